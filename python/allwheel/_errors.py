@@ -1,0 +1,43 @@
+"""Errors that a user can act on. Each message names the cause and the next step."""
+
+
+class AllwheelError(Exception):
+    """The base class. The command line prints the message and exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class BuildError(AllwheelError):
+    """The project did not build or did not pass. Trying again would give the same result."""
+
+    def __init__(self, cause: str, *, stage: str, level: str | None = None, log_tail: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.stage = stage
+        self.level = level
+        self.log_tail = log_tail
+
+    def __str__(self) -> str:
+        place = f"{self.stage} failed on {self.level}" if self.level else f"{self.stage} failed"
+        ending = f"\n\nThe log ends:\n{self.log_tail}" if self.log_tail else ""
+        return f"{place}: {self.cause}{ending}"
+
+
+class CancelledError(AllwheelError):
+    """The job was stopped on request."""
+
+
+class InputError(AllwheelError):
+    """The source, an option or a setting is wrong."""
+
+    exit_status = 2
+
+
+class TooLargeError(InputError):
+    """The input is past a stated limit."""
+
+
+class UnavailableError(AllwheelError):
+    """The service, the container engine or a needed program does not answer."""
+
+    exit_status = 3
