@@ -1,0 +1,3 @@
+from allwheel._cli.main import main
+
+main()

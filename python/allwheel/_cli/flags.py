@@ -1,0 +1,39 @@
+"""A flag for each build option."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from allwheel._options import SPECS, OptionSpec, check_given
+
+_METAVARS = {"command": "COMMAND", "environment": "NAME=VALUE", "settings": "KEY=VALUE"}
+
+
+def option_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags, and passes the command `given`: only the options that the user gave."""
+
+    @functools.wraps(command)
+    def with_given(**arguments: Any) -> None:
+        values = {key: arguments.pop(key.replace("-", "_")) for key in SPECS}
+        command(
+            given=check_given({key: value for key, value in values.items() if value not in (None, ())}), **arguments
+        )
+
+    decorated: Callable[..., None] = with_given
+    for spec in reversed(SPECS.values()):
+        decorated = _flag(spec)(decorated)
+    return decorated
+
+
+def _flag(spec: OptionSpec) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    if spec.shape == "switch":
+        return click.option(f"--{spec.key}/--no-{spec.key}", default=None, help=spec.meaning)
+    repeats = spec.shape in ("list", "environment", "settings")
+    return click.option(
+        f"--{spec.key}",
+        multiple=repeats,
+        metavar=_METAVARS.get(spec.shape),
+        help=f"{spec.meaning} Can be repeated." if repeats else spec.meaning,
+    )

@@ -1,0 +1,39 @@
+"""The `allwheel` command."""
+
+import signal
+import sys
+
+import click
+
+from allwheel._cli import build
+from allwheel._errors import AllwheelError
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="allwheel")
+def cli() -> None:
+    """Build one tested wheel that holds every CPU level and picks the best at import.
+
+    Exit status: 0 done, 1 the build or check failed, 2 wrong usage or input, 3 the service or engine is unavailable.
+    """
+
+
+for _module in (build,):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(cli(prog_name="allwheel", standalone_mode=False))
+    except AllwheelError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        sys.exit(_INTERRUPTED)

@@ -1,0 +1,110 @@
+"""The report that goes with each wheel. Reports are stored, so a field is only ever added, with a default."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class FileFacts(_Part):
+    filename: str
+    sha256: str
+    size: int
+
+
+class Run(_Part):
+    """One level's run on one CPU. A run that fails stops the build, so no report has one."""
+
+    outcome: Literal["tested", "imported", "loaded", "not run"]
+    cpu: str = ""
+    note: str = ""
+    seconds: float = 0
+    passed: int | None = None
+    skipped: int | None = None
+
+
+class FlagChange(_Part):
+    action: Literal["added", "replaced", "raised", "dropped", "kept above the level"]
+    flag: str
+    files: list[str]
+    """At most twenty; `count` has their number."""
+    count: int
+
+
+class LevelReport(_Part):
+    name: str
+    proof: Literal["emulated", "native", "not run"]
+    """The strongest evidence. An emulated level ran natively too."""
+    native: Run
+    emulated: Run
+    size: int = 0
+    """Compressed bytes that this level adds to the wheel."""
+    differs_from_below: bool | None = None
+    flags: list[FlagChange] = []
+
+
+class BinaryReport(_Part):
+    path: str
+    kind: Literal["module", "library", "executable", "grafted"]
+    seen_by_shim: bool
+    variants: dict[str, str] = {}
+    """Each level's file. Empty where one file serves all levels."""
+    features_above_level: dict[str, list[str]] = {}
+    """By level, what the instruction audit found."""
+    guarded_levels: list[str] = []
+    """Levels at which the project compiled all of it above the level, and so must guard its import."""
+
+
+class Report(_Part):
+    schema_version: Literal[1] = 1
+    allwheel_version: str
+    name: str
+    version: str
+    python: str
+    arch: str
+    wheel: FileFacts
+    source: FileFacts
+    runner: Literal["host", "container"]
+    image: str | None = None
+    compilers: list[str] = []
+    build_requirements: list[str] = []
+    options: dict[str, Any] = {}
+    ignored_cibuildwheel_keys: list[str] = []
+    levels: list[LevelReport]
+    levels_left_out: list[str] = []
+    binaries: list[BinaryReport] = []
+    tests_ran: bool
+    results_compared: bool = False
+    warnings: list[str] = []
+    seconds: dict[str, float] = {}
+    """By stage."""
+
+
+def describe(run: Run) -> str:
+    counts = [f"{count} {word}" for count, word in ((run.passed, "passed"), (run.skipped, "skipped")) if count]
+    details = "; ".join(filter(None, [", ".join(counts), run.note]))
+    return f"{run.outcome} ({details})" if details else run.outcome
+
+
+def remarks(report: Report) -> Iterator[str]:
+    """What a reader must know beyond the table of levels."""
+    if not report.tests_ran:
+        yield "No tests ran: there is no test-command, so the modules were only imported."
+    if not report.results_compared and len(report.levels) > 1:
+        yield "Results were not compared between levels: there is no compare-command."
+    if report.levels_left_out:
+        yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
+    if report.runner == "host":
+        yield "Built by the host runner, which isolates nothing."
+    yield from (f"Warning: {warning}" for warning in report.warnings)
+
+
+def summary_lines(report: Report) -> list[str]:
+    rows = [
+        f"{level.name}: native {describe(level.native)}; emulated {describe(level.emulated)}" for level in report.levels
+    ]
+    return [report.wheel.filename, *rows, *remarks(report)]

@@ -1,0 +1,31 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from allwheel._errors import UnavailableError
+from allwheel._settings import BuilderSettings
+from support.needs import missing
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """The name of the container engine that answers."""
+    from allwheel._runners.engine import find_engine
+
+    try:
+        return find_engine(BuilderSettings()).name
+    except UnavailableError:
+        missing("neither Docker nor Podman answers")
+
+
+@pytest.fixture(scope="session")
+def image(engine):
+    name = os.environ.get("ALLWHEEL_IMAGE", "localhost/allwheel-standin:latest")
+    if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
+        missing(f"the image {name} is not here (make image, or pull one and set ALLWHEEL_IMAGE)")
+    return name
