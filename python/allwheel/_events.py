@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Stage = Literal["prepare", "compile", "assemble", "verify", "emulate", "compare"]
+Stage = Literal["prepare", "compile", "train", "benchmark", "assemble", "audit", "verify", "emulate", "compare"]
 Kind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 
 

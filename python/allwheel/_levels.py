@@ -3,12 +3,14 @@
 import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from allwheel._errors import InputError
 
 # The words that csrc/forwarder/cpu.h reads, in its order.
 LEAF1_ECX, LEAF7_EBX, LEAF7_ECX, EXTENDED1_ECX, XCR0 = range(5)
+HWCAP, HWCAP2 = range(2)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Level:
     features: tuple[Feature, ...]
     """All that it needs, those of the levels below included."""
     march: str
+    rust_cpu: str
     qemu_cpu: str | None
     """The oldest CPU with this level, if QEMU can emulate one."""
 
@@ -45,7 +48,7 @@ class Level:
     @property
     def rust_flags(self) -> tuple[str, ...]:
         features = ",".join(f"+{feature.rust}" for feature in self.features if feature.rust)
-        return (f"-Ctarget-cpu={self.march}", *([f"-Ctarget-feature={features}"] if features else []))
+        return (f"-Ctarget-cpu={self.rust_cpu}", *([f"-Ctarget-feature={features}"] if features else []))
 
     @property
     def macros(self) -> frozenset[str]:
@@ -126,14 +129,50 @@ _V4_ICL = (
     _avx512("VPOPCNTDQ", LEAF7_ECX, 14),
 )
 
+
+def _arm(name: str, word: int, bit: int, cpuinfo: str, macros: str, rust: str = "", decoded: str = "") -> Feature:
+    """Arm's features have no flags of their own: the level's -march names them."""
+    defined = tuple(f"__ARM_FEATURE_{macro}" for macro in macros.split())
+    return Feature(name, word, 1 << bit, cpuinfo, macros=defined, rust=rust, decoded=(decoded or name,))
+
+
+_V8_2 = (
+    _arm("CRC32", HWCAP, 7, "crc32", "CRC32", "crc", "CRC"),
+    _arm("LSE", HWCAP, 8, "atomics", "ATOMICS", "lse"),
+    _arm("FP16", HWCAP, 9, "fphp", "FP16_SCALAR_ARITHMETIC", "fp16", "FULLFP16"),
+    _arm("NEON FP16", HWCAP, 10, "asimdhp", "FP16_VECTOR_ARITHMETIC"),
+    _arm("RDM", HWCAP, 12, "asimdrdm", "QRDMX", "rdm"),
+    _arm("DOTPROD", HWCAP, 20, "asimddp", "DOTPROD", "dotprod"),
+)
+_SVE = (
+    *_V8_2,
+    _arm("SVE", HWCAP, 22, "sve", "SVE SVE_VECTOR_OPERATORS", "sve"),
+    _arm("SVE I8MM", HWCAP2, 9, "svei8mm", "SVE_MATMUL_INT8"),
+    _arm("SVE BF16", HWCAP2, 12, "svebf16", "SVE_BF16"),
+    _arm("I8MM", HWCAP2, 13, "i8mm", "MATMUL_INT8", "i8mm", "MATMULINT8"),
+    _arm("BF16", HWCAP2, 14, "bf16", "BF16 BF16_SCALAR_ARITHMETIC BF16_VECTOR_ARITHMETIC", "bf16"),
+)
+_SVE2 = (*_SVE, _arm("SVE2", HWCAP2, 1, "sve2", "SVE2", "sve2"))
+# Not armv8.4-a or armv9-a: with branch protection they emit retaa, which no macro reveals and some hosts lack.
+_ARMV8_2 = "armv8.2-a+dotprod+fp16"
+
+_x86_level = partial(Level, arch="x86_64", march="x86-64", rust_cpu="x86-64")
+_arm_level = partial(Level, arch="aarch64", rust_cpu="generic")
+
 # Within an architecture, each level includes the ones before it.
 LEVELS = (
     # Not qemu64, which has SSE3.
-    Level("x86_64_v1", "x86_64", "SSE2", (), "x86-64", "Opteron_G1"),
-    Level("x86_64_v2", "x86_64", "SSE4.2, POPCNT", _V2, "x86-64", "Nehalem"),
-    Level("x86_64_v3", "x86_64", "AVX2, FMA, BMI2", _V3, "x86-64", "Haswell"),
-    Level("x86_64_v4", "x86_64", "AVX-512 F, BW, CD, DQ, VL", _V4, "x86-64", None),
-    Level("x86_64_v4_icl", "x86_64", "AVX-512 of Ice Lake and Zen 4, GFNI, VAES, SHA", _V4_ICL, "x86-64", None),
+    _x86_level("x86_64_v1", summary="SSE2", features=(), qemu_cpu="Opteron_G1"),
+    _x86_level("x86_64_v2", summary="SSE4.2, POPCNT", features=_V2, qemu_cpu="Nehalem"),
+    _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu="Haswell"),
+    _x86_level("x86_64_v4", summary="AVX-512 F, BW, CD, DQ, VL", features=_V4, qemu_cpu=None),
+    _x86_level("x86_64_v4_icl", summary="AVX-512 of Ice Lake, GFNI, VAES, SHA", features=_V4_ICL, qemu_cpu=None),
+    _arm_level("aarch64_v8", summary="NEON", features=(), march="armv8-a", qemu_cpu="cortex-a53"),
+    _arm_level("aarch64_v8_2", summary="LSE, dotprod, fp16", features=_V8_2, march=_ARMV8_2, qemu_cpu="neoverse-n1"),
+    _arm_level(
+        "aarch64_sve", summary="SVE, i8mm, bf16", features=_SVE, march=f"{_ARMV8_2}+sve+i8mm+bf16", qemu_cpu="max"
+    ),
+    _arm_level("aarch64_sve2", summary="SVE2", features=_SVE2, march=f"{_ARMV8_2}+sve2+i8mm+bf16", qemu_cpu="max"),
 )
 ARCHS = tuple(dict.fromkeys(level.arch for level in LEVELS))
 
@@ -178,4 +217,5 @@ def this_cpu() -> Cpu:
     pairs = (line.partition(":") for line in first_processor.splitlines())
     fields = {key.strip(): value.strip() for key, _, value in pairs}
     arch = platform.machine()
-    return Cpu(arch, fields.get("model name", arch), frozenset(fields.get("flags", "").split()))
+    flags = fields.get("flags") or fields.get("Features", "")
+    return Cpu(arch, fields.get("model name", arch), frozenset(flags.split()))

@@ -62,6 +62,9 @@ class Options:
     )
     image: str = _option("text", "The manylinux image to build in.", check=_must_match(r"\w[\w./:@{}-]*", "an image"))
     compare_command: str = _option("command", "Shell command whose standard output must be the same on every level.")
+    benchmark_command: str = _option(
+        "command", "Shell command to time on each level. A level that is clearly no faster is left out."
+    )
     drop_flags: tuple[str, ...] = _option(
         "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
     )
@@ -71,11 +74,12 @@ class Options:
         check=_must_match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a project name"),
     )
     version: str = _option("text", "The project's version, which the wheel must have.")
+    pgo: bool = _option("switch", "Optimise with a profile of benchmark-command, or else of the tests. Needs GCC.")
     fp_contract: bool = _option("switch", "Let the compiler fuse multiply and add. Results can then differ by level.")
-    debug_symbols: bool = _option("switch", "Keep debug information.")
+    debug_symbols: bool = _option("switch", "Also give an archive of debug symbols, for gdb.")
     emulated_tests: bool = _option("switch", "Run the tests on emulated old CPUs too, not only the import.", on=True)
     ship_untested: bool = _option("switch", "Ship levels that no machine here can run, marked as not run.")
-    rebuild: bool = _option("switch", "On a farm, build again even if the same build exists.")
+    rebuild: bool = _option("switch", "Build again even if the same build exists.")
 
     # These three are found, not given.
     cibuildwheel_image: str = ""
@@ -90,7 +94,8 @@ class Options:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Reads what `to_json` or `check_given` made."""
         values: dict[str, Any] = {key.replace("-", "_"): value for key, value in stored.items()}
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        values.update({name: tuple(value) for name, value in values.items() if isinstance(value, list)})
+        return cls(**values)
 
 
 def key_of(field_name: str) -> str:

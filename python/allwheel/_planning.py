@@ -7,9 +7,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from allwheel._errors import InputError
-from allwheel._levels import Level, in_order, levels_of
+from allwheel._levels import ARCHS, Level, in_order, levels_of, this_cpu
 from allwheel._options import Options
 from allwheel._project import Project
+from allwheel._settings import BuilderSettings
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,25 @@ class LevelChoice:
     """Default levels that are not shipped, because nothing can run them."""
 
 
+def runnable_levels(settings: BuilderSettings) -> tuple[Level, ...]:
+    """This CPU's levels, and those of other architectures that the operator lets QEMU run."""
+    cpu = this_cpu()
+    emulated = set(settings.emulated_archs.replace(",", " ").split()) - {cpu.arch}
+    if not emulated <= set(ARCHS):
+        raise InputError(f"ALLWHEEL_EMULATED_ARCHS is {settings.emulated_archs!r}. Choose from: {', '.join(ARCHS)}.")
+    return (*cpu.levels, *(level for arch in sorted(emulated) for level in levels_of(arch) if level.qemu_cpu))
+
+
 def choose_levels(options: Options, arch: str, runnable: Collection[Level]) -> LevelChoice:
     named = tuple(level for level in in_order(options.levels) if level.arch == arch)
     wanted = named or levels_of(arch)
     tested = tuple(level for level in wanted if level in runnable)
     beyond = tuple(level for level in wanted if level not in runnable)
+    if not any(level.arch == arch for level in runnable):
+        raise InputError(
+            f"No machine here can run {arch}. Build on one that does, take it out of 'archs', "
+            f"or allow slow, emulated builds with ALLWHEEL_EMULATED_ARCHS={arch}."
+        )
     if not tested or (named and beyond and not options.ship_untested):
         way_out = "set ship-untested to ship it without tests" if tested else "add a level that can be run here"
         raise InputError(

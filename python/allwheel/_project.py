@@ -19,6 +19,11 @@ from allwheel._options import Options, check_given
 from allwheel._sources import is_project
 
 _LARGEST_CONFIG = 4 * 2**20
+_LEGACY_BUILD_SYSTEM = {
+    "requires": ["setuptools>=40.8.0"],
+    "build-backend": "setuptools.build_meta:__legacy__",
+    "backend-path": [],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +44,19 @@ class Project:
         options = Options.from_json({**inherited, **self._own_options})
         self.group_requirements(options.test_groups)
         return options
+
+    @property
+    def build_system(self) -> dict[str, Any]:
+        """`[build-system]`, with the defaults that pip applies."""
+        table = {**_LEGACY_BUILD_SYSTEM, **_subtable(self._pyproject, "build-system")}
+        lists = (table["requires"], table["backend-path"])
+        texts = [table["build-backend"], *(item for each in lists if isinstance(each, list) for item in each)]
+        if not all(isinstance(each, list) for each in lists) or not all(isinstance(text, str) for text in texts):
+            raise InputError(
+                "In [build-system] of pyproject.toml, requires and backend-path must be lists of strings, "
+                "and build-backend a string. Correct them and try again."
+            )
+        return table
 
     def group_requirements(self, groups: tuple[str, ...]) -> tuple[str, ...]:
         if not groups:

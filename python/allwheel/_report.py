@@ -35,6 +35,15 @@ class FlagChange(_Part):
     count: int
 
 
+class Gain(_Part):
+    """Speed on benchmark-command, as a multiple of the lowest level's: the median and its 90% interval."""
+
+    ratio: float
+    low: float
+    high: float
+    rounds: int
+
+
 class LevelReport(_Part):
     name: str
     proof: Literal["emulated", "native", "not run"]
@@ -45,6 +54,7 @@ class LevelReport(_Part):
     """Compressed bytes that this level adds to the wheel."""
     differs_from_below: bool | None = None
     flags: list[FlagChange] = []
+    gain: Gain | None = None
 
 
 class BinaryReport(_Part):
@@ -76,6 +86,12 @@ class Report(_Part):
     ignored_cibuildwheel_keys: list[str] = []
     levels: list[LevelReport]
     levels_left_out: list[str] = []
+    levels_pruned: dict[str, Gain] = {}
+    """Built and timed, but left out as no faster than the level below."""
+    cpu: str = ""
+    """The CPU that built, tested and timed the wheel."""
+    built_under_emulation: bool = False
+    symbols: FileFacts | None = None
     binaries: list[BinaryReport] = []
     tests_ran: bool
     results_compared: bool = False
@@ -98,6 +114,11 @@ def remarks(report: Report) -> Iterator[str]:
         yield "Results were not compared between levels: there is no compare-command."
     if report.levels_left_out:
         yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
+    if report.levels_pruned:
+        pruned = ", ".join(f"{name} ({gain.ratio:.2f}x)" for name, gain in report.levels_pruned.items())
+        yield f"Left out, as no faster on {report.cpu}: {pruned}."
+    if report.built_under_emulation:
+        yield f"Built and tested under emulation: no real {report.arch} CPU ran this wheel."
     if report.runner == "host":
         yield "Built by the host runner, which isolates nothing."
     yield from (f"Warning: {warning}" for warning in report.warnings)

@@ -39,11 +39,13 @@ class BuilderSettings(BaseSettings):
     process_limit: PositiveInt = 2048
     time_limit: PositiveFloat = 4 * 3600
     log_limit: ByteSize = ByteSize(50 * 2**20)
+    cache_limit: ByteSize = ByteSize(2 * 2**30)
     wheel_limit: ByteSize = ByteSize(4 * 2**30)
     max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
     max_unpacked_files: PositiveInt = SourceLimits.files
     test_network: bool = False
-    emulation_seconds: float = Field(default=120, ge=0)
+    emulation_seconds: float = Field(default=60, ge=0)
+    emulated_archs: str = ""
 
     @property
     def source_limits(self) -> SourceLimits:
