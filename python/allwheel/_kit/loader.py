@@ -1,0 +1,119 @@
+"""`allwheel.load()`: from source files to an imported module."""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from allwheel._errors import InputError, UnavailableError
+from allwheel._kit import SOURCE_SUFFIXES
+from allwheel._kit.compiler import CompileError, Recipe, find_compiler
+from allwheel._levels import LEVELS, Level, this_cpu
+
+_Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+# A library cannot be unloaded, and is initialised only once.
+_modules: dict[Path, ModuleType] = {}
+
+
+def load(
+    name: str,
+    sources: _Paths,
+    *,
+    include_dirs: _Paths = (),
+    flags: Iterable[str] = (),
+    link_flags: Iterable[str] = (),
+) -> ModuleType:
+    """Compiles C++ and C sources for this CPU's level, unless the cache has them, and imports the module `name`.
+
+    `flags` go to the compiler and the linker, `link_flags` to the linker only. Raises `CompileError` with the
+    compiler's words if the sources are wrong, and another `AllwheelError` if anything else is.
+    """
+    if sys.platform != "linux":
+        raise UnavailableError("allwheel.load() works on Linux only. Build with setuptools and allwheel.get_include().")
+    from allwheel._kit.cache import library_for
+
+    if not (name.isidentifier() and name.isascii() and len(name) <= 150):
+        raise InputError(f"{name!r} cannot name a module. Use the name in the source's PYBIND11_MODULE(name, m).")
+    recipe = Recipe(
+        name=name,
+        sources=_source_files(sources),
+        include_dirs=_include_folders(include_dirs),
+        flags=_words("flags", flags),
+        link_flags=_words("link_flags", link_flags),
+        level=_level(),
+        compiler=find_compiler(),
+    )
+    return _import(name, library_for(recipe))
+
+
+def _absolute(paths: _Paths) -> tuple[Path, ...]:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return tuple(dict.fromkeys(Path(path).absolute() for path in listed))
+
+
+def _source_files(sources: _Paths) -> tuple[str, ...]:
+    paths = _absolute(sources)
+    if not paths:
+        raise InputError("There are no sources. Give at least one C++ or C file.")
+    for path in paths:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a long name, such as source text)
+            raise InputError(f"There is no source file {str(path)[:300]!r}. Give the path of a C++ or C file.")
+        if path.suffix not in SOURCE_SUFFIXES:
+            kinds = ", ".join(SOURCE_SUFFIXES)
+            raise InputError(f"{path.name!r} is not a source ({kinds}). Leave headers out; link_flags takes objects.")
+    return tuple(map(str, paths))
+
+
+def _include_folders(include_dirs: _Paths) -> tuple[str, ...]:
+    paths = _absolute(include_dirs)
+    for path in paths:
+        if not path.is_dir():
+            raise InputError(f"There is no folder {str(path)!r}. Correct include_dirs.")
+    return tuple(map(str, paths))
+
+
+def _words(argument: str, words: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(words, str):
+        raise InputError(f"{argument} is a list with one item for each flag. Write it as {words.split()!r}.")
+    return tuple(map(str, words))
+
+
+def _level() -> Level:
+    """This CPU's best. ALLWHEEL_LEVEL is a ceiling, as it is when a wheel is imported."""
+    levels = this_cpu().levels
+    if not levels:
+        raise UnavailableError("allwheel.load() works on x86_64 and aarch64 only. Build with setuptools instead.")
+    ceiling = os.environ.get("ALLWHEEL_LEVEL")
+    if ceiling and all(level.name != ceiling for level in LEVELS):
+        print(f"allwheel: ALLWHEEL_LEVEL={ceiling!r} names no level and is ignored.", file=sys.stderr)
+    return next((level for level in levels if level.name == ceiling), levels[-1])
+
+
+def _import(name: str, library: Path) -> ModuleType:
+    before = sys.modules.get(name)
+    if library not in _modules:
+        _modules[library] = _initialise(name, library)
+    # pickle finds classes through sys.modules, but a module that was imported in the usual way keeps its place.
+    sys.modules[name] = _modules[library] if before is None or before in _modules.values() else before
+    return _modules[library]
+
+
+def _initialise(name: str, library: Path) -> ModuleType:
+    loader = importlib.machinery.ExtensionFileLoader(name, str(library))
+    spec = importlib.util.spec_from_file_location(name, library, loader=loader)
+    assert spec is not None
+    try:
+        module = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+    except ImportError as error:
+        advice = ""
+        if f"PyInit_{name}" in str(error):
+            advice = f" The name given to load() must be the one in the source: PYBIND11_MODULE({name}, m)."
+        elif "undefined symbol" in str(error):
+            advice = " Add the source that defines it, or its library to link_flags."
+        raise CompileError(f"{name} compiled, but importing it failed: {str(error).rstrip('.')}.{advice}") from error
+    return module
