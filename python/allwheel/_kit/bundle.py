@@ -106,7 +106,7 @@ def _modules(folder: Path, include_dirs: list[str]) -> dict[str, list[str]]:
                     both = f"{str(defining[module])!r} and {str(source)!r}"
                     raise InputError(f"Both {both} define the module {module!r}. Remove or rename one.")
             elif (token["included"] or "").endswith(SOURCE_SUFFIXES):
-                included.update(_normal(Path(base, token["included"])) for base in (source.parent, *include_dirs))
+                included.update(_normal(Path(base, token["included"])) for base in (str(source.parent), *include_dirs))
     if not defining:
         raise InputError(
             "No source of the bundle defines a Python module. "

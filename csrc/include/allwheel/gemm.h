@@ -1,0 +1,160 @@
+// A packed, register-blocked float32 matrix product, on one thread.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "activations.h"
+#include "simd.h"
+
+namespace [[gnu::visibility("hidden")]] allwheel {
+namespace simd {
+inline namespace ALLWHEEL_SIMD_ABI {
+
+enum class Activation { identity, relu, sigmoid, softmax };
+
+// What gemm does to the product: activation(alpha * product + beta * c).
+struct Epilogue {
+  float alpha = 1, beta = 1;
+  const float* c = nullptr;       // not read if it is null or beta is 0
+  std::int64_t c_row_stride = 0;  // in floats; 0 adds the same row to every row
+  Activation activation = Activation::identity;
+};
+
+namespace gemm_detail {
+
+using Index = std::int64_t;
+
+// A tile of sums, one row of B's panel and one value of A must fit the registers: 32 of them, or 16.
+#if defined(ALLWHEEL_SIMD_AVX512) || defined(ALLWHEEL_SIMD_NEON)
+constexpr int tile_rows = 6, tile_vectors = 4;
+#else
+constexpr int tile_rows = 6, tile_vectors = 2;
+#endif
+constexpr int tile_columns = tile_vectors * width;
+
+// A tile's rows of A stay in the first-level cache while it meets a packed block of B from the second.
+constexpr Index block_depth = 512, block_columns = width == 16 ? 256 : 128;
+
+// Packing rides on the first tile's own reads of B, so that it costs no pass of its own.
+enum class Source { original, original_and_pack, packed };
+
+// Some rows of A, times a block of B.
+struct Strip {
+  const float *a, *b;
+  float *packed, *out;
+  Index k, n, depth, columns;
+  bool resume;  // `out` holds the sums of the blocks before this one
+};
+
+// Every sum runs in the order of k, so a result does not depend on the tile, the batch or the vector's width.
+// A tile of one vector may be `count` lanes wide.
+template <int rows, int vectors, Source source>
+void multiply_tile(const Strip& strip, Index column, int count) {
+  const auto read = [count](const float* from) { return vectors == 1 ? load(from, count) : load(from); };
+  const Index k = strip.k, n = strip.n, depth = strip.depth;
+  const float *a = strip.a, *b = strip.b + column;
+  float* packed = source == Source::original ? nullptr : strip.packed + column * depth;
+  float* out = strip.out + column;
+
+  Floats sums[rows][vectors];
+#pragma GCC unroll 8
+  for (int row = 0; row < rows; ++row)
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) sums[row][v] = strip.resume ? read(out + row * n + v * width) : Floats{};
+
+  for (Index step = 0; step < depth; ++step) {
+    Floats panel[vectors];
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) {
+      const Index place = (step * vectors + v) * width;
+      panel[v] = source == Source::packed ? load(packed + place) : read(b + step * n + v * width);
+      if constexpr (source == Source::original_and_pack) store(packed + place, panel[v]);
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < rows; ++row) {
+      const Floats factor = broadcast(a[row * k + step]);
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v) sums[row][v] = multiply_add(factor, panel[v], sums[row][v]);
+    }
+  }
+
+#pragma GCC unroll 8
+  for (int row = 0; row < rows; ++row)
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) {
+      if constexpr (vectors == 1) store(out + row * n, sums[row][v], count);
+      else store(out + row * n + v * width, sums[row][v]);
+    }
+}
+
+template <Source source, int rows = tile_rows>
+void multiply_strip(const Strip& strip, Index actual_rows) {
+  if constexpr (rows > 1 && source != Source::original_and_pack)
+    if (actual_rows < rows) return multiply_strip<source, rows - 1>(strip, actual_rows);
+  Index column = 0;
+  for (; column + tile_columns <= strip.columns; column += tile_columns)
+    multiply_tile<rows, tile_vectors, source>(strip, column, width);
+  for (; column < strip.columns; column += width)
+    multiply_tile<rows, 1, source>(strip, column, static_cast<int>(std::min<Index>(width, strip.columns - column)));
+}
+
+// Softmax needs whole rows, and comes later.
+inline void finish(const Epilogue& epilogue, Index row, Index column, float* out, Index count) {
+  const float alpha = epilogue.alpha, beta = epilogue.beta;
+  if (epilogue.c && beta != 0) {
+    const float* c = epilogue.c + row * epilogue.c_row_stride + column;
+    transform([=](Floats sum, Floats addend) { return alpha * sum + beta * addend; }, count, out, out, c);
+  } else if (alpha != 1) {
+    transform([=](Floats sum) { return alpha * sum; }, count, out, out);
+  }
+  if (epilogue.activation == Activation::relu) relu(out, out, count);
+  if (epilogue.activation == Activation::sigmoid) sigmoid(out, out, count);
+}
+
+inline float* packing_space() {
+  struct alignas(64) Block {
+    float values[block_depth * block_columns];
+  };
+  thread_local const std::unique_ptr<Block> block(new Block);
+  return block->values;
+}
+
+}  // namespace gemm_detail
+
+// out (m by n) = activation(alpha * a (m by k) * b (k by n) + beta * c). All are row-major; `out` overlaps none.
+inline void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const float* a, const float* b, float* out,
+                 const Epilogue& epilogue = {}) {
+  using namespace gemm_detail;
+  if (m == 0 || n == 0) return;
+  if (k == 0) {
+    std::fill_n(out, m * n, 0.0f);
+    for (Index row = 0; row < m; ++row) finish(epilogue, row, 0, out + row * n, n);
+  }
+  // One strip reads each value of B once, and gains nothing from packing it.
+  float* packed = m > tile_rows ? packing_space() : nullptr;
+  for (Index column = 0; column < n; column += block_columns) {
+    const Index columns = std::min(block_columns, n - column);
+    for (Index start = 0; start < k; start += block_depth) {
+      const Index depth = std::min(block_depth, k - start);
+      for (Index row = 0; row < m; row += tile_rows) {
+        const Index rows = std::min<Index>(tile_rows, m - row);
+        const Strip strip{a + row * k + start, b + start * n + column, packed, out + row * n + column, k, n, depth,
+                          columns, start > 0};
+        if (!packed) multiply_strip<Source::original>(strip, rows);
+        else if (row == 0) multiply_strip<Source::original_and_pack>(strip, tile_rows);
+        else multiply_strip<Source::packed>(strip, rows);
+        // While these rows are still in the cache.
+        if (start + depth == k)
+          for (Index each = row; each < row + rows; ++each)
+            finish(epilogue, each, column, out + each * n + column, columns);
+      }
+    }
+  }
+  if (epilogue.activation == Activation::softmax)
+    for (Index row = 0; row < m; ++row) softmax(out + row * n, out + row * n, n);
+}
+
+}  // namespace ALLWHEEL_SIMD_ABI
+}  // namespace simd
+}  // namespace allwheel
