@@ -4,17 +4,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from allwheel._errors import AllwheelError
+    from allwheel._client import Client
+    from allwheel._client_models import Build, JobEvent, JobStatus, Wheel
+    from allwheel._errors import AllwheelError, InputError, UnavailableError
     from allwheel._kit import get_include
     from allwheel._kit.compiler import CompileError
     from allwheel._kit.loader import load
 
-__all__ = ["AllwheelError", "CompileError", "get_include", "load"]
+__all__ = [
+    "AllwheelError",
+    "Build",
+    "Client",
+    "CompileError",
+    "InputError",
+    "JobEvent",
+    "JobStatus",
+    "UnavailableError",
+    "Wheel",
+    "get_include",
+    "load",
+]
 
 # Each is imported on first use, so that `import allwheel` stays light.
 _HOMES = {
     "AllwheelError": "_errors",
+    "Build": "_client_models",
+    "Client": "_client",
     "CompileError": "_kit.compiler",
+    "InputError": "_errors",
+    "JobEvent": "_client_models",
+    "JobStatus": "_client_models",
+    "UnavailableError": "_errors",
+    "Wheel": "_client_models",
     "get_include": "_kit",
     "load": "_kit.loader",
 }

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from allwheel._cli import build, init
+from allwheel._cli import build, farm, init, operators, remote
 from allwheel._errors import AllwheelError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -20,7 +20,7 @@ def cli() -> None:
     """
 
 
-for _module in (build, init):
+for _module in (build, init, farm, remote, operators):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

@@ -1,0 +1,199 @@
+"""What the farm's REST API returns. The service writes these and the client reads them, so fields are only added."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Role = Literal["read", "upload", "worker", "admin"]
+UNFINISHED = ("queued", "running")
+
+_Item = TypeVar("_Item")
+
+
+class Resource(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Page(Resource, Generic[_Item]):
+    items: list[_Item]
+    next: str | None = None
+    """Pass it as `after` to get the next page. Null on the last page."""
+
+
+class Failure(Resource):
+    """Why a job failed."""
+
+    cause: str
+    stage: str | None = None
+    level: str | None = None
+    log_tail: str = ""
+
+
+class StageStatus(Resource):
+    """One stage of a job's latest attempt."""
+
+    stage: str
+    level: str | None = None
+    """Null for a stage that all levels share."""
+    state: Literal["running", "passed", "failed", "skipped", "stopped"]
+    started_at: datetime
+    seconds: float | None = None
+    text: str = ""
+
+
+class JobStatus(Resource):
+    """The work for one architecture and one Python."""
+
+    id: str
+    python: str
+    arch: str
+    state: State
+    levels: list[str]
+    """The levels that it ships. Empty until the farm has a worker."""
+    untested_levels: list[str]
+    tests_only: bool
+    """True if it tests the abi3 wheel of an older Python and compiles nothing."""
+    waiting_for: str | None
+    """What a queued job waits for."""
+    attempts: int
+    worker: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    stages: list[StageStatus]
+    last_event_id: int
+    failure: Failure | None
+    report_url: str | None
+
+
+class JobEvent(Resource):
+    """A line of a job's log, a note, or a stage's change of state."""
+
+    id: int
+    """Counts from 1 within the job, across its attempts."""
+    time: datetime
+    kind: str
+    """`started`, `passed`, `failed`, `skipped`, `log` or `note`."""
+    stage: str
+    level: str | None
+    text: str
+
+    def __str__(self) -> str:
+        place = " ".join(filter(None, [self.stage, self.level]))
+        message = self.text if self.kind in ("log", "note") else f"{self.kind} {self.text}".rstrip()
+        return f"{self.time:%H:%M:%S} {place}: {message}"
+
+
+class Wheel(Resource):
+    """A published wheel."""
+
+    filename: str
+    project: str
+    version: str
+    build_id: str
+    sha256: str
+    size: int
+    url: str
+    report_url: str
+    symbols_url: str | None
+    """Set if it was built with `debug-symbols`."""
+    published_at: datetime
+    yanked: bool
+    yanked_reason: str
+
+
+class Build(Resource):
+    """The jobs of one upload."""
+
+    id: str
+    state: State
+    """The last three never change."""
+    project: str | None
+    """Null until the wheel is built, if only running `setup.py` would tell."""
+    version: str | None
+    source_filename: str
+    source_sha256: str
+    options: dict[str, Any]
+    """Those that came with the upload."""
+    retry_of: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    failure: Failure | None
+    jobs: list[JobStatus]
+    wheels: list[Wheel]
+    """Empty until every job has succeeded."""
+    url: str
+    """Its page on the dashboard."""
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+
+class Project(Resource):
+    """A project with at least one published wheel."""
+
+    name: str
+
+
+class Worker(Resource):
+    """A registered worker."""
+
+    id: str
+    name: str
+    state: Literal["idle", "busy", "offline", "retired"]
+    cpu: str
+    arch: str
+    levels: list[str]
+    """Levels of another architecture than `arch` are emulated."""
+    runner: str
+    last_seen_at: datetime
+    build_id: str | None
+    job_id: str | None
+
+
+class Queue(Resource):
+    """The jobs whose top tested level is this one."""
+
+    level: str
+    queued: int
+    running: int
+
+
+class TokenRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^[^\x00-\x1f\x7f]{1,100}$")
+    role: Role
+    projects: list[str] = Field(default=[], max_length=1000)
+    """For the upload role: the only projects that it may build. Empty for all."""
+
+
+class Token(Resource):
+    """An access token."""
+
+    id: str
+    name: str
+    role: Role
+    projects: list[str]
+    created_at: datetime
+    revoked: bool
+    secret: str | None = None
+    """Shown once, when the token is made."""
+
+
+class YankRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    reason: str = Field(default="", pattern=r"^[^\x00-\x1f\x7f]{0,500}$")
+
+
+class Problem(Resource):
+    code: str
+    message: str
+
+
+class ErrorReply(Resource):
+    error: Problem

@@ -1,0 +1,1 @@
+"""The farm's service: REST API, job state, scheduler, store, index and dashboard. None of it is public Python."""

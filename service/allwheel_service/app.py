@@ -1,0 +1,40 @@
+"""Puts the routes together."""
+
+from importlib.metadata import version
+
+import anyio
+from fastapi import APIRouter, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from allwheel._client_models import ErrorReply
+from allwheel_service import dashboard
+from allwheel_service.farm import Farm
+from allwheel_service.routes import builds, failures, files, index, internal, monitoring, operators, projects, uploads
+
+# Unpacking takes a core, and memory for each file's name.
+_UPLOADS_UNPACKED_AT_ONCE = 2
+
+
+def create_app(farm: Farm | None) -> FastAPI:
+    """Without a farm, the app can only describe its routes."""
+    app = FastAPIOffline(
+        title="Allwheel",
+        version=version("allwheel"),
+        summary="Upload a Python extension project, and get one tested wheel that holds every CPU level.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"4XX": {"model": ErrorReply, "description": "Refused"}},
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.farm = farm
+    app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
+    failures.add_handlers(app)
+
+    # FastAPI reads a JSON body before it looks at the token.
+    small_requests = APIRouter(max_body_size=2**18)
+    for module in (builds, projects, operators, monitoring, index, files):
+        small_requests.include_router(module.router)
+    for router in (uploads.router, small_requests, internal.router, internal.files_router):
+        app.include_router(router)
+    dashboard.install(app)
+    return app

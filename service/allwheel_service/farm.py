@@ -1,0 +1,33 @@
+"""The parts that every request and the scheduler share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy.orm import Session
+
+from allwheel._errors import InputError
+from allwheel_service.database import Database
+from allwheel_service.settings import ServiceSettings
+from allwheel_service.store import Store
+
+
+class Farm:
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.settings = settings
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.store = Store(settings.data_dir, settings.keep_files_days)
+        except OSError as error:
+            raise InputError(f"Cannot use the data folder ({error}). Name another with --data.") from None
+        self.database = Database(settings.database)
+        self.changed = threading.Event()
+        """Wakes the scheduler."""
+        self.broker_answers = True
+
+    @contextmanager
+    def changing(self) -> Iterator[Session]:
+        """A write after which there may be a job to send. Messages go out only once it is committed."""
+        with self.database.writing() as session:
+            yield session
+        self.changed.set()

@@ -1,0 +1,169 @@
+"""Turns an uploaded source and its options into a build and its jobs."""
+
+import hashlib
+import json
+import re
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from allwheel._client_models import UNFINISHED
+from allwheel._errors import InputError
+from allwheel._options import Options, check_given
+from allwheel._planning import choose_pythons
+from allwheel._project import read_project
+from allwheel._settings import DEFAULT_IMAGE
+from allwheel._sources import unpack
+from allwheel_service import jobs
+from allwheel_service.errors import RefusedError
+from allwheel_service.farm import Farm
+from allwheel_service.fleet import Fleet
+from allwheel_service.models import BuildRow, JobRow
+from allwheel_service.settings import ServiceSettings
+from allwheel_service.tokens import Caller
+
+
+@dataclass(frozen=True)
+class _Plan:
+    project: str | None
+    version: str | None
+    given: dict[str, Any]
+    rebuild: bool
+    jobs: dict[tuple[str, str], Options]
+    """By architecture and Python, oldest Python first."""
+
+    def fingerprint(self, source_sha256: str) -> str:
+        # Only options that are set count, so that a release with a new option finds the older builds.
+        unset = Options().to_json()
+        wanted = []
+        for job, options in self.jobs.items():
+            values = replace(options, python=(), archs=(), rebuild=False).to_json()
+            wanted.append([*job, {key: value for key, value in values.items() if value != unset[key]}])
+        return hashlib.sha256(json.dumps([source_sha256, wanted], sort_keys=True).encode()).hexdigest()
+
+
+def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> None:
+    queued = select(func.count()).where(BuildRow.state == "queued", BuildRow.token_id == caller.token_id)
+    if (session.scalar(queued) or 0) >= settings.max_queued_builds:
+        message = (
+            f"This token already has {settings.max_queued_builds} queued builds. "
+            "Wait for some, cancel some, or ask the operator to raise ALLWHEEL_MAX_QUEUED_BUILDS."
+        )
+        raise RefusedError(429, "too_many_builds", message)
+
+
+def accept(
+    farm: Farm, caller: Caller, source: IO[bytes], filename: str, given: Mapping[str, object], sha256: str = ""
+) -> int:
+    """Returns the number of the new build, or of the same one from before."""
+    options = check_given(given)
+    with farm.store.receiving() as incoming:
+        while chunk := source.read(2**20):
+            incoming.write(chunk)
+        incoming.finish()
+        if sha256 and sha256.lower() != incoming.sha256:
+            raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
+        plan = _plan(farm, caller, incoming.path, options)
+        with farm.changing() as session:
+            build = _same_build(session, plan, incoming.sha256)
+            build = build or _add_build(session, farm.settings, caller, plan, _safe_name(filename), incoming.sha256)
+            farm.store.keep(session, incoming)
+            return build.id
+
+
+def retry(farm: Farm, caller: Caller, earlier: BuildRow) -> int:
+    """Plans the earlier build's upload afresh, since the workers and the operator's settings may have changed."""
+    caller.check_project(earlier.project)
+    if earlier.state in UNFINISHED:
+        raise RefusedError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
+    with farm.database.writing() as session:
+        farm.store.renew(session, earlier.source_sha256)
+    source = farm.store.path(earlier.source_sha256)
+    if not source.exists():
+        raise RefusedError(410, "expired", f"The source of build {earlier.id} has expired. Submit it again.")
+    plan = _plan(farm, caller, source, earlier.options)
+    with farm.changing() as session:
+        build = _add_build(session, farm.settings, caller, plan, earlier.source_filename, earlier.source_sha256)
+        build.retry_of = earlier.id
+        return build.id
+
+
+def _safe_name(filename: str) -> str:
+    last_part = re.split(r"[/\\]", filename)[-1]
+    return "".join(filter(str.isprintable, last_part))[-200:] or "source"
+
+
+def _plan(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any]) -> _Plan:
+    settings = farm.settings
+    with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
+        root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
+        project = read_project(root, given)
+        caller.check_project(project.name)
+        common = project.options()
+        with farm.database.reading() as session:
+            archs = Fleet(session, settings.lease_seconds).archs_for(common)
+        pythons = choose_pythons(project, common, settings.pythons)
+        per_job = {
+            (arch, python): _with_image(project.options(python, arch), arch, settings)
+            for arch in archs
+            for python in pythons
+        }
+    return _Plan(project.name, project.version, given, common.rebuild, per_job)
+
+
+def _with_image(options: Options, arch: str, settings: ServiceSettings) -> Options:
+    """An upload may pick only among the operator's images. Without any, the worker's default applies."""
+    listed = [image.replace("{arch}", arch) for image in (settings.image or DEFAULT_IMAGE, *settings.allowed_images)]
+    if options.image and options.image.replace("{arch}", arch) not in listed:
+        raise InputError(
+            f"This farm does not build in the image {options.image!r}. Choose from {', '.join(listed)}, "
+            "or ask the operator to add it to ALLWHEEL_ALLOWED_IMAGES."
+        )
+    configured = options.cibuildwheel_image if options.cibuildwheel_image in listed else ""
+    return replace(options, image=options.image or configured or settings.image, cibuildwheel_image="")
+
+
+def _same_build(session: Session, plan: _Plan, source_sha256: str) -> BuildRow | None:
+    if plan.rebuild:
+        return None
+    same = select(BuildRow).where(BuildRow.fingerprint == plan.fingerprint(source_sha256)).order_by(BuildRow.id.desc())
+    return next((build for build in session.scalars(same).all() if build.state not in ("failed", "cancelled")), None)
+
+
+def _add_build(
+    session: Session, settings: ServiceSettings, caller: Caller, plan: _Plan, filename: str, source_sha256: str
+) -> BuildRow:
+    check_room(session, settings, caller)
+    fleet = Fleet(session, settings.lease_seconds)
+    build = BuildRow(
+        state="queued",
+        project=plan.project,
+        version=plan.version,
+        source_filename=filename,
+        source_sha256=source_sha256,
+        options=plan.given,
+        fingerprint=plan.fingerprint(source_sha256),
+        token_id=caller.token_id,
+        created_at=time.time(),
+    )
+    for (arch, python), options in plan.jobs.items():
+        job = JobRow(
+            state="queued",
+            python=python,
+            arch=arch,
+            options=options.to_json(),
+            share=plan.project or f"token {caller.token_id}",
+            held_back=any(earlier.arch == arch for earlier in build.jobs),
+        )
+        if fleet.workers:
+            jobs.set_levels(job, fleet.choose_levels(options, arch))
+        build.jobs.append(job)
+    session.add(build)
+    session.flush()
+    return build

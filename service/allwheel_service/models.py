@@ -1,0 +1,167 @@
+"""The tables. A change here needs a migration. Times are seconds since the epoch, by the service's clock."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        dict[str, Any]: JSON(none_as_null=True),
+        list[str]: JSON,
+        list[Any]: JSON,
+    }
+
+
+class TokenRow(Row):
+    __tablename__ = "tokens"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    role: Mapped[str]
+    projects: Mapped[list[str]]
+    sha256: Mapped[str] = mapped_column(unique=True)
+    purpose: Mapped[str | None]
+    """Set on the tokens that the service makes for itself. A new one revokes the one before it."""
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+class BuildRow(Row):
+    __tablename__ = "builds"
+    __table_args__ = (
+        Index(None, "state", "id"),
+        Index(None, "project", "id"),
+        Index(None, "project", "state", "id"),
+        # The id is the wheels' build tag, so it is never used twice.
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    state: Mapped[str]
+    project: Mapped[str | None]
+    version: Mapped[str | None]
+    source_filename: Mapped[str]
+    source_sha256: Mapped[str]
+    options: Mapped[dict[str, Any]]
+    fingerprint: Mapped[str] = mapped_column(index=True)
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    retry_of: Mapped[int | None]
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+    jobs: Mapped[list["JobRow"]] = relationship(back_populates="build", order_by="JobRow.id")
+    wheels: Mapped[list["WheelRow"]] = relationship(order_by="WheelRow.filename")
+
+
+class JobRow(Row):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "state", "id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), index=True)
+    state: Mapped[str]
+    python: Mapped[str]
+    arch: Mapped[str]
+    options: Mapped[dict[str, Any]]
+    levels: Mapped[dict[str, Any] | None]
+    """The names in a LevelChoice. Null while the farm has no worker to choose them by."""
+    top_level: Mapped[str | None]
+    share: Mapped[str]
+    """Jobs with the same share take turns with all others."""
+    held_back: Mapped[bool]
+    """It waits for the job of the oldest Python."""
+    tested_wheel: Mapped[str | None]
+    sent_at: Mapped[float | None]
+
+    attempts: Mapped[int] = mapped_column(default=0)
+    worker_id: Mapped[str | None]
+    worker_name: Mapped[str | None]
+    lease: Mapped[str | None]
+    lease_expires_at: Mapped[float | None]
+    deadline: Mapped[float | None]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+    stages: Mapped[list[Any]] = mapped_column(default=list)
+    last_event_id: Mapped[int] = mapped_column(default=0)
+    attempt_events: Mapped[int] = mapped_column(default=0)
+    attempt_log_size: Mapped[int] = mapped_column(BigInteger, default=0)
+    failure: Mapped[dict[str, Any] | None]
+    report_sha256: Mapped[str | None] = mapped_column(index=True)
+
+    build: Mapped[BuildRow] = relationship(back_populates="jobs")
+
+
+class EventBatchRow(Row):
+    """A run of a job's events. A row for each line would make a long log cost millions of rows."""
+
+    __tablename__ = "event_batches"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    last_id: Mapped[int] = mapped_column(primary_key=True)
+    created_at: Mapped[float] = mapped_column(index=True)
+    events: Mapped[list[Any]]
+    """Each is [time, kind, stage, level, text]."""
+
+
+class WheelRow(Row):
+    __tablename__ = "wheels"
+
+    filename: Mapped[str] = mapped_column(primary_key=True)
+    build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), index=True)
+    project: Mapped[str] = mapped_column(index=True)
+    version: Mapped[str]
+    requires_python: Mapped[str | None]
+    size: Mapped[int] = mapped_column(BigInteger)
+    sha256: Mapped[str] = mapped_column(index=True)
+    metadata_sha256: Mapped[str] = mapped_column(index=True)
+    report_sha256: Mapped[str]
+    symbols_filename: Mapped[str | None] = mapped_column(index=True)
+    symbols_sha256: Mapped[str | None] = mapped_column(index=True)
+    published_at: Mapped[float | None]
+    """Null until every job of its build has succeeded."""
+    yanked_reason: Mapped[str | None]
+    """Null unless it is yanked."""
+
+
+class ProjectRow(Row):
+    __tablename__ = "projects"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class WorkerRow(Row):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    cpu: Mapped[str]
+    arch: Mapped[str]
+    levels: Mapped[list[str]]
+    runner: Mapped[str]
+    time_limit: Mapped[float]
+    last_seen_at: Mapped[float]
+    stopped: Mapped[bool]
+    retired: Mapped[bool]
+
+
+class ExpiryRow(Row):
+    """A stored file that is deleted at this time, unless something needs it then."""
+
+    __tablename__ = "expiries"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[float] = mapped_column(index=True)

@@ -1,0 +1,101 @@
+"""Builds, their jobs and their logs."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from allwheel._client_models import Build, JobEvent, Page, State
+from allwheel_service import event_log, intake, jobs
+from allwheel_service.errors import not_found
+from allwheel_service.farm import Farm
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader
+from allwheel_service.routes.files import stored_file
+from allwheel_service.views import build_row, job_row
+
+router = APIRouter(prefix="/api/v1", tags=["Builds"], dependencies=[MAY_READ])
+
+After = Annotated[str | None, Query(description="The `next` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=500, description="The most items to return.")]
+
+
+@router.get("/builds")
+def list_builds(
+    views: TheViews,
+    project: Annotated[str | None, Query(description="Only this project's.")] = None,
+    state: Annotated[State | None, Query(description="Only those in this state.")] = None,
+    after: After = None,
+    limit: Limit = 50,
+) -> Page[Build]:
+    """Lists builds, newest first."""
+    return views.builds(project=project, state=state, after=after, limit=limit)
+
+
+@router.get("/builds/{build_id}")
+def get_build(build_id: str, views: TheViews) -> Build:
+    """Returns a build with its jobs and, once it has succeeded, its wheels."""
+    return views.build(build_id)
+
+
+@router.post("/builds/{build_id}/cancel")
+def cancel_build(build_id: str, farm: TheFarm, caller: Uploader, views: TheViews) -> Build:
+    """Stops a queued or running build. Needs the upload role."""
+    with farm.changing() as session:
+        build = build_row(session, build_id)
+        caller.check_project(build.project)
+        jobs.cancel(session, build, caller.name)
+    return views.build(build_id)
+
+
+@router.post("/builds/{build_id}/retry", status_code=202)
+def retry_build(build_id: str, farm: TheFarm, caller: Uploader, views: TheViews) -> Build:
+    """Starts a new build from a finished one's source and options. Needs the upload role."""
+    with farm.database.reading() as session:
+        earlier = build_row(session, build_id)
+    return views.build(str(intake.retry(farm, caller, earlier)))
+
+
+@router.get(
+    "/builds/{build_id}/log", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}}
+)
+def get_log(build_id: str, farm: TheFarm, views: TheViews) -> Response:
+    """Returns the logs of all the build's jobs so far, as text."""
+    return StreamingResponse(_log_text(farm, views.build(build_id)), media_type="text/plain")
+
+
+def _log_text(farm: Farm, build: Build) -> Iterator[str]:
+    for job in build.jobs:
+        yield f"== Python {job.python} on {job.arch}\n"
+        after = 0
+        while after < job.last_event_id:
+            with farm.database.reading() as session:
+                events = event_log.events_after(session, int(job.id), after)
+            if not events:
+                yield "The log has expired.\n"
+                break
+            after = events[-1].id
+            yield "".join(f"{event}\n" for event in events)
+
+
+@router.get("/jobs/{job_id}/events")
+def list_events(
+    job_id: str,
+    views: TheViews,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="The id of the last event that you have.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=5000, description="The most items to return.")] = 5000,
+) -> Page[JobEvent]:
+    """Lists a job's events in order. To follow a running job, ask again with the last id."""
+    job = job_row(views.session, job_id)
+    events = event_log.events_after(views.session, job.id, after, limit)
+    more = events and events[-1].id < job.last_event_id
+    return Page[JobEvent](items=events, next=str(events[-1].id) if more else None)
+
+
+@router.get("/jobs/{job_id}/report")
+def get_report(job_id: str, request: Request, farm: TheFarm, views: TheViews) -> Response:
+    """Returns the report of a job that has succeeded."""
+    job = job_row(views.session, job_id)
+    if not job.report_sha256 or (job.build.state != "succeeded" and not farm.store.path(job.report_sha256).exists()):
+        raise not_found(f"report of job {job.id}", "The job has not succeeded, or its report has expired.")
+    return stored_file(request, farm, job.report_sha256, "application/json")

@@ -1,0 +1,153 @@
+"""The workers' routes. Those of a job need its lease, beside a worker's token."""
+
+import time
+from typing import Annotated
+
+import anyio.to_thread
+from fastapi import APIRouter, Header, Path, Request, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from allwheel._errors import TooLargeError
+from allwheel._farm_protocol import (
+    CHECKSUM_HEADER,
+    EMBEDDED_BROKER,
+    LEASE_HEADER,
+    Assignment,
+    Claim,
+    Heartbeat,
+    Outcome,
+    Presence,
+    PresenceReply,
+    StoredFile,
+)
+from allwheel_service import event_log, jobs, results
+from allwheel_service.errors import RefusedError, not_found
+from allwheel_service.models import JobRow, WorkerRow
+from allwheel_service.routes.access import IS_WORKER, TheFarm, TheViews
+from allwheel_service.routes.files import stored_file
+from allwheel_service.store import DAY, Incoming
+
+router = APIRouter(prefix="/internal", dependencies=[IS_WORKER], include_in_schema=False, max_body_size=4 * 2**20)
+# Its one route streams, and applies the operator's limit itself.
+files_router = APIRouter(prefix="/internal", dependencies=[IS_WORKER], include_in_schema=False)
+
+JobId = Annotated[int, Path(ge=0, lt=2**31)]
+Lease = Annotated[str, Header(alias=LEASE_HEADER)]
+
+
+@router.put("/workers/{worker_id}")
+def announce(worker_id: Annotated[str, Path(pattern="^[0-9a-f]{12}$")], body: Presence, farm: TheFarm) -> PresenceReply:
+    settings = farm.settings
+    if body.runner == "host" and not settings.allow_host_runner:
+        message = (
+            "This service listens beyond loopback, so it refuses the host runner, which isolates nothing. "
+            "Use --runner container, or set ALLWHEEL_ALLOW_HOST_RUNNER=1 on the service."
+        )
+        raise RefusedError(403, "host_runner", message)
+    with farm.changing() as session:
+        known = session.get(WorkerRow, worker_id)
+        retired = bool(known and known.retired and body.phase != "starting")
+        state = {"last_seen_at": time.time(), "stopped": body.phase == "stopped", "retired": retired}
+        worker = session.merge(WorkerRow(id=worker_id, **body.model_dump(exclude={"phase"}), **state))
+        if body.phase != "running":
+            jobs.lose_jobs_of(session, settings, worker)
+            _forget_replaced(session, worker)
+    embedded = settings.broker if settings.broker.startswith(EMBEDDED_BROKER) else None
+    return PresenceReply(retired=retired, lease_seconds=settings.lease_seconds, embedded_broker=embedded)
+
+
+def _forget_replaced(session: Session, worker: WorkerRow) -> None:
+    """Workers that live for one job would pile up. One of each kind stays, so that its levels stay known."""
+    for old in session.scalars(select(WorkerRow).where(WorkerRow.last_seen_at < time.time() - DAY)).all():
+        if old.retired or (not worker.retired and (old.arch, old.levels) == (worker.arch, worker.levels)):
+            session.delete(old)
+
+
+@router.post("/jobs/{job_id}/claim")
+def claim(job_id: JobId, body: Claim, farm: TheFarm) -> Assignment | None:
+    with farm.changing() as session:
+        job = jobs.claim(session, farm.settings, job_id, body)
+        return _assignment(job) if job else None
+
+
+def _assignment(job: JobRow) -> Assignment:
+    tested = [wheel for wheel in job.build.wheels if wheel.filename == job.tested_wheel]
+    return Assignment(
+        # A name that was learned by running the project's code must not choose a cache.
+        project=job.share if job.share == job.build.project else None,
+        build_tag=str(job.build_id),
+        python=job.python,
+        arch=job.arch,
+        options=job.options,
+        **(job.levels or {}),
+        source_filename=job.build.source_filename,
+        source_sha256=job.build.source_sha256,
+        wheel=StoredFile(filename=tested[0].filename, sha256=tested[0].sha256) if tested else None,
+    )
+
+
+@router.post("/jobs/{job_id}/decline", status_code=204)
+def decline(job_id: JobId, farm: TheFarm) -> None:
+    """A worker that is stopping took the job's message, so another must be sent."""
+    with farm.changing() as session:
+        if job := session.get(JobRow, job_id):
+            job.sent_at = None
+
+
+@router.get("/jobs/{job_id}/files/{sha256}")
+def get_input(job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm, views: TheViews) -> Response:
+    assignment = _assignment(jobs.held_job(views.session, job_id, lease))
+    if sha256 not in (assignment.source_sha256, assignment.wheel and assignment.wheel.sha256):
+        raise not_found("such input of this job", "Claim it again.")
+    if not farm.store.path(sha256).exists():
+        raise RefusedError(410, "missing_file", "The job's input is missing from the farm's store. Submit it again.")
+    return stored_file(request, farm, sha256)
+
+
+@router.post("/jobs/{job_id}/heartbeat", status_code=204)
+def heartbeat(job_id: JobId, lease: Lease, body: Heartbeat, farm: TheFarm) -> None:
+    with farm.database.writing() as session:
+        job = jobs.held_job(session, job_id, lease)
+        job.lease_expires_at = time.time() + farm.settings.lease_seconds
+        event_log.record(session, job, body, farm.settings.log_limit)
+
+
+@files_router.post("/jobs/{job_id}/files", status_code=204)
+async def put_result(
+    job_id: JobId, lease: Lease, sha256: Annotated[str, Header(alias=CHECKSUM_HEADER)], request: Request, farm: TheFarm
+) -> None:
+    def check_lease() -> None:
+        with farm.database.reading() as session:
+            jobs.held_job(session, job_id, lease)
+
+    def keep(incoming: Incoming) -> None:
+        incoming.finish()
+        if incoming.sha256 != sha256:
+            raise RefusedError(400, "checksum", "A result changed on its way to the service. Retry the build.")
+        with farm.database.writing() as session:
+            jobs.held_job(session, job_id, lease)
+            farm.store.keep(session, incoming)
+
+    await anyio.to_thread.run_sync(check_lease)
+    with farm.store.receiving() as incoming:
+        async for chunk in request.stream():
+            if incoming.size + len(chunk) > farm.settings.wheel_limit:
+                raise TooLargeError("A result is too large. Make it smaller, or raise ALLWHEEL_WHEEL_LIMIT.")
+            await anyio.to_thread.run_sync(incoming.write, chunk)
+        await anyio.to_thread.run_sync(keep, incoming)
+
+
+@router.post("/jobs/{job_id}/outcome", status_code=204)
+def finish(job_id: JobId, lease: Lease, body: Outcome, farm: TheFarm) -> None:
+    if body.success:
+        results.take_success(farm, job_id, lease, body.success)
+        return
+    with farm.changing() as session:
+        job = jobs.held_job(session, job_id, lease)
+        if not body.failure:
+            jobs.give_back(session, job, f"The worker {job.worker_name} was stopped.")
+        elif body.try_again:
+            jobs.lose(session, farm.settings, job, f"On the worker {job.worker_name}: {body.failure.cause}")
+        else:
+            jobs.fail(session, job, body.failure)

@@ -1,0 +1,66 @@
+"""Workers, queues and tokens."""
+
+import time
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from allwheel._client_models import Page, Queue, Token, TokenRequest, Worker
+from allwheel_service import tokens
+from allwheel_service.errors import not_found, row_id
+from allwheel_service.models import TokenRow, WorkerRow
+from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, TheViews
+from allwheel_service.views import token_of
+
+router = APIRouter(prefix="/api/v1")
+
+
+@router.get("/workers", tags=["Workers"], dependencies=[MAY_READ])
+def list_workers(views: TheViews) -> Page[Worker]:
+    """Lists the registered workers."""
+    return Page[Worker](items=views.workers())
+
+
+@router.post("/workers/{worker_id}/retire", tags=["Workers"], dependencies=[IS_ADMIN])
+def retire_worker(worker_id: str, farm: TheFarm, views: TheViews) -> Worker:
+    """Stops counting on a worker's levels. If it is running, it finishes its job and exits. Needs the admin role."""
+    with farm.changing() as session:
+        worker = session.get(WorkerRow, worker_id) if worker_id.isprintable() else None
+        if not worker:
+            raise not_found(f"worker {worker_id!r}", "List the workers with 'allwheel status --workers'.")
+        worker.retired = True
+    return views.worker(worker)
+
+
+@router.get("/queues", tags=["Workers"], dependencies=[MAY_READ])
+def list_queues(views: TheViews) -> Page[Queue]:
+    """Counts the queued and running jobs of each level."""
+    return Page[Queue](items=views.queues())
+
+
+@router.post("/tokens", tags=["Tokens"], dependencies=[IS_ADMIN], status_code=201)
+def create_token(body: TokenRequest, farm: TheFarm) -> Token:
+    """Makes a token. Only this reply has its secret. Needs the admin role."""
+    secret = tokens.new_secret()
+    with farm.database.writing() as session:
+        return token_of(tokens.add_token(session, secret, body.name, body.role, body.projects), secret)
+
+
+@router.get("/tokens", tags=["Tokens"], dependencies=[IS_ADMIN])
+def list_tokens(views: TheViews) -> Page[Token]:
+    """Lists the tokens. Needs the admin role."""
+    # The embedded worker gets a new token at each start.
+    of_interest = TokenRow.purpose.is_(None) | TokenRow.revoked_at.is_(None)
+    rows = views.session.scalars(select(TokenRow).where(of_interest).order_by(TokenRow.id))
+    return Page[Token](items=[token_of(row) for row in rows])
+
+
+@router.delete("/tokens/{token_id}", tags=["Tokens"], dependencies=[IS_ADMIN])
+def revoke_token(token_id: str, farm: TheFarm) -> Token:
+    """Revokes a token for good. Needs the admin role."""
+    with farm.database.writing() as session:
+        token = session.get(TokenRow, row_id(token_id))
+        if not token:
+            raise not_found(f"token {token_id!r}", "List the tokens with 'allwheel token list'.")
+        token.revoked_at = token.revoked_at or time.time()
+        return token_of(token)

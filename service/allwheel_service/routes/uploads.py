@@ -1,0 +1,146 @@
+"""The two ways to start a build: our own, and the one that twine and `uv publish` speak."""
+
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+
+import anyio.to_thread
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from allwheel._client_models import Build
+from allwheel._errors import InputError, TooLargeError
+from allwheel_service import intake
+from allwheel_service.farm import Farm
+from allwheel_service.routes.access import TheFarm, Uploader, base_url
+from allwheel_service.tokens import Caller
+from allwheel_service.views import Views
+
+router = APIRouter(tags=["Builds"])
+
+_LARGEST_FIELD = 2**20
+# What a form may hold beside its file. twine sends the project's whole description.
+_FORM_ALLOWANCE = 2 * 2**20
+# The form is parsed by hand, as a declared one would be read in full before the token is checked.
+_FORM_SCHEMA = {
+    "type": "object",
+    "required": ["source"],
+    "properties": {
+        "source": {"type": "string", "format": "binary", "description": "The project, as a `.tar.gz` or `.zip`."},
+        "options": {"type": "string", "description": "A JSON object of build options."},
+    },
+}
+
+
+@router.post(
+    "/api/v1/builds",
+    status_code=202,
+    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM_SCHEMA}}}},
+)
+async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
+    """Starts a build. Needs the upload role.
+
+    The same source, options and image give the earlier build, unless that failed or was cancelled, or `rebuild` is set.
+    """
+    async with _form(request, farm, caller) as form:
+        return await _accept(request, farm, caller, _file(form, "source"), await _options(form.get("options")))
+
+
+@router.get("/api/v1/upload-check", status_code=204)
+def check_upload(farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=0, description="In bytes.")]) -> None:
+    """Gives the refusal that an upload of this size would get for the token or the limits, without sending it."""
+    _check_size(farm, size)
+    with farm.database.reading() as session:
+        intake.check_room(session, farm.settings, caller)
+
+
+# twine gives up at any redirect.
+@router.post("/legacy", include_in_schema=False)
+@router.post("/legacy/", include_in_schema=False)
+async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -> Response:
+    async with _form(request, farm, caller) as form:
+        if form.get(":action") != "file_upload":
+            raise InputError("This URL takes only the 'file_upload' action. Use 'twine upload' or 'uv publish'.")
+        if form.get("filetype") != "sdist":
+            raise InputError(
+                "A ready-made wheel is refused: the farm publishes only what it has compiled and tested itself. "
+                "Upload the source distribution (.tar.gz)."
+            )
+        build = await _accept(request, farm, caller, _file(form, "content"), {}, str(form.get("sha256_digest", "")))
+    return PlainTextResponse(f"Build {build.id} is {build.state}: {build.url}\n")
+
+
+def _check_size(farm: Farm, size: int) -> None:
+    if size > farm.settings.max_upload_bytes:
+        raise TooLargeError(
+            f"The upload is larger than this farm's limit of {farm.settings.max_upload_bytes:,} bytes. "
+            "Leave out what the build does not need, or ask the operator to raise ALLWHEEL_MAX_UPLOAD_BYTES."
+        )
+
+
+@asynccontextmanager
+async def _form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[FormData]:
+    declared = int(request.headers.get("content-length", 0))
+    await anyio.to_thread.run_sync(check_upload, farm, caller, declared - _FORM_ALLOWANCE)
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise InputError("The request must be a multipart form. With curl, use -F source=@FILE.")
+
+    async def body() -> AsyncGenerator[bytes, None]:
+        received = 0
+        async for chunk in request.stream():
+            received += len(chunk)
+            _check_size(farm, received - _FORM_ALLOWANCE)
+            if received - _bytes_in_files(parser) > 2 * _FORM_ALLOWANCE + len(chunk):
+                raise TooLargeError("The form's text fields are too large. Send the source as a file: -F source=@FILE.")
+            yield chunk
+
+    parser = MultiPartParser(request.headers, body(), max_files=2, max_part_size=_LARGEST_FIELD)
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InputError(f"The form cannot be read: {error.message} With curl, use -F source=@FILE.") from None
+    try:
+        yield form
+    finally:
+        await form.close()
+
+
+def _bytes_in_files(parser: MultiPartParser) -> int:
+    """The rest of a form is kept in memory."""
+    return sum(file.tell() for file in parser._files_to_close_on_error)
+
+
+def _file(form: FormData, field: str) -> UploadFile:
+    file = form.get(field)
+    if not isinstance(file, UploadFile):
+        raise InputError(f"The form has no file named {field!r}. With curl, use -F {field}=@FILE.")
+    return file
+
+
+async def _options(field: UploadFile | str | None) -> dict[str, Any]:
+    # curl's options=@FILE makes it a file, and options=<FILE a text.
+    text = await field.read(_LARGEST_FIELD) if isinstance(field, UploadFile) else (field or "").encode()
+    advice = 'Send an object such as {"python": ["3.12"]}.'
+    try:
+        options = json.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The field 'options' is not valid JSON ({error}). {advice}") from None
+    if not isinstance(options, dict):
+        raise InputError(f"The field 'options' is not a JSON object. {advice}")
+    return options
+
+
+async def _accept(
+    request: Request, farm: Farm, caller: Caller, source: UploadFile, given: dict[str, Any], sha256: str = ""
+) -> Build:
+    _check_size(farm, source.size or 0)
+
+    def accept() -> Build:
+        number = intake.accept(farm, caller, source.file, source.filename or "", given, sha256)
+        with farm.database.reading() as session:
+            return Views(farm, session, base_url(request)).build(str(number))
+
+    return await anyio.to_thread.run_sync(accept, limiter=request.app.state.unpacking)

@@ -1,0 +1,130 @@
+"""`allwheel serve`: the API, the scheduler and, by default, one worker."""
+
+import fcntl
+import ipaddress
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import anyio.to_thread
+import uvicorn
+
+from allwheel._client_discovery import ADMIN_TOKEN_FILE, advertised
+from allwheel._errors import InputError
+from allwheel._settings import load_settings
+from allwheel_service import tokens
+from allwheel_service.app import create_app
+from allwheel_service.broker import Broker
+from allwheel_service.embedded_worker import EmbeddedWorker
+from allwheel_service.farm import Farm
+from allwheel_service.scheduler import Scheduler
+from allwheel_service.settings import load_service_settings
+
+_log = logging.getLogger("allwheel.service")
+
+
+def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker: bool) -> None:
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        address, port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(address)
+        settings = load_service_settings(
+            data_dir=data_dir, allow_host_runner=bound.is_loopback or runner == "host" or None
+        )
+        if with_worker:
+            runner = _embedded_runner(runner, settings.allow_host_runner)
+
+        farm = Farm(settings)
+        stack.enter_context(_alone_in(settings.data_dir))
+        broker = Broker(settings.broker)
+        farm.database.migrate()
+        broker.prepare()
+        farm.store.clear_scratch()
+        # Uploads spill to the disk that was sized for them.
+        tempfile.tempdir = str(farm.store.scratch)
+        token_place = _install_admin_token(farm)
+
+        local_address = ("::1" if bound.version == 6 else "127.0.0.1") if bound.is_unspecified else address
+        url = f"http://[{local_address}]:{port}" if bound.version == 6 else f"http://{local_address}:{port}"
+        stack.enter_context(advertised(url, settings.data_dir))
+        stack.enter_context(Scheduler(farm, broker).running())
+        worker = EmbeddedWorker(farm, url, runner) if with_worker else None
+        _log.info("Serving on %s, with the index at %s/simple/ and the admin token in %s", url, url, token_place)
+        _Server(farm, worker, stack).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, farm: Farm, worker: EmbeddedWorker | None, cleanup: ExitStack) -> None:
+        # An open log stream never ends by itself, so the wait at shutdown has a limit.
+        options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3, "timeout_keep_alive": 30}
+        super().__init__(uvicorn.Config(create_app(farm), **options))  # type: ignore[arg-type]
+        self._worker = worker
+        self._cleanup = cleanup
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self._worker:
+            self._worker.start()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._worker:
+            await anyio.to_thread.run_sync(self._worker.stop)
+        await super().shutdown(sockets)
+        # uvicorn ends by raising the signal that stopped it, and SIGTERM would skip the rest.
+        self._cleanup.close()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port} ({error.strerror}). Use another --host or --port.") from None
+    # Connections inherit it. Without it, each reply on a kept connection waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
+    from allwheel._runners import choose_runner
+
+    runner = choose_runner(wanted, load_settings(), owner="probe")  # type: ignore[arg-type]
+    if runner.name == "host" and not host_is_allowed:
+        raise InputError(
+            "No container engine answers, and the host runner would let anyone with an upload token run code on "
+            "this machine. Install Docker or Podman, listen on loopback only, or accept that with --runner host."
+        )
+    return str(runner.name)
+
+
+@contextmanager
+def _alone_in(data_dir: Path) -> Iterator[None]:
+    with (data_dir / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another service uses {data_dir}. Stop it, or name another folder with --data.") from None
+        yield
+
+
+def _install_admin_token(farm: Farm) -> str:
+    """Returns where the operator finds it."""
+    given = farm.settings.admin_token
+    file = farm.settings.data_dir / ADMIN_TOKEN_FILE
+    if given:
+        secret = given.get_secret_value().strip()
+        if not (secret and secret.isascii() and secret.isprintable()):
+            raise InputError("ALLWHEEL_ADMIN_TOKEN must be printable ASCII. Make one with 'openssl rand -hex 32'.")
+        file.unlink(missing_ok=True)
+    else:
+        secret = file.read_text().strip() if file.exists() else ""
+    if not secret:
+        secret = tokens.new_secret()
+        with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+            stream.write(f"{secret}\n")
+    with farm.database.writing() as session:
+        tokens.install_own_token(session, secret, "first admin", "admin")
+    return "ALLWHEEL_ADMIN_TOKEN" if given else str(file)

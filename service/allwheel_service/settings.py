@@ -1,0 +1,75 @@
+"""What the farm's operator decides. All of it comes from the environment."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from allwheel._errors import InputError
+from allwheel._farm_protocol import EMBEDDED_BROKER
+from allwheel._options import check_given
+from allwheel._sources import SourceLimits
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+_Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("allwheel"))
+    database_url: str = Field(default="", repr=False)
+    broker_url: str = Field(default="", repr=False)
+    public_url: str = ""
+
+    admin_token: SecretStr | None = None
+    private: bool = False
+    allow_host_runner: bool = False
+
+    pythons: _Words = (f"3.{sys.version_info.minor}",)
+    image: str = ""
+    allowed_images: _Words = ()
+
+    max_upload_bytes: ByteSize = ByteSize(500 * 2**20)
+    max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
+    max_unpacked_files: PositiveInt = SourceLimits.files
+    max_queued_builds: PositiveInt = 500
+    wheel_limit: ByteSize = ByteSize(4 * 2**30)
+    log_limit: ByteSize = ByteSize(50 * 2**20)
+
+    lease_seconds: PositiveFloat = 45
+    max_attempts: PositiveInt = 3
+    keep_files_days: PositiveFloat = 30
+    keep_logs_days: PositiveFloat = 180
+
+    @property
+    def source_limits(self) -> SourceLimits:
+        return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.data_dir.resolve() / 'allwheel.db'}"
+
+    @property
+    def broker(self) -> str:
+        return self.broker_url or f"{EMBEDDED_BROKER}{self.data_dir.resolve() / 'broker.db'}"
+
+
+def load_service_settings(**flags: Any) -> ServiceSettings:
+    try:
+        settings = ServiceSettings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        variable = f"ALLWHEEL_{str(problem['loc'][0]).upper()}"
+        raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
+    check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
+    return settings

@@ -1,0 +1,182 @@
+"""Reads rows as the API's resources. The REST routes and the dashboard share these."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+from packaging.utils import canonicalize_name
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, selectinload
+
+from allwheel._client_models import UNFINISHED, Build, JobStatus, Page, Project, Queue, Token, Wheel, Worker
+from allwheel._levels import LEVELS
+from allwheel_service.errors import not_found, row_id
+from allwheel_service.farm import Farm
+from allwheel_service.fleet import Fleet
+from allwheel_service.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
+
+
+def build_row(session: Session, build_id: str) -> BuildRow:
+    row = session.get(BuildRow, row_id(build_id))
+    if not row:
+        raise not_found(f"build {build_id!r}", "List the builds with 'allwheel status'.")
+    return row
+
+
+def job_row(session: Session, job_id: str) -> JobRow:
+    row = session.get(JobRow, row_id(job_id))
+    if not row:
+        raise not_found(f"job {job_id!r}", "A build lists its jobs.")
+    return row
+
+
+def wheel_row(session: Session, filename: str) -> WheelRow:
+    row = session.get(WheelRow, filename) if filename.isprintable() else None
+    if not row or row.published_at is None:
+        raise not_found(f"published file {filename!r}", "The index at /simple/ lists them.")
+    return row
+
+
+def published_wheels(session: Session, project: str) -> list[WheelRow]:
+    """Oldest build first."""
+    name = canonicalize_name(project) if project.isprintable() else ""
+    wheels = select(WheelRow).where(WheelRow.project == name, WheelRow.published_at.is_not(None))
+    rows = list(session.scalars(wheels.order_by(WheelRow.build_id, WheelRow.filename)))
+    if not rows:
+        raise not_found(f"wheel of {project!r} on this farm", "Build one with 'allwheel submit'.")
+    return rows
+
+
+def token_of(row: TokenRow, secret: str | None = None) -> Token:
+    return Token.model_validate(
+        {**_columns(row, "name role projects created_at"), "id": str(row.id)}
+        | {"revoked": row.revoked_at is not None, "secret": secret}
+    )
+
+
+def _columns(row: object, names: str) -> dict[str, object]:
+    values = {name: getattr(row, name) for name in names.split()}
+    return {name: _moment(value) if name.endswith("_at") else value for name, value in values.items()}
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+class Views:
+    def __init__(self, farm: Farm, session: Session, base_url: str) -> None:
+        self.session = session
+        self._farm = farm
+        self._base_url = base_url
+
+    @cached_property
+    def _fleet(self) -> Fleet:
+        return Fleet(self.session, self._farm.settings.lease_seconds)
+
+    def build(self, build_id: str) -> Build:
+        return self._build(build_row(self.session, build_id))
+
+    def builds(
+        self, *, project: str | None = None, state: str | None = None, after: str | None = None, limit: int = 50
+    ) -> Page[Build]:
+        """Newest first."""
+        query = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
+        if project:
+            query = query.where(BuildRow.project == (canonicalize_name(project) if project.isprintable() else ""))
+        if state:
+            query = query.where(BuildRow.state == state)
+        if after:
+            query = query.where(BuildRow.id < row_id(after))
+        rows = self.session.scalars(query.order_by(BuildRow.id.desc()).limit(limit + 1)).all()
+        items = [self._build(row) for row in rows[:limit]]
+        return Page[Build](items=items, next=items[-1].id if len(rows) > limit else None)
+
+    def projects(self, *, after: str | None = None, limit: int = 100) -> Page[Project]:
+        later = ProjectRow.name > (after if after and after.isprintable() else "")
+        names = self.session.scalars(select(ProjectRow.name).where(later).order_by(ProjectRow.name).limit(limit + 1))
+        items = [Project(name=name) for name in names]
+        return Page[Project](items=items[:limit], next=items[limit - 1].name if len(items) > limit else None)
+
+    def wheels(self, project: str) -> list[Wheel]:
+        return [self.wheel(row) for row in published_wheels(self.session, project)]
+
+    def wheel(self, row: WheelRow) -> Wheel:
+        files = f"{self._base_url}/files"
+        return Wheel.model_validate(
+            {
+                **_columns(row, "filename project version sha256 size published_at"),
+                "build_id": str(row.build_id),
+                "url": f"{files}/{row.filename}",
+                "report_url": f"{files}/{row.filename}.report.json",
+                "symbols_url": row.symbols_filename and f"{files}/{row.symbols_filename}",
+                "yanked": row.yanked_reason is not None,
+                "yanked_reason": row.yanked_reason or "",
+            }
+        )
+
+    def workers(self) -> list[Worker]:
+        return [self.worker(row) for row in self._fleet.everyone]
+
+    def worker(self, row: WorkerRow) -> Worker:
+        build_id, job_id = map(str, self._fleet.running[row.id]) if row.id in self._fleet.running else (None, None)
+        return Worker.model_validate(
+            _columns(row, "id name cpu arch levels runner last_seen_at")
+            | {"state": self._worker_state(row), "build_id": build_id, "job_id": job_id}
+        )
+
+    def queues(self) -> list[Queue]:
+        group = (JobRow.top_level, JobRow.state)
+        counted = select(*group, func.count()).where(JobRow.state.in_(UNFINISHED)).group_by(*group)
+        counts = Counter({(level, state): count for level, state, count in self.session.execute(counted)})
+        queues = [
+            Queue(level=level.name, queued=counts[level.name, "queued"], running=counts[level.name, "running"])
+            for level in LEVELS
+        ]
+        return [queue for queue in queues if queue.queued or queue.running or self._fleet.workers_for(queue.level)]
+
+    def _worker_state(self, row: WorkerRow) -> Literal["idle", "busy", "offline", "retired"]:
+        if row.retired:
+            return "retired"
+        if not self._fleet.is_online(row):
+            return "offline"
+        return "busy" if row.id in self._fleet.running else "idle"
+
+    def _build(self, row: BuildRow) -> Build:
+        return Build.model_validate(
+            {
+                **_columns(row, "state project version source_filename source_sha256 options"),
+                **_columns(row, "created_at started_at finished_at"),
+                "id": str(row.id),
+                "retry_of": row.retry_of and str(row.retry_of),
+                "failure": next((job.failure for job in row.jobs if job.failure), None),
+                "jobs": [self._job(job) for job in row.jobs],
+                "wheels": [self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
+                "url": f"{self._base_url}/builds/{row.id}",
+            }
+        )
+
+    def _job(self, row: JobRow) -> JobStatus:
+        levels = row.levels or {}
+        return JobStatus.model_validate(
+            {
+                **_columns(row, "python arch state attempts started_at finished_at stages last_event_id failure"),
+                "id": str(row.id),
+                "levels": levels.get("shipped", []),
+                "untested_levels": levels.get("untested", []),
+                "tests_only": row.tested_wheel is not None,
+                "waiting_for": self._wait_reason(row) if row.state == "queued" else None,
+                "worker": row.worker_name,
+                "report_url": row.report_sha256 and f"{self._base_url}/api/v1/jobs/{row.id}/report",
+            }
+        )
+
+    def _wait_reason(self, job: JobRow) -> str:
+        if not job.top_level:
+            return "the farm's first worker; start one with 'allwheel worker'"
+        if job.held_back:
+            oldest = next(other for other in job.build.jobs if other.arch == job.arch)
+            return f"the job for Python {oldest.python}, whose wheel may cover this Python too"
+        if not self._farm.broker_answers:
+            return "the broker, which does not answer"
+        return self._fleet.wait_reason(job.top_level)

@@ -1,0 +1,38 @@
+from contextlib import closing
+
+import pytest
+
+from support.farm import LiveFarm
+from support.farm_rig import Rig
+from support.farm_servers import Postgres, Redis
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Empty for the embedded default."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+
+
+@pytest.fixture
+def rig(tmp_path, database_url):
+    with closing(Rig(tmp_path / "data", database_url=database_url)) as rig:
+        yield rig
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def farm(tmp_path_factory):
+    """The embedded default with the host runner, shared: give each test's project a name of its own."""
+    with LiveFarm(tmp_path_factory.mktemp("farm"), admin_token="") as farm:
+        yield farm

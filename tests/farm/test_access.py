@@ -1,0 +1,128 @@
+"""Who may do what."""
+
+import base64
+
+from sqlalchemy import select
+
+from allwheel_service import tokens
+from allwheel_service.models import TokenRow
+from support.farm_rig import bearer, source
+
+
+def basic(user, password):
+    return {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
+
+
+def test_each_role_reaches_only_its_routes(rig):
+    wheel = rig.publish()["filename"]
+    rig.configure(private=True)
+    readers = {"read", "upload", "admin"}
+    routes = {
+        **dict.fromkeys(
+            f"GET {path}"
+            for path in (
+                *("/api/v1/builds", "/api/v1/builds/1", "/api/v1/builds/1/log", "/api/v1/jobs/1/events"),
+                *("/api/v1/jobs/1/report", "/api/v1/projects", "/api/v1/projects/tiny/wheels", "/api/v1/workers"),
+                *("/api/v1/queues", "/metrics", "/simple/", "/simple/tiny/", f"/files/{wheel}"),
+                *(f"/files/{wheel}.metadata", f"/files/{wheel}.report.json"),
+            )
+        ),
+        **dict.fromkeys(
+            [
+                *(
+                    "POST /api/v1/builds",
+                    "POST /legacy/",
+                    "POST /api/v1/builds/1/cancel",
+                    "POST /api/v1/builds/1/retry",
+                ),
+                *(f"PUT /api/v1/wheels/{wheel}/yank", f"DELETE /api/v1/wheels/{wheel}/yank"),
+            ],
+            ("upload", "admin"),
+        ),
+        **dict.fromkeys(
+            ["GET /api/v1/tokens", "POST /api/v1/tokens", "DELETE /api/v1/tokens/99", "POST /api/v1/workers/x/retire"],
+            ("admin",),
+        ),
+        **dict.fromkeys(
+            [
+                f"PUT /internal/workers/{'0' * 12}",
+                "GET /internal/jobs/1/files/x",
+                *(
+                    f"POST /internal/jobs/1/{action}"
+                    for action in ("claim", "decline", "heartbeat", "files", "outcome")
+                ),
+            ],
+            ("worker", "admin"),
+        ),
+    }
+    secrets = {role: rig.new_token(role) for role in ("read", "upload", "worker", "admin")}
+    for route, allowed in routes.items():
+        stranger = rig.anonymous.request(*route.split())
+        assert (stranger.status_code, stranger.headers["WWW-Authenticate"]) == (401, 'Basic realm="Allwheel"'), route
+        for role, secret in secrets.items():
+            status = rig.anonymous.request(*route.split(), headers=bearer(secret)).status_code
+            assert (status not in (401, 403)) == (role in (allowed or readers)), (route, role)
+    assert rig.anonymous.get("/healthz").status_code == 200
+    assert "tiny" not in rig.anonymous.get("/").text + rig.anonymous.get("/builds/1").text
+
+
+def test_a_public_farm_lets_anyone_read_and_nobody_write(rig):
+    wheel = rig.publish()
+    assert rig.anonymous.get(wheel["url"]).status_code == rig.anonymous.get("/api/v1/builds").status_code == 200
+    refused = rig.anonymous.post("/api/v1/builds", files={"source": ("a", source())})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (401, "no_token")
+
+
+def test_a_token_is_stored_hashed_shown_once_and_can_be_revoked(rig):
+    made = rig.http.post("/api/v1/tokens", json={"name": "ci", "role": "upload"}).json()
+    with rig.farm.database.reading() as session:
+        assert made["secret"] not in repr(session.execute(select(TokenRow.__table__)).all())
+    assert made["secret"] not in rig.http.get("/api/v1/tokens").text
+    rig.submit(token=made["secret"])
+
+    assert rig.http.delete(f"/api/v1/tokens/{made['id']}").json()["revoked"]
+    assert rig.upload(token=made["secret"]).json()["error"]["code"] == "bad_token"
+
+
+def test_a_token_for_named_projects_touches_no_other(rig):
+    wheel = rig.publish("theirs")
+    token = rig.new_token("upload", ["My_Own"])
+    assert rig.submit(source("my.own"), token=token)["project"] == "my-own"
+    assert rig.submit(source(None), {"name": "my-own"}, token=token)["project"] == "my-own"
+    assert "'name' option" in rig.upload(source(None), token=token).json()["error"]["message"]
+    assert rig.upload(source("theirs"), token=token).status_code == 403
+    for route in ("POST builds/1/cancel", "POST builds/1/retry", f"PUT wheels/{wheel['filename']}/yank"):
+        method, path = route.split()
+        assert rig.http.request(method, f"/api/v1/{path}", headers=bearer(token)).status_code == 403
+    assert rig.http.post("/api/v1/tokens", json={"name": "x", "role": "read", "projects": ["a"]}).status_code == 400
+
+
+def test_basic_works_as_installers_send_it_but_not_from_another_site(rig):
+    rig.configure(private=True)
+    for headers in (basic("__token__", "admin"), basic("admin", "")):
+        assert rig.anonymous.get("/simple/", headers=headers).status_code == 200
+    for headers in (basic("admin", "wrong"), {"Authorization": "Basic %"}, {"Authorization": b"Bearer \xff"}):
+        assert rig.anonymous.get("/simple/", headers=headers).status_code == 401
+
+    form = {"files": {"source": ("a", source())}}
+    assert rig.anonymous.post("/api/v1/builds", headers=basic("", "admin"), **form).status_code == 202
+    cross_site = {**basic("", "admin"), "Origin": "https://example.org"}
+    assert rig.anonymous.post("/api/v1/builds", headers=cross_site, **form).status_code == 403
+
+
+def test_a_new_first_admin_token_revokes_the_old_one(rig):
+    with rig.farm.database.writing() as session:
+        tokens.install_own_token(session, "rotated", "first admin", "admin")
+    assert rig.http.get("/api/v1/tokens").status_code == 401
+    assert rig.http.get("/api/v1/tokens", headers=bearer("rotated")).status_code == 200
+
+
+def test_a_host_worker_is_refused_unless_the_operator_allows_it(rig):
+    earlier = rig.worker(runner="host")
+    job = rig.submit()["jobs"][0]
+    rig.configure(allow_host_runner=False)
+    refused = rig.worker(runner="host").registration
+    assert refused.status_code == 403
+    assert "ALLWHEEL_ALLOW_HOST_RUNNER" in refused.json()["error"]["message"]
+    assert earlier.claim(job) is None
+    assert rig.worker(runner="container").claim(job)

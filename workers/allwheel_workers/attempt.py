@@ -1,0 +1,79 @@
+"""One attempt at a job: fetch its inputs, call the core, and say how it went."""
+
+import errno
+import logging
+from pathlib import Path
+
+from allwheel._job import Job, run_job
+from allwheel._runners import Runner
+
+from allwheel._client_http import DiskFullError, RefusalError
+from allwheel._client_models import Failure
+from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
+from allwheel._farm_protocol import Assignment, Outcome, StoredFile, Success, encodable
+from allwheel._levels import in_order
+from allwheel._options import Options
+from allwheel._planning import LevelChoice
+from allwheel._settings import BuilderSettings
+from allwheel_workers.lease import Lease
+
+_LONGEST_MESSAGE = 20_000
+_log = logging.getLogger("allwheel.worker")
+
+
+def attempt(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Outcome:
+    try:
+        return Outcome(success=_build(lease, assignment, runner, settings, folder))
+    except CancelledError:
+        return Outcome()
+    except BuildError as error:
+        return _failed(error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail)
+    except (DiskFullError, RefusalError) as error:
+        return _failed(str(error))
+    except AllwheelError as error:
+        return _failed(str(error), try_again=isinstance(error, UnavailableError))
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _failed("The worker's disk is full. Ask the operator to make room, then retry.")
+        _log.exception("Job %s broke the worker's own code", lease.job_id)
+        return _failed(f"An error in Allwheel itself ({error!r}); the worker's log has more.", try_again=True)
+
+
+def _failed(
+    cause: str, *, stage: str | None = None, level: str | None = None, log_tail: str = "", try_again: bool = False
+) -> Outcome:
+    cause, log_tail = encodable(cause[:_LONGEST_MESSAGE]), encodable(log_tail[-_LONGEST_MESSAGE:])
+    return Outcome(failure=Failure(cause=cause, stage=stage, level=level, log_tail=log_tail), try_again=try_again)
+
+
+def _build(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
+    # The report names the source, so the file keeps its name where that is a safe one.
+    name = assignment.source_filename
+    name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
+    tested = assignment.wheel
+    job = Job(
+        source=lease.fetch(assignment.source_sha256, folder / "source" / name),
+        options=_options(assignment),
+        python=assignment.python,
+        arch=assignment.arch,
+        levels=LevelChoice(in_order(assignment.shipped), in_order(assignment.untested), in_order(assignment.left_out)),
+        build_tag=assignment.build_tag,
+        wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
+        project_name=assignment.project,
+    )
+    workdir, output = folder / "work", folder / "output"
+    workdir.mkdir()
+    output.mkdir()
+    result = run_job(job, runner, settings, workdir, output, lease.listen, lease.cancel)
+
+    def stored(path: Path | None) -> StoredFile | None:
+        return StoredFile(filename=path.name, sha256=lease.upload(path)) if path and not tested else None
+
+    return Success(wheel=stored(result.wheel), symbols=stored(result.symbols), report=lease.upload(result.report_path))
+
+
+def _options(assignment: Assignment) -> Options:
+    try:
+        return Options.from_json(assignment.options)
+    except TypeError as error:
+        raise UnavailableError(f"This worker is older than the service ({error}). Upgrade it.") from None

@@ -1,0 +1,148 @@
+"""A worker's hold on one job: the heartbeats that keep it, which also carry the job's events."""
+
+import hashlib
+import itertools
+import logging
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, RootModel
+
+from allwheel._client_http import Connection, DiskFullError, RefusalError
+from allwheel._errors import CancelledError, UnavailableError
+from allwheel._events import Event
+from allwheel._farm_protocol import (
+    BATCH_CHARACTERS,
+    BATCH_EVENTS,
+    CHECKSUM_HEADER,
+    LEASE_HEADER,
+    Assignment,
+    Claim,
+    Heartbeat,
+    Outcome,
+    SentEvent,
+)
+
+_Result = TypeVar("_Result")
+_LONGEST_LINE = 20_000
+_log = logging.getLogger("allwheel.worker")
+
+
+class Lease:
+    def __init__(self, service: Connection, job_id: int, seconds: float) -> None:
+        self.cancel = threading.Event()
+        """Set when the job must stop: the lease is lost, or the worker is."""
+        self.job_id = job_id
+        self._service = service
+        self._path = f"/internal/jobs/{job_id}"
+        self._secret = secrets.token_hex(16)
+        self._headers = {LEASE_HEADER: self._secret}
+        self._beat_seconds = min(2, seconds / 4)
+        self._beat_timeout = max(5, seconds / 3)
+        self._unsent: deque[SentEvent] = deque()
+        self._unsent_lock = threading.Lock()
+        self._sending = threading.Lock()
+        self._sent = 0
+
+    def claim(self, worker_id: str) -> Assignment | None:
+        body = Claim(worker_id=worker_id, lease=self._secret).model_dump()
+        reply = RootModel[Assignment | None]
+        return self._persist(partial(self._service.ask, reply, "POST", f"{self._path}/claim", json=body)).root
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        done = threading.Event()
+        thread = threading.Thread(target=self._beat_until, args=(done,), name="heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def listen(self, event: Event) -> None:
+        text = event.text if len(event.text) <= _LONGEST_LINE else f"{event.text[:_LONGEST_LINE]} [cut]"
+        sent = SentEvent(time=time.time(), kind=event.kind, stage=event.stage, level=event.level, text=text)
+        with self._unsent_lock:
+            self._unsent.append(sent)
+
+    def fetch(self, sha256: str, destination: Path) -> Path:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        path = f"{self._path}/files/{sha256}"
+        self._persist(partial(self._service.download, path, destination, sha256, headers=self._headers))
+        return destination
+
+    def upload(self, path: Path) -> str:
+        """Returns the file's SHA-256."""
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+
+            def send() -> None:
+                file.seek(0)
+                headers = {**self._headers, CHECKSUM_HEADER: sha256}
+                self._service.send("POST", f"{self._path}/files", content=file, headers=headers)
+
+            self._persist(send)
+        return sha256
+
+    def finish(self, outcome: Outcome) -> None:
+        while self._unsent:
+            self._persist(self._beat)
+        self._persist(partial(self._post, "outcome", outcome))
+
+    def _post(self, action: str, body: BaseModel, timeout: float = 120) -> None:
+        headers = {**self._headers, "Content-Type": "application/json"}
+        self._service.send(
+            "POST", f"{self._path}/{action}", content=body.model_dump_json(), headers=headers, timeout=timeout
+        )
+
+    def _persist(self, request: Callable[[], _Result]) -> _Result:
+        """Waits for the service however long it is away: an hour's work may hang on this request."""
+        for tries in itertools.count():
+            try:
+                return request()
+            except DiskFullError:
+                raise
+            except UnavailableError as error:
+                if tries == 0:
+                    _log.warning("Job %s waits for the service: %s", self.job_id, error)
+            if self.cancel.wait(min(0.2 * (tries + 1), self._beat_seconds)):
+                break
+        raise CancelledError("The job was stopped.")
+
+    def _beat_until(self, done: threading.Event) -> None:
+        beaten_at = time.monotonic()
+        pause = 0.2
+        while not done.wait(pause):
+            if not self._unsent and time.monotonic() - beaten_at < self._beat_seconds:
+                continue
+            try:
+                self._beat()
+            except RefusalError as error:
+                _log.info("Job %s stops: %s", self.job_id, error)
+                self.cancel.set()
+                return
+            except UnavailableError:
+                pause = self._beat_seconds / 2
+            else:
+                beaten_at = time.monotonic()
+                pause = 0 if len(self._unsent) > BATCH_EVENTS // 10 else 0.2
+
+    def _beat(self) -> None:
+        with self._sending:
+            with self._unsent_lock:
+                batch = list(itertools.islice(self._unsent, BATCH_EVENTS))
+            sizes = itertools.accumulate(len(event.text) for event in batch)
+            batch = [event for event, size in zip(batch, sizes, strict=True) if size <= BATCH_CHARACTERS]
+            self._post("heartbeat", Heartbeat(sent_before=self._sent, events=batch), self._beat_timeout)
+            self._sent += len(batch)
+            with self._unsent_lock:
+                for _ in batch:
+                    self._unsent.popleft()

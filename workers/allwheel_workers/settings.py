@@ -1,0 +1,42 @@
+"""A worker's own settings, and the care of its secrets."""
+
+import ctypes
+import os
+import signal
+import socket
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from allwheel._farm_protocol import PARENT_VARIABLE
+
+_SECRETS = ("ALLWHEEL_TOKEN", "ALLWHEEL_BROKER_URL", "ALLWHEEL_URL", "ALLWHEEL_ADMIN_TOKEN", "ALLWHEEL_DATABASE_URL")
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+
+
+class WorkerSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True)
+
+    url: str | None = Field(default=None, repr=False)
+    token: str | None = Field(default=None, repr=False)
+    broker_url: str = Field(default="", repr=False)
+    worker_name: str = Field(default_factory=socket.gethostname)
+    work_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("allwheel") / "work")
+
+
+def hide_secrets() -> None:
+    """Keeps them from whatever this process starts."""
+    for name in _SECRETS:
+        os.environ.pop(name, None)
+    # /proc still has the environment that we started with. This closes it to unprivileged processes of our user.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+
+
+def end_with_parent() -> None:
+    """For a worker that `serve` or `--jobs` started: if that is killed, this stops as on Ctrl-C."""
+    if parent := os.environ.pop(PARENT_VARIABLE, None):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGINT))
+        if os.getppid() != int(parent):
+            raise KeyboardInterrupt

@@ -1,0 +1,52 @@
+"""A worker's place on its machine: a name, an id and a folder that it keeps across restarts."""
+
+import fcntl
+import itertools
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from allwheel._errors import InputError
+
+
+@dataclass(frozen=True)
+class Slot:
+    id: str
+    name: str
+    jobs_dir: Path
+
+
+@contextmanager
+def take_slot(work_dir: Path, name: str) -> Iterator[Slot]:
+    """The first that no running worker holds, so that workers on one machine never remove each other's leftovers."""
+    for number in itertools.count(1):
+        folder = work_dir.resolve() / str(number)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file = (folder / "id").open("a+")
+        except OSError as error:
+            raise InputError(f"Cannot use the work folder ({error}). Name another in ALLWHEEL_WORK_DIR.") from None
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            if not file.tell():
+                file.write(secrets.token_hex(6))
+            file.seek(0)
+            yield Slot(file.read(), name if number == 1 else f"{name}-{number}", folder / "jobs")
+            return
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a build has left folders read-only, as Go's module cache does."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, children, _ in os.walk(folder):
+        for child in (Path(parent, name) for name in children):
+            if not child.is_symlink() and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
+                child.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

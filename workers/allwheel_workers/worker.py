@@ -1,0 +1,197 @@
+"""One worker: a Celery consumer that does one job at a time, in this process.
+
+Celery's solo pool reads no message while a job runs, so no job waits behind a long one. The service's leases, and not
+the broker's acknowledgements, decide whether a job runs again.
+"""
+
+import contextlib
+import logging
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+from allwheel._runners import choose_runner
+from celery import Celery
+from celery.worker import state as celery_state
+
+from allwheel._client_http import Connection, RefusalError
+from allwheel._errors import AllwheelError, InputError, UnavailableError
+from allwheel._farm_protocol import BUILD_TASK, EMBEDDED_BROKER, Presence, PresenceReply, celery_settings, queue_name
+from allwheel._levels import this_cpu
+from allwheel._planning import runnable_levels
+from allwheel._settings import load_settings
+from allwheel_workers.attempt import attempt
+from allwheel_workers.lease import Lease
+from allwheel_workers.settings import WorkerSettings, end_with_parent, hide_secrets
+from allwheel_workers.slot import Slot, remove_tree, take_slot
+
+_SECONDS_TO_FIND_SERVICE = 30
+_log = logging.getLogger("allwheel.worker")
+
+
+def run_worker(runner: Any, one_job: bool) -> None:
+    end_with_parent()
+    settings = WorkerSettings()
+    service = Connection(settings.url, settings.token, timeout=120)
+    hide_secrets()
+    with contextlib.closing(service), take_slot(settings.work_dir, settings.worker_name) as slot:
+        Worker(service, slot, runner, one_job).run(settings.broker_url)
+
+
+class Worker:
+    def __init__(self, service: Connection, slot: Slot, runner: Any, one_job: bool) -> None:
+        self._service = service
+        self._slot = slot
+        self._one_job = one_job
+        self._settings = load_settings()
+        self._runner = choose_runner(runner, self._settings, owner=slot.id)
+        self._cpu = this_cpu()
+        self._levels = runnable_levels(self._settings)
+        self._lease: Lease | None = None
+        self._lease_seconds = 0.0
+        self._draining = False
+        self._refusal: RefusalError | None = None
+
+    def run(self, broker_url: str) -> None:
+        self._runner.remove_leftovers()
+        remove_tree(self._slot.jobs_dir)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        reply = self._register()
+        stopped = threading.Event()
+        presence = threading.Thread(target=self._stay_known, args=(stopped,), name="presence", daemon=True)
+        presence.start()
+        try:
+            self._consume(_choose_broker(broker_url, reply))
+        finally:
+            stopped.set()
+            presence.join()
+            with contextlib.suppress(AllwheelError):
+                self._announce("stopped")
+        if self._refusal:
+            raise self._refusal
+
+    def _consume(self, broker_url: str) -> None:
+        celery = Celery("allwheel")
+        celery.conf.update(
+            celery_settings(broker_url),
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_enable_remote_control=False,
+            worker_prefetch_multiplier=1,
+        )
+
+        @celery.task(name=BUILD_TASK)
+        def build(job_id: int) -> None:
+            self._take(int(job_id))
+
+        controller = celery.WorkController(
+            hostname=f"{self._slot.id}@allwheel",
+            pool_cls="solo",
+            concurrency=1,
+            queues=[queue_name(level.name, emulated=level.arch != self._cpu.arch) for level in self._levels],
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+        )
+        signal.signal(signal.SIGTERM, lambda *_: self._drain())
+        signal.signal(signal.SIGINT, lambda *_: self._abort())
+        levels = ", ".join(level.name for level in self._levels)
+        _log.info("Worker %s is ready for %s. Runner: %s", self._slot.name, levels, self._runner.description)
+        controller.start()
+        if not self._draining:
+            raise UnavailableError("The worker lost its broker for good. Check ALLWHEEL_BROKER_URL and the log above.")
+
+    def _drain(self) -> None:
+        self._draining = True
+        celery_state.should_stop = 0  # type: ignore[assignment]
+
+    def _abort(self) -> None:
+        self._drain()
+        if self._lease:
+            self._lease.cancel.set()
+
+    def _take(self, job_id: int) -> None:
+        self._lease = lease = Lease(self._service, job_id, self._lease_seconds)
+        try:
+            if self._draining:
+                self._service.send("POST", f"/internal/jobs/{job_id}/decline", timeout=5)
+            elif assignment := lease.claim(self._slot.id):
+                _log.info("Job %s of build %s starts", job_id, assignment.build_tag)
+                if self._one_job:
+                    self._drain()
+                with lease.kept_alive():
+                    outcome = attempt(
+                        lease, assignment, self._runner, self._settings, self._slot.jobs_dir / str(job_id)
+                    )
+                    lease.finish(outcome)
+                _log.info("Job %s %s", job_id, "succeeded" if outcome.success else "did not succeed")
+        except AllwheelError as error:
+            _log.info("Job %s is given up: %s", job_id, error)
+        finally:
+            self._lease = None
+            remove_tree(self._slot.jobs_dir)
+
+    def _register(self) -> PresenceReply:
+        give_up_at = time.monotonic() + _SECONDS_TO_FIND_SERVICE
+        warned = False
+        while True:
+            try:
+                return self._announce("starting")
+            except UnavailableError as error:
+                if time.monotonic() > give_up_at:
+                    raise
+                if not warned:
+                    _log.warning("Trying for %s seconds: %s", _SECONDS_TO_FIND_SERVICE, error)
+                warned = True
+                time.sleep(0.5)
+
+    def _stay_known(self, stopped: threading.Event) -> None:
+        while not stopped.wait(min(5, self._lease_seconds / 4)):
+            try:
+                if self._announce("running").retired and not self._draining:
+                    _log.info("The operator has retired this worker")
+                    self._drain()
+            except RefusalError as refusal:
+                self._refusal = refusal
+                self._abort()
+                return
+            except UnavailableError:
+                continue
+
+    def _announce(self, phase: Literal["starting", "running", "stopped"]) -> PresenceReply:
+        presence = Presence(
+            name=self._slot.name,
+            cpu=self._cpu.model,
+            arch=self._cpu.arch,
+            levels=[level.name for level in self._levels],
+            runner=self._runner.name,
+            time_limit=self._settings.time_limit,
+            phase=phase,
+        )
+        path = f"/internal/workers/{self._slot.id}"
+        reply = self._service.ask(PresenceReply, "PUT", path, json=presence.model_dump(), timeout=10)
+        self._lease_seconds = reply.lease_seconds
+        return reply
+
+
+def _choose_broker(configured: str, reply: PresenceReply) -> str:
+    if not reply.embedded_broker:
+        if not configured.startswith(("redis://", "rediss://", "redis+socket://")):
+            raise InputError(
+                "The service uses Redis. Set ALLWHEEL_BROKER_URL to it, like redis://:PASSWORD@HOST:6379/0."
+            )
+        return configured
+    if (
+        configured not in ("", reply.embedded_broker)
+        or not Path(reply.embedded_broker[len(EMBEDDED_BROKER) :]).exists()
+    ):
+        raise InputError(
+            "The service uses its embedded broker, which only a worker on its machine can reach. "
+            "Set ALLWHEEL_BROKER_URL to the same Redis for the service and its workers."
+        )
+    return reply.embedded_broker
