@@ -38,7 +38,7 @@ class Level:
     march: str
     rust_cpu: str
     qemu_cpu: str | None
-    """The oldest CPU with this level, if QEMU can emulate one."""
+    """The oldest CPU with this level, if QEMU can emulate one. check=off silences QEMU's notes on the model."""
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -162,9 +162,9 @@ _arm_level = partial(Level, arch="aarch64", rust_cpu="generic")
 # Within an architecture, each level includes the ones before it.
 LEVELS = (
     # Not qemu64, which has SSE3.
-    _x86_level("x86_64_v1", summary="SSE2", features=(), qemu_cpu="Opteron_G1"),
+    _x86_level("x86_64_v1", summary="SSE2", features=(), qemu_cpu="Opteron_G1,check=off"),
     _x86_level("x86_64_v2", summary="SSE4.2, POPCNT", features=_V2, qemu_cpu="Nehalem"),
-    _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu="Haswell"),
+    _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu="Haswell,check=off"),
     _x86_level("x86_64_v4", summary="AVX-512 F, BW, CD, DQ, VL", features=_V4, qemu_cpu=None),
     _x86_level("x86_64_v4_icl", summary="AVX-512 of Ice Lake, GFNI, VAES, SHA", features=_V4_ICL, qemu_cpu=None),
     _arm_level("aarch64_v8", summary="NEON", features=(), march="armv8-a", qemu_cpu="cortex-a53"),

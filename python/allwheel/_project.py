@@ -15,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from allwheel import _cibuildwheel_config
 from allwheel._errors import InputError, TooLargeError
+from allwheel._kit.bundle import is_bundle, write_packaging
 from allwheel._options import Options, check_given
 from allwheel._sources import is_project
 
@@ -43,6 +44,8 @@ class Project:
         inherited = _cibuildwheel_config.read_config(self._cibuildwheel, python, arch)
         options = Options.from_json({**inherited, **self._own_options})
         self.group_requirements(options.test_groups)
+        if options.pgo and not (options.benchmark_command or options.test_command):
+            raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
         return options
 
     @property
@@ -74,6 +77,13 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         at_root = _subtable(_read_toml(root / "pyproject.toml"), "tool", "allwheel")
         package_dir = check_given(at_root, "[tool.allwheel]").get("package-dir", "")
     package = root / package_dir
+    if is_bundle(package):
+        if not (options.get("name") and options.get("version")):
+            raise InputError(
+                "The source has C or C++ files but no pyproject.toml or setup.py. "
+                "To build it as a bare bundle, give the options name and version."
+            )
+        write_packaging(package, options["name"], options["version"])
     if not is_project(package):
         raise InputError(_no_project_message(root, package_dir))
 

@@ -80,6 +80,7 @@ class Report(_Part):
     source: FileFacts
     runner: Literal["host", "container"]
     image: str | None = None
+    image_id: str | None = None
     compilers: list[str] = []
     build_requirements: list[str] = []
     options: dict[str, Any] = {}

@@ -1,0 +1,148 @@
+"""Runs a program or one of the project's shell commands, and streams its output as events."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from .output import StageError, Step
+
+_TAIL_LINES = 40
+_LONGEST_LINE = 4000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_ERROR = re.compile(r"\b[Ee]rror(\[\w+\])?: |undefined reference")
+_LIMIT_COUNTERS = (
+    ("memory.events", "oom_kill", "memory", "ALLWHEEL_MEMORY_LIMIT"),
+    ("memory/memory.oom_control", "oom_kill", "memory", "ALLWHEEL_MEMORY_LIMIT"),
+    ("pids.events", "max", "processes", "ALLWHEEL_PROCESS_LIMIT"),
+    ("pids/pids.events", "max", "processes", "ALLWHEEL_PROCESS_LIMIT"),
+)
+
+
+@dataclass(frozen=True)
+class Done:
+    status: int | None
+    """None if its time ran out."""
+    tail: str
+    first_error: str
+    seconds: float
+
+    @property
+    def ending(self) -> str:
+        status = self.status or 0
+        # A shell reports its child's signal as 128 plus the number.
+        number = -status if status < 0 else status - 128
+        with suppress(ValueError):
+            return f"was ended by {signal.Signals(number).name}"
+        return f"exited with status {status}"
+
+
+def run(
+    step: Step,
+    command: str | Sequence[str | Path],
+    variables: Mapping[str, str],
+    folder: Path,
+    *,
+    seconds: float | None = None,
+    stdout: IO[bytes] | None = None,
+) -> Done:
+    """A string goes to the shell. Given `stdout`, only standard error is logged."""
+    start = time.monotonic()
+    try:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", command] if isinstance(command, str) else command,
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise StageError(step, f"cannot start a program: {error}.{limit_reached()}") from None
+    tail: deque[str] = deque(maxlen=_TAIL_LINES)
+    errors: list[str] = []
+    reader = threading.Thread(target=_relay, args=(step, process.stdout or process.stderr, tail, errors), daemon=True)
+    reader.start()
+    try:
+        status: int | None = process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        status = None
+    elapsed = time.monotonic() - start
+    # A server that the command left behind keeps the pipe open.
+    reader.join(5)
+    return Done(status, "\n".join(tail.copy()), "".join(errors), elapsed)
+
+
+def _relay(step: Step, pipe: IO[bytes], tail: deque[str], errors: list[str]) -> None:
+    for raw in iter(partial(pipe.readline, _LONGEST_LINE), b""):
+        line = _COLOUR.sub("", raw.decode(errors="replace")).rstrip()
+        tail.append(line)
+        if not errors and _ERROR.search(line):
+            errors.append(line.strip()[:400])
+        step.say("log", line)
+
+
+def must_run(
+    step: Step, what: str, command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, advice: str = ""
+) -> None:
+    done = run(step, command, variables, folder)
+    if done.status:
+        raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
+
+
+def command_failure(step: Step, option: str, command: str, done: Done, folder: Path, project: Path) -> StageError:
+    explanation = limit_reached() or _missing_file(command, done.tail, folder, project)
+    return StageError(step, f"{option} {done.ending}.{explanation}", done.tail)
+
+
+def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
+    try:
+        words = shlex.split(re.sub(r"[;&|()]", " ", command))
+    except ValueError:
+        return ""
+    complaints = [line for line in tail.splitlines() if re.search("(?i)no such file|not found|can.?n?o?t open", line)]
+    for word in words:
+        path = folder / word
+        is_ours = word.startswith(str(project)) or not word.startswith(("/", "-"))
+        if not is_ours or not any(word in line for line in complaints) or os.path.lexists(path):
+            continue
+        if folder != project and os.path.lexists(project / word):
+            return f" It names {word!r}, but tests run away from the source. Add that path to test-sources."
+        if "/" in word or word.endswith((".sh", ".py", ".txt")):
+            return (
+                f" It names {word.replace(f'{project}/', '')!r}, which is not in the source. Source distributions "
+                "often leave such files out: build from the repository, or set the option to something else."
+            )
+    return ""
+
+
+def limit_reached() -> str:
+    """A sentence, if the container has hit one of its limits: the programs in it seldom say so."""
+    if not os.environ.get("_ALLWHEEL_CONTAINER"):
+        return ""
+    for name, counter, resource, setting in _LIMIT_COUNTERS:
+        with suppress(OSError):
+            if re.search(rf"(?m)^{counter} [1-9]", Path("/sys/fs/cgroup", name).read_text()):
+                return f" The job went past its limit on {resource}. Use less, or have the operator raise {setting}."
+    return ""
+
+
+def output_of(command: Sequence[str | Path], variables: Mapping[str, str]) -> str:
+    """What one of our own tools prints."""
+    done = subprocess.run(command, env={**variables, "LC_ALL": "C"}, capture_output=True, check=False)
+    return done.stdout.decode(errors="surrogateescape")

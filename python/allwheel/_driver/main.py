@@ -1,0 +1,33 @@
+"""The driver's entry point. Each phase is a process of its own, since the tests get a container without network."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .build import build
+from .check import check
+from .output import StageError, send
+from .plan import Plan
+from .verify import before_all, set_up_tests, verify
+
+_PHASES: dict[str, Callable[[Plan], object]] = {
+    "build": build,
+    "before-all": before_all,
+    "set-up-tests": set_up_tests,
+    "verify": verify,
+    "check": check,
+}
+
+
+def main() -> None:
+    """Arguments: the phases to run, in order."""
+    plan = Plan.load(Path(__file__).parents[1] / "plan.json")
+    try:
+        results = [_PHASES[phase](plan) for phase in sys.argv[1:]]
+    except StageError as error:
+        details = {name: getattr(error, name) for name in ("cause", "log_tail", "bad_input", "instruction")}
+        send("error", stage=error.step.stage, level=error.step.level, **details)
+        sys.exit(1)
+    send("result", value=results[-1])

@@ -1,0 +1,72 @@
+"""What the shim saw in one build."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_DEFINES_A_MODULE = re.compile(rb"PyMODINIT_FUNC|PyInit_\w|\b(PYBIND11|NB|BOOST_PYTHON)_MODULE\b")
+_FILES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Record:
+    compiler: str
+    ok: bool
+    sources: list[str]
+    changes: list[tuple[str, str]]
+    above: list[str]
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    build_id: str = ""
+    debug: bool = False
+    profiled: bool = False
+
+
+class Records:
+    def __init__(self, file: Path, source: Path) -> None:
+        self._source = source
+        self._folder = file.parent
+        self.all = [Record(**json.loads(line)) for line in file.read_bytes().splitlines()]
+        self._made_by = {output: record for record in self.all if record.ok for output in record.outputs}
+        self._links = {record.build_id: record for record in self.all if record.build_id}
+
+    def saw(self, build_id: str) -> bool:
+        return build_id in self._links
+
+    def wholly_above(self, build_id: str) -> dict[str, list[str]]:
+        """If every known part of a binary was compiled above the level: each flag to blame, with its files."""
+        link = self._links.get(build_id)
+        if not link:
+            return {}
+        parts = [self._made_by[name] for name in link.inputs if name in self._made_by]
+        parts = [part for part in parts if not part.build_id] + ([link] if link.sources or link.above else [])
+        blamed: dict[str, list[str]] = {}
+        for part in parts if all(part.above for part in parts) else []:
+            for flag in part.above:
+                blamed.setdefault(flag, []).extend(map(self._short, part.sources or part.outputs))
+        return blamed
+
+    def failed_modules(self) -> list[str]:
+        """Sources of modules that never compiled, in a build that went on regardless."""
+        compiled = {source for record in self.all if record.ok for source in record.sources}
+        failed = {source for record in self.all if not record.ok for source in record.sources} - compiled
+        kept = [path for path in map(Path, sorted(failed)) if self._source in path.parents and path.is_file()]
+        return [self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())]
+
+    def flag_changes(self) -> list[dict[str, object]]:
+        files: dict[tuple[str, str], set[str]] = {}
+        for record in self.all:
+            for action, flag in record.changes if record.ok else []:
+                files.setdefault((action, flag), set()).update(map(self._short, record.sources or record.outputs))
+        return [
+            {"action": action, "flag": flag, "files": sorted(names)[:_FILES_LISTED], "count": len(names)}
+            for (action, flag), names in sorted(files.items())
+        ]
+
+    def _short(self, path: str) -> str:
+        inside = next((base for base in (self._source, self._folder) if base in Path(path).parents), None)
+        return os.path.relpath(path, inside) if inside else path

@@ -1,0 +1,74 @@
+"""Loaded into every Python process of an emulated run. It logs the binaries that load, and illegal instructions."""
+
+import _imp
+import atexit
+import ctypes
+import faulthandler
+import json
+import os
+import signal
+from contextlib import suppress
+from typing import Any
+
+_SA_SIGINFO = 4
+_LONGEST_INSTRUCTION = 15
+_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class _Action(ctypes.Structure):
+    _fields_ = (("handler", _Handler), ("mask", ctypes.c_ulong * 16), ("flags", ctypes.c_int), ("_", ctypes.c_void_p))
+
+
+class _Place(ctypes.Structure):
+    _fields_ = (("file", ctypes.c_char_p), ("base", ctypes.c_size_t), ("name", ctypes.c_char_p), ("_", ctypes.c_void_p))
+
+
+class Watch:
+    def __init__(self, log: str) -> None:
+        self.log = log
+        # The launcher sets this to its own id, which exec keeps; a child that escaped the emulator has another.
+        self.emulated = os.environ.get("_ALLWHEEL_EMULATED") == str(os.getpid())
+        self.libc = ctypes.CDLL(None)
+        self.action = _Action(_Handler(self.on_illegal_instruction), flags=_SA_SIGINFO)
+        self.create_dynamic = _imp.create_dynamic
+        self.enable_faulthandler = faulthandler.enable
+
+    def start(self) -> None:
+        vars(_imp)["create_dynamic"] = self.on_import
+        vars(faulthandler)["enable"] = self.on_faulthandler
+        atexit.register(self.on_exit)
+        self.libc.sigaction(signal.SIGILL, ctypes.byref(self.action), None)
+
+    def write(self, **entry: object) -> None:
+        with suppress(OSError), open(self.log, "ab", buffering=0) as file:
+            file.write(json.dumps({**entry, "emulated": self.emulated}).encode() + b"\n")
+
+    def on_import(self, spec: Any, *more: Any) -> Any:
+        self.write(file=spec.origin, module=spec.name)
+        return self.create_dynamic(spec, *more)
+
+    def on_faulthandler(self, *arguments: Any, **keywords: Any) -> None:
+        """pytest turns it on, and it would lose the instruction's address."""
+        self.enable_faulthandler(*arguments, **keywords)
+        self.libc.sigaction(signal.SIGILL, ctypes.byref(self.action), None)
+
+    def on_exit(self) -> None:
+        """Finds what ctypes, cffi or another library loaded."""
+        with open("/proc/self/maps", errors="surrogateescape") as maps:
+            for file in {line[line.index("/") :].strip() for line in maps if "site-packages/" in line}:
+                self.write(file=file)
+
+    def on_illegal_instruction(self, number: int, information: int, _context: int) -> None:
+        was_sent = ctypes.c_int.from_address(information + 8).value <= 0
+        if not was_sent:
+            address = ctypes.c_void_p.from_address(information + 16)
+            place = _Place()
+            self.libc.dladdr(address, ctypes.byref(place))
+            start = address.value or 0
+            code = ctypes.string_at(start, _LONGEST_INSTRUCTION).hex()
+            self.write(file=os.fsdecode(place.file or b"generated code"), offset=start - place.base, instruction=code)
+        os._exit(128 + number)
+
+
+def start() -> None:
+    Watch(os.environ.get("_ALLWHEEL_WATCH", os.devnull)).start()

@@ -1,0 +1,205 @@
+"""Runs the driver through cibuildwheel in a manylinux image, and the tests in a copy of that container."""
+
+import configparser
+import json
+import shlex
+import shutil
+import stat
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from allwheel import _process
+from allwheel._cibuildwheel_config import identifier
+from allwheel._driver.backend import BUNDLE_NAME
+from allwheel._driver.plan import Plan
+from allwheel._errors import BuildError, UnavailableError
+from allwheel._runners.base import Request
+from allwheel._runners.engine import Engine
+from allwheel._runners.kit import DRIVER, add_portable_copy, find_qemu, write_kit
+from allwheel._settings import BuilderSettings
+
+_PLATFORMS = {"x86_64": "linux/amd64", "aarch64": "linux/arm64"}
+_PACKAGE = ".allwheel-driver"
+_PACKAGE_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+
+
+class ContainerRunner:
+    name: Literal["container"] = "container"
+
+    def __init__(self, settings: BuilderSettings, engine: Engine, owner: str) -> None:
+        self.description = f"a container on {engine.name}"
+        self._settings = settings
+        self._engine = engine
+        self._owner_label = f"allwheel.owner={owner or uuid.uuid4()}"
+
+    @contextmanager
+    def session(self, request: Request) -> Iterator["_ContainerSession"]:
+        session = _ContainerSession(self._settings, self._engine, self._owner_label, request)
+        try:
+            yield session
+        finally:
+            self._engine.remove(session.label)
+
+    def remove_leftovers(self) -> None:
+        self._engine.remove(self._owner_label)
+
+
+def resolve_image(name: str, arch: str) -> str:
+    """A short name such as manylinux_2_28 means the official image that cibuildwheel pins."""
+    pinned = configparser.ConfigParser(inline_comment_prefixes="#")
+    pinned.read_string((files("cibuildwheel") / "resources" / "pinned_docker_images.cfg").read_text())
+    return pinned.get(arch, name, fallback=name)
+
+
+class _ContainerSession:
+    root = "/allwheel"
+    project_folder = "/project"
+
+    def __init__(self, settings: BuilderSettings, engine: Engine, owner_label: str, request: Request) -> None:
+        self.label = f"allwheel.job={uuid.uuid4()}"
+        self.cache_folder = "/allwheel-cache" if request.project_name else ""
+        self._settings = settings
+        self._engine = engine
+        self._request = request
+        self._labels = [f"--label={self.label}", f"--label={owner_label}"]
+        self._folder = request.workdir / "cibuildwheel"
+        self._package = self._folder / "project" / _PACKAGE
+        self._container = ""
+        self._image = resolve_image(settings.image_for(request.options, request.arch), request.arch)
+        self.image: str | None = self._image
+        self.image_id = self._fetch_image()
+
+    def _fetch_image(self) -> str:
+        engine, monitor, wanted = self._engine, self._request.monitor, _PLATFORMS[self._request.arch]
+        inspect = ("image", "inspect", "--format={{.Os}}/{{.Architecture}} {{.Id}}", self._image)
+        platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
+        if platform == wanted:
+            return image_id
+        monitor.emit("note", "prepare", text=f"Pulling {self._image}")
+        lines: list[str] = [""]
+        pull = [engine.name, "pull", "--quiet", f"--platform={wanted}", self._image]
+        variables = engine.variables(with_proxy=True)
+        _process.stream(pull, lines.append, monitor.check, variables=variables, folder=self._request.workdir)
+        platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
+        if platform != wanted:
+            raise UnavailableError(
+                f"Cannot get the image {self._image} for {wanted}: {monitor.redact(lines[-1])}\n"
+                "Set ALLWHEEL_IMAGE to an image that this machine has (docker/make-standin-image.sh makes one "
+                "without a registry), or use --runner host."
+            )
+        return image_id
+
+    def stage(self, source: Path, plan: Plan) -> None:
+        self._plan = plan
+        kit = self._package / "kit"
+        write_kit(kit, plan, self._settings)
+        shutil.move(source, self._package / "source")
+        shutil.copy(DRIVER / "backend.py", self._package)
+        (self._package / "pyproject.toml").write_text(_PACKAGE_PYPROJECT)
+        tools = {f"qemu-{plan.arch}": find_qemu(plan.arch), "ccache": self.cache_folder and shutil.which("ccache")}
+        for name, program in tools.items():
+            if program:
+                add_portable_copy(kit, plan.kit, name, program)
+
+    def _create_arguments(self, *, online: bool) -> list[str]:
+        settings = self._settings
+        arguments = [
+            *self._labels,
+            f"--memory={settings.memory_limit:d}",
+            f"--memory-swap={settings.memory_limit:d}",
+            f"--pids-limit={settings.process_limit}",
+            "--security-opt=no-new-privileges",
+            "--log-driver=none",
+            "--env=_ALLWHEEL_CONTAINER=1",
+        ]
+        if not online:
+            return [*arguments, "--network=none"]
+        arguments += [f"--network={settings.container_network}"] if settings.container_network else []
+        volume = f"allwheel-cache-{self._request.project_name}"
+        return arguments + ([f"--volume={volume}:{self.cache_folder}"] if self.cache_folder else [])
+
+    def build(self) -> Path:
+        arch, output = self._request.arch, self._folder / "output"
+        engine = {"name": self._engine.name, "disable-host-mount": True}
+        config = {
+            # It replaces the project's whole configuration, of which many keys would act outside the container.
+            "audit-command": "",
+            "repair-wheel-command": "",
+            "dependency-versions": "latest",
+            "build-frontend": "build; args: --no-isolation",
+            f"manylinux-{arch}-image": self._image,
+            **{f"container-engine.{key}": value for key, value in engine.items()},
+            "container-engine.create-args": self._create_arguments(online=True),
+        }
+        config_file = self._folder / "config.toml"
+        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
+        config_file.write_text("[tool.cibuildwheel]\n" + "".join(lines))
+        command = [sys.executable, "-I", "-u", "-m", "cibuildwheel", _PACKAGE, f"--config-file={config_file}"]
+        command += [f"--only={identifier(self._request.python, arch)}", f"--output-dir={output}"]
+        variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
+        self._request.monitor.drive(
+            command,
+            variables={**self._engine.variables(), **variables},
+            folder=self._package.parent,
+            clean_up=self._engine.removal_command(self.label),
+            watchdog=lambda: self._limit_size(output),
+        )
+        self._limit_size(output)
+        self._container = self._engine.do("ps", "--all", "--quiet", f"--filter=label={self.label}")
+        bundle = output / BUNDLE_NAME
+        if bundle.is_symlink() or not bundle.is_file():
+            raise BuildError("the container gave back a link or a device in place of its result.", stage="assemble")
+        return bundle
+
+    def _limit_size(self, output: Path) -> None:
+        total = 0
+        for path in output.rglob("*"):
+            with suppress(OSError):
+                status = path.lstat()
+                total += status.st_size if stat.S_ISREG(status.st_mode) else 4096
+        if total > self._settings.wheel_limit:
+            raise BuildError(
+                f"the build's output is larger than {self._settings.wheel_limit.human_readable()}. "
+                "Build fewer levels, or have the operator raise ALLWHEEL_WHEEL_LIMIT.",
+                stage="assemble",
+            )
+
+    def test(self, inbox: Path, phase: str) -> Any:
+        """The build's own container goes on, so the tests have what before-all installed."""
+        phases = ["set-up-tests"]
+        if not self._container:
+            self._container = self._create(self._image, online=True)
+            staged = self._folder / "root"
+            staged.mkdir()
+            (self._package / "kit").rename(staged / "kit")
+            self._engine.do("cp", str(staged), f"{self._container}:{self.root}")
+            self._engine.do("cp", f"{self._package}/source/.", f"{self._container}:{self.project_folder}")
+            phases.insert(0, "before-all")
+        self._engine.do("cp", str(inbox), f"{self._container}:{self._plan.inbox}")
+        if self._settings.test_network:
+            return self._drive(self._container, *phases, phase)
+        self._drive(self._container, *phases)
+        # No engine can take every kind of network from a container, so the tests get a copy that never had one.
+        snapshot = self._engine.do("commit", self._container).split()[-1]
+        return self._drive(self._create(snapshot, online=False), phase)
+
+    def _create(self, image: str, *, online: bool) -> str:
+        arguments = ["--interactive", f"--platform={_PLATFORMS[self._request.arch]}", "--pull=never"]
+        return self._engine.do("create", *arguments, *self._create_arguments(online=online), image, "/bin/bash")
+
+    def _drive(self, container: str, *phases: str) -> Any:
+        tag = f"cp{self._request.python.replace('.', '')}"
+        python = f"/opt/python/{tag.removesuffix('t')}-{tag}/bin/python"
+        return self._request.monitor.drive(
+            [self._engine.name, "start", "--attach", "--interactive", container],
+            variables=self._engine.variables(),
+            folder=self._request.workdir,
+            # The shell stays as process 1, to reap orphans.
+            feed=f"{shlex.join([python, '-I', str(self._plan.kit / 'run.py'), *phases])}; exit\n".encode(),
+            clean_up=self._engine.removal_command(self.label),
+        )

@@ -1,0 +1,156 @@
+"""Runs the driver directly on this machine, with its compilers. Nothing is isolated."""
+
+import fcntl
+import itertools
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import uv
+
+from allwheel._driver.plan import Plan
+from allwheel._errors import InputError, UnavailableError
+from allwheel._runners.base import Request
+from allwheel._runners.kit import add_launcher, find_qemu, write_kit
+from allwheel._settings import BuilderSettings
+
+# What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
+_PASSED_ON = re.compile(
+    r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_CACHE_HOME|UV_CACHE_DIR|PYENV_\w+|SOURCE_DATE_EPOCH"
+    r"|CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH"
+    r"|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|QEMU_LD_PREFIX"
+)
+
+
+class HostRunner:
+    name: Literal["host"] = "host"
+    description = "the host runner, which isolates nothing"
+
+    def __init__(self, settings: BuilderSettings) -> None:
+        self._settings = settings
+
+    @contextmanager
+    def session(self, request: Request) -> Iterator["_HostSession"]:
+        if request.arch != platform.machine():
+            raise InputError(f"The host runner cannot build for {request.arch} here. Use --runner container.")
+        python = find_python(request.python)
+        cache = self._settings.cache_dir.resolve() / "projects" / request.project_name if request.project_name else None
+        with _work_folder(cache) as root:
+            yield _HostSession(self._settings, request, python, root, cache)
+
+    def remove_leftovers(self) -> None:
+        for lock in self._settings.cache_dir.glob("projects/*/work-*.lock"):
+            with lock.open("wb") as file:
+                if _try_lock(file.fileno()):
+                    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+
+
+@contextmanager
+def _work_folder(cache: Path | None) -> Iterator[Path]:
+    """The same path each time where possible, since the compiler cache goes by paths."""
+    # {project} goes into commands unquoted, as in cibuildwheel.
+    if not cache or shlex.quote(str(cache)) != str(cache):
+        with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()
+        return
+    cache.mkdir(parents=True, exist_ok=True)
+    for root in (cache / f"work-{number}" for number in itertools.count()):
+        with root.with_suffix(".lock").open("wb") as lock:
+            if not _try_lock(lock.fileno()):
+                continue
+            shutil.rmtree(root, ignore_errors=True)
+            if root.exists():
+                continue
+            root.mkdir(mode=0o700)
+            try:
+                yield root
+            finally:
+                shutil.rmtree(root, ignore_errors=True)
+            return
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class _HostSession:
+    image: str | None = None
+    image_id = ""
+
+    def __init__(
+        self, settings: BuilderSettings, request: Request, python: str, root: Path, cache: Path | None
+    ) -> None:
+        self.root = str(root)
+        self.project_folder = str(root / "project")
+        self.cache_folder = str(cache or "")
+        self._settings = settings
+        self._monitor = request.monitor
+        self._python = python
+        self._phases_owed = ["before-all"]
+
+    def stage(self, source: Path, plan: Plan) -> None:
+        self._plan = plan
+        shutil.move(source, plan.project)
+        write_kit(plan.kit, plan, self._settings)
+        add_launcher(plan.kit, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
+        patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
+        programs = {"uv": uv.find_uv_bin(), "patchelf": patchelf, f"qemu-{plan.arch}": find_qemu(plan.arch)}
+        for name, program in programs.items():
+            if program:
+                (plan.kit / "tools" / name).symlink_to(program)
+
+    def build(self) -> Path:
+        if not shutil.which("readelf"):
+            raise UnavailableError(
+                "The host runner needs a C compiler and binutils. Install them, or Docker or Podman."
+            )
+        self._drive("build")
+        self._phases_owed = []
+        return self._plan.bundle
+
+    def test(self, inbox: Path, phase: str) -> Any:
+        shutil.copytree(inbox, self._plan.inbox)
+        return self._drive(*self._phases_owed, "set-up-tests", phase)
+
+    def _drive(self, *phases: str) -> Any:
+        variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        command = [self._python, "-I", str(self._plan.kit / "run.py"), *phases]
+        return self._monitor.drive(command, variables=variables, folder=Path(self.root))
+
+
+def this_python() -> str:
+    return f"3.{sys.version_info.minor}{'t' if 't' in sys.abiflags else ''}"
+
+
+def find_python(version: str) -> str:
+    if version == this_python():
+        return os.path.realpath(sys.executable)
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    folders = [*os.get_exec_path(), *map(str, [*Path("/opt/python").glob("cp*/bin"), *pyenv.glob("versions/*/bin")])]
+    found = subprocess.run(
+        [uv.find_uv_bin(), "python", "find", "--system", "--no-project", "--no-config", f"cpython@{version}"],
+        env={**os.environ, "PATH": os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if found.returncode:
+        raise InputError(
+            f"Python {version} is not on this machine. Install it (uv python install {version}), "
+            "or use the container runner, whose image has every version."
+        )
+    return found.stdout.strip()
