@@ -36,6 +36,9 @@ constexpr int tile_columns = tile_vectors * width;
 // A tile's rows of A stay in the first-level cache while it meets a packed block of B from the second.
 constexpr Index block_depth = 512, block_columns = width == 16 ? 256 : 128;
 
+// A few rows do not repay packing. If B is then too large for the cache, shallow, wide blocks read it in order.
+constexpr Index most_rows_unpacked = 16, stream_depth = 16, stream_columns = 4096;
+
 // Packing rides on the first tile's own reads of B, so that it costs no pass of its own.
 enum class Source { original, original_and_pack, packed };
 
@@ -93,6 +96,11 @@ void multiply_strip(const Strip& strip, Index actual_rows) {
   if constexpr (rows > 1 && source != Source::original_and_pack)
     if (actual_rows < rows) return multiply_strip<source, rows - 1>(strip, actual_rows);
   Index column = 0;
+  // A thin tile has too few sums to hide the latency of an add, so it is made wider. Packed panels have one width.
+  constexpr int wide = rows == 1 ? 8 : rows == 2 ? 4 : rows <= 4 ? 3 : 2;
+  if constexpr (source == Source::original && wide > tile_vectors)
+    for (; column + wide * width <= strip.columns; column += wide * width)
+      multiply_tile<rows, wide, source>(strip, column, width);
   for (; column + tile_columns <= strip.columns; column += tile_columns)
     multiply_tile<rows, tile_vectors, source>(strip, column, width);
   for (; column < strip.columns; column += width)
@@ -131,14 +139,17 @@ inline void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const float* a,
     std::fill_n(out, m * n, 0.0f);
     for (Index row = 0; row < m; ++row) finish(epilogue, row, 0, out + row * n, n);
   }
-  // One strip reads each value of B once, and gains nothing from packing it.
-  float* packed = m > tile_rows ? packing_space() : nullptr;
-  for (Index column = 0; column < n; column += block_columns) {
-    const Index columns = std::min(block_columns, n - column);
-    for (Index start = 0; start < k; start += block_depth) {
-      const Index depth = std::min(block_depth, k - start);
-      for (Index row = 0; row < m; row += tile_rows) {
-        const Index rows = std::min<Index>(tile_rows, m - row);
+  float* packed = m > most_rows_unpacked ? packing_space() : nullptr;
+  const bool streams = !packed && k * n > block_depth * block_columns;
+  const Index most_depth = streams ? stream_depth : block_depth;
+  const Index most_columns = streams ? stream_columns : block_columns;
+  for (Index column = 0; column < n; column += most_columns) {
+    const Index columns = std::min(most_columns, n - column);
+    for (Index start = 0; start < k; start += most_depth) {
+      const Index depth = std::min(most_depth, k - start);
+      for (Index row = 0, rows; row < m; row += rows) {
+        // Two middling strips are faster than a full one and a thin one.
+        rows = m - row <= tile_rows ? m - row : std::min<Index>(tile_rows, (m - row + 1) / 2);
         const Strip strip{a + row * k + start, b + start * n + column, packed, out + row * n + column, k, n, depth,
                           columns, start > 0};
         if (!packed) multiply_strip<Source::original>(strip, rows);

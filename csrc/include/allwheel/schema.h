@@ -1,6 +1,7 @@
 // Defining an operator: ALLWHEEL_OPERATOR, and what its shape inference and kernel are given.
 #pragma once
 
+#include <forward_list>
 #include <functional>
 #include <map>
 #include <optional>
@@ -72,12 +73,15 @@ struct ForeignOperator;
 // What shape inference and a kernel see. A kernel's inputs are contiguous, and its outputs are new memory.
 class Context {
  public:
-  bool has_input(std::string_view name) const { return inputs_.count(name); }
+  Context(const Context&) = delete;
+  Context(Context&&) = default;
+
+  bool has_input(std::string_view name) const { return find_input(name); }
 
   const Tensor& input(std::string_view name) const {
-    const auto found = inputs_.find(name);
-    if (found == inputs_.end()) detail::fail({call_.type, " was not given an input '", name, "'."});
-    return found->second;
+    const Tensor* found = find_input(name);
+    if (!found) detail::fail({call_.type, " was not given an input '", name, "'."});
+    return *found;
   }
 
   Tensor& output(std::string_view name) {
@@ -110,10 +114,19 @@ class Context {
  private:
   friend struct detail::Step;
   friend struct detail::ForeignOperator;
-  explicit Context(const Call& call) : call_(call) {}
+  explicit Context(const Call& call) : call_(call) { inputs_.reserve(call.inputs.size()); }
+
+  const Tensor* find_input(std::string_view name) const {
+    for (const auto& [slot, tensor] : inputs_)
+      if (slot == name) return tensor;
+    return nullptr;
+  }
 
   const Call& call_;
-  ByName<Tensor> inputs_, outputs_;
+  // Borrowed where they are contiguous already: copying a Tensor allocates, and small operators would feel it.
+  std::vector<std::pair<std::string_view, const Tensor*>> inputs_;
+  std::forward_list<Tensor> contiguous_copies_;
+  ByName<Tensor> outputs_;
 };
 
 namespace detail {

@@ -41,9 +41,7 @@ def _cache_root() -> Path:
     """As BuilderSettings.cache_dir, whose imports alone take longer than a cached load may."""
     if chosen := os.environ.get("ALLWHEEL_CACHE_DIR"):
         return Path(chosen).absolute()
-    import platformdirs
-
-    return platformdirs.user_cache_path("allwheel")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "allwheel").absolute()
 
 
 def _digest(*parts: object) -> str:

@@ -4,6 +4,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
@@ -15,8 +16,9 @@ from allwheel._levels import LEVELS, Level, this_cpu
 
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# A library cannot be unloaded, and is initialised only once.
-_modules: dict[Path, ModuleType] = {}
+# A library cannot be unloaded, and is initialised only once. Each has its module and submodules here, by name.
+_families: dict[Path, dict[str, ModuleType]] = {}
+_import_lock = threading.RLock()
 
 
 def load(
@@ -34,7 +36,7 @@ def load(
     """
     if sys.platform != "linux":
         raise UnavailableError("allwheel.load() works on Linux only. Build with setuptools and allwheel.get_include().")
-    from allwheel._kit.cache import library_for
+    from allwheel._kit.cache import library_for  # needs fcntl
 
     if not (name.isidentifier() and name.isascii() and len(name) <= 150):
         raise InputError(f"{name!r} cannot name a module. Use the name in the source's PYBIND11_MODULE(name, m).")
@@ -94,20 +96,34 @@ def _level() -> Level:
 
 
 def _import(name: str, library: Path) -> ModuleType:
-    before = sys.modules.get(name)
-    if library not in _modules:
-        _modules[library] = _initialise(name, library)
-    # pickle finds classes through sys.modules, but a module that was imported in the usual way keeps its place.
-    sys.modules[name] = _modules[library] if before is None or before in _modules.values() else before
-    return _modules[library]
+    """pickle finds classes through sys.modules, but a module that was imported in the usual way keeps its place."""
+    with _import_lock:
+        # Set aside, or pybind11 would add the new functions to the old submodules.
+        before = _take_from_sys_modules(name)
+        try:
+            if library not in _families:
+                module = _initialise(name, library)
+                _families[library] = {**_take_from_sys_modules(name), name: module}
+        finally:
+            is_ours = name not in before or any(before[name] is family.get(name) for family in _families.values())
+            sys.modules.update(_families.get(library, before) if is_ours else before)
+        return _families[library][name]
+
+
+def _take_from_sys_modules(name: str) -> dict[str, ModuleType]:
+    return {each: sys.modules.pop(each) for each in list(sys.modules) if each.partition(".")[0] == name}
 
 
 def _initialise(name: str, library: Path) -> ModuleType:
-    loader = importlib.machinery.ExtensionFileLoader(name, str(library))
-    spec = importlib.util.spec_from_file_location(name, library, loader=loader)
+    # pybind11 hands back the first module that it made for a spec's name, so each library's spec has its own.
+    loader = importlib.machinery.ExtensionFileLoader(
+        f"_allwheel_{library.parent.name}_{library.stem}.{name}", str(library)
+    )
+    spec = importlib.util.spec_from_file_location(loader.name, library, loader=loader)
     assert spec is not None
     try:
         module = importlib.util.module_from_spec(spec)
+        module.__name__, module.__package__ = name, ""
         loader.exec_module(module)
     except ImportError as error:
         advice = ""
@@ -116,4 +132,5 @@ def _initialise(name: str, library: Path) -> ModuleType:
         elif "undefined symbol" in str(error):
             advice = " Add the source that defines it, or its library to link_flags."
         raise CompileError(f"{name} compiled, but importing it failed: {str(error).rstrip('.')}.{advice}") from error
+    module.__spec__ = importlib.util.spec_from_file_location(name, library)
     return module

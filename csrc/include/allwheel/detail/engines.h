@@ -44,7 +44,8 @@ struct Step {
       if (input.dtype && tensor.dtype() != *input.dtype)
         fail<pybind11::type_error>({call->type, ": ", input.name, " ('", name->second, "') holds ",
                                     to_string(tensor.dtype()), ", but ", to_string(*input.dtype), " is needed."});
-      context.inputs_.emplace(input.name, with_data ? tensor.contiguous() : tensor);
+      const bool copies = with_data && !tensor.is_contiguous();
+      context.inputs_.emplace_back(input.name, copies ? &context.contiguous_copies_.emplace_front(tensor.clone()) : &tensor);
     }
     definition->infer_shape(context);
     for (const auto& each : call->outputs) context.output(each.first);

@@ -39,6 +39,12 @@ class Fusion {
     return static_cast<int>(std::count_if(slots.begin(), slots.end(), [&](auto& slot) { return slot.second == name; }));
   }
 
+  static const std::string& named(const Call& call, const ByName<std::string>& slots, const char* slot) {
+    const auto found = slots.find(slot);
+    if (found == slots.end()) fail({"Fusion needs ", call.type, " to have '", slot, "', as in examples/tensorops."});
+    return found->second;
+  }
+
   // The merged operator takes the reader's place, where all that the reader needs is ready.
   bool merge_into_reader(std::size_t at) {
     const Node& product = nodes_[at];
@@ -53,7 +59,7 @@ class Fusion {
   // Null if the result has several readers, or if one of its operands changes before it is read.
   Node* only_reader(std::size_t at) {
     const Call& product = nodes_[at].call;
-    const std::string& name = product.outputs.at("Out");
+    const std::string& name = named(product, product.outputs, "Out");
     Node* reader = nullptr;
     for (auto later = at + 1; later < nodes_.size(); ++later) {
       const Call& call = nodes_[later].call;
@@ -71,14 +77,14 @@ class Fusion {
   static Call as_gemm(const Call& call) {
     if (call.type == "gemm") return call;
     return {"gemm",
-            {{"A", call.inputs.at("X")}, {"B", call.inputs.at("Y")}},
+            {{"A", named(call, call.inputs, "X")}, {"B", named(call, call.inputs, "Y")}},
             call.outputs,
             {{"alpha", 1.0}, {"beta", 1.0}, {"activation", "identity"}}};
   }
 
   static std::optional<Call> merged(Call gemm, const Call& reader) {
     if (gemm.attribute<std::string>("activation") != "identity") return std::nullopt;
-    const std::string product = gemm.outputs.at("Out");
+    const std::string product = named(gemm, gemm.outputs, "Out");
     if (reader.type == "sigmoid" || reader.type == "relu" || reader.type == "softmax") {
       gemm.attributes.at("activation") = reader.type;
     } else if (const auto* addend = addend_of(reader, product); addend && !gemm.inputs.count("C")) {
@@ -92,8 +98,8 @@ class Fusion {
   }
 
   static const std::string* addend_of(const Call& reader, const std::string& product) {
-    if (reader.type == "add") return &reader.inputs.at(reader.inputs.at("X") == product ? "Y" : "X");
-    if (reader.type == "rowwise_add" && reader.inputs.at("X") == product) return &reader.inputs.at("B");
+    if (reader.type == "add") return &named(reader, reader.inputs, named(reader, reader.inputs, "X") == product ? "Y" : "X");
+    if (reader.type == "rowwise_add" && named(reader, reader.inputs, "X") == product) return &named(reader, reader.inputs, "B");
     return nullptr;
   }
 
