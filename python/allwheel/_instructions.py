@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
-import capstone
+import capstone  # type: ignore[import-untyped]
 import iced_x86
 
 from allwheel._levels import levels_of

@@ -55,7 +55,7 @@ def weigh_audit(findings: list[Finding], verification: Verification) -> list[str
     """Returns warnings. Instructions above the level are legitimate behind a check, which only a run can prove."""
     tested_on_old_cpu = any(run.outcome == "tested" for run in verification.emulated.values())
     has_dispatch = any(each.checks_cpu for each in findings if each.binary.kind != "grafted")
-    warnings = {}
+    warnings: dict[str, str] = {}
     for finding in findings:
         if not finding.above:
             continue

@@ -40,7 +40,7 @@ class Merger:
             matches = [each.path for each in self._own.values() if each.name == name]
             matches = matches or [each.path for each in self._own.values() if each.lowest.soname == name]
             if matches:
-                needs[needed] = max(matches, key=lambda path: len(os.path.commonprefix([path, binary.path])))
+                needs[needed] = max(matches, key=lambda path: len(os.path.commonpath([path, binary.path])))
         return needs
 
     def _with_all_needed(self, paths: list[str]) -> list[str]:

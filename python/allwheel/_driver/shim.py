@@ -233,7 +233,8 @@ def _finish_link(config: dict[str, Any], command: Command) -> str:
 
 
 def run_rustc(config: dict[str, Any], given: list[str]) -> int:
-    compiler, arguments = given[0], []
+    compiler = given[0]
+    arguments: list[str] = []
     for argument in expand_response_files(given[1:]):
         if arguments and arguments[-1] in ("-C", "--codegen"):
             arguments[-1] = f"-C{argument}"

@@ -51,8 +51,8 @@ class Engine:
         having = shlex.quote(f"--filter=label={label}")
         # Killed first, since Podman's rm waits ten seconds for a polite stop.
         return (
-            f'for each in $({self.name} ps -aq {having}); do {self.name} kill "$each"; {self.name} rm -fv "$each"; done; '
-            f'for each in $({self.name} images -q {having}); do {self.name} rmi -f "$each"; done'
+            f"for id in $({self.name} ps -aq {having}); do {self.name} kill $id; {self.name} rm -fv $id; done; "
+            f"for id in $({self.name} images -q {having}); do {self.name} rmi -f $id; done"
         )
 
     def remove(self, label: str) -> None:
