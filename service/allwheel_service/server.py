@@ -15,6 +15,7 @@ import uvicorn
 
 from allwheel._client_discovery import ADMIN_TOKEN_FILE, advertised
 from allwheel._errors import InputError
+from allwheel._runners import choose_runner
 from allwheel._settings import load_settings
 from allwheel_service import tokens
 from allwheel_service.app import create_app
@@ -24,20 +25,20 @@ from allwheel_service.farm import Farm
 from allwheel_service.scheduler import Scheduler
 from allwheel_service.settings import load_service_settings
 
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _log = logging.getLogger("allwheel.service")
 
 
 def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker: bool) -> None:
-    with ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
-        address, port = listener.getsockname()[:2]
-        bound = ipaddress.ip_address(address)
-        settings = load_service_settings(
-            data_dir=data_dir, allow_host_runner=bound.is_loopback or runner == "host" or None
-        )
-        if with_worker:
-            runner = _embedded_runner(runner, settings.allow_host_runner)
+    address = _resolve(host)
+    settings = load_service_settings(
+        data_dir=data_dir, allow_host_runner=address.is_loopback or runner == "host" or None
+    )
+    if with_worker:
+        runner = _embedded_runner(runner, settings.allow_host_runner)
 
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(address, port))
         farm = Farm(settings)
         stack.enter_context(_alone_in(settings.data_dir))
         broker = Broker(settings.broker)
@@ -48,8 +49,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         tempfile.tempdir = str(farm.store.scratch)
         token_place = _install_admin_token(farm)
 
-        local_address = ("::1" if bound.version == 6 else "127.0.0.1") if bound.is_unspecified else address
-        url = f"http://[{local_address}]:{port}" if bound.version == 6 else f"http://{local_address}:{port}"
+        url = _local_url(address, listener.getsockname()[1])
         stack.enter_context(advertised(url, settings.data_dir))
         stack.enter_context(Scheduler(farm, broker).running())
         worker = EmbeddedWorker(farm, url, runner) if with_worker else None
@@ -78,26 +78,40 @@ class _Server(uvicorn.Server):
         self._cleanup.close()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _resolve(host: str) -> _Address:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise InputError(f"The host {host!r} is unknown. Give --host an address, such as 127.0.0.1.") from None
+    return min((ipaddress.ip_address(each[4][0]) for each in found), key=lambda address: address.version)
+
+
+def _local_url(address: _Address, port: int) -> str:
+    if address.version == 6:
+        return f"http://[{'::1' if address.is_unspecified else address}]:{port}"
+    return f"http://{'127.0.0.1' if address.is_unspecified else address}:{port}"
+
+
+def _listen(address: _Address, port: int) -> socket.socket:
+    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+    try:
+        listener = socket.create_server((str(address), port), family=family)
     except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port} ({error.strerror}). Use another --host or --port.") from None
+        reason = os.strerror(error.errno or 0)
+        raise InputError(f"Cannot listen on {address}:{port} ({reason}). Use another --host or --port.") from None
     # Connections inherit it. Without it, each reply on a kept connection waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
-    from allwheel._runners import choose_runner
-
-    runner = choose_runner(wanted, load_settings(), owner="probe")  # type: ignore[arg-type]
+    runner = choose_runner(wanted, load_settings())
     if runner.name == "host" and not host_is_allowed:
         raise InputError(
             "No container engine answers, and the host runner would let anyone with an upload token run code on "
             "this machine. Install Docker or Podman, listen on loopback only, or accept that with --runner host."
         )
-    return str(runner.name)
+    return runner.name
 
 
 @contextmanager

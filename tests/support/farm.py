@@ -35,13 +35,13 @@ class LiveFarm:
     With `runner` set, the service has its embedded worker. `add_worker` starts others.
     """
 
-    def __init__(self, folder, *, runner="host", host="127.0.0.1", **settings):
+    def __init__(self, folder, *, runner="host", data=None, **settings):
         self.folder = folder
-        self.data = folder / "data"
+        self.data = data or folder / "data"
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         worker = ["--runner", runner] if runner else ["--no-worker"]
-        self._command = [*ALLWHEEL, "serve", "--data", self.data, "--host", host, "--port", str(port), *worker]
+        self._command = [*ALLWHEEL, "serve", "--data", self.data, "--port", str(port), *worker]
         self._has_worker = bool(runner)
         self.environment = {
             **os.environ,

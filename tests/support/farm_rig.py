@@ -129,9 +129,9 @@ class Rig:
     def worker(self, top=-1, arch="x86_64", **arguments):
         return PlayedWorker(self.http, [level.name for level in levels_of(arch)][: top + 1 or None], arch, **arguments)
 
-    def publish(self, name="tiny", version="1.0", **result):
-        worker = self.worker()
-        build = self.submit(source(name, version), {"rebuild": True})
+    def publish(self, name="tiny", version="1.0", arch="x86_64", **result):
+        worker = self.worker(arch=arch)
+        build = self.submit(source(name, version), {"rebuild": True, "archs": [arch]})
         worker.claim(build["jobs"][0]).succeed(**result)
         return self.get(build)["wheels"][0]
 
@@ -177,15 +177,17 @@ class PlayedLease:
     def fail(self, cause="it broke", try_again=False, **details):
         return self.post("outcome", json={"failure": {"cause": cause, **details}, "try_again": try_again})
 
-    def succeed(self, *, tags=None, filename=None, content=None, metadata=None, reported=None, symbols=None):
+    def succeed(
+        self, *, platform="linux", tags=None, filename=None, content=None, metadata=None, reported=None, symbols=None
+    ):
         job = self.assignment
         name = job["project"] or "learned"
         version = self._http.get(f"/api/v1/builds/{job['build_tag']}").json()["version"] or "1.0"
         python = f"cp{job['python'].replace('.', '')}"
         stem = f"{name.replace('-', '_')}-{version}"
-        filename = filename or f"{stem}-{job['build_tag']}-{tags or f'{python}-{python}'}-linux_{job['arch']}.whl"
+        filename = filename or f"{stem}-{job['build_tag']}-{tags or f'{python}-{python}'}-{platform}_{job['arch']}.whl"
         metadata = metadata or f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9,<4\n"
-        wheel = job["wheel"] or {"filename": filename, "sha256": self.upload(content or _wheel(stem, metadata))}
+        wheel = job["wheel"] or {"filename": filename, "sha256": self.upload(content or played_wheel(stem, metadata))}
         facts = FileFacts(filename=wheel["filename"], sha256=reported or wheel["sha256"], size=1)
         report = Report(
             allwheel_version="0",
@@ -205,9 +207,12 @@ class PlayedLease:
         return self.post("outcome", json={"success": success})
 
 
-def _wheel(stem, metadata):
+def played_wheel(stem, metadata, origin="farm"):
+    """It installs, and its origin.txt says where it is from."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as wheel:
         wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
-        wheel.writestr("unique.txt", secrets.token_hex(8))
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+        wheel.writestr("origin.txt", f"{origin} {stem} {secrets.token_hex(8)}")
     return packed.getvalue()

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import redis
 
@@ -114,3 +115,10 @@ class Postgres(_Server):
     def _ping(self):
         psycopg.connect(self.url).close()
         return True
+
+
+def is_running(process):
+    """For a psutil.Process. One that nobody has reaped yet does not count."""
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -4,16 +4,15 @@ import errno
 import logging
 from pathlib import Path
 
-from allwheel._job import Job, run_job
-from allwheel._runners import Runner
-
 from allwheel._client_http import DiskFullError, RefusalError
 from allwheel._client_models import Failure
 from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
 from allwheel._farm_protocol import Assignment, Outcome, StoredFile, Success, encodable
+from allwheel._job import Job, run_job
 from allwheel._levels import in_order
 from allwheel._options import Options
 from allwheel._planning import LevelChoice
+from allwheel._runners import Runner
 from allwheel._settings import BuilderSettings
 from allwheel_workers.lease import Lease
 

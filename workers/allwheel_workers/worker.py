@@ -10,9 +10,8 @@ import signal
 import threading
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from allwheel._runners import choose_runner
 from celery import Celery
 from celery.worker import state as celery_state
 
@@ -21,6 +20,7 @@ from allwheel._errors import AllwheelError, InputError, UnavailableError
 from allwheel._farm_protocol import BUILD_TASK, EMBEDDED_BROKER, Presence, PresenceReply, celery_settings, queue_name
 from allwheel._levels import this_cpu
 from allwheel._planning import runnable_levels
+from allwheel._runners import choose_runner
 from allwheel._settings import load_settings
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
@@ -31,7 +31,7 @@ _SECONDS_TO_FIND_SERVICE = 30
 _log = logging.getLogger("allwheel.worker")
 
 
-def run_worker(runner: Any, one_job: bool) -> None:
+def run_worker(runner: str, one_job: bool) -> None:
     end_with_parent()
     settings = WorkerSettings()
     service = Connection(settings.url, settings.token, timeout=120)
@@ -41,7 +41,7 @@ def run_worker(runner: Any, one_job: bool) -> None:
 
 
 class Worker:
-    def __init__(self, service: Connection, slot: Slot, runner: Any, one_job: bool) -> None:
+    def __init__(self, service: Connection, slot: Slot, runner: str, one_job: bool) -> None:
         self._service = service
         self._slot = slot
         self._one_job = one_job
@@ -130,6 +130,8 @@ class Worker:
                     )
                     lease.finish(outcome)
                 _log.info("Job %s %s", job_id, "succeeded" if outcome.success else "did not succeed")
+            else:
+                _log.info("Job %s is not to be had: it has ended, or another worker has it", job_id)
         except AllwheelError as error:
             _log.info("Job %s is given up: %s", job_id, error)
         finally:

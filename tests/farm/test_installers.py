@@ -1,0 +1,142 @@
+"""Real pip, uv and twine against the index."""
+
+import functools
+import http.server
+import os
+import platform
+import subprocess
+import sys
+import tarfile
+import threading
+from contextlib import closing
+
+import pytest
+import uv
+
+from support.farm import QUICK
+from support.farm_projects import quick_project
+from support.farm_rig import Rig, played_wheel
+
+ARCH = platform.machine()
+PYTHON = f"3.{sys.version_info.minor}"
+PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", "--no-cache-dir"]
+UV = [uv.find_uv_bin(), "--no-cache"]
+INSTALLERS = {"pip": [*PIP, "install"], "uv": [*UV, "pip", "install", "--python", sys.executable]}
+
+
+def run(command, folder):
+    """With none of this machine's index settings."""
+    clean = {"PATH": os.environ["PATH"], "HOME": str(folder), "PIP_CONFIG_FILE": os.devnull, "UV_NO_SYSTEM_CONFIG": "1"}
+    return subprocess.run(command, cwd=folder, env=clean, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with closing(Rig(tmp_path / "data", pythons=(PYTHON,))) as rig:
+        yield rig
+
+
+@pytest.fixture
+def install(tmp_path_factory):
+    def install(installer, *arguments):
+        """Where the installed wheel says it is from, or else the installer's complaint."""
+        folder = tmp_path_factory.mktemp("site")
+        done = run([*INSTALLERS[installer], "--target", folder / "site", *arguments], folder)
+        return done.stderr if done.returncode else (folder / "site/origin.txt").read_text().rpartition(" ")[0]
+
+    return install
+
+
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_a_yanked_file_is_skipped_unless_pinned(rig, install, installer):
+    rig.publish(version="1.0", arch=ARCH)
+    newest = rig.publish(version="2.0", arch=ARCH)
+    index = ["--index-url", f"{rig.url}/simple/"]
+    assert install(installer, *index, "Tiny") == "farm tiny-2.0"
+    rig.http.put(f"/api/v1/wheels/{newest['filename']}/yank", json={"reason": "wrong results"})
+    assert install(installer, *index, "tiny") == "farm tiny-1.0"
+    assert install(installer, *index, "tiny==2.0") == "farm tiny-2.0"
+
+
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_a_private_index_needs_a_token_and_a_rebuild_wins(rig, install, installer):
+    rig.publish(arch=ARCH)
+    rig.publish(
+        arch=ARCH, content=played_wheel("tiny-1.0", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0", "rebuilt")
+    )
+    rig.configure(private=True)
+    with_token = rig.url.replace("//", f"//__token__:{rig.new_token('read')}@")
+    assert install(installer, "--index-url", f"{with_token}/simple/", "tiny") == "rebuilt tiny-1.0"
+    assert "tiny-1.0" not in install(installer, "--index-url", f"{rig.url}/simple/", "tiny")
+
+
+@pytest.fixture
+def public_index(tmp_path):
+    """It has the same version as the farm, with a newer manylinux tag, and for macOS."""
+    folder = tmp_path / "public/tiny"
+    folder.mkdir(parents=True)
+    for tag in (f"manylinux_2_28_{ARCH}", "macosx_11_0_arm64"):
+        content = played_wheel("tiny-1.0", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0", "public")
+        python = f"cp{PYTHON.replace('.', '')}"
+        (folder / f"tiny-1.0-{python}-{python}-{tag}.whl").write_bytes(content)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def test_the_documented_pip_settings_make_our_wheel_win(rig, install, public_index, tmp_path):
+    wheel = rig.publish(arch=ARCH, platform="manylinux_2_17")
+    both = ["--index-url", public_index, "--extra-index-url", f"{rig.url}/simple/"]
+    assert install("pip", *both, "tiny") == "public tiny-1.0"
+
+    constraints = tmp_path / "constraints.txt"
+    constraints.write_text(f'tiny @ {wheel["url"]} ; sys_platform == "linux" and python_version == "{PYTHON}"')
+    assert install("pip", "--index-url", public_index, "-c", constraints, "tiny") == "farm tiny-1.0"
+    (tmp_path / "hashed.txt").write_text(f"tiny==1.0 --hash=sha256:{wheel['sha256']}")
+    assert install("pip", *both, "-r", tmp_path / "hashed.txt") == "farm tiny-1.0"
+
+
+def test_the_documented_uv_settings_give_linux_ours_and_macos_theirs(rig, install, public_index, tmp_path):
+    rig.publish(arch=ARCH, platform="manylinux_2_17")
+    project = tmp_path / "pyproject.toml"
+    project.write_text(f"""
+        [project]
+        name = "application"
+        version = "1"
+        dependencies = ["tiny"]
+        [[tool.uv.index]]
+        name = "farm"
+        url = "{rig.url}/simple/"
+        explicit = true
+        [tool.uv.sources]
+        tiny = {{ index = "farm", marker = "sys_platform == 'linux'" }}
+    """)
+    arguments = ["--default-index", public_index, "-r", project]
+    assert install("uv", *arguments) == "farm tiny-1.0"
+    assert install("uv", *arguments, "--python-platform", "aarch64-apple-darwin") == "public tiny-1.0"
+
+
+@pytest.mark.parametrize("tool", ["twine", "uv"])
+def test_publishing_a_source_distribution_starts_a_build_and_a_wheel_is_refused(farm, tmp_path, tool):
+    name = f"by_{tool}"
+    options = f"[tool.allwheel]\nlevels = {QUICK['levels']}\nemulated-tests = false"
+    with tarfile.open(tmp_path / f"{name}-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(quick_project(tmp_path / "project", name, toml=options), f"{name}-1.0")
+    token = farm.new_token("upload", [name])
+    twine = [sys.executable, "-m", "twine"]
+    publish = {
+        "twine": [*twine, "upload", "--verbose", "--repository-url", f"{farm.url}/legacy/", "--password", token],
+        "uv": [*UV, "publish", "--publish-url", f"{farm.url}/legacy/", "--token", token],
+    }[tool]
+    if tool == "twine":
+        publish += ["--username", "__token__"]
+
+    done = run([*publish, f"{name}-1.0.tar.gz"], tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    wheel = farm.client.download(farm.wait(next(farm.client.builds(project=name))).wheels[0], tmp_path)
+    assert run([*twine, "check", "--strict", wheel], tmp_path).returncode == 0
+    refused = run([*publish, wheel], tmp_path)
+    assert refused.returncode
+    assert "ready-made wheel is refused" in " ".join((refused.stdout + refused.stderr).split())

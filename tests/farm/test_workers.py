@@ -1,0 +1,106 @@
+"""Real workers on Redis and PostgreSQL: how they stop, and what they ride out."""
+
+import json
+import signal
+from pathlib import Path
+
+import kombu
+import psutil
+import pytest
+
+from support.farm import LiveFarm, end
+from support.farm_projects import Gate, quick_project
+from support.farm_servers import eventually, is_running
+
+
+@pytest.fixture
+def farm(tmp_path, redis_server, postgres):
+    settings = {"broker_url": redis_server.url, "database_url": postgres.new_database(), "lease_seconds": 20}
+    with LiveFarm(tmp_path / "farm", runner=None, **settings) as farm:
+        yield farm
+
+
+@pytest.fixture
+def gate(tmp_path):
+    return Gate(tmp_path / "gate")
+
+
+def test_a_finished_wheel_survives_restarts_and_a_job_past_the_visibility_timeout_runs_once(
+    farm, gate, redis_server, tmp_path
+):
+    farm.add_worker("--jobs", "2")
+    farm.wait_for_workers(2)
+    build = farm.submit(quick_project(tmp_path / "project", during_build=gate.code))
+    eventually(gate.arrivals)
+
+    # This is the sweep that any worker makes, with the hour made short. The idle worker gets the message.
+    with kombu.Connection(redis_server.url, transport_options={"visibility_timeout": 0}) as connection:
+        channel = connection.default_channel
+        assert channel.client.hlen("unacked") == 1
+        channel.client.delete("unacked_mutex")
+        channel.qos.restore_visible(interval=1)
+        eventually(lambda: "Job 1 is not to be had" in farm.log(), "the second delivery")
+
+    farm.service.kill()
+    redis_server.stop()
+    gate.open()
+    eventually(lambda: "Job 1 waits for the service" in farm.log(), "the finished wheel")
+    redis_server.start()
+    farm.start()
+    assert farm.wait(build).jobs[0].attempts == 1
+    assert len(gate.arrivals()) == 1
+    farm.wait(farm.submit(quick_project(tmp_path / "next", "next")))
+    assert end(farm.workers[0], signal.SIGTERM) == 0
+
+
+def test_a_worker_drains_on_sigterm_and_one_for_a_single_job_exits_after_it(farm, gate, tmp_path):
+    draining = farm.add_worker()
+    first, second, third = (
+        farm.submit(quick_project(tmp_path / name, name, during_build=gate.code)) for name in ("one", "two", "three")
+    )
+    eventually(gate.arrivals)
+    draining.send_signal(signal.SIGTERM)
+    gate.open()
+    assert draining.wait(180) == 0
+    assert [farm.client.build(build.id).state for build in (first, second, third)] == ["succeeded", "queued", "queued"]
+
+    assert farm.add_worker("--one-job").wait(180) == 0
+    assert sorted(farm.client.build(build.id).state for build in (second, third)) == ["queued", "succeeded"]
+
+
+def test_a_killed_workers_successor_removes_its_leftovers_and_takes_its_job(farm, gate, tmp_path):
+    dumps_environment = f"pathlib.Path({str(tmp_path / 'seen')!r}).write_text(repr(os.environ))\n"
+    token = farm.new_token("worker")
+    killed = farm.add_worker(token=token)
+    build = farm.submit(quick_project(tmp_path / "project", during_build=dumps_environment + gate.code))
+    compiler = psutil.Process(eventually(gate.arrivals)[0])
+
+    seen = (tmp_path / "seen").read_text() + repr([child.environ() for child in psutil.Process(killed.pid).children()])
+    assert "PATH" in seen
+    assert not [secret for secret in (token, "broker-secret", "database-secret", farm.url) if secret in seen]
+
+    killed.kill()
+    eventually(lambda: not is_running(compiler), "the build to end with its worker", timeout=15)
+    leftover = farm.folder / "work/1/jobs/leftover"
+    leftover.touch()
+    successor = farm.add_worker()
+    eventually(lambda: len(gate.arrivals()) == 2, "the second attempt")
+    assert not leftover.exists()
+
+    assert farm.cli("worker", "--retire", "worker").returncode == 0
+    gate.open()
+    assert farm.wait(build).jobs[0].attempts == 2
+    assert successor.wait(180) == 0
+    assert [worker["state"] for worker in json.loads(farm.cli("status", "--workers", "--json").stdout)] == ["retired"]
+
+
+def test_the_time_limit_fails_a_job_and_a_revoked_worker_stops(farm, gate, tmp_path):
+    worker = farm.add_worker(time_limit=2)
+    build = farm.wait(farm.submit(quick_project(tmp_path / "project", during_build=gate.code)), "failed")
+    assert "ALLWHEEL_TIME_LIMIT" in build.failure.cause
+    assert build.jobs[0].attempts == 1
+    eventually(lambda: not any(Path(f"/proc/{pid}/cwd").exists() for pid in gate.arrivals()), timeout=15)
+
+    farm.http.delete(f"/api/v1/tokens/{farm.http.get('/api/v1/tokens').json()['items'][-1]['id']}")
+    assert worker.wait(180) == 2
+    assert "unknown or revoked" in farm.log()
