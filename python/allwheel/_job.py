@@ -28,6 +28,7 @@ from allwheel._runners.base import Request, Runner, Session
 from allwheel._settings import BuilderSettings
 from allwheel._sources import unpack
 from allwheel._verification import verify, weigh_audit
+from allwheel._wheel_contents import check_contents
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def run_job(
             product = _build(job, project, session, settings, request)
         wheel, binaries = product.wheel, product.manifest.binaries
         with monitor.running("audit"), zipfile.ZipFile(wheel) as archive:
+            losses = check_contents(wheel, job.options, job.arch)
             findings = audit(archive, binaries, monitor.check)
         shipped = _only(levels, product.manifest.levels)
         tested = [level for level in shipped.shipped if level not in shipped.untested]
@@ -131,6 +133,7 @@ def run_job(
         warnings=[
             *(facts.warnings if facts else []),
             *wheel_warnings(wheel, binaries),
+            *losses,
             *audit_warnings,
             *verification.warnings,
         ],

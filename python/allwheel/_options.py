@@ -68,6 +68,10 @@ class Options:
     drop_flags: tuple[str, ...] = _option(
         "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
     )
+    must_contain: tuple[str, ...] = _option(
+        "list", "Module or library that the wheel must have. For a requirement, the published wheel's are added."
+    )
+    accept_loss: tuple[str, ...] = _option("list", "Name or pattern from must-contain that the wheel may lack.")
     name: str = _option(
         "text",
         "The project's name, which the wheel must have.",
