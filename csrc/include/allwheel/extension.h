@@ -26,12 +26,15 @@ class type_caster<allwheel::Tensor> {
  public:
   static constexpr auto name = const_name("Tensor");
 
-  // Only `Tensor&` reaches the caller's own Tensor. Every other argument is a copy that shares the memory, so
+  // Only `Tensor&` and `Tensor*` reach the caller's own Tensor. Any other is a copy that shares the memory, so
   // another thread's resize cannot pull it from under a function that released the GIL.
   template <class T>
-  using cast_op_type = conditional_t<std::is_lvalue_reference_v<T>, T, Tensor&&>;
+  using cast_op_type = conditional_t<std::is_lvalue_reference_v<T>, T,
+                                     conditional_t<std::is_pointer_v<std::decay_t<T>>, std::decay_t<T>, Tensor&&>>;
   operator Tensor&() { return original_ ? allwheel::detail::tensor_in(original_.ptr()) : *value_; }
   operator const Tensor&() { return *value_; }
+  operator Tensor*() { return &operator Tensor&(); }
+  operator const Tensor*() { return &*value_; }
   operator Tensor&&() { return std::move(*value_); }
 
   bool load(handle source, bool last_chance) {
