@@ -91,6 +91,13 @@ def test_an_unsupported_type_raises(probe, dtype):
         probe.same(Producer(np.ones(2, dtype)))
 
 
+def test_a_view_that_pytorch_negated_by_a_flag_raises(probe):
+    negated = Producer(floats(2))
+    negated.is_neg = lambda: True
+    with pytest.raises(ValueError, match="resolve_neg"):
+        probe.same(negated)
+
+
 @pytest.mark.parametrize("version", [None, (1, 0)])
 def test_an_unused_capsule_is_released(probe, version):
     original = floats(3)

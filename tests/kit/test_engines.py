@@ -95,7 +95,7 @@ def test_a_custom_operators_error_arrives_whole(ops, example, add_custom):
 def test_two_modules_that_replace_each_other_raise(ops, example, add_custom):
     add_custom(example, "relu")
     add_custom(ops, "relu", to=example)
-    with pytest.raises(RecursionError):
+    with pytest.raises(RuntimeError, match="in a circle"):
         result_of(ops, unary(ops, "relu"), x=X)
 
 

@@ -24,8 +24,8 @@ static constexpr const char* compiled_level() {
   return "x86_64_v2";
 #elif !(defined(__AVX512BW__) && defined(__AVX512CD__) && defined(__AVX512DQ__) && defined(__AVX512VL__))
   return "x86_64_v3";
-#elif !(defined(__AVX512VPOPCNTDQ__) && defined(__AVX512VBMI__) && defined(__AVX512VBMI2__) &&                     \
-        defined(__AVX512VNNI__) && defined(__AVX512BITALG__) && defined(__AVX512IFMA__) && defined(__GFNI__) &&    \
+#elif !(defined(__AVX512VPOPCNTDQ__) && defined(__AVX512VBMI__) && defined(__AVX512VBMI2__) &&                  \
+        defined(__AVX512VNNI__) && defined(__AVX512BITALG__) && defined(__AVX512IFMA__) && defined(__GFNI__) && \
         defined(__VAES__) && defined(__VPCLMULQDQ__) && defined(__AES__) && defined(__PCLMUL__) && defined(__SHA__))
   return "x86_64_v4";
 #else
@@ -34,7 +34,8 @@ static constexpr const char* compiled_level() {
 #elif defined(__aarch64__)
 #if !(defined(__ARM_FEATURE_ATOMICS) && defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC))
   return "aarch64_v8";
-#elif !(defined(__ARM_FEATURE_SVE) && defined(__ARM_FEATURE_MATMUL_INT8) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC))
+#elif !(defined(__ARM_FEATURE_SVE) && defined(__ARM_FEATURE_MATMUL_INT8) && \
+        defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC))
   return "aarch64_v8_2";
 #elif !defined(__ARM_FEATURE_SVE2)
   return "aarch64_sve";
@@ -61,17 +62,39 @@ struct CpuFeature {
 inline std::vector<CpuFeature> known_cpu_features() {
 #if defined(__x86_64__)
   constexpr std::uint64_t ymm = 0x06, zmm = 0xE6;
-  return {{"SSE3", 0, 0},               {"SSSE3", 0, 9},               {"CMPXCHG16B", 0, 13},
-          {"SSE4.1", 0, 19},            {"SSE4.2", 0, 20},             {"POPCNT", 0, 23},
-          {"LAHF", 3, 0},               {"FMA", 0, 12, ymm},           {"MOVBE", 0, 22},
-          {"XSAVE", 0, 26},             {"AVX", 0, 28, ymm},           {"F16C", 0, 29, ymm},
-          {"BMI1", 1, 3},               {"AVX2", 1, 5, ymm},           {"BMI2", 1, 8},
-          {"LZCNT", 3, 5},              {"AVX512F", 1, 16, zmm},       {"AVX512DQ", 1, 17, zmm},
-          {"AVX512CD", 1, 28, zmm},     {"AVX512BW", 1, 30, zmm},      {"AVX512VL", 1, 31, zmm},
-          {"PCLMULQDQ", 0, 1},          {"AES", 0, 25},                {"AVX512IFMA", 1, 21, zmm},
-          {"SHA", 1, 29},               {"AVX512VBMI", 2, 1, zmm},     {"AVX512VBMI2", 2, 6, zmm},
-          {"GFNI", 2, 8},               {"VAES", 2, 9, ymm},           {"VPCLMULQDQ", 2, 10, ymm},
-          {"AVX512VNNI", 2, 11, zmm},   {"AVX512BITALG", 2, 12, zmm},  {"AVX512VPOPCNTDQ", 2, 14, zmm}};
+  return {{"SSE3", 0, 0},
+          {"SSSE3", 0, 9},
+          {"CMPXCHG16B", 0, 13},
+          {"SSE4.1", 0, 19},
+          {"SSE4.2", 0, 20},
+          {"POPCNT", 0, 23},
+          {"LAHF", 3, 0},
+          {"FMA", 0, 12, ymm},
+          {"MOVBE", 0, 22},
+          {"XSAVE", 0, 26},
+          {"AVX", 0, 28, ymm},
+          {"F16C", 0, 29, ymm},
+          {"BMI1", 1, 3},
+          {"AVX2", 1, 5, ymm},
+          {"BMI2", 1, 8},
+          {"LZCNT", 3, 5},
+          {"AVX512F", 1, 16, zmm},
+          {"AVX512DQ", 1, 17, zmm},
+          {"AVX512CD", 1, 28, zmm},
+          {"AVX512BW", 1, 30, zmm},
+          {"AVX512VL", 1, 31, zmm},
+          {"PCLMULQDQ", 0, 1},
+          {"AES", 0, 25},
+          {"AVX512IFMA", 1, 21, zmm},
+          {"SHA", 1, 29},
+          {"AVX512VBMI", 2, 1, zmm},
+          {"AVX512VBMI2", 2, 6, zmm},
+          {"GFNI", 2, 8},
+          {"VAES", 2, 9, ymm},
+          {"VPCLMULQDQ", 2, 10, ymm},
+          {"AVX512VNNI", 2, 11, zmm},
+          {"AVX512BITALG", 2, 12, zmm},
+          {"AVX512VPOPCNTDQ", 2, 14, zmm}};
 #elif defined(__aarch64__)
   return {{"CRC32", 0, 7},     {"LSE", 0, 8},      {"FP16", 0, 9},  {"NEON FP16", 0, 10},
           {"RDM", 0, 12},      {"DOTPROD", 0, 20}, {"SVE", 0, 22},  {"SVE I8MM", 1, 9},

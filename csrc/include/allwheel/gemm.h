@@ -86,8 +86,10 @@ void multiply_tile(const Strip& strip, Index column, int count) {
   for (int row = 0; row < rows; ++row)
 #pragma GCC unroll 8
     for (int v = 0; v < vectors; ++v) {
-      if constexpr (vectors == 1) store(out + row * n, sums[row][v], count);
-      else store(out + row * n + v * width, sums[row][v]);
+      if constexpr (vectors == 1)
+        store(out + row * n, sums[row][v], count);
+      else
+        store(out + row * n + v * width, sums[row][v]);
     }
 }
 
@@ -150,11 +152,21 @@ inline void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const float* a,
       for (Index row = 0, rows; row < m; row += rows) {
         // Two middling strips are faster than a full one and a thin one.
         rows = m - row <= tile_rows ? m - row : std::min<Index>(tile_rows, (m - row + 1) / 2);
-        const Strip strip{a + row * k + start, b + start * n + column, packed, out + row * n + column, k, n, depth,
-                          columns, start > 0};
-        if (!packed) multiply_strip<Source::original>(strip, rows);
-        else if (row == 0) multiply_strip<Source::original_and_pack>(strip, tile_rows);
-        else multiply_strip<Source::packed>(strip, rows);
+        const Strip strip{a + row * k + start,
+                          b + start * n + column,
+                          packed,
+                          out + row * n + column,
+                          k,
+                          n,
+                          depth,
+                          columns,
+                          start > 0};
+        if (!packed)
+          multiply_strip<Source::original>(strip, rows);
+        else if (row == 0)
+          multiply_strip<Source::original_and_pack>(strip, tile_rows);
+        else
+          multiply_strip<Source::packed>(strip, rows);
         // While these rows are still in the cache.
         if (start + depth == k)
           for (Index each = row; each < row + rows; ++each)

@@ -45,8 +45,9 @@ class Attribute {
 
  private:
   template <class T>
-  using Stored = std::conditional_t<std::is_floating_point_v<T>, double,
-                                    std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, std::int64_t, T>>;
+  using Stored =
+      std::conditional_t<std::is_floating_point_v<T>, double,
+                         std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, std::int64_t, T>>;
 };
 
 // One use of an operator: which named tensors go in and come out, and its attributes.

@@ -126,7 +126,19 @@ inline Floats exp(Floats x) {
   // e^x = 2^n e^r. Adding 1.5 * 2^23 rounds n to an integer, and leaves it in the low bits.
   constexpr float rounder = 12582912.0f, log2_e = 1.44269504f;
   const Floats shifted = multiply_add(x, broadcast(log2_e), broadcast(rounder));
-  const Floats n = shifted - rounder;
+  // Read from the bits, because -ffast-math would cancel a subtraction against that addition.
+#ifdef ALLWHEEL_SIMD_PLAIN
+  using Bits = std::uint32_t;
+  const auto to_floats = [](Bits bits) { return static_cast<float>(static_cast<std::int32_t>(bits)); };
+#else
+  using Bits [[gnu::vector_size(4 * width)]] = std::uint32_t;
+  using Integers [[gnu::vector_size(4 * width)]] = std::int32_t;
+  const auto to_floats = [](Bits bits) { return __builtin_convertvector(reinterpret_cast<Integers>(bits), Floats); };
+#endif
+  Bits whole;
+  std::memcpy(&whole, &shifted, sizeof whole);
+  whole -= 0x4B400000u;
+  const Floats n = to_floats(whole);
   // ln 2 in two parts. The first has so few bits that its product with n is exact.
   Floats r = multiply_add(n, broadcast(-0.693145751953125f), x);
   r = multiply_add(n, broadcast(-1.42860682e-6f), r);
@@ -139,15 +151,8 @@ inline Floats exp(Floats x) {
 #if defined(ALLWHEEL_SIMD_AVX512)
   return _mm512_maskz_scalef_ps(0xFFFF, power, n);
 #else
-#ifdef ALLWHEEL_SIMD_PLAIN
-  using Bits = std::uint32_t;
-#else
-  using Bits [[gnu::vector_size(4 * width)]] = std::uint32_t;
-#endif
   // 2^n as two factors, since it can be outside a float's range where the result is not.
-  Bits bits;
-  std::memcpy(&bits, &shifted, sizeof bits);
-  const Bits exponents = bits - (0x4B400000u - 2 * 127);
+  const Bits exponents = whole + 2 * 127;
   const Bits halves[] = {exponents >> 1 << 23, (exponents - (exponents >> 1)) << 23};
   Floats factors[2];
   std::memcpy(factors, halves, sizeof factors);

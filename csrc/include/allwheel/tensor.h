@@ -35,11 +35,17 @@ struct DTypeFacts {
 
 // In the order of DType.
 inline constexpr DTypeFacts dtypes[] = {
-    {"bool", 'b', 1, "?"},    {"int8", 'i', 1, "b"},    {"int16", 'i', 2, "h"},
-    {"int32", 'i', 4, "i"},   {"int64", 'i', 8, sizeof(long) == 8 ? "l" : "q"},
-    {"uint8", 'u', 1, "B"},   {"uint16", 'u', 2, "H"},  {"uint32", 'u', 4, "I"},
+    {"bool", 'b', 1, "?"},
+    {"int8", 'i', 1, "b"},
+    {"int16", 'i', 2, "h"},
+    {"int32", 'i', 4, "i"},
+    {"int64", 'i', 8, sizeof(long) == 8 ? "l" : "q"},
+    {"uint8", 'u', 1, "B"},
+    {"uint16", 'u', 2, "H"},
+    {"uint32", 'u', 4, "I"},
     {"uint64", 'u', 8, sizeof(long) == 8 ? "L" : "Q"},
-    {"float32", 'f', 4, "f"}, {"float64", 'f', 8, "d"},
+    {"float32", 'f', 4, "f"},
+    {"float64", 'f', 8, "d"},
 };
 
 constexpr const DTypeFacts& facts(DType dtype) { return dtypes[static_cast<int>(dtype)]; }
@@ -64,8 +70,8 @@ template <class Error = std::invalid_argument>
 }
 
 [[noreturn]] inline void refuse_dtype(std::string_view what) {
-  fail<pybind11::type_error>({"A Tensor cannot hold ", what,
-                              ". Convert to bool, an integer type, float32 or float64, in native byte order."});
+  fail<pybind11::type_error>(
+      {"A Tensor cannot hold ", what, ". Convert to bool, an integer type, float32 or float64, in native byte order."});
 }
 
 }  // namespace detail
@@ -182,8 +188,10 @@ class Tensor {
     auto* from = static_cast<const char*>(raw_data());
     Tensor copy = empty(shape_, dtype_);
     auto* to = static_cast<char*>(copy.data_);
-    if (size_ && contiguous_) std::memcpy(to, from, byte_count());
-    else if (size_) gather(to, from, 0);
+    if (size_ && contiguous_)
+      std::memcpy(to, from, byte_count());
+    else if (size_)
+      gather(to, from, 0);
     return copy;
   }
 
@@ -240,8 +248,10 @@ class Tensor {
         continue;
       }
       // With a constant size, the copy is one move and not a call.
-      if (bytes == 4) std::memcpy(to, from + i * stride, 4);
-      else std::memcpy(to, from + i * stride, bytes);
+      if (bytes == 4)
+        std::memcpy(to, from + i * stride, 4);
+      else
+        std::memcpy(to, from + i * stride, bytes);
       to += bytes;
     }
     return to;

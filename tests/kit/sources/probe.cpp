@@ -35,8 +35,9 @@ PYBIND11_MODULE(probe, m) {
   m.def("overloaded", [](py::object) { return "other"; });
   m.def("total_after", [](const Tensor& x, py::function meanwhile) { return meanwhile(), total(x); });
   m.def("keep", [](Tensor x) { kept_until_exit = x; });
-  m.def("drop_on_another_thread", [] { std::thread([] { kept_until_exit = Tensor(); }).join(); },
-        py::call_guard<py::gil_scoped_release>());
+  m.def(
+      "drop_on_another_thread", [] { std::thread([] { kept_until_exit = Tensor(); }).join(); },
+      py::call_guard<py::gil_scoped_release>());
   m.def("one_of_each", [] {
     return std::vector{Tensor::zeros<bool>({1}),          Tensor::zeros<std::int8_t>({1}),
                        Tensor::zeros<std::uint16_t>({1}), Tensor::zeros<int>({1}),

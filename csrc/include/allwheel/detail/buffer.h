@@ -36,8 +36,11 @@ inline DType dtype_of_format(const char* format, std::int64_t itemsize) {
   if (*code == '@' || *code == '=' || *code == (PY_LITTLE_ENDIAN ? '<' : '>')) ++code;
   char kind = 0;
   if (code[0] && !code[1])
-    kind = *code == '?' ? 'b' : std::strchr("bhilqn", *code) ? 'i' : std::strchr("BHILQN", *code) ? 'u'
-           : std::strchr("fd", *code) ? 'f' : '\0';
+    kind = *code == '?'                   ? 'b'
+           : std::strchr("bhilqn", *code) ? 'i'
+           : std::strchr("BHILQN", *code) ? 'u'
+           : std::strchr("fd", *code)     ? 'f'
+                                          : '\0';
   const int found = find_dtype(kind, itemsize);
   if (found < 0) refuse_dtype(join({"elements of the buffer format '", format, "'"}));
   return static_cast<DType>(found);

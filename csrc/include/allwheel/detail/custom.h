@@ -35,7 +35,19 @@ struct ForeignOperator {
   // Unlike any input's name, since infer_shape does not store an output that is also an input.
   static py::str result_name(const std::string& slot) { return py::str("@custom output " + slot); }
 
+  // Modules that replace each other's operators would call each other until the stack overflowed.
+  struct Nesting {
+    static inline thread_local int depth = 0;
+    explicit Nesting(const std::string& type) {
+      if (depth == 8)
+        fail<std::runtime_error>({"Custom operators for ", type, " replace each other in a circle. Remove one."});
+      ++depth;
+    }
+    ~Nesting() { --depth; }
+  };
+
   py::object call(const char* method, const Context& context) const {
+    const Nesting nesting(type);
     const py::handle provider(static_cast<PyObject*>(module.get()));
     py::object scope = provider.attr("Scope")();
     py::dict inputs, outputs;
@@ -59,7 +71,8 @@ inline std::string signature_text(const Definition& definition) {
   return join({"inputs ", names_of(inputs), "; outputs ", names_of(outputs), "; attributes ", names_of(attributes)});
 }
 
-inline void add_custom(py::handle own_module, py::handle provider, const std::string& type, const std::string& replaces) {
+inline void add_custom(py::handle own_module, py::handle provider, const std::string& type,
+                       const std::string& replaces) {
   if (!py::hasattr(provider, "schemas"))
     fail<py::type_error>({"A custom operator comes from a module that called allwheel::bind_operators."});
   const py::object schemas = provider.attr("schemas")();

@@ -60,8 +60,8 @@ inline Tensor view(const Array& array, std::shared_ptr<void> owner, bool readonl
     if (__builtin_mul_overflow(stride, array.bits / 8, &stride))
       fail<std::overflow_error>({"The tensor's strides are too large for any memory."});
   char* first = array.data ? static_cast<char*>(array.data) + array.byte_offset : nullptr;
-  return Tensor::view(first, Shape(array.shape, array.shape + array.ndim), static_cast<DType>(found),
-                      std::move(owner), std::move(strides), readonly);
+  return Tensor::view(first, Shape(array.shape, array.shape + array.ndim), static_cast<DType>(found), std::move(owner),
+                      std::move(strides), readonly);
 }
 
 // Renaming the capsule tells its producer that releasing the memory is now our duty.
@@ -78,6 +78,9 @@ inline Tensor from_producer(py::handle source) {
   const long device_type = PyLong_AsLong(checked(PySequence_GetItem(device.ptr(), 0)).ptr());
   if (PyErr_Occurred()) throw py::error_already_set();
   require_host(device_type);
+  // PyTorch can negate by a flag, and exports such a tensor's memory without it.
+  if (py::hasattr(source, "is_neg") && checked(PyObject_CallMethod(source.ptr(), "is_neg", nullptr)).ptr() == Py_True)
+    fail({"The tensor is a negated view, which DLPack cannot describe. Pass its resolve_neg()."});
 
   const auto method = checked(PyObject_GetAttrString(source.ptr(), "__dlpack__"));
   const auto keywords = checked(Py_BuildValue("{s(ii)}", "max_version", 1, 0));
@@ -134,8 +137,16 @@ inline py::object to_capsule(const Tensor& original, bool versioned, bool copy) 
   std::uint8_t code = 0;
   while (kind_of_code[code] != facts(tensor.dtype()).kind) ++code;
   const auto bits = static_cast<std::uint8_t>(8 * tensor.itemsize());
-  const Array array = {const_cast<void*>(tensor.raw_data()), cpu, 0, tensor.ndim(), code, bits, 1,
-                       tensor.shape().data(), held->strides.data(), 0};
+  const Array array = {const_cast<void*>(tensor.raw_data()),
+                       cpu,
+                       0,
+                       tensor.ndim(),
+                       code,
+                       bits,
+                       1,
+                       tensor.shape().data(),
+                       held->strides.data(),
+                       0};
   const std::uint64_t flags = (tensor.readonly() ? readonly_flag : 0) | (copy ? copied_flag : 0);
   held->unversioned = {array, held.get(), delete_export<Unversioned>};
   held->versioned = {1, 0, held.get(), delete_export<Versioned>, flags, array};

@@ -24,8 +24,8 @@ struct Step {
   void run(Tensors& tensors) const {
     const auto kernel = definition->kernels.find(engine);
     if (kernel == definition->kernels.end())
-      fail<std::runtime_error>({call->type, " is placed on engine '", engine, "' but has no kernel for it. It has: ",
-                                names_of(definition->kernels), "."});
+      fail<std::runtime_error>({call->type, " is placed on engine '", engine,
+                                "' but has no kernel for it. It has: ", names_of(definition->kernels), "."});
     Context context = prepare(tensors, true);
     for (auto& each : context.outputs_) each.second = Tensor::empty(each.second.shape(), each.second.dtype());
     kernel->second(context);
@@ -45,7 +45,8 @@ struct Step {
         fail<pybind11::type_error>({call->type, ": ", input.name, " ('", name->second, "') holds ",
                                     to_string(tensor.dtype()), ", but ", to_string(*input.dtype), " is needed."});
       const bool copies = with_data && !tensor.is_contiguous();
-      context.inputs_.emplace_back(input.name, copies ? &context.contiguous_copies_.emplace_front(tensor.clone()) : &tensor);
+      context.inputs_.emplace_back(input.name,
+                                   copies ? &context.contiguous_copies_.emplace_front(tensor.clone()) : &tensor);
     }
     definition->infer_shape(context);
     for (const auto& each : call->outputs) context.output(each.first);

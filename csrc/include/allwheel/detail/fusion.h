@@ -98,8 +98,10 @@ class Fusion {
   }
 
   static const std::string* addend_of(const Call& reader, const std::string& product) {
-    if (reader.type == "add") return &named(reader, reader.inputs, named(reader, reader.inputs, "X") == product ? "Y" : "X");
-    if (reader.type == "rowwise_add" && named(reader, reader.inputs, "X") == product) return &named(reader, reader.inputs, "B");
+    if (reader.type == "add")
+      return &named(reader, reader.inputs, named(reader, reader.inputs, "X") == product ? "Y" : "X");
+    if (reader.type == "rowwise_add" && named(reader, reader.inputs, "X") == product)
+      return &named(reader, reader.inputs, "B");
     return nullptr;
   }
 

@@ -66,7 +66,8 @@ inline void run(const Operator& op, py::handle scope) {
   }
   for (const auto& step : steps)
     for (const auto& output : step.call->outputs)
-      if (auto entry = tensors.extract(output.second)) named[py::str(entry.key())] = to_python(std::move(entry.mapped()));
+      if (auto entry = tensors.extract(output.second))
+        named[py::str(entry.key())] = to_python(std::move(entry.mapped()));
 }
 
 inline py::dict infer_shape(const Operator& op, py::handle scope) {

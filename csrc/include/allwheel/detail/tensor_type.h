@@ -43,7 +43,8 @@ inline void replace(Tensor& target, Tensor value) { std::swap(target, value); }
 inline py::object to_python(const Shape& shape) {
   py::tuple tuple(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(axis), checked(PyLong_FromLongLong(shape[axis])).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(axis),
+                    checked(PyLong_FromLongLong(shape[axis])).release().ptr());
   return std::move(tuple);
 }
 
@@ -186,8 +187,8 @@ inline void destroy(PyObject* self) {
       function<device>("__dlpack_device__", nullptr),
       {}};
   static PyGetSetDef properties[] = {
-      property<shape>("shape", nullptr),       property<strides>("strides", "In bytes."),
-      property<dtype>("dtype", "Its name."),   property<readonly>("readonly", nullptr),
+      property<shape>("shape", nullptr),         property<strides>("strides", "In bytes."),
+      property<dtype>("dtype", "Its name."),     property<readonly>("readonly", nullptr),
       property<allocated>("allocated", nullptr), {}};
   PyType_Slot slots[] = {
       {Py_tp_doc, const_cast<char*>("Tensor(array=None): a view of the array, or an unallocated tensor.")},
