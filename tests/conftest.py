@@ -29,3 +29,11 @@ def image(engine):
     if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
         missing(f"the image {name} is not here (make image, or pull one and set ALLWHEEL_IMAGE)")
     return name
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """No test reads or fills the user's own compiler cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from allwheel._errors import InputError
 from allwheel._events import Event, Listener
+from allwheel._index_settings import with_configured_indexes
 from allwheel._job import Job, run_job
 from allwheel._levels import this_cpu
 from allwheel._planning import choose_levels, choose_pythons, runnable_levels, wheel_covers
@@ -24,7 +25,7 @@ def build_locally(
     source: str, given: Mapping[str, object], runner_choice: str, output: Path, listener: Listener
 ) -> list[Report]:
     """As on the farm, `output` gets the wheels only if every job passed."""
-    settings = load_settings()
+    settings = with_configured_indexes(load_settings())
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         jobs = _plan_jobs(as_archive(source, scratch), given, settings, scratch / "source")

@@ -72,3 +72,50 @@ def c_project(folder, name="tiny", version="1.0", *, flags=(), code="", before_s
             **dict(files),
         },
     )
+
+
+_SCRIPT_BACKEND = """
+import base64, hashlib, os, pathlib, subprocess, sys, sysconfig, zipfile
+
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    variables = {
+        "SHARED": "-shared -fPIC -O2 -I" + sysconfig.get_path("include"),
+        "SUFFIX": sysconfig.get_config_var("EXT_SUFFIX"),
+        "SETTINGS": repr(config_settings),
+    }
+    os.makedirs("out", exist_ok=True)
+    subprocess.run(["sh", "-e", "build.sh"], check=True, env={**os.environ, **variables})
+    python = "cp3%d" % sys.version_info[1]
+    tag = "%s-%s-linux_%s" % (python, python, os.uname().machine)
+    out = pathlib.Path("out")
+    stem = "%s-1.0" % os.environ.get("WHEEL_NAME", "tiny")
+    info = out / (stem + ".dist-info")
+    info.mkdir(exist_ok=True)
+    (info / "METADATA").write_text(pathlib.Path("PKG-INFO").read_text().replace("tiny", stem[:-4]))
+    (info / "WHEEL").write_text("Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag)
+    files = sorted(path for path in out.rglob("*") if path.is_file())
+    digest = lambda path: base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).rstrip(b"=").decode()
+    rows = ["%s,sha256=%s,%d\\n" % (path.relative_to(out), digest(path), path.stat().st_size) for path in files]
+    (info / "RECORD").write_text("".join(rows) + "%s/RECORD,,\\n" % info.name)
+    with zipfile.ZipFile(os.path.join(wheel_directory, "%s-%s.whl" % (stem, tag)), "w") as wheel:
+        for path in [*files, info / "RECORD"]:
+            wheel.write(path, path.relative_to(out))
+    return "%s-%s.whl" % (stem, tag)
+"""
+BUILD_TINY = "cc $SHARED tiny.c -o out/tiny$SUFFIX"
+
+
+def script_project(folder, script=BUILD_TINY, files=(), *, code="", level="COMPILED_LEVEL", requires=(), toml=""):
+    """A project named tiny, whose wheel is whatever a shell script leaves in out/. It needs no download."""
+    system = f"[build-system]\nrequires = {list(requires)!r}\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+    return write_files(
+        folder,
+        {
+            "pyproject.toml": system + dedent(toml),
+            "PKG-INFO": "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n",
+            "backend.py": _SCRIPT_BACKEND,
+            "build.sh": script,
+            "tiny.c": c_module("tiny", code=code, level=level),
+            **dict(files),
+        },
+    )

@@ -5,13 +5,24 @@ import sys
 
 import click
 
-from allwheel._cli import build, farm, init, operators, remote
+from allwheel._cli import build, check, farm, init, machine, operators, remote
 from allwheel._errors import AllwheelError
 
 _INTERRUPTED = 128 + signal.SIGINT
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="""\b
+Examples:
+  allwheel doctor
+  allwheel build .
+  allwheel submit -r requirements.txt
+
+\b
+Shell completion (for zsh or fish, put its name in place of bash):
+  eval "$(_ALLWHEEL_COMPLETE=bash_source allwheel)\"""",
+)
 @click.version_option(package_name="allwheel")
 def cli() -> None:
     """Build one tested wheel that holds every CPU level and picks the best at import.
@@ -20,7 +31,7 @@ def cli() -> None:
     """
 
 
-for _module in (build, init, farm, remote, operators):
+for _module in (build, check, init, farm, remote, operators, machine):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

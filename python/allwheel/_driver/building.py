@@ -144,6 +144,8 @@ class Builder:
         if not auditwheel:
             raise StageError(step, "the image has no auditwheel. Use a manylinux image.", bad_input=True)
         repaired = wheel.parent.with_name("repaired")
+        # This tag claims nothing, but tells auditwheel the C library, which it cannot see in a module that uses none.
+        wheel = wheel.rename(wheel.with_name(f"{wheel.name.rpartition('-')[0]}-manylinux_2_999_{self.plan.arch}.whl"))
         command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
         command += ["--disable-isa-ext-check"] if level.index else []
         tools = {**first_on_path(self.plan.kit / "tools", variables), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}

@@ -56,12 +56,16 @@ def _places(content: mmap.mmap, text: bytes) -> list[int]:
     return places[:-1]
 
 
+def is_loadable(header: bytes, arch: str) -> bool:
+    """Whether a file's first twenty bytes are those of a program or a shared object of this architecture."""
+    kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
+    return header.startswith(b"\x7fELF\x02") and machine == _MACHINES[arch] and kind in (_EXECUTABLE, _SHARED)
+
+
 def read_elf(path: Path, arch: str) -> Elf | None:
-    """None unless the file is a program or a shared object of this architecture."""
     with path.open("rb") as file:
         header = file.read(20)
-    kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
-    if not header.startswith(b"\x7fELF\x02") or machine != _MACHINES[arch] or kind not in (_EXECUTABLE, _SHARED):
+    if not is_loadable(header, arch):
         return None
     text = output_of(["readelf", "-W", "--program-headers", "--dynamic", "--notes", "--dyn-syms", path], os.environ)
     symbols = [(binding, name) for _, binding, name in _DEFINED_SYMBOL.findall(text)]
@@ -72,7 +76,7 @@ def read_elf(path: Path, arch: str) -> Elf | None:
     is_program = "Requesting program interpreter" in text or re.search(r"\(FLAGS_1\).* PIE", text)
     return Elf(
         path=path,
-        is_executable=kind == _EXECUTABLE or bool(is_program and ".so" not in path.name),
+        is_executable=header[16] == _EXECUTABLE or bool(is_program and ".so" not in path.name),
         build_id="".join(re.findall(r"Build ID: (\w+)", text)[:1]),
         soname="".join(re.findall(r"\(SONAME\).*?\[(.*)\]", text)),
         needed=tuple(re.findall(r"\(NEEDED\).*?\[(.*)\]", text)),

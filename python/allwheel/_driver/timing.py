@@ -59,9 +59,9 @@ def time_levels(plan: Plan, builds: list[LevelBuild]) -> tuple[dict[str, Gain], 
             for build in builds
             if build.level.runs
         }
-        for testbed in testbeds.values():
+        for level, testbed in testbeds.items():
             testbed.set_up(step)
-            _time_once(step, testbed)  # The first run also compiles bytecode and fills caches.
+            _time_once(Step("benchmark", level), testbed)  # The first run also compiles bytecode and fills caches.
         named = [level.name for level in plan.levels if level.named]
         samples: dict[str, list[float]] = {level: [] for level in testbeds}
         deadline = time.monotonic() + _BUDGET_SECONDS
@@ -80,7 +80,8 @@ def time_levels(plan: Plan, builds: list[LevelBuild]) -> tuple[dict[str, Gain], 
 
 def _time_once(step: Step, testbed: Testbed) -> float:
     command = testbed.plan.benchmark_command
-    output, seconds = testbed.output_of(step, "benchmark-command", command, testbed.variables(step))
+    variables = {**testbed.variables(step), "ALLWHEEL_LEVEL": step.level or ""}
+    output, seconds = testbed.output_of(step, "benchmark-command", command, variables)
     with suppress(ValueError):
         stated = float(output.strip().rpartition(b"\n")[2])
         if 0 < stated < math.inf:

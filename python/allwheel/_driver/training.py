@@ -20,7 +20,7 @@ def build_with_profiles(builder: Builder) -> list[LevelBuild]:
             testbed.set_up(step)
             # What ran during the build is not the workload.
             shutil.rmtree(folder / "profiles", ignore_errors=True)
-            done = testbed.run(step, command, testbed.variables(step))
+            done = testbed.run(step, command, {**testbed.variables(step), "ALLWHEEL_LEVEL": build.level.name})
             if done.status:
                 raise testbed.failure(step, option, command, done)
             if not any(folder.glob("profiles/**/*.gcda")):

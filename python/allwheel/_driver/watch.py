@@ -5,6 +5,7 @@ import atexit
 import ctypes
 import faulthandler
 import json
+import mmap
 import os
 import signal
 from contextlib import suppress
@@ -12,11 +13,18 @@ from typing import Any
 
 _SA_SIGINFO = 4
 _LONGEST_INSTRUCTION = 15
+# and rsp, -16; mov rax, ...; call rax
+_ALIGN_STACK, _LOAD_ADDRESS, _CALL = b"\x48\x83\xe4\xf0", b"\x48\xb8", b"\xff\xd0"
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class _Action(ctypes.Structure):
-    _fields_ = (("handler", _Handler), ("mask", ctypes.c_ulong * 16), ("flags", ctypes.c_int), ("_", ctypes.c_void_p))
+    _fields_ = (
+        ("handler", ctypes.c_size_t),
+        ("mask", ctypes.c_ulong * 16),
+        ("flags", ctypes.c_int),
+        ("_", ctypes.c_void_p),
+    )
 
 
 class _Place(ctypes.Structure):
@@ -29,9 +37,19 @@ class Watch:
         # The launcher sets this to its own id, which exec keeps; a child that escaped the emulator has another.
         self.emulated = os.environ.get("_ALLWHEEL_EMULATED") == str(os.getpid())
         self.libc = ctypes.CDLL(None)
-        self.action = _Action(_Handler(self.on_illegal_instruction), flags=_SA_SIGINFO)
+        self.handler = _Handler(self.on_illegal_instruction)
+        self.action = _Action(self._entry_point(), flags=_SA_SIGINFO)
         self.create_dynamic = _imp.create_dynamic
         self.enable_faulthandler = faulthandler.enable
+
+    def _entry_point(self) -> int:
+        address = ctypes.cast(self.handler, ctypes.c_void_p).value or 0
+        if os.uname().machine != "x86_64":
+            return address
+        # QEMU 7 enters a signal handler with a misaligned stack, on which Python crashes.
+        self.stub = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+        self.stub.write(_ALIGN_STACK + _LOAD_ADDRESS + address.to_bytes(8, "little") + _CALL)
+        return ctypes.addressof(ctypes.c_char.from_buffer(self.stub))
 
     def start(self) -> None:
         vars(_imp)["create_dynamic"] = self.on_import

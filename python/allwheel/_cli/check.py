@@ -1,0 +1,57 @@
+"""`allwheel check`: is this wheel portable?"""
+
+from pathlib import Path
+
+import click
+
+from allwheel._cli.progress import show_progress
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel check dist/fast-1.0-cp312-cp312-manylinux_2_28_x86_64.whl
+  allwheel check fast.whl --test-requires pytest --test-sources tests --test-command 'pytest tests'"""
+)
+@click.argument("wheel", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--test-command", default="", metavar="COMMAND", help="Shell command that tests the installed wheel.")
+@click.option("--test-requires", multiple=True, help="Requirement to install for the tests. Can be repeated.")
+@click.option("--test-sources", multiple=True, help="File or folder to copy to where the tests run. Can be repeated.")
+@click.option(
+    "--runner",
+    type=click.Choice(["host", "container"]),
+    default="host",
+    show_default=True,
+    help="Where the wheel's code runs. Take container for a wheel that you do not trust.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict and its evidence as JSON.")
+@click.option("-v", "--verbose", is_flag=True, help="Show the tests' output.")
+def check(wheel: Path, runner: str, as_json: bool, verbose: bool, **given: str | tuple[str, ...]) -> None:
+    """Say whether any wheel is portable: audit its instructions, and run it on emulated old CPUs.
+
+    This runs the wheel's code. The exit status is 1 unless the wheel is shown to be portable.
+    """
+    from allwheel._check import check_wheel
+    from allwheel._options import Options, check_given, key_of
+
+    options = Options.from_json(check_given({key_of(name): value for name, value in given.items()}))
+    place = "on this machine" if runner == "host" else "in a container"
+    click.echo(f"This installs the wheel and runs its code, {place}.", err=True)
+    with show_progress(verbose) as listener:
+        report = check_wheel(wheel, options, runner, listener)
+    if as_json:
+        click.echo(report.model_dump_json(indent=2))
+    else:
+        for run in report.runs:
+            click.echo(f"{run.cpu} ({run.level}): {run.outcome}{f', {run.note}' if run.note else ''}")
+        for each in report.audit:
+            uses = "; ".join(f"{feature}: {example}" for feature, example in each.features_above_level.items())
+            click.echo(
+                f"{each.file} goes above {each.level}, {'with a' if each.checks_cpu else 'with no'} CPU check. {uses}"
+            )
+        click.echo(f"Lowest CPU that it ran on: {report.lowest_cpu or 'none' if report.runs else 'not emulated'}")
+        click.echo(f"{report.wheel}: {report.verdict}. {report.reason}")
+    raise click.exceptions.Exit(0 if report.verdict == "portable" else 1)
+
+
+COMMANDS: list[click.Command] = [check]

@@ -1,0 +1,82 @@
+"""`allwheel check`, on ordinary wheels and on ours."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from support.building import AVX2, V1, V3, allwheel, build
+from support.needs import need, need_level
+from support.projects import script_project
+
+CALL = ["--test-command", "python -c 'import tiny; tiny.level()'"]
+WIDE = f'const char *wide(void) {{ {AVX2}; return "wide"; }}'
+
+
+def ordinary_wheel(tmp_path, **project):
+    need("qemu-x86_64-static")
+    need_level(V3)
+    folder = script_project(tmp_path / "tiny", **project)
+    subprocess.run([sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=folder, check=True)
+    return next(folder.glob("*.whl"))
+
+
+def check(wheel, *flags):
+    done = allwheel("check", wheel, "--json", *flags)
+    report = json.loads(done.stdout)
+    assert done.returncode == (report["verdict"] != "portable")
+    assert "runs its code" in done.stderr
+    return report
+
+
+def test_a_baseline_wheel_is_portable(tmp_path):
+    report = check(ordinary_wheel(tmp_path))
+    assert (report["verdict"], report["lowest_cpu"], report["audit"]) == ("portable", "Opteron_G1", [])
+
+
+def test_an_unguarded_instruction_is_named(tmp_path):
+    report = check(ordinary_wheel(tmp_path, code=WIDE, level="wide()"), *CALL)
+    assert (report["verdict"], report["lowest_cpu"]) == ("not portable", "Haswell")
+    assert "'vpaddd %ymm0,%ymm0,%ymm0', which needs AVX2" in report["reason"]
+
+
+def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
+    wheel = ordinary_wheel(tmp_path, code=WIDE, level='__builtin_cpu_supports("avx2") ? wide() : ""')
+    assert check(wheel)["verdict"] == "unproven"
+    assert check(wheel, *CALL)["verdict"] == "portable"
+
+
+def test_our_wheel_is_judged_variant_by_variant(tmp_path):
+    project = script_project(tmp_path / "tiny", code=f"#ifdef __AVX2__\n{WIDE}\n#endif")
+    assert check(build(project, levels=(V1, V3)).wheel)["verdict"] == "portable"
+
+
+@pytest.mark.parametrize(("march", "verdict"), [("armv8-a", "portable"), ("armv8.2-a", "unproven")])
+def test_an_arm_atomic_passes_only_behind_the_compilers_check(tmp_path, march, verdict):
+    compiler = need("aarch64-linux-gnu-gcc")
+    source = b"int counter; int count(void) { return __atomic_add_fetch(&counter, 1, __ATOMIC_SEQ_CST); }"
+    command = [compiler, f"-march={march}", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "tiny.so"]
+    subprocess.run(command, input=source, check=True)
+    wheel = tmp_path / "tiny-1.0-cp311-cp311-manylinux_2_28_aarch64.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.write(tmp_path / "tiny.so", "tiny.so")
+    report = check(wheel)
+    assert report["verdict"] == verdict
+    assert ("LSE instructions" in report["reason"]) == (verdict != "portable")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("notes.txt", "Give a .whl file"),
+        ("tiny-1.0-cp311-cp311-win_amd64.whl", "not for glibc Linux"),
+        (f"tiny-1.0-cp311-cp311-linux_{os.uname().machine}.whl", "is damaged"),
+    ],
+)
+def test_bad_input_is_explained(tmp_path, name, message):
+    (tmp_path / name).write_text("no wheel")
+    done = allwheel("check", tmp_path / name)
+    assert (done.returncode, message in done.stderr) == (2, True)

@@ -1,0 +1,83 @@
+"""Real builds, and real installs of what they make."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+import uv
+
+from allwheel._local_build import build_locally
+from allwheel._report import Report
+from support.needs import need, need_level
+
+V1, V2, V3 = "x86_64_v1", "x86_64_v2", "x86_64_v3"
+# Passes only if the module says that it was compiled for the level under test.
+CHECK_LEVEL = "python -c \"import os, tiny; assert tiny.level() == (os.environ['ALLWHEEL_LEVEL'] or tiny.level())\""
+AVX2 = '__asm__ volatile("vpaddd %%ymm0, %%ymm0, %%ymm0" ::: "xmm0")'
+
+
+@dataclass
+class Built:
+    wheel: Path
+    report: Report
+    events: list
+
+    @property
+    def log(self):
+        return "\n".join(event.text for event in self.events)
+
+    @property
+    def names(self):
+        with zipfile.ZipFile(self.wheel) as archive:
+            return archive.namelist()
+
+    def install(self):
+        return Installed(self.wheel)
+
+
+def build(source, *, runner="host", levels=(V1, V3), events=None, **options):
+    """Options are in Python's spelling. With `levels` empty, the default levels are built."""
+    for level in () if options.get("ship_untested") else levels:
+        need_level(level)
+    events = [] if events is None else events
+    output = source.with_name(f"{source.name}-wheels")
+    given = {"levels": list(levels), **{key.replace("_", "-"): value for key, value in options.items()}}
+    report = build_locally(str(source), given, runner, output, events.append)[-1]
+    return Built(output / report.wheel.filename, report, events)
+
+
+class Installed:
+    """A wheel in a new environment."""
+
+    def __init__(self, wheel, *requirements, folder=None):
+        self.folder = folder or wheel.with_name("environment")
+        self.python = self.folder / "bin" / "python"
+        self.uv("venv", "--clear", "--python", sys.executable, self.folder)
+        self.uv("pip", "install", "--python", self.python, wheel, *requirements)
+        self.site = next(self.folder.glob("lib/*/site-packages"))
+
+    def uv(self, *arguments):
+        subprocess.run([uv.find_uv_bin(), "-q", *arguments], check=True)
+
+    def attempt(self, code, *, cpu=None, **variables):
+        emulator = [need("qemu-x86_64-static"), "-cpu", f"{cpu},check=off"] if cpu else []
+        command = [*emulator, self.python, "-B", "-c", dedent(code)]
+        environment = {**os.environ, **variables}
+        return subprocess.run(command, env=environment, cwd=self.folder, capture_output=True, text=True, check=False)
+
+    def run(self, code, **settings):
+        """What the code prints."""
+        done = self.attempt(code, **settings)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+
+def allwheel(*arguments, cwd=None):
+    command = [sys.executable, "-m", "allwheel", *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    assert "Traceback" not in done.stderr.partition("The log ends")[0], done.stderr
+    return done
