@@ -178,8 +178,18 @@ class PlayedLease:
         return self.post("outcome", json={"failure": {"cause": cause, **details}, "try_again": try_again})
 
     def succeed(
-        self, *, platform="linux", tags=None, filename=None, content=None, metadata=None, reported=None, symbols=None
+        self,
+        *,
+        platform="linux",
+        tags=None,
+        filename=None,
+        content=None,
+        metadata=None,
+        reported=None,
+        symbols=None,
+        **findings,
     ):
+        """`findings` are fields of the report."""
         job = self.assignment
         name = job["project"] or "learned"
         version = self._http.get(f"/api/v1/builds/{job['build_tag']}").json()["version"] or "1.0"
@@ -200,10 +210,10 @@ class PlayedLease:
             runner="container",
             levels=[],
             tests_ran=False,
-        )
+        ).model_copy(update=findings)
         success = {"report": self.upload(report.model_dump_json().encode()), "wheel": None if job["wheel"] else wheel}
         if symbols:
-            success["symbols"] = {"filename": f"{filename[:-4]}.symbols.zip", "sha256": self.upload(symbols)}
+            success["symbols"] = {"filename": f"{filename}.symbols.tar.gz", "sha256": self.upload(symbols)}
         return self.post("outcome", json={"success": success})
 
 

@@ -1,0 +1,111 @@
+"""What a build's page shows."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from allwheel._levels import LEVELS
+from allwheel._report import FlagChange, Gain, LevelReport, Report, remarks
+from allwheel_service.dashboard import grid, logs
+from allwheel_service.errors import not_found
+from allwheel_service.farm import Farm
+from allwheel_service.models import BuildRow, JobRow, WorkerRow
+from allwheel_service.views import Views, build_row
+
+# The page starts with this many of the log's last lines, and fetches earlier ones when they are wanted.
+_FIRST_LINES = 2000
+_SUMMARIES = {level.name: level.summary for level in LEVELS}
+
+
+@dataclass(frozen=True)
+class ChartRow:
+    name: str
+    gain: Gain | None
+    shipped: LevelReport | None
+    """None for a level that was timed and left out."""
+
+
+@dataclass(frozen=True)
+class FlagRow:
+    """Flags that met the same fate, on the same levels and files."""
+
+    change: FlagChange
+    levels: list[str]
+    flags: list[str]
+
+
+def shown_job(build: BuildRow, wanted: str) -> JobRow:
+    """The job whose report and log the page shows. By default, the one that most needs a look."""
+    if not wanted:
+        return min(build.jobs, key=lambda job: (job.state != "failed", job.state != "running"))
+    for job in build.jobs:
+        if str(job.id) == wanted:
+            return job
+    raise not_found(f"job {wanted!r} in build {build.id}", "The build's page lists its jobs.")
+
+
+def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]:
+    rows = build_row(views.session, build_id).jobs
+    build = views.build(build_id)
+    job = next(job for job in build.jobs if job.id == job_id)
+    reports = {str(row.id): report for row in rows if (report := _report_of(farm, row))}
+    emulated_jobs = {str(row.id) for row in rows if _is_emulated(views, row)}
+    failed_job = next((job for job in build.jobs if job.failure), None)
+    report = reports.get(job.id)
+    return {
+        "build": build,
+        "job": job,
+        "tables": grid.tables(build, reports, emulated_jobs),
+        "emulated_jobs": emulated_jobs,
+        "summaries": _SUMMARIES,
+        "failed_job": failed_job,
+        "first_error": failed_job and logs.first_error(farm, failed_job),
+        "first_line": max(job.last_event_id - _FIRST_LINES, 0),
+        "report": report,
+        **(_report_parts(report) if report else {}),
+    }
+
+
+def _report_of(farm: Farm, job: JobRow) -> Report | None:
+    """An unpublished build's reports expire."""
+    path = job.report_sha256 and farm.store.path(job.report_sha256)
+    return _parsed(path) if path and path.exists() else None
+
+
+@lru_cache(maxsize=128)
+def _parsed(path: Path) -> Report:
+    return Report.model_validate_json(path.read_bytes())
+
+
+def _is_emulated(views: Views, job: JobRow) -> bool:
+    worker = views.session.get(WorkerRow, job.worker_id) if job.worker_id else None
+    return worker is not None and worker.arch != job.arch
+
+
+def _report_parts(report: Report) -> dict[str, Any]:
+    chart = [ChartRow(level.name, level.gain, level) for level in report.levels]
+    chart += [ChartRow(name, gain, None) for name, gain in report.levels_pruned.items()]
+    order = {name: place for place, name in enumerate(_SUMMARIES)}
+    return {
+        "chart": sorted(chart, key=lambda row: order.get(row.name, len(order))),
+        "top_speed": max((max(row.gain.high, row.gain.ratio) for row in chart if row.gain), default=0),
+        "top_size": max((level.size for level in report.levels), default=0),
+        "flag_rows": _flag_rows(report),
+        "remarks": list(remarks(report.model_copy(update={"warnings": []}))),
+    }
+
+
+def _flag_rows(report: Report) -> list[FlagRow]:
+    uses: dict[tuple[str, str], list[tuple[str, FlagChange]]] = {}
+    for level in report.levels:
+        for change in level.flags:
+            uses.setdefault((change.action, change.flag), []).append((level.name, change))
+    rows: dict[object, FlagRow] = {}
+    for (action, flag), found in uses.items():
+        levels = [level for level, _ in found]
+        widest = max((change for _, change in found), key=lambda change: change.count)
+        key = (action, *levels, widest.count, *widest.files)
+        rows.setdefault(key, FlagRow(widest, levels, [])).flags.append(flag)
+    # What happened to the project's own flags matters more than what every build gets.
+    return sorted(rows.values(), key=lambda row: row.change.action == "added")

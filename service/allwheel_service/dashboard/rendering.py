@@ -1,0 +1,69 @@
+"""Turns a page into HTML."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from allwheel._options import SPECS
+from allwheel_service.dashboard import formats, logs
+from allwheel_service.farm import Farm
+from allwheel_service.tokens import Caller
+from allwheel_service.views import Views
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Who looks, and at which address."""
+
+    base_url: str
+    path: str
+    query: str
+    caller: Caller | None
+
+    @property
+    def root(self) -> str:
+        """Links are relative, and so hold behind a proxy that adds a prefix."""
+        return "../" * (self.path.count("/") - 1) or "./"
+
+    @property
+    def sign_in_url(self) -> str:
+        here = quote(self.path.lstrip("/")) + (self.query and f"?{self.query}")
+        return f"{self.root}sign-in" + (here and f"?{urlencode({'next': here})}")
+
+    def may_change(self, project: str | None) -> bool:
+        caller = self.caller
+        return bool(caller and caller.has("upload") and (not caller.projects or project in caller.projects))
+
+
+@dataclass(frozen=True)
+class Page:
+    template: str
+    read: Callable[..., dict[str, Any]]
+    """Gives the template's values, from the farm, its views and `arguments`."""
+    arguments: tuple[Hashable, ...] = ()
+
+    def html(self, farm: Farm, viewer: Viewer, *, only_live_parts: bool = False) -> str:
+        with farm.database.reading() as session:
+            values = self.read(farm, Views(farm, session, viewer.base_url), *self.arguments)
+        return render(self.template, viewer, only_live_parts=only_live_parts, private=farm.settings.private, **values)
+
+
+def render(template: str, viewer: Viewer, *, only_live_parts: bool = False, **values: object) -> str:
+    page = _TEMPLATES.get_template(template)
+    return page.render(values, viewer=viewer, root=viewer.root, only_live_parts=only_live_parts)
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("allwheel_service.dashboard"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters.update(formats.FILTERS)
+_TEMPLATES.globals.update(error_pattern=logs.ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query)

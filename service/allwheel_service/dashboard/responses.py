@@ -1,0 +1,109 @@
+"""Answers a browser: with a page, with the page's stream of events, or with a page that says what went wrong."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import anyio.to_thread
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from fastapi.sse import EventSourceResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from allwheel_service.dashboard import streams
+from allwheel_service.dashboard.rendering import Page, Viewer, render
+from allwheel_service.errors import RefusedError, not_found
+from allwheel_service.routes.access import TheFarm, authenticate, base_url
+from allwheel_service.routes.failures import as_refusal
+from allwheel_service.tokens import Caller
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# With a stricter referrer policy, browsers would send no Origin with our own forms.
+_HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+
+
+def viewer_of(request: Request, caller: Caller | None = None) -> Viewer:
+    query = "" if wants_stream(request) else request.url.query
+    return Viewer(base_url(request), request.scope["path"], query, caller)
+
+
+def _reader(request: Request, farm: TheFarm) -> Viewer:
+    try:
+        return viewer_of(request, authenticate(request, farm, "read"))
+    except RefusedError:
+        if farm.settings.private:
+            raise
+        return viewer_of(request)
+
+
+Reader = Annotated[Viewer, Depends(_reader)]
+
+
+def wants_stream(request: Request) -> bool:
+    return request.headers.get("accept") == "text/event-stream"
+
+
+def html_response(html: str, status: int = 200) -> Response:
+    return HTMLResponse(html, status, _HEADERS)
+
+
+def respond(request: Request, viewer: Viewer, page: Page, following: streams.Following | None = None) -> Response:
+    """A page's stream has the page's own address."""
+    state = request.app.state
+    if not wants_stream(request):
+        return html_response(page.html(state.farm, viewer))
+    events = streams.events(state.poller, state.farm, page, viewer, following)
+    # The second header keeps nginx from holding the events back.
+    return EventSourceResponse(events, headers={**_HEADERS, "X-Accel-Buffering": "no"})
+
+
+class PageRoute(APIRoute):
+    """Refusals are pages too."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_or_explain(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except (RefusedError, RequestValidationError) as error:
+                return await anyio.to_thread.run_sync(_explain, request, as_refusal(error))
+
+        return handle_or_explain
+
+
+def _explain(request: Request, refusal: RefusedError) -> Response:
+    farm = request.app.state.farm
+    try:
+        viewer = _reader(request, farm)
+    except RefusedError:
+        viewer = viewer_of(request)
+    if refusal.status == 401 and not wants_stream(request):
+        return RedirectResponse(viewer.sign_in_url, 303)
+    return html_response(render("error.html", viewer, refusal=refusal), refusal.status)
+
+
+def add_missing_page(app: FastAPI) -> None:
+    as_json = app.exception_handlers[HTTPException]
+
+    async def reply(request: Request, error: Exception) -> Response:
+        # Installers accept HTML too, but only a browser puts it first.
+        if not request.headers.get("accept", "").startswith("text/html,"):
+            response: Response = await as_json(request, error)
+            return response
+        return await anyio.to_thread.run_sync(_explain, request, not_found("such page", "Check the address."))
+
+    app.add_exception_handler(404, reply)
+
+
+class Assets(StaticFiles):
+    def file_response(self, *arguments: Any, **keywords: Any) -> Response:
+        response = super().file_response(*arguments, **keywords)
+        # A browser asks each time, so that after an upgrade no old script meets a new page.
+        response.headers["Cache-Control"] = "no-cache"
+        return response

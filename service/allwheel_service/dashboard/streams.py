@@ -1,0 +1,102 @@
+"""The events that keep an open page up to date: its changed parts, and the new lines of the log that it shows."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+from sqlalchemy import exc, select
+
+from allwheel._client_models import UNFINISHED
+from allwheel_service.dashboard import logs
+from allwheel_service.dashboard.poller import Poller
+from allwheel_service.dashboard.rendering import Page, Viewer
+from allwheel_service.farm import Farm
+from allwheel_service.models import JobRow, TokenRow
+
+# A build's page is drawn again when a stage changes, and this often for the rest, such as what a job waits for.
+_REDRAW_SECONDS = 5
+_KEEPALIVE_SECONDS = 15
+_RECONNECT_MILLISECONDS = 1000
+
+_log = logging.getLogger("allwheel.dashboard")
+
+
+class Following(NamedTuple):
+    """The log that a page shows, and the last line that it has."""
+
+    build_id: int
+    job_id: int
+    after: int
+
+
+class _PageNews(NamedTuple):
+    stamp: str
+    message: bytes
+    finished: bool
+
+
+class _LogNews(NamedTuple):
+    after: int
+    message: bytes
+    finished: bool
+
+
+async def events(
+    poller: Poller, farm: Farm, page: Page, viewer: Viewer, following: Following | None
+) -> AsyncIterator[bytes]:
+    """Ends with an `end` event once the build has finished. After any other end the browser connects again."""
+    yield format_sse_event(retry=_RECONNECT_MILLISECONDS)
+    build_id, job_id, after = following or (None, None, 0)
+    stamp, shown, sent_at = "", b"", time.monotonic()
+    while True:
+        try:
+            news, log = await asyncio.gather(
+                poller.ask(_read_page, farm, page, viewer, build_id, stamp), poller.ask(_read_log, farm, job_id, after)
+            )
+        except (exc.OperationalError, exc.TimeoutError):
+            _log.debug("A stream ends, as the database does not answer")
+            return
+        if not news:
+            return
+        stamp, after, message = news.stamp, log.after, log.message
+        if news.message and news.message != shown:
+            shown = news.message
+            message += shown
+        if news.finished and log.finished:
+            yield message + format_sse_event(event="end", data_str="end")
+            return
+        if message or time.monotonic() - sent_at > _KEEPALIVE_SECONDS:
+            sent_at = time.monotonic()
+            yield message or KEEPALIVE_COMMENT
+
+
+def _read_page(farm: Farm, page: Page, viewer: Viewer, build_id: int | None, known: str) -> _PageNews | None:
+    """None once the viewer's token is revoked."""
+    with farm.database.reading() as session:
+        progress = select(JobRow.state, JobRow.stages).where(JobRow.build_id == build_id).order_by(JobRow.id)
+        jobs = session.execute(progress).all() if build_id else []
+        finished = bool(jobs) and not any(state in UNFINISHED for state, _ in jobs)
+        # Builds take turns, so that one round does not draw them all.
+        period = (time.monotonic() + build_id) // _REDRAW_SECONDS if build_id else time.monotonic() // 1
+        stamp = f"{period} {hash(repr(jobs))}"
+        if stamp == known:
+            return _PageNews(stamp, b"", finished)
+        if viewer.caller and session.get_one(TokenRow, viewer.caller.token_id).revoked_at:
+            return None
+    html = page.html(farm, viewer, only_live_parts=True)
+    return _PageNews(stamp, format_sse_event(event="page", data_str=json.dumps(html)), finished)
+
+
+def _read_log(farm: Farm, job_id: int | None, after: int) -> _LogNews:
+    if not job_id:
+        return _LogNews(after, b"", finished=True)
+    with farm.database.reading() as session:
+        state, newest = session.execute(select(JobRow.state, JobRow.last_event_id).where(JobRow.id == job_id)).one()
+        last = max(min(newest, after + logs.LINES_PER_READ), after)
+        lines = logs.lines_between(session, job_id, after, last) if last > after else []
+    message = format_sse_event(event="log", id=str(last), data_str=json.dumps(lines)) if lines else b""
+    return _LogNews(last, message, finished=state not in UNFINISHED and last >= newest)
