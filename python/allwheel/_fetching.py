@@ -4,7 +4,6 @@ import re
 import sys
 import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,7 @@ from allwheel._wheel_contents import as_option, contents_of
 _THIS_PYTHON = f"3.{sys.version_info.minor}"
 
 
-@dataclass(frozen=True)
-class Fetched:
-    source: str
-    """An archive or a folder on this machine."""
-    given: dict[str, Any]
+Fetched = tuple[str, dict[str, Any]]
 
 
 def fetch_sdist(requirement: str, folder: Path) -> Path:
@@ -38,9 +33,7 @@ def fetch_sdist(requirement: str, folder: Path) -> Path:
 def fetch_source(
     source: str, given: Mapping[str, Any], scratch: Path, default_archs: Sequence[str], say: Callable[[str], None]
 ) -> Fetched:
-    """A file or folder is left as it is. `default_archs` are those that may be built if `given` names none."""
-    if _exists(source):
-        return Fetched(source, dict(given))
+    """Returns the archive and its options. `default_archs` are those that may be built if `given` names none."""
     if parse_git_url(source):
         return _fetch_url(source, given, scratch, say)
     requirement = _requirement(source)
@@ -55,18 +48,11 @@ def fetch_source(
             raise type(error)(f"There is no file or folder {source!r}, nor a package to fetch. {error}") from None
         say(f"Fetching {release.name} {release.version} from the package index.")
         sdist = download_sdist(indexes, release, scratch)
-        return Fetched(str(sdist), rebuild_options(indexes, release, given, scratch, default_archs, say))
+        return str(sdist), rebuild_options(indexes, release, given, scratch, default_archs, say)
 
 
 def target_pythons(given: Mapping[str, Any]) -> list[str]:
     return list(given.get("python") or [_THIS_PYTHON])
-
-
-def _exists(source: str) -> bool:
-    try:
-        return bool(source) and Path(source).exists()
-    except (OSError, ValueError):
-        return False
 
 
 def _requirement(text: str) -> Requirement:
@@ -90,11 +76,11 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
     say(f"Fetching {without_credentials(text)}")
     if not text.startswith("git+") and is_archive_name(url.name.partition("?")[0]):
         with Indexes(read_index_settings()) as indexes:
-            return Fetched(str(indexes.download(File.at(Link(text)), scratch)), options)
+            return str(indexes.download(File.at(Link(text)), scratch)), options
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
     pack(scratch / "checkout", archive, modified=check_out(url, scratch / "checkout"))
-    return Fetched(str(archive), options)
+    return str(archive), options
 
 
 def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:

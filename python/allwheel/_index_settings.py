@@ -12,6 +12,7 @@ from typing import Any
 import platformdirs
 
 from allwheel._errors import InputError
+from allwheel._settings import BuilderSettings
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,23 @@ def read_index_settings() -> IndexSettings:
         client_cert=pip.get("client-cert", ""),
         proxy=_variable("ALLWHEEL_PROXY") or pip.get("proxy", ""),
     )
+
+
+def with_configured_indexes(settings: BuilderSettings) -> BuilderSettings:
+    """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs."""
+    user = read_index_settings()
+
+    def remote(*urls: str) -> str:
+        return " ".join(url for url in urls if url.startswith(("http://", "https://")))
+
+    cert = Path(user.cert).expanduser()
+    found = {
+        "index_url": remote(user.index_url),
+        "extra_index_url": remote(*user.first_index_urls, *user.extra_index_urls),
+        "ca_bundle": cert if cert.is_file() else None,
+        "proxy": user.proxy,
+    }
+    return settings.model_copy(update={name: value for name, value in found.items() if not getattr(settings, name)})
 
 
 def _variable(*names: str) -> str:

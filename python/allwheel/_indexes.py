@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import httpx2
 from packaging.requirements import Requirement
@@ -18,7 +18,7 @@ from unearth import Link, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
 from unearth.collector import collect_links_from_location, is_secure_origin
 from unearth.evaluator import Evaluator, is_equality_specifier
-from unearth.fetchers import PyPIClient
+from unearth.fetchers import Fetcher, PyPIClient
 
 from allwheel._errors import InputError, UnavailableError
 from allwheel._index_settings import IndexSettings
@@ -88,7 +88,7 @@ class Indexes:
             )
         except (OSError, ValueError) as error:
             raise InputError(f"pip's cert, client-cert or proxy setting is not usable ({error}). Correct it.") from None
-        main = settings.index_url or PackageFinder(self._session).sources[0]["url"]
+        main = settings.index_url or PackageFinder().sources[0]["url"]
         self._first_urls = () if settings.no_index else settings.first_index_urls
         self._urls = () if settings.no_index else (main, *settings.extra_index_urls)
         self._session.auth = MultiDomainBasicAuth(prompting=False, index_urls=[*self._first_urls, *self._urls])
@@ -136,10 +136,11 @@ class Indexes:
 
     def _page(self, url: str, *, listing: bool = False) -> list[Link]:
         link = Link(url) if "://" in url else Link.from_path(Path(url).expanduser().absolute())
+        fetcher = cast(Fetcher, self._session)
         with _asking(link):
-            if not is_secure_origin(self._session, link):
+            if not is_secure_origin(fetcher, link):
                 raise InputError(f"The index {link.redacted} is not HTTPS. To use it, add it to pip's trusted-host.")
-            return list(collect_links_from_location(self._session, link, expand=listing))
+            return list(collect_links_from_location(fetcher, link, expand=listing))
 
     def download(self, file: File, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
         """The file must have the hashes stated for it, and one of `allowed_hashes`, which are ALGORITHM:DIGEST."""

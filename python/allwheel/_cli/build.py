@@ -1,22 +1,28 @@
 """`allwheel build`: the whole job on this machine, with no server."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from allwheel._cli.flags import option_flags
+from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.progress import print_summary, show_progress
+from allwheel._cli.remote_output import json_flag, plain
+from allwheel._errors import AllwheelError, BuildError
 
 
 @click.command(
     epilog="""\b
 Examples:
   allwheel build .
-  allwheel build hnswlib-0.8.0.tar.gz --python 3.12 --python 3.13
-  allwheel build . --test-requires pytest --test-sources tests --test-command 'pytest tests'"""
+  allwheel build . --test-requires pytest --test-sources tests --test-command 'pytest tests'
+  allwheel build hnswlib==0.8.0 --python 3.12 --python 3.13
+  allwheel build 'git+https://example.org/fast.git@v1.2#subdirectory=python' --json"""
 )
-@click.argument("source")
+@click.argument("source", shell_complete=complete_path)
 @click.option(
     "-o",
     "--output",
@@ -33,19 +39,55 @@ Examples:
     help="Where to build. auto takes a container if Docker or Podman answers.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's and the tests' output.")
+@json_flag
 @option_flags
-def build(source: str, output: Path, runner: str, verbose: bool, given: dict[str, Any]) -> None:
+def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, given: dict[str, Any]) -> None:
     """Build and test a wheel that holds every CPU level.
 
-    SOURCE is a project's folder, .tar.gz or .zip.
+    SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
     """
+    import json
+    import platform
+
     from allwheel._local_build import build_locally
 
-    with show_progress(verbose) as listener:
-        reports = build_locally(source, given, runner, output, listener)
+    try:
+        with fetched(source, given, [platform.machine()]) as (archive, options), show_progress(verbose) as listener:
+            reports = build_locally(archive, options, runner, output, listener)
+    except AllwheelError as error:
+        if as_json:
+            click.echo(json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2))
+        raise
+    if as_json:
+        wheels = list(dict.fromkeys(str(output / report.wheel.filename) for report in reports))
+        dumped = [report.model_dump(mode="json") for report in reports]
+        click.echo(json.dumps({"wheels": wheels, "reports": dumped, "failure": None}, indent=2))
+        return
     for report in reports:
         print_summary(report)
     click.echo(f"\nThe wheels and their reports are in {output}")
+
+
+def _failure(error: AllwheelError) -> dict[str, str | None]:
+    """With the keys of a farm's failure."""
+    if isinstance(error, BuildError):
+        return {"cause": error.cause, "stage": error.stage, "level": error.level, "log_tail": error.log_tail}
+    return {"cause": str(error), "stage": None, "level": None, "log_tail": ""}
+
+
+@contextmanager
+def fetched(source: str, given: dict[str, Any], default_archs: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields any SOURCE as a file or folder on this machine, with the options to build it by."""
+    if os.path.lexists(source):
+        yield source, given
+        return
+
+    import tempfile
+
+    from allwheel._fetching import fetch_source
+
+    with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
+        yield fetch_source(source, given, Path(scratch), default_archs, lambda text: click.echo(plain(text), err=True))
 
 
 COMMANDS: list[click.Command] = [build]

@@ -5,10 +5,25 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
+from allwheel._levels import ARCHS, LEVELS
 from allwheel._options import SPECS, OptionSpec, check_given
 
 _METAVARS = {"command": "COMMAND", "environment": "NAME=VALUE", "settings": "KEY=VALUE"}
+_SUGGESTIONS = {
+    "levels": [level.name for level in LEVELS],
+    "archs": list(ARCHS),
+    "python": [f"3.{minor}" for minor in range(9, 16)],
+}
+
+
+def complete_path(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    return [CompletionItem(start, type="file")]
+
+
+def _complete_value(_context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    return [value for value in _SUGGESTIONS.get(parameter.name or "", []) if value.startswith(start)]
 
 
 def option_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -34,6 +49,7 @@ def _flag(spec: OptionSpec) -> Callable[[Callable[..., None]], Callable[..., Non
     return click.option(
         f"--{spec.key}",
         multiple=repeats,
+        shell_complete=_complete_value,
         metavar=_METAVARS.get(spec.shape),
         help=f"{spec.meaning} Can be repeated." if repeats else spec.meaning,
     )

@@ -1,5 +1,6 @@
 """Draws a job's events and its summary."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,46 +8,89 @@ from typing import TYPE_CHECKING
 
 import click
 
+from allwheel._cli.remote_output import plain
 from allwheel._events import Event, Listener
 
 if TYPE_CHECKING:
-    from allwheel._report import Report
+    from allwheel._report import LevelReport, Report
 
 
 @contextmanager
 def show_progress(verbose: bool = False) -> Iterator[Listener]:
-    """Yields a listener that writes to standard error."""
+    """Yields a listener that writes to standard error: a live grid on a terminal, and plain lines elsewhere.
+
+    To tell jobs apart, put a job's name and a space before its events' stage.
+    """
     start = time.monotonic()
 
-    def show(event: Event) -> None:
-        if event.kind == "log" and not verbose:
-            return
+    def line(event: Event) -> str:
         place = " ".join(filter(None, [event.stage, event.level]))
         if event.kind in ("log", "note"):
             message = event.text
         else:
             message = f"{event.kind} ({event.text})" if event.text else event.kind
-        click.echo(f"{time.monotonic() - start:6.1f}s {place}: {message}", err=True)
+        return plain(f"{time.monotonic() - start:6.1f}s {place}: {message}")
 
-    yield show
+    def write(event: Event) -> None:
+        if verbose or event.kind != "log":
+            click.echo(line(event), err=True)
+
+    if not _can_redraw():
+        yield write
+        return
+
+    from allwheel._cli.grid import live_grid
+
+    with live_grid() as (grid, say):
+
+        def draw(event: Event) -> None:
+            grid.take(event)
+            if verbose:
+                say(line(event))
+            elif event.kind == "note":
+                say(plain(event.text))
+
+        yield draw
+
+
+def _can_redraw() -> bool:
+    from rich.console import Console
+
+    # FORCE_COLOR, which CI jobs set, makes Rich take a log for a terminal.
+    return sys.stderr.isatty() and Console(stderr=True).is_interactive
 
 
 def print_summary(report: "Report") -> None:
-    from rich import box
-    from rich.console import Console
     from rich.filesize import decimal
-    from rich.table import Table
 
+    from allwheel._cli.remote_output import print_table
     from allwheel._report import describe, remarks
 
-    table = Table("level", "proof", "on this CPU", "on its oldest CPU", "size", box=box.SIMPLE_HEAD, pad_edge=False)
+    click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
+    rows = []
     for level in report.levels:
         size = "same as below" if level.differs_from_below is False else decimal(level.size)
-        table.add_row(level.name, level.proof, describe(level.native), describe(level.emulated), size)
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 160
-    click.echo(f"\n{report.wheel.filename} ({decimal(report.wheel.size)})")
-    console.print(table)
+        rows.append((level.name, level.proof, size, _gain(level), describe(level.native), describe(level.emulated)))
+    print_table(("level", "proof", "size", "gain", "on this CPU", "on its oldest CPU"), rows)
+    click.echo()
+    if report.seconds:
+        stages = ", ".join(f"{stage} {_duration(seconds)}" for stage, seconds in report.seconds.items())
+        click.echo(plain(f"Took {_duration(sum(report.seconds.values()))}: {stages}."))
+    if any(level.gain for level in report.levels):
+        click.echo(plain(f"Gain is the speed over {report.levels[0].name} on {report.cpu}, with its 90% interval."))
+    elif len(report.levels) > 1 and not report.options.get("benchmark-command"):
+        click.echo("No gain was measured: there is no benchmark-command.")
     for remark in remarks(report):
-        click.echo(remark)
+        click.echo(plain(remark))
+
+
+def _gain(level: "LevelReport") -> str:
+    gain = level.gain
+    if not gain:
+        return "-"
+    return f"{gain.ratio:.2f}x" + (f" ({gain.low:.2f}-{gain.high:.2f})" if gain.low != gain.high else "")
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"

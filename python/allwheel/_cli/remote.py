@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from allwheel._cli import remote_output as show
-from allwheel._cli.flags import option_flags
+from allwheel._cli.build import fetched
+from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.progress import print_summary, show_progress
 from allwheel._errors import AllwheelError, InputError
 from allwheel._events import Event
+from allwheel._levels import ARCHS
 
 if TYPE_CHECKING:
     from allwheel._client import Client
     from allwheel._client_models import Build, JobEvent, JobStatus, State, Wheel
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _build_argument = click.argument("build_id", metavar="BUILD")
 
 
@@ -44,19 +47,39 @@ def connect() -> "Client":
     epilog="""\b
 Examples:
   allwheel submit . --wait
-  allwheel submit hnswlib-0.8.0.tar.gz --python 3.12 --python 3.13 -o wheelhouse
+  allwheel submit hnswlib==0.8.0 --python 3.12 --python 3.13 -o wheelhouse
+  allwheel submit -r requirements.txt --package-options packages.toml
   ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... allwheel submit . --json"""
 )
-@click.argument("source")
+@click.argument("source", required=False, shell_complete=complete_path)
+@click.option(
+    "-r",
+    "--requirements",
+    type=_FILE,
+    help="Rebuild a requirements file or pylock.toml, wait, and write a copy beside it that installs our wheels.",
+)
+@click.option("--package-options", type=_FILE, help="With -r: a TOML file with a table of options for each package.")
 @waiting_flags
 @option_flags
-def submit(source: str, given: dict[str, Any], **waiting: Any) -> None:
-    """Send a project to a farm to be built.
+def submit(
+    source: str | None, requirements: Path | None, package_options: Path | None, given: dict[str, Any], **waiting: Any
+) -> None:
+    """Send a project, or all of a requirements file, to a farm to be built.
 
-    SOURCE is a project's folder, .tar.gz or .zip.
+    SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
     """
+    if requirements and source is None:
+        from allwheel._cli.requirements import submit_requirements
+
+        del waiting["wait"]
+        submit_requirements(connect(), requirements, package_options, given, **waiting)
+        return
+    if source is None or requirements or package_options:
+        raise click.UsageError("Give either SOURCE or -r FILE. --package-options goes with -r.")
     client = connect()
-    follow_up(client, client.submit(source, given), **waiting)
+    with fetched(source, given, ARCHS) as (archive, options):
+        build = client.submit(archive, options)
+    follow_up(client, build, **waiting)
 
 
 def follow_up(client: "Client", build: "Build", wait: bool, output: Path | None, verbose: bool, as_json: bool) -> None:
@@ -65,14 +88,14 @@ def follow_up(client: "Client", build: "Build", wait: bool, output: Path | None,
         show.print_json(build) if as_json else show.print_headline(build)
         return
     show.print_headline(build, err=True)
-    build = _watch(client, build, verbose)
+    build = watch(client, build, verbose)
     if as_json:
         show.print_json(build)
     if build.state != "succeeded":
         why = f"failed. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
         raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
     if output:
-        _save(client, build, output)
+        save_wheels(client, build, output)
     if not as_json:
         _print_summaries(client, build)
         saved = f"The wheels and their reports are in {output}\n" if output else ""
@@ -80,7 +103,7 @@ def follow_up(client: "Client", build: "Build", wait: bool, output: Path | None,
         click.echo(f"\n{saved}pip install --index-url {index}/simple/ {build.project}=={build.version}")
 
 
-def _watch(client: "Client", build: "Build", verbose: bool) -> "Build":
+def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
     if build.finished and not verbose:
         return build
     waits: dict[str, str | None] = {}
@@ -116,7 +139,7 @@ def _print_summaries(client: "Client", build: "Build") -> None:
             print_summary(client._connection.ask(Report, "GET", f"/api/v1/jobs/{job.id}/report"))
 
 
-def _save(client: "Client", build: "Build", folder: Path) -> list[Path]:
+def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
     try:
         return [client.download(wheel, folder) for wheel in build.wheels]
     except OSError as error:
@@ -215,7 +238,7 @@ def download(build_id: str, output: Path, as_json: bool) -> None:
         raise AllwheelError(
             f"Build {build.id} has no wheels, as it is {build.state}. See 'allwheel status {build.id}'."
         )
-    paths = [str(path) for path in _save(client, build, output)]
+    paths = [str(path) for path in save_wheels(client, build, output)]
     click.echo(json.dumps(paths) if as_json else "\n".join(paths))
 
 
