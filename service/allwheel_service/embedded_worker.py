@@ -12,7 +12,7 @@ from allwheel._farm_protocol import PARENT_VARIABLE
 from allwheel_service import tokens
 from allwheel_service.farm import Farm
 
-_SERVICE_SECRETS = ("ALLWHEEL_ADMIN_TOKEN", "ALLWHEEL_DATABASE_URL")
+_SERVICE_SECRETS = ("ALLWHEEL_ADMIN_TOKEN", "ALLWHEEL_WORKER_TOKEN", "ALLWHEEL_DATABASE_URL")
 _log = logging.getLogger("allwheel.service")
 
 

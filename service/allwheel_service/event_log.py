@@ -34,7 +34,14 @@ def note(session: Session, job: JobRow, text: str) -> None:
 
 
 def stop_stages(job: JobRow) -> None:
-    job.stages = [{**stage, "state": "stopped"} if stage["state"] == "running" else stage for stage in job.stages]
+    """Ends the stages that were running. The one that the job's failure names has failed."""
+    culprit = (job.failure.get("stage"), job.failure.get("level")) if job.failure else None
+    job.stages = [
+        {**stage, "state": "failed" if (stage["stage"], stage["level"]) == culprit else "stopped"}
+        if stage["state"] == "running"
+        else stage
+        for stage in job.stages
+    ]
 
 
 def events_after(session: Session, job_id: int, after: int, limit: int = 5000) -> list[JobEvent]:

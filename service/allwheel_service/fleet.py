@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._farm_protocol import queue_name
-from allwheel._levels import LEVELS, in_order, level_named
+from allwheel._levels import LEVELS, level_named
 from allwheel._options import Options
 from allwheel._planning import LevelChoice, choose_levels
 from allwheel_service.models import JobRow, WorkerRow
@@ -28,10 +28,9 @@ class Fleet:
         return not worker.stopped and worker.last_seen_at >= self._seen_since
 
     def archs_for(self, options: Options) -> list[str]:
-        named = options.archs or [level.arch for level in in_order(options.levels)]
         native = {worker.arch for worker in self.workers}
         default = {platform.machine()} if platform.machine() in native or not native else native
-        return sorted(set(named) or default)
+        return sorted(set(options.archs) or default)
 
     def choose_levels(self, options: Options, arch: str) -> LevelChoice:
         # Emulation serves only where there is no native worker, or for a level that was asked for.

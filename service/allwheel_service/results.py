@@ -67,8 +67,7 @@ def _examine(farm: Farm, job: JobRow, success: Success) -> tuple[WheelRow | None
 
 def _symbols_name(wheel: str, sent: str) -> str:
     # The name starts with the wheel's, so that no job can take a name that belongs to another.
-    stem = wheel.removesuffix(".whl")
-    if not sent.startswith(f"{stem}.") or sent.endswith((".whl", ".metadata", ".json")):
+    if not sent.startswith(f"{wheel}.symbols.") or sent.endswith((".whl", ".metadata", ".json")):
         raise ValueError(f"the debug symbols, {sent}, are not named after the wheel.")
     return sent
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import anyio.to_thread
 import uvicorn
+from pydantic import SecretStr
 
 from allwheel._client_discovery import ADMIN_TOKEN_FILE, advertised
 from allwheel._errors import InputError
@@ -47,7 +48,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         farm.store.clear_scratch()
         # Uploads spill to the disk that was sized for them.
         tempfile.tempdir = str(farm.store.scratch)
-        token_place = _install_admin_token(farm)
+        token_place = _install_tokens(farm)
 
         url = _local_url(address, listener.getsockname()[1])
         stack.enter_context(advertised(url, settings.data_dir))
@@ -124,21 +125,34 @@ def _alone_in(data_dir: Path) -> Iterator[None]:
         yield
 
 
-def _install_admin_token(farm: Farm) -> str:
-    """Returns where the operator finds it."""
-    given = farm.settings.admin_token
-    file = farm.settings.data_dir / ADMIN_TOKEN_FILE
-    if given:
-        secret = given.get_secret_value().strip()
-        if not (secret and secret.isascii() and secret.isprintable()):
-            raise InputError("ALLWHEEL_ADMIN_TOKEN must be printable ASCII. Make one with 'openssl rand -hex 32'.")
+def _install_tokens(farm: Farm) -> str:
+    """Returns where the operator finds the admin token."""
+    settings = farm.settings
+    file = settings.data_dir / ADMIN_TOKEN_FILE
+    admin = _checked(settings.admin_token, "ALLWHEEL_ADMIN_TOKEN")
+    worker = _checked(settings.worker_token, "ALLWHEEL_WORKER_TOKEN")
+    if admin and admin == worker:
+        raise InputError("ALLWHEEL_WORKER_TOKEN is the same as ALLWHEEL_ADMIN_TOKEN. Make another for the workers.")
+    if admin:
         file.unlink(missing_ok=True)
-    else:
-        secret = file.read_text().strip() if file.exists() else ""
+    with farm.database.writing() as session:
+        tokens.install_own_token(session, admin or _kept_in(file), "first admin", "admin")
+        if worker:
+            tokens.install_own_token(session, worker, "first worker", "worker")
+    return "ALLWHEEL_ADMIN_TOKEN" if admin else str(file)
+
+
+def _checked(token: SecretStr | None, variable: str) -> str:
+    secret = token.get_secret_value().strip() if token else ""
+    if not (secret.isascii() and secret.isprintable()):
+        raise InputError(f"{variable} must be printable ASCII. Make one with 'openssl rand -hex 32'.")
+    return secret
+
+
+def _kept_in(file: Path) -> str:
+    secret = file.read_text().strip() if file.exists() else ""
     if not secret:
         secret = tokens.new_secret()
         with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
             stream.write(f"{secret}\n")
-    with farm.database.writing() as session:
-        tokens.install_own_token(session, secret, "first admin", "admin")
-    return "ALLWHEEL_ADMIN_TOKEN" if given else str(file)
+    return secret

@@ -32,6 +32,7 @@ class ServiceSettings(BaseSettings):
     public_url: str = ""
 
     admin_token: SecretStr | None = None
+    worker_token: SecretStr | None = None
     private: bool = False
     allow_host_runner: bool = False
 

@@ -15,7 +15,7 @@ from allwheel import UnavailableError
 from allwheel._farm_protocol import EMBEDDED_BROKER, queue_name
 from allwheel_service.broker import Broker
 from support.farm import QUICK, LiveFarm
-from support.farm_projects import quick_project
+from support.farm_projects import Gate, quick_project
 from support.farm_servers import Postgres, Redis, eventually
 
 BUILDS = int(os.environ.get("FAULT_BUILDS", "0"))
@@ -41,10 +41,10 @@ class Faults:
         return [job for build in self._farm.client.builds() if not build.finished for job in build.jobs]
 
     def _running_job(self):
-        """None if there is no work left."""
+        """The newest job, once it runs. None if there is no work left."""
         while jobs := self._unfinished_jobs():
-            if running := [job for job in jobs if job.state == "running"]:
-                return running[-1]
+            if jobs[0].state == "running":
+                return jobs[0]
             time.sleep(0.1)
         return None
 
@@ -62,7 +62,6 @@ class Faults:
 
     def kill_the_service(self):
         self._farm.service.kill()
-        self._farm.service.wait()
         self._farm.start()
 
     def double_messages(self):
@@ -84,14 +83,17 @@ class Faults:
         self._postgres.start()
 
 
-def submit(farm, folder, number):
+def submit(farm, folder, number, during_build):
+    project = quick_project(folder / str(number), f"project-{number % 5}", f"1.{number}", during_build=during_build)
+
     def accepted():
         with suppress(UnavailableError):
-            return farm.submit(quick_project(folder / str(number), f"project-{number % 5}", f"1.{number}"))
+            return farm.submit(project)
 
     return eventually(accepted, "the upload to be accepted")
 
 
+@pytest.mark.filterwarnings("ignore:The ``noload`` loader strategy")  # kombu's, in its SQLite transport
 @pytest.mark.parametrize("stack", ["production", "embedded"])
 def test_every_accepted_build_succeeds_exactly_once(stack, tmp_path):
     chance = random.Random(SEED)
@@ -107,9 +109,12 @@ def test_every_accepted_build_succeeds_exactly_once(stack, tmp_path):
         rounds = (chance.sample(faults.all, len(faults.all)) for _ in itertools.count())
         accepted, done = [], []
         for fault in itertools.islice(itertools.chain.from_iterable(rounds), max(BUILDS, len(faults.all))):
-            accepted.append(submit(farm, tmp_path, len(accepted)))
+            # The first of each fault is sure to meet a job that has not finished. Later ones fall where they may.
+            gate = Gate(tmp_path / f"gate-{len(accepted)}")
+            accepted.append(submit(farm, tmp_path, len(accepted), "" if fault.__name__ in done else gate.code))
             time.sleep(chance.uniform(0, 1))
             fault()
+            gate.open()
             done.append(fault.__name__)
             # Faults should meet builds at every stage, and not one long queue.
             if len(accepted) > 6:

@@ -55,8 +55,9 @@ def test_a_finished_wheel_survives_restarts_and_a_job_past_the_visibility_timeou
 
 def test_a_worker_drains_on_sigterm_and_one_for_a_single_job_exits_after_it(farm, gate, tmp_path):
     draining = farm.add_worker()
+    before_all = f"[tool.cibuildwheel]\nbefore-all = 'echo ran >> {tmp_path}/before-all'"
     first, second, third = (
-        farm.submit(quick_project(tmp_path / name, name, during_build=gate.code)) for name in ("one", "two", "three")
+        farm.submit(quick_project(tmp_path / name, name, during_build=gate.code, toml=before_all)) for name in "abc"
     )
     eventually(gate.arrivals)
     draining.send_signal(signal.SIGTERM)
@@ -64,7 +65,8 @@ def test_a_worker_drains_on_sigterm_and_one_for_a_single_job_exits_after_it(farm
     assert draining.wait(180) == 0
     assert [farm.client.build(build.id).state for build in (first, second, third)] == ["succeeded", "queued", "queued"]
 
-    assert farm.add_worker("--one-job").wait(180) == 0
+    assert farm.add_worker("--one-job", disposable=1).wait(180) == 0
+    assert (tmp_path / "before-all").read_text() == "ran\n"
     assert sorted(farm.client.build(build.id).state for build in (second, third)) == ["queued", "succeeded"]
 
 

@@ -45,10 +45,13 @@ class LiveFarm:
         self._has_worker = bool(runner)
         self.environment = {
             **os.environ,
+            # A farm starts many processes.
+            "PYTHONDONTWRITEBYTECODE": "",
             "XDG_STATE_HOME": str(folder / "state"),
             **_variables({"admin_token": ADMIN_TOKEN, "cache_dir": folder / "cache", **settings}),
         }
         self.token = ADMIN_TOKEN
+        self.service = None
         self.workers = []
 
     def __enter__(self):
@@ -77,6 +80,8 @@ class LiveFarm:
 
     def start(self):
         """Starts the service, or starts it again after `end(farm.service)`."""
+        if self.service:
+            self.service.wait()
         self.service = self._spawn(self._command, self.environment, "service")
 
         def answers():

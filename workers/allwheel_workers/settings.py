@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allwheel._farm_protocol import PARENT_VARIABLE
 
-_SECRETS = ("ALLWHEEL_TOKEN", "ALLWHEEL_BROKER_URL", "ALLWHEEL_URL", "ALLWHEEL_ADMIN_TOKEN", "ALLWHEEL_DATABASE_URL")
+_SECRETS = ("TOKEN", "ADMIN_TOKEN", "WORKER_TOKEN", "URL", "BROKER_URL", "DATABASE_URL")
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 
 
@@ -22,6 +22,8 @@ class WorkerSettings(BaseSettings):
     url: str | None = Field(default=None, repr=False)
     token: str | None = Field(default=None, repr=False)
     broker_url: str = Field(default="", repr=False)
+    disposable: bool = False
+    """This machine is thrown away after its job, so the host runner may run a project's before-all."""
     worker_name: str = Field(default_factory=socket.gethostname)
     work_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("allwheel") / "work")
 
@@ -29,7 +31,7 @@ class WorkerSettings(BaseSettings):
 def hide_secrets() -> None:
     """Keeps them from whatever this process starts."""
     for name in _SECRETS:
-        os.environ.pop(name, None)
+        os.environ.pop(f"ALLWHEEL_{name}", None)
     # /proc still has the environment that we started with. This closes it to unprivileged processes of our user.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from celery import Celery
+from celery.exceptions import WorkerShutdown
 from celery.worker import state as celery_state
 
 from allwheel._client_http import Connection, RefusalError
@@ -37,11 +38,12 @@ def run_worker(runner: str, one_job: bool) -> None:
     service = Connection(settings.url, settings.token, timeout=120)
     hide_secrets()
     with contextlib.closing(service), take_slot(settings.work_dir, settings.worker_name) as slot:
-        Worker(service, slot, runner, one_job).run(settings.broker_url)
+        Worker(service, slot, runner, one_job=one_job, disposable=settings.disposable).run(settings.broker_url)
 
 
 class Worker:
-    def __init__(self, service: Connection, slot: Slot, runner: str, one_job: bool) -> None:
+    def __init__(self, service: Connection, slot: Slot, runner: str, *, one_job: bool, disposable: bool) -> None:
+        self._disposable = disposable
         self._service = service
         self._slot = slot
         self._one_job = one_job
@@ -98,13 +100,20 @@ class Worker:
             without_gossip=True,
             without_heartbeat=True,
         )
-        signal.signal(signal.SIGTERM, lambda *_: self._drain())
-        signal.signal(signal.SIGINT, lambda *_: self._abort())
+        signal.signal(signal.SIGTERM, self._on_signal)
+        signal.signal(signal.SIGINT, self._on_signal)
         levels = ", ".join(level.name for level in self._levels)
         _log.info("Worker %s is ready for %s. Runner: %s", self._slot.name, levels, self._runner.description)
         controller.start()
         if not self._draining:
             raise UnavailableError("The worker lost its broker for good. Check ALLWHEEL_BROKER_URL and the log above.")
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        is_waiting = not self._lease and not self._draining
+        self._abort() if number == signal.SIGINT else self._drain()
+        if is_waiting:
+            # Celery would look at its flag only seconds later.
+            raise WorkerShutdown(0)
 
     def _drain(self) -> None:
         self._draining = True
@@ -124,6 +133,8 @@ class Worker:
                 _log.info("Job %s of build %s starts", job_id, assignment.build_tag)
                 if self._one_job:
                     self._drain()
+                if self._disposable:
+                    assignment.options["before-all-was-given"] = True
                 with lease.kept_alive():
                     outcome = attempt(
                         lease, assignment, self._runner, self._settings, self._slot.jobs_dir / str(job_id)

@@ -93,7 +93,8 @@ async def _form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[F
         async for chunk in request.stream():
             received += len(chunk)
             _check_size(farm, received - _FORM_ALLOWANCE)
-            if received - _bytes_in_files(parser) > 2 * _FORM_ALLOWANCE + len(chunk):
+            # Files spill to disk, but text stays in memory.
+            if sum(len(value) for _, value in parser.items if isinstance(value, str)) > _FORM_ALLOWANCE:
                 raise TooLargeError("The form's text fields are too large. Send the source as a file: -F source=@FILE.")
             yield chunk
 
@@ -106,11 +107,6 @@ async def _form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[F
         yield form
     finally:
         await form.close()
-
-
-def _bytes_in_files(parser: MultiPartParser) -> int:
-    """The rest of a form is kept in memory."""
-    return sum(file.tell() for file in parser._files_to_close_on_error)
 
 
 def _file(form: FormData, field: str) -> UploadFile:

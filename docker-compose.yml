@@ -1,0 +1,111 @@
+# The production stack. docs/farm.md says how to start it, and what the workers' access to the engine grants.
+name: allwheel
+
+x-broker: &broker redis://:${REDIS_PASSWORD:?make one with openssl rand -hex 32}@redis:6379/0
+x-worker-token: &worker-token ${ALLWHEEL_WORKER_TOKEN:?make one with openssl rand -hex 32}
+
+services:
+  service:
+    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    restart: unless-stopped
+    ports:
+      - ${ALLWHEEL_LISTEN:-127.0.0.1:8000}:8000
+    environment:
+      ALLWHEEL_DATABASE_URL: postgresql://allwheel:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres/allwheel
+      ALLWHEEL_BROKER_URL: *broker
+      ALLWHEEL_ADMIN_TOKEN: ${ALLWHEEL_ADMIN_TOKEN:?make one with openssl rand -hex 32}
+      ALLWHEEL_WORKER_TOKEN: *worker-token
+      # A name without a value is passed on from the environment or .env, if it is set there.
+      ALLWHEEL_PUBLIC_URL:
+      ALLWHEEL_PRIVATE:
+      ALLWHEEL_PYTHONS:
+      ALLWHEEL_IMAGE:
+      ALLWHEEL_ALLOWED_IMAGES:
+      ALLWHEEL_MAX_UPLOAD_BYTES:
+      ALLWHEEL_MAX_UNPACKED_BYTES:
+      ALLWHEEL_MAX_UNPACKED_FILES:
+      ALLWHEEL_MAX_QUEUED_BUILDS:
+      ALLWHEEL_WHEEL_LIMIT:
+      ALLWHEEL_LOG_LIMIT:
+      ALLWHEEL_LEASE_SECONDS:
+      ALLWHEEL_MAX_ATTEMPTS:
+      ALLWHEEL_KEEP_FILES_DAYS:
+      ALLWHEEL_KEEP_LOGS_DAYS:
+    volumes:
+      - data:/data
+    networks: [default, database]
+    depends_on:
+      postgres: { condition: service_healthy }
+      redis: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=8)"]
+      interval: 10s
+      timeout: 10s
+      start_period: 30s
+
+  worker:
+    build: { context: ., dockerfile: docker/Dockerfile, target: worker }
+    restart: unless-stopped
+    # On SIGTERM a worker finishes its job, which may take up to its time limit.
+    stop_grace_period: 4h15m
+    environment:
+      ALLWHEEL_URL: http://service:8000
+      ALLWHEEL_TOKEN: *worker-token
+      ALLWHEEL_BROKER_URL: *broker
+      ALLWHEEL_MAX_UNPACKED_BYTES:
+      ALLWHEEL_MAX_UNPACKED_FILES:
+      ALLWHEEL_WHEEL_LIMIT:
+      ALLWHEEL_LOG_LIMIT:
+      ALLWHEEL_TIME_LIMIT:
+      ALLWHEEL_MEMORY_LIMIT:
+      ALLWHEEL_PROCESS_LIMIT:
+      ALLWHEEL_TEST_NETWORK:
+      ALLWHEEL_CONTAINER_NETWORK:
+      ALLWHEEL_INDEX_URL:
+      ALLWHEEL_EXTRA_INDEX_URL:
+      ALLWHEEL_PROXY:
+      ALLWHEEL_EMULATED_ARCHS:
+    volumes:
+      # This makes the worker, though not its builds, as powerful as the engine: with Docker, root on this machine.
+      - ${ALLWHEEL_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - work:/work
+    depends_on:
+      service: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, docker, ps, --quiet, --last=1]
+      interval: 30s
+      timeout: 20s
+
+  redis:
+    image: redis:7.4-alpine
+    restart: unless-stopped
+    command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:?}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
+    volumes:
+      - redis:/data
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+
+  postgres:
+    image: postgres:17-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: allwheel
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    networks: [database]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=allwheel]
+      interval: 5s
+
+networks:
+  database: { internal: true }
+
+volumes:
+  data:
+  work:
+  redis:
+  postgres:

@@ -1,0 +1,40 @@
+# The farm's two images, for x86_64 or aarch64. From the repository's root:
+#   docker build -f docker/Dockerfile --target service -t allwheel-service .
+#   docker build -f docker/Dockerfile --target worker -t allwheel-worker .
+ARG BASE=debian:trixie-slim
+
+FROM ${BASE} AS python
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ca-certificates python3 tini \
+ && rm -rf /var/lib/apt/lists/*
+
+FROM python AS installed
+# The compiler is for the dependencies that have no wheel on some architecture.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev python3-dev python3-venv
+ARG PIP_INDEX_URL
+COPY . /source
+RUN python3 -m venv /opt/allwheel && /opt/allwheel/bin/pip install --no-cache-dir '/source[farm]'
+
+FROM python AS allwheel
+COPY --from=installed /opt/allwheel /opt/allwheel
+ENV PATH=/opt/allwheel/bin:$PATH
+ENTRYPOINT ["tini", "--", "allwheel"]
+
+FROM allwheel AS worker
+# Each build's container gets copies of ccache and QEMU from here.
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ccache docker-cli qemu-user \
+ && rm -rf /var/lib/apt/lists/* \
+ && find /usr/bin -name 'qemu-*' ! -name qemu-x86_64 ! -name qemu-aarch64 -delete
+# It stays root: whoever can use the engine's socket has that power anyway.
+ENV ALLWHEEL_WORK_DIR=/work
+VOLUME /work
+CMD ["worker"]
+
+FROM allwheel AS service
+RUN useradd --uid 10001 --home-dir /data allwheel && install -d -o allwheel -m 700 /data
+USER allwheel
+ENV ALLWHEEL_DATA_DIR=/data
+VOLUME /data
+EXPOSE 8000
+CMD ["serve", "--host", "0.0.0.0", "--no-worker"]
