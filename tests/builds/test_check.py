@@ -40,7 +40,7 @@ def test_a_baseline_wheel_is_portable(tmp_path):
 def test_an_unguarded_instruction_is_named(tmp_path):
     report = check(ordinary_wheel(tmp_path, code=WIDE, level="wide()"), *CALL)
     assert (report["verdict"], report["lowest_cpu"]) == ("not portable", "Haswell")
-    assert "'vpaddd %ymm0,%ymm0,%ymm0', which needs AVX2" in report["reason"]
+    assert "'vpaddd ymm0,ymm0,ymm0', which needs AVX2" in report["reason"]
 
 
 def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):

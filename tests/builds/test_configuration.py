@@ -48,8 +48,6 @@ python -c "import six, iniconfig, pluggy"
 
 
 def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
-    script = f"grep \"hello 1\" made.txt; test \"$SETTINGS\" = \"{{'colour': 'blue', 'place': ['$PWD/a', 'b']}}\"; {BUILD_TINY}"
-    metadata = "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\nProvides-Extra: more\nRequires-Dist: pluggy; extra == 'more'\n"
     repository = write_files(tmp_path / "repository", {"top.txt": "", "checks/run.sh": RUN})
     (repository / "checks/run.sh").chmod(0o755)
     script_project(repository / "python", SCRIPT, {"PKG-INFO": METADATA}, toml=CONFIGURED)

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUNNER ?= container
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: setup demo test lint image corpus bench faults test-arm
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt \
+		--editable '.[farm]' --group dev
+	touch $@
+
+demo: setup
+	$(BIN)/python examples/demo.py
+
+test: setup
+	$(BIN)/pytest -n 3 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+image:
+	docker/make-standin-image.sh
+
+corpus: setup
+	$(BIN)/python -m benchmarks.corpus --runner $(RUNNER) $(PROJECTS)
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python benchmarks/kit.py
