@@ -58,18 +58,20 @@ class RequirementsFile:
         self._parser = _OptionParser()
         self._lines = list(self._read(path, (), self.entries))
 
-    def _read(self, path: Path, including: tuple[Path, ...], entries: list[Entry]) -> Iterator[_Line]:
-        if path.resolve() in including:
+    def _read(self, path: Path, including: tuple[str, ...], entries: list[Entry]) -> Iterator[_Line]:
+        if os.path.realpath(path) in including:
             raise InputError(f"{path} includes itself. Remove that line.")
         for number, text, content in _logical_lines(read_text(path)):
             try:
-                yield from self._take(text, content, path, (*including, path.resolve()), entries)
+                yield from self._take(text, content, path, (*including, os.path.realpath(path)), entries)
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {without_credentials(str(error))}") from None
 
     def _take(
-        self, text: str, content: str, path: Path, including: tuple[Path, ...], entries: list[Entry]
+        self, text: str, content: str, path: Path, including: tuple[str, ...], entries: list[Entry]
     ) -> Iterator[_Line]:
+        if content.endswith("\\"):
+            raise InputError("a backslash continues a line only as its last character. Remove the spaces after it.")
         named, *rest = re.split(r"(?:^|\s)(?=-)", content, maxsplit=1)
         options = self._parser.parse_args(split_words(rest[0]) if rest else [])
         if named or options.editable:
@@ -86,7 +88,7 @@ class RequirementsFile:
                 raise InputError(f"the hashes in {constraints} would keep the old wheels. Rebuild that file with -r.")
             yield self._pointing_at("-c", constraints)
         else:
-            local = [path.parent / link for link in options.find_links if (path.parent / link).exists()]
+            local = [path.parent / link for link in options.find_links if os.path.lexists(path.parent / link)]
             self._take_index_options(options, list(map(str, local)) or options.find_links)
             yield self._pointing_at("-f", local[0]) if local else _Line(text, None, bool(options.index_url))
 
@@ -146,8 +148,6 @@ def _entry(text: str, hashes: list[str], *, is_editable: bool) -> Entry:
             raise InputError(f"{each!r} is not a hash. Write sha256: and 64 hex digits, as 'pip hash' prints them.")
     if is_editable or _PATH_OR_URL.match(text) or ("@" not in text and is_archive_name(text)):
         return Entry(without_credentials(text), None)
-    if text.endswith("\\"):
-        raise InputError("a backslash continues a line only as its last character. Remove the spaces after it.")
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:

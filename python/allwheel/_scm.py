@@ -1,6 +1,7 @@
 """What setuptools-scm and hatch-vcs would read from .git, as files that stand in for it. No project's code runs."""
 
 import ast
+import os
 import re
 import shlex
 import tomllib
@@ -85,6 +86,8 @@ def _literal(node: ast.expr | None) -> Any:
 def _version(project: Path, config: Mapping[str, Any], name: str | None) -> str | None:
     import setuptools_scm
 
+    if os.environ.get("SETUPTOOLS_SCM_PRETEND_VERSION"):
+        config = {}
     # Other keys can name a program to run, a module to import or a file to write.
     safe = {key: config[key] for key in ("tag_regex", "normalize", "search_parent_directories") if key in config}
     for key in ("version_scheme", "local_scheme"):

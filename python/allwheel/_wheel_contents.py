@@ -14,7 +14,8 @@ from allwheel._options import Options
 
 _NOT_A_FEATURE = re.compile(r"(^|/)(tests?/|lib-(x86_64|aarch64)_\w+\.)|^[^/]+\.(dist-info|data)/")
 _MODULE = re.compile(r"(.+)\.(?:cpython-[^./]+|abi3t?)\.so")
-_LIBRARY = re.compile(r"(lib.+?)(?:-[0-9a-f]{8})*(?:[.-]\d+(?:\.\d+)*)?\.so(?:\.\w+)*")
+_LIBRARY = re.compile(r"(lib.+?)(?:[.-]\d+(?:\.\d+)*)?\.so(?:\.\w+)*")
+_AUDITWHEELS_HASH = re.compile(r"-[0-9a-f]{8}(?=[.-])")
 _NAMED_IN_A_MESSAGE = 20
 
 
@@ -31,7 +32,7 @@ def parts_among(names: Iterable[str]) -> set[str]:
             continue
         if module := _MODULE.fullmatch(name):
             parts.add(f"{module[1]}.so")
-        elif library := _LIBRARY.fullmatch(PurePosixPath(name).name):
+        elif library := _LIBRARY.fullmatch(_AUDITWHEELS_HASH.sub("", PurePosixPath(name).name)):
             parts.add(f"{library[1]}.so")
         elif name.endswith((".py", ".so")):
             parts.add(name)

@@ -1,7 +1,7 @@
 """`allwheel build`: the whole job on this machine, with no server."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,10 @@ def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, 
     from allwheel._local_build import build_locally
 
     try:
-        with fetched(source, given, [platform.machine()]) as (archive, options), show_progress(verbose) as listener:
+        with (
+            fetched(source, given, lambda: [platform.machine()]) as (archive, options),
+            show_progress(verbose) as listener,
+        ):
             reports = build_locally(archive, options, runner, output, listener)
     except AllwheelError as error:
         if as_json:
@@ -76,7 +79,9 @@ def _failure(error: AllwheelError) -> dict[str, str | None]:
 
 
 @contextmanager
-def fetched(source: str, given: dict[str, Any], default_archs: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def fetched(
+    source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields any SOURCE as a file or folder on this machine, with the options to build it by."""
     if os.path.lexists(source):
         yield source, given
@@ -87,7 +92,9 @@ def fetched(source: str, given: dict[str, Any], default_archs: Sequence[str]) ->
     from allwheel._fetching import fetch_source
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
-        yield fetch_source(source, given, Path(scratch), default_archs, lambda text: click.echo(plain(text), err=True))
+        yield fetch_source(
+            source, given, Path(scratch), default_archs(), lambda text: click.echo(plain(text), err=True)
+        )
 
 
 COMMANDS: list[click.Command] = [build]

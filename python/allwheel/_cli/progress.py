@@ -61,17 +61,23 @@ def _can_redraw() -> bool:
 
 
 def print_summary(report: "Report") -> None:
+    from rich import box
+    from rich.console import Console
     from rich.filesize import decimal
+    from rich.table import Column, Table
 
-    from allwheel._cli.remote_output import print_table
     from allwheel._report import describe, remarks
 
     click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
-    rows = []
+    columns = [Column(heading, no_wrap=True) for heading in ("level", "proof", "size", "gain")]
+    table = Table(
+        *columns, "natively", "emulated", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0)
+    )
     for level in report.levels:
         size = "same as below" if level.differs_from_below is False else decimal(level.size)
-        rows.append((level.name, level.proof, size, _gain(level), describe(level.native), describe(level.emulated)))
-    print_table(("level", "proof", "size", "gain", "on this CPU", "on its oldest CPU"), rows)
+        row = (level.name, level.proof, size, _gain(level), describe(level.native), describe(level.emulated))
+        table.add_row(*map(plain, row))
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
     click.echo()
     if report.seconds:
         stages = ", ".join(f"{stage} {_duration(seconds)}" for stage, seconds in report.seconds.items())

@@ -77,9 +77,16 @@ def submit(
     if source is None or requirements or package_options:
         raise click.UsageError("Give either SOURCE or -r FILE. --package-options goes with -r.")
     client = connect()
-    with fetched(source, given, ARCHS) as (archive, options):
+    with fetched(source, given, lambda: archs_of_workers(client)) as (archive, options):
         build = client.submit(archive, options)
     follow_up(client, build, **waiting)
+
+
+def archs_of_workers(client: "Client") -> list[str]:
+    from allwheel._client_models import Page, Worker
+
+    workers = client._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
+    return sorted({worker.arch for worker in workers if worker.state != "retired"}) or list(ARCHS)
 
 
 def follow_up(client: "Client", build: "Build", wait: bool, output: Path | None, verbose: bool, as_json: bool) -> None:

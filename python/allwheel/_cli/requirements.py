@@ -14,14 +14,12 @@ from typing import Any, TypeVar
 
 import click
 
-from allwheel._cli.remote import save_wheels, watch
-from allwheel._cli.remote_output import plain, print_table
+from allwheel._cli.remote import archs_of_workers, save_wheels, watch
+from allwheel._cli.remote_output import plain
 from allwheel._client import Client
 from allwheel._client_http import RefusalError
-from allwheel._client_models import Page, Worker
 from allwheel._errors import AllwheelError, InputError
 from allwheel._indexes import Indexes
-from allwheel._levels import ARCHS
 from allwheel._lock_files import LockFile
 from allwheel._package_options import read_package_options
 from allwheel._rebuilding import Preparer, Rebuild, open_lock_file
@@ -52,7 +50,7 @@ def submit_requirements(
     _when_there_is_room(partial(client._connection.send, "GET", "/api/v1/upload-check", params={"size": 0}))
 
     with Indexes(lock.index_settings) as indexes:
-        rebuilds = _send_all(client, Preparer(lock, indexes, given, by_package, _archs_of_workers(client)))
+        rebuilds = _send_all(client, Preparer(lock, indexes, given, by_package, archs_of_workers(client)))
     _wait_for_all(client, [each for each in rebuilds if each.build], output, verbose)
 
     failed = [each for each in rebuilds if each.result == "failed"]
@@ -83,11 +81,6 @@ def _require_writable(copy: Path) -> None:
         tempfile.TemporaryFile(dir=copy.parent).close()
     except OSError as error:
         raise InputError(f"Cannot write {copy}: {error.strerror}. Put the file in a folder of your own.") from None
-
-
-def _archs_of_workers(client: Client) -> list[str]:
-    workers = client._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
-    return sorted({worker.arch for worker in workers if worker.state != "retired"}) or list(ARCHS)
 
 
 def _when_there_is_room(request: Callable[[], _Result]) -> _Result:
@@ -178,16 +171,14 @@ def _as_json(rebuild: Rebuild) -> dict[str, object]:
 
 
 def _print_summary(rebuilds: list[Rebuild]) -> None:
-    def detail(rebuild: Rebuild) -> str:
-        if rebuild.result == "built" and rebuild.build:
-            return "\n".join(wheel.filename for wheel in rebuild.build.wheels)
-        return rebuild.reason if rebuild.result == "skipped" else "see below"
-
+    """Failures come last, where the eye falls."""
     click.echo()
-    print_table(("package", "result", ""), [(each.title, each.result or "", detail(each)) for each in rebuilds])
-    for result in ("built", "failed"):
-        for each in (each for each in rebuilds if each.result == result):
-            told = textwrap.indent(each.reason or "\n".join(each.notes), "  ")
-            click.echo(plain(f"\n{each.title}:\n{told}"))
+    for each in sorted(rebuilds, key=lambda each: ("skipped", "built", "failed").index(each.result or "failed")):
+        if each.result == "skipped":
+            click.echo(plain(f"skipped  {each.title}: {each.reason}"))
+            continue
+        wheels = [wheel.filename for wheel in each.build.wheels] if each.build else []
+        details = textwrap.indent(each.reason or "\n".join([*wheels, *each.notes]), " " * 11)
+        click.echo(plain(f"{each.result:9}{each.title}\n{details}"))
     counts = Counter(each.result for each in rebuilds)
     click.echo(f"\n{counts['built']} built, {counts['skipped']} skipped, {counts['failed']} failed.")

@@ -1,0 +1,50 @@
+"""The build step of action.yml: runs `allwheel build`, and gives GitHub its outputs and its summary."""
+
+import io
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from allwheel._cli.progress import print_summary
+from allwheel._errors import InputError
+from allwheel._report import Report
+
+
+def main() -> int:
+    inputs = os.environ
+    try:
+        # shlex would keep the line break after a backslash, which a shell drops.
+        flags = shlex.split(inputs["INPUT_OPTIONS"].replace("\\\n", ""))
+    except ValueError as error:
+        print(f"Error: cannot split the input 'options' into words ({error}). Check its quotes.", file=sys.stderr)
+        return InputError.exit_status
+    flags += [f"--python={version}" for version in inputs["INPUT_PYTHON"].replace(",", " ").split()]
+    flags += [f"--output={inputs['INPUT_OUTPUT']}", f"--runner={inputs['INPUT_RUNNER']}", "--json"]
+    command = [sys.executable, "-I", "-m", "allwheel", "build", *flags, "--", inputs["INPUT_SOURCE"]]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        return done.returncode
+
+    result = json.loads(done.stdout)
+    with redirect_stdout(io.StringIO()) as summary:
+        for report in result["reports"]:
+            print_summary(Report.model_validate(report))
+    print(summary.getvalue())
+    # Indented, it is a code block, whatever a project's warnings hold.
+    _append("GITHUB_STEP_SUMMARY", textwrap.indent(summary.getvalue(), "    "))
+    _append("GITHUB_OUTPUT", f"wheels={json.dumps(result['wheels'])}")
+    return 0
+
+
+def _append(variable: str, text: str) -> None:
+    with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
+        print(text, file=file)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

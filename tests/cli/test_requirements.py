@@ -1,0 +1,148 @@
+"""`allwheel submit -r` against a real farm, with real pip and uv installing from the copy."""
+
+import json
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import uv
+
+from support.farm import QUICK, LiveFarm
+from support.farm_projects import quick_project
+from support.package_index import CPYTHON, SUFFIX, PackageIndex, sha256_of
+
+FLAGS = ["--levels", *QUICK["levels"], "--no-emulated-tests"]
+COMPILED = ("alpha", "beta", "gamma")
+INSTALLERS = {
+    "pip": [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"],
+    "uv": [uv.find_uv_bin(), "pip", "install", "--no-cache", "--python", sys.executable],
+}
+
+pytestmark = pytest.mark.xdist_group("requirements")
+
+
+@pytest.fixture(scope="module")
+def running_farm(tmp_path_factory):
+    # With room for one queued build, the command has to wait for its turn.
+    with LiveFarm(tmp_path_factory.mktemp("farm"), max_queued_builds=1) as farm:
+        yield farm
+
+
+@pytest.fixture
+def farm(running_farm, monkeypatch):
+    monkeypatch.setenv("ALLWHEEL_URL", running_farm.url)
+    monkeypatch.setenv("ALLWHEEL_TOKEN", running_farm.new_token("upload"))
+    return running_farm
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    """The index, and each package's files on it. Like hnswlib, gamma has no wheel."""
+    with PackageIndex(tmp_path_factory.mktemp("index")) as index:
+        files = {name: [index.add_sdist(name)] for name in (*COMPILED, "pure")}
+        files["alpha"] += [index.add_wheel("alpha"), index.add_wheel("alpha", tag=f"{CPYTHON}-{CPYTHON}-win_amd64")]
+        files["beta"].append(index.add_wheel("beta"))
+        files["pure"].append(index.add_wheel("pure", tag="py3-none-any"))
+        yield index, files
+
+
+def assert_installs_ours(installer, file, target):
+    command = [*INSTALLERS[installer], "--require-hashes", "-r", file, "--target", target]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    # The published wheels' modules are empty files, which cannot be imported.
+    code = "import alpha, beta, gamma, pure; print(alpha.level(), beta.level(), gamma.level())"
+    assert len(subprocess.check_output([sys.executable, "-c", code], cwd=target).split()) == len(COMPILED)
+    assert len(list(target.glob("*.dist-info/allwheel.json"))) == len(COMPILED)
+
+
+def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel, tmp_path):
+    index, files = published
+    lines = [f"{name}==1.0 " + " ".join(f"--hash=sha256:{sha256_of(each)}" for each in files[name]) for name in files]
+    (tmp_path / "requirements.txt").write_text("\n".join([f"--index-url {index.url}", *lines]))
+    status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "-o", "wheels")
+    assert status == 0, out + err
+    assert "3 built, 1 skipped, 0 failed." in out
+    assert "skipped  pure 1.0: it is pure Python" in out
+    assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
+    copy = (tmp_path / "requirements.allwheel.txt").read_text()
+    assert [sha256_of(file) in copy for file in files["alpha"]] == [False, False, True]
+    for installer in INSTALLERS:
+        assert_installs_ours(installer, "requirements.allwheel.txt", tmp_path / installer)
+
+
+def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
+    index, files = published
+
+    def listed(file):
+        return f'{{ url = "{index.origin}/files/{file.name}", hashes = {{ sha256 = "{sha256_of(file)}" }} }}'
+
+    text = 'lock-version = "1.0"\ncreated-by = "test"\n'
+    for name, (sdist, *wheels) in files.items():
+        text += f'[[packages]]\nname = "{name}"\nversion = "1.0"\nsdist = {listed(sdist)}\n'
+        text += f"wheels = [{', '.join(map(listed, wheels))}]\n"
+    (tmp_path / "pylock.toml").write_text(text)
+    status, out, err = allwheel("submit", "-r", "pylock.toml", *FLAGS, "--json")
+    assert status == 0, out + err
+    summary = json.loads(out)
+    assert [each["result"] for each in summary["packages"]] == ["built", "built", "built", "skipped"]
+    assert_installs_ours("uv", summary["copy"], tmp_path / "uv")
+
+
+def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tmp_path):
+    index.add_sdist("lossy")
+    index.add_wheel("lossy", files=[f"lossy{SUFFIX}", "lossy.libs/libwebp-0123abcd.so.7"])
+    (tmp_path / "requirements.txt").write_text("lossy\n")
+    status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS)
+    assert status == 1
+    assert "lacks what the published wheel has: libwebp.so" in out
+    assert "requirements.allwheel.txt was not written" in err
+    assert not (tmp_path / "requirements.allwheel.txt").exists()
+    assert farm.http.get("/simple/lossy/").status_code == 404
+
+    (tmp_path / "packages.toml").write_text("[Lossy]\naccept-loss = ['libwebp*']")
+    status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
+    assert status == 0, out + err
+    assert "As accepted, the wheel lacks what the published one has: libwebp.so" in out
+    assert "lossy==1.0" in (tmp_path / "requirements.allwheel.txt").read_text()
+
+    status, out, err = allwheel("submit", "lossy", *FLAGS, "--accept-loss", "libwebp*", "--json")
+    assert json.loads(out)["state"] == "succeeded"
+    farm.client.yank(json.loads(out)["wheels"][0]["filename"])
+    status, out, _ = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
+    assert status == 1
+    assert "were yanked" in out
+
+
+def test_c_files_that_are_not_built_make_a_skip(farm, index, allwheel, tmp_path):
+    backend = """
+        import zipfile
+        def build_wheel(folder, *_):
+            zipfile.ZipFile(folder + "/plain-1.0-py3-none-any.whl", "w").close()
+            return "plain-1.0-py3-none-any.whl"
+    """
+    index.add_sdist("plain", make=partial(quick_project, files={"backend.py": backend}))
+    (tmp_path / "requirements.txt").write_text("plain\n")
+    status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS)
+    assert status == 0, out + err
+    assert "pure Python, as its build showed" in out
+
+
+def test_doctor_checks_the_farm_and_the_token(farm, allwheel, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def service():
+        return json.loads(allwheel("doctor", "--json")[1])["checks"][-1]
+
+    assert service()["state"] == "ok"
+    monkeypatch.setenv("ALLWHEEL_TOKEN", "mistaken")
+    assert "ALLWHEEL_TOKEN" in service()["fix"]
+
+
+@pytest.mark.parametrize("arguments", [[], [".", "-r", "file"], [".", "--package-options", "file"]])
+def test_submit_takes_a_source_or_a_file(allwheel, tmp_path, arguments):
+    (tmp_path / "file").touch()
+    status, _, err = allwheel("submit", *arguments)
+    assert status == 2
+    assert "either SOURCE or -r FILE" in err
