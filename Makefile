@@ -34,3 +34,9 @@ corpus: setup
 bench: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python benchmarks/kit.py
+
+test-arm: setup
+	command -v podman mmdebstrap qemu-aarch64-static | wc -l | grep -qx 3 || \
+		(apt-get update && apt-get install -y --no-install-recommends podman runc mmdebstrap qemu-user-static)
+	podman image exists localhost/allwheel-arm-test || tests/arm/make-image.sh localhost/allwheel-arm-test
+	CONTAINERS_CONF=$(CURDIR)/tests/arm/containers.conf tests/arm/with-binfmt.sh $(BIN)/pytest -s tests/arm/pipeline.py

@@ -1,0 +1,1 @@
+"""How fast our wheels run, and what they cost to build and download."""

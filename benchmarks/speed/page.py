@@ -1,0 +1,126 @@
+"""Writes the measured figures as the manual's tables and chart."""
+
+import re
+from pathlib import Path
+from statistics import geometric_mean
+
+PAGE = Path("docs/speed.md")
+CHART = Path("docs/images/speed.svg")
+_BARS = {"x86_64_v1": ("baseline", "#8a94a6"), "default": ("Allwheel", "#2f7ed8"), "pgo": ("with pgo", "#1a9e6e")}
+
+
+def table(head, rows):
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows])
+
+
+def replace_section(name, text):
+    pattern = f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
+    PAGE.write_text(re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text(), count=1))
+
+
+def _against(projects, ours, reference):
+    """Our speed as a multiple of the reference's, for each project that has both."""
+    seconds = [each["seconds"] for each in projects.values()]
+    return [each[reference] / each[ours] for each in seconds if reference in each]
+
+
+def _short(level):
+    return level.removeprefix("x86_64_")
+
+
+def targets(results):
+    projects, made, large, small = (results[key] for key in ("projects", "many files", "300 MB", "30 MB"))
+    native, pgo = _against(projects, "default", "native"), _against(projects, "pgo", "native")
+    best = [min(map(each["seconds"].get, each["levels"])) / each["seconds"]["timed"] for each in projects.values()]
+    mean = {
+        key: geometric_mean(each[key] for each in projects.values()) for key in ("cold", "container", "again", "size")
+    }
+    rows = [
+        ("Run time, defaults", "`-march=native`, mean", geometric_mean(native), "≥", 0.97),
+        ("Run time, defaults", "`-march=native`, worst project", min(native), "≥", 0.90),
+        ("Run time, `benchmark-command`", "the fastest level, worst project", min(best), "≥", 0.97),
+        ("Run time, `pgo`", "`-march=native`, mean", geometric_mean(pgo), "≥", 1.10),
+        (
+            "Run time, `benchmark-command`",
+            "the published wheel, worst",
+            min(_against(projects, "timed", "published")),
+            "≥",
+            0.97,
+        ),
+        ("Import, milliseconds more", "a plain wheel", results["import"], "≤", 0.3),
+        ("Cold build, host", "`pip wheel`, mean", mean["cold"], "≤", 2.5),
+        ("Cold build, container", "cibuildwheel, mean", mean["container"], "≤", 2.5),
+        ("Cold build that fills the cores", "`pip wheel` times the levels", made["cold"], "≤", 0.9),
+        ("Rebuild, one of 40 files changed", "our cold build", made["changed"], "≤", 0.35),
+        ("The same source again", "our cold build, mean", mean["again"], "≤", 0.25),
+        ("Wheel size", "`pip wheel`, mean", mean["size"], "≤", 1.5),
+        ("Assembling 300 MB, time", "30 MB", large["seconds"] / small["seconds"], "≤", 12),
+        ("Assembling 300 MB, memory in MB", "", large["memory"], "≤", 300),
+    ]
+    shown = [
+        (what, against, f"{value:.3g}", f"{sign} {goal}", "met" if (value >= goal) == (sign == "≥") else "**missed**")
+        for what, against, value, sign, goal in rows
+    ]
+    return table(["What", "Against", "Measured", "Target", ""], shown)
+
+
+def speeds(projects):
+    levels = next(iter(projects.values()))["levels"]
+    columns = {**{level: _short(level) for level in levels[1:]}, "native": "native", "published": "published"}
+    columns |= {"timed": "`benchmark-command`", "pgo": "`pgo`"}
+    rows = [
+        [
+            name,
+            *(
+                f"{each['seconds'][levels[0]] / each['seconds'][key]:.2f}" if key in each["seconds"] else "none"
+                for key in columns
+            ),
+            ", ".join(map(_short, each["kept"])),
+        ]
+        for name, each in projects.items()
+    ]
+    return table(["Speed, v1 = 1", *columns.values(), "Levels kept by timing"], rows)
+
+
+def costs(projects):
+    columns = {
+        "plain seconds": "`pip wheel`, seconds",
+        "cold": "Cold, host",
+        "container": "Cold, container",
+        "again": "Again",
+        "size": "Size",
+        "size, stripped": "Size, against a stripped wheel",
+    }
+    return table(
+        ["Project", *columns.values()],
+        [[name, *(f"{each[key]:.2f}" for key in columns)] for name, each in projects.items()],
+    )
+
+
+def figures(results):
+    parts = [
+        f"Measured on {results['machine']}.",
+        targets(results),
+        speeds(results["projects"]),
+        costs(results["projects"]),
+    ]
+    return "\n\n".join(parts)
+
+
+def chart(projects):
+    gains = {
+        name: {key: each["seconds"]["x86_64_v1"] / each["seconds"][key] for key in _BARS}
+        for name, each in projects.items()
+    }
+    scale = 380 / max(gain for each in gains.values() for gain in each.values())
+    parts = []
+    for row, (name, each) in enumerate(gains.items()):
+        top = 12 + 62 * row
+        parts.append(f'<text x="150" y="{top + 28}" text-anchor="end">{name}</text>')
+        for place, (key, (label, colour)) in enumerate(_BARS.items()):
+            y, width = top + 17 * place, each[key] * scale
+            parts.append(f'<rect x="160" y="{y}" width="{width:.0f}" height="14" fill="{colour}"/>')
+            parts.append(f'<text x="{166 + width:.0f}" y="{y + 11}">{each[key]:.2f}x {label}</text>')
+    size = f'width="680" height="{14 + 62 * len(gains)}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])

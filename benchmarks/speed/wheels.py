@@ -1,0 +1,99 @@
+"""The wheels that are compared, and the environments that they are timed in."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.corpus import PROJECTS, source_of
+
+NAMES = ("bitarray", "argon2-cffi-bindings", "annoy", "hnswlib", "bottleneck")
+PUBLISHED = ("bitarray", "argon2-cffi-bindings", "bottleneck")
+FOLDER = Path("build/bench").resolve()
+WORKLOADS = Path(__file__).resolve().with_name("workloads.py")
+# Nothing of the projects' own test set-up is wanted here.
+_NO_TESTS = [f"--test-{key}=" for key in ("command", "requires", "extras", "groups", "sources")]
+
+
+@dataclass(frozen=True)
+class Made:
+    wheel: Path
+    seconds: float
+    """Wall-clock time, without the test runs."""
+
+
+def quietly(*command, **settings):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **settings)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def emptied(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def compilers_with(flags):
+    """CC and CXX that append flags. Setting CFLAGS would drop Python's own -O3."""
+    variables = {}
+    for variable, compiler in (("CC", "gcc"), ("CXX", "g++")):
+        wrapper = FOLDER / "compilers" / flags.replace(" ", "").replace("=", "-") / f"flagged_{compiler}"
+        wrapper.parent.mkdir(parents=True, exist_ok=True)
+        wrapper.write_text(f'#!/bin/sh\nexec {compiler} "$@" {flags}\n')
+        wrapper.chmod(0o755)
+        variables[variable] = str(wrapper)
+    return variables
+
+
+def by_pip(source, output, flags=""):
+    variables = {**os.environ, **(compilers_with(flags) if flags else {})}
+    start = time.monotonic()
+    quietly(
+        sys.executable, "-m", "pip", "wheel", "--no-deps", "--use-pep517", "-w", emptied(output), source, env=variables
+    )
+    return Made(next(output.glob("*.whl")), time.monotonic() - start)
+
+
+def by_allwheel(source, output, *flags, cache, runner="host", **variables):
+    command = [sys.executable, "-m", "allwheel", "build", source, f"--runner={runner}", "-o", emptied(output)]
+    start = time.monotonic()
+    needs = ["--test-requires=numpy"] if any("benchmark-command" in flag for flag in flags) else []
+    quietly(*command, *_NO_TESTS, *needs, *flags, env={**os.environ, "ALLWHEEL_CACHE_DIR": str(cache), **variables})
+    seconds, wheel = time.monotonic() - start, next(output.glob("*.whl"))
+    stages = report_of(wheel)["seconds"]
+    return Made(wheel, seconds - stages.get("verify", 0) - stages.get("emulate", 0))
+
+
+def report_of(wheel):
+    return json.loads(Path(f"{wheel}.report.json").read_text())
+
+
+def tuned(name, kind, *flags):
+    """Timed, and trained, on other inputs than the benchmark's."""
+    training = f"--benchmark-command=python {WORKLOADS} {name} train"
+    return by_allwheel(source_of(name), FOLDER / name / kind, training, *flags, cache=FOLDER / "cache").wheel
+
+
+def install(name, kind, wheel=None):
+    """Returns the environment's Python. Without `wheel`, the published one is installed."""
+    folder = FOLDER / name / f"{kind}-environment"
+    quietly("uv", "venv", "--clear", "--python", sys.executable, folder)
+    wanted = [wheel] if wheel else ["--only-binary=:all:", f"{name}=={PROJECTS[name]['version']}"]
+    quietly("uv", "pip", "install", "--python", folder / "bin/python", "numpy", *wanted)
+    return folder / "bin/python"
+
+
+def best_seconds(name, candidates, rounds):
+    """`candidates` maps a label to a Python and a ceiling. The rounds are interleaved, and each one's best counts."""
+    times = {label: [] for label in candidates}
+    for _ in range(rounds):
+        for label, (python, ceiling) in candidates.items():
+            output = quietly(python, WORKLOADS, name, "time", env={**os.environ, "ALLWHEEL_LEVEL": ceiling})
+            times[label].append(float(output))
+    return {label: min(each) for label, each in times.items()}

@@ -1,0 +1,102 @@
+"""usage: workloads.py PROJECT train|time
+
+Prints the CPU seconds of a single-threaded workload. Training and timing use different seeds and sizes.
+"""
+
+import os
+import random
+import sys
+import time
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def bitarray(seed, scale):
+    """Similarity search over fingerprints."""
+    from bitarray import bitarray, util
+
+    generator = random.Random(seed)
+    prints = [bitarray(generator.randbytes(int(60_000 * scale))) for _ in range(4)]
+
+    def work():
+        for _ in range(2500):
+            for other in prints[1:]:
+                util.count_xor(prints[0], other), util.count_and(prints[0], other), (prints[0] | other).count()
+
+    return work
+
+
+def argon2_cffi_bindings(seed, scale):
+    """Password hashing."""
+    from _argon2_cffi_bindings import ffi, lib
+
+    generator = random.Random(seed)
+    digest = ffi.new("uint8_t[]", 32)
+
+    def work():
+        for _ in range(16):
+            secret, salt = generator.randbytes(20), generator.randbytes(16)
+            kind = (lib.Argon2_id, lib.ARGON2_VERSION_NUMBER)
+            if lib.argon2_hash(4, int(8192 * scale), 1, secret, 20, salt, 16, digest, 32, ffi.NULL, 0, *kind):
+                sys.exit("argon2 failed")
+
+    return work
+
+
+def annoy(seed, scale):
+    """Building and querying a forest."""
+    import numpy
+    from annoy import AnnoyIndex
+
+    vectors = numpy.random.default_rng(seed).standard_normal((int(4000 * scale), 96)).tolist()
+
+    def work():
+        index = AnnoyIndex(96, "angular")
+        index.set_seed(seed)
+        for number, vector in enumerate(vectors):
+            index.add_item(number, vector)
+        index.build(20, n_jobs=1)
+        for number in range(600):
+            index.get_nns_by_item(number, 10, search_k=2000)
+
+    return work
+
+
+def hnswlib(seed, scale):
+    """Building and querying a graph."""
+    import hnswlib
+    import numpy
+
+    vectors = numpy.random.default_rng(seed).random((int(2000 * scale), 160), dtype="float32")
+
+    def work():
+        index = hnswlib.Index("l2", 160)
+        index.init_index(len(vectors), ef_construction=100, random_seed=seed)
+        index.add_items(vectors, num_threads=1)
+        index.knn_query(vectors[:500], k=20, num_threads=1)
+
+    return work
+
+
+def bottleneck(seed, scale):
+    """Statistics over series with gaps."""
+    import bottleneck
+    import numpy
+
+    generator = numpy.random.default_rng(seed)
+    series = generator.standard_normal((120, int(600 * scale)))
+    series[generator.random(series.shape) < 0.02] = numpy.nan
+
+    def work():
+        for _ in range(200):
+            bottleneck.nanmean(series, axis=1), bottleneck.nanstd(series, axis=1), bottleneck.nanmax(series, axis=1)
+            bottleneck.move_mean(series, 30, min_count=1), bottleneck.move_std(series, 30, min_count=2)
+
+    return work
+
+
+if __name__ == "__main__":
+    work = globals()[sys.argv[1].replace("-", "_")](*{"train": (1, 0.7), "time": (2, 1.0)}[sys.argv[2]])
+    start = time.process_time()
+    work()
+    print(time.process_time() - start)
