@@ -60,7 +60,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
 
 class _Server(uvicorn.Server):
     def __init__(self, farm: Farm, worker: EmbeddedWorker | None, cleanup: ExitStack) -> None:
-        # An open log stream never ends by itself, so the wait at shutdown has a limit.
+        # A slow download or upload could go on for long, so the wait at shutdown has a limit.
         options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3, "timeout_keep_alive": 30}
         super().__init__(uvicorn.Config(create_app(farm), **options))  # type: ignore[arg-type]
         self._worker = worker
@@ -74,6 +74,7 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self._worker:
             await anyio.to_thread.run_sync(self._worker.stop)
+        self.config.app.state.poller.stopping = True  # type: ignore[union-attr]
         await super().shutdown(sockets)
         # uvicorn ends by raising the signal that stopped it, and SIGTERM would skip the rest.
         self._cleanup.close()

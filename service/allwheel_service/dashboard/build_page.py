@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from allwheel._levels import LEVELS
+from allwheel._levels import ARCHS, LEVELS
 from allwheel._report import FlagChange, Gain, LevelReport, Report, remarks
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.errors import not_found
@@ -38,7 +38,7 @@ class FlagRow:
 def shown_job(build: BuildRow, wanted: str) -> JobRow:
     """The job whose report and log the page shows. By default, the one that most needs a look."""
     if not wanted:
-        return min(build.jobs, key=lambda job: (job.state != "failed", job.state != "running"))
+        return min(build.jobs, key=lambda job: (job.state != "failed", job.state != "running", ARCHS.index(job.arch)))
     for job in build.jobs:
         if str(job.id) == wanted:
             return job
@@ -53,10 +53,12 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
     emulated_jobs = {str(row.id) for row in rows if _is_emulated(views, row)}
     failed_job = next((job for job in build.jobs if job.failure), None)
     report = reports.get(job.id)
+    tables = grid.tables(build, reports, emulated_jobs)
     return {
         "build": build,
         "job": job,
-        "tables": grid.tables(build, reports, emulated_jobs),
+        "tables": tables,
+        "proofs": {cell.proof for table in tables for row in table.rows for cell in row.cells if cell.proof},
         "emulated_jobs": emulated_jobs,
         "summaries": _SUMMARIES,
         "failed_job": failed_job,
@@ -108,4 +110,4 @@ def _flag_rows(report: Report) -> list[FlagRow]:
         key = (action, *levels, widest.count, *widest.files)
         rows.setdefault(key, FlagRow(widest, levels, [])).flags.append(flag)
     # What happened to the project's own flags matters more than what every build gets.
-    return sorted(rows.values(), key=lambda row: row.change.action == "added")
+    return sorted(rows.values(), key=lambda row: (row.change.action == "added", -len(row.levels)))

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 from rich.filesize import decimal
 
-from allwheel._report import describe
 from allwheel_service.dashboard import grid
 
 
@@ -53,7 +52,6 @@ def _level_span(levels: list[str], among: list[str]) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     "counted": _counted,
-    "describe": describe,
     "doing": grid.doing,
     "duration": _duration,
     "file_name": _file_name,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from allwheel._client_models import Build, JobStatus, StageStatus
+from allwheel._levels import ARCHS
 from allwheel._report import Report
 
 _DOING = {
@@ -47,7 +48,7 @@ class Table:
 
 def tables(build: Build, reports: Mapping[str, Report], emulated_jobs: set[str]) -> list[Table]:
     found = []
-    for arch in dict.fromkeys(job.arch for job in build.jobs):
+    for arch in sorted({job.arch for job in build.jobs}, key=ARCHS.index):
         jobs = [job for job in build.jobs if job.arch == arch]
         levels = list(dict.fromkeys(level for job in jobs for level in job.levels))
         rows = [
@@ -109,6 +110,6 @@ def _cell_so_far(job: JobStatus, stages: list[StageStatus], seconds: float, proo
         return Cell("cancelled", "Stopped", seconds, proof=proof)
     if passed := [stage.stage for stage in stages if stage.state == "passed"]:
         return Cell("partly", _DONE.get(passed[-1], "Done"), seconds, proof=proof)
-    if job.state in ("queued", "running"):
+    if job.state == "running":
         return Cell("queued", "Waiting", proof=proof)
     return Cell("absent", "Not reached")

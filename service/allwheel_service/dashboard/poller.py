@@ -21,6 +21,8 @@ class Poller:
     """Answers questions in rounds. Streams that ask the same in one round share the answer."""
 
     def __init__(self) -> None:
+        self.stopping = False
+        """Ends every stream, which a service that shuts down would otherwise wait for."""
         self._asked: dict[_Question, asyncio.Future[Any]] = {}
         self._rounds: asyncio.Task[None] | None = None
 

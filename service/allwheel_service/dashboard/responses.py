@@ -48,6 +48,10 @@ def wants_stream(request: Request) -> bool:
     return request.headers.get("accept") == "text/event-stream"
 
 
+def is_from_script(request: Request) -> bool:
+    return "x-requested-with" in request.headers
+
+
 def html_response(html: str, status: int = 200) -> Response:
     return HTMLResponse(html, status, _HEADERS)
 
@@ -83,7 +87,7 @@ def _explain(request: Request, refusal: RefusedError) -> Response:
         viewer = _reader(request, farm)
     except RefusedError:
         viewer = viewer_of(request)
-    if refusal.status == 401 and not wants_stream(request):
+    if refusal.status == 401 and not (wants_stream(request) or is_from_script(request)):
         return RedirectResponse(viewer.sign_in_url, 303)
     return html_response(render("error.html", viewer, refusal=refusal), refusal.status)
 

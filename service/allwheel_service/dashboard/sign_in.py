@@ -9,7 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from allwheel_service.dashboard.rendering import render
-from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
+from allwheel_service.dashboard.responses import PageRoute, html_response, is_from_script, viewer_of
 from allwheel_service.errors import RefusedError
 from allwheel_service.routes.access import TheFarm, base_url
 from allwheel_service.tokens import find_caller
@@ -29,8 +29,7 @@ class CookieMiddleware:
             await self._app(scope, receive, send)
             return
         request = Request(scope)
-        is_ours = _is_from_our_page(request)
-        if is_ours or request.method in ("GET", "HEAD"):
+        if request.method in ("GET", "HEAD") or _is_from_our_page(request):
             request.state.secret = unquote(request.cookies.get(_cookie_name(request), ""))
 
         async def send_with_headers(message: Message) -> None:
@@ -38,7 +37,7 @@ class CookieMiddleware:
                 headers = MutableHeaders(scope=message)
                 # Logs and built files are users' content.
                 headers["X-Content-Type-Options"] = "nosniff"
-                if is_ours and request.method not in ("GET", "HEAD"):
+                if is_from_script(request):
                     # The page shows the refusal, and the browser would put its password box over it.
                     del headers["WWW-Authenticate"]
             await send(message)

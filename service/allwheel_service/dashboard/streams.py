@@ -52,7 +52,7 @@ async def events(
     yield format_sse_event(retry=_RECONNECT_MILLISECONDS)
     build_id, job_id, after = following or (None, None, 0)
     stamp, shown, sent_at = "", b"", time.monotonic()
-    while True:
+    while not poller.stopping:
         try:
             news, log = await asyncio.gather(
                 poller.ask(_read_page, farm, page, viewer, build_id, stamp), poller.ask(_read_log, farm, job_id, after)

@@ -1,6 +1,8 @@
 // Requests to the service. A failure is an Error whose message can be shown.
 
 export const root = document.body.dataset.root;
+// With this header a refusal brings no redirect and no password box.
+export const FROM_SCRIPT = { "X-Requested-With": "dashboard" };
 export const NO_ANSWER = "The service does not answer. Check your connection, then try again.";
 
 export function refusal(status, text) {
@@ -14,8 +16,8 @@ export function refusal(status, text) {
 }
 
 export async function request(method, path, body) {
-  const content = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(root + path, { method, ...content }).catch(() => {
+  const headers = { ...FROM_SCRIPT, "Content-Type": "application/json" };
+  const response = await fetch(root + path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
     throw new Error(NO_ANSWER);
   });
   if (!response.ok) throw refusal(response.status, await response.text());

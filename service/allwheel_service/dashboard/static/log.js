@@ -41,7 +41,7 @@ export class Log {
     };
     this.level.onchange = () => this.#applyFilter();
     this.earlier.onclick = () => this.#showLine(this.#lines[0]?.id, 0);
-    this.blocks.onclick = ({ target }) => this.#isFiltered() && getSelection().isCollapsed && this.#showInContext(target);
+    this.blocks.onclick = ({ target }) => this.#showInContext(target);
     this.#watchScrolling();
     this.#watchLinks();
   }
@@ -50,7 +50,7 @@ export class Log {
     const lines = rows.map(parse).filter((line) => line.id > this.last);
     if (!lines.length) return;
     this.last = lines.at(-1).id;
-    this.#lines.push(...lines);
+    this.#lines = this.#lines.concat(lines);
     if (this.#lines.length > MOST_LINES) {
       this.#lines = this.#lines.slice(-0.8 * MOST_LINES);
       this.after = this.#lines[0].id - 1;
@@ -69,9 +69,8 @@ export class Log {
 
   #watchScrolling() {
     const { viewport, follow } = this;
-    const toEnd = () => follow.checked && (viewport.scrollTop = viewport.scrollHeight);
-    follow.onchange = toEnd;
-    new ResizeObserver(toEnd).observe(this.blocks);
+    follow.onchange = () => this.#keepAtEnd();
+    new ResizeObserver(() => this.#keepAtEnd()).observe(this.blocks);
     let top = 0;
     viewport.onscroll = () => {
       const isAtEnd = viewport.scrollHeight - viewport.scrollTop - viewport.clientHeight < 4;
@@ -79,6 +78,10 @@ export class Log {
       if (!isAtEnd && viewport.scrollTop < top) follow.checked = false;
       top = viewport.scrollTop;
     };
+  }
+
+  #keepAtEnd() {
+    if (this.follow.checked) this.viewport.scrollTop = this.viewport.scrollHeight;
   }
 
   // #L120 shows a line, and #level=NAME a level.
@@ -120,7 +123,7 @@ export class Log {
   }
 
   #showInContext(row) {
-    if (row.dataset.id) this.#showLine(Number(row.dataset.id));
+    if (row.dataset.id && this.#isFiltered() && getSelection().isCollapsed) this.#showLine(Number(row.dataset.id));
   }
 
   async #showLine(id, loadedFrom = id - LINES_PER_BLOCK) {
@@ -173,6 +176,7 @@ export class Log {
       if (this.#shown++ % LINES_PER_BLOCK === 0) this.blocks.append(document.createElement("div"));
       this.blocks.lastChild.append(this.#row(line));
     }
+    this.#keepAtEnd();
     this.#showCount();
   }
 
@@ -184,7 +188,7 @@ export class Log {
     row.setAttribute("data-id", id);
     row.setAttribute("data-place", `${this.#stamp.text} ${stage} ${level ?? ""}`);
     row.textContent = kind === "log" || kind === "note" ? text : `${kind} ${text}`.trimEnd();
-    if (kind !== "log") row.className = kind === "failed" ? "error" : "event";
+    if (kind !== "log") row.className = kind === "failed" ? "event error" : "event";
     else if (this.errors.test(text)) row.className = "error";
     else if (/\bwarning: /i.test(text)) row.className = "caution";
     return row;
@@ -192,7 +196,8 @@ export class Log {
 
   #showCount() {
     const all = counted(this.#lines.length);
-    let text = this.#isFiltered() ? `${this.#shown.toLocaleString("en")} of ${all}. Click one to see its context.` : all;
+    let text = `${all}.`;
+    if (this.#isFiltered()) text = `${this.#shown.toLocaleString("en")} of ${all}. Click one to see its context.`;
     if (!this.#lines.length) text = this.#ended ? "The log has expired." : "Nothing yet: the job has not started.";
     else if (this.after && !this.#hasRoom()) text += ` The download has the ${counted(this.after)} before them.`;
     this.panel.querySelector(".count").textContent = text;

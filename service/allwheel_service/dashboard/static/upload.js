@@ -1,6 +1,6 @@
 // The "New build" dialog. A file may be dropped anywhere on the page.
 
-import { NO_ANSWER, refusal, request, root } from "./api.js";
+import { FROM_SCRIPT, NO_ANSWER, refusal, request, root } from "./api.js";
 
 export function watchUpload(dialog) {
   const form = dialog.querySelector("form");
@@ -90,6 +90,7 @@ function send(upload, file, options, showProgress) {
       else reject(refusal(upload.status, upload.responseText));
     };
     upload.open("POST", `${root}api/v1/builds`);
+    for (const header of Object.entries(FROM_SCRIPT)) upload.setRequestHeader(...header);
     upload.send(body);
   });
 }
