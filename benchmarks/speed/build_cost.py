@@ -113,7 +113,7 @@ def assembling(megabytes):
     blob = FOLDER / "blob"
     with blob.open("wb") as file:
         file.writelines(random.Random(number).randbytes(500_000) for number in range(megabytes))
-    data = f'__asm__(".section .rodata; .incbin \\"{blob}\\"; .text");\nint bits(int x) {{ return __builtin_popcount(x); }}'
+    data = f'__asm__(".data; .incbin \\"{blob}\\"; .text");\nint n(int x) {{ return __builtin_popcount(x); }}'
     source, memory, stage = _made_project({"data.c": data}), [0], ["prepare"]
 
     def sample():

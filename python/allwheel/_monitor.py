@@ -111,12 +111,14 @@ class Monitor:
 
         def on_line(line: str) -> None:
             message = _parse(line)
-            if message.kind == "error" or message.kind == "result":
+            if not message:
+                # What cibuildwheel and the engine say matters only if the driver gives no answer.
+                tail.append(line[:1000])
+            elif message.kind == "error" or message.kind == "result":
                 endings[:] = [message]
-            elif not (endings and endings[0].kind == "error"):  # What follows is cibuildwheel's view of it.
+            else:
                 tail.extend([message.text] if message.kind == "log" else [])
-                stage = message.stage if "stage" in message.model_fields_set else self.stage
-                self.emit(message.kind, stage, message.level, message.text)
+                self.emit(message.kind, message.stage, message.level, message.text)
 
         def on_tick() -> None:
             self.check()
@@ -147,10 +149,10 @@ class Monitor:
         return BuildError(cause, stage=message.stage, level=message.level, log_tail=self.redact(message.log_tail))
 
 
-def _parse(line: str) -> _Message:
+def _parse(line: str) -> _Message | None:
     _, marker, payload = line.partition(MARKER)
     try:
         message = _Message.model_validate_json(payload) if marker else None
     except ValidationError:
-        message = None
-    return message if message and message.level in _LEVEL_NAMES else _Message(kind="log", text=line[:4000])
+        return None
+    return message if message and message.level in _LEVEL_NAMES else None
