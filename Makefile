@@ -35,6 +35,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python benchmarks/kit.py
 
+faults: setup
+	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/farm/test_faults.py -k production
+
 test-arm: setup
 	command -v podman mmdebstrap qemu-aarch64-static | wc -l | grep -qx 3 || \
 		(apt-get update && apt-get install -y --no-install-recommends podman runc mmdebstrap qemu-user-static)
