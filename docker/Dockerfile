@@ -32,9 +32,9 @@ VOLUME /work
 CMD ["worker"]
 
 FROM allwheel AS service
-RUN useradd --uid 10001 --home-dir /data allwheel && install -d -o allwheel -m 700 /data
-USER allwheel
-ENV ALLWHEEL_DATA_DIR=/data
+RUN install -d -o 10001 -g 10001 -m 700 /data
+USER 10001:10001
+ENV ALLWHEEL_DATA_DIR=/data HOME=/data
 VOLUME /data
 EXPOSE 8000
 CMD ["serve", "--host", "0.0.0.0", "--no-worker"]

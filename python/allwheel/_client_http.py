@@ -47,7 +47,9 @@ class Connection:
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(timeout, connect=10),
             # A proxy cannot reach this machine's loopback, and must not see the token.
-            trust_env=parsed.host not in ("127.0.0.1", "::1", "localhost"),
+            mounts={f"all://{host}": None for host in ("127.0.0.1", "[::1]", "localhost")},
+            # Loading the certificates is slow, and redirects are never followed.
+            verify=parsed.scheme == "https",
         )
 
     def close(self) -> None:

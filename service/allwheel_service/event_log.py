@@ -13,6 +13,7 @@ from allwheel_service.models import EventBatchRow, JobRow
 
 _STAGE_STATES = {"started": "running", "passed": "passed", "failed": "failed", "skipped": "skipped"}
 _MOST_STAGES = 200
+_BYTES_BESIDE_TEXT = 40
 _BATCHES_PER_READ = 20
 
 
@@ -23,10 +24,12 @@ def record(session: Session, job: JobRow, heartbeat: Heartbeat, log_limit: int) 
     for event in fresh:
         if event.kind in _STAGE_STATES:
             _update_stage(job, event)
-    # The worker ends a job at its own limit. This one guards the database from a worker that does not.
+    # The worker ends a job at its own limit. This one guards the database, also from millions of empty lines.
     if job.attempt_log_size <= 2 * log_limit:
-        job.attempt_log_size += sum(len(event.text) + 1 for event in fresh)
+        job.attempt_log_size += sum(len(event.text) + _BYTES_BESIDE_TEXT for event in fresh)
         _append(session, job, fresh)
+        if job.attempt_log_size > 2 * log_limit:
+            note(session, job, "The rest of this log is not kept: it is past the service's ALLWHEEL_LOG_LIMIT.")
 
 
 def note(session: Session, job: JobRow, text: str) -> None:

@@ -47,14 +47,16 @@ class Fleet:
         emulated = any(worker.arch != level_named(level).arch for worker in self.workers_for(level))
         return queue_name(level, emulated=emulated)
 
+    def has_online_worker(self, level: str) -> bool:
+        return any(map(self.is_online, self.workers_for(level)))
+
     def has_idle_worker(self, level: str) -> bool:
         return any(self.is_online(worker) and worker.id not in self.running for worker in self.workers_for(level))
 
     def wait_reason(self, level: str) -> str:
-        able = self.workers_for(level)
-        if not able:
+        if not self.workers_for(level):
             return f"a worker that runs {level}; none is registered"
-        if not any(map(self.is_online, able)):
+        if not self.has_online_worker(level):
             return f"a worker that runs {level}; none is online"
         if not self.has_idle_worker(level):
             return f"a worker that runs {level}; all are busy"

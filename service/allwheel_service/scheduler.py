@@ -46,8 +46,12 @@ class Scheduler:
             thread.join(timeout=5)
 
     def _run(self) -> None:
-        tidied_at = 0.0
+        tidied_at = woke_at = 0.0
         while not self._stopping:
+            # This process was paused, or the clock jumped.
+            if time.time() - woke_at > self._lease_seconds:
+                self._reachable_since = time.time()
+            woke_at = time.time()
             self._farm.changed.clear()
             try:
                 self.sweep(time.time())
@@ -96,13 +100,16 @@ class Scheduler:
         )
         ranked = ready.subquery()
         first = select(ranked).where(ranked.c.turn <= IN_BROKER_PER_SHARE).order_by(ranked.c.turn, ranked.c.id)
-        # A job that waits beside an idle worker has lost its message. Behind busy workers, copies would only pile up.
-        lost_before = now - self._lease_seconds / 4
         return {
             job_id: fleet.queue_for(level)
             for job_id, level, sent_at, _ in session.execute(first)
-            if sent_at is None or (sent_at < lost_before and fleet.has_idle_worker(level))
+            if sent_at is None or self._seems_lost(fleet, level, now - sent_at)
         }
+
+    def _seems_lost(self, fleet: Fleet, level: str, waited: float) -> bool:
+        """Beside an idle worker, a message is soon overdue. Behind busy ones, frequent copies would only pile up."""
+        leases = waited / self._lease_seconds
+        return (leases > 0.25 and fleet.has_idle_worker(level)) or (leases > 10 and fleet.has_online_worker(level))
 
     def _send(self, due: dict[int, str]) -> bool:
         try:
@@ -128,8 +135,11 @@ class Scheduler:
 
 
 def _choose_missing_levels(session: Session, fleet: Fleet) -> None:
-    """For builds that were accepted before any worker had registered."""
-    for job in session.scalars(select(JobRow).where(JobRow.state == "queued", JobRow.top_level.is_(None))).all():
+    """For jobs that were accepted before any worker had registered, or whose last able worker has been retired."""
+    runnable = {level for worker in fleet.workers for level in worker.levels}
+    stranded = JobRow.top_level.is_(None) | JobRow.top_level.not_in(runnable)
+    for job in session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all():
+        job.sent_at = None
         try:
             jobs.set_levels(job, fleet.choose_levels(Options.from_json(job.options), job.arch))
         except InputError as error:

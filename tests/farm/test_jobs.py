@@ -209,7 +209,8 @@ def test_a_worker_cannot_fill_the_database_with_its_log(rig):
     lease = worker.claim(job)
     for count in range(10):
         lease.beat({"text": "x" * 150}, sent_before=count)
-    assert len(rig.events(job)) == 3
+    assert len(rig.events(job)) == 4
+    assert "ALLWHEEL_LOG_LIMIT" in rig.events(job)[-1]["text"]
 
 
 def test_no_order_of_events_breaks_the_promises(rig):

@@ -28,14 +28,16 @@ def test_a_job_goes_to_the_queue_of_its_top_tested_level(rig):
 def test_an_offline_worker_counts_until_it_is_retired(rig):
     new, _ = rig.worker(top=3), rig.worker(top=2)
     new.announce("stopped")
-    waiting = rig.submit()
+    waiting, insisting = rig.submit(), rig.submit(options={"levels": ["x86_64_v4"]})
+    rig.dispatch()
     assert waiting["jobs"][0]["waiting_for"] == "a worker that runs x86_64_v4; none is online"
 
     assert rig.http.post(f"/api/v1/workers/{new.id}/retire").json()["state"] == "retired"
     assert rig.submit(source("later"))["jobs"][0]["levels"][-1] == "x86_64_v3"
-    assert rig.get(waiting)["jobs"][0]["waiting_for"] == "a worker that runs x86_64_v4; none is registered"
     assert new.announce("running").json()["retired"]
     assert new.claim(waiting["jobs"][0]) is None
+    assert (waiting["jobs"][0]["id"], "allwheel.x86_64_v3") in rig.dispatch()
+    assert "No machine here can run x86_64_v4" in rig.get(insisting)["failure"]["cause"]
     assert not new.announce("starting").json()["retired"]
 
 
@@ -113,17 +115,18 @@ def test_a_project_with_200_jobs_does_not_starve_anothers_first(rig):
     assert [job_id for job_id, _ in rig.dispatch()] == [flood[IN_BROKER_PER_SHARE]["id"]]
 
 
-def test_a_message_is_sent_again_only_beside_an_idle_worker(rig):
+def test_a_message_is_sent_again_soon_beside_an_idle_worker_and_seldom_behind_busy_ones(rig):
     worker = rig.worker()
     first, second = (rig.submit(source(name)) for name in "ab")
     assert len(rig.dispatch()) == 2
     assert rig.dispatch() == []
 
     lease = worker.claim(first["jobs"][0])
-    assert rig.dispatch(later=3600) == []
+    assert rig.dispatch(later=300) == []
+    assert len(rig.dispatch(later=500)) == 1
     assert rig.get(second)["jobs"][0]["waiting_for"].endswith("all are busy")
     lease.succeed()
-    assert [job_id for job_id, _ in rig.dispatch(later=20)] == [second["jobs"][0]["id"]]
+    assert [job_id for job_id, _ in rig.dispatch(later=520)] == [second["jobs"][0]["id"]]
 
 
 def test_jobs_wait_out_a_broker_that_is_down(rig):

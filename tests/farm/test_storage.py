@@ -1,5 +1,8 @@
 """What is kept, what expires, and the database's migrations."""
 
+import shutil
+import sqlite3
+import subprocess
 import time
 from contextlib import closing
 
@@ -58,6 +61,33 @@ def test_a_file_that_is_gone_from_the_disk_asks_for_the_backup(rig):
     wheel = rig.publish()
     rig.farm.store.path(wheel["sha256"]).unlink()
     assert "restore it" in rig.http.get(wheel["url"]).json()["error"]["message"]
+
+
+def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, request):
+    """The steps of docs/farm.md: the database first, then the store."""
+    wheel = rig.publish()
+    waiting = rig.submit(source("waiting"))
+    restored = tmp_path / "restored"
+    restored.mkdir()
+    if database_url:
+        programs = request.getfixturevalue("postgres").programs
+        schema = database_url.rpartition("%3D")[2]
+        dump = subprocess.check_output([programs / "pg_dump", "--clean", "--if-exists", "-n", schema, database_url])
+    else:
+        with closing(sqlite3.connect(rig.farm.settings.data_dir / "allwheel.db")) as live:
+            live.execute("VACUUM INTO ?", [str(restored / "allwheel.db")])
+    rig.publish("too-late")
+    shutil.copytree(rig.farm.settings.data_dir / "store", restored / "store")
+
+    if database_url:
+        subprocess.run([programs / "psql", "-q", "-v", "ON_ERROR_STOP=1", database_url], input=dump, check=True)
+    with closing(Rig(restored, database_url=database_url)) as again:
+        with again.farm.database.writing() as session:
+            skip = "SELECT setval('builds_id_seq', 5000)" if database_url else "UPDATE sqlite_sequence SET seq = 5000"
+            session.execute(text(skip))
+        assert sha256(again.http.get(wheel["url"]).content) == wheel["sha256"]
+        assert again.worker().claim(waiting["jobs"][0]).succeed().status_code == 204
+        assert again.publish("too-late")["build_id"] == "5001"
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects_and_can_run_again(rig):

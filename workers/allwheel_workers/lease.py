@@ -32,6 +32,7 @@ from allwheel._farm_protocol import (
 
 _Result = TypeVar("_Result")
 _LONGEST_LINE = 20_000
+_MOST_UNSENT = 100_000
 _log = logging.getLogger("allwheel.worker")
 
 
@@ -70,6 +71,9 @@ class Lease:
     def listen(self, event: Event) -> None:
         text = event.text if len(event.text) <= _LONGEST_LINE else f"{event.text[:_LONGEST_LINE]} [cut]"
         sent = SentEvent(time=time.time(), kind=event.kind, stage=event.stage, level=event.level, text=text)
+        # A build that prints faster than the service stores is slowed down, so that this process stays small.
+        while len(self._unsent) > _MOST_UNSENT and not self.cancel.wait(0.1):
+            pass
         with self._unsent_lock:
             self._unsent.append(sent)
 
