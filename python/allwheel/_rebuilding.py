@@ -76,7 +76,7 @@ class Rebuild:
 def open_lock_file(path: Path) -> LockFile:
     if path.name in ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Pipfile"):
         raise InputError(f"{path.name} is its tool's own format. Export it as a requirements file or a pylock.toml.")
-    kind = PylockFile if path.suffix == ".toml" else RequirementsFile
+    kind = PylockFile if path.suffix.lower() == ".toml" else RequirementsFile
     return kind(path, read_index_settings())
 
 

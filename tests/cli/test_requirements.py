@@ -19,8 +19,6 @@ INSTALLERS = {
     "uv": [uv.find_uv_bin(), "pip", "install", "--no-cache", "--python", sys.executable],
 }
 
-pytestmark = pytest.mark.xdist_group("requirements")
-
 
 @pytest.fixture(scope="module")
 def running_farm(tmp_path_factory):
