@@ -66,8 +66,12 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
     try:
         with zipfile.ZipFile(wheel) as archive:
             manifest = read_manifest(archive)
-            binaries = manifest.binaries if manifest else _ordinary_binaries(archive, arch)
-            findings = [finding for finding in audit(archive, binaries) if finding.above]
+            present = _ordinary_binaries(archive, arch)
+            binaries = manifest.binaries if manifest else present
+            # The manifest only says which level to hold a file to. Forwarders, and what it omits, get the baseline.
+            described = {file for each in binaries for file in each.variants.values() or [each.path]}
+            others = [each for each in present if each.path not in described]
+            findings = [finding for finding in audit(archive, [*binaries, *others]) if finding.above]
     except (zipfile.BadZipFile, KeyError, ValidationError) as error:
         raise InputError(f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again.") from None
 

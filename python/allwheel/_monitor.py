@@ -146,7 +146,8 @@ class Monitor:
                 f" on {describe_fault(self._arch, message.instruction)}. Some code runs above its level without "
                 "a check: fix that, or leave this level out with the levels option."
             )
-        return BuildError(cause, stage=message.stage, level=message.level, log_tail=self.redact(message.log_tail))
+        stage = message.stage if "stage" in message.model_fields_set else self.stage
+        return BuildError(cause, stage=stage, level=message.level, log_tail=self.redact(message.log_tail))
 
 
 def _parse(line: str) -> _Message | None:

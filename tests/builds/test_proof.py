@@ -9,7 +9,7 @@ from allwheel._errors import BuildError, InputError
 from allwheel._levels import levels_of
 from support.building import AVX2, CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need
-from support.projects import BUILD_TINY, script_project
+from support.projects import BUILD_TINY, c_module, script_project
 
 CALL = "python -c 'import tiny; print(tiny.level())'"
 REAL_CPU = '__builtin_cpu_supports("avx2") ? "new" : "old"'
@@ -159,3 +159,11 @@ def test_a_level_that_cannot_run_is_shipped_only_on_request_and_marked(tmp_path,
     ]
     assert any(name.startswith(f"lib-{V3}") for name in built.names)
     assert build(project, levels=()).report.levels_left_out == [level.name for level in levels_of("x86_64")[1:]]
+
+
+def test_a_module_that_only_one_level_cannot_import_fails_even_if_the_tests_pass(tmp_path):
+    lacking = '#ifndef __AVX2__\nchar *absent(void);\n#else\n#define absent() ""\n#endif'
+    files = {"other.c": c_module("other", code=lacking, level="absent()")}
+    project = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cc $SHARED other.c -o out/other$SUFFIX", files)
+    with pytest.raises(BuildError, match=f"verify failed on {V1}: other cannot be imported, though it can on {V3}"):
+        build(project, test_command=CALL)

@@ -85,6 +85,8 @@ class Emulator:
         self.step.say("log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator.")
         if self._observe(command, seconds, control=True).done.status != 0:
             return "it fails under QEMU on any CPU, with no illegal instruction"
+        if self._observe(command, seconds).done.status == 0:
+            return "it fails now and then under QEMU, with no illegal instruction"
         raise StageError(
             self.step,
             f"on an emulated {self.cpu} the command {seen.done.ending}, though it passes on newer CPUs. "

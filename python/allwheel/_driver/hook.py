@@ -13,7 +13,7 @@ def main() -> None:
     request = json.loads(request_file.read_bytes())
     # Backends build in temporary folders, whose names reach compile commands and binaries. Repeatable names let
     # the compiler cache and the profiles match. This is safe: TMPDIR is private, and a taken name is passed over.
-    vars(tempfile)["_name_sequence"] = (f"{number:08d}" for number in itertools.count())
+    vars(tempfile)["_name_sequence"] = map("{:08d}".format, itertools.count())
     sys.path[:1] = [str(Path(folder).resolve()) for folder in request["backend_path"]]
     sys.argv[1:] = []
 
@@ -21,13 +21,9 @@ def main() -> None:
     backend = importlib.import_module(module)
     for attribute in filter(None, attributes.split(".")):
         backend = getattr(backend, attribute)
-    is_optional = request["hook"].startswith("get_requires")
-    result = [] if is_optional and not hasattr(backend, request["hook"]) else _call(backend, request)
+    is_absent = request["hook"].startswith("get_requires") and not hasattr(backend, request["hook"])
+    result = [] if is_absent else getattr(backend, request["hook"])(*request["arguments"])
     request_file.with_suffix(".result").write_text(json.dumps(result))
-
-
-def _call(backend: object, request: "dict[str, list[object]]") -> object:
-    return getattr(backend, str(request["hook"]))(*request["arguments"])
 
 
 if __name__ == "__main__":

@@ -28,18 +28,19 @@ def main() -> None:
     request_file = Path(sys.argv[1])
     request = json.loads(request_file.read_bytes())
     del sys.path[0]
-    errors, missing, flushing = {}, {}, []
+    imported, errors, missing, flushing = [], {}, [], []
     for name in [*request["packages"], *filter(None, map(module_name, request["modules"]))]:
         print(f"Importing {name}", flush=True)
         was_exact = keeps_subnormals()
         try:
             importlib.import_module(name)
+            imported.append(name)
         except Exception as error:
             if "does not define module export function" not in str(error):
                 errors[name] = f"{type(error).__name__}: {error}"[:1000]
                 print(errors[name], flush=True)
             if isinstance(error, ModuleNotFoundError) and (error.name or "").split(".")[0] != name.split(".")[0]:
-                missing[name] = error.name
+                missing.append(name)
         flushing += [name] if was_exact and not keeps_subnormals() else []
     for path in request["libraries"]:
         print(f"Loading {path}", flush=True)
@@ -48,9 +49,8 @@ def main() -> None:
         with suppress(OSError):
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/{path}")
         flushing += [path] if was_exact and not keeps_subnormals() else []
-    request_file.with_suffix(".result").write_text(
-        json.dumps({"errors": errors, "missing": missing, "flush": flushing})
-    )
+    result = {"imported": imported, "errors": errors, "missing": missing, "flush": flushing}
+    request_file.with_suffix(".result").write_text(json.dumps(result))
     sys.exit(os.EX_SOFTWARE if errors.keys() - request["tolerated"] else 0)
 
 

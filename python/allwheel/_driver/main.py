@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .build import build
 from .check import check
+from .commands import limit_reached
 from .output import StageError, send
 from .plan import Plan
 from .verify import before_all, set_up_tests, verify
@@ -29,5 +30,8 @@ def main() -> None:
     except StageError as error:
         details = {name: getattr(error, name) for name in ("cause", "log_tail", "bad_input", "instruction")}
         send("error", stage=error.step.stage, level=error.step.level, **details)
+        sys.exit(1)
+    except OSError as error:
+        send("error", cause=f"{error}.{limit_reached() or ' Check the free space where the build runs.'}")
         sys.exit(1)
     send("result", value=results[-1])

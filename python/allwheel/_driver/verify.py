@@ -55,6 +55,7 @@ class _Verifier:
         self.variables = self.subject.testbed.variables(Step("verify"))
         self.warnings: set[str] = set()
         self._import_errors: dict[str, dict[str, str]] = {}
+        self._imported: dict[str, str] = {}
 
     def run_natively(self, level: LevelPlan) -> dict[str, object]:
         with Step("verify", level.name).running() as step:
@@ -75,19 +76,17 @@ class _Verifier:
         if not result or (done.status and not result["errors"]):
             raise StageError(step, f"Python {done.ending} while it imported the wheel's modules.", done.tail)
         errors = result["errors"]
-        # With tests to vouch for the wheel, a module may need a set-up that a bare import lacks: but on every level.
-        excused = set(result["missing"])
-        if self.plan.test_command:
-            earlier = self._import_errors.get(self.plan.levels[0].name, errors)
-            excused |= {name for name in errors if name in earlier or self.subject.targets(level.name).packages}
-            for name in earlier.keys() - errors.keys():
-                cause = f"{name} cannot be imported, though it can on {level.name}: {earlier[name]}"
-                raise StageError(Step("verify", self.plan.levels[0].name), cause)
-        for name in errors:
-            if name not in excused:
-                raise StageError(step, f"{name} cannot be imported: {errors[name]}", done.tail)
-            self.warnings.add(f"{name} could not be imported by itself ({errors[name]}).")
+        for name, error in errors.items():
+            # With tests to vouch for the wheel, a module may need a set-up that a bare import lacks.
+            if not self.plan.test_command and name not in result["missing"]:
+                raise StageError(step, f"{name} cannot be imported: {error}", done.tail)
+            self.warnings.add(f"{name} could not be imported by itself ({error}).")
+        self._imported.update(dict.fromkeys(result["imported"], level.name))
         self._import_errors[level.name] = errors
+        for failing, messages in self._import_errors.items():
+            for name in sorted(messages.keys() & self._imported.keys()):
+                cause = f"{name} cannot be imported, though it can on {self._imported[name]}: {messages[name]}"
+                raise StageError(Step("verify", failing), cause)
         if result["flush"]:
             self.warnings.add(
                 f"Importing {listed(result['flush'])} makes the whole process flush subnormal numbers to zero, as "
