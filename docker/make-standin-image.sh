@@ -90,6 +90,7 @@ for tool in auditwheel patchelf uv; do ln -s "/opt/tools/bin/$tool" "$root/usr/l
 echo "== import"
 tar -C "$root" --exclude='./dev/*' -c . | "$engine" import \
   --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/toolchain/bin' \
+  --change "ENV AUDITWHEEL_ARCH=$machine" \
   --change 'ENV LANG=C.UTF-8' --change "ENV SSL_CERT_FILE=$ca_bundle" --change "ENV PIP_CERT=$ca_bundle" \
   - "$tag" >/dev/null
 echo "Made $tag. Use it with: export ALLWHEEL_IMAGE=$tag"

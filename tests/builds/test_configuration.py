@@ -23,7 +23,7 @@ test-sources = ["checks"]
 test-command = "false"
 build-frontend = "pip"
 [tool.cibuildwheel.linux]
-environment = { GREETING = "$(echo hello) $CIBUILDWHEEL" }
+environment = { GREETING = "$(echo hello) $CIBUILDWHEEL", AUDITWHEEL_PLAT = "manylinux1_$AUDITWHEEL_ARCH" }
 [[tool.cibuildwheel.overrides]]
 select = "cp3*-manylinux*"
 test-command = "checks/run.sh {project}"

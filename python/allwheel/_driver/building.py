@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import zipfile
 from collections.abc import Mapping
@@ -148,7 +149,9 @@ class Builder:
         wheel = wheel.rename(wheel.with_name(f"{wheel.name.rpartition('-')[0]}-manylinux_2_999_{self.plan.arch}.whl"))
         command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
         command += ["--disable-isa-ext-check"] if level.index else []
-        tools = {**first_on_path(self.plan.kit / "tools", variables), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
+        # A project's own policy belongs to the image that it releases from, which need not be this one.
+        policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
+        tools = {**first_on_path(self.plan.kit / "tools", variables), **policy}
         advice = " If it misses a library, install that in before-all, or add its folder to LD_LIBRARY_PATH."
         must_run(step, "auditwheel", command, tools, wheel.parent, advice)
         return next(repaired.glob("*.whl"))
