@@ -16,4 +16,4 @@ def work():
     brisk.polynomial(values, coefficients)
 
 
-print(min(timeit.repeat(work, number=2000, repeat=5)))
+print(min(timeit.repeat(work, number=20, repeat=500)))
