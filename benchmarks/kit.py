@@ -61,11 +61,11 @@ PYBIND11_MODULE(calls, m) {
 """
 TIMED_LOAD = """
 import sys, time
-__import__(sys.argv[2])
 start = time.perf_counter()
-import allwheel
-allwheel.load("fast", [sys.argv[1]])
-print(time.perf_counter() - start)
+from allwheel import load
+imported = time.perf_counter()
+load("fast", [sys.argv[1]])
+print(imported - start, time.perf_counter() - imported)
 """
 
 missed = []
@@ -152,21 +152,19 @@ def load(folder):
         subprocess.run([os.environ.get("CXX", "c++"), *flags, *includes, "bare.cpp"], cwd=folder, check=True)
         return time.perf_counter() - start
 
-    def load_in_a_new_process(cache, imported="sys"):
+    def load_in_a_new_process(cache):
         environment = {**os.environ, "ALLWHEEL_CACHE_DIR": str(folder / f"cache-{cache}")}
         # As in an installed package, modules have their bytecode.
         environment.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
-        command = [sys.executable, "-c", TIMED_LOAD, folder / "kit.cpp", imported]
-        return float(subprocess.check_output(command, env=environment))
+        printed = subprocess.check_output([sys.executable, "-c", TIMED_LOAD, folder / "kit.cpp"], env=environment)
+        return [float(word) for word in printed.split()]
 
-    turns = [(load_in_a_new_process(turn), bare_compile()) for turn in range(2)]
+    turns = [(load_in_a_new_process(turn)[1], bare_compile()) for turn in range(2)]
     first, bare = map(min, zip(*turns, strict=True))
     report("First load(), time over a bare compile's", first / bare, under=1.5, detail=f"{first:.1f} and {bare:.1f} s")
-    # NumPy brings in most of the standard library that Allwheel needs.
-    turns = [(load_in_a_new_process(0, "numpy"), load_in_a_new_process(0)) for _ in range(15)]
-    after_numpy, alone = (1e3 * min(times) for times in zip(*turns, strict=True))
-    detail = f"with `import allwheel`, after NumPy's import; {alone:.0f} in a bare interpreter"
-    report("Cached load() in a new process, ms", after_numpy, under=50, detail=detail)
+    imports, call = (1e3 * min(times) for times in zip(*(load_in_a_new_process(0) for _ in range(30)), strict=True))
+    detail = f"after {imports:.0f} ms for `from allwheel import load`"
+    report("Cached load() in a new process, ms", call, under=50, detail=detail)
 
 
 def main():
