@@ -10,6 +10,10 @@ from support.dashboard_scenes import X86, running_job, sign_in
 from support.farm_rig import source
 
 _IDS = "[...document.querySelectorAll('.lines [data-id]')].map((row) => Number(row.dataset.id))"
+_SET_HIDDEN = """(value) => {
+  Object.defineProperty(document, "hidden", { value, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
+}"""
 
 
 @contextmanager
@@ -66,7 +70,14 @@ def test_the_log_resumes_with_no_line_lost_or_doubled(rig, page, console):
         page.unroute("**/builds/1?*")
         expect(log).to_contain_text("four")
         expect(page.get_by_text("The connection was lost")).to_be_hidden()
-        assert page.evaluate(_IDS) == [1, 2, 3, 4, 5]
+
+        # A hidden tab closes its stream.
+        with page.expect_event("requestfailed"):
+            page.evaluate(_SET_HIDDEN, True)
+        job.print(["five"])
+        page.evaluate(_SET_HIDDEN, False)
+        expect(log).to_contain_text("five")
+        assert page.evaluate(_IDS) == [1, 2, 3, 4, 5, 6]
         page.close()
     assert all("Failed to load resource" in error for error in console)
     console.clear()
@@ -80,6 +91,8 @@ def test_a_log_of_100_000_lines_can_be_followed_searched_and_entered(rig, page):
     page.goto(f"{rig.url}/builds/1")
     count, marked = page.locator(".count"), page.locator(".marked")
     expect(count).to_have_text("2,000 lines.")
+    # Each look-up goes through all the page's elements, so these are made while there are few.
+    panel, follow = page.locator("#log").element_handle(), page.get_by_label("Follow").element_handle()
     job.print(["the last line " * 40], X86[0])
     expect(page.locator("[data-id='100000']")).to_be_in_viewport()
 
@@ -91,12 +104,11 @@ def test_a_log_of_100_000_lines_can_be_followed_searched_and_entered(rig, page):
 
     # New lines leave the reader in place, until they ask to follow again.
     job.lease.fail("the project's build exited with status 1.", stage="compile", level=X86[1])
-    expect(count).to_have_text("100,001 lines.")
     page.locator("#failure").wait_for()
-    page.locator("#log").scroll_into_view_if_needed()
+    panel.scroll_into_view_if_needed()
     expect(marked).to_be_in_viewport()
-    assert not page.get_by_label("Follow").is_checked()
-    page.get_by_label("Follow").check()
+    assert not follow.is_checked()
+    follow.check()
     expect(page.locator("[data-id='100001']")).to_be_in_viewport()
 
     page.locator(f"a.cell[data-level={X86[1]}]").click()

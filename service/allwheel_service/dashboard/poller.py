@@ -12,7 +12,7 @@ from allwheel_service.farm import Farm
 _Answer = TypeVar("_Answer")
 _Question = tuple[Callable[..., Any], Farm, tuple[Hashable, ...]]
 
-_SHORTEST_PAUSE = 0.3
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 2
 # When there is much to read, the streams slow down and the rest of the service does not.
 _PAUSE_PER_SECOND_OF_WORK = 4
 
@@ -43,7 +43,7 @@ class Poller:
                     answer.set_exception(result)
                 else:
                     answer.set_result(result)
-            await asyncio.sleep(max(_SHORTEST_PAUSE, work * _PAUSE_PER_SECOND_OF_WORK))
+            await asyncio.sleep(min(max(work * _PAUSE_PER_SECOND_OF_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
 
 def _answer_all(questions: list[_Question]) -> tuple[list[object], float]:

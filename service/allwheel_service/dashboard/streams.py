@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
-from sqlalchemy import exc, select
+from sqlalchemy import Text, bindparam, cast, exc, select
 
 from allwheel._client_models import UNFINISHED
 from allwheel_service.dashboard import logs
@@ -17,10 +17,18 @@ from allwheel_service.dashboard.rendering import Page, Viewer
 from allwheel_service.farm import Farm
 from allwheel_service.models import JobRow, TokenRow
 
-# A build's page is drawn again when a stage changes, and this often for the rest, such as what a job waits for.
-_REDRAW_SECONDS = 5
+# A build's page is drawn again when one of its jobs changes. This is for what lies outside it, such as the workers.
+_REDRAW_SECONDS = 30
 _KEEPALIVE_SECONDS = 15
 _RECONNECT_MILLISECONDS = 1000
+
+# These run for each stream in each round, and building a query costs as much as running it.
+_PROGRESS = (
+    select(JobRow.state, JobRow.attempts, JobRow.top_level, cast(JobRow.stages, Text))
+    .where(JobRow.build_id == bindparam("build"))
+    .order_by(JobRow.id)
+)
+_LOG_END = select(JobRow.state, JobRow.last_event_id).where(JobRow.id == bindparam("job"))
 
 _log = logging.getLogger("allwheel.dashboard")
 
@@ -77,12 +85,11 @@ async def events(
 def _read_page(farm: Farm, page: Page, viewer: Viewer, build_id: int | None, known: str) -> _PageNews | None:
     """None once the viewer's token is revoked."""
     with farm.database.reading() as session:
-        progress = select(JobRow.state, JobRow.stages).where(JobRow.build_id == build_id).order_by(JobRow.id)
-        jobs = session.execute(progress).all() if build_id else []
-        finished = bool(jobs) and not any(state in UNFINISHED for state, _ in jobs)
+        jobs = session.execute(_PROGRESS, {"build": build_id}).all() if build_id else []
+        finished = bool(jobs) and not any(state in UNFINISHED for state, *_ in jobs)
         # Builds take turns, so that one round does not draw them all.
         period = (time.monotonic() + build_id) // _REDRAW_SECONDS if build_id else time.monotonic() // 1
-        stamp = f"{period} {hash(repr(jobs))}"
+        stamp = f"{period} {hash(tuple(jobs))}"
         if stamp == known:
             return _PageNews(stamp, b"", finished)
         if viewer.caller and session.get_one(TokenRow, viewer.caller.token_id).revoked_at:
@@ -95,7 +102,7 @@ def _read_log(farm: Farm, job_id: int | None, after: int) -> _LogNews:
     if not job_id:
         return _LogNews(after, b"", finished=True)
     with farm.database.reading() as session:
-        state, newest = session.execute(select(JobRow.state, JobRow.last_event_id).where(JobRow.id == job_id)).one()
+        state, newest = session.execute(_LOG_END, {"job": job_id}).one()
         last = max(min(newest, after + logs.LINES_PER_READ), after)
         lines = logs.lines_between(session, job_id, after, last) if last > after else []
     message = format_sse_event(event="log", id=str(last), data_str=json.dumps(lines)) if lines else b""

@@ -187,7 +187,7 @@ export class Log {
     const row = document.createElement("div");
     row.setAttribute("data-id", id);
     row.setAttribute("data-place", `${this.#stamp.text} ${stage} ${level ?? ""}`);
-    row.textContent = kind === "log" || kind === "note" ? text : `${kind} ${text}`.trimEnd();
+    row.textContent = kind === "log" || kind === "note" ? text : [kind, text].filter(Boolean).join(": ");
     if (kind !== "log") row.className = kind === "failed" ? "event error" : "event";
     else if (this.errors.test(text)) row.className = "error";
     else if (/\bwarning: /i.test(text)) row.className = "caution";
