@@ -61,7 +61,7 @@ def overhead(folder):
     print(f"overhead: the farm adds {added:+.2f} s to a build of {local:.2f} s (median of 9 pairs; target: under 2 s)")
 
 
-def scaling(folder, sleep=90, builds=8):
+def scaling(folder, sleep=120, builds=8):
     """The two farms run at the same time, so they share the machine's noise."""
     sleeps = f"time.sleep({sleep})"
 

@@ -106,3 +106,19 @@ def test_the_time_limit_fails_a_job_and_a_revoked_worker_stops(farm, gate, tmp_p
     farm.http.delete(f"/api/v1/tokens/{farm.http.get('/api/v1/tokens').json()['items'][-1]['id']}")
     assert worker.wait(180) == 2
     assert "unknown or revoked" in farm.log()
+
+
+def test_a_worker_whose_engine_is_broken_steps_back_for_the_others(farm, tmp_path, monkeypatch):
+    engine = tmp_path / "bin/podman"
+    engine.parent.mkdir()
+    engine.write_text('#!/bin/sh\n[ "$1" = ps ]\n')
+    engine.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setitem(farm.environment, "PATH", str(engine.parent))
+        broken = farm.add_worker(runner="container")
+    build = farm.submit(quick_project(tmp_path / "project"))
+    eventually(lambda: "takes no job for 10 seconds" in farm.log(), "the pause")
+    assert end(broken, signal.SIGTERM) == 0
+
+    farm.add_worker()
+    assert "Cannot get the image" in "".join(event.text for event in farm.client.events(farm.wait(build).jobs[0].id))

@@ -18,7 +18,16 @@ from celery.worker import state as celery_state
 
 from allwheel._client_http import Connection, RefusalError
 from allwheel._errors import AllwheelError, InputError, UnavailableError
-from allwheel._farm_protocol import BUILD_TASK, EMBEDDED_BROKER, Presence, PresenceReply, celery_settings, queue_name
+from allwheel._farm_protocol import (
+    BUILD_TASK,
+    EMBEDDED_BROKER,
+    Assignment,
+    Outcome,
+    Presence,
+    PresenceReply,
+    celery_settings,
+    queue_name,
+)
 from allwheel._levels import this_cpu
 from allwheel._planning import runnable_levels
 from allwheel._runners import choose_runner
@@ -29,6 +38,7 @@ from allwheel_workers.settings import WorkerSettings, end_with_parent, hide_secr
 from allwheel_workers.slot import Slot, remove_tree, take_slot
 
 _SECONDS_TO_FIND_SERVICE = 30
+_LONGEST_PAUSE = 600
 _log = logging.getLogger("allwheel.worker")
 
 
@@ -53,6 +63,7 @@ class Worker:
         self._levels = runnable_levels(self._settings)
         self._lease: Lease | None = None
         self._lease_seconds = 0.0
+        self._pause = 0.0
         self._draining = False
         self._refusal: RefusalError | None = None
 
@@ -130,24 +141,41 @@ class Worker:
             if self._draining:
                 self._service.send("POST", f"/internal/jobs/{job_id}/decline", timeout=5)
             elif assignment := lease.claim(self._slot.id):
-                _log.info("Job %s of build %s starts", job_id, assignment.build_tag)
-                if self._one_job:
-                    self._drain()
-                if self._disposable:
-                    assignment.options["before-all-was-given"] = True
-                with lease.kept_alive():
-                    outcome = attempt(
-                        lease, assignment, self._runner, self._settings, self._slot.jobs_dir / str(job_id)
-                    )
-                    lease.finish(outcome)
-                _log.info("Job %s %s", job_id, "succeeded" if outcome.success else "did not succeed")
+                self._pause_after(self._do(lease, assignment))
             else:
                 _log.info("Job %s is not to be had: it has ended, or another worker has it", job_id)
         except AllwheelError as error:
             _log.info("Job %s is given up: %s", job_id, error)
         finally:
             self._lease = None
-            remove_tree(self._slot.jobs_dir)
+
+    def _do(self, lease: Lease, assignment: Assignment) -> Outcome:
+        _log.info("Job %s of build %s starts", lease.job_id, assignment.build_tag)
+        if self._one_job:
+            self._drain()
+        if self._disposable:
+            assignment.options["before-all-was-given"] = True
+        folder = self._slot.jobs_dir / str(lease.job_id)
+        try:
+            with lease.kept_alive():
+                outcome = attempt(lease, assignment, self._runner, self._settings, folder)
+                lease.finish(outcome)
+        finally:
+            remove_tree(folder)
+        ending = (
+            f"failed: {outcome.failure.cause}" if outcome.failure else "succeeded" if outcome.success else "stopped"
+        )
+        _log.info("Job %s %s", lease.job_id, ending)
+        return outcome
+
+    def _pause_after(self, outcome: Outcome) -> None:
+        """A worker with a broken engine fails in a moment, and would use up every waiting job's attempts."""
+        self._pause = min(max(2 * self._pause, self._lease_seconds / 2), _LONGEST_PAUSE) if outcome.try_again else 0
+        if self._pause:
+            _log.warning("The fault may be this machine's, so it takes no job for %.0f seconds", self._pause)
+        until = time.monotonic() + self._pause
+        while time.monotonic() < until and not self._draining:
+            time.sleep(0.2)
 
     def _register(self) -> PresenceReply:
         give_up_at = time.monotonic() + _SECONDS_TO_FIND_SERVICE
