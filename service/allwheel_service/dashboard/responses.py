@@ -1,7 +1,7 @@
 """Answers a browser: with a page, with the page's stream of events, or with a page that says what went wrong."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, cast
 
 import anyio.to_thread
 from fastapi import Depends, FastAPI, Request, Response
@@ -93,13 +93,12 @@ def _explain(request: Request, refusal: RefusedError) -> Response:
 
 
 def add_missing_page(app: FastAPI) -> None:
-    as_json = app.exception_handlers[HTTPException]
+    as_json = cast(Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException])
 
     async def reply(request: Request, error: Exception) -> Response:
         # Installers accept HTML too, but only a browser puts it first.
         if not request.headers.get("accept", "").startswith("text/html,"):
-            response: Response = await as_json(request, error)
-            return response
+            return await as_json(request, error)
         return await anyio.to_thread.run_sync(_explain, request, not_found("such page", "Check the address."))
 
     app.add_exception_handler(404, reply)
