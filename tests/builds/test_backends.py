@@ -33,7 +33,8 @@ CMAKE = {
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.18)
         project(tiny CXX)
-        set(CMAKE_CXX_FLAGS_RELEASE -O0)
+        set(CMAKE_BUILD_TYPE Debug)  # Without optimisation, nanobind compiles far sooner.
+        set(CMAKE_CXX_FLAGS_DEBUG "")
         find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
         find_package(nanobind CONFIG REQUIRED)
         nanobind_add_module(tiny NOMINSIZE tiny.cpp)
