@@ -82,7 +82,9 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
 def test_going_past_a_limit_names_it(tmp_path, monkeypatch, setting, value, script):
     monkeypatch.setenv(f"ALLWHEEL_{setting}", value)
     with pytest.raises(BuildError, match=f"have the operator raise ALLWHEEL_{setting}"):
-        build(script_project(tmp_path / "tiny", f"{script}\n{BUILD_TINY}"), runner="container", levels=[V1])
+        build(
+            script_project(tmp_path / "tiny", f"{script}\n{BUILD_TINY}"), runner="container", levels=[V1], rebuild=True
+        )
 
 
 def test_a_link_in_place_of_the_result_is_not_followed(tmp_path):
@@ -91,7 +93,7 @@ def test_a_link_in_place_of_the_result_is_not_followed(tmp_path):
     swap = f'#!/bin/sh\ncase $2 in /output) ln -s {planted} "$2/${{1##*/}}";; *) exec /bin/mv "$@";; esac\n'
     project = script_project(tmp_path / "tiny", f"install swap /usr/local/bin/mv; {BUILD_TINY}", {"swap": swap})
     with pytest.raises(BuildError, match="gave back a link"):
-        build(project, runner="container", levels=[V1])
+        build(project, runner="container", levels=[V1], rebuild=True)
 
 
 class PrivateIndex(http.server.SimpleHTTPRequestHandler):
