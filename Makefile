@@ -40,7 +40,7 @@ faults: setup
 	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/farm/test_faults.py -k production
 
 test-arm: setup
-	command -v podman mmdebstrap qemu-aarch64-static | wc -l | grep -qx 3 || \
+	(command -v podman && command -v mmdebstrap && command -v qemu-aarch64-static) || \
 		(apt-get update && apt-get install -y --no-install-recommends podman runc mmdebstrap qemu-user-static)
 	podman image exists localhost/allwheel-arm-test || tests/arm/make-image.sh localhost/allwheel-arm-test
 	CONTAINERS_CONF=$(CURDIR)/tests/arm/containers.conf tests/arm/with-binfmt.sh $(BIN)/pytest -s tests/arm/pipeline.py
