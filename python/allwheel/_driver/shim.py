@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -269,13 +270,13 @@ def _take_slot(folder: str, count: int) -> None:
     with open(os.path.join(folder, "queue"), "wb") as queue:
         fcntl.flock(queue, fcntl.LOCK_EX)
         slots = [os.open(os.path.join(folder, str(number)), os.O_CREAT | os.O_WRONLY) for number in range(count)]
-        while True:
+        for attempt in itertools.count(1):
             for slot in slots:
                 try:
                     return fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
                     continue
-            time.sleep(0.005)
+            time.sleep(min(attempt / 1000, 0.1))
 
 
 def _record(rewrite: Rewrite, status: int, sources: list[str], **more: object) -> None:
