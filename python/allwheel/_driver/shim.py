@@ -273,7 +273,8 @@ def _take_slot(folder: str, count: int) -> None:
         for attempt in itertools.count(1):
             for slot in slots:
                 try:
-                    return fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return
                 except BlockingIOError:
                     continue
             time.sleep(min(attempt / 1000, 0.1))
