@@ -15,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from allwheel._audit import Finding, audit
 from allwheel._bundle import ShippedBinary
 from allwheel._driver.elf import is_loadable
+from allwheel._driver.emulation import DEPENDENCY_LIMIT
 from allwheel._driver_plan import testing_plan
 from allwheel._errors import InputError
 from allwheel._events import Listener
@@ -104,7 +105,7 @@ def _judge(runs: list[EmulatedRun], findings: list[Finding]) -> tuple[Verdict, s
         return "portable", "No binary holds an instruction above its level."
     # An older CPU is excused only if a dependency does not run there either.
     tested = next((run for run in runs if run.outcome == "tested"), None)
-    if tested and all(run.note.endswith("needs a newer CPU") for run in runs[: runs.index(tested)]):
+    if tested and all(run.note.endswith(DEPENDENCY_LIMIT) for run in runs[: runs.index(tested)]):
         return "portable", f"It holds instructions above the baseline, but its tests pass on an emulated {tested.cpu}."
     advice = "Give it a --test-command" if runs else "Install QEMU, and give it a --test-command"
     return "unproven", f"{findings[0]}, and no emulated tests show that they are guarded. {advice} that passes."

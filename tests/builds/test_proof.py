@@ -167,3 +167,13 @@ def test_a_module_that_only_one_level_cannot_import_fails_even_if_the_tests_pass
     project = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cc $SHARED other.c -o out/other$SUFFIX", files)
     with pytest.raises(BuildError, match=f"verify failed on {V1}: other cannot be imported, though it can on {V3}"):
         build(project, test_command=CALL)
+
+
+def test_a_module_that_needs_a_set_up_to_be_imported_is_still_tested_under_emulation(tmp_path):
+    script = (
+        "mkdir out/pkg; echo 'import sys; sys.ready' > out/pkg/__init__.py; cc $SHARED tiny.c -o out/pkg/tiny$SUFFIX"
+    )
+    command = "python -c 'import sys; sys.ready = True; import pkg.tiny'"
+    report = build(script_project(tmp_path / "tiny", script), levels=[V1], test_command=command).report
+    assert report.levels[0].emulated.outcome == "tested"
+    assert "pkg.tiny could not be imported by itself" in report.warnings[0]

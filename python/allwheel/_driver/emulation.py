@@ -17,6 +17,7 @@ from .output import StageError, Step
 from .plan import LevelPlan
 from .subject import Subject
 
+DEPENDENCY_LIMIT = "itself needs a newer CPU"
 _SHORT_RUN_SECONDS = 120
 
 
@@ -71,9 +72,9 @@ class Emulator:
         for entry in seen.log:
             if "instruction" in entry:
                 owner = entry["file"].removeprefix(site).partition("/")[0] or Path(entry["file"]).name
-                return f"{owner.partition('.')[0]} itself needs a newer CPU"
+                return f"{owner.partition('.')[0]} {DEPENDENCY_LIMIT}"
         if self._observe("python -c pass", _SHORT_RUN_SECONDS).done.status:
-            return "this Python itself needs a newer CPU"
+            return f"this Python {DEPENDENCY_LIMIT}"
         imported = [entry for entry in seen.log if "module" in entry and entry["file"].startswith(site)]
         own = {entry["module"].partition(".")[0] for entry in imported if self._is_own(entry)}
         own |= {binary["path"].partition("/")[0] for binary in self.subject.binaries}
@@ -81,7 +82,7 @@ class Emulator:
             importing = shlex.join(["python", "-c", f"import {package}"])
             on_old_cpu = self._observe(importing, _SHORT_RUN_SECONDS).done.status
             if on_old_cpu and not self.subject.run(self.step, importing, self.variables).status:
-                return f"{package} itself needs a newer CPU"
+                return f"{package} {DEPENDENCY_LIMIT}"
         self.step.say("log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator.")
         if self._observe(command, seconds, control=True).done.status != 0:
             return "it fails under QEMU on any CPU, with no illegal instruction"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .commands import command_failure, run
-from .emulation import Emulator
+from .emulation import DEPENDENCY_LIMIT, Emulator
 from .environments import Venv, base_variables, with_project_variables
 from .inventory import listed
 from .output import StageError, Step
@@ -146,16 +146,18 @@ class _Verifier:
     def _emulate(self, emulator: Emulator, level: LevelPlan) -> Mapping[str, object]:
         targets = self.subject.targets(level.name)
         _, obstacle = emulator.attempt(self.subject.import_command(targets, self._import_errors[level.name]))
+        so_far = {"outcome": "imported"}
         if obstacle:
             # Opening the variants still runs their constructors.
             wanted = {*targets.modules, *targets.libraries}
             variants = [each["variants"][level.name] for each in self.subject.binaries if each["path"] in wanted]
             _, also = emulator.attempt(self.subject.import_command(Targets(libraries=variants)))
-            return {"outcome": "not run" if also else "loaded", "note": obstacle}
-        if not (self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds):
-            return {"outcome": "imported"}
+            so_far = {"outcome": "not run" if also else "loaded", "note": obstacle}
+        wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds
+        if not wants_tests or obstacle.endswith(DEPENDENCY_LIMIT):
+            return so_far
         done, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
-        return {"outcome": "imported", "note": f"not tested: {obstacle}"} if obstacle else tested(done)
+        return {**so_far, "note": f"not tested: {obstacle}"} if obstacle else tested(done)
 
 
 def _first_difference(first: tuple[str, bytes], second: tuple[str, bytes]) -> str:
