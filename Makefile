@@ -33,8 +33,8 @@ corpus: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python benchmarks/kit.py
 	$(BIN)/python benchmarks/dashboard.py
+	$(BIN)/python benchmarks/kit.py
 
 faults: setup
 	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/farm/test_faults.py -k production
