@@ -183,10 +183,10 @@ def _deliver(job: Job, product: _Product, report: Report, output: Path) -> JobRe
     # The job that built the wheel has the report of its name.
     report_path = output / f"{product.wheel.name}{f'.python{job.python}' if job.wheel else ''}.report.json"
     report_path.write_text(report.model_dump_json(indent=2) + "\n")
-    symbols = _place(product.symbols, output) if product.symbols else None
-    return JobResult(job.wheel or _place(product.wheel, output), report, report_path, symbols)
+    symbols = place_file(product.symbols, output) if product.symbols else None
+    return JobResult(job.wheel or place_file(product.wheel, output), report, report_path, symbols)
 
 
-def _place(file: Path, output: Path) -> Path:
+def place_file(file: Path, output: Path) -> Path:
     """No half-written file ever has the final name."""
     return Path(shutil.move(file, output / f".{file.name}.part")).replace(output / file.name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from allwheel._errors import InputError
 from allwheel._events import Event, Listener
 from allwheel._index_settings import with_configured_indexes
-from allwheel._job import Job, run_job
+from allwheel._job import Job, place_file, run_job
 from allwheel._levels import this_cpu
 from allwheel._planning import choose_levels, choose_pythons, runnable_levels, wheel_covers
 from allwheel._project import read_project
@@ -47,7 +47,7 @@ def build_locally(
             reports.append(result.report)
             shutil.rmtree(workdir, ignore_errors=True)
         for file in finished.iterdir():
-            Path(shutil.move(file, output / f".{file.name}.part")).replace(output / file.name)
+            place_file(file, output)
     return reports
 
 

@@ -22,7 +22,6 @@ class Record:
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     build_id: str = ""
-    debug: bool = False
     profiled: bool = False
 
 

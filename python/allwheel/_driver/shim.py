@@ -115,7 +115,6 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
         inputs=[os.path.abspath(each) for each in command.inputs] if command.links else [],
         outputs=[os.path.abspath(each) for each in command.outputs],
         build_id=build_id,
-        debug=debug,
         profiled=any(flag.startswith("-fprofile-use") for flag in profile),
     )
     return status
