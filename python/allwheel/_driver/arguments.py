@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
 
 _TAKES_A_VALUE = frozenset(
     {
@@ -13,7 +11,10 @@ _TAKES_A_VALUE = frozenset(
         *("-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-target", "--param", "-aux-info"),
     }
 )
-_SOURCE = re.compile(r"(?i)\.(c|cc|cp|cpp|cxx|c\+\+|i|ii|m|mm|s|sx|f|for|fpp|f77|f90|f95|f03|f08)$")
+_SOURCE_ENDINGS = (
+    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".m", ".mm", ".s", ".sx"),
+    *(".f", ".for", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08"),
+)
 _LONGEST_COMMAND = 100_000
 
 
@@ -21,6 +22,8 @@ def expand_response_files(arguments: list[str], depth: int = 0) -> list[str]:
     expanded: list[str] = []
     for argument in arguments:
         if argument.startswith("@") and depth < 20 and os.path.isfile(argument[1:]):
+            import shlex
+
             with open(argument[1:], "rb") as file:
                 lexer = shlex.shlex(os.fsdecode(file.read()), posix=True)
             lexer.whitespace_split, lexer.commenters = True, ""
@@ -34,6 +37,8 @@ def fitted(arguments: list[str], response_file: str) -> list[str]:
     """The arguments themselves, or a response file if they are too long for one command."""
     if sum(map(len, arguments)) < _LONGEST_COMMAND:
         return arguments
+    import re
+
     with open(response_file, "wb") as file:
         file.write(os.fsencode("\n".join(re.sub(r"""([\s'"\\])""", r"\\\1", each) or "''" for each in arguments)))
     return [f"@{response_file}"]
@@ -61,7 +66,7 @@ class Command:
                 self.inputs.append(argument)
         self.flags = set(self.options.values())
         stated_language = any(flag.startswith("-x") for flag in self.flags)
-        self.sources = [name for name in self.inputs if stated_language or _SOURCE.search(name)]
+        self.sources = [name for name in self.inputs if stated_language or name.lower().endswith(_SOURCE_ENDINGS)]
         self.generates_code = bool(self.inputs) and not self.flags & {"-E", "-M", "-MM", "-fsyntax-only", "-###"}
         self.links = self.generates_code and not self.flags & {"-c", "-S"}
 

@@ -5,30 +5,29 @@ No list of flags is kept: the compiler is asked which features each one turns on
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     # Which features the compiler may use under these flags; None if it rejects them.
     Probe = Callable[[list[str]], "frozenset[str] | None"]
 
 KEPT = "kept above the level"
 _CPU_FLAGS = ("-march=", "-mcpu=")
 _HARMLESS = ("-mtune=", "-mno-", "-m64", "-mllvm", "-mfpmath=", "-mprefer-", "-mcmodel=", "-mtls-", "-mbranch-")
-_FEATURE_MACRO = re.compile(
-    r"(?m)^#define (__ARM_FEATURE_\w+|__[A-Z0-9_]+__(?= 1$)|__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16) (?!0$)"
-)
-_NO_FEATURE = re.compile(r"^__(ILP32|LONG_DOUBLE|SEG_|SSE2?_MATH|FP_FAST|FLT|CET|SHSTK)|_DEFAULT$|UNALIGNED")
+_FEATURE_MACRO = r"(?m)^#define (__ARM_FEATURE_\w+|__[A-Z0-9_]+__(?= 1$)|__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16) (?!0$)"
+_NO_FEATURE = r"^__(ILP32|LONG_DOUBLE|SEG_|SSE2?_MATH|FP_FAST|FLT|CET|SHSTK)|_DEFAULT$|UNALIGNED"
 
 
 def features_in_macros(definitions: str) -> frozenset[str]:
-    return frozenset(macro for macro in _FEATURE_MACRO.findall(definitions) if not _NO_FEATURE.search(macro))
+    import re  # The shim seldom needs it.
+
+    return frozenset(macro for macro in re.findall(_FEATURE_MACRO, definitions) if not re.search(_NO_FEATURE, macro))
 
 
 def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str | None]:
     """What to do with one flag of the project: the action to record, if any, and the flag to pass, if any."""
-    if re.match(r"-m(arch|cpu|tune)=native", flag):
+    if flag.startswith(("-march=native", "-mcpu=native", "-mtune=native")):
         return "replaced", None
     if not flag.startswith("-m") or flag.startswith(_HARMLESS) or flag in level_flags[1:]:
         return "", flag
@@ -46,7 +45,7 @@ def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str
     if wanted <= allowed:
         return "raised", None
     # On Arm a later -march replaces the level's, so the project's +extensions go on top of the level's.
-    extended = level_flags[0] + "".join(re.findall(r"\+[^+]+", flag))
+    extended = "+".join([level_flags[0], *flag.split("+")[1:]])
     return KEPT, extended if extended != level_flags[0] and wanted <= (probe([extended]) or allowed) else flag
 
 

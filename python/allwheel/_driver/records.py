@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import marshal
 import os
 import re
 from dataclasses import dataclass, field
@@ -29,7 +29,10 @@ class Records:
     def __init__(self, file: Path, source: Path) -> None:
         self._source = source
         self._folder = file.parent
-        self.all = [Record(**json.loads(line)) for line in file.read_bytes().splitlines()]
+        self.all: list[Record] = []
+        with file.open("rb") as stream:
+            while stream.peek():
+                self.all.append(Record(**marshal.load(stream)))
         self._made_by = {output: record for record in self.all if record.ok for output in record.outputs}
         self._links = {record.build_id: record for record in self.all if record.build_id}
 

@@ -1,17 +1,18 @@
-"""Stands in for a compiler: gives the command its level's flags, runs it, and records what happened."""
+"""Stands in for a compiler: gives the command its level's flags, runs it, and records what happened.
+
+It starts once for each compile. Importing re, json, shutil, hashlib and subprocess would triple its cost, so a plain
+compile does without them.
+"""
 
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import itertools
-import json
+import marshal
 import os
-import re
-import shutil
-import subprocess
 import sys
 import time
+from _blake2 import blake2b
 
 from .arguments import Command, expand_response_files, fitted
 from .machine_flags import KEPT, features_in_macros, level_flags_beside, reconcile, reconcile_rust
@@ -22,14 +23,13 @@ if TYPE_CHECKING:
 
 SHIM_FOLDER = "allwheel-shims"
 _FREE_CONTRACTION = ("-ffp-contract=", "-ffast-math", "-Ofast", "-ffp-model=")
-_DEBUG = re.compile(r"-g([1-3]|gdb\d?|dwarf.*|line-tables-only)?$")
 # Set while a compiler runs. rustc calls cc to link, which must not wait for a second slot.
 _ABOVE_IN_PARENT = "_ALLWHEEL_SHIM_ABOVE"
 
 
 def main() -> None:
     with open(sys.argv[1], "rb") as file:
-        config = json.load(file)
+        config = marshal.load(file)
     name, arguments = sys.argv[2], sys.argv[3:]
     sys.exit(run_rustc(config, arguments) if name == "rustc" else run_compiler(config, name, arguments))
 
@@ -61,6 +61,8 @@ class Rewrite:
         """The compiler's answer, remembered for the whole build."""
         note = os.path.join(self.config["probes"], _digest(self.compiler, *arguments))
         if not os.path.exists(note):
+            import subprocess
+
             done = subprocess.run([self.compiler, *arguments], capture_output=True, stdin=subprocess.DEVNULL)
             with open(f"{note}.{os.getpid()}", "wb") as file:
                 file.write(b"" if done.returncode else done.stdout)
@@ -76,8 +78,8 @@ class Rewrite:
         return features_in_macros(definitions) if definitions else None
 
     def rust_features(self, flags: list[str]) -> frozenset[str] | None:
-        settings = self.ask([*flags, "--print", "cfg"])
-        return frozenset(re.findall(r'target_feature="(.+)"', settings)) if settings else None
+        settings = self.ask([*flags, "--print", "cfg"]) or ""
+        return frozenset(line.split('"')[1] for line in settings.split() if line.startswith("target_feature=")) or None
 
 
 def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
@@ -122,8 +124,9 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
 
 def _find(name: str, folders: list[str]) -> str | None:
     """Passes over ccache's links, which would cache the compile under the wrong flags."""
-    found = (shutil.which(name, path=folder) for folder in folders)
-    return next((path for path in found if path and os.path.basename(os.path.realpath(path)) != "ccache"), None)
+    paths = (os.path.join(folder, name) for folder in folders)
+    programs = (path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK))
+    return next((path for path in programs if os.path.basename(os.path.realpath(path)) != "ccache"), None)
 
 
 def _machine_arguments(rewrite: Rewrite, command: Command) -> list[str]:
@@ -165,15 +168,19 @@ def _project_wants_debug(config: dict[str, Any], command: Command) -> bool:
     if command.links and not command.sources:
         return any(os.path.exists(_debug_mark(config, name)) for name in command.inputs)
     flags = [flag for flag in command.options.values() if flag not in config["drop_flags"]]
-    asked = [flag for flag in flags if _DEBUG.match(flag)]
+    asked = list(filter(_asks_for_debug, flags))
     # setuptools passes on the -g that Python itself was built with.
-    inherited = [flag for flag in config["python_flags"] if _DEBUG.match(flag)]
+    inherited = list(filter(_asks_for_debug, config["python_flags"]))
     from_python = command.flags.issuperset(flag for flag in config["python_flags"] if flag[:2] in ("-g", "-O", "-D"))
-    last = next((flag for flag in reversed(flags) if flag == "-g0" or _DEBUG.match(flag)), "")
+    last = next((flag for flag in reversed(flags) if flag == "-g0" or _asks_for_debug(flag)), "")
     wanted = last != "-g0" and len(asked) > (len(inherited) if from_python else 0)
     for output in command.outputs if wanted else []:
         os.close(os.open(_debug_mark(config, output), os.O_CREAT))
     return wanted
+
+
+def _asks_for_debug(flag: str) -> bool:
+    return flag in ("-g", "-g1", "-g2", "-g3", "-gline-tables-only") or flag.startswith(("-ggdb", "-gdwarf"))
 
 
 def _debug_mark(config: dict[str, Any], name: str) -> str:
@@ -219,12 +226,13 @@ def _is_c(source: str) -> bool:
 
 def _finish_link(config: dict[str, Any], command: Command) -> str:
     """Returns the build id, which identifies the file however it is later renamed, stripped or patched."""
+    import subprocess
+
     output = command.outputs[0]
     if not os.path.isfile(output):
         return ""
     notes = subprocess.run(["readelf", "-n", output], capture_output=True, env={**os.environ, "LC_ALL": "C"}).stdout
-    found = re.search(rb"Build ID: (\w+)", notes)
-    build_id = found[1].decode() if found else ""
+    build_id = notes.partition(b"Build ID: ")[2].partition(b"\n")[0].decode()
     if build_id and config["debug_symbols"] and "-shared" in command.flags:
         # Now, because binutils can damage a file that patchelf has changed.
         subprocess.run(["objcopy", "--only-keep-debug", output, os.path.join(config["symbols"], build_id)], check=True)
@@ -260,7 +268,7 @@ def _run_in_slot(config: dict[str, Any], command: list[str], above: list[str]) -
     if _ABOVE_IN_PARENT not in os.environ:
         _take_slot(config["slots"], config["slot_count"])
     # Inherited descriptors stay open: make and cargo pass their job servers that way.
-    status = subprocess.call(command, close_fds=False, env={**os.environ, _ABOVE_IN_PARENT: " ".join(above)})
+    status = os.spawnvpe(os.P_WAIT, command[0], command, {**os.environ, _ABOVE_IN_PARENT: " ".join(above)})
     return status if status >= 0 else 128 - status
 
 
@@ -289,8 +297,8 @@ def _record(rewrite: Rewrite, status: int, sources: list[str], **more: object) -
         **more,
     }
     with open(rewrite.config["records"], "ab", buffering=0) as file:
-        file.write(json.dumps(record).encode() + b"\n")
+        file.write(marshal.dumps(record))
 
 
 def _digest(*texts: str) -> str:
-    return hashlib.blake2b(os.fsencode("\0".join(texts)), digest_size=10).hexdigest()
+    return blake2b(os.fsencode("\0".join(texts)), digest_size=10).hexdigest()

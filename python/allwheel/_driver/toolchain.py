@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import marshal
 import os
 import re
 import shlex
@@ -35,8 +35,8 @@ class Toolchain:
         self.source = source
         self.shims = folder / SHIM_FOLDER
         self.profiles = folder / "profiles"
-        self._config = folder / "shim.json"
-        self._records = folder / "records.jsonl"
+        self._config = folder / "shim.settings"
+        self._records = folder / "records"
         shared = {name: plan.work / name for name in ("probes", "slots", "symbols")}
         for each in (self.shims, folder / "tmp", folder / "scratch", *shared.values()):
             each.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ class Toolchain:
             "ccache": find_tool(plan, "ccache") if plan.cache_folder else None,
             "ccache_variables": _ccache_variables(plan),
         }
-        self._config.write_text(json.dumps(config))
+        self._config.write_bytes(marshal.dumps(config))
 
     def records(self) -> Records:
         return Records(self._records, self.source)
