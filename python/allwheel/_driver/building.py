@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .commands import command_failure, limit_reached, must_run, run
+from .commands import limit_reached, must_run, run, run_before
 from .environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
 from .output import StageError, Step
 from .plan import LevelPlan, Plan
@@ -78,11 +78,7 @@ class Builder:
 
     def run_option(self, step: Step, option: str, command: str, toolchain: Toolchain) -> None:
         if command:
-            project = self.plan.project
-            expanded = self.plan.expand(command)
-            done = run(step, expanded, self.variables(step, toolchain), project)
-            if done.status:
-                raise command_failure(step, option, expanded, done, project, project)
+            run_before(step, option, self.plan.expand(command), self.variables(step, toolchain), self.plan.project)
 
     def build_levels(self, levels: list[LevelPlan], profile: str = "") -> list[LevelBuild]:
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.

@@ -105,6 +105,13 @@ def must_run(
         raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
 
 
+def run_before(step: Step, option: str, command: str, variables: Mapping[str, str], project: Path) -> None:
+    """Runs before-all, before-build or before-test."""
+    done = run(step, command, variables, project)
+    if done.status:
+        raise command_failure(step, option, command, done, project, project)
+
+
 def command_failure(step: Step, option: str, command: str, done: Done, folder: Path, project: Path) -> StageError:
     explanation = limit_reached() or _missing_file(command, done.tail, folder, project)
     return StageError(step, f"{option} {done.ending}.{explanation}", done.tail)

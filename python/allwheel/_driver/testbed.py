@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from .commands import Done, command_failure, run
+from .commands import Done, command_failure, run, run_before
 from .environments import Venv, base_variables, with_project_variables
 from .output import StageError, Step
 from .plan import Plan
@@ -33,10 +33,7 @@ class Testbed:
         self.venv.create(step, with_pip=bool(plan.before_test) or "pip" in plan.test_command)
         variables = self.variables(step)
         if plan.before_test:
-            command = plan.expand(plan.before_test, wheel=self.wheel)
-            done = run(step, command, variables, plan.project)
-            if done.status:
-                raise command_failure(step, "before-test", command, done, plan.project, plan.project)
+            run_before(step, "before-test", plan.expand(plan.before_test, wheel=self.wheel), variables, plan.project)
         extras = f"[{','.join(plan.test_extras)}]" if plan.test_extras else ""
         # before-test may have installed another copy of the project.
         wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-from .commands import command_failure, run
+from .commands import run_before
 from .emulation import DEPENDENCY_LIMIT, Emulator
 from .environments import Venv, base_variables, with_project_variables
 from .inventory import listed
@@ -22,10 +22,7 @@ def before_all(plan: Plan) -> None:
         venv = Venv(plan, plan.work / "environment")
         venv.create(step, with_pip=True)
         variables = with_project_variables(step, plan, venv.activated(base_variables(plan)), plan.project)
-        command = plan.expand(plan.before_all)
-        done = run(step, command, variables, plan.project)
-        if done.status:
-            raise command_failure(step, "before-all", command, done, plan.project, plan.project)
+        run_before(step, "before-all", plan.expand(plan.before_all), variables, plan.project)
 
 
 def set_up_tests(plan: Plan) -> None:
