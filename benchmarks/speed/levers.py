@@ -4,7 +4,8 @@ from statistics import geometric_mean
 
 from benchmarks.corpus import source_of
 from benchmarks.speed import page
-from benchmarks.speed.wheels import FOLDER, NAMES, best_seconds, by_allwheel, compilers_with, install
+from benchmarks.speed.turns import seconds_of
+from benchmarks.speed.wheels import FOLDER, NAMES, by_allwheel, compilers_with, install
 
 from allwheel._levels import this_cpu
 
@@ -26,7 +27,7 @@ def gains(name):
         output = FOLDER / name / f"lever{number}"
         wheel = by_allwheel(source_of(name), output, level, cache=FOLDER / "cache", **compilers_with(flags)).wheel
         candidates[flags] = (install(name, output.name, wheel), "")
-    seconds = best_seconds(name, candidates, rounds=9)
+    seconds = seconds_of(name, candidates)
     return {flags: seconds[LEVERS[0]] / seconds[flags] for flags in LEVERS[1:]}
 
 

@@ -3,7 +3,8 @@
 import statistics
 
 from benchmarks.corpus import source_of
-from benchmarks.speed.wheels import FOLDER, PUBLISHED, best_seconds, by_pip, install, quietly, report_of, tuned
+from benchmarks.speed.turns import seconds_of
+from benchmarks.speed.wheels import FOLDER, PUBLISHED, by_pip, install, quietly, report_of, tuned
 
 _IMPORT = """
 import _imp, _frozen_importlib as bootstrap, sys, time
@@ -32,7 +33,7 @@ def speeds(name, wheels):
         candidates["published"] = (install(name, "published"), "")
     levels = [level["name"] for level in report_of(wheels["default"])["levels"]]
     candidates |= {level: (candidates["default"][0], level) for level in levels[:-1]}
-    seconds = best_seconds(name, candidates, rounds=9)
+    seconds = seconds_of(name, candidates)
     seconds[levels[-1]] = seconds["default"]
     kept = [level["name"] for level in report_of(wheels["timed"])["levels"]]
     return {"seconds": seconds, "levels": levels, "kept": kept}

@@ -87,13 +87,3 @@ def install(name, kind, wheel=None):
     wanted = [wheel] if wheel else ["--only-binary=:all:", f"{name}=={PROJECTS[name]['version']}"]
     quietly("uv", "pip", "install", "--python", folder / "bin/python", "numpy", *wanted)
     return folder / "bin/python"
-
-
-def best_seconds(name, candidates, rounds):
-    """`candidates` maps a label to a Python and a ceiling. The rounds are interleaved, and each one's best counts."""
-    times = {label: [] for label in candidates}
-    for _ in range(rounds):
-        for label, (python, ceiling) in candidates.items():
-            output = quietly(python, WORKLOADS, name, "time", env={**os.environ, "ALLWHEEL_LEVEL": ceiling})
-            times[label].append(float(output))
-    return {label: min(each) for label, each in times.items()}

@@ -1,6 +1,7 @@
 """usage: workloads.py PROJECT train|time
 
-Prints the CPU seconds of a single-threaded workload. Training and timing use different seeds and sizes.
+Single-threaded workloads, each of which yields between its steps. Training and timing use different seeds and sizes.
+`train` prints the CPU seconds of the whole. `time` takes a step for each line of input, and prints that step's.
 """
 
 import os
@@ -19,9 +20,10 @@ def bitarray(seed, scale):
     prints = [bitarray(generator.randbytes(int(60_000 * scale))) for _ in range(4)]
 
     def work():
-        for _ in range(2500):
-            for other in prints[1:]:
+        for _ in range(25):
+            for other in prints[1:] * 100:
                 util.count_xor(prints[0], other), util.count_and(prints[0], other), (prints[0] | other).count()
+            yield
 
     return work
 
@@ -39,6 +41,7 @@ def argon2_cffi_bindings(seed, scale):
             kind = (lib.Argon2_id, lib.ARGON2_VERSION_NUMBER)
             if lib.argon2_hash(4, int(8192 * scale), 1, secret, 20, salt, 16, digest, 32, ffi.NULL, 0, *kind):
                 sys.exit("argon2 failed")
+            yield
 
     return work
 
@@ -55,9 +58,13 @@ def annoy(seed, scale):
         index.set_seed(seed)
         for number, vector in enumerate(vectors):
             index.add_item(number, vector)
+        yield
         index.build(20, n_jobs=1)
-        for number in range(600):
-            index.get_nns_by_item(number, 10, search_k=2000)
+        yield
+        for first in range(0, 600, 50):
+            for number in range(first, first + 50):
+                index.get_nns_by_item(number, 10, search_k=2000)
+            yield
 
     return work
 
@@ -72,8 +79,11 @@ def hnswlib(seed, scale):
     def work():
         index = hnswlib.Index("l2", 160)
         index.init_index(len(vectors), ef_construction=100, random_seed=seed)
-        index.add_items(vectors, num_threads=1)
+        for batch in numpy.array_split(vectors, 20):
+            index.add_items(batch, num_threads=1)
+            yield
         index.knn_query(vectors[:500], k=20, num_threads=1)
+        yield
 
     return work
 
@@ -88,15 +98,32 @@ def bottleneck(seed, scale):
     series[generator.random(series.shape) < 0.02] = numpy.nan
 
     def work():
-        for _ in range(200):
+        for number in range(1, 201):
             bottleneck.nanmean(series, axis=1), bottleneck.nanstd(series, axis=1), bottleneck.nanmax(series, axis=1)
             bottleneck.move_mean(series, 30, min_count=1), bottleneck.move_std(series, 30, min_count=2)
+            if number % 10 == 0:
+                yield
 
     return work
 
 
-if __name__ == "__main__":
-    work = globals()[sys.argv[1].replace("-", "_")](*{"train": (1, 0.7), "time": (2, 1.0)}[sys.argv[2]])
+def seconds_of_steps(work):
     start = time.process_time()
-    work()
-    print(time.process_time() - start)
+    for _ in work():
+        yield time.process_time() - start
+        start = time.process_time()
+
+
+def main(name, mode):
+    workload = globals()[name.replace("-", "_")]
+    if mode == "train":
+        print(sum(seconds_of_steps(workload(seed=1, scale=0.7))))
+        return
+    steps = seconds_of_steps(workload(seed=2, scale=1))
+    print("ready", flush=True)
+    for _, seconds in zip(sys.stdin, steps, strict=False):
+        print(seconds, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
