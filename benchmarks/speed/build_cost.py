@@ -20,6 +20,8 @@ from allwheel._runners.engine import find_engine
 from allwheel._settings import load_settings
 from allwheel._sources import unpack
 
+# Costs are for all levels, whichever of them this CPU runs.
+_ALL_LEVELS = "--ship-untested"
 _MODULE = """#include <Python.h>
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "made"};
 PyMODINIT_FUNC PyInit_made(void) { return PyModule_Create(&definition); }
@@ -44,8 +46,8 @@ def on_the_host(name):
     """The figures, and the two wheels."""
     folder, source = FOLDER / name, source_of(name)
     plain = by_pip(source, folder / "plain")
-    cold = by_allwheel(source, folder / "default", cache=emptied(folder / "cache"))
-    again = by_allwheel(source, folder / "again", cache=folder / "cache")
+    cold = by_allwheel(source, folder / "default", _ALL_LEVELS, cache=emptied(folder / "cache"))
+    again = by_allwheel(source, folder / "again", _ALL_LEVELS, cache=folder / "cache")
     figures = {
         "plain seconds": plain.seconds,
         "cold": cold.seconds / plain.seconds,
@@ -82,7 +84,8 @@ def in_a_container(name):
     quietly(*stock, cwd=root, env={**os.environ, **variables})
     stock_seconds = time.monotonic() - start
     subprocess.run([engine, "volume", "rm", f"allwheel-cache-{name}"], capture_output=True, check=False)
-    return by_allwheel(source_of(name), folder / "container", runner="container", cache=folder).seconds / stock_seconds
+    ours = by_allwheel(source_of(name), folder / "container", _ALL_LEVELS, runner="container", cache=folder)
+    return ours.seconds / stock_seconds
 
 
 def _made_project(files):
@@ -101,9 +104,9 @@ def many_files():
     """A generated project of forty files, which Ninja builds on every core."""
     source, folder = _made_project({f"part{number}.c": _loops(number) for number in range(40)}), FOLDER / "made"
     plain = by_pip(source, folder / "plain")
-    cold = by_allwheel(source, folder / "cold", cache=emptied(folder / "cache"))
+    cold = by_allwheel(source, folder / "cold", _ALL_LEVELS, cache=emptied(folder / "cache"))
     (source / "part0.c").write_text(_loops(99))
-    changed = by_allwheel(source, folder / "changed", cache=folder / "cache")
+    changed = by_allwheel(source, folder / "changed", _ALL_LEVELS, cache=folder / "cache")
     levels = len(report_of(cold.wheel)["levels"])
     return {"cold": cold.seconds / plain.seconds / levels, "changed": changed.seconds / cold.seconds}
 

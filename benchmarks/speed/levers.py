@@ -16,6 +16,7 @@ LEVERS = (
     "-mtune=icelake-server",
     "-mprefer-vector-width=256",
     "-O3",
+    "-funroll-loops",
     "-flto",
     "-fno-semantic-interposition -fno-plt",
 )

@@ -6,6 +6,8 @@ from benchmarks.corpus import source_of
 from benchmarks.speed.turns import seconds_of
 from benchmarks.speed.wheels import FOLDER, PUBLISHED, by_pip, install, quietly, report_of, tuned
 
+from allwheel._levels import this_cpu
+
 _IMPORT = """
 import _imp, _frozen_importlib as bootstrap, sys, time
 spec = bootstrap.ModuleSpec("bitarray._bitarray", None, origin=sys.argv[1])
@@ -31,7 +33,7 @@ def speeds(name, wheels):
     candidates = {kind: (install(name, kind, wheel), "") for kind, wheel in wheels.items() if kind != "plain"}
     if name in PUBLISHED:
         candidates["published"] = (install(name, "published"), "")
-    levels = [level["name"] for level in report_of(wheels["default"])["levels"]]
+    levels = [level.name for level in this_cpu().levels]
     candidates |= {level: (candidates["default"][0], level) for level in levels[:-1]}
     seconds = seconds_of(name, candidates)
     seconds[levels[-1]] = seconds["default"]
