@@ -5,7 +5,7 @@ from statistics import geometric_mean
 from benchmarks.corpus import source_of
 from benchmarks.speed import page
 from benchmarks.speed.turns import seconds_of
-from benchmarks.speed.wheels import FOLDER, NAMES, by_allwheel, compilers_with, install
+from benchmarks.speed.wheels import FOLDER, NAMES, by_allwheel, compilers_with, install, report_of
 
 from allwheel._levels import this_cpu
 
@@ -22,23 +22,24 @@ LEVERS = (
 )
 
 
-def gains(name):
-    level, candidates = f"--levels={this_cpu().levels[-1].name}", {}
+def effects(name):
+    """For each lever, the speed and the binaries' size as multiples of those without it."""
+    level, candidates, sizes = f"--levels={this_cpu().levels[-1].name}", {}, {}
     for number, flags in enumerate(LEVERS):
         output = FOLDER / name / f"lever{number}"
         wheel = by_allwheel(source_of(name), output, level, cache=FOLDER / "cache", **compilers_with(flags)).wheel
         candidates[flags] = (install(name, output.name, wheel), "")
+        sizes[flags] = report_of(wheel)["levels"][0]["size"]
     seconds = seconds_of(name, candidates)
-    return {flags: seconds[LEVERS[0]] / seconds[flags] for flags in LEVERS[1:]}
+    return {flags: (seconds[LEVERS[0]] / seconds[flags], sizes[flags] / sizes[LEVERS[0]]) for flags in LEVERS[1:]}
 
 
 def main():
-    measured = [gains(name) for name in NAMES]
-    ratios = {flags: [each[flags] for each in measured] for flags in LEVERS[1:]}
-    rows = [
-        [f"`{flags}`", *(f"{ratio:.2f}" for ratio in [*each, geometric_mean(each)])] for flags, each in ratios.items()
-    ]
-    text = page.table(["Speed, without it = 1", *NAMES, "Mean"], rows)
+    measured, rows = [effects(name) for name in NAMES], []
+    for flags in LEVERS[1:]:
+        gains, sizes = zip(*(each[flags] for each in measured), strict=True)
+        rows.append([f"`{flags}`", *(f"{ratio:.2f}" for ratio in (*gains, *map(geometric_mean, (gains, sizes))))])
+    text = page.table(["Speed, without it = 1", *NAMES, "Mean", "Size, mean"], rows)
     print(text)
     page.replace_section("levers", text)
 
