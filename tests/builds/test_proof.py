@@ -165,8 +165,12 @@ def test_a_module_that_only_one_level_cannot_import_fails_even_if_the_tests_pass
     lacking = '#ifndef __AVX2__\nchar *absent(void);\n#else\n#define absent() ""\n#endif'
     files = {"other.c": c_module("other", code=lacking, level="absent()")}
     project = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cc $SHARED other.c -o out/other$SUFFIX", files)
-    with pytest.raises(BuildError, match=f"verify failed on {V1}: other cannot be imported, though it can on {V3}"):
-        build(project, test_command=CALL)
+    cause = f"verify failed on {V1}: other cannot be imported, though it can on {V3}"
+    with pytest.raises(BuildError, match=cause) as failure:
+        build(project, test_command=CALL, compare_command=CALL)
+    assert f"set --levels {V3}." in failure.value.cause
+    # The first fault does not hide that the results differ too.
+    assert failure.value.cause.endswith(f"-{V1}\n+{V3}")
 
 
 def test_a_module_that_needs_a_set_up_to_be_imported_is_still_tested_under_emulation(tmp_path):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from .building import levels_advice
 from .commands import run_before
 from .emulation import DEPENDENCY_LIMIT, Emulator
 from .environments import Venv, base_variables, with_project_variables
@@ -38,9 +40,18 @@ def verify(plan: Plan) -> dict[str, Any]:
     for level in shipped:
         if not level.runs:
             Step("verify", level.name).say("skipped", "not run: no machine here has this level")
-    native = {level.name: verifier.run_natively(level) for level in levels}
+    try:
+        native = {level.name: verifier.run_natively(level) for level in levels}
+    except StageError as failure:
+        # Mending a loud fault would otherwise cost a second build to learn of a silent one.
+        with suppress(StageError):
+            if plan.compare_command and (difference := verifier.difference(levels)):
+                failure.cause += f"\nBesides, on {difference.step.level}: {difference.cause}"
+        raise
     if plan.compare_command:
-        verifier.compare(levels)
+        with Step("compare").running():
+            if difference := verifier.difference(levels):
+                raise difference
     emulated = {level.name: verifier.run_emulated(level) for level in levels}
     return {"native": native, "emulated": emulated, "warnings": sorted(verifier.warnings)}
 
@@ -83,6 +94,9 @@ class _Verifier:
         for failing, messages in self._import_errors.items():
             for name in sorted(messages.keys() & self._imported.keys()):
                 cause = f"{name} cannot be imported, though it can on {self._imported[name]}: {messages[name]}"
+                if failing != level.name:
+                    upwards = [each.name for each in self.plan.levels if each.index >= level.index]
+                    cause += f"\nTo ship it for {level.name} and up only, set {levels_advice(upwards)}."
                 raise StageError(Step("verify", failing), cause)
         if result["flush"]:
             self.warnings.add(
@@ -97,7 +111,7 @@ class _Verifier:
         if loaded:
             cause = f"{what} loaded {', '.join(sorted(loaded))} instead. It must leave ALLWHEEL_LEVEL as it is."
         else:
-            errors = " ".join(self._import_errors[level.name].values())
+            errors = " ".join(self._import_errors.get(level.name, {}).values())
             cause = (
                 f"{what} never loaded the installed wheel's compiled code, so it proves nothing. It must use this "
                 "environment's python, keep its variables, and not import the source tree. Tools and optional "
@@ -105,24 +119,25 @@ class _Verifier:
             )
         raise StageError(step, cause.strip())
 
-    def compare(self, levels: list[LevelPlan]) -> None:
-        with Step("compare").running():
-            expected = self._compared_output(levels[0])
-            for level in levels[1:]:
-                found = self._compared_output(level)
-                if found == expected:
-                    continue
-                again = self._compared_output(levels[0])
-                if again != expected:
-                    difference = _first_difference(("first run", expected), ("second run", again))
-                    cause = "compare-command prints something else each time. Leave out times, addresses and chance."
-                    raise StageError(Step("compare", levels[0].name), f"{cause}\n{difference}")
-                raise StageError(
-                    Step("compare", level.name),
-                    f"compare-command prints other results here than on {levels[0].name}. Machines would disagree: "
-                    "fix the project, or ship only levels that agree.\n"
-                    + _first_difference((levels[0].name, expected), (level.name, found)),
-                )
+    def difference(self, levels: list[LevelPlan]) -> StageError | None:
+        """What is wrong with compare-command's results. Raises if the command itself fails."""
+        expected = self._compared_output(levels[0])
+        for level in levels[1:]:
+            found = self._compared_output(level)
+            if found == expected:
+                continue
+            again = self._compared_output(levels[0])
+            if again != expected:
+                difference = _first_difference(("first run", expected), ("second run", again))
+                cause = "compare-command prints something else each time. Leave out times, addresses and chance."
+                return StageError(Step("compare", levels[0].name), f"{cause}\n{difference}")
+            return StageError(
+                Step("compare", level.name),
+                f"compare-command prints other results here than on {levels[0].name}. Machines would disagree: "
+                "fix the project, or ship only levels that agree.\n"
+                + _first_difference((levels[0].name, expected), (level.name, found)),
+            )
+        return None
 
     def _compared_output(self, level: LevelPlan) -> bytes:
         step = Step("compare", level.name)
