@@ -68,7 +68,7 @@ class Views:
     def __init__(self, farm: Farm, session: Session, base_url: str) -> None:
         self.session = session
         self._farm = farm
-        self._base_url = base_url
+        self.base_url = base_url
 
     @cached_property
     def _fleet(self) -> Fleet:
@@ -102,7 +102,7 @@ class Views:
         return [self.wheel(row) for row in published_wheels(self.session, project)]
 
     def wheel(self, row: WheelRow) -> Wheel:
-        files = f"{self._base_url}/files"
+        files = f"{self.base_url}/files"
         return Wheel.model_validate(
             {
                 **_columns(row, "filename project version sha256 size published_at"),
@@ -152,7 +152,7 @@ class Views:
                 "failure": next((job.failure for job in row.jobs if job.failure), None),
                 "jobs": [self._job(job) for job in row.jobs],
                 "wheels": [self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
-                "url": f"{self._base_url}/builds/{row.id}",
+                "url": f"{self.base_url}/builds/{row.id}",
             }
         )
 
@@ -167,7 +167,7 @@ class Views:
                 "tests_only": row.tested_wheel is not None,
                 "waiting_for": self._wait_reason(row) if row.state == "queued" else None,
                 "worker": row.worker_name,
-                "report_url": row.report_sha256 and f"{self._base_url}/api/v1/jobs/{row.id}/report",
+                "report_url": row.report_sha256 and f"{self.base_url}/api/v1/jobs/{row.id}/report",
             }
         )
 

@@ -1,13 +1,17 @@
 """Real pip, uv and twine against the index."""
 
 import functools
+import html
 import http.server
 import os
 import platform
+import re
+import shlex
 import subprocess
 import sys
 import tarfile
 import threading
+import venv
 from contextlib import closing
 
 import pytest
@@ -96,6 +100,17 @@ def test_the_documented_pip_settings_make_our_wheel_win(rig, install, public_ind
     assert install("pip", "--index-url", public_index, "-c", constraints, "tiny") == "farm tiny-1.0"
     (tmp_path / "hashed.txt").write_text(f"tiny==1.0 --hash=sha256:{wheel['sha256']}")
     assert install("pip", *both, "-r", tmp_path / "hashed.txt") == "farm tiny-1.0"
+
+
+def test_the_offered_pip_line_takes_dependencies_from_the_usual_index(rig, public_index, tmp_path):
+    rig.publish("needy", arch=ARCH, metadata="Metadata-Version: 2.1\nName: needy\nVersion: 1.0\nRequires-Dist: tiny")
+    line = html.unescape(re.search("<code>(pip install .*?)</code>", rig.http.get("/projects/needy").text)[1])
+    venv.create(tmp_path / "environment")
+    script = f'pip() {{ {shlex.join(PIP)} --python environment "$@"; }}; export PIP_INDEX_URL={public_index}; {line}'
+    done = run(["sh", "-c", script], tmp_path)
+    assert done.returncode == 0, done.stderr
+    installed = {path.name for path in tmp_path.glob("environment/lib/*/site-packages/*.dist-info")}
+    assert installed == {"needy-1.0.dist-info", "tiny-1.0.dist-info"}
 
 
 def test_the_documented_uv_settings_give_linux_ours_and_macos_theirs(rig, install, public_index, tmp_path):

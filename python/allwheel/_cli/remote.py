@@ -106,8 +106,7 @@ def follow_up(client: "Client", build: "Build", wait: bool, output: Path | None,
     if not as_json:
         _print_summaries(client, build)
         saved = f"The wheels and their reports are in {output}\n" if output else ""
-        index = build.url.removesuffix(f"/builds/{build.id}")
-        click.echo(f"\n{saved}pip install --index-url {index}/simple/ {build.project}=={build.version}")
+        click.echo(f"\n{saved}{_pip_line(client, build)}")
 
 
 def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
@@ -144,6 +143,15 @@ def _print_summaries(client: "Client", build: "Build") -> None:
             click.echo(f"\nThe abi3 wheel passed on Python {job.python} ({job.arch}) too.")
         else:
             print_summary(client._connection.ask(Report, "GET", f"/api/v1/jobs/{job.id}/report"))
+
+
+def _pip_line(client: "Client", build: "Build") -> str:
+    from allwheel._client import path_part
+    from allwheel._pip_line import has_dependencies, pip_line
+
+    metadata = client._connection.send("GET", f"/files/{path_part(build.wheels[0].filename)}.metadata")
+    farm_url = build.url.removesuffix(f"/builds/{build.id}")
+    return pip_line(farm_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata))
 
 
 def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 
 from allwheel._client_models import State, Wheel
 from allwheel_service.dashboard import build_page, logs
+from allwheel_service.dashboard.installing import pip_line_for
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
 from allwheel_service.dashboard.streams import Following
@@ -90,12 +91,13 @@ def project(request: Request, viewer: Reader, views: TheViews, project: str) -> 
     return respond(request, viewer, Page("project.html", _read_project, (views.wheels(project)[0].project,)))
 
 
-def _read_project(_farm: Farm, views: Views, project: str) -> dict[str, Any]:
+def _read_project(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     wheels = sorted(views.wheels(project), key=lambda each: (Version(each.version), int(each.build_id)), reverse=True)
     versions: dict[str, list[Wheel]] = {}
     for wheel in wheels:
         versions.setdefault(wheel.version, []).append(wheel)
-    return {"project": project, "versions": versions}
+    pip_lines = {version: pip_line_for(farm, views, files[0]) for version, files in versions.items()}
+    return {"project": project, "versions": versions, "pip_lines": pip_lines}
 
 
 @router.get("/workers")
