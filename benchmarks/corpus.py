@@ -25,7 +25,7 @@ def source_of(name):
         return project["git"]
     folder = RESULTS / "sources" / name
     if not any(folder.glob("*.tar.gz")):
-        from allwheel._fetching import fetch_sdist
+        from allwheel._fetch.sources import fetch_sdist
 
         folder.mkdir(parents=True, exist_ok=True)
         fetch_sdist(f"{name}=={project['version']}", folder)

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.dashboard_scenes import X86, Job

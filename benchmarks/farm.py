@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select, text
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 from allwheel_service.database import Database
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow
 

@@ -24,7 +24,7 @@ import numpy as np  # noqa: E402
 import pybind11  # noqa: E402
 
 import allwheel  # noqa: E402
-from allwheel._levels import this_cpu  # noqa: E402
+from allwheel._cpu.levels import this_cpu  # noqa: E402
 
 TENSOROPS = [Path(__file__).parents[1] / "examples/tensorops" / name for name in ("module.cpp", "operators.cpp")]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from allwheel._errors import UnavailableError
-from allwheel._settings import BuilderSettings
+from allwheel._model.settings import BuilderSettings
 from support.needs import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

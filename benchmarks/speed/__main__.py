@@ -11,7 +11,7 @@ import sys
 from benchmarks.speed import build_cost, page, run_time
 from benchmarks.speed.wheels import FOLDER, NAMES, quietly
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 
 
 def other_wheels(name):

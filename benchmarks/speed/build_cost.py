@@ -14,11 +14,11 @@ import psutil
 from benchmarks.corpus import source_of
 from benchmarks.speed.wheels import FOLDER, by_allwheel, by_pip, emptied, quietly, report_of
 
-from allwheel._local_build import build_locally
+from allwheel._model.settings import load_settings
+from allwheel._pipeline.local_build import build_locally
 from allwheel._runners.container import resolve_image
 from allwheel._runners.engine import find_engine
-from allwheel._settings import load_settings
-from allwheel._sources import unpack
+from allwheel._source.archives import unpack
 
 # Costs are for all levels, whichever of them this CPU runs.
 _ALL_LEVELS = "--ship-untested"

@@ -7,7 +7,7 @@ from benchmarks.speed import page
 from benchmarks.speed.turns import seconds_of
 from benchmarks.speed.wheels import FOLDER, NAMES, by_allwheel, compilers_with, install, report_of
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 
 # The first changes nothing, and is what the others are measured against.
 LEVERS = (

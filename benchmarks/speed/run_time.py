@@ -6,7 +6,7 @@ from benchmarks.corpus import source_of
 from benchmarks.speed.turns import seconds_of
 from benchmarks.speed.wheels import FOLDER, PUBLISHED, by_pip, install, quietly, report_of, tuned
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 
 _IMPORT = """
 import _imp, _frozen_importlib as bootstrap, sys, time

@@ -6,9 +6,9 @@ from contextlib import closing
 from celery import Celery
 from kombu import Connection
 
+from allwheel._client.worker_protocol import BUILD_TASK, EMBEDDED_BROKER, celery_settings, queue_name
+from allwheel._cpu.levels import LEVELS
 from allwheel._errors import InputError
-from allwheel._farm_protocol import BUILD_TASK, EMBEDDED_BROKER, celery_settings, queue_name
-from allwheel._levels import LEVELS
 
 
 class Broker:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-from allwheel._farm_protocol import PARENT_VARIABLE
+from allwheel._client.worker_protocol import PARENT_VARIABLE
 from allwheel_service import tokens
 from allwheel_service.farm import Farm
 

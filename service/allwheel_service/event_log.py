@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import JobEvent
-from allwheel._farm_protocol import Heartbeat, SentEvent
+from allwheel._client.resources import JobEvent
+from allwheel._client.worker_protocol import Heartbeat, SentEvent
 from allwheel_service.models import EventBatchRow, JobRow
 
 _STAGE_STATES = {"started": "running", "passed": "passed", "failed": "failed", "skipped": "skipped"}

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._farm_protocol import queue_name
-from allwheel._levels import LEVELS, level_named
-from allwheel._options import Options
-from allwheel._planning import LevelChoice, choose_levels
+from allwheel._client.worker_protocol import queue_name
+from allwheel._cpu.levels import LEVELS, level_named
+from allwheel._model.options import Options
+from allwheel._source.selection import LevelChoice, choose_levels
 from allwheel_service.models import JobRow, WorkerRow
 
 

@@ -13,13 +13,13 @@ from typing import IO, Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import UNFINISHED
+from allwheel._client.resources import UNFINISHED
 from allwheel._errors import InputError
-from allwheel._options import Options, check_given
-from allwheel._planning import choose_pythons
-from allwheel._project import read_project
-from allwheel._settings import DEFAULT_IMAGE
-from allwheel._sources import unpack
+from allwheel._model.options import Options, check_given
+from allwheel._model.settings import DEFAULT_IMAGE
+from allwheel._source.archives import unpack
+from allwheel._source.project import read_project
+from allwheel._source.selection import choose_pythons
 from allwheel_service import jobs
 from allwheel_service.errors import RefusedError
 from allwheel_service.farm import Farm

@@ -6,9 +6,9 @@ import time
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import UNFINISHED, Failure
-from allwheel._farm_protocol import Claim
-from allwheel._planning import LevelChoice, wheel_covers
+from allwheel._client.resources import UNFINISHED, Failure
+from allwheel._client.worker_protocol import Claim
+from allwheel._source.selection import LevelChoice, wheel_covers
 from allwheel_service import event_log
 from allwheel_service.errors import RefusedError
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow, WorkerRow

@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from allwheel._client_models import Failure
-from allwheel._farm_protocol import StoredFile, Success
-from allwheel._report import Report
+from allwheel._client.resources import Failure
+from allwheel._client.worker_protocol import StoredFile, Success
+from allwheel._model.report import Report
 from allwheel_service import jobs
 from allwheel_service.farm import Farm
 from allwheel_service.models import JobRow, WheelRow

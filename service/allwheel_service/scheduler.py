@@ -10,9 +10,9 @@ from sqlalchemy import delete, func, select, tuple_, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import Failure
+from allwheel._client.resources import Failure
 from allwheel._errors import InputError
-from allwheel._options import Options
+from allwheel._model.options import Options
 from allwheel_service import jobs
 from allwheel_service.broker import Broker
 from allwheel_service.farm import Farm

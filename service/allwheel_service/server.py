@@ -14,10 +14,10 @@ import anyio.to_thread
 import uvicorn
 from pydantic import SecretStr
 
-from allwheel._client_discovery import ADMIN_TOKEN_FILE, advertised
+from allwheel._client.discovery import ADMIN_TOKEN_FILE, advertised
 from allwheel._errors import InputError
+from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
-from allwheel._settings import load_settings
 from allwheel_service import tokens
 from allwheel_service.app import create_app
 from allwheel_service.broker import Broker

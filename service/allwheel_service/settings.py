@@ -8,10 +8,10 @@ import platformdirs
 from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from allwheel._client.worker_protocol import EMBEDDED_BROKER
 from allwheel._errors import InputError
-from allwheel._farm_protocol import EMBEDDED_BROKER
-from allwheel._options import check_given
-from allwheel._sources import SourceLimits
+from allwheel._model.options import check_given
+from allwheel._source.archives import SourceLimits
 
 
 def _split(value: object) -> object:

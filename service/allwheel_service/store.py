@@ -13,7 +13,7 @@ from typing import IO
 from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import UNFINISHED
+from allwheel._client.resources import UNFINISHED
 from allwheel_service.models import BuildRow, ExpiryRow, JobRow, WheelRow
 
 DAY = 86400

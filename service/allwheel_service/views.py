@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
-from allwheel._client_models import UNFINISHED, Build, JobStatus, Page, Project, Queue, Token, Wheel, Worker
-from allwheel._levels import LEVELS
+from allwheel._client.resources import UNFINISHED, Build, JobStatus, Page, Project, Queue, Token, Wheel, Worker
+from allwheel._cpu.levels import LEVELS
 from allwheel_service.errors import not_found, row_id
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet

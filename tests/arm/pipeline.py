@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from allwheel._levels import levels_of
+from allwheel._cpu.levels import levels_of
 from support.building import allwheel
 from support.projects import script_project
 

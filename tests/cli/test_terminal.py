@@ -18,8 +18,8 @@ import pytest
 from allwheel._cli.machine import cpu_facts
 from allwheel._cli.main import cli
 from allwheel._cli.progress import print_summary
-from allwheel._levels import Cpu, level_named, this_cpu
-from allwheel._report import Gain, Report
+from allwheel._cpu.levels import Cpu, level_named, this_cpu
+from allwheel._model.report import Gain, Report
 from support.farm import ALLWHEEL
 from support.farm_projects import quick_project
 from support.needs import need
@@ -62,7 +62,7 @@ def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
 def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
     code = r"""if True:
         from allwheel._cli.progress import show_progress
-        from allwheel._events import Event
+        from allwheel._model.events import Event
         with show_progress() as listener:
             listener(Event("note", "prepare", text="first [bold]"))
             listener(Event("note", "prepare", text="\x1b[2J\x1bcsecond"))

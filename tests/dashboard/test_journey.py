@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 from support.dashboard_scenes import MARKUP, sign_in
 from support.farm import LiveFarm, end
 from support.farm_projects import Gate, quick_project

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from allwheel._settings import BuilderSettings
+from allwheel._model.settings import BuilderSettings
 from allwheel_service.settings import ServiceSettings
 from allwheel_workers.settings import WorkerSettings
 from support.needs import missing

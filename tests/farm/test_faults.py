@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 import pytest
 
 from allwheel import UnavailableError
-from allwheel._farm_protocol import EMBEDDED_BROKER, queue_name
+from allwheel._client.worker_protocol import EMBEDDED_BROKER, queue_name
 from allwheel_service.broker import Broker
 from support.farm import QUICK, LiveFarm
 from support.farm_projects import Gate, quick_project

@@ -5,7 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from allwheel._farm_protocol import CHECKSUM_HEADER, LEASE_HEADER
+from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
 from allwheel_service.jobs import DEADLINE_GRACE
 from allwheel_service.scheduler import Scheduler
 from support.farm_rig import PlayedLease, sha256, source

@@ -2,7 +2,7 @@
 
 import time
 
-from allwheel._levels import levels_of
+from allwheel._cpu.levels import levels_of
 from allwheel_service.scheduler import IN_BROKER_PER_SHARE
 from support.farm_rig import source
 

@@ -11,7 +11,7 @@ from unittest import mock
 import pybind11
 
 import allwheel
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 from support.needs import need
 
 SOURCES = Path(__file__).with_name("sources")

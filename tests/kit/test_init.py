@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import allwheel
-from allwheel._project import read_project
+from allwheel._source.project import read_project
 from kit.builds import quick_compiler
 from support.projects import write_files
 

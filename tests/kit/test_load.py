@@ -15,7 +15,7 @@ import pytest
 import allwheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._kit import cache
-from allwheel._settings import BuilderSettings
+from allwheel._model.settings import BuilderSettings
 from kit.builds import LEVELS, SOURCES, quick_compiler
 from support.needs import need
 from support.projects import c_module, write_files

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import allwheel
-from allwheel._levels import LEVELS, level_named, levels_of, this_cpu
+from allwheel._cpu.levels import LEVELS, level_named, levels_of, this_cpu
 from kit.arrays import ACTIVATIONS, floats
 from kit.builds import SOURCES
 from support.needs import need

@@ -10,8 +10,8 @@ from textwrap import dedent
 
 import uv
 
-from allwheel._local_build import build_locally
-from allwheel._report import Report
+from allwheel._model.report import Report
+from allwheel._pipeline.local_build import build_locally
 from support.needs import need, need_level
 
 V1, V2, V3 = "x86_64_v1", "x86_64_v2", "x86_64_v3"

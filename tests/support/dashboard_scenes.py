@@ -3,9 +3,9 @@
 import json
 import time
 
-from allwheel._farm_protocol import BATCH_EVENTS
-from allwheel._levels import levels_of
-from allwheel._report import FlagChange, Gain, LevelReport, Run
+from allwheel._client.worker_protocol import BATCH_EVENTS
+from allwheel._cpu.levels import levels_of
+from allwheel._model.report import FlagChange, Gain, LevelReport, Run
 from support.farm_rig import source
 
 X86 = [level.name for level in levels_of("x86_64")]

@@ -9,7 +9,7 @@ from contextlib import suppress
 import httpx
 
 from allwheel import Client
-from allwheel._levels import this_cpu
+from allwheel._cpu.levels import this_cpu
 from support.farm_servers import eventually, free_port
 
 ALLWHEEL = [sys.executable, "-m", "allwheel"]

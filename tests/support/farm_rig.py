@@ -13,9 +13,9 @@ from functools import cache
 import httpx
 import uvicorn
 
-from allwheel._farm_protocol import CHECKSUM_HEADER, LEASE_HEADER
-from allwheel._levels import levels_of
-from allwheel._report import FileFacts, Report
+from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
+from allwheel._cpu.levels import levels_of
+from allwheel._model.report import FileFacts, Report
 from allwheel_service import tokens
 from allwheel_service.app import create_app
 from allwheel_service.farm import Farm

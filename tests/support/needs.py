@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from allwheel._levels import level_named, this_cpu
+from allwheel._cpu.levels import level_named, this_cpu
 
 
 def missing(reason):

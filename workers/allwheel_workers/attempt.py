@@ -4,16 +4,16 @@ import errno
 import logging
 from pathlib import Path
 
-from allwheel._client_http import DiskFullError, RefusalError
-from allwheel._client_models import Failure
+from allwheel._client.connection import DiskFullError, RefusalError
+from allwheel._client.resources import Failure
+from allwheel._client.worker_protocol import Assignment, Outcome, StoredFile, Success, encodable
+from allwheel._cpu.levels import in_order
 from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
-from allwheel._farm_protocol import Assignment, Outcome, StoredFile, Success, encodable
-from allwheel._job import Job, run_job
-from allwheel._levels import in_order
-from allwheel._options import Options
-from allwheel._planning import LevelChoice
+from allwheel._model.options import Options
+from allwheel._model.settings import BuilderSettings
+from allwheel._pipeline.job import Job, run_job
 from allwheel._runners import Runner
-from allwheel._settings import BuilderSettings
+from allwheel._source.selection import LevelChoice
 from allwheel_workers.lease import Lease
 
 _LONGEST_MESSAGE = 20_000

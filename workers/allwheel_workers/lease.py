@@ -15,10 +15,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, RootModel
 
-from allwheel._client_http import Connection, DiskFullError, RefusalError
-from allwheel._errors import CancelledError, UnavailableError
-from allwheel._events import Event
-from allwheel._farm_protocol import (
+from allwheel._client.connection import Connection, DiskFullError, RefusalError
+from allwheel._client.worker_protocol import (
     BATCH_CHARACTERS,
     BATCH_EVENTS,
     CHECKSUM_HEADER,
@@ -29,6 +27,8 @@ from allwheel._farm_protocol import (
     Outcome,
     SentEvent,
 )
+from allwheel._errors import CancelledError, UnavailableError
+from allwheel._model.events import Event
 
 _Result = TypeVar("_Result")
 _LONGEST_LINE = 20_000

@@ -16,9 +16,8 @@ from celery import Celery
 from celery.exceptions import WorkerShutdown
 from celery.worker import state as celery_state
 
-from allwheel._client_http import Connection, RefusalError
-from allwheel._errors import AllwheelError, InputError, UnavailableError
-from allwheel._farm_protocol import (
+from allwheel._client.connection import Connection, RefusalError
+from allwheel._client.worker_protocol import (
     BUILD_TASK,
     EMBEDDED_BROKER,
     Assignment,
@@ -28,10 +27,11 @@ from allwheel._farm_protocol import (
     celery_settings,
     queue_name,
 )
-from allwheel._levels import this_cpu
-from allwheel._planning import runnable_levels
+from allwheel._cpu.levels import this_cpu
+from allwheel._errors import AllwheelError, InputError, UnavailableError
+from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
-from allwheel._settings import load_settings
+from allwheel._source.selection import runnable_levels
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
 from allwheel_workers.settings import WorkerSettings, end_with_parent, hide_secrets

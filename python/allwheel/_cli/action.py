@@ -12,7 +12,7 @@ from pathlib import Path
 
 from allwheel._cli.progress import print_summary
 from allwheel._errors import InputError
-from allwheel._report import Report
+from allwheel._model.report import Report
 
 
 def main() -> int:

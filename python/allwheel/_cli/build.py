@@ -49,7 +49,7 @@ def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, 
     import json
     import platform
 
-    from allwheel._local_build import build_locally
+    from allwheel._pipeline.local_build import build_locally
 
     try:
         with (
@@ -89,7 +89,7 @@ def fetched(
 
     import tempfile
 
-    from allwheel._fetching import fetch_source
+    from allwheel._fetch.sources import fetch_source
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         yield fetch_source(

@@ -31,8 +31,8 @@ def check(wheel: Path, runner: str, as_json: bool, verbose: bool, **given: str |
 
     This runs the wheel's code. The exit status is 1 unless the wheel is shown to be portable.
     """
-    from allwheel._check import check_wheel
-    from allwheel._options import Options, check_given, key_of
+    from allwheel._model.options import Options, check_given, key_of
+    from allwheel._pipeline.check import check_wheel
 
     options = Options.from_json(check_given({key_of(name): value for name, value in given.items()}))
     place = "on this machine" if runner == "host" else "in a container"

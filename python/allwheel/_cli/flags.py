@@ -7,8 +7,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from allwheel._levels import ARCHS, LEVELS
-from allwheel._options import SPECS, OptionSpec, check_given
+from allwheel._cpu.levels import ARCHS, LEVELS
+from allwheel._model.options import SPECS, OptionSpec, check_given
 
 _METAVARS = {"command": "COMMAND", "environment": "NAME=VALUE", "settings": "KEY=VALUE"}
 _SUGGESTIONS = {

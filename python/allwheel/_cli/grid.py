@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from allwheel._cli.remote_output import plain
-from allwheel._events import Event, Kind
-from allwheel._levels import LEVELS
+from allwheel._cpu.levels import LEVELS
+from allwheel._model.events import Event, Kind
 
 _WORDS: dict[Kind, tuple[str, str]] = {
     "started": ("running", "cyan"),

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from allwheel._cli.remote_output import json_flag, plain
+from allwheel._cpu.levels import ARCHS, Cpu, levels_of, this_cpu
 from allwheel._errors import InputError
-from allwheel._levels import ARCHS, Cpu, levels_of, this_cpu
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 
@@ -67,7 +67,7 @@ def doctor(as_json: bool) -> None:
     """
     import json
 
-    from allwheel._diagnosis import diagnose
+    from allwheel._cli.doctor import diagnose
 
     checks = diagnose()
     problems = {check.name for check in checks if check.state == "problem"}

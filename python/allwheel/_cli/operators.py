@@ -31,8 +31,8 @@ Examples:
 @json_flag
 def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from allwheel._client_http import Connection
-    from allwheel._client_models import Token
+    from allwheel._client.connection import Connection
+    from allwheel._client.resources import Token
 
     with closing(Connection()) as service:
         made = service.ask(Token, "POST", "/api/v1/tokens", json={"name": name, "role": role, "projects": projects})
@@ -46,8 +46,8 @@ def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> No
 @json_flag
 def list_tokens(as_json: bool) -> None:
     """List the tokens."""
-    from allwheel._client_http import Connection
-    from allwheel._client_models import Page, Token
+    from allwheel._client.connection import Connection
+    from allwheel._client.resources import Page, Token
 
     with closing(Connection()) as service:
         tokens = service.ask(Page[Token], "GET", "/api/v1/tokens").items
@@ -66,9 +66,9 @@ def list_tokens(as_json: bool) -> None:
 @json_flag
 def revoke(token_id: str, as_json: bool) -> None:
     """Revoke a token for good."""
-    from allwheel._client import path_part
-    from allwheel._client_http import Connection
-    from allwheel._client_models import Token
+    from allwheel._client.client import path_part
+    from allwheel._client.connection import Connection
+    from allwheel._client.resources import Token
 
     with closing(Connection()) as service:
         revoked = service.ask(Token, "DELETE", f"/api/v1/tokens/{path_part(token_id)}")
@@ -79,8 +79,8 @@ def revoke(token_id: str, as_json: bool) -> None:
 
 
 def retire_worker(name: str) -> None:
-    from allwheel._client_http import Connection
-    from allwheel._client_models import Page, Worker
+    from allwheel._client.connection import Connection
+    from allwheel._client.resources import Page, Worker
 
     with closing(Connection()) as service:
         workers = service.ask(Page[Worker], "GET", "/api/v1/workers").items

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from allwheel._cli.remote_output import plain
-from allwheel._events import Event, Listener
+from allwheel._model.events import Event, Listener
 
 if TYPE_CHECKING:
-    from allwheel._report import LevelReport, Report
+    from allwheel._model.report import LevelReport, Report
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def print_summary(report: "Report") -> None:
     from rich.filesize import decimal
     from rich.table import Column, Table
 
-    from allwheel._report import describe, remarks
+    from allwheel._model.report import describe, remarks
 
     click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
     columns = [Column(heading, no_wrap=True) for heading in ("level", "proof", "size", "gain")]

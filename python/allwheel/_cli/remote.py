@@ -11,13 +11,13 @@ from allwheel._cli import remote_output as show
 from allwheel._cli.build import fetched
 from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.progress import print_summary, show_progress
+from allwheel._cpu.levels import ARCHS
 from allwheel._errors import AllwheelError, InputError
-from allwheel._events import Event
-from allwheel._levels import ARCHS
+from allwheel._model.events import Event
 
 if TYPE_CHECKING:
-    from allwheel._client import Client
-    from allwheel._client_models import Build, JobEvent, JobStatus, State, Wheel
+    from allwheel._client.client import Client
+    from allwheel._client.resources import Build, JobEvent, JobStatus, State, Wheel
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -38,7 +38,7 @@ def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def connect() -> "Client":
-    from allwheel._client import Client
+    from allwheel._client.client import Client
 
     return click.get_current_context().with_resource(Client())
 
@@ -83,7 +83,7 @@ def submit(
 
 
 def archs_of_workers(client: "Client") -> list[str]:
-    from allwheel._client_models import Page, Worker
+    from allwheel._client.resources import Page, Worker
 
     workers = client._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
     return sorted({worker.arch for worker in workers if worker.state != "retired"}) or list(ARCHS)
@@ -136,7 +136,7 @@ def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
 
 
 def _print_summaries(client: "Client", build: "Build") -> None:
-    from allwheel._report import Report
+    from allwheel._model.report import Report
 
     for job in build.jobs:
         if job.tests_only:
@@ -146,8 +146,8 @@ def _print_summaries(client: "Client", build: "Build") -> None:
 
 
 def _pip_line(client: "Client", build: "Build") -> str:
-    from allwheel._client import path_part
-    from allwheel._pip_line import has_dependencies, pip_line
+    from allwheel._client.client import path_part
+    from allwheel._client.pip_line import has_dependencies, pip_line
 
     metadata = client._connection.send("GET", f"/files/{path_part(build.wheels[0].filename)}.metadata")
     farm_url = build.url.removesuffix(f"/builds/{build.id}")
@@ -185,7 +185,7 @@ def status(
     build_id: str | None, project: str | None, state: "State | None", limit: int, workers: bool, as_json: bool
 ) -> None:
     """Show a build, the latest builds, or the workers."""
-    from allwheel._client_models import Page, Worker
+    from allwheel._client.resources import Page, Worker
 
     client = connect()
     if workers:
@@ -214,7 +214,7 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
     """Print a build's log."""
     import json
 
-    from allwheel._levels import level_named
+    from allwheel._cpu.levels import level_named
 
     client = connect()
     build = client.build(build_id)

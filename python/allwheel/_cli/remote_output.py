@@ -11,7 +11,7 @@ from allwheel._errors import BuildError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from allwheel._client_models import Build, Failure, Worker
+    from allwheel._client.resources import Build, Failure, Worker
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 

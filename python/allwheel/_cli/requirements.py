@@ -16,14 +16,14 @@ import click
 
 from allwheel._cli.remote import archs_of_workers, save_wheels, watch
 from allwheel._cli.remote_output import plain
-from allwheel._client import Client
-from allwheel._client_http import RefusalError
+from allwheel._client.client import Client
+from allwheel._client.connection import RefusalError
 from allwheel._errors import AllwheelError, InputError
-from allwheel._indexes import Indexes
-from allwheel._lock_files import LockFile
-from allwheel._package_options import read_package_options
-from allwheel._rebuilding import Preparer, Rebuild, open_lock_file
-from allwheel._report import Report
+from allwheel._fetch.indexes import Indexes
+from allwheel._lockfiles.entries import LockFile
+from allwheel._lockfiles.package_options import read_package_options
+from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
+from allwheel._model.report import Report
 
 _FETCHES_AT_ONCE = 8
 _Result = TypeVar("_Result")

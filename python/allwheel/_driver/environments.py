@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .commands import must_run, run
 from .output import StageError, Step
-from .plan import Plan
+from .protocol import Plan
 
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLE_VARIABLES = (

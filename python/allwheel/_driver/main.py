@@ -6,12 +6,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .build import build
-from .check import check
 from .commands import limit_reached
+from .making import build
 from .output import StageError, send
-from .plan import Plan
-from .verify import before_all, set_up_tests, verify
+from .protocol import Plan
+from .verify.levels import before_all, set_up_tests, verify
+from .verify.portability import check
 
 _PHASES: dict[str, Callable[[Plan], object]] = {
     "build": build,

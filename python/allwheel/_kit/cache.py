@@ -13,9 +13,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from allwheel._cpu.levels import this_cpu
 from allwheel._errors import UnavailableError
 from allwheel._kit.compiler import Recipe, build, compiler_identity
-from allwheel._levels import this_cpu
 
 # What GCC and Clang read from the environment that can change their output.
 _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
+from allwheel._cpu.levels import LEVELS, Level, this_cpu
 from allwheel._errors import InputError, UnavailableError
 from allwheel._kit import SOURCE_SUFFIXES
 from allwheel._kit.compiler import CompileError, Recipe, find_compiler
-from allwheel._levels import LEVELS, Level, this_cpu
 
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

@@ -1,11 +1,11 @@
 """Where the driver and the tests execute."""
 
 from allwheel._errors import UnavailableError
+from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Runner
 from allwheel._runners.container import ContainerRunner
 from allwheel._runners.engine import find_engine
 from allwheel._runners.host import HostRunner
-from allwheel._settings import BuilderSettings
 
 __all__ = ["Runner", "choose_runner"]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from allwheel._driver.plan import Plan
-from allwheel._monitor import Monitor
-from allwheel._options import Options
+from allwheel._driver.protocol import Plan
+from allwheel._model.options import Options
+from allwheel._runners.monitor import Monitor
 
 
 @dataclass(frozen=True)

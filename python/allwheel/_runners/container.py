@@ -13,15 +13,15 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from allwheel import _process
-from allwheel._cibuildwheel_config import identifier
 from allwheel._driver.backend import BUNDLE_NAME
-from allwheel._driver.plan import Plan
+from allwheel._driver.protocol import Plan
 from allwheel._errors import BuildError, UnavailableError
+from allwheel._model.settings import BuilderSettings
+from allwheel._runners import process
 from allwheel._runners.base import Request
 from allwheel._runners.engine import Engine
-from allwheel._runners.kit import DRIVER, add_portable_copy, find_qemu, write_kit
-from allwheel._settings import BuilderSettings
+from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_kit
+from allwheel._source.cibuildwheel_config import identifier
 
 _PLATFORMS = {"x86_64": "linux/amd64", "aarch64": "linux/arm64"}
 _PACKAGE = ".allwheel-driver"
@@ -84,7 +84,7 @@ class _ContainerSession:
         lines: list[str] = [""]
         pull = [engine.name, "pull", "--quiet", f"--platform={wanted}", self._image]
         variables = engine.variables(with_proxy=True)
-        _process.stream(pull, lines.append, monitor.check, variables=variables, folder=self._request.workdir)
+        process.stream(pull, lines.append, monitor.check, variables=variables, folder=self._request.workdir)
         platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
         if platform != wanted:
             raise UnavailableError(

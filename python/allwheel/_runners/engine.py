@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 
 from allwheel._errors import UnavailableError
-from allwheel._settings import BuilderSettings
+from allwheel._model.settings import BuilderSettings
 
 # What a client needs to reach its engine and registries. cibuildwheel gets no more, so no CIBW_* changes it.
 _CLIENT_VARIABLES = re.compile(

@@ -18,11 +18,11 @@ from typing import Any, Literal
 
 import uv
 
-from allwheel._driver.plan import Plan
+from allwheel._driver.protocol import Plan
 from allwheel._errors import InputError, UnavailableError
+from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Request
-from allwheel._runners.kit import add_launcher, find_qemu, write_kit
-from allwheel._settings import BuilderSettings
+from allwheel._runners.toolbox import add_launcher, find_qemu, write_kit
 
 # What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
 _PASSED_ON = re.compile(

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from allwheel._client_models import Build, JobStatus, StageStatus
-from allwheel._levels import ARCHS
-from allwheel._report import Report
+from allwheel._client.resources import Build, JobStatus, StageStatus
+from allwheel._cpu.levels import ARCHS
+from allwheel._model.report import Report
 
 _DOING = {
     "prepare": "Preparing",

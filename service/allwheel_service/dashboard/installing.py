@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
-from allwheel._client_models import Wheel
-from allwheel._pip_line import has_dependencies, pip_line
+from allwheel._client.pip_line import has_dependencies, pip_line
+from allwheel._client.resources import Wheel
 from allwheel_service.farm import Farm
 from allwheel_service.views import Views, wheel_row
 

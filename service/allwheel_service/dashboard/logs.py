@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client_models import JobStatus
-from allwheel._farm_protocol import BATCH_EVENTS
+from allwheel._client.resources import JobStatus
+from allwheel._client.worker_protocol import BATCH_EVENTS
 from allwheel_service.farm import Farm
 from allwheel_service.models import EventBatchRow
 

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from packaging.version import Version
 from sqlalchemy import func, select
 
-from allwheel._client_models import State, Wheel
+from allwheel._client.resources import State, Wheel
 from allwheel_service.dashboard import build_page, logs
 from allwheel_service.dashboard.installing import pip_line_for
 from allwheel_service.dashboard.rendering import Page

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from allwheel._options import SPECS
+from allwheel._model.options import SPECS
 from allwheel_service.dashboard import formats, logs
 from allwheel_service.farm import Farm
 from allwheel_service.tokens import Caller

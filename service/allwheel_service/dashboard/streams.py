@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from sqlalchemy import Text, bindparam, cast, exc, select
 
-from allwheel._client_models import UNFINISHED
+from allwheel._client.resources import UNFINISHED
 from allwheel_service.dashboard import logs
 from allwheel_service.dashboard.poller import Poller
 from allwheel_service.dashboard.rendering import Page, Viewer

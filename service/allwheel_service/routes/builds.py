@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from allwheel._client_models import Build, JobEvent, Page, State
+from allwheel._client.resources import Build, JobEvent, Page, State
 from allwheel_service import event_log, intake, jobs
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm

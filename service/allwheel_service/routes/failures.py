@@ -12,8 +12,8 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from allwheel._client.worker_protocol import encodable
 from allwheel._errors import InputError, TooLargeError
-from allwheel._farm_protocol import encodable
 from allwheel_service.errors import RefusedError
 
 _log = logging.getLogger("allwheel.service")

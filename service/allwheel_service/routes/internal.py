@@ -8,8 +8,7 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._errors import TooLargeError
-from allwheel._farm_protocol import (
+from allwheel._client.worker_protocol import (
     CHECKSUM_HEADER,
     EMBEDDED_BROKER,
     LEASE_HEADER,
@@ -21,6 +20,7 @@ from allwheel._farm_protocol import (
     PresenceReply,
     StoredFile,
 )
+from allwheel._errors import TooLargeError
 from allwheel_service import event_log, jobs, results
 from allwheel_service.errors import RefusedError, not_found
 from allwheel_service.models import JobRow, WorkerRow

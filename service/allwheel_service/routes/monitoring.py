@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from allwheel._client_models import Resource, State
+from allwheel._client.resources import Resource, State
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from allwheel._client_models import Page, Project, Wheel, YankRequest
+from allwheel._client.resources import Page, Project, Wheel, YankRequest
 from allwheel_service.farm import Farm
 from allwheel_service.models import WheelRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader

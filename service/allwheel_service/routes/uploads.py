@@ -11,7 +11,7 @@ from fastapi.responses import PlainTextResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from allwheel._client_models import Build
+from allwheel._client.resources import Build
 from allwheel._errors import InputError, TooLargeError
 from allwheel_service import intake
 from allwheel_service.farm import Farm

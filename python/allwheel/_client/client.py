@@ -1,0 +1,149 @@
+"""The Python client of a farm."""
+
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from allwheel._client.connection import Connection
+from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, Wheel
+from allwheel._errors import InputError, UnavailableError
+from allwheel._model.options import check_given
+from allwheel._source.archives import as_archive
+
+# How long `wait` bears with a service that has stopped answering, as it does while it restarts.
+_OUTAGE_SECONDS = 120
+
+
+def path_part(text: str) -> str:
+    if not text.strip("."):
+        raise InputError(f"{text!r} is not a name or an id. List them with 'allwheel status'.")
+    return quote(text, safe="", errors="replace")
+
+
+class Client:
+    """Talks to a farm. Use it in a `with` block, or call `close`.
+
+    `url` defaults to ALLWHEEL_URL and `token` to ALLWHEEL_TOKEN; without them, to a service that this user runs on
+    this machine. Methods raise `InputError` when the service refuses, and `UnavailableError` when it does not answer.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._connection = Connection(url, token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def submit(self, source: str | os.PathLike[str], options: Mapping[str, object] | None = None) -> Build:
+        """Uploads a project's folder, .tar.gz or .zip. `options` has the keys of `[tool.allwheel]`."""
+        fields = {"options": json.dumps(check_given(options or {}))}
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
+            archive = as_archive(os.fspath(source), Path(scratch))
+            # httpx reads a refusal only after it has sent the whole file.
+            self._connection.send("GET", "/api/v1/upload-check", params={"size": archive.stat().st_size})
+            with archive.open("rb") as file:
+                files = {"source": (archive.name.encode(errors="replace").decode(), file)}
+                return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+
+    def build(self, build_id: str) -> Build:
+        return self._connection.ask(Build, "GET", f"/api/v1/builds/{path_part(build_id)}")
+
+    def builds(self, *, project: str | None = None, state: State | None = None) -> Iterator[Build]:
+        """Newest first. Pages are fetched as they are needed."""
+        query = {key: value for key, value in (("project", project), ("state", state)) if value}
+        while True:
+            page = self._connection.ask(Page[Build], "GET", "/api/v1/builds", params=query)
+            yield from page.items
+            if not page.next:
+                return
+            query["after"] = page.next
+
+    def events(self, job_id: str, *, after: int = 0) -> Iterator[JobEvent]:
+        """The events that a job has so far, beyond the one whose id is `after`."""
+        cursor: str | None = str(after)
+        while cursor:
+            path = f"/api/v1/jobs/{path_part(job_id)}/events"
+            page = self._connection.ask(Page[JobEvent], "GET", path, params={"after": cursor})
+            yield from page.items
+            cursor = page.next
+
+    def wait(
+        self,
+        build_id: str,
+        *,
+        timeout: float | None = None,
+        on_status: Callable[[Build], object] | None = None,
+        on_event: Callable[[JobStatus, JobEvent], object] | None = None,
+    ) -> Build:
+        """Returns the build once it has finished, in whichever state. Raises `TimeoutError` after `timeout` seconds.
+
+        `on_status` gets the build each time it is fetched, and `on_event` each event of its jobs, once.
+        """
+        started = time.monotonic()
+        answered_at = None
+        seen: dict[str, int] = {}
+        while True:
+            try:
+                build = self.build(build_id)
+                answered_at = time.monotonic()
+                if on_event:
+                    self._pass_new_events(build, seen, on_event)
+                if on_status:
+                    on_status(build)
+                if build.finished:
+                    return build
+            except UnavailableError:
+                if answered_at is None or time.monotonic() - answered_at > _OUTAGE_SECONDS:
+                    raise
+            waited = time.monotonic() - started
+            if timeout is not None and waited > timeout:
+                raise TimeoutError(f"Build {build_id} has not finished after {timeout:g} seconds.")
+            time.sleep(min(0.25 + waited / 200, 2))
+
+    def _pass_new_events(
+        self, build: Build, seen: dict[str, int], on_event: Callable[[JobStatus, JobEvent], object]
+    ) -> None:
+        for job in build.jobs:
+            if job.last_event_id > seen.get(job.id, 0):
+                for event in self.events(job.id, after=seen.get(job.id, 0)):
+                    seen[job.id] = event.id
+                    on_event(job, event)
+
+    def download(self, wheel: Wheel, folder: str | os.PathLike[str]) -> Path:
+        """Saves the wheel, checked against its hash, with its report and any debug symbols. Returns its path."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        symbols = [wheel.symbols_url.rpartition("/")[2]] if wheel.symbols_url else []
+        # By name and not by the reply's URLs, so that the token goes to this service only.
+        for name in (f"{wheel.filename}.report.json", *symbols, wheel.filename):
+            sha256 = wheel.sha256 if name == wheel.filename else None
+            self._connection.download(f"/files/{path_part(name)}", folder / Path(name).name, sha256)
+        return folder / Path(wheel.filename).name
+
+    def cancel(self, build_id: str) -> Build:
+        return self._connection.ask(Build, "POST", f"/api/v1/builds/{path_part(build_id)}/cancel")
+
+    def retry(self, build_id: str) -> Build:
+        """Returns a new build of a finished one's source and options."""
+        return self._connection.ask(Build, "POST", f"/api/v1/builds/{path_part(build_id)}/retry")
+
+    def wheels(self, project: str) -> list[Wheel]:
+        """A project's published wheels, oldest first."""
+        return self._connection.ask(Page[Wheel], "GET", f"/api/v1/projects/{path_part(project)}/wheels").items
+
+    def yank(self, filename: str, reason: str = "") -> Wheel:
+        """Makes installers skip the wheel unless its version is pinned."""
+        return self._connection.ask(Wheel, "PUT", f"/api/v1/wheels/{path_part(filename)}/yank", json={"reason": reason})
+
+    def unyank(self, filename: str) -> Wheel:
+        return self._connection.ask(Wheel, "DELETE", f"/api/v1/wheels/{path_part(filename)}/yank")

@@ -1,0 +1,108 @@
+"""HTTP to the service, for the client and the workers: failures become our own errors."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from allwheel._client.discovery import default_token, default_url
+from allwheel._client.resources import ErrorReply
+from allwheel._errors import InputError, UnavailableError
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class RefusalError(InputError):
+    """The service understood the request and turned it down."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class DiskFullError(UnavailableError):
+    """Unlike the other reasons to be unavailable, this one does not pass by itself."""
+
+
+class Connection:
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 600) -> None:
+        given = (url or default_url()).rstrip("/")
+        try:
+            parsed = httpx.URL(given)
+        except httpx.InvalidURL:
+            parsed = httpx.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise InputError("The service's URL is not valid. Set ALLWHEEL_URL to one like https://wheels.example.org.")
+        self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
+        token = (token or parsed.password or default_token(self.url)).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token holds characters that no token has. Copy it again.")
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(timeout, connect=10),
+            # A proxy cannot reach this machine's loopback, and must not see the token.
+            mounts={f"all://{host}": None for host in ("127.0.0.1", "[::1]", "localhost")},
+            # Loading the certificates is slow, and redirects are never followed.
+            verify=parsed.scheme == "https",
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    @contextmanager
+    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, **arguments) as response:
+                if not response.is_success:
+                    raise self._error(response)
+                yield response
+        except httpx.RequestError as error:
+            raise UnavailableError(
+                f"The service at {self.url} does not answer ({str(error) or type(error).__name__}). "
+                "Start it with 'allwheel serve', or set ALLWHEEL_URL."
+            ) from None
+
+    def send(self, method: str, path: str, **arguments: Any) -> bytes:
+        with self.stream(method, path, **arguments) as response:
+            return response.read()
+
+    def ask(self, model: type[_Model], method: str, path: str, **arguments: Any) -> _Model:
+        try:
+            return model.model_validate_json(self.send(method, path, **arguments))
+        except ValidationError:
+            raise UnavailableError(f"The reply from {self.url} is not a farm's. Check ALLWHEEL_URL.") from None
+
+    def download(self, path: str, destination: Path, sha256: str | None = None, **arguments: Any) -> None:
+        """`destination` appears whole, or not at all."""
+        digest = hashlib.sha256()
+        with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as folder:
+            partial = Path(folder, "file")
+            with self.stream("GET", path, **arguments) as response, partial.open("wb") as file:
+                for chunk in response.iter_bytes():
+                    digest.update(chunk)
+                    file.write(chunk)
+            if sha256 and digest.hexdigest() != sha256:
+                message = f"{destination.name} arrived with the wrong SHA-256. Try again, then tell the operator."
+                raise RefusalError(message, "checksum")
+            partial.replace(destination)
+
+    def _error(self, response: httpx.Response) -> Exception:
+        try:
+            problem = ErrorReply.model_validate_json(response.read()).error
+        except ValidationError:
+            answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
+            if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+                return RefusalError(f"{answer}. Send less, or raise the limit of the proxy in front.", "too_large")
+            moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
+            return UnavailableError(f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service.")
+        if response.status_code == httpx.codes.INSUFFICIENT_STORAGE:
+            return DiskFullError(problem.message)
+        if response.is_server_error:
+            return UnavailableError(problem.message)
+        return RefusalError(problem.message, problem.code)

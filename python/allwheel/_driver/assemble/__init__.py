@@ -1,0 +1,1 @@
+"""From the levels' wheels to the files of one."""

@@ -1,0 +1,100 @@
+"""Unpacks the levels' wheels, and lines up their files."""
+
+from __future__ import annotations
+
+import filecmp
+import re
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..build.builder import LevelBuild
+from ..elf import Elf, read_elf
+from ..output import StageError, Step
+from ..protocol import Plan
+
+_REWRITTEN = re.compile(r"[^/]+\.dist-info/(RECORD|WHEEL|sboms/.*)")
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: str
+    kind: str
+    """module, library, executable or grafted."""
+    builds: dict[str, Elf]
+    """By level, lowest first. Only a grafted library may lack some."""
+
+    @property
+    def lowest(self) -> Elf:
+        return next(iter(self.builds.values()))
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+
+@dataclass(frozen=True)
+class Inventory:
+    tree: Path
+    """The lowest level's files."""
+    binaries: list[Binary]
+    warnings: list[str]
+
+
+def take_inventory(step: Step, plan: Plan, builds: list[LevelBuild]) -> Inventory:
+    trees = {build.level.name: plan.folder_of(build.level) / "unpacked" for build in builds}
+    found: dict[str, dict[str, Elf]] = {}
+    plain: dict[str, set[str]] = {}
+    for build in builds:
+        level = build.level.name
+        for name in _unpack(build.wheel, trees[level]):
+            elf = read_elf(trees[level] / name, plan.arch)
+            if elf:
+                found.setdefault(name, {})[level] = elf
+            elif not _REWRITTEN.fullmatch(name):
+                plain.setdefault(name, set()).add(level)
+
+    own_files = frozenset().union(*(build.own_files for build in builds))
+    binaries = [Binary(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())]
+    for binary in binaries:
+        lacking = [level for level in trees if level not in binary.builds]
+        if lacking and binary.kind in ("module", "library"):
+            raise StageError(
+                step,
+                f"{binary.path} was built for {', '.join(binary.builds)} but not for {', '.join(lacking)}. "
+                f"The log of {lacking[0]} shows why: fix that, or ship only the former with the levels option.",
+            )
+    lowest = next(iter(trees.values()))
+    differing = [name for name, levels in sorted(plain.items()) if not _is_same_everywhere(name, levels, trees)]
+    warning = f"These files differ between levels, and are shipped as the lowest has them: {listed(differing)}."
+    return Inventory(lowest, binaries, [warning] if differing else [])
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _unpack(wheel: Path, tree: Path) -> list[str]:
+    shutil.rmtree(tree, ignore_errors=True)
+    with zipfile.ZipFile(wheel) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        paths = [Path(archive.extract(member, tree)) for member in members]
+    for member, path in zip(members, paths):
+        path.chmod(0o755 if (member.external_attr >> 16) & 0o111 else 0o644)
+    return [str(path.relative_to(tree)) for path in paths]
+
+
+def _kind(name: str, builds: dict[str, Elf], own_files: frozenset[str]) -> str:
+    elf = next(iter(builds.values()))
+    # Executables first: auditwheel moves those that need a grafted library.
+    if elf.is_executable:
+        return "executable"
+    if name not in own_files:
+        return "grafted"
+    return "module" if elf.hooks else "library"
+
+
+def _is_same_everywhere(name: str, levels: set[str], trees: dict[str, Path]) -> bool:
+    first, *others = (tree / name for tree in trees.values())
+    return len(levels) == len(trees) and all(filecmp.cmp(first, other, shallow=False) for other in others)

@@ -1,0 +1,1 @@
+"""One ordinary wheel for each level."""

@@ -1,0 +1,153 @@
+"""Puts the shim in the way of every compiler that a build might call."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ..environments import Venv, find_tool, first_on_path
+from ..protocol import LevelPlan, Plan
+from ..shim import compile as shim
+from ..shim.compile import SHIM_FOLDER
+from .records import Records
+
+_COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95|flang|flang-new)(-?[\d.]+)?"
+_COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "LDSHARED", "LDCXXSHARED", "CARGO_TARGET_{}_LINKER")
+_MEMORY_PER_COMPILE = 2**30
+# A fixed date for __DATE__ and for archives: the earliest that a zip file can hold in any time zone.
+_EPOCH = "315619200"
+
+
+class Toolchain:
+    """The compilers as one level's build sees them."""
+
+    def __init__(self, plan: Plan, level: LevelPlan, folder: Path, source: Path, profile: str = "") -> None:
+        """`profile` is "generate" or "use" in a profile-guided build."""
+        self.plan = plan
+        self.folder = folder
+        self.source = source
+        self.shims = folder / SHIM_FOLDER
+        self.profiles = folder / "profiles"
+        self._config = folder / "shim.settings"
+        self._records = folder / "records"
+        shared = {name: plan.work / name for name in ("probes", "slots", "symbols")}
+        for each in (self.shims, folder / "tmp", folder / "scratch", *shared.values()):
+            each.mkdir(parents=True, exist_ok=True)
+        self._records.write_bytes(b"")
+        config = {
+            **{name: str(path) for name, path in shared.items()},
+            "arch": plan.arch,
+            "flags": level.flags,
+            "rust_flags": level.rust_flags,
+            "python_flags": (sysconfig.get_config_var("CFLAGS") or "").split(),
+            "drop_flags": plan.drop_flags,
+            "fp_contract": plan.fp_contract,
+            "debug_symbols": plan.debug_symbols,
+            "profile": profile,
+            "profiles": str(self.profiles),
+            # The last match wins. No binary names the folder that it was built in.
+            "prefixes": [(plan.root, "/allwheel"), (str(folder), "/allwheel/level"), (str(source), ".")],
+            "include": str(plan.kit / "include"),
+            "records": str(self._records),
+            "scratch": str(folder / "scratch"),
+            "slot_count": _slot_count(),
+            "ccache": find_tool(plan, "ccache") if plan.cache_folder else None,
+            "ccache_variables": _ccache_variables(plan),
+        }
+        self._config.write_bytes(marshal.dumps(config))
+
+    def records(self) -> Records:
+        return Records(self._records, self.source)
+
+    def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """`variables`, changed so that every compiler that they lead to is reached through the shim."""
+        pattern = re.compile(rf"({self.plan.arch}-[\w.-]+-)?{_COMPILER}")
+        for folder in os.get_exec_path(variables):
+            with suppress(OSError):
+                for name in filter(pattern.fullmatch, os.listdir(folder)):  # noqa: PTH208
+                    self._write_shim(name, name)
+        changed = {
+            "SOURCE_DATE_EPOCH": _EPOCH,
+            "PYTHONHASHSEED": "0",
+            **first_on_path(self.shims, variables),
+            "TMPDIR": str(self.folder / "tmp"),
+            "RUSTC_WRAPPER": str(self._write_shim("rustc-wrapper", "rustc")),
+            # A cache in front of the shim would not see the level's flags, and would mix the levels up.
+            "CCACHE_DISABLE": "1",
+            "SCCACHE_RECACHE": "1",
+        }
+        names = [name.format(f"{self.plan.arch.upper()}_UNKNOWN_LINUX_GNU") for name in _COMPILER_VARIABLES]
+        changed.update({name: self._by_name(variables[name]) for name in names if name in variables})
+        for command in _absolute_in_sysconfig().values():
+            self._by_name(command)
+        return changed
+
+    def _by_name(self, command: str) -> str:
+        for path in _absolute_compilers(command):
+            self._write_shim(_pinned_name(path), path)
+        return _with_pinned_names(command)
+
+    def _write_shim(self, name: str, compiler: str) -> Path:
+        script = self.shims / name
+        start = f"import sys; sys.path.append({str(self.plan.kit)!r}); from {shim.__name__} import main; main()"
+        if not script.exists():
+            words = [sys.executable, "-I", "-S", "-c", start, str(self._config), compiler]
+            script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+            script.chmod(0o755)
+        return script
+
+
+def redirect_sysconfig(venv: Venv) -> None:
+    """Some Pythons name their compiler by an absolute path, which would pass the shim by."""
+    changed = {name: _with_pinned_names(command) for name, command in _absolute_in_sysconfig().items()}
+    if changed:
+        line = f"import sysconfig; sysconfig.get_config_vars().update({changed!r})\n"
+        (venv.site_packages / "allwheel-compilers.pth").write_text(line)
+
+
+def _absolute_in_sysconfig() -> dict[str, str]:
+    commands = {name: str(sysconfig.get_config_var(name) or "") for name in _COMPILER_VARIABLES}
+    return {name: command for name, command in commands.items() if _absolute_compilers(command)}
+
+
+def _absolute_compilers(command: str) -> list[str]:
+    return [word for word in command.split() if re.fullmatch(rf"/(.*[/-])?{_COMPILER}", word) and shutil.which(word)]
+
+
+def _pinned_name(path: str) -> str:
+    """It ends as the compiler's own name does, since build tools go by that."""
+    return "pinned" + re.sub(r"[^\w+.]", "_", str(Path(path).parent)) + "-" + Path(path).name
+
+
+def _with_pinned_names(command: str) -> str:
+    compilers = _absolute_compilers(command)
+    return re.sub(r"\S+", lambda word: _pinned_name(word[0]) if word[0] in compilers else word[0], command)
+
+
+def _ccache_variables(plan: Plan) -> dict[str, str]:
+    return {
+        "CCACHE_DIR": f"{plan.cache_folder}/ccache",
+        "CCACHE_MAXSIZE": f"{plan.cache_limit // 1024}Ki",
+        "CCACHE_COMPILERCHECK": "%compiler% --version",
+        "CCACHE_DEPEND": "1",
+        # Each tree was copied a moment ago, which ccache would take for an edit in progress.
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
+        **({} if plan.read_cache else {"CCACHE_RECACHE": "1"}),
+    }
+
+
+def _slot_count() -> int:
+    """One more than the cores, so that none idles while a level starts or links."""
+    memory = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            memory.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return max(1, min(len(os.sched_getaffinity(0)) + 1, min(memory) // _MEMORY_PER_COMPILE))

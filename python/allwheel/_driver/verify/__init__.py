@@ -1,0 +1,1 @@
+"""Installs a wheel and runs it."""

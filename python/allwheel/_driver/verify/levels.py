@@ -1,0 +1,181 @@
+"""Tests the final wheel on every level. A run counts only if that level really loaded."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..assemble.inventory import listed
+from ..build.builder import levels_advice
+from ..commands import run_before
+from ..environments import Venv, base_variables, with_project_variables
+from ..output import StageError, Step
+from ..protocol import LevelPlan, Plan
+from .emulation import DEPENDENCY_LIMIT, Emulator
+from .subject import Subject, Targets, tested
+
+
+def before_all(plan: Plan) -> None:
+    """For a job that only tests, in a container that the build has not prepared."""
+    step = Step("prepare")
+    if plan.before_all:
+        venv = Venv(plan, plan.work / "environment")
+        venv.create(step, with_pip=True)
+        variables = with_project_variables(step, plan, venv.activated(base_variables(plan)), plan.project)
+        run_before(step, "before-all", plan.expand(plan.before_all), variables, plan.project)
+
+
+def set_up_tests(plan: Plan) -> None:
+    with Step("verify").running() as step:
+        Subject(plan).testbed.set_up(step)
+
+
+def verify(plan: Plan) -> dict[str, Any]:
+    """Levels take turns, since tests may use fixed ports and files."""
+    verifier = _Verifier(plan)
+    shipped = [level for level in plan.levels if level.name in verifier.subject.levels]
+    levels = [level for level in shipped if level.runs]
+    for level in shipped:
+        if not level.runs:
+            Step("verify", level.name).say("skipped", "not run: no machine here has this level")
+    try:
+        native = {level.name: verifier.run_natively(level) for level in levels}
+    except StageError as failure:
+        # Mending a loud fault would otherwise cost a second build to learn of a silent one.
+        with suppress(StageError):
+            if plan.compare_command and (difference := verifier.difference(levels)):
+                failure.cause += f"\nBesides, on {difference.step.level}: {difference.cause}"
+        raise
+    if plan.compare_command:
+        with Step("compare").running():
+            if difference := verifier.difference(levels):
+                raise difference
+    emulated = {level.name: verifier.run_emulated(level) for level in levels}
+    return {"native": native, "emulated": emulated, "warnings": sorted(verifier.warnings)}
+
+
+class _Verifier:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.subject = Subject(plan)
+        self.variables = self.subject.testbed.variables(Step("verify"))
+        self.warnings: set[str] = set()
+        self._import_errors: dict[str, dict[str, str]] = {}
+        self._imported: dict[str, str] = {}
+
+    def run_natively(self, level: LevelPlan) -> dict[str, object]:
+        with Step("verify", level.name).running() as step:
+            self._import(step, level)
+            if not self.plan.test_command:
+                self._require_loaded(step, level, "the import")
+                return {"outcome": "imported"}
+            done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
+            if done.status:
+                raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
+            self._require_loaded(step, level, "test-command")
+            return tested(done)
+
+    def _import(self, step: Step, level: LevelPlan) -> None:
+        command = self.subject.import_command(self.subject.targets(level.name))
+        done = self.subject.run(step, command, self.subject.traced(self.variables, level.name))
+        result = self.subject.import_result()
+        if not result or (done.status and not result["errors"]):
+            raise StageError(step, f"Python {done.ending} while it imported the wheel's modules.", done.tail)
+        errors = result["errors"]
+        for name, error in errors.items():
+            # With tests to vouch for the wheel, a module may need a set-up that a bare import lacks.
+            if not self.plan.test_command and name not in result["missing"]:
+                raise StageError(step, f"{name} cannot be imported: {error}", done.tail)
+            self.warnings.add(f"{name} could not be imported by itself ({error}).")
+        self._imported.update(dict.fromkeys(result["imported"], level.name))
+        self._import_errors[level.name] = errors
+        for failing, messages in self._import_errors.items():
+            for name in sorted(messages.keys() & self._imported.keys()):
+                cause = f"{name} cannot be imported, though it can on {self._imported[name]}: {messages[name]}"
+                if failing != level.name:
+                    upwards = [each.name for each in self.plan.levels if each.index >= level.index]
+                    cause += f"\nTo ship it for {level.name} and up only, set {levels_advice(upwards)}."
+                raise StageError(Step("verify", failing), cause)
+        if result["flush"]:
+            self.warnings.add(
+                f"Importing {listed(result['flush'])} makes the whole process flush subnormal numbers to zero, as "
+                "-ffast-math does at link time. To prevent that, put the flag in drop-flags."
+            )
+
+    def _require_loaded(self, step: Step, level: LevelPlan, what: str) -> None:
+        loaded = self.subject.levels_loaded()
+        if level.name in loaded:
+            return
+        if loaded:
+            cause = f"{what} loaded {', '.join(sorted(loaded))} instead. It must leave ALLWHEEL_LEVEL as it is."
+        else:
+            errors = " ".join(self._import_errors.get(level.name, {}).values())
+            cause = (
+                f"{what} never loaded the installed wheel's compiled code, so it proves nothing. It must use this "
+                "environment's python, keep its variables, and not import the source tree. Tools and optional "
+                f"dependencies belong in test-requires. {errors}"
+            )
+        raise StageError(step, cause.strip())
+
+    def difference(self, levels: list[LevelPlan]) -> StageError | None:
+        """What is wrong with compare-command's results. Raises if the command itself fails."""
+        expected = self._compared_output(levels[0])
+        for level in levels[1:]:
+            found = self._compared_output(level)
+            if found == expected:
+                continue
+            again = self._compared_output(levels[0])
+            if again != expected:
+                difference = _first_difference(("first run", expected), ("second run", again))
+                cause = "compare-command prints something else each time. Leave out times, addresses and chance."
+                return StageError(Step("compare", levels[0].name), f"{cause}\n{difference}")
+            return StageError(
+                Step("compare", level.name),
+                f"compare-command prints other results here than on {levels[0].name}. Machines would disagree: "
+                "fix the project, or ship only levels that agree.\n"
+                + _first_difference((levels[0].name, expected), (level.name, found)),
+            )
+        return None
+
+    def _compared_output(self, level: LevelPlan) -> bytes:
+        step = Step("compare", level.name)
+        variables = {"PYTHONHASHSEED": "0", **self.subject.traced(self.variables, level.name)}
+        output, _ = self.subject.testbed.output_of(step, "compare-command", self.plan.compare_command, variables)
+        self._require_loaded(step, level, "compare-command")
+        return output
+
+    def run_emulated(self, level: LevelPlan) -> dict[str, object]:
+        step = Step("emulate", level.name)
+        emulator = Emulator(self.subject, step, level, self.variables)
+        if emulator.unavailable:
+            step.say("skipped", emulator.unavailable)
+            return {"outcome": "not run", "note": emulator.unavailable}
+        with step.running():
+            return {"cpu": emulator.cpu, **self._emulate(emulator, level)}
+
+    def _emulate(self, emulator: Emulator, level: LevelPlan) -> Mapping[str, object]:
+        targets = self.subject.targets(level.name)
+        _, obstacle = emulator.attempt(self.subject.import_command(targets, self._import_errors[level.name]))
+        so_far = {"outcome": "imported"}
+        if obstacle:
+            # Opening the variants still runs their constructors.
+            wanted = {*targets.modules, *targets.libraries}
+            variants = [each["variants"][level.name] for each in self.subject.binaries if each["path"] in wanted]
+            _, also = emulator.attempt(self.subject.import_command(Targets(libraries=variants)))
+            so_far = {"outcome": "not run" if also else "loaded", "note": obstacle}
+        wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds
+        if not wants_tests or obstacle.endswith(DEPENDENCY_LIMIT):
+            return so_far
+        done, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
+        return {**so_far, "note": f"not tested: {obstacle}"} if obstacle else tested(done)
+
+
+def _first_difference(first: tuple[str, bytes], second: tuple[str, bytes]) -> str:
+    lines = itertools.zip_longest(first[1].split(b"\n"), second[1].split(b"\n"), fillvalue=b"(the output has ended)")
+    number, (old, new) = next((number, pair) for number, pair in enumerate(lines, 1) if pair[0] != pair[1])
+    column = next((index for index, pair in enumerate(zip(old, new)) if pair[0] != pair[1]), min(len(old), len(new)))
+    start = max(column - 100, 0)
+    shown = [line[start : start + 300].decode(errors="replace") for line in (old, new)]
+    return f"--- {first[0]}\n+++ {second[0]}\n@@ line {number} @@\n-{shown[0]}\n+{shown[1]}"

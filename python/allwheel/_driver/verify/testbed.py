@@ -1,0 +1,90 @@
+"""A clean environment with one wheel and the test requirements, away from the source tree."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from ..commands import Done, command_failure, run, run_before
+from ..environments import Venv, base_variables, with_project_variables
+from ..output import StageError, Step
+from ..protocol import Plan
+
+
+class Testbed:
+    def __init__(self, plan: Plan, folder: Path, wheel: Path) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.wheel = wheel
+        self.venv = Venv(plan, folder / "environment")
+        self.cwd = folder / "tests"
+
+    def variables(self, step: Step) -> dict[str, str]:
+        variables = self.venv.activated(base_variables(self.plan))
+        return self.venv.activated(with_project_variables(step, self.plan, variables, self.plan.project))
+
+    def set_up(self, step: Step) -> None:
+        plan = self.plan
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.venv.create(step, with_pip=bool(plan.before_test) or "pip" in plan.test_command)
+        variables = self.variables(step)
+        if plan.before_test:
+            run_before(step, "before-test", plan.expand(plan.before_test, wheel=self.wheel), variables, plan.project)
+        extras = f"[{','.join(plan.test_extras)}]" if plan.test_extras else ""
+        # before-test may have installed another copy of the project.
+        wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]
+        wanted += [word for each in plan.test_requires for word in _words(plan.expand(each))]
+        self.venv.install(step, "the wheel and the test requirements", wanted, variables)
+
+    def refresh_sources(self, step: Step) -> None:
+        """Nothing that one run leaves behind reaches the next."""
+        shutil.rmtree(self.cwd, ignore_errors=True)
+        self.cwd.mkdir(parents=True)
+        for name in self.plan.test_sources:
+            source, copy = self.plan.project / name, self.cwd / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, copy, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+            elif source.is_file():
+                shutil.copy2(source, copy)
+            else:
+                raise StageError(
+                    step,
+                    f"test-sources names {name!r}, which is not in the source. Source distributions often leave "
+                    "tests out: build from the repository, or set the option to something else.",
+                )
+
+    def run(
+        self,
+        step: Step,
+        command: str,
+        variables: Mapping[str, str],
+        *,
+        seconds: float | None = None,
+        stdout: IO[bytes] | None = None,
+    ) -> Done:
+        self.refresh_sources(step)
+        expanded = self.plan.expand(command, wheel=self.wheel)
+        return run(step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout)
+
+    def failure(self, step: Step, option: str, command: str, done: Done) -> StageError:
+        expanded = self.plan.expand(command, wheel=self.wheel)
+        return command_failure(step, option, expanded, done, self.cwd, self.plan.project)
+
+    def output_of(self, step: Step, option: str, command: str, variables: Mapping[str, str]) -> tuple[bytes, float]:
+        """Its standard output and its seconds."""
+        with tempfile.TemporaryFile(dir=self.folder) as output:
+            done = self.run(step, command, variables, stdout=output)
+            if done.status:
+                raise self.failure(step, option, command, done)
+            output.seek(0)
+            return output.read(), done.seconds
+
+
+def _words(requirement: str) -> list[str]:
+    """An item can also be an installer's option, such as `-r requirements.txt`."""
+    return shlex.split(requirement) if requirement.startswith("-") else [requirement]

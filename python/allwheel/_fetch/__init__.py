@@ -1,0 +1,1 @@
+"""Sources from package indexes and from git."""

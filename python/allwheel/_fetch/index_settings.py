@@ -1,0 +1,113 @@
+"""The indexes that the user has set up for pip or uv, in variables and configuration files."""
+
+import configparser
+import os
+import re
+import sys
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from allwheel._errors import InputError
+from allwheel._model.settings import BuilderSettings
+
+
+@dataclass(frozen=True)
+class IndexSettings:
+    index_url: str = ""
+    """Empty for the public index."""
+    extra_index_urls: tuple[str, ...] = ()
+    first_index_urls: tuple[str, ...] = ()
+    """uv's extra indexes. The first that has a project's source is the only one used for it."""
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    trusted_hosts: tuple[str, ...] = ()
+    cert: str = ""
+    client_cert: str = ""
+    proxy: str = ""
+
+
+def read_index_settings() -> IndexSettings:
+    """Variables beat files, and within each, ours beat pip's, which beat uv's."""
+    pip, uv = _pip_settings(), _uv_settings()
+    # uv uses an explicit index only for the packages that a project ties to it.
+    uv_indexes = [each for each in uv.get("index", []) if "url" in each and not each.get("explicit")]
+    uv_default = next((each["url"] for each in uv_indexes if each.get("default")), uv.get("index-url", ""))
+    uv_first = [
+        *(re.sub(r"^[\w.-]+=", "", url) for url in _variable("UV_INDEX", "UV_EXTRA_INDEX_URL").split()),
+        *(each["url"] for each in uv_indexes if not each.get("default")),
+        *uv.get("extra-index-url", []),
+    ]
+    from_variable = _variable("ALLWHEEL_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
+    return IndexSettings(
+        index_url=from_variable or pip.get("index-url") or uv_default,
+        extra_index_urls=tuple((_variable("ALLWHEEL_EXTRA_INDEX_URL") or pip.get("extra-index-url", "")).split()),
+        first_index_urls=tuple(uv_first),
+        find_links=tuple(pip.get("find-links", "").split()),
+        no_index=configparser.RawConfigParser.BOOLEAN_STATES.get(pip.get("no-index", "").lower(), False),
+        trusted_hosts=tuple(pip.get("trusted-host", "").split()),
+        cert=_variable("ALLWHEEL_CA_BUNDLE") or pip.get("cert") or _variable("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"),
+        client_cert=pip.get("client-cert", ""),
+        proxy=_variable("ALLWHEEL_PROXY") or pip.get("proxy", ""),
+    )
+
+
+def with_configured_indexes(settings: BuilderSettings) -> BuilderSettings:
+    """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs."""
+    user = read_index_settings()
+
+    def remote(*urls: str) -> str:
+        return " ".join(url for url in urls if url.startswith(("http://", "https://")))
+
+    cert = Path(user.cert).expanduser()
+    found = {
+        "index_url": remote(user.index_url),
+        "extra_index_url": remote(*user.first_index_urls, *user.extra_index_urls),
+        "ca_bundle": cert if cert.is_file() else None,
+        "proxy": user.proxy,
+    }
+    return settings.model_copy(update={name: value for name, value in found.items() if not getattr(settings, name)})
+
+
+def _variable(*names: str) -> str:
+    return next(filter(None, map(os.environ.get, names)), "")
+
+
+def _pip_settings() -> dict[str, str]:
+    parser = configparser.RawConfigParser()
+    try:
+        parser.read(_pip_files(), encoding="utf-8-sig")
+    except (configparser.Error, UnicodeError) as error:
+        # The parser's message quotes the line, which may hold a password.
+        name = getattr(error, "source", "A pip.conf")
+        raise InputError(f"{name} is not an INI file in UTF-8. Check it with 'pip config debug'.") from None
+    pairs = [pair for name in ("global", "install", "download") if name in parser for pair in parser.items(name)]
+    pairs += [(name.removeprefix("PIP_"), value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {name.lower().replace("_", "-").removeprefix("--"): value for name, value in pairs if value}
+
+
+def _pip_files() -> list[Path]:
+    """Those that pip reads, the weakest first."""
+    named = os.environ.get("PIP_CONFIG_FILE", "")
+    if named == os.devnull:
+        return []
+    folders = [*map(Path, platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)), Path("/etc")]
+    if not (named and Path(named).exists()):
+        folders += [Path.home() / ".pip", Path.home() / ".config" / "pip", platformdirs.user_config_path("pip")]
+    folders.append(Path(os.environ.get("VIRTUAL_ENV") or sys.prefix))
+    return [*(folder / "pip.conf" for folder in folders), *([Path(named)] if named else [])]
+
+
+def _uv_settings() -> dict[str, Any]:
+    named = _variable("UV_CONFIG_FILE")
+    usual = [] if _variable("UV_NO_CONFIG") else [Path("/etc/uv"), platformdirs.user_config_path("uv")]
+    settings: dict[str, Any] = {}
+    for path in filter(Path.is_file, [Path(named)] if named else [folder / "uv.toml" for folder in usual]):
+        try:
+            settings |= tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {error}. Correct it, or set UV_NO_CONFIG=1.") from None
+    return settings

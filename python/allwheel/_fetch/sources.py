@@ -1,0 +1,140 @@
+"""Turns a SOURCE that is a requirement or a URL into an archive, and the options that go with it."""
+
+import re
+import sys
+import zipfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import parse_wheel_filename
+from unearth import Link
+
+from allwheel._errors import InputError, UnavailableError
+from allwheel._fetch.git import check_out, parse_git_url, without_credentials
+from allwheel._fetch.index_settings import read_index_settings
+from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
+from allwheel._source.packing import pack
+from allwheel._wheel.contents import as_option, contents_of
+
+_THIS_PYTHON = f"3.{sys.version_info.minor}"
+
+
+Fetched = tuple[str, dict[str, Any]]
+
+
+def fetch_sdist(requirement: str, folder: Path) -> Path:
+    """Saves the source distribution of the newest release that matches."""
+    with Indexes(read_index_settings()) as indexes:
+        return download_sdist(indexes, indexes.release(_requirement(requirement), [_THIS_PYTHON]), folder)
+
+
+def fetch_source(
+    source: str, given: Mapping[str, Any], scratch: Path, default_archs: Sequence[str], say: Callable[[str], None]
+) -> Fetched:
+    """Returns the archive and its options. `default_archs` are those that may be built if `given` names none."""
+    if parse_git_url(source):
+        return _fetch_url(source, given, scratch, say)
+    requirement = _requirement(source)
+    if requirement.url:
+        return _fetch_url(requirement.url, {"name": requirement.name, **given}, scratch, say)
+    with Indexes(read_index_settings()) as indexes:
+        try:
+            release = indexes.release(requirement, target_pythons(given))
+        except (InputError, UnavailableError) as error:
+            if source != requirement.name:
+                raise
+            raise type(error)(f"There is no file or folder {source!r}, nor a package to fetch. {error}") from None
+        say(f"Fetching {release.name} {release.version} from the package index.")
+        sdist = download_sdist(indexes, release, scratch)
+        return str(sdist), rebuild_options(indexes, release, given, scratch, default_archs, say)
+
+
+def target_pythons(given: Mapping[str, Any]) -> list[str]:
+    return list(given.get("python") or [_THIS_PYTHON])
+
+
+def _requirement(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        requirement = None
+    if requirement and (requirement.url or not (is_archive_name(text) or text.endswith((".txt", ".toml")))):
+        return requirement
+    raise InputError(
+        f"There is no file or folder {without_credentials(text)!r}. Give a project's folder, .tar.gz or .zip, "
+        "a git URL, or a requirement such as hnswlib==0.8.0."
+    )
+
+
+def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable[[str], None]) -> Fetched:
+    url = parse_git_url(text)
+    if not url:
+        raise InputError(f"Cannot fetch {without_credentials(text)!r}. Give the URL of a git repository or an archive.")
+    options = {**({"package-dir": url.subdirectory} if url.subdirectory else {}), **given}
+    say(f"Fetching {without_credentials(text)}")
+    if not text.startswith("git+") and is_archive_name(url.name.partition("?")[0]):
+        with Indexes(read_index_settings()) as indexes:
+            return str(indexes.download(File.at(Link(text)), scratch)), options
+    archive = scratch / f"{url.name}.tar.gz"
+    # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
+    pack(scratch / "checkout", archive, modified=check_out(url, scratch / "checkout"))
+    return str(archive), options
+
+
+def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
+    if not release.sdists:
+        raise InputError(f"{release.name} {release.version} has no source distribution. Give its git URL instead.")
+    sdist = min(release.sdists, key=lambda file: file.stated_hashes.isdisjoint(allowed_hashes))
+    return indexes.download(sdist, folder, allowed_hashes)
+
+
+def rebuild_options(
+    indexes: Indexes,
+    release: Release,
+    given: Mapping[str, Any],
+    scratch: Path,
+    default_archs: Sequence[str],
+    say: Callable[[str], None],
+) -> dict[str, Any]:
+    """`given`, and what holds the build to the release: its name, its version and its published wheel's contents."""
+    by_arch: dict[str, set[str]] = {}
+    for arch in given.get("archs") or default_archs:
+        wheel = _nearest_wheel(release, arch, target_pythons(given)[0])
+        by_arch[arch] = _published_contents(indexes, wheel, scratch) if wheel else set()
+    published = as_option(by_arch)
+    if not published:
+        say(f"{release.name} {release.version} has no published Linux wheel to compare the rebuild with.")
+    # Only the user can accept a loss, so the project's own accept-loss is replaced.
+    held = {"must-contain": [*published, *given.get("must-contain", [])], "accept-loss": given.get("accept-loss", [])}
+    return {"name": release.name, "version": release.version, **given, **(held if published else {})}
+
+
+def is_manylinux(wheel: File, arch: str) -> bool:
+    platforms = wheel.name.removesuffix(".whl").rpartition("-")[2].split(".")
+    return any(re.fullmatch(rf"(manylinux\w+|linux)_{arch}", platform) for platform in platforms)
+
+
+def _nearest_wheel(release: Release, arch: str, python: str) -> File | None:
+    wanted = int(python.removesuffix("t").partition(".")[2])
+
+    def distance(wheel: File) -> tuple[bool, int, bool]:
+        _, _, build_tag, tags = parse_wheel_filename(wheel.name)
+        minors = [int(match[1]) for tag in tags if (match := re.fullmatch(r"cp3(\d+)", tag.interpreter))]
+        gap = min((abs(minor - wanted) for minor in minors), default=99)
+        other_threading = any(tag.abi.endswith("t") for tag in tags) != python.endswith("t")
+        # One with a build tag may be an earlier rebuild, from a farm among the user's indexes.
+        return bool(build_tag), gap, other_threading
+
+    return min((wheel for wheel in release.wheels if is_manylinux(wheel, arch)), key=distance, default=None)
+
+
+def _published_contents(indexes: Indexes, wheel: File, scratch: Path) -> set[str]:
+    path = indexes.download(wheel, scratch / "published")
+    try:
+        return contents_of(path)
+    except zipfile.BadZipFile:
+        raise InputError(f"The published {wheel.name} is damaged. Build from the source archive instead.") from None
+    finally:
+        path.unlink()

@@ -1,0 +1,79 @@
+"""What a requirements file and a pylock.toml have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+
+from allwheel._client.resources import Wheel
+from allwheel._errors import InputError, TooLargeError
+from allwheel._fetch.index_settings import IndexSettings
+from allwheel._fetch.indexes import File, Release
+
+_LARGEST = 64 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    name: str
+    requirement: Requirement | None
+    """None for what does not come from an index, such as a URL or a folder."""
+    marker: Marker | None = None
+    hashes: frozenset[str] = frozenset()
+    """As ALGORITHM:DIGEST."""
+    release: Release | None = None
+    """Set where the file itself lists the release's files."""
+    marker_sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """A pylock.toml's extras and groups, which are all wanted."""
+
+    def applies(self, python: str, arch: str) -> bool:
+        version = python.removesuffix("t")
+        linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
+        cpython = {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
+        for full in (f"{version}.0", f"{version}.99"):
+            versions = {"python_version": version, "python_full_version": full, "implementation_version": full}
+            environment: dict[str, str | frozenset[str]] = {**linux, **cpython, **versions, **self.marker_sets}
+            try:
+                if not self.marker or self.marker.evaluate(
+                    environment, "lock_file" if self.marker_sets else "metadata"
+                ):
+                    return True
+            except (ValueError, KeyError) as error:
+                raise InputError(f"The marker of {self.name} cannot be evaluated ({error}). Correct it.") from None
+        return False
+
+
+@dataclass(frozen=True)
+class Replacement:
+    version: str
+    wheels: Sequence[Wheel]
+    kept: Sequence[File]
+    """Published wheels for other systems, which no installer can take in place of ours."""
+
+
+class LockFile(Protocol):
+    entries: list[Entry]
+    constraints: list[Entry]
+    index_settings: IndexSettings
+    copy_path: Path
+
+    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
+        """The text of a file that installs the same packages, with the rebuilt ones from `index_url`."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not text in UTF-8. Save it as UTF-8: PowerShell's '>' writes UTF-16.")
+    if len(text) > _LARGEST:
+        raise TooLargeError(f"{path} is larger than {_LARGEST // 2**20} MB. Split it.")
+    return text

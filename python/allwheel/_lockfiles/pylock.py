@@ -1,0 +1,69 @@
+"""Reads a pylock.toml, and writes its copy."""
+
+import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+
+import tomlkit
+from packaging.pylock import Package, PackageSdist, PackageWheel, Pylock, PylockValidationError
+from packaging.requirements import Requirement
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+
+from allwheel._errors import InputError
+from allwheel._fetch.index_settings import IndexSettings
+from allwheel._fetch.indexes import File, Release
+from allwheel._lockfiles.entries import Entry, Replacement, read_text
+
+
+class PylockFile:
+    def __init__(self, path: Path, settings: IndexSettings) -> None:
+        try:
+            self._table = tomllib.loads(read_text(path))
+            lock = Pylock.from_dict(self._table)
+        except (tomllib.TOMLDecodeError, RecursionError, PylockValidationError) as error:
+            raise InputError(
+                f"{path} is not a valid pylock.toml: {error}. Make one with 'uv export -o pylock.toml' or 'pip lock'."
+            ) from None
+        self._path = path
+        groups = frozenset([*(lock.dependency_groups or ()), *(lock.default_groups or ())])
+        self._marker_sets = {"extras": frozenset[str](lock.extras or ()), "dependency_groups": groups}
+        self.entries = [self._entry(package) for package in lock.packages]
+        self.constraints: list[Entry] = []
+        self.index_settings = settings
+        # Installers take only pylock.toml and pylock.NAME.toml, with no dot in NAME.
+        name = "-".join([*path.stem.removeprefix("pylock").strip(".").split("."), "allwheel"]).lstrip("-")
+        self.copy_path = path.with_name(f"pylock.{name}.toml")
+
+    def _entry(self, package: Package) -> Entry:
+        if package.is_direct:
+            return Entry(package.name, None, package.marker, marker_sets=self._marker_sets)
+        sdists = [self._file(package.sdist)] if package.sdist else []
+        wheels = tuple(map(self._file, package.wheels or ()))
+        version = package.version or (
+            parse_wheel_filename(wheels[0].name)[1] if wheels else parse_sdist_filename(sdists[0].name)[1]
+        )
+        hashes = frozenset(each for file in sdists for each in file.stated_hashes)
+        release = Release(package.name, str(version), tuple(sdists), wheels)
+        requirement = Requirement(f"{package.name}=={version}")
+        return Entry(package.name, requirement, package.marker, hashes, release, self._marker_sets)
+
+    def _file(self, listed: PackageSdist | PackageWheel) -> File:
+        url = (self._path.parent / listed.path).resolve().as_uri() if listed.path else listed.url or ""
+        return File(listed.filename, url, listed.hashes)
+
+    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
+        table = deepcopy(self._table)
+        for entry, package in zip(self.entries, table["packages"], strict=True):
+            if entry.release and (replacement := replacements.get(entry)):
+                published = zip(entry.release.wheels, package.get("wheels", []), strict=True)
+                kept = [listed for file, listed in published if file in replacement.kept]
+                ours = [
+                    {"name": each.filename, "url": each.url, "size": each.size, "hashes": {"sha256": each.sha256}}
+                    for each in replacement.wheels
+                ]
+                for key in ("sdist", "attestation-identities"):
+                    package.pop(key, None)
+                package |= {"index": index_url, "wheels": ours + kept}
+        heading = f"# Written by 'allwheel submit -r' from {self._path.name}. Change that file, and run it again.\n"
+        return heading + tomlkit.dumps(table)

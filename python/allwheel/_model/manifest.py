@@ -1,0 +1,29 @@
+"""The list of a wheel's levels and binaries, which travels in its .dist-info folder."""
+
+import re
+import zipfile
+from typing import Literal
+
+from pydantic import BaseModel
+
+from allwheel._wheel.handover import ShippedBinary
+
+MANIFEST_NAME = "allwheel.json"
+
+
+class Manifest(BaseModel):
+    schema_version: Literal[1] = 1
+    levels: list[str]
+    levels_not_run: list[str] = []
+    binaries: list[ShippedBinary]
+
+
+def read_manifest(wheel: zipfile.ZipFile) -> Manifest | None:
+    """None for a wheel that is not ours."""
+    names = [name for name in wheel.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)]
+    return Manifest.model_validate_json(wheel.read(names[0])) if names else None
+
+
+def installed_path(name: str) -> str:
+    """Where a wheel's file lies below site-packages."""
+    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)

@@ -1,0 +1,185 @@
+"""The build options. Each has one name as a flag, in `[tool.allwheel]` and in an upload's JSON."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import PurePosixPath
+from typing import Any, Literal, Self
+
+from allwheel._cpu.levels import ARCHS, level_named
+from allwheel._errors import InputError
+
+Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
+Value = str | bool | tuple[str, ...]
+
+
+def _must_match(pattern: str, expected: str) -> Callable[[str], None]:
+    def check(value: str) -> None:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise InputError(f"{value!r} is not {expected}.")
+
+    return check
+
+
+def _must_be_inside(value: str) -> None:
+    path = PurePosixPath(value)
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(f"{value!r} is outside the source. Give a path relative to its root, without '..'.")
+
+
+def _option(shape: Shape, meaning: str, *, check: Callable[[str], object] | None = None, on: bool = False) -> Any:
+    default = {"list": (), "switch": on}.get(shape, "")
+    return field(default=default, metadata={"shape": shape, "meaning": meaning, "check": check})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    before_all: str = _option("command", "Shell command run once before anything is built, for system libraries.")
+    before_build: str = _option("command", "Shell command run before the wheel is built.")
+    before_test: str = _option("command", "Shell command run in the test environment before the wheel is installed.")
+    environment: str = _option("environment", "Variables for the build and the tests, as shell assignments.")
+    config_settings: str = _option("settings", "Settings for the build backend, as KEY=VALUE.")
+    test_command: str = _option("command", "Shell command that tests the installed wheel. It runs on every level.")
+    test_requires: tuple[str, ...] = _option("list", "Requirement to install for the tests.")
+    test_extras: tuple[str, ...] = _option("list", "Extra of the project to install for the tests.")
+    test_groups: tuple[str, ...] = _option("list", "Dependency group to install for the tests.")
+    test_sources: tuple[str, ...] = _option(
+        "list", "File or folder of the source to copy to where the tests run.", check=_must_be_inside
+    )
+    package_dir: str = _option("text", "The project's folder within the source.", check=_must_be_inside)
+    python: tuple[str, ...] = _option(
+        "list",
+        "CPython version to build for.",
+        check=_must_match(r"3\.(9|[1-9]\d)t?", "a CPython version from 3.9 on, such as 3.12"),
+    )
+    levels: tuple[str, ...] = _option("list", "CPU level to ship. By default, all that can be run.", check=level_named)
+    archs: tuple[str, ...] = _option(
+        "list",
+        "Architecture to build for. By default, the machine's.",
+        check=_must_match("|".join(ARCHS), f"an architecture that can be built: {', '.join(ARCHS)}"),
+    )
+    image: str = _option("text", "The manylinux image to build in.", check=_must_match(r"\w[\w./:@{}-]*", "an image"))
+    compare_command: str = _option("command", "Shell command whose standard output must be the same on every level.")
+    benchmark_command: str = _option(
+        "command", "Shell command to time on each level. A level that is clearly no faster is left out."
+    )
+    drop_flags: tuple[str, ...] = _option(
+        "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
+    )
+    must_contain: tuple[str, ...] = _option(
+        "list", "Module or library that the wheel must have. For a requirement, the published wheel's are added."
+    )
+    accept_loss: tuple[str, ...] = _option("list", "Name or pattern from must-contain that the wheel may lack.")
+    name: str = _option(
+        "text",
+        "The project's name, which the wheel must have.",
+        check=_must_match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a project name"),
+    )
+    version: str = _option("text", "The project's version, which the wheel must have.")
+    pgo: bool = _option("switch", "Optimise with a profile of benchmark-command, or else of the tests. Needs GCC.")
+    fp_contract: bool = _option("switch", "Let the compiler fuse multiply and add. Results can then differ by level.")
+    debug_symbols: bool = _option("switch", "Also give an archive of debug symbols, for gdb.")
+    emulated_tests: bool = _option("switch", "Run the tests on emulated old CPUs too, not only the import.", on=True)
+    ship_untested: bool = _option("switch", "Ship levels that no machine here can run, marked as not run.")
+    rebuild: bool = _option("switch", "Build again even if the same build exists.")
+
+    # These three are found, not given.
+    cibuildwheel_image: str = ""
+    ignored_cibuildwheel_keys: tuple[str, ...] = ()
+    before_all_was_given: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        values = {key_of(each.name): getattr(self, each.name) for each in fields(self)}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Reads what `to_json` or `check_given` made."""
+        values: dict[str, Any] = {key.replace("-", "_"): value for key, value in stored.items()}
+        values.update({name: tuple(value) for name, value in values.items() if isinstance(value, list)})
+        return cls(**values)
+
+
+def key_of(field_name: str) -> str:
+    return field_name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class OptionSpec:
+    key: str
+    shape: Shape
+    meaning: str
+    check: Callable[[str], object] | None
+    default: object
+
+
+SPECS = {
+    key_of(each.name): OptionSpec(key_of(each.name), default=each.default, **each.metadata)
+    for each in fields(Options)
+    if each.metadata
+}
+
+
+def check_given(given: Mapping[str, object], origin: str = "") -> dict[str, Any]:
+    """Validates options from one place, and gives each value its one canonical form."""
+    place = f" in {origin}" if origin else ""
+    checked: dict[str, Any] = {}
+    for key, value in given.items():
+        if key not in SPECS:
+            nearest = difflib.get_close_matches(key, SPECS, n=1)
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The options are: {', '.join(SPECS)}."
+            raise InputError(f"Unknown option {key!r}{place}. {advice}")
+        try:
+            canonical = _canonical(SPECS[key], value)
+        except InputError as error:
+            raise InputError(f"Option {key!r}{place}: {error}") from None
+        checked[key] = list(canonical) if isinstance(canonical, tuple) else canonical
+    return checked
+
+
+def _canonical(spec: OptionSpec, value: object) -> Value:
+    if spec.shape == "switch":
+        if not isinstance(value, bool):
+            raise InputError(f"expected true or false, not {value!r}.")
+        return value
+    if spec.shape == "environment" and isinstance(value, Mapping):
+        # As cibuildwheel does it: in double quotes, so that $NAME and $(command) are expanded.
+        value = " ".join(f'{name}="{_scalar(text)}"' for name, text in value.items())
+    elif spec.shape == "settings" and isinstance(value, Mapping):
+        listed = {name: each if isinstance(each, list) else [each] for name, each in value.items()}
+        value = shlex.join(f"{name}={_scalar(text)}" for name, texts in listed.items() for text in texts)
+
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or (spec.shape == "text" and not isinstance(value, str)):
+        raise InputError(f"expected {'a list of strings' if spec.shape == 'list' else 'a string'}, not {value!r}.")
+    for text in texts:
+        _check_text(spec, text)
+    if spec.shape == "list":
+        return tuple(text for text in texts if text)
+    return (" && " if spec.shape == "command" else " ").join(texts)
+
+
+def _scalar(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise InputError(f"expected a string in the table, not {value!r}.")
+    return str(value)
+
+
+def _check_text(spec: OptionSpec, text: object) -> None:
+    if not isinstance(text, str):
+        raise InputError(f"expected a string, not {text!r}. Put it in quotes.")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise InputError("it holds a NUL or invalid Unicode. Remove that character.")
+    if spec.shape == "settings":
+        split_words(text)
+    if spec.check and text:
+        spec.check(text)
+
+
+def split_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"cannot split {text!r} into words ({error}). Check its quotes.") from None

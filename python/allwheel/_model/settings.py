@@ -1,0 +1,66 @@
+"""What whoever runs the builder decides, as opposed to the project. All of it comes from the environment."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import AliasChoices, ByteSize, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from allwheel._errors import InputError
+from allwheel._model.options import Options
+from allwheel._source.archives import SourceLimits
+
+DEFAULT_IMAGE = "manylinux_2_28"
+
+
+def _from(*variables: str, default: object = "") -> Any:
+    return Field(default=default, validation_alias=AliasChoices(*variables), repr=False)
+
+
+class BuilderSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True, validate_by_name=True, hide_input_in_errors=True
+    )
+
+    image: str = ""
+    engine: Literal["docker", "podman"] | None = None
+    container_network: str = ""
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("allwheel"))
+
+    index_url: str = _from("ALLWHEEL_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
+    extra_index_url: str = _from("ALLWHEEL_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL")
+    proxy: str = _from("ALLWHEEL_PROXY", "HTTPS_PROXY")
+    no_proxy: str = _from("ALLWHEEL_NO_PROXY", "NO_PROXY")
+    ca_bundle: FilePath | None = _from("ALLWHEEL_CA_BUNDLE", "PIP_CERT", "SSL_CERT_FILE", default=None)
+    constraints: FilePath | None = None
+
+    memory_limit: ByteSize = ByteSize(8 * 2**30)
+    process_limit: PositiveInt = 2048
+    time_limit: PositiveFloat = 4 * 3600
+    log_limit: ByteSize = ByteSize(50 * 2**20)
+    cache_limit: ByteSize = ByteSize(2 * 2**30)
+    wheel_limit: ByteSize = ByteSize(4 * 2**30)
+    max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
+    max_unpacked_files: PositiveInt = SourceLimits.files
+    test_network: bool = False
+    emulation_seconds: float = Field(default=60, ge=0)
+    emulated_archs: str = ""
+
+    @property
+    def source_limits(self) -> SourceLimits:
+        return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
+
+    def image_for(self, options: Options, arch: str) -> str:
+        """As in cibuildwheel, the environment beats the project's cibuildwheel configuration."""
+        return (options.image or self.image or options.cibuildwheel_image or DEFAULT_IMAGE).replace("{arch}", arch)
+
+
+def load_settings() -> BuilderSettings:
+    try:
+        return BuilderSettings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        variable = name if name.isupper() else f"ALLWHEEL_{name.upper()}"
+        raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None

@@ -1,0 +1,1 @@
+"""A job, a local build and a check, from start to end."""

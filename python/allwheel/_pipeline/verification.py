@@ -1,0 +1,78 @@
+"""Hands a wheel to the runner for its tests, and weighs the audit against what they showed."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from allwheel._cpu.levels import Level
+from allwheel._errors import BuildError
+from allwheel._model.manifest import installed_path
+from allwheel._model.report import Run
+from allwheel._runners.base import Session
+from allwheel._wheel.audit import Finding
+from allwheel._wheel.handover import ShippedBinary
+
+
+class Verification(BaseModel):
+    native: dict[str, Run]
+    emulated: dict[str, Run]
+    warnings: list[str]
+
+
+def run_in_testbed(session: Session, wheel: Path, binaries: list[ShippedBinary], workdir: Path, phase: str) -> Any:
+    inbox = workdir / "inbox"
+    inbox.mkdir()
+    shutil.copyfile(wheel, inbox / wheel.name)
+    installed = [
+        {
+            **binary.model_dump(),
+            "path": installed_path(binary.path),
+            "variants": {level: installed_path(file) for level, file in binary.variants.items()},
+        }
+        for binary in binaries
+    ]
+    (inbox / "contents.json").write_text(json.dumps({"wheel": wheel.name, "binaries": installed}))
+    return session.test(inbox, phase)
+
+
+def verify(
+    session: Session, wheel: Path, binaries: list[ShippedBinary], workdir: Path, levels: list[Level]
+) -> Verification:
+    """`levels` are those that must have run."""
+    try:
+        result = Verification.model_validate(run_in_testbed(session, wheel, binaries, workdir, "verify"))
+    except ValidationError:
+        result = None
+    if not result or not result.native.keys() == result.emulated.keys() == {level.name for level in levels}:
+        raise BuildError("the runner's result does not cover every level, so nothing is proven.", stage="verify")
+    return result
+
+
+def weigh_audit(findings: list[Finding], verification: Verification) -> list[str]:
+    """Returns warnings. Instructions above the level are legitimate behind a check, which only a run can prove."""
+    tested_on_old_cpu = any(run.outcome == "tested" for run in verification.emulated.values())
+    has_dispatch = any(each.checks_cpu for each in findings if each.binary.kind != "grafted")
+    warnings: dict[str, str] = {}
+    for finding in findings:
+        if not finding.above:
+            continue
+        may_be_guarded = finding.checks_cpu or has_dispatch or finding.level.name in finding.binary.guarded_levels
+        if not may_be_guarded and not tested_on_old_cpu:
+            raise BuildError(
+                f"{finding}, and nothing in the wheel checks the CPU. They may come from a prebuilt library, assembly "
+                "or a flag on one file: rebuild that, or raise the lowest of the levels. If they are guarded after "
+                "all, show it with a test-command that runs under QEMU.",
+                stage="audit",
+                level=finding.level.name,
+            )
+        if not may_be_guarded:
+            warning = f"{finding}, and nothing in the wheel checks the CPU. The emulated tests never reached them."
+        elif not tested_on_old_cpu:
+            warning = f"{finding}. They may be guarded, but no tests ran under emulation to show it."
+        else:
+            continue
+        warnings.setdefault(finding.binary.path, warning)
+    return list(warnings.values())

@@ -1,0 +1,221 @@
+"""Unpacks a source archive, which may be hostile, and finds the project's root in it."""
+
+import os
+import re
+import shutil
+import stat
+import tarfile
+import time
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Literal
+
+from allwheel._errors import InputError, TooLargeError
+from allwheel._source.packing import STALE_BUILD_FOLDER, pack
+
+__all__ = ["SourceLimits", "as_archive", "is_project", "pack", "unpack"]
+
+_LITTER = re.compile(rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
+_LONGEST_HEADER = 2**20
+
+
+@dataclass(frozen=True)
+class SourceLimits:
+    unpacked_bytes: int = 4 * 2**30
+    files: int = 200_000
+
+
+_DEFAULT_LIMITS = SourceLimits()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    kind: Literal["file", "folder", "symlink", "hardlink", "special"]
+    size: int
+    mode: int
+    modified: float
+    open: Callable[[], IO[bytes] | None]
+    target: str = ""
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
+
+
+def as_archive(source: str, scratch: Path) -> Path:
+    """`source` itself if it is a file; if it is a folder, its archive in `scratch`."""
+    path = Path(source)
+    if path.is_dir():
+        archive = scratch / f"{path.resolve().name or 'source'}.tar.gz"
+        pack(path, archive)
+        return archive
+    if not path.is_file():
+        raise InputError(f"There is no file or folder {source!r}. Give a project's folder, .tar.gz or .zip.")
+    return path.resolve()
+
+
+def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = "") -> Path:
+    """Unpacks into `destination` and returns the source's root, below any enclosing folders."""
+    destination.mkdir(parents=True, exist_ok=True)
+    destination = destination.resolve()
+    try:
+        links = _write_entries(_entries(archive), destination, limits)
+        # Links come last, so that nothing is ever written through one.
+        for path, target in links.items():
+            _refuse_link_below_link(path, links, destination)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(target)
+    except _DAMAGE as error:
+        raise InputError(f"The archive is damaged or cut short ({error}). Pack or download it again.") from None
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, FileNotFoundError) as error:
+        name = Path(error.filename2 or error.filename).name
+        raise InputError(f"The archive's entries contradict each other at {name!r}. Pack it again.") from None
+
+    root = _find_root(destination, package_dir)
+    for path, target in links.items():
+        if Path(target).is_absolute() or not _stays_inside(path, root):
+            name = str(path.relative_to(destination))
+            raise InputError(f"The link {name!r} points outside the source, to {target!r}. Replace it with a copy.")
+    return root
+
+
+def _entries(archive: Path) -> Iterator[_Entry]:
+    # Tar first: a tar that ends with a zip file also looks like a zip.
+    try:
+        tar = tarfile.open(archive, tarinfo=_BoundedTarInfo)  # noqa: SIM115
+    except tarfile.ReadError:
+        if not zipfile.is_zipfile(archive):
+            raise InputError(
+                "The source is not a .tar.gz or .zip archive. Make one with 'python -m build --sdist'."
+            ) from None
+        with zipfile.ZipFile(archive) as zip_file:
+            yield from _zip_entries(zip_file)
+    else:
+        with tar:
+            yield from (_tar_entry(tar, member) for member in tar)
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads extended headers whole, so a small archive could fill the memory with one."""
+
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        if not 0 <= self.size <= (self.size if self.isreg() else _LONGEST_HEADER):
+            raise TooLargeError("The archive has a header of an impossible size. Pack it again.")
+        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
+
+
+def _tar_entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> _Entry:
+    entry = partial(
+        _Entry, member.name, size=member.size, mode=member.mode, modified=member.mtime, target=member.linkname
+    )
+    opener = partial(tar.extractfile, member)
+    if member.issym() or member.islnk():
+        return entry("symlink" if member.issym() else "hardlink", open=opener)
+    return entry("file" if member.isfile() else "folder" if member.isdir() else "special", open=opener)
+
+
+def _zip_entries(zip_file: zipfile.ZipFile) -> Iterator[_Entry]:
+    for member in zip_file.infolist():
+        # Older Windows tools write backslashes.
+        name = member.filename.replace("\\", "/")
+        if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
+            raise InputError("This is a ready-made wheel. Allwheel compiles from source: send the source distribution.")
+        if member.flag_bits & 1:
+            raise InputError("The archive is encrypted. Pack it again without a password.")
+        mode = member.external_attr >> 16
+        modified = time.mktime((*member.date_time, 0, 0, -1))
+        entry = partial(_Entry, name, size=member.file_size, mode=mode, modified=modified)
+        opener = partial(zip_file.open, member)
+        if stat.S_ISLNK(mode):
+            with opener() as link:
+                yield entry("symlink", open=opener, target=os.fsdecode(link.read(4000)))
+        else:
+            yield entry("folder" if name.endswith("/") else "file", open=opener)
+
+
+def _write_entries(entries: Iterator[_Entry], destination: Path, limits: SourceLimits) -> dict[Path, str]:
+    """Writes files and folders, and returns the symbolic links still to be made."""
+    links: dict[Path, str] = {}
+    total = 0
+    for count, entry in enumerate(entries, start=1):
+        path = _place(destination, entry.name)
+        original = _place(destination, entry.target) if entry.kind == "hardlink" else None
+        total += original.stat().st_size if original else entry.size
+        _check_limits(count, total, limits)
+        if _LITTER.search(entry.name):
+            continue
+        if entry.kind == "special":
+            raise InputError(f"{entry.name!r} in the archive is a device or a pipe. Remove it and pack again.")
+        if entry.kind == "symlink":
+            if not entry.target or "\0" in entry.target or len(entry.target) > 1000:
+                raise InputError(f"The link {entry.name!r} has no valid target. Remove it and pack again.")
+            links[path] = entry.target
+        elif entry.kind == "folder":
+            path.mkdir(parents=True, exist_ok=True)
+        elif original != path:
+            _write_file(entry, path, original)
+    return links
+
+
+def _check_limits(count: int, total: int, limits: SourceLimits) -> None:
+    advice = "Leave out what the build does not need, or raise"
+    if count > limits.files:
+        raise TooLargeError(f"The source has more than {limits.files:,} files. {advice} ALLWHEEL_MAX_UNPACKED_FILES.")
+    if total > limits.unpacked_bytes:
+        raise TooLargeError(
+            f"The source unpacks to more than {limits.unpacked_bytes:,} bytes. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
+        )
+
+
+def _place(destination: Path, name: str) -> Path:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(f"The path {name!r} leaves the archive. Pack it again with relative paths and no '..'.")
+    encoded = os.fsencode(name)
+    if b"\0" in encoded or len(encoded) > 1000 or any(len(part) > 255 for part in encoded.split(b"/")):
+        raise InputError(f"The path {name[:60]!r}... is too long or not valid. Rename it and pack again.")
+    return destination / path
+
+
+def _write_file(entry: _Entry, path: Path, original: Path | None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = original.open("rb") if original else entry.open()
+    assert content is not None
+    with content, path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    path.chmod(0o755 if entry.mode & 0o111 else 0o644)
+    # make and Cython compare times to see whether a generated file is current.
+    modified = min(max(entry.modified, 315619200), time.time())
+    os.utime(path, (modified, modified))
+
+
+def _refuse_link_below_link(path: Path, links: dict[Path, str], destination: Path) -> None:
+    if any(parent in links for parent in path.parents):
+        name = str(path.relative_to(destination))
+        raise InputError(f"The link {name!r} lies below another link. Replace it with a copy.")
+
+
+def _stays_inside(link: Path, root: Path) -> bool:
+    # A link that leaves and comes back by the root's name would point elsewhere once the root is moved.
+    depth = len(link.parent.parts) - len(root.parts)
+    for part in PurePosixPath(link.readlink()).parts:
+        depth += -1 if part == ".." else 1
+        if depth < 0:
+            return False
+    return Path(os.path.realpath(link)).is_relative_to(root)
+
+
+def _find_root(folder: Path, package_dir: str) -> Path:
+    while True:
+        children = list(folder.iterdir())
+        if len(children) != 1 or children[0].is_symlink() or not children[0].is_dir():
+            return folder
+        if package_dir and is_project(folder / package_dir) and not is_project(children[0] / package_dir):
+            return folder
+        folder = children[0]

@@ -1,0 +1,130 @@
+"""Turns a bare bundle, a folder of sources with no packaging files, into a project. None of its code is run."""
+
+import os
+import re
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from allwheel._errors import InputError, TooLargeError
+from allwheel._kit import SOURCE_SUFFIXES
+from allwheel._source.archives import is_project
+
+_LARGEST_SOURCE = 64 * 2**20
+# Every branch matches once it has begun, so that an unclosed comment or string cannot make the search quadratic.
+_TOKENS = re.compile(
+    r"""//[^\n]* | /\*.*?(?:\*/|\Z)
+    | \#[ \t]*include[ \t]*"(?P<included>[^"\n]*)"?
+    | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)'
+    | \bPYBIND11_MODULE\s*+\(\s*+(?P<pybind11>\w+)
+    | \bPyInit_(?P<plain>\w++)(?=\s*+\(\s*+(?:void)?\s*+\)\s*+\{)""",
+    re.ASCII | re.DOTALL | re.VERBOSE,
+)
+
+_PYPROJECT = """\
+[build-system]
+requires = ["setuptools>=70.1", "pybind11>=3,<4"]
+build-backend = "setuptools.build_meta"
+
+[project]
+name = "{name}"
+version = "{version}"
+"""
+
+_SETUP = """\
+from pybind11.setup_helpers import Pybind11Extension, build_ext
+from setuptools import setup
+
+MODULES = {modules!a}
+INCLUDE_DIRS = {include_dirs!a}
+
+
+class BuildMixedSources(build_ext):
+    def build_extension(self, extension):
+        # C files are compiled apart, because Clang refuses them with -std=c++17.
+        c_files = [source for source in extension.sources if source.endswith(".c")]
+        extension.sources = [source for source in extension.sources if source not in c_files]
+        extension.extra_objects = self.compiler.compile(
+            c_files, self.build_temp, include_dirs=INCLUDE_DIRS, extra_postargs=["-O3", "-fvisibility=hidden"]
+        )
+        super().build_extension(extension)
+
+
+setup(
+    packages=[],
+    py_modules=[],
+    ext_modules=[
+        Pybind11Extension(name, sources, include_dirs=list(INCLUDE_DIRS), cxx_std=17, extra_compile_args=["-O3"])
+        for name, sources in MODULES.items()
+    ],
+    cmdclass={{"build_ext": BuildMixedSources}},
+)
+"""
+
+
+def is_bundle(folder: Path) -> bool:
+    """False too where a project lies just below: that source needs `package-dir`, not new packaging."""
+    if not folder.is_dir() or is_project(folder):
+        return False
+    if any(is_project(below) for pattern in ("*/", "*/*/") for below in folder.glob(pattern)):
+        return False
+    return bool(_sources(folder))
+
+
+def write_packaging(folder: Path, name: str, version: str) -> None:
+    try:
+        pyproject = _PYPROJECT.format(name=canonicalize_name(name, validate=True), version=Version(version))
+    except (InvalidName, InvalidVersion) as error:
+        raise InputError(f"The bundle's name or version is not valid ({error}). Correct the option.") from None
+    include_dirs = [each for each in (".", "include", "src") if (folder / each).is_dir()]
+    setup = _SETUP.format(modules=_modules(folder, include_dirs), include_dirs=include_dirs)
+    for file_name, text in (("pyproject.toml", pyproject), ("setup.py", setup)):
+        path = folder / file_name
+        if path.is_symlink() or path.exists():
+            raise InputError(f"The bundle's {file_name} is a folder or a broken link. Remove it and try again.")
+        path.write_text(text, encoding="utf-8")
+
+
+def _sources(folder: Path) -> list[Path]:
+    """Relative to `folder`, without hidden files and folders."""
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix in SOURCE_SUFFIXES)
+    return sorted(
+        path for path in paths if (folder / path).is_file() and not any(part.startswith(".") for part in path.parts)
+    )
+
+
+def _modules(folder: Path, include_dirs: list[str]) -> dict[str, list[str]]:
+    """Each module's sources: the file that defines it, and every file that defines none."""
+    sources = _sources(folder)
+    defining: dict[str, Path] = {}
+    included: set[Path] = set()
+    for source in sources:
+        for token in _TOKENS.finditer(_read(folder, source)):
+            if module := token["pybind11"] or token["plain"]:
+                if defining.setdefault(module, source) != source:
+                    both = f"{str(defining[module])!r} and {str(source)!r}"
+                    raise InputError(f"Both {both} define the module {module!r}. Remove or rename one.")
+            elif (token["included"] or "").endswith(SOURCE_SUFFIXES):
+                included.update(_normal(Path(base, token["included"])) for base in (str(source.parent), *include_dirs))
+    if not defining:
+        raise InputError(
+            "No source of the bundle defines a Python module. "
+            "Add PYBIND11_MODULE(name, m) { ... } to one; 'allwheel init' writes an example."
+        )
+    # A source that another includes would be defined twice if it were also compiled.
+    shared = [source for source in sources if source not in included and source not in defining.values()]
+    return {module: [str(path) for path in (source, *shared)] for module, source in defining.items()}
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.normpath(path))
+
+
+def _read(folder: Path, source: Path) -> str:
+    if (folder / source).stat().st_size > _LARGEST_SOURCE:
+        raise TooLargeError(f"{str(source)!r} is larger than {_LARGEST_SOURCE // 2**20} MB. Split it, or add setup.py.")
+    text = (folder / source).read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text[:100]:
+        raise InputError(f"{str(source)!r} is UTF-16 or binary, which compilers do not read. Save it as UTF-8.")
+    return text

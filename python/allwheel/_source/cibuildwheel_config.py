@@ -1,0 +1,93 @@
+"""Takes the few keys that we allow from a project's cibuildwheel configuration.
+
+Many of the others run commands or read files outside the container, so cibuildwheel itself never sees them.
+"""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatch
+from typing import Any
+
+import bracex
+
+from allwheel._errors import InputError
+from allwheel._model.options import SPECS, check_given, split_words
+
+ALLOWED_KEYS = (
+    "before-all",
+    "before-build",
+    "before-test",
+    "environment",
+    "config-settings",
+    "test-command",
+    "test-requires",
+    "test-extras",
+    "test-groups",
+    "test-sources",
+)
+_STRUCTURE = {"linux", "overrides", "select", "inherit"}
+_OTHER_PLATFORMS = {"macos", "windows", "android", "ios", "pyodide"}
+_ORIGIN = "the cibuildwheel configuration"
+
+
+def identifier(python: str, arch: str) -> str:
+    return f"cp{python.replace('.', '')}-manylinux_{arch}"
+
+
+def read_config(config: object, python: str, arch: str) -> dict[str, Any]:
+    """The options that `config` gives one wheel, in the form of `Options.to_json`."""
+    options: dict[str, Any] = {}
+    ignored: set[str] = set()
+    for table in _tables_for(_table(config), identifier(python, arch)):
+        taken = check_given({key: _listed(key, table[key]) for key in ALLOWED_KEYS if key in table}, _ORIGIN)
+        rules = _inherit_rules(table.get("inherit", {}))
+        for key, value in taken.items():
+            options[key] = _inherit(key, options.get(key), value, rules.get(key))
+        image_key = f"manylinux-{arch}-image"
+        if image_key in table:
+            options["cibuildwheel-image"] = check_given({"image": table[image_key]}, _ORIGIN)["image"]
+        ignored |= table.keys() - {*ALLOWED_KEYS, *_STRUCTURE, *_OTHER_PLATFORMS}
+    return {**options, "ignored-cibuildwheel-keys": sorted(ignored)}
+
+
+def _table(value: object) -> Mapping[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"Expected a table in {_ORIGIN}, not {value!r}. Check that cibuildwheel accepts the file.")
+    return value
+
+
+def _tables_for(config: Mapping[str, Any], wheel: str) -> Iterator[Mapping[str, Any]]:
+    yield config
+    yield _table(config.get("linux", {}))
+    overrides = config.get("overrides", [])
+    for override in map(_table, overrides if isinstance(overrides, list) else [overrides]):
+        select = override.get("select", "")
+        patterns = " ".join(map(str, select)) if isinstance(select, list) else str(select)
+        try:
+            expanded = [pattern for word in patterns.split() for pattern in bracex.expand(word)]
+        except bracex.ExpansionLimitException:
+            raise InputError(f"The selector {patterns!r} in {_ORIGIN} has too many cases. Use wildcards.") from None
+        if any(fnmatch(wheel, pattern) for pattern in expanded):
+            yield override
+
+
+def _listed(key: str, value: object) -> object:
+    """cibuildwheel also takes a list as one string."""
+    if SPECS[key].shape != "list" or not isinstance(value, str):
+        return value
+    return split_words(value.replace(",", " ") if key == "test-extras" else value)
+
+
+def _inherit_rules(inherit: object) -> Mapping[str, Any]:
+    if not isinstance(inherit, str):
+        return _table(inherit)
+    pairs = (rule.partition(":") for rule in inherit.split(";"))
+    return {key.strip(): rule.strip() or "append" for key, _, rule in pairs}
+
+
+def _inherit(key: str, earlier: Any, later: Any, rule: object) -> Any:
+    if not earlier or rule not in ("append", "prepend"):
+        return later
+    parts = [earlier, later] if rule == "append" else [later, earlier]
+    if SPECS[key].shape == "list":
+        return parts[0] + parts[1]
+    return (" && " if SPECS[key].shape == "command" else " ").join(filter(None, parts))

@@ -1,0 +1,187 @@
+"""What can be learned about a project without running any of its code."""
+
+import configparser
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dependency_groups
+from packaging.metadata import parse_email
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from allwheel._errors import InputError, TooLargeError
+from allwheel._model.options import Options, check_given
+from allwheel._source import cibuildwheel_config
+from allwheel._source.archives import is_project
+from allwheel._source.bare_sources import is_bundle, write_packaging
+
+_LARGEST_CONFIG = 4 * 2**20
+_LEGACY_BUILD_SYSTEM = {
+    "requires": ["setuptools>=40.8.0"],
+    "build-backend": "setuptools.build_meta:__legacy__",
+    "backend-path": [],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    root: Path
+    package_dir: str
+    name: str | None
+    """Normalised. None where only running setup.py would tell."""
+    version: str | None
+    requires_python: str | None
+    _pyproject: Mapping[str, Any]
+    _cibuildwheel: object
+    _own_options: Mapping[str, Any]
+
+    def options(self, python: str = "", arch: str = "") -> Options:
+        """One wheel's options: those given beat `[tool.allwheel]`, which beats the cibuildwheel configuration."""
+        inherited = cibuildwheel_config.read_config(self._cibuildwheel, python, arch)
+        options = Options.from_json({**inherited, **self._own_options})
+        self.group_requirements(options.test_groups)
+        if options.pgo and not (options.benchmark_command or options.test_command):
+            raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
+        return options
+
+    @property
+    def build_system(self) -> dict[str, Any]:
+        """`[build-system]`, with the defaults that pip applies."""
+        table = {**_LEGACY_BUILD_SYSTEM, **_subtable(self._pyproject, "build-system")}
+        lists = (table["requires"], table["backend-path"])
+        texts = [table["build-backend"], *(item for each in lists if isinstance(each, list) for item in each)]
+        if not all(isinstance(each, list) for each in lists) or not all(isinstance(text, str) for text in texts):
+            raise InputError(
+                "In [build-system] of pyproject.toml, requires and backend-path must be lists of strings, "
+                "and build-backend a string. Correct them and try again."
+            )
+        return table
+
+    def group_requirements(self, groups: tuple[str, ...]) -> tuple[str, ...]:
+        if not groups:
+            return ()
+        try:
+            return dependency_groups.resolve(self._pyproject.get("dependency-groups", {}), *groups)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"Option 'test-groups': {error}. Check [dependency-groups] in pyproject.toml.") from None
+
+
+def read_project(root: Path, given: Mapping[str, object]) -> Project:
+    options = check_given(given)
+    package_dir = options.get("package-dir")
+    if package_dir is None:
+        at_root = _subtable(_read_toml(root / "pyproject.toml"), "tool", "allwheel")
+        package_dir = check_given(at_root, "[tool.allwheel]").get("package-dir", "")
+    package = root / package_dir
+    if is_bundle(package):
+        if not (options.get("name") and options.get("version")):
+            raise InputError(
+                "The source has C or C++ files but no pyproject.toml or setup.py. "
+                "To build it as a bare bundle, give the options name and version."
+            )
+        write_packaging(package, options["name"], options["version"])
+    if not is_project(package):
+        raise InputError(_no_project_message(root, package_dir))
+
+    pyproject = _read_toml(package / "pyproject.toml")
+    own_options = {
+        **check_given(_subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
+        **options,
+        "package-dir": package_dir,
+        "before-all-was-given": "before-all" in options,
+    }
+    facts = _static_metadata(package, pyproject)
+    return Project(
+        root=root,
+        package_dir=package_dir,
+        name=_agreed("name", facts.get("name"), own_options.get("name")),
+        version=_agreed("version", facts.get("version"), own_options.get("version")),
+        requires_python=_valid_specifier(facts.get("requires_python")),
+        _pyproject=pyproject,
+        _cibuildwheel=_cibuildwheel_table(package, pyproject),
+        _own_options=own_options,
+    )
+
+
+def _no_project_message(root: Path, package_dir: str) -> str:
+    place = f"the folder {package_dir!r} of the source" if package_dir else "the source"
+    nearby = [folder for pattern in ("*/", "*/*/") for folder in sorted(root.glob(pattern)) if is_project(folder)]
+    names = " or ".join(repr(str(folder.relative_to(root))) for folder in nearby[:5])
+    advice = f"Set package-dir to {names}." if names else "Send a source distribution or the project's folder."
+    return f"There is no Python project in {place}: it has no pyproject.toml or setup.py. {advice}"
+
+
+def _read_text(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    if path.stat().st_size > _LARGEST_CONFIG:
+        raise TooLargeError(f"{path.name} is larger than {_LARGEST_CONFIG // 2**20} MB. Move its bulk to another file.")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and try again.") from None
+
+
+def _subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    for key in keys:
+        table = table.get(key, {})
+        if not isinstance(table, dict):
+            raise InputError(f"In pyproject.toml, {'.'.join(keys)} must be a table. Write it as [{'.'.join(keys)}].")
+    return table
+
+
+def _cibuildwheel_table(package: Path, pyproject: Mapping[str, Any]) -> object:
+    for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
+        if (package / name).is_file():
+            config = _read_toml(package / name)
+            return _subtable(config, "tool", "cibuildwheel") or config
+    return _subtable(pyproject, "tool", "cibuildwheel")
+
+
+def _static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, str]:
+    setup_cfg = configparser.RawConfigParser(strict=False)
+    try:
+        setup_cfg.read_string(_read_text(package / "setup.cfg"))
+    except configparser.Error as error:
+        raise InputError(f"setup.cfg cannot be read: {error}. Correct it and try again.") from None
+    declared = _subtable(pyproject, "project")
+    packed, _ = parse_email(_read_text(package / "PKG-INFO"))
+    choices = {
+        "name": (declared.get("name"), packed.get("name"), setup_cfg.get("metadata", "name", fallback=None)),
+        "version": (declared.get("version"), packed.get("version")),
+        "requires_python": (
+            declared.get("requires-python"),
+            packed.get("requires_python"),
+            setup_cfg.get("options", "python_requires", fallback=None),
+        ),
+    }
+    return {key: str(next(filter(None, values))) for key, values in choices.items() if any(values)}
+
+
+def _agreed(key: str, found: str | None, given: str | None) -> str | None:
+    try:
+        values = [
+            canonicalize_name(value, validate=True) if key == "name" else Version(value)
+            for value in (found, given)
+            if value
+        ]
+    except (InvalidName, InvalidVersion) as error:
+        raise InputError(f"The project's {key} is not valid ({error}). Correct it and try again.") from None
+    if len(set(values)) > 1:
+        raise InputError(f"Option {key!r} is {given!r}, but the project says {found!r}. Correct or drop the option.")
+    return str(values[0]) if values else None
+
+
+def _valid_specifier(text: str | None) -> str | None:
+    try:
+        return str(SpecifierSet(text)) if text else None
+    except InvalidSpecifier:
+        raise InputError(f"The project's requires-python, {text!r}, is not valid. Write it like '>=3.9'.") from None

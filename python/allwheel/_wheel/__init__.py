@@ -1,0 +1,1 @@
+"""Reading and writing wheels. None of a project's code runs here."""

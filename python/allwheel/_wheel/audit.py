@@ -1,0 +1,112 @@
+"""The instruction audit: which binaries of a wheel hold instructions above their level."""
+
+import shutil
+import struct
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import P_FLAGS, SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from allwheel._cpu.instructions import CPU_CHECK, DECODERS, feature_name
+from allwheel._cpu.levels import Level, level_named
+from allwheel._wheel.handover import ShippedBinary
+
+# Calling one of these is a CPU check too.
+_CPU_QUERIES = (b"\0getauxval\0", b"\0__cpu_model\0", b"\0__x86_get_cpu_features\0")
+# A static libstdc++ brings these, behind its own check.
+_GUARDED_BY_THE_RUNTIME = {"RDRAND", "RDSEED"}
+_USUAL_UNWIND_ENCODING = b"\x01\x1b\x03\x3b"
+
+
+@dataclass(frozen=True)
+class Finding:
+    binary: ShippedBinary
+    file: str
+    level: Level
+    above: dict[str, str]
+    """For each feature above the level, an instruction that needs it."""
+    checks_cpu: bool
+
+    def __str__(self) -> str:
+        example = next(iter(self.above.values()))
+        return f"{self.file} holds {', '.join(self.above)} instructions, which {self.level.name} lacks ({example})"
+
+
+def audit(
+    wheel: zipfile.ZipFile, binaries: list[ShippedBinary], on_progress: Callable[[], None] = lambda: None
+) -> list[Finding]:
+    """One finding for each file, against the lowest level that loads it."""
+    findings = []
+    for binary in binaries:
+        lowest_user = {file: level for level, file in reversed(binary.variants.items())} or {binary.path: binary.level}
+        for file, level_name in reversed(lowest_user.items()):
+            level = level_named(level_name)
+            with wheel.open(file) as packed, tempfile.TemporaryFile() as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+                uses, checks_cpu = _scan(unpacked, level.arch, on_progress)
+            allowed = {CPU_CHECK, *(name for feature in level.features for name in feature.decoded)}
+            allowed |= _GUARDED_BY_THE_RUNTIME if checks_cpu else set()
+            above = {feature_name(level.arch, name): uses[name] for name in sorted(uses.keys() - allowed)}
+            findings.append(Finding(binary, file, level, above, checks_cpu))
+    return findings
+
+
+def _scan(file: IO[bytes], arch: str, on_progress: Callable[[], None]) -> tuple[dict[str, str], bool]:
+    uses: dict[str, str] = {}
+    try:
+        elf = ELFFile(file)
+        for address, code, is_function in _code(elf):
+            on_progress()
+            decoded = DECODERS[arch](code, address)
+            # Hand-written assembly keeps tables among its code, and data seldom decodes without an error.
+            if is_function or decoded.is_valid:
+                for feature, (place, text) in decoded.first_use.items():
+                    uses.setdefault(feature, f"'{text}' at {place:#x}")
+        names = elf.get_section_by_name(".dynstr")
+        asks = names is not None and any(query in names.data() for query in _CPU_QUERIES)
+    except (ELFError, struct.error, ValueError, OverflowError):
+        return {"unreadable": "it is not a valid ELF file"}, False
+    return uses, asks or CPU_CHECK in uses
+
+
+def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
+    """Each stretch of executable bytes: its address, the bytes, and whether the unwind tables call it a function."""
+    functions = _function_ranges(elf)
+    for base, offset, size in _executable_areas(elf):
+        position, stretches = base, []
+        for start, end in functions:
+            if position <= start < end <= base + size:
+                stretches += [(position, start, False), (start, end, True)]
+                position = end
+        for start, end, is_function in [*stretches, (position, base + size, not functions)]:
+            if start < end:
+                elf.stream.seek(offset + start - base)
+                yield start, elf.stream.read(min(end - start, elf.stream_len)), is_function
+
+
+def _executable_areas(elf: ELFFile) -> list[tuple[int, int, int]]:
+    sections = [each for each in elf.iter_sections("SHT_PROGBITS") if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR]
+    segments = [each for each in elf.iter_segments("PT_LOAD") if each["p_flags"] & P_FLAGS.PF_X]
+    by_section = [(each["sh_addr"], each["sh_offset"], each["sh_size"]) for each in sections]
+    return by_section or [(each["p_vaddr"], each["p_offset"], each["p_filesz"]) for each in segments]
+
+
+def _function_ranges(elf: ELFFile) -> list[tuple[int, int]]:
+    """From the unwinder's sorted index, which is far quicker than parsing every frame description."""
+    index, frames = elf.get_section_by_name(".eh_frame_hdr"), elf.get_section_by_name(".eh_frame")
+    if index is None or frames is None or index.compressed or frames.compressed:
+        return []
+    table, descriptions = index.data(), frames.data()
+    if not table.startswith(_USUAL_UNWIND_ENCODING):
+        return []
+    (count,) = struct.unpack_from("<I", table, 8)
+    ranges = []
+    for start, description in struct.iter_unpack("<ii", table[12 : 12 + 8 * count]):
+        (length,) = struct.unpack_from("<I", descriptions, index["sh_addr"] + description - frames["sh_addr"] + 12)
+        ranges.append((index["sh_addr"] + start, index["sh_addr"] + start + length))
+    return ranges

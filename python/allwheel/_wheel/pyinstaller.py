@@ -1,0 +1,81 @@
+"""Hooks that tell PyInstaller of the variants, which it cannot find by itself since nothing links to them."""
+
+import configparser
+import io
+from pathlib import PurePosixPath
+
+from allwheel._model.manifest import Manifest, installed_path
+from allwheel._wheel.handover import refusal
+
+_GROUP, _KEY = "pyinstaller40", "hook-dirs"
+
+_PACKAGE = '''\
+"""Tells PyInstaller which CPU variants belong to this wheel's modules. Nothing else imports this."""
+import os
+
+_HERE = os.path.dirname(__file__)
+_OWN_HOOKS = {own_hooks!r}
+
+
+def _own_folders():
+    import pkgutil
+
+    return list(pkgutil.resolve_name(_OWN_HOOKS)()) if _OWN_HOOKS else []
+
+
+def hook_dirs():
+    return [_HERE, *_own_folders()]
+
+
+def fill(hook, variants):
+    """PyInstaller runs one hook for a module, so this one does the work of the project's too."""
+    import runpy
+
+    for folder in _own_folders():
+        own = os.path.join(folder, os.path.basename(hook["__file__"]))
+        if os.path.exists(own):
+            hook.update((name, value) for name, value in runpy.run_path(own).items() if not name.startswith("__"))
+    found = [(os.path.join(os.path.dirname(_HERE), path), os.path.dirname(path) or ".") for path in variants]
+    hook["binaries"] = [*hook.get("binaries", []), *found]
+'''
+
+
+def pyinstaller_files(
+    distribution: str, manifest: Manifest, entry_points_name: str, declared: bytes
+) -> dict[str, bytes]:
+    """The files to add to the wheel, with its new entry_points.txt."""
+    package = f"_allwheel_{distribution.lower().replace('.', '_')}"
+    entry_points = _EntryPoints(delimiters="=", strict=False)
+    try:
+        entry_points.read_string(declared.decode(errors="surrogateescape"))
+    except configparser.Error as error:
+        raise refusal(f"its entry_points.txt cannot be read ({error})") from None
+    own_hooks = entry_points.get(_GROUP, _KEY, fallback="")
+    # A second key of this name would make uv refuse the wheel, so ours takes the place of the project's.
+    entry_points.read_dict({_GROUP: {_KEY: f"{package}:hook_dirs"}})
+    text = io.StringIO()
+    entry_points.write(text)
+
+    files = {entry_points_name: text.getvalue(), f"{package}/__init__.py": _PACKAGE.format(own_hooks=own_hooks)}
+    for module, variants in _variants_by_module(manifest).items():
+        files[f"{package}/hook-{module}.py"] = f"from {package} import fill\n\nfill(globals(), {sorted(variants)!r})\n"
+    return {name: content.encode(errors="surrogateescape") for name, content in files.items()}
+
+
+class _EntryPoints(configparser.RawConfigParser):
+    def optionxform(self, optionstr: str) -> str:
+        return optionstr
+
+
+def _variants_by_module(manifest: Manifest) -> dict[str, set[str]]:
+    hooks: dict[str, set[str]] = {}
+    for binary in manifest.binaries:
+        path = PurePosixPath(installed_path(binary.path))
+        # A library belongs to no module, so it goes with its package.
+        parts = [*path.parent.parts, *([path.name.partition(".")[0]] if binary.kind == "module" else [])]
+        while parts and not all(part.isidentifier() for part in parts):
+            parts.pop()
+        if parts and binary.variants:
+            module = ".".join(parts).removesuffix(".__init__")
+            hooks.setdefault(module, set()).update(map(installed_path, binary.variants.values()))
+    return hooks

@@ -1,0 +1,1 @@
+from support.user_machine import allwheel, index, own_settings  # noqa: F401
