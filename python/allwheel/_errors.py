@@ -6,12 +6,19 @@ class AllwheelError(Exception):
 
     exit_status = 1
 
+    def __init__(self, *args: object, code: str | None = None) -> None:
+        super().__init__(*args)
+        # For a program that must tell causes apart: the message may be reworded.
+        self.code = code
+
 
 class BuildError(AllwheelError):
     """The project did not build or did not pass. Trying again would give the same result."""
 
-    def __init__(self, cause: str, *, stage: str, level: str | None = None, log_tail: str = "") -> None:
-        super().__init__(cause)
+    def __init__(
+        self, cause: str, *, stage: str, level: str | None = None, log_tail: str = "", code: str | None = None
+    ) -> None:
+        super().__init__(cause, code=code)
         self.cause = cause
         self.stage = stage
         self.level = level
