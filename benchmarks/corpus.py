@@ -57,10 +57,10 @@ def build(name, runner, more=()):
 
 
 def follow_advice(name, runner, error):
-    """Tries each way out that a refusal offers."""
-    ways = [shlex.split(line.rpartition(": ")[2]) for line in error.splitlines() if ": --" in line]
-    works = ways and all(build(name, runner, way)[0] for way in ways)
-    return bool(works), f"refused; its {len(ways)} ways out {'work' if works else 'DO NOT ALL WORK'}"
+    """Tries each fix that the error suggests."""
+    fixes = [shlex.split(line.rpartition(": ")[2]) for line in error.splitlines() if ": --" in line]
+    works = fixes and all(build(name, runner, fix)[0] for fix in fixes)
+    return bool(works), f"refused; its {len(fixes)} suggested fixes {'work' if works else 'DO NOT ALL WORK'}"
 
 
 def judge(name, runner):

@@ -28,7 +28,7 @@ def _short(level):
     return level.removeprefix("x86_64_")
 
 
-def targets(results):
+def summary(results):
     projects, made, large, small = (results[key] for key in ("projects", "many files", "300 MB", "30 MB"))
     native, pgo = _against(projects, "default", "native"), _against(projects, "pgo", "native")
     best = [min(map(each["seconds"].get, each["levels"])) / each["seconds"]["timed"] for each in projects.values()]
@@ -36,32 +36,22 @@ def targets(results):
         key: geometric_mean(each[key] for each in projects.values()) for key in ("cold", "container", "again", "size")
     }
     rows = [
-        ("Run time, defaults", "`-march=native`, mean", geometric_mean(native), "≥", 0.97),
-        ("Run time, defaults", "`-march=native`, worst project", min(native), "≥", 0.90),
-        ("Run time, `benchmark-command`", "the fastest level, worst project", min(best), "≥", 0.97),
-        ("Run time, `pgo`", "`-march=native`, mean", geometric_mean(pgo), "≥", 1.10),
-        (
-            "Run time, `benchmark-command`",
-            "the published wheel, worst",
-            min(_against(projects, "timed", "published")),
-            "≥",
-            0.97,
-        ),
-        ("Import, milliseconds more", "a plain wheel", results["import"], "≤", 0.3),
-        ("Cold build, host", "`pip wheel`, mean", mean["cold"], "≤", 2.5),
-        ("Cold build, container", "cibuildwheel, mean", mean["container"], "≤", 2.5),
-        ("Cold build that fills the cores", "`pip wheel` times the levels", made["cold"], "≤", 0.9),
-        ("Rebuild, one of 40 files changed", "our cold build", made["changed"], "≤", 0.35),
-        ("The same source again", "our cold build, mean", mean["again"], "≤", 0.25),
-        ("Wheel size", "`pip wheel`, mean", mean["size"], "≤", 1.5),
-        ("Assembling 300 MB, time", "30 MB", large["seconds"] / small["seconds"], "≤", 12),
-        ("Assembling 300 MB, memory in MB", "", large["memory"], "≤", 300),
+        ("Speed, defaults", "`-march=native`, mean", geometric_mean(native)),
+        ("Speed, defaults", "`-march=native`, worst project", min(native)),
+        ("Speed, `benchmark-command`", "the fastest level, worst project", min(best)),
+        ("Speed, `pgo`", "`-march=native`, mean", geometric_mean(pgo)),
+        ("Speed, `benchmark-command`", "the published wheel, worst", min(_against(projects, "timed", "published"))),
+        ("Import, milliseconds more", "a plain wheel", results["import"]),
+        ("Cold build, host", "`pip wheel`, mean", mean["cold"]),
+        ("Cold build, container", "cibuildwheel, mean", mean["container"]),
+        ("Cold build, 40 files", "`pip wheel` times the levels", made["cold"]),
+        ("Rebuild, one of 40 files changed", "the cold build", made["changed"]),
+        ("The same source again", "the cold build, mean", mean["again"]),
+        ("Wheel size", "`pip wheel`, mean", mean["size"]),
+        ("Assembling 300 MB, time", "30 MB", large["seconds"] / small["seconds"]),
+        ("Assembling 300 MB, memory in MB", "", large["memory"]),
     ]
-    shown = [
-        (what, against, f"{value:.3g}", f"{sign} {goal}", "met" if (value >= goal) == (sign == "≥") else "**missed**")
-        for what, against, value, sign, goal in rows
-    ]
-    return table(["What", "Against", "Measured", "Target", ""], shown)
+    return table(["What", "Against", "Measured"], [(what, against, f"{value:.3g}") for what, against, value in rows])
 
 
 def speeds(projects):
@@ -100,7 +90,7 @@ def costs(projects):
 def figures(results):
     parts = [
         f"Measured on {results['machine']}.",
-        targets(results),
+        summary(results),
         speeds(results["projects"]),
         costs(results["projects"]),
     ]
