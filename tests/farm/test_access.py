@@ -1,10 +1,14 @@
 """Who may do what."""
 
 import base64
+from collections import defaultdict
 
+from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
 from allwheel_service import tokens
+from allwheel_service.app import create_app
+from allwheel_service.dashboard.responses import PageRoute
 from allwheel_service.models import TokenRow
 from support.farm_rig import bearer, source
 
@@ -13,55 +17,57 @@ def basic(user, password):
     return {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
 
 
+OPEN_TO_ALL = {
+    *("/healthz", "/sign-in", "/sign-out", "/static"),
+    *("/docs", "/docs/oauth2-redirect", "/openapi.json", "/static-offline-docs"),
+}
+FOR_UPLOADERS = {
+    *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
+    *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
+    *("PUT /api/v1/wheels/{filename}/yank", "DELETE /api/v1/wheels/{filename}/yank"),
+}
+
+
+def roles_for(method, path):
+    """A route that is not named here is for readers if it reads, and for admins if it writes."""
+    if path.startswith("/internal/"):
+        return {"worker", "admin"}
+    if f"{method} {path}" in FOR_UPLOADERS:
+        return {"upload", "admin"}
+    if method in ("GET", "HEAD") and not path.startswith("/api/v1/tokens"):
+        return {"read", "upload", "admin"}
+    return {"admin"}
+
+
+def guarded_requests(wheel):
+    """The method, URL and route of a request to each of the app's routes, except those that are open to all."""
+    routes = list(iter_route_contexts(create_app(None).routes))
+    assert {route.path for route in routes} >= OPEN_TO_ALL
+    assert {f"{method} {route.path}" for route in routes for method in route.methods or ()} >= FOR_UPLOADERS
+    for route in routes:
+        if route.path in OPEN_TO_ALL:
+            continue
+        for suffix in ("", ".metadata", ".report.json") if route.path == "/files/{filename}" else ("",):
+            values = defaultdict(lambda: 1, filename=wheel + suffix, project="tiny", token_id=99, worker_id="0" * 12)
+            for method in sorted(route.methods or ["GET"]):
+                yield method, route.path_format.format_map(values), route
+
+
 def test_each_role_reaches_only_its_routes(rig):
     wheel = rig.publish()["filename"]
     rig.configure(private=True)
-    readers = {"read", "upload", "admin"}
-    routes = {
-        **dict.fromkeys(
-            f"GET {path}"
-            for path in (
-                *("/api/v1/builds", "/api/v1/builds/1", "/api/v1/builds/1/log", "/api/v1/jobs/1/events"),
-                *("/api/v1/jobs/1/report", "/api/v1/projects", "/api/v1/projects/tiny/wheels", "/api/v1/workers"),
-                *("/api/v1/queues", "/metrics", "/simple/", "/simple/tiny/", f"/files/{wheel}"),
-                *(f"/files/{wheel}.metadata", f"/files/{wheel}.report.json"),
-            )
-        ),
-        **dict.fromkeys(
-            [
-                *(
-                    "POST /api/v1/builds",
-                    "POST /legacy/",
-                    "POST /api/v1/builds/1/cancel",
-                    "POST /api/v1/builds/1/retry",
-                ),
-                *(f"PUT /api/v1/wheels/{wheel}/yank", f"DELETE /api/v1/wheels/{wheel}/yank"),
-            ],
-            ("upload", "admin"),
-        ),
-        **dict.fromkeys(
-            ["GET /api/v1/tokens", "POST /api/v1/tokens", "DELETE /api/v1/tokens/99", "POST /api/v1/workers/x/retire"],
-            ("admin",),
-        ),
-        **dict.fromkeys(
-            [
-                f"PUT /internal/workers/{'0' * 12}",
-                "GET /internal/jobs/1/files/x",
-                *(
-                    f"POST /internal/jobs/1/{action}"
-                    for action in ("claim", "decline", "heartbeat", "files", "outcome")
-                ),
-            ],
-            ("worker", "admin"),
-        ),
-    }
     secrets = {role: rig.new_token(role) for role in ("read", "upload", "worker", "admin")}
-    for route, allowed in routes.items():
-        stranger = rig.anonymous.request(*route.split())
-        assert (stranger.status_code, stranger.headers["WWW-Authenticate"]) == (401, 'Basic realm="Allwheel"'), route
+    for method, url, route in guarded_requests(wheel):
+        stranger = rig.anonymous.request(method, url, follow_redirects=False)
+        if isinstance(route.original_route, PageRoute):
+            assert stranger.status_code == 303, (method, url)
+            assert stranger.next_request.url.path == "/sign-in", (method, url)
+        else:
+            challenge = stranger.headers.get("WWW-Authenticate")
+            assert (stranger.status_code, challenge) == (401, 'Basic realm="Allwheel"'), (method, url)
         for role, secret in secrets.items():
-            status = rig.anonymous.request(*route.split(), headers=bearer(secret)).status_code
-            assert (status not in (401, 403)) == (role in (allowed or readers)), (route, role)
+            status = rig.anonymous.request(method, url, headers=bearer(secret)).status_code
+            assert (status not in (401, 403)) == (role in roles_for(method, route.path)), (method, url, role)
     assert rig.anonymous.get("/healthz").status_code == 200
     assert "tiny" not in rig.anonymous.get("/").text + rig.anonymous.get("/builds/1").text
 

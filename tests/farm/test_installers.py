@@ -42,11 +42,12 @@ def rig(tmp_path):
 
 @pytest.fixture
 def install(tmp_path_factory):
-    def install(installer, *arguments):
-        """Where the installed wheel says it is from, or else the installer's complaint."""
+    def install(installer, *arguments, refused=False):
+        """Where the installed wheel says it is from, or the complaint of an installer that must be refused."""
         folder = tmp_path_factory.mktemp("site")
         done = run([*INSTALLERS[installer], "--target", folder / "site", *arguments], folder)
-        return done.stderr if done.returncode else (folder / "site/origin.txt").read_text().rpartition(" ")[0]
+        assert bool(done.returncode) == refused, done.stdout + done.stderr
+        return done.stdout + done.stderr if refused else (folder / "site/origin.txt").read_text().rpartition(" ")[0]
 
     return install
 
@@ -71,7 +72,11 @@ def test_a_private_index_needs_a_token_and_a_rebuild_wins(rig, install, installe
     rig.configure(private=True)
     with_token = rig.url.replace("//", f"//__token__:{rig.new_token('read')}@")
     assert install(installer, "--index-url", f"{with_token}/simple/", "tiny") == "rebuilt tiny-1.0"
-    assert "tiny-1.0" not in install(installer, "--index-url", f"{rig.url}/simple/", "tiny")
+    # pip names the status only when it is very verbose.
+    verbose = ["-vv"] if installer == "pip" else []
+    complaint = install(installer, *verbose, "--index-url", f"{rig.url}/simple/", "tiny", refused=True)
+    assert re.search(r"401\s+(Client Error: )?Unauthorized", complaint), complaint
+    assert "tiny-1.0" not in complaint
 
 
 @pytest.fixture

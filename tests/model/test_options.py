@@ -1,6 +1,6 @@
 """Options, their precedence, and what is read from a project without running it."""
 
-from contextlib import suppress
+import json
 from pathlib import Path
 
 import pytest
@@ -85,9 +85,41 @@ JSON = st.recursive(
 
 @given(st.dictionaries(st.sampled_from(sorted(SPECS)), JSON, max_size=2))
 def test_any_json_is_refused_or_survives_being_stored(values):
-    with suppress(InputError):
-        options = Options.from_json(check_given(values))
+    try:
+        checked = check_given(values)
+    except InputError:
+        assert values
+    else:
+        options = Options.from_json(checked)
         assert Options.from_json(options.to_json()) == options
+
+
+WORDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
+# For the options that take only certain words.
+ALLOWED_WORDS = {
+    "archs": ["x86_64", "aarch64"],
+    "config-settings": ["a=b", "a='b c' d=e"],
+    "drop-flags": ["-maes", "-march=native"],
+    "image": ["manylinux_2_28", "registry.test/image:1"],
+    "levels": ["x86_64_v1", "aarch64_sve"],
+    "name": ["a", "My_own.project-2"],
+    "package-dir": [".", "src/a..b"],
+    "python": ["3.9", "3.13t"],
+    "test-sources": ["tests", "data/ü.txt"],
+}
+
+
+def valid_values(spec):
+    words = st.sampled_from(ALLOWED_WORDS[spec.key]) if spec.key in ALLOWED_WORDS else WORDS
+    return {"switch": st.booleans(), "list": st.lists(words, min_size=1, max_size=3)}.get(spec.shape, words)
+
+
+@given(st.fixed_dictionaries({key: valid_values(spec) for key, spec in SPECS.items()}))
+def test_valid_values_are_accepted_and_stored_unchanged(values):
+    options = Options.from_json(check_given(values))
+    stored = json.loads(json.dumps(options.to_json()))
+    assert {key: stored[key] for key in values} == values
+    assert Options.from_json(stored) == options
 
 
 def test_the_manual_lists_every_option_and_setting():

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,8 @@ from allwheel._cpu.levels import this_cpu
 from support.building import V1, V2, V3, Installed, build
 from support.needs import need, need_level
 from support.projects import c_module, script_project
+
+pytestmark = pytest.mark.slow
 
 LEVELS = [level.name for level in this_cpu().levels]
 SCRIPT = """
@@ -134,6 +137,23 @@ def test_threads_can_import_at_once(installed):
     print(*set(futures.ThreadPoolExecutor(16).map(lambda name: importlib.import_module(name).level(), names)))
     """
     assert installed.run(code) == LEVELS[-1]
+
+
+def test_threads_that_race_through_a_fresh_forwarder_get_one_variant(installed, tmp_path):
+    need_level(V2)
+    program = tmp_path / "race"
+    source = Path(__file__).with_name("forwarder_race.c")
+    subprocess.run([need("cc"), "-pthread", "-rdynamic", source, "-o", program, "-ldl"], check=True)
+    (forwarder,) = installed.site.glob("pkg/multi.*.so")
+    done = subprocess.run(
+        [program, forwarder, "PyInit_multi", *LEVELS * 4], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    variants = done.stdout.splitlines()
+    assert variants == variants[:1] * len(LEVELS) * 4
+    (announcement,) = done.stderr.splitlines()
+    (level,) = (level for level in LEVELS if f"chose {level}," in announcement)
+    assert Path(variants[0]).name.startswith(f"lib-{level}.multi")
 
 
 def test_a_link_to_the_module_alone_works(installed, tmp_path):
