@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test lint image corpus bench faults test-arm
+.PHONY: setup demo test test-quick lint image corpus bench faults test-arm
 
 setup: .venv/.installed
 
@@ -19,6 +19,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -n 3 --dist loadfile
+
+test-quick: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .

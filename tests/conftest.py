@@ -7,6 +7,7 @@ from hypothesis import settings
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
 from support.needs import missing
+from support.tiers import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

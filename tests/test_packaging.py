@@ -4,11 +4,13 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import pytest
 import uv
 
 REPOSITORY = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_source_file(tmp_path):
     subprocess.run([uv.find_uv_bin(), "build", "-q", "--wheel", "--out-dir", tmp_path, REPOSITORY], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

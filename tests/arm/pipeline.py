@@ -11,6 +11,8 @@ from allwheel._cpu.levels import levels_of
 from support.building import allwheel
 from support.projects import script_project
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = Path(__file__).parents[2]
 IMAGE = "localhost/allwheel-arm-test"
 LEVELS = [level.name for level in levels_of("aarch64")]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support.farm import QUICK
@@ -32,6 +33,7 @@ def test_actionlint_passes_the_action_its_steps_and_the_manuals_workflow(tmp_pat
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_build_step_gives_wheels_and_a_summary(tmp_path):
     quick_project(tmp_path / "a project")
     write_files(tmp_path, {"allwheel/bin/python": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})

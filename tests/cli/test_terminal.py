@@ -47,6 +47,7 @@ def screens_of(command, columns=100):
     return process.returncode, screens
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
     quick_project(tmp_path / "quick", during_build="time.sleep(1)")
     status, screens = screens_of([*ALLWHEEL, "build", "quick", *QUICK, "--levels", LEVELS[-1]])
@@ -59,6 +60,7 @@ def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
     assert "running" not in screens[-1]
 
 
+@pytest.mark.slow
 def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
     code = r"""if True:
         from allwheel._cli.progress import show_progress
@@ -74,6 +76,7 @@ def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
     assert re.match(r"(?s)first \[bold\]\n.*second\n3\.11 x86_64\n3\.12 x86_64\n.*x86_64_v3 +failed$", screens[-1])
 
 
+@pytest.mark.slow
 def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     index.add_sdist("quick")

@@ -190,6 +190,7 @@ def test_more_streams_than_threads_and_connections_all_get_their_lines(rig):
         assert rig.submit(source("other"))["state"] == "queued"
 
 
+@pytest.mark.slow
 def test_every_page_and_stream_reads_from_postgresql(tmp_path):
     with Postgres() as server, closing(Rig(tmp_path, database_url=server.new_database())) as rig:
         fill_farm(rig)

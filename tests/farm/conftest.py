@@ -13,7 +13,7 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request):
     """Empty for the embedded default."""
     return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""

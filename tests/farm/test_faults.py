@@ -18,6 +18,8 @@ from support.farm import QUICK, LiveFarm
 from support.farm_projects import Gate, quick_project
 from support.farm_servers import Postgres, Redis, eventually
 
+pytestmark = pytest.mark.slow
+
 BUILDS = int(os.environ.get("FAULT_BUILDS", "0"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 LEASE_SECONDS = 4

@@ -138,6 +138,7 @@ def test_a_cancel_ends_the_whole_tree_and_a_retry_builds_again(farm, tmp_path):
     assert (again["state"], again["retry_of"]) == ("succeeded", build.id)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_build(tmp_path):
     gate = Gate(tmp_path / "gate")
     with LiveFarm(tmp_path / "farm") as farm:

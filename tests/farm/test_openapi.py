@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.farm import QUICK
 from support.farm_projects import quick_project
 from support.farm_reference import PAGE, with_reference
@@ -14,6 +16,7 @@ from support.farm_rig import source
 from support.needs import need
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(rig, tmp_path):
     wheel = rig.publish()
     rig.submit(source("waiting"))

@@ -15,6 +15,7 @@ def init(*arguments, cwd):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_the_starter_builds_and_passes_its_own_test(tmp_path):
     assert "allwheel build my-loop" in init("my-loop", cwd=tmp_path).stdout
     folder = tmp_path / "my-loop"

@@ -20,6 +20,8 @@ from kit.builds import LEVELS, SOURCES, quick_compiler
 from support.needs import need
 from support.projects import c_module, write_files
 
+pytestmark = pytest.mark.slow
+
 LOAD = "import allwheel; print(allwheel.load('tiny', ['tiny.c']).level())"
 
 

@@ -11,6 +11,8 @@ import pytest
 from kit.builds import LEVELS, SOURCES, quick_compiler
 from support.projects import write_files
 
+pytestmark = pytest.mark.slow
+
 USE = """
 def use(example):
     from array import array

@@ -6,6 +6,8 @@ from support.building import CHECK_LEVEL, V1, V3, build
 from support.needs import need
 from support.projects import COMPILED_LEVEL, c_module, pyproject, write_files
 
+pytestmark = pytest.mark.slow
+
 SETUP = "from setuptools import Extension, setup\n"
 SETUP_PY_ALONE = {
     "setup.py": SETUP + "setup(name='tiny', version='1.0', ext_modules=[Extension('tiny', ['tiny.c'])])",

@@ -49,6 +49,7 @@ def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
     assert check(wheel, *CALL)["verdict"] == "portable"
 
 
+@pytest.mark.slow
 def test_our_wheel_is_judged_variant_by_variant(tmp_path):
     project = script_project(tmp_path / "tiny", code=f"#ifdef __AVX2__\n{WIDE}\n#endif")
     assert check(build(project, levels=(V1, V3)).wheel)["verdict"] == "portable"

@@ -10,6 +10,8 @@ from support.building import CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need
 from support.projects import BUILD_TINY, c_module, c_project, script_project
 
+pytestmark = pytest.mark.slow
+
 WAYS = {
     "by_cc": "cc",
     "by_gcc": "gcc",

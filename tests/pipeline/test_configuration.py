@@ -47,6 +47,7 @@ python -c "import six, iniconfig, pluggy"
 """
 
 
+@pytest.mark.slow
 def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
     repository = write_files(tmp_path / "repository", {"top.txt": "", "checks/run.sh": RUN})
     (repository / "checks/run.sh").chmod(0o755)
@@ -57,6 +58,7 @@ def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
     assert "host runner skips the project's before-all" in built.log
 
 
+@pytest.mark.slow
 def test_what_before_build_compiles_gets_levels_and_before_all_stays_at_the_baseline(tmp_path):
     files = {
         f"{name}.c": f"{COMPILED_LEVEL}\nchar *{name}(void) {{ return COMPILED_LEVEL; }}" for name in ("each", "once")
@@ -72,6 +74,7 @@ def test_what_before_build_compiles_gets_levels_and_before_all_stays_at_the_base
     assert build(project, **commands).install().run("import tiny; print(tiny.level())") == V3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -7,6 +7,8 @@ import pytest
 from support.building import V1, V3, build
 from support.projects import COMPILED_LEVEL, c_module, script_project
 
+pytestmark = pytest.mark.slow
+
 HELPER = f"""{COMPILED_LEVEL}
 int calls;
 __thread int per_thread = 7;

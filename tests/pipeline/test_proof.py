@@ -11,6 +11,8 @@ from support.building import AVX2, CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need
 from support.projects import BUILD_TINY, c_module, script_project
 
+pytestmark = pytest.mark.slow
+
 CALL = "python -c 'import tiny; print(tiny.level())'"
 REAL_CPU = '__builtin_cpu_supports("avx2") ? "new" : "old"'
 

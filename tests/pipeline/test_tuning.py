@@ -13,6 +13,8 @@ from support.building import CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need, need_level
 from support.projects import BUILD_TINY, c_module, c_project, script_project, write_files
 
+pytestmark = pytest.mark.slow
+
 TWO_FILES = "cc $SHARED -c tiny.c; cc $SHARED -c word.c; cc $SHARED tiny.o word.o -o out/tiny$SUFFIX"
 
 

@@ -89,6 +89,7 @@ def test_a_huge_source_is_refused(tmp_path):
         write_packaging(tmp_path, "fast", "1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("c", "cpp"), [("gcc", "g++"), ("clang", "clang++")])
 def test_c_and_cpp_build_together(tmp_path, c, cpp):
     files = {

@@ -13,6 +13,7 @@ import uv
 from allwheel._model.report import Report
 from allwheel._pipeline.local_build import build_locally
 from support.needs import need, need_level
+from support.tiers import only_in_slow_tests
 
 V1, V2, V3 = "x86_64_v1", "x86_64_v2", "x86_64_v3"
 # Passes only if the module says that it was compiled for the level under test.
@@ -41,6 +42,7 @@ class Built:
 
 def build(source, *, runner="host", levels=(V1, V3), events=None, **options):
     """Options are in Python's spelling. With `levels` empty, the default levels are built."""
+    only_in_slow_tests("A real build")
     for level in () if options.get("ship_untested") else levels:
         need_level(level)
     events = [] if events is None else events

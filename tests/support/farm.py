@@ -11,6 +11,7 @@ import httpx
 from allwheel import Client
 from allwheel._cpu.levels import this_cpu
 from support.farm_servers import eventually, free_port
+from support.tiers import only_in_slow_tests
 
 ALLWHEEL = [sys.executable, "-m", "allwheel"]
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
@@ -36,6 +37,7 @@ class LiveFarm:
     """
 
     def __init__(self, folder, *, runner="host", data=None, **settings):
+        only_in_slow_tests("A live farm")
         self.folder = folder
         self.data = data or folder / "data"
         port = free_port()

@@ -16,6 +16,7 @@ import psycopg
 import redis
 
 from support.needs import missing, need
+from support.tiers import only_in_slow_tests
 
 
 def free_port():
@@ -65,6 +66,7 @@ class _Server:
 
 class Redis(_Server):
     def __init__(self):
+        only_in_slow_tests("Redis")
         self._program = need("redis-server")
         self.folder = Path(tempfile.mkdtemp(prefix="allwheel-redis-"))
         self._port = free_port()
@@ -87,6 +89,7 @@ class Postgres(_Server):
     stop_signal = signal.SIGQUIT
 
     def __init__(self):
+        only_in_slow_tests("PostgreSQL")
         initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         self.programs = Path(initdb or missing("PostgreSQL is not installed")).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="allwheel-postgres-"))
