@@ -12,7 +12,7 @@ import venv
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 EXAMPLE = Path(__file__).resolve().with_name("brisk")
 ALLWHEEL = [sys.executable, "-m", "allwheel"]
@@ -40,8 +40,8 @@ def farm(folder):
 
 
 def has_worker(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/healthz", trust_env=False).json()["workers_online"]
+    with suppress(httpx2.TransportError):
+        return httpx2.get(f"{url}/healthz", trust_env=False).json()["workers_online"]
     return False
 
 

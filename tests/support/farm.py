@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import httpx
+import httpx2
 
 from allwheel import Client
 from allwheel._cpu.levels import this_cpu
@@ -65,7 +65,7 @@ class LiveFarm:
                 self.token = (self.data / "admin-token").read_text().strip()
             self.client = Client(self.url, self.token)
             headers = {"Authorization": f"Bearer {self.token}"}
-            self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+            self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
             self.wait_for_workers(int(self._has_worker))
         except BaseException:
             self.__exit__()
@@ -88,8 +88,8 @@ class LiveFarm:
 
         def answers():
             assert self.service.poll() is None, self.log()
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+            with suppress(httpx2.TransportError):
+                return httpx2.get(f"{self.url}/healthz", trust_env=False).is_success
 
         eventually(answers, "the service")
 

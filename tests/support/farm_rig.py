@@ -10,7 +10,7 @@ import time
 import zipfile
 from functools import cache
 
-import httpx
+import httpx2
 import uvicorn
 
 from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
@@ -85,8 +85,8 @@ class Rig:
         app.state.farm = self.farm
         # With no TLS in use, verify=False only spares the loading of certificates.
         common = {"base_url": self.url, "follow_redirects": True, "timeout": 120, "trust_env": False, "verify": False}
-        self.anonymous = httpx.Client(**common)
-        self.http = httpx.Client(**common, headers=bearer("admin"))
+        self.anonymous = httpx2.Client(**common)
+        self.http = httpx2.Client(**common, headers=bearer("admin"))
         self.broker = RecordingBroker()
         self.scheduler = Scheduler(self.farm, self.broker)
 

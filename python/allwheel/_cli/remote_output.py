@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,9 +24,9 @@ def plain(text: object) -> str:
 
 
 def print_json(value: "BaseModel | Sequence[BaseModel]") -> None:
-    from pydantic_core import to_json
+    from pydantic import TypeAdapter
 
-    click.echo(to_json(value, indent=2).decode())
+    click.echo(TypeAdapter(Any).dump_json(value, indent=2).decode())
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

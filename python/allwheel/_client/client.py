@@ -49,7 +49,7 @@ class Client:
         fields = {"options": json.dumps(check_given(options or {}))}
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
             archive = as_archive(os.fspath(source), Path(scratch))
-            # httpx reads a refusal only after it has sent the whole file.
+            # httpx2 reads a refusal only after it has sent the whole file.
             self._connection.send("GET", "/api/v1/upload-check", params={"size": archive.stat().st_size})
             with archive.open("rb") as file:
                 files = {"source": (archive.name.encode(errors="replace").decode(), file)}

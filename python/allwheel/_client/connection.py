@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 from pydantic import BaseModel, ValidationError
 
 from allwheel._client.discovery import default_token, default_url
@@ -33,19 +33,19 @@ class Connection:
     def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 600) -> None:
         given = (url or default_url()).rstrip("/")
         try:
-            parsed = httpx.URL(given)
-        except httpx.InvalidURL:
-            parsed = httpx.URL()
+            parsed = httpx2.URL(given)
+        except httpx2.InvalidURL:
+            parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host:
             raise InputError("The service's URL is not valid. Set ALLWHEEL_URL to one like https://wheels.example.org.")
         self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
         token = (token or parsed.password or default_token(self.url)).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token holds characters that no token has. Copy it again.")
-        self._http = httpx.Client(
+        self._http = httpx2.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=httpx.Timeout(timeout, connect=10),
+            timeout=httpx2.Timeout(timeout, connect=10),
             # A proxy cannot reach this machine's loopback, and must not see the token.
             mounts={f"all://{host}": None for host in ("127.0.0.1", "[::1]", "localhost")},
             # Loading the certificates is slow, and redirects are never followed.
@@ -56,13 +56,13 @@ class Connection:
         self._http.close()
 
     @contextmanager
-    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
+    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx2.Response]:
         try:
             with self._http.stream(method, path, **arguments) as response:
                 if not response.is_success:
                     raise self._error(response)
                 yield response
-        except httpx.RequestError as error:
+        except httpx2.RequestError as error:
             raise UnavailableError(
                 f"The service at {self.url} does not answer ({str(error) or type(error).__name__}). "
                 "Start it with 'allwheel serve', or set ALLWHEEL_URL."
@@ -92,16 +92,16 @@ class Connection:
                 raise RefusalError(message, "checksum")
             partial.replace(destination)
 
-    def _error(self, response: httpx.Response) -> Exception:
+    def _error(self, response: httpx2.Response) -> Exception:
         try:
             problem = ErrorReply.model_validate_json(response.read()).error
         except ValidationError:
             answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
-            if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+            if response.status_code == httpx2.codes.REQUEST_ENTITY_TOO_LARGE:
                 return RefusalError(f"{answer}. Send less, or raise the limit of the proxy in front.", "too_large")
             moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
             return UnavailableError(f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service.")
-        if response.status_code == httpx.codes.INSUFFICIENT_STORAGE:
+        if response.status_code == httpx2.codes.INSUFFICIENT_STORAGE:
             return DiskFullError(problem.message)
         if response.is_server_error:
             return UnavailableError(problem.message)
