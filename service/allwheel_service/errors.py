@@ -1,15 +1,17 @@
-"""A request that the service turns down."""
+"""What the service answers when it does not fulfil a request."""
 
 
-class RefusedError(Exception):
+class ApiError(Exception):
+    """Becomes a reply with this HTTP status."""
+
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
 
 
-def not_found(what: str, advice: str) -> RefusedError:
-    return RefusedError(404, "not_found", f"There is no {what}. {advice}")
+def not_found(what: str, advice: str) -> ApiError:
+    return ApiError(404, "not_found", f"There is no {what}. {advice}")
 
 
 def row_id(text: str) -> int:

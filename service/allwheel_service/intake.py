@@ -21,7 +21,7 @@ from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
 from allwheel_service import jobs
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow
@@ -55,7 +55,7 @@ def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> N
             f"This token already has {settings.max_queued_builds} queued builds. "
             "Wait for some, cancel some, or ask the operator to raise ALLWHEEL_MAX_QUEUED_BUILDS."
         )
-        raise RefusedError(429, "too_many_builds", message)
+        raise ApiError(429, "too_many_builds", message)
 
 
 def accept(
@@ -81,12 +81,12 @@ def retry(farm: Farm, caller: Caller, earlier: BuildRow) -> int:
     """Plans the earlier build's upload afresh, since the workers and the operator's settings may have changed."""
     caller.check_project(earlier.project)
     if earlier.state in UNFINISHED:
-        raise RefusedError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
+        raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
     with farm.database.writing() as session:
         farm.store.renew(session, earlier.source_sha256)
     source = farm.store.path(earlier.source_sha256)
     if not source.exists():
-        raise RefusedError(410, "expired", f"The source of build {earlier.id} has expired. Submit it again.")
+        raise ApiError(410, "expired", f"The source of build {earlier.id} has expired. Submit it again.")
     plan = _plan(farm, caller, source, earlier.options)
     with farm.changing() as session:
         build = _add_build(session, farm.settings, caller, plan, earlier.source_filename, earlier.source_sha256)

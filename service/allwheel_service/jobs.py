@@ -10,7 +10,7 @@ from allwheel._client.resources import UNFINISHED, Failure
 from allwheel._client.worker_protocol import Claim
 from allwheel._source.selection import LevelChoice, wheel_covers
 from allwheel_service import event_log
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow, WorkerRow
 from allwheel_service.settings import ServiceSettings
 
@@ -57,7 +57,7 @@ def held_job(session: Session, job_id: int, lease: str) -> JobRow:
     """The job, if `lease` still holds it. A lease that ran out holds until the sweeper takes it away."""
     job = session.get(JobRow, job_id)
     if not job or not job.lease or not secrets.compare_digest(job.lease.encode(), lease.encode()):
-        raise RefusedError(409, "lease_lost", "The job has ended, or has gone to another worker.")
+        raise ApiError(409, "lease_lost", "The job has ended, or has gone to another worker.")
     return job
 
 
@@ -92,7 +92,7 @@ def cancel(session: Session, build: BuildRow, by: str) -> None:
     if build.state in UNFINISHED:
         _stop_build(session, build, "cancelled", f"Cancelled by {by}.")
     elif build.state != "cancelled":
-        raise RefusedError(409, "finished", f"Build {build.id} has already {build.state}: there is nothing to cancel.")
+        raise ApiError(409, "finished", f"Build {build.id} has already {build.state}: there is nothing to cancel.")
 
 
 def succeed(session: Session, job: JobRow, report_sha256: str, wheel: WheelRow | None) -> None:

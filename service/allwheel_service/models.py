@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from allwheel._client.resources import Role, State
+
 
 class Row(DeclarativeBase):
     metadata = MetaData(
@@ -29,7 +31,7 @@ class TokenRow(Row):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
-    role: Mapped[str]
+    role: Mapped[Role] = mapped_column(Text)
     projects: Mapped[list[str]]
     sha256: Mapped[str] = mapped_column(unique=True)
     purpose: Mapped[str | None]
@@ -49,7 +51,7 @@ class BuildRow(Row):
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    state: Mapped[str]
+    state: Mapped[State] = mapped_column(Text)
     project: Mapped[str | None]
     version: Mapped[str | None]
     source_filename: Mapped[str]
@@ -72,7 +74,7 @@ class JobRow(Row):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), index=True)
-    state: Mapped[str]
+    state: Mapped[State] = mapped_column(Text)
     python: Mapped[str]
     arch: Mapped[str]
     options: Mapped[dict[str, Any]]

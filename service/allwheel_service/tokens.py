@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._client.resources import Role
 from allwheel._errors import InputError
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.models import TokenRow
 
 _ROLES_THAT_MAY = {"read": {"read", "upload"}, "upload": {"upload"}, "worker": {"worker"}, "admin": set()}
@@ -31,7 +31,7 @@ class Caller:
     def check_role(self, role: Role) -> None:
         if not self.has(role):
             message = f"This needs a token with the {role} role, and this one's is {self.role}. Ask the operator."
-            raise RefusedError(403, "forbidden", message)
+            raise ApiError(403, "forbidden", message)
 
     def check_project(self, project: str | None) -> None:
         if not self.projects or project in self.projects:
@@ -41,7 +41,7 @@ class Caller:
             if project
             else "The source does not state its name: set the 'name' option, or send a source distribution."
         )
-        raise RefusedError(403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}")
+        raise ApiError(403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}")
 
 
 def new_secret() -> str:

@@ -9,7 +9,19 @@ from packaging.utils import canonicalize_name
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
-from allwheel._client.resources import UNFINISHED, Build, JobStatus, Page, Project, Queue, Token, Wheel, Worker
+from allwheel._client.resources import (
+    UNFINISHED,
+    Build,
+    Failure,
+    JobStatus,
+    Page,
+    Project,
+    Queue,
+    StageStatus,
+    Token,
+    Wheel,
+    Worker,
+)
 from allwheel._cpu.levels import LEVELS
 from allwheel_service.errors import not_found, row_id
 from allwheel_service.farm import Farm
@@ -49,19 +61,23 @@ def published_wheels(session: Session, project: str) -> list[WheelRow]:
 
 
 def token_of(row: TokenRow, secret: str | None = None) -> Token:
-    return Token.model_validate(
-        {**_columns(row, "name role projects created_at"), "id": str(row.id)}
-        | {"revoked": row.revoked_at is not None, "secret": secret}
+    return Token(
+        id=str(row.id),
+        name=row.name,
+        role=row.role,
+        projects=row.projects,
+        created_at=_moment(row.created_at),
+        revoked=row.revoked_at is not None,
+        secret=secret,
     )
 
 
-def _columns(row: object, names: str) -> dict[str, object]:
-    values = {name: getattr(row, name) for name in names.split()}
-    return {name: _moment(value) if name.endswith("_at") else value for name, value in values.items()}
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
 
 
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+def _moment_if_set(seconds: float | None) -> datetime | None:
+    return None if seconds is None else _moment(seconds)
 
 
 class Views:
@@ -102,17 +118,21 @@ class Views:
         return [self.wheel(row) for row in published_wheels(self.session, project)]
 
     def wheel(self, row: WheelRow) -> Wheel:
+        assert row.published_at is not None
         files = f"{self.base_url}/files"
-        return Wheel.model_validate(
-            {
-                **_columns(row, "filename project version sha256 size published_at"),
-                "build_id": str(row.build_id),
-                "url": f"{files}/{row.filename}",
-                "report_url": f"{files}/{row.filename}.report.json",
-                "symbols_url": row.symbols_filename and f"{files}/{row.symbols_filename}",
-                "yanked": row.yanked_reason is not None,
-                "yanked_reason": row.yanked_reason or "",
-            }
+        return Wheel(
+            filename=row.filename,
+            project=row.project,
+            version=row.version,
+            build_id=str(row.build_id),
+            sha256=row.sha256,
+            size=row.size,
+            url=f"{files}/{row.filename}",
+            report_url=f"{files}/{row.filename}.report.json",
+            symbols_url=row.symbols_filename and f"{files}/{row.symbols_filename}",
+            published_at=_moment(row.published_at),
+            yanked=row.yanked_reason is not None,
+            yanked_reason=row.yanked_reason or "",
         )
 
     def workers(self) -> list[Worker]:
@@ -120,9 +140,17 @@ class Views:
 
     def worker(self, row: WorkerRow) -> Worker:
         build_id, job_id = map(str, self._fleet.running[row.id]) if row.id in self._fleet.running else (None, None)
-        return Worker.model_validate(
-            _columns(row, "id name cpu arch levels runner last_seen_at")
-            | {"state": self._worker_state(row), "build_id": build_id, "job_id": job_id}
+        return Worker(
+            id=row.id,
+            name=row.name,
+            state=self._worker_state(row),
+            cpu=row.cpu,
+            arch=row.arch,
+            levels=row.levels,
+            runner=row.runner,
+            last_seen_at=_moment(row.last_seen_at),
+            build_id=build_id,
+            job_id=job_id,
         )
 
     def queues(self) -> list[Queue]:
@@ -143,32 +171,44 @@ class Views:
         return "busy" if row.id in self._fleet.running else "idle"
 
     def _build(self, row: BuildRow) -> Build:
-        return Build.model_validate(
-            {
-                **_columns(row, "state project version source_filename source_sha256 options"),
-                **_columns(row, "created_at started_at finished_at"),
-                "id": str(row.id),
-                "retry_of": row.retry_of and str(row.retry_of),
-                "failure": next((job.failure for job in row.jobs if job.failure), None),
-                "jobs": [self._job(job) for job in row.jobs],
-                "wheels": [self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
-                "url": f"{self.base_url}/builds/{row.id}",
-            }
+        jobs = [self._job(job) for job in row.jobs]
+        return Build(
+            id=str(row.id),
+            state=row.state,
+            project=row.project,
+            version=row.version,
+            source_filename=row.source_filename,
+            source_sha256=row.source_sha256,
+            options=row.options,
+            retry_of=str(row.retry_of) if row.retry_of else None,
+            created_at=_moment(row.created_at),
+            started_at=_moment_if_set(row.started_at),
+            finished_at=_moment_if_set(row.finished_at),
+            failure=next((job.failure for job in jobs if job.failure), None),
+            jobs=jobs,
+            wheels=[self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
+            url=f"{self.base_url}/builds/{row.id}",
         )
 
     def _job(self, row: JobRow) -> JobStatus:
         levels = row.levels or {}
-        return JobStatus.model_validate(
-            {
-                **_columns(row, "python arch state attempts started_at finished_at stages last_event_id failure"),
-                "id": str(row.id),
-                "levels": levels.get("shipped", []),
-                "untested_levels": levels.get("untested", []),
-                "tests_only": row.tested_wheel is not None,
-                "waiting_for": self._wait_reason(row) if row.state == "queued" else None,
-                "worker": row.worker_name,
-                "report_url": row.report_sha256 and f"{self.base_url}/api/v1/jobs/{row.id}/report",
-            }
+        return JobStatus(
+            id=str(row.id),
+            python=row.python,
+            arch=row.arch,
+            state=row.state,
+            levels=levels.get("shipped", []),
+            untested_levels=levels.get("untested", []),
+            tests_only=row.tested_wheel is not None,
+            waiting_for=self._wait_reason(row) if row.state == "queued" else None,
+            attempts=row.attempts,
+            worker=row.worker_name,
+            started_at=_moment_if_set(row.started_at),
+            finished_at=_moment_if_set(row.finished_at),
+            stages=[StageStatus.model_validate(stage) for stage in row.stages],
+            last_event_id=row.last_event_id,
+            failure=Failure.model_validate(row.failure) if row.failure else None,
+            report_url=row.report_sha256 and f"{self.base_url}/api/v1/jobs/{row.id}/report",
         )
 
     def _wait_reason(self, job: JobRow) -> str:

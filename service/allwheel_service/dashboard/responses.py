@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 
 from allwheel_service.dashboard import streams
 from allwheel_service.dashboard.rendering import Page, Viewer, render
-from allwheel_service.errors import RefusedError, not_found
+from allwheel_service.errors import ApiError, not_found
 from allwheel_service.routes.access import TheFarm, authenticate, base_url
-from allwheel_service.routes.failures import as_refusal
+from allwheel_service.routes.failures import as_api_error
 from allwheel_service.tokens import Caller
 
 _POLICY = (
@@ -35,7 +35,7 @@ def viewer_of(request: Request, caller: Caller | None = None) -> Viewer:
 def _reader(request: Request, farm: TheFarm) -> Viewer:
     try:
         return viewer_of(request, authenticate(request, farm, "read"))
-    except RefusedError:
+    except ApiError:
         if farm.settings.private:
             raise
         return viewer_of(request)
@@ -75,17 +75,17 @@ class PageRoute(APIRoute):
         async def handle_or_explain(request: Request) -> Response:
             try:
                 return await handle(request)
-            except (RefusedError, RequestValidationError) as error:
-                return await anyio.to_thread.run_sync(_explain, request, as_refusal(error))
+            except (ApiError, RequestValidationError) as error:
+                return await anyio.to_thread.run_sync(_explain, request, as_api_error(error))
 
         return handle_or_explain
 
 
-def _explain(request: Request, refusal: RefusedError) -> Response:
+def _explain(request: Request, refusal: ApiError) -> Response:
     farm = request.app.state.farm
     try:
         viewer = _reader(request, farm)
-    except RefusedError:
+    except ApiError:
         viewer = viewer_of(request)
     if refusal.status == 401 and not (wants_stream(request) or is_from_script(request)):
         return RedirectResponse(viewer.sign_in_url, 303)

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, is_from_script, viewer_of
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.routes.access import TheFarm, base_url
 from allwheel_service.tokens import find_caller
 
@@ -63,7 +63,7 @@ def _cookie_name(request: Request) -> str:
 def _check_origin(request: Request) -> None:
     if not _is_from_our_page(request):
         message = "The form was sent from another site. Behind a proxy, set ALLWHEEL_PUBLIC_URL to the farm's address."
-        raise RefusedError(403, "forbidden", message)
+        raise ApiError(403, "forbidden", message)
 
 
 def _form(request: Request, farm: TheFarm, problem: str = "") -> Response:

@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from allwheel._client.resources import Role
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.tokens import Caller, find_caller
 from allwheel_service.views import Views
@@ -43,7 +43,7 @@ def presented_secret(request: Request) -> str:
         return str(getattr(request.state, "secret", ""))
     # A browser adds remembered Basic credentials to another site's form too. pip, uv and twine send no Origin.
     if request.method not in ("GET", "HEAD") and "origin" in request.headers:
-        raise RefusedError(403, "forbidden", "From a browser, send the token as 'Authorization: Bearer TOKEN'.")
+        raise ApiError(403, "forbidden", "From a browser, send the token as 'Authorization: Bearer TOKEN'.")
     try:
         user, _, password = base64.b64decode(value).decode().partition(":")
     except ValueError:
@@ -55,11 +55,11 @@ def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
     secret = presented_secret(request)
     if not secret:
         message = "This needs a token. Set ALLWHEEL_TOKEN, or send the header 'Authorization: Bearer TOKEN'."
-        raise RefusedError(401, "no_token", message)
+        raise ApiError(401, "no_token", message)
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        raise RefusedError(401, "bad_token", "The token is unknown or revoked. Ask the farm's operator for a new one.")
+        raise ApiError(401, "bad_token", "The token is unknown or revoked. Ask the farm's operator for a new one.")
     caller.check_role(role)
     return caller
 

@@ -14,14 +14,12 @@ from starlette.requests import ClientDisconnect
 
 from allwheel._client.worker_protocol import encodable
 from allwheel._errors import InputError, TooLargeError
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 
 _log = logging.getLogger("allwheel.service")
-_DISK_FULL = RefusedError(
-    507, "disk_full", "The service's disk is full. Ask the operator to make room, then try again."
-)
+_DISK_FULL = ApiError(507, "disk_full", "The service's disk is full. Ask the operator to make room, then try again.")
 _EXPECTED = (
-    *(RefusedError, InputError, RequestValidationError, HTTPException, ClientDisconnect),
+    *(ApiError, InputError, RequestValidationError, HTTPException, ClientDisconnect),
     *(OSError, exc.OperationalError, exc.TimeoutError),
 )
 
@@ -32,34 +30,34 @@ def add_handlers(app: FastAPI) -> None:
         app.add_exception_handler(kind, _reply)
 
 
-def as_refusal(error: Exception) -> RefusedError:
+def as_api_error(error: Exception) -> ApiError:
     match error:
-        case RefusedError():
+        case ApiError():
             return error
         case TooLargeError():
-            return RefusedError(413, "too_large", str(error))
+            return ApiError(413, "too_large", str(error))
         case InputError():
-            return RefusedError(400, "bad_input", str(error))
+            return ApiError(400, "bad_input", str(error))
         case RequestValidationError():
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
-            return RefusedError(400, "bad_input", f"The request's {place} is not valid: {problem['msg']}. See /docs.")
+            return ApiError(400, "bad_input", f"The request's {place} is not valid: {problem['msg']}. See /docs.")
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            return RefusedError(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
+            return ApiError(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
         case ClientDisconnect():
-            return RefusedError(400, "bad_input", "The request was cut short. Send it again.")
+            return ApiError(400, "bad_input", "The request was cut short. Send it again.")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return _DISK_FULL
         case exc.OperationalError() if getattr(error.orig, "sqlite_errorname", "") == "SQLITE_FULL":
             return _DISK_FULL
         case exc.OperationalError() | exc.TimeoutError():
-            return RefusedError(503, "unavailable", "The service's database does not answer. Try again shortly.")
-    return RefusedError(500, "internal", "The service failed. Its log has the cause: tell the operator.")
+            return ApiError(503, "unavailable", "The service's database does not answer. Try again shortly.")
+    return ApiError(500, "internal", "The service failed. Its log has the cause: tell the operator.")
 
 
 async def _reply(_request: Request, error: Exception) -> Response:
-    refusal = as_refusal(error)
+    refusal = as_api_error(error)
     if refusal.status >= 500 and isinstance(error, _EXPECTED):
         _log.error("%s (%s)", refusal, getattr(error, "orig", error), exc_info=error if refusal.status == 500 else None)
     headers: Mapping[str, str] | None = error.headers if isinstance(error, HTTPException) else None

@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import WheelRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
@@ -52,5 +52,5 @@ def stored_file(request: Request, farm: Farm, sha256: str, media_type: str = _BI
     if not path.is_file():
         _log.error("%s is missing from the store", path)
         message = "The file is missing from the farm's store. Ask the operator to restore it from a backup."
-        raise RefusedError(503, "missing_file", message)
+        raise ApiError(503, "missing_file", message)
     return FileResponse(path, media_type=media_type, headers=headers)

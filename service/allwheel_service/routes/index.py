@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from sqlalchemy import select
 
-from allwheel_service.errors import RefusedError
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import ProjectRow, WheelRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
@@ -88,5 +88,5 @@ def _negotiate(request: Request) -> str:
     except ValueError:
         chosen = "text/html"
     if not chosen:
-        raise RefusedError(406, "not_acceptable", f"The index has no such format. Accept one of: {', '.join(_TYPES)}.")
+        raise ApiError(406, "not_acceptable", f"The index has no such format. Accept one of: {', '.join(_TYPES)}.")
     return chosen

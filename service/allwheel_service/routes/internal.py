@@ -22,7 +22,7 @@ from allwheel._client.worker_protocol import (
 )
 from allwheel._errors import TooLargeError
 from allwheel_service import event_log, jobs, results
-from allwheel_service.errors import RefusedError, not_found
+from allwheel_service.errors import ApiError, not_found
 from allwheel_service.models import JobRow, WorkerRow
 from allwheel_service.routes.access import IS_WORKER, TheFarm, TheViews
 from allwheel_service.routes.files import stored_file
@@ -44,7 +44,7 @@ def announce(worker_id: Annotated[str, Path(pattern="^[0-9a-f]{12}$")], body: Pr
             "This service listens beyond loopback, so it refuses the host runner, which isolates nothing. "
             "Use --runner container, or set ALLWHEEL_ALLOW_HOST_RUNNER=1 on the service."
         )
-        raise RefusedError(403, "host_runner", message)
+        raise ApiError(403, "host_runner", message)
     with farm.changing() as session:
         known = session.get(WorkerRow, worker_id)
         retired = bool(known and known.retired and body.phase != "starting")
@@ -101,7 +101,7 @@ def get_input(job_id: JobId, sha256: str, lease: Lease, request: Request, farm: 
     if sha256 not in (assignment.source_sha256, assignment.wheel and assignment.wheel.sha256):
         raise not_found("such input of this job", "Claim it again.")
     if not farm.store.path(sha256).exists():
-        raise RefusedError(410, "missing_file", "The job's input is missing from the farm's store. Submit it again.")
+        raise ApiError(410, "missing_file", "The job's input is missing from the farm's store. Submit it again.")
     return stored_file(request, farm, sha256)
 
 
@@ -124,7 +124,7 @@ async def put_result(
     def keep(incoming: Incoming) -> None:
         incoming.finish()
         if incoming.sha256 != sha256:
-            raise RefusedError(400, "checksum", "A result changed on its way to the service. Retry the build.")
+            raise ApiError(400, "checksum", "A result changed on its way to the service. Retry the build.")
         with farm.database.writing() as session:
             jobs.held_job(session, job_id, lease)
             farm.store.keep(session, incoming)
