@@ -48,3 +48,11 @@ class UnavailableError(AllwheelError):
     """The service, the container engine or a needed program does not answer."""
 
     exit_status = 3
+
+
+class NoAnswerError(UnavailableError):
+    """Keeps the cause apart, for a caller that has advice of its own."""
+
+    def __init__(self, cause: str, *, advice: str) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause = cause

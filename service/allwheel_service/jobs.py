@@ -6,7 +6,7 @@ import time
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import UNFINISHED, Failure
+from allwheel._client.resources import UNFINISHED, Failure, State
 from allwheel._client.worker_protocol import Claim
 from allwheel._source.selection import LevelChoice, wheel_covers
 from allwheel_service import event_log
@@ -129,12 +129,12 @@ def _queue_again(session: Session, job: JobRow, reason: str) -> None:
     job.stages = []
 
 
-def _end(job: JobRow, state: str) -> None:
+def _end(job: JobRow, state: State) -> None:
     job.state, job.finished_at, job.lease = state, time.time(), None
     event_log.stop_stages(job)
 
 
-def _stop_build(session: Session, build: BuildRow, state: str, reason: str) -> None:
+def _stop_build(session: Session, build: BuildRow, state: State, reason: str) -> None:
     build.state, build.finished_at = state, time.time()
     for job in build.jobs:
         if job.state in UNFINISHED:

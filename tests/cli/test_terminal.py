@@ -15,7 +15,7 @@ import click
 import pyte
 import pytest
 
-from allwheel._cli.machine import cpu_facts
+from allwheel._cli.cpu import cpu_facts
 from allwheel._cli.main import cli
 from allwheel._cli.progress import print_summary
 from allwheel._cpu.levels import Cpu, level_named, this_cpu

@@ -66,6 +66,7 @@ def test_a_lost_worker_gets_three_attempts_and_a_compile_error_one(rig):
         "stage": "compile",
         "level": "x86_64_v2",
         "log_tail": "a.c:1",
+        "code": None,
     }
 
     job = lost["jobs"][0]

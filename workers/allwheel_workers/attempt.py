@@ -26,11 +26,11 @@ def attempt(lease: Lease, assignment: Assignment, runner: Runner, settings: Buil
     except CancelledError:
         return Outcome()
     except BuildError as error:
-        return _failed(error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail)
+        return _failed(error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail, code=error.code)
     except (DiskFullError, RefusalError) as error:
         return _failed(str(error))
     except AllwheelError as error:
-        return _failed(str(error), try_again=isinstance(error, UnavailableError))
+        return _failed(str(error), code=error.code, try_again=isinstance(error, UnavailableError))
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return _failed("The worker's disk is full. Ask the operator to make room, then retry.")
@@ -39,10 +39,17 @@ def attempt(lease: Lease, assignment: Assignment, runner: Runner, settings: Buil
 
 
 def _failed(
-    cause: str, *, stage: str | None = None, level: str | None = None, log_tail: str = "", try_again: bool = False
+    cause: str,
+    *,
+    stage: str | None = None,
+    level: str | None = None,
+    log_tail: str = "",
+    code: str | None = None,
+    try_again: bool = False,
 ) -> Outcome:
     cause, log_tail = encodable(cause[:_LONGEST_MESSAGE]), encodable(log_tail[-_LONGEST_MESSAGE:])
-    return Outcome(failure=Failure(cause=cause, stage=stage, level=level, log_tail=log_tail), try_again=try_again)
+    failure = Failure(cause=cause, stage=stage, level=level, log_tail=log_tail, code=code)
+    return Outcome(failure=failure, try_again=try_again)
 
 
 def _build(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from allwheel._cli.flags import complete_path, option_flags
+from allwheel._cli.flags import FOLDER, complete_path, json_flag, option_flags
+from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary, show_progress
-from allwheel._cli.remote_output import json_flag, plain
 from allwheel._errors import AllwheelError, BuildError
 
 
@@ -26,7 +26,7 @@ Examples:
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="wheelhouse",
     show_default=True,
     help="Folder for the wheels and their reports.",
@@ -73,9 +73,10 @@ def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, 
 
 def _failure(error: AllwheelError) -> dict[str, str | None]:
     """With the keys of a farm's failure."""
+    failure = {"cause": str(error), "stage": None, "level": None, "log_tail": "", "code": error.code}
     if isinstance(error, BuildError):
-        return {"cause": error.cause, "stage": error.stage, "level": error.level, "log_tail": error.log_tail}
-    return {"cause": str(error), "stage": None, "level": None, "log_tail": ""}
+        failure.update(cause=error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail)
+    return failure
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from allwheel._cli.operators import retire_worker
 from allwheel._errors import InputError
 
 _RUNNERS = click.Choice(["auto", "host", "container"])
@@ -82,8 +83,6 @@ def worker(runner: str, jobs: int, one_job: bool, retire: str | None) -> None:
     On SIGTERM it finishes its job and exits. On Ctrl-C it stops the job and gives it back to the farm.
     """
     if retire:
-        from allwheel._cli.operators import retire_worker
-
         retire_worker(retire)
         return
     with _farm_extra():

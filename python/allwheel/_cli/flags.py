@@ -1,7 +1,8 @@
-"""A flag for each build option."""
+"""The flags that commands share, among them one for each build option."""
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,6 +10,9 @@ from click.shell_completion import CompletionItem
 
 from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._model.options import SPECS, OptionSpec, check_given
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 _METAVARS = {"command": "COMMAND", "environment": "NAME=VALUE", "settings": "KEY=VALUE"}
 _SUGGESTIONS = {

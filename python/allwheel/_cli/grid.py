@@ -12,7 +12,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from allwheel._cli.remote_output import plain
+from allwheel._cli.output import plain
 from allwheel._cpu.levels import LEVELS
 from allwheel._model.events import Event, Kind
 

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from allwheel._cli import build, check, farm, init, machine, operators, remote
+from allwheel._cli import build, check, cpu, doctor, farm, init, operators, remote, submit
 from allwheel._errors import AllwheelError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -31,7 +31,7 @@ def cli() -> None:
     """
 
 
-for _module in (build, check, init, farm, remote, operators, machine):
+for _module in (build, check, init, farm, submit, remote, operators, cpu, doctor):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

@@ -1,10 +1,10 @@
 """What a farm's operator does from afar: tokens, and retiring workers."""
 
-from contextlib import closing
-
 import click
 
-from allwheel._cli.remote_output import json_flag, print_json, print_table
+from allwheel._cli.connect import connect
+from allwheel._cli.flags import json_flag
+from allwheel._cli.output import print_json, print_table
 from allwheel._errors import InputError
 
 
@@ -31,11 +31,7 @@ Examples:
 @json_flag
 def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from allwheel._client.connection import Connection
-    from allwheel._client.resources import Token
-
-    with closing(Connection()) as service:
-        made = service.ask(Token, "POST", "/api/v1/tokens", json={"name": name, "role": role, "projects": projects})
+    made = connect().create_token(name, role, projects)
     if as_json:
         print_json(made)
     else:
@@ -46,11 +42,7 @@ def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> No
 @json_flag
 def list_tokens(as_json: bool) -> None:
     """List the tokens."""
-    from allwheel._client.connection import Connection
-    from allwheel._client.resources import Page, Token
-
-    with closing(Connection()) as service:
-        tokens = service.ask(Page[Token], "GET", "/api/v1/tokens").items
+    tokens = connect().tokens()
     if as_json:
         print_json(tokens)
         return
@@ -66,12 +58,7 @@ def list_tokens(as_json: bool) -> None:
 @json_flag
 def revoke(token_id: str, as_json: bool) -> None:
     """Revoke a token for good."""
-    from allwheel._client.client import path_part
-    from allwheel._client.connection import Connection
-    from allwheel._client.resources import Token
-
-    with closing(Connection()) as service:
-        revoked = service.ask(Token, "DELETE", f"/api/v1/tokens/{path_part(token_id)}")
+    revoked = connect().revoke_token(token_id)
     if as_json:
         print_json(revoked)
     else:
@@ -79,17 +66,13 @@ def revoke(token_id: str, as_json: bool) -> None:
 
 
 def retire_worker(name: str) -> None:
-    from allwheel._client.connection import Connection
-    from allwheel._client.resources import Page, Worker
-
-    with closing(Connection()) as service:
-        workers = service.ask(Page[Worker], "GET", "/api/v1/workers").items
-        ids = [worker.id for worker in workers if name in (worker.id, worker.name)]
-        if not ids:
-            raise InputError(f"There is no worker {name!r}. List the workers with 'allwheel status --workers'.")
-        if len(ids) > 1:
-            raise InputError(f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}.")
-        retired = service.ask(Worker, "POST", f"/api/v1/workers/{ids[0]}/retire")
+    client = connect()
+    ids = [worker.id for worker in client.workers() if name in (worker.id, worker.name)]
+    if not ids:
+        raise InputError(f"There is no worker {name!r}. List the workers with 'allwheel status --workers'.")
+    if len(ids) > 1:
+        raise InputError(f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}.")
+    retired = client.retire(ids[0])
     click.echo(f"Retired {retired.name}. If it is running, it finishes its job and exits.")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from allwheel._cli.remote_output import plain
+from allwheel._cli.output import plain
 from allwheel._model.events import Event, Listener
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 import click
 
-from allwheel._cli.remote import archs_of_workers, save_wheels, watch
-from allwheel._cli.remote_output import plain
-from allwheel._client.client import Client
+from allwheel._cli.following import save_wheels, watch
+from allwheel._cli.output import plain
 from allwheel._client.connection import RefusalError
+from allwheel._client.full_client import FullClient
 from allwheel._errors import AllwheelError, InputError
 from allwheel._fetch.indexes import Indexes
 from allwheel._lockfiles.entries import LockFile
@@ -30,7 +30,7 @@ _Result = TypeVar("_Result")
 
 
 def submit_requirements(
-    client: Client,
+    client: FullClient,
     path: Path,
     package_options: Path | None,
     given: dict[str, Any],
@@ -47,10 +47,10 @@ def submit_requirements(
         if key in given:
             raise InputError(f"--{key} cannot be the same for every package. Leave it out.")
     _require_writable(lock.copy_path)
-    _when_there_is_room(partial(client._connection.send, "GET", "/api/v1/upload-check", params={"size": 0}))
+    _when_there_is_room(client.check_upload)
 
     with Indexes(lock.index_settings) as indexes:
-        rebuilds = _send_all(client, Preparer(lock, indexes, given, by_package, archs_of_workers(client)))
+        rebuilds = _send_all(client, Preparer(lock, indexes, given, by_package, client.archs()))
     _wait_for_all(client, [each for each in rebuilds if each.build], output, verbose)
 
     failed = [each for each in rebuilds if each.result == "failed"]
@@ -98,7 +98,7 @@ def _when_there_is_room(request: Callable[[], _Result]) -> _Result:
         time.sleep(2)
 
 
-def _send_all(client: Client, preparer: Preparer) -> list[Rebuild]:
+def _send_all(client: FullClient, preparer: Preparer) -> list[Rebuild]:
     entries, rebuilds = preparer.lock.entries, []
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         folders = [Path(scratch, str(number)) for number in range(len(entries))]
@@ -114,7 +114,7 @@ def _send_all(client: Client, preparer: Preparer) -> list[Rebuild]:
     return rebuilds
 
 
-def _send(client: Client, rebuild: Rebuild) -> None:
+def _send(client: FullClient, rebuild: Rebuild) -> None:
     assert rebuild.sdist
     try:
         rebuild.build = _when_there_is_room(partial(client.submit, rebuild.sdist, rebuild.options))
@@ -122,7 +122,7 @@ def _send(client: Client, rebuild: Rebuild) -> None:
         rebuild.fail(str(error))
 
 
-def _wait_for_all(client: Client, sent: list[Rebuild], output: Path | None, verbose: bool) -> None:
+def _wait_for_all(client: FullClient, sent: list[Rebuild], output: Path | None, verbose: bool) -> None:
     for number, rebuild in enumerate(sent, 1):
         assert rebuild.build
         _say(f"[{number}/{len(sent)}] {rebuild.title}: {rebuild.build.url}")
@@ -130,7 +130,7 @@ def _wait_for_all(client: Client, sent: list[Rebuild], output: Path | None, verb
         rebuild.finish(build)
         if rebuild.result != "built":
             continue
-        reports = [client._connection.ask(Report, "GET", f"/api/v1/jobs/{job.id}/report") for job in build.jobs]
+        reports = [client.report(job.id) for job in build.jobs]
         rebuild.notes += dict.fromkeys(note for report in reports for note in _notes(report))
         if output:
             save_wheels(client, build, output)

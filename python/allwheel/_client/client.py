@@ -50,10 +50,13 @@ class Client:
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
             archive = as_archive(os.fspath(source), Path(scratch))
             # httpx2 reads a refusal only after it has sent the whole file.
-            self._connection.send("GET", "/api/v1/upload-check", params={"size": archive.stat().st_size})
+            self._check_upload(archive.stat().st_size)
             with archive.open("rb") as file:
                 files = {"source": (archive.name.encode(errors="replace").decode(), file)}
                 return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+
+    def _check_upload(self, size: int) -> None:
+        self._connection.send("GET", "/api/v1/upload-check", params={"size": size})
 
     def build(self, build_id: str) -> Build:
         return self._connection.ask(Build, "GET", f"/api/v1/builds/{path_part(build_id)}")

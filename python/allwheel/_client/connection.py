@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,17 +13,14 @@ from pydantic import BaseModel, ValidationError
 
 from allwheel._client.discovery import default_token, default_url
 from allwheel._client.resources import ErrorReply
-from allwheel._errors import InputError, UnavailableError
+from allwheel._errors import InputError, NoAnswerError, UnavailableError
 
+TIMEOUT_SECONDS = 600
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class RefusalError(InputError):
     """The service understood the request and turned it down."""
-
-    def __init__(self, message: str, code: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class DiskFullError(UnavailableError):
@@ -30,7 +28,7 @@ class DiskFullError(UnavailableError):
 
 
 class Connection:
-    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 600) -> None:
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS) -> None:
         given = (url or default_url()).rstrip("/")
         try:
             parsed = httpx2.URL(given)
@@ -63,9 +61,9 @@ class Connection:
                     raise self._error(response)
                 yield response
         except httpx2.RequestError as error:
-            raise UnavailableError(
-                f"The service at {self.url} does not answer ({str(error) or type(error).__name__}). "
-                "Start it with 'allwheel serve', or set ALLWHEEL_URL."
+            raise NoAnswerError(
+                f"The service at {self.url} does not answer ({str(error) or type(error).__name__}).",
+                advice="Start it with 'allwheel serve', or set ALLWHEEL_URL.",
             ) from None
 
     def send(self, method: str, path: str, **arguments: Any) -> bytes:
@@ -89,7 +87,7 @@ class Connection:
                     file.write(chunk)
             if sha256 and digest.hexdigest() != sha256:
                 message = f"{destination.name} arrived with the wrong SHA-256. Try again, then tell the operator."
-                raise RefusalError(message, "checksum")
+                raise RefusalError(message, code="checksum")
             partial.replace(destination)
 
     def _error(self, response: httpx2.Response) -> Exception:
@@ -97,12 +95,12 @@ class Connection:
             problem = ErrorReply.model_validate_json(response.read()).error
         except ValidationError:
             answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
-            if response.status_code == httpx2.codes.REQUEST_ENTITY_TOO_LARGE:
-                return RefusalError(f"{answer}. Send less, or raise the limit of the proxy in front.", "too_large")
+            if response.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+                return RefusalError(f"{answer}. Send less, or raise the limit of the proxy in front.", code="too_large")
             moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
             return UnavailableError(f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service.")
-        if response.status_code == httpx2.codes.INSUFFICIENT_STORAGE:
+        if response.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
             return DiskFullError(problem.message)
         if response.is_server_error:
             return UnavailableError(problem.message)
-        return RefusalError(problem.message, problem.code)
+        return RefusalError(problem.message, code=problem.code)

@@ -29,6 +29,8 @@ class Failure(Resource):
     stage: str | None = None
     level: str | None = None
     log_tail: str = ""
+    code: str | None = None
+    """`no_extension` if the project has nothing to compile. Null for a cause that has no code."""
 
 
 class StageStatus(Resource):
@@ -160,6 +162,12 @@ class Queue(Resource):
     level: str
     queued: int
     running: int
+
+
+class Health(Resource):
+    broker_answers: bool
+    """While it does not, uploads are accepted and their jobs wait."""
+    workers_online: int
 
 
 class TokenRequest(Resource):

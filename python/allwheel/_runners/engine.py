@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from allwheel._errors import UnavailableError
+from allwheel._errors import NoAnswerError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 
 # What a client needs to reach its engine and registries. cibuildwheel gets no more, so no CIBW_* changes it.
@@ -69,6 +69,7 @@ def find_engine(settings: BuilderSettings) -> Engine:
         if not answer.returncode:
             return engine
         problems.append(f"{engine.name} says: {answer.stderr.strip()[:200]}")
-    raise UnavailableError(
-        f"No container engine answers ({'; '.join(problems)}). Start Docker, install Podman, or use --runner host."
+    raise NoAnswerError(
+        f"No container engine answers ({'; '.join(problems)}).",
+        advice="Start Docker, install Podman, or use --runner host.",
     )

@@ -12,19 +12,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from allwheel._client.resources import Resource, State
+from allwheel._client.resources import Health, State
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.views import Views
 
 router = APIRouter(tags=["Monitoring"])
-
-
-class Health(Resource):
-    broker_answers: bool
-    """While it does not, uploads are accepted and their jobs wait."""
-    workers_online: int
 
 
 @router.get("/healthz")

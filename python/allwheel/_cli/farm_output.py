@@ -1,46 +1,15 @@
 """Prints what a farm says."""
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
+from allwheel._cli.output import plain, print_table
 from allwheel._errors import BuildError
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from allwheel._client.resources import Build, Failure, Worker
-
-json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-
-_CONTROLS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def plain(text: object) -> str:
-    """A farm's logs are other people's output, which must not steer this terminal."""
-    return _CONTROLS.sub("", str(text))
-
-
-def print_json(value: "BaseModel | Sequence[BaseModel]") -> None:
-    from pydantic import TypeAdapter
-
-    click.echo(TypeAdapter(Any).dump_json(value, indent=2).decode())
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200
-    console.print(table)
 
 
 def _title(build: "Build") -> str:

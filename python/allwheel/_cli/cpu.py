@@ -1,16 +1,13 @@
-"""`allwheel cpu` and `allwheel doctor`: what this machine can run and build."""
+"""`allwheel cpu`: the levels that this machine can run."""
 
 import os
-from dataclasses import asdict
 from typing import Any
 
 import click
 
-from allwheel._cli.remote_output import json_flag, plain
+from allwheel._cli.flags import json_flag
 from allwheel._cpu.levels import ARCHS, Cpu, levels_of, this_cpu
 from allwheel._errors import InputError
-
-_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 
 
 @click.command(
@@ -53,34 +50,4 @@ def cpu_facts(found: Cpu) -> dict[str, Any]:
     }
 
 
-@click.command(
-    epilog="""\b
-Examples:
-  allwheel doctor
-  ALLWHEEL_URL=https://wheels.example.org allwheel doctor --json"""
-)
-@json_flag
-def doctor(as_json: bool) -> None:
-    """Check what builds need, and say how to fix each lack.
-
-    It checks the compiler, container engine, image, emulator, ccache and service. A warning leaves the exit status 0.
-    """
-    import json
-
-    from allwheel._cli.doctor import diagnose
-
-    checks = diagnose()
-    problems = {check.name for check in checks if check.state == "problem"}
-    if as_json:
-        click.echo(json.dumps({"ok": not problems, "checks": [asdict(check) for check in checks]}, indent=2))
-    else:
-        for check in checks:
-            state = click.style(f"{check.state:8}", fg=_COLOURS[check.state])
-            click.echo(f"{check.name:9}{state} {' '.join(plain(check.detail).split())}")
-            if check.fix:
-                click.echo(f"{'':18}Fix: {check.fix}")
-    if problems:
-        raise click.exceptions.Exit(3 if problems & {"engine", "service"} else 1)
-
-
-COMMANDS: list[click.Command] = [cpu, doctor]
+COMMANDS: list[click.Command] = [cpu]

@@ -1,0 +1,155 @@
+"""Tries each thing that a build or an upload needs."""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from allwheel._client.connection import RefusalError
+from allwheel._client.discovery import DEFAULT_URL
+from allwheel._client.full_client import FullClient
+from allwheel._cpu.levels import ARCHS, levels_of
+from allwheel._errors import AllwheelError, NoAnswerError
+from allwheel._model.options import Options
+from allwheel._model.settings import BuilderSettings, load_settings
+from allwheel._runners.container import resolve_image
+from allwheel._runners.engine import Engine, find_engine
+from allwheel._runners.toolbox import find_qemu
+
+_INSTALL_COMPILER = "apt install build-essential python3-dev, or dnf install gcc-c++ python3-devel"
+_INSTALL_QEMU = "apt install qemu-user-static, or dnf install qemu-user-static"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["ok", "warning", "problem", "skipped"]
+    """With a warning, builds work but do less."""
+    detail: str
+    fix: str = ""
+
+
+def diagnose() -> list[Check]:
+    settings, arch = load_settings(), platform.machine()
+    if sys.platform != "linux" or arch not in ARCHS:
+        why = "Wheels are built on x86_64 and aarch64 Linux. From here, send them to a farm."
+        local = [Check(name, "skipped", why) for name in ("compiler", "engine", "image", "emulator", "ccache")]
+        return [*local, _service()]
+    compiler = _compiler(arch)
+    try:
+        engine = find_engine(settings)
+        runs = Check("engine", "ok", f"{engine.name} answers, so builds run in containers.")
+        image = _image(engine, settings, arch)
+    except NoAnswerError as error:
+        fix = "Start Docker and join the group docker, or apt install podman. Until then, builds are not isolated."
+        is_needed = settings.engine or compiler.state != "ok"
+        runs = Check("engine", "problem" if is_needed else "warning", error.cause, fix)
+        image = Check("image", "skipped", "There is no engine to hold one.")
+        compiler = compiler if compiler.state == "ok" else replace(compiler, state="problem")
+    return [compiler, runs, image, _emulator(arch), _ccache(), _service()]
+
+
+def _try(command: list[str]) -> tuple[bool, str]:
+    """Whether it succeeded, and the line that says most."""
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=60, check=False
+        )
+    except FileNotFoundError:
+        return False, f"{command[0]} is not installed"
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    lines = (done.stderr if done.returncode else done.stdout).splitlines() or [f"status {done.returncode}"]
+    return not done.returncode, next((line for line in lines if "error" in line), lines[0])
+
+
+def _compiler(arch: str) -> Check:
+    """Only the host runner and load() use it: an image has its own."""
+    compilers = {"c": os.environ.get("CC") or "cc", "cpp": os.environ.get("CXX") or "c++"}
+    with tempfile.TemporaryDirectory(prefix="allwheel-") as folder:
+        for suffix, compiler in compilers.items():
+            source = Path(folder, f"probe.{suffix}")
+            source.write_text("#include <Python.h>\nint probe(void) { return 0; }\n")
+            command = [*shlex.split(compiler), "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", str(source)]
+            command += ["-o", f"{folder}/probe.so"]
+            works, said = _try(command)
+            if not works:
+                detail = f"The host runner cannot compile an extension: {said}."
+                return Check("compiler", "warning", detail, _INSTALL_COMPILER)
+            for level in levels_of(arch) if suffix == "c" else ():
+                if not _try([*command, "-fsyntax-only", *level.flags])[0]:
+                    fix = "Install GCC 10 or newer, and name it in CC and CXX."
+                    return Check("compiler", "warning", f"{compiler} does not know the flags of {level.name}.", fix)
+    if not shutil.which("readelf"):
+        return Check("compiler", "warning", "The host runner needs readelf.", "apt install binutils")
+    return Check("compiler", "ok", _try([*shlex.split(compilers["c"]), "--version"])[1])
+
+
+def _image(engine: Engine, settings: BuilderSettings, arch: str) -> Check:
+    image = resolve_image(settings.image_for(Options(), arch), arch)
+    if engine.ask("image", "inspect", image).returncode:
+        fix = f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
+        return Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)
+    script = "command -v cc >/dev/null && command -v auditwheel >/dev/null && ls /opt/python"
+    started = engine.ask("run", "--rm", "--pull=never", "--network=none", image, "/bin/sh", "-c", script)
+    if started.returncode:
+        said = started.stderr.strip()[-300:] or "it lacks cc, auditwheel or /opt/python"
+        fix = f"Set ALLWHEEL_IMAGE to a manylinux image, and see that '{engine.name} run --rm {image} true' works."
+        return Check("image", "problem", f"{image} is not usable: {said}", fix)
+    abis = [name.partition("-")[2] for name in started.stdout.split() if name.startswith("cp3")]
+    pythons = [f"3.{abi.removeprefix('cp3')}" for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))]
+    return Check("image", "ok", f"{image} starts, and has Python {', '.join(pythons)}.")
+
+
+def _emulator(arch: str) -> Check:
+    qemu, lowest = find_qemu(arch), levels_of(arch)[0]
+    loss = "No wheel will be run on an old CPU"
+    if not qemu:
+        return Check("emulator", "warning", f"{loss}: qemu-{arch} is not installed.", _INSTALL_QEMU)
+    # The newest model, since this system's own programs may need more than the baseline.
+    works, said = _try([qemu, "-cpu", "max", "/bin/sh", "-c", ":"])
+    if not works:
+        return Check("emulator", "warning", f"{loss}: {qemu} fails ({said}).", _INSTALL_QEMU)
+    return Check("emulator", "ok", f"{_try([qemu, '--version'])[1]}, to run wheels down to {lowest.name}.")
+
+
+def _ccache() -> Check:
+    works, said = _try(["ccache", "--version"])
+    if works:
+        return Check("ccache", "ok", said)
+    return Check("ccache", "warning", f"A changed project is compiled afresh: {said}.", "apt install ccache")
+
+
+def _service() -> Check:
+    is_wanted = bool(os.environ.get("ALLWHEEL_URL"))
+    try:
+        with FullClient(timeout=10) as client:
+            is_wanted = is_wanted or client.url != DEFAULT_URL
+            return _farm(client)
+    except AllwheelError as error:
+        fix = "Start one with 'allwheel serve', or set ALLWHEEL_URL to a running one."
+        if not is_wanted:
+            return Check("service", "skipped", "No farm is set up, and 'allwheel build' needs none.", fix)
+        return Check("service", "problem", error.cause if isinstance(error, NoAnswerError) else str(error), fix)
+
+
+def _farm(client: FullClient) -> Check:
+    health, url = client.health(), client.url
+    if not health.broker_answers:
+        fix = "Start Redis, and check the service's ALLWHEEL_BROKER_URL."
+        return Check("service", "problem", f"{url} answers, but its broker does not.", fix)
+    try:
+        client.check_upload()
+    except RefusalError as error:
+        fix = "Set ALLWHEEL_TOKEN to a token that may upload. An admin makes one with 'allwheel token create'."
+        return Check("service", "warning", f"{url} answers, but would refuse an upload: {error}", fix)
+    if not health.workers_online:
+        return Check("service", "warning", f"{url} answers, but no worker is online.", "Run 'allwheel worker'.")
+    return Check("service", "ok", f"{url} takes uploads. Workers online: {health.workers_online}.")

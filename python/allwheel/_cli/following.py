@@ -1,0 +1,104 @@
+"""Follows a farm's build to its end, and saves its wheels."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from allwheel._cli import farm_output as show
+from allwheel._cli.flags import FOLDER, json_flag
+from allwheel._cli.output import plain, print_json
+from allwheel._cli.progress import print_summary, show_progress
+from allwheel._errors import AllwheelError, InputError
+from allwheel._model.events import Event
+
+if TYPE_CHECKING:
+    from allwheel._client.full_client import FullClient
+    from allwheel._client.resources import Build, JobEvent, JobStatus
+
+
+def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
+    for flag in (
+        json_flag,
+        click.option("-v", "--verbose", is_flag=True, help="While waiting, show the build's and the tests' output."),
+        click.option("-o", "--output", type=FOLDER, help="Wait, then download the wheels and reports to this folder."),
+        click.option(
+            "--wait", is_flag=True, help="Show progress until the build ends. Exit with 1 unless it succeeds."
+        ),
+    ):
+        command = flag(command)
+    return command
+
+
+def follow_up(
+    client: "FullClient", build: "Build", wait: bool, output: Path | None, verbose: bool, as_json: bool
+) -> None:
+    """Does what the `waiting_flags` ask for."""
+    if not (wait or output):
+        print_json(build) if as_json else show.print_headline(build)
+        return
+    show.print_headline(build, err=True)
+    build = watch(client, build, verbose)
+    if as_json:
+        print_json(build)
+    if build.state != "succeeded":
+        why = f"failed. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
+        raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
+    if output:
+        save_wheels(client, build, output)
+    if not as_json:
+        _print_summaries(client, build)
+        saved = f"The wheels and their reports are in {output}\n" if output else ""
+        click.echo(f"\n{saved}{_pip_line(client, build)}")
+
+
+def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
+    if build.finished and not verbose:
+        return build
+    waits: dict[str, str | None] = {}
+    with show_progress(verbose) as listener:
+
+        def tell(job: "JobStatus", kind: Any, stage: str, level: str | None, text: str) -> None:
+            named: Any = f"{job.python} {job.arch} {stage}" if len(build.jobs) > 1 else stage
+            listener(Event(kind, named, level, plain(text)))
+
+        def on_status(latest: "Build") -> None:
+            for job in latest.jobs:
+                if job.waiting_for and job.waiting_for != waits.get(job.id):
+                    tell(job, "note", "farm", None, f"Waiting for {job.waiting_for}.")
+                waits[job.id] = job.waiting_for
+
+        def on_event(job: "JobStatus", event: "JobEvent") -> None:
+            tell(job, event.kind, event.stage, event.level, event.text)
+
+        try:
+            return client.wait(build.id, on_status=on_status, on_event=on_event)
+        except KeyboardInterrupt:
+            click.echo(f"\nThe build goes on. To stop it: allwheel cancel {build.id}", err=True)
+            raise
+
+
+def _print_summaries(client: "FullClient", build: "Build") -> None:
+    for job in build.jobs:
+        if job.tests_only:
+            click.echo(f"\nThe abi3 wheel passed on Python {job.python} ({job.arch}) too.")
+        else:
+            print_summary(client.report(job.id))
+
+
+def _pip_line(client: "FullClient", build: "Build") -> str:
+    from allwheel._client.pip_line import has_dependencies, pip_line
+
+    metadata = client.metadata(build.wheels[0])
+    farm_url = build.url.removesuffix(f"/builds/{build.id}")
+    return pip_line(farm_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata))
+
+
+def save_wheels(client: "FullClient", build: "Build", folder: Path) -> list[Path]:
+    try:
+        return [client.download(wheel, folder) for wheel in build.wheels]
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder} ({error.strerror}). Try another: allwheel download {build.id} -o FOLDER"
+        ) from None

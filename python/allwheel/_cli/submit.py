@@ -1,0 +1,58 @@
+"""`allwheel submit`: sends a project to a farm."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from allwheel._cli.build import fetched
+from allwheel._cli.connect import connect
+from allwheel._cli.flags import complete_path, option_flags
+from allwheel._cli.following import follow_up, waiting_flags
+
+if TYPE_CHECKING:
+    pass
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel submit . --wait
+  allwheel submit hnswlib==0.8.0 --python 3.12 --python 3.13 -o wheelhouse
+  allwheel submit -r requirements.txt --package-options packages.toml
+  ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... allwheel submit . --json"""
+)
+@click.argument("source", required=False, shell_complete=complete_path)
+@click.option(
+    "-r",
+    "--requirements",
+    type=_FILE,
+    help="Rebuild a requirements file or pylock.toml, wait, and write a copy beside it that installs our wheels.",
+)
+@click.option("--package-options", type=_FILE, help="With -r: a TOML file with a table of options for each package.")
+@waiting_flags
+@option_flags
+def submit(
+    source: str | None, requirements: Path | None, package_options: Path | None, given: dict[str, Any], **waiting: Any
+) -> None:
+    """Send a project, or all of a requirements file, to a farm to be built.
+
+    SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
+    """
+    if requirements and source is None:
+        from allwheel._cli.requirements import submit_requirements
+
+        del waiting["wait"]
+        submit_requirements(connect(), requirements, package_options, given, **waiting)
+        return
+    if source is None or requirements or package_options:
+        raise click.UsageError("Give either SOURCE or -r FILE. --package-options goes with -r.")
+    client = connect()
+    with fetched(source, given, client.archs) as (archive, options):
+        build = client.submit(archive, options)
+    follow_up(client, build, **waiting)
+
+
+COMMANDS: list[click.Command] = [submit]

@@ -1,0 +1,48 @@
+"""The calls that the command line needs beyond `Client`. They are kept off it because its methods are promised."""
+
+from collections.abc import Sequence
+
+from allwheel._client.client import Client, path_part
+from allwheel._client.connection import TIMEOUT_SECONDS, Connection
+from allwheel._client.resources import Health, Page, Token, Wheel, Worker
+from allwheel._cpu.levels import ARCHS
+from allwheel._model.report import Report
+
+
+class FullClient(Client):
+    def __init__(self, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._connection = Connection(timeout=timeout)
+        self.url = self._connection.url
+
+    def health(self) -> Health:
+        return self._connection.ask(Health, "GET", "/healthz")
+
+    def check_upload(self) -> None:
+        """Raises `RefusalError` if the farm would take no upload with this token now."""
+        self._check_upload(size=0)
+
+    def report(self, job_id: str) -> Report:
+        return self._connection.ask(Report, "GET", f"/api/v1/jobs/{path_part(job_id)}/report")
+
+    def metadata(self, wheel: Wheel) -> bytes:
+        return self._connection.send("GET", f"/files/{path_part(wheel.filename)}.metadata")
+
+    def workers(self) -> list[Worker]:
+        return self._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
+
+    def archs(self) -> list[str]:
+        """Those of the workers, or all while there is none."""
+        return sorted({worker.arch for worker in self.workers() if worker.state != "retired"}) or list(ARCHS)
+
+    def retire(self, worker_id: str) -> Worker:
+        return self._connection.ask(Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire")
+
+    def tokens(self) -> list[Token]:
+        return self._connection.ask(Page[Token], "GET", "/api/v1/tokens").items
+
+    def create_token(self, name: str, role: str, projects: Sequence[str]) -> Token:
+        fields = {"name": name, "role": role, "projects": projects}
+        return self._connection.ask(Token, "POST", "/api/v1/tokens", json=fields)
+
+    def revoke_token(self, token_id: str) -> Token:
+        return self._connection.ask(Token, "DELETE", f"/api/v1/tokens/{path_part(token_id)}")
