@@ -12,6 +12,8 @@ from typing import Any
 import platformdirs
 
 from allwheel._errors import InputError
+from allwheel._model import index_variables as variables
+from allwheel._model.index_variables import first_set
 from allwheel._model.settings import BuilderSettings
 
 
@@ -37,21 +39,20 @@ def read_index_settings() -> IndexSettings:
     uv_indexes = [each for each in uv.get("index", []) if "url" in each and not each.get("explicit")]
     uv_default = next((each["url"] for each in uv_indexes if each.get("default")), uv.get("index-url", ""))
     uv_first = [
-        *(re.sub(r"^[\w.-]+=", "", url) for url in _variable("UV_INDEX", "UV_EXTRA_INDEX_URL").split()),
+        *(re.sub(r"^[\w.-]+=", "", url) for url in first_set(*variables.FIRST_INDEX_URL).split()),
         *(each["url"] for each in uv_indexes if not each.get("default")),
         *uv.get("extra-index-url", []),
     ]
-    from_variable = _variable("ALLWHEEL_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
     return IndexSettings(
-        index_url=from_variable or pip.get("index-url") or uv_default,
-        extra_index_urls=tuple((_variable("ALLWHEEL_EXTRA_INDEX_URL") or pip.get("extra-index-url", "")).split()),
+        index_url=first_set(*variables.INDEX_URL) or pip.get("index-url") or uv_default,
+        extra_index_urls=tuple((first_set(*variables.EXTRA_INDEX_URL) or pip.get("extra-index-url", "")).split()),
         first_index_urls=tuple(uv_first),
         find_links=tuple(pip.get("find-links", "").split()),
         no_index=configparser.RawConfigParser.BOOLEAN_STATES.get(pip.get("no-index", "").lower(), False),
         trusted_hosts=tuple(pip.get("trusted-host", "").split()),
-        cert=_variable("ALLWHEEL_CA_BUNDLE") or pip.get("cert") or _variable("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"),
+        cert=first_set(*variables.CA_BUNDLE) or pip.get("cert") or first_set(*variables.SYSTEM_CA_BUNDLE),
         client_cert=pip.get("client-cert", ""),
-        proxy=_variable("ALLWHEEL_PROXY") or pip.get("proxy", ""),
+        proxy=first_set(*variables.PROXY) or pip.get("proxy", ""),
     )
 
 
@@ -70,10 +71,6 @@ def with_configured_indexes(settings: BuilderSettings) -> BuilderSettings:
         "proxy": user.proxy,
     }
     return settings.model_copy(update={name: value for name, value in found.items() if not getattr(settings, name)})
-
-
-def _variable(*names: str) -> str:
-    return next(filter(None, map(os.environ.get, names)), "")
 
 
 def _pip_settings() -> dict[str, str]:
@@ -102,8 +99,8 @@ def _pip_files() -> list[Path]:
 
 
 def _uv_settings() -> dict[str, Any]:
-    named = _variable("UV_CONFIG_FILE")
-    usual = [] if _variable("UV_NO_CONFIG") else [Path("/etc/uv"), platformdirs.user_config_path("uv")]
+    named = first_set("UV_CONFIG_FILE")
+    usual = [] if first_set("UV_NO_CONFIG") else [Path("/etc/uv"), platformdirs.user_config_path("uv")]
     settings: dict[str, Any] = {}
     for path in filter(Path.is_file, [Path(named)] if named else [folder / "uv.toml" for folder in usual]):
         try:

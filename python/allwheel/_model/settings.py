@@ -8,13 +8,14 @@ from pydantic import AliasChoices, ByteSize, Field, FilePath, PositiveFloat, Pos
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allwheel._errors import InputError
+from allwheel._model import index_variables
 from allwheel._model.options import Options
 from allwheel._source.archives import SourceLimits
 
 DEFAULT_IMAGE = "manylinux_2_28"
 
 
-def _from(*variables: str, default: object = "") -> Any:
+def _from(variables: tuple[str, ...], default: object = "") -> Any:
     return Field(default=default, validation_alias=AliasChoices(*variables), repr=False)
 
 
@@ -28,11 +29,11 @@ class BuilderSettings(BaseSettings):
     container_network: str = ""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("allwheel"))
 
-    index_url: str = _from("ALLWHEEL_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
-    extra_index_url: str = _from("ALLWHEEL_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL")
-    proxy: str = _from("ALLWHEEL_PROXY", "HTTPS_PROXY")
-    no_proxy: str = _from("ALLWHEEL_NO_PROXY", "NO_PROXY")
-    ca_bundle: FilePath | None = _from("ALLWHEEL_CA_BUNDLE", "PIP_CERT", "SSL_CERT_FILE", default=None)
+    index_url: str = _from(index_variables.INDEX_URL)
+    extra_index_url: str = _from(index_variables.BUILD_EXTRA_INDEX_URL)
+    proxy: str = _from(index_variables.BUILD_PROXY)
+    no_proxy: str = _from(index_variables.BUILD_NO_PROXY)
+    ca_bundle: FilePath | None = _from(index_variables.BUILD_CA_BUNDLE, default=None)
     constraints: FilePath | None = None
 
     memory_limit: ByteSize = ByteSize(8 * 2**30)
