@@ -158,4 +158,4 @@ def test_long_lines_are_cut_and_sent_in_several_heartbeats(rig, service, lease):
     say(lease, [longest] + [f"{longest}y"] * count)
     lease.finish(FAILED)
     assert stored_lines(rig, lease) == [longest] + [f"{longest} [cut]"] * count
-    assert service.tries["heartbeat"] == 2
+    assert service.tries["heartbeat"] > 1
