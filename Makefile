@@ -40,7 +40,7 @@ bench: setup
 	$(BIN)/python benchmarks/kit.py
 
 faults: setup
-	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/farm/test_faults.py -k production
+	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults.py -k production
 
 test-arm: setup
 	(command -v podman && command -v mmdebstrap && command -v qemu-aarch64-static) || \

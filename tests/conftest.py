@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
+from support.farm_servers import Postgres, Redis
 from support.needs import missing
 from support.tiers import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
 
@@ -30,6 +31,18 @@ def image(engine):
     if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
         missing(f"the image {name} is not here (make image, or pull one and set ALLWHEEL_IMAGE)")
     return name
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
 
 
 @pytest.fixture(scope="session", autouse=True)

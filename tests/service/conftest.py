@@ -4,13 +4,6 @@ import pytest
 
 from support.farm import LiveFarm
 from support.farm_rig import Rig
-from support.farm_servers import Postgres, Redis
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
@@ -23,12 +16,6 @@ def database_url(request):
 def rig(tmp_path, database_url):
     with closing(Rig(tmp_path / "data", database_url=database_url)) as rig:
         yield rig
-
-
-@pytest.fixture
-def redis_server():
-    with Redis() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")
