@@ -1,0 +1,59 @@
+"""Today's worker finishes what the release left unfinished, and today's `allwheel check` reads the release's wheel."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from promises.stored import FINISHED, INTERRUPTED, QUEUED, stored_farm, stored_file
+from promises.surface import RELEASED, broken, document_facts
+from support.farm import ALLWHEEL
+from support.needs import need, need_level
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
+    need_level("x86_64_v3")
+    need("python3.11")
+    need("qemu-x86_64-static")
+    # The lease is short, since the interrupted job is only taken back after one has passed.
+    with stored_farm(tmp_path, database, lease_seconds=15) as farm:
+        farm.add_worker()
+        interrupted, queued = (farm.wait(farm.client.build(build_id)) for build_id in (INTERRUPTED, QUEUED))
+        paths = [farm.client.download(build.wheels[0], tmp_path / "wheels") for build in (interrupted, queued)]
+        (job,) = interrupted.jobs
+        assert job.attempts > 1
+        assert [event.id for event in farm.client.events(job.id)] == list(range(1, job.last_event_id + 1))
+
+    report, timed = (json.loads(path.with_name(f"{path.name}.report.json").read_text()) for path in paths)
+    runs = [(level["name"], level["proof"], level["native"]["passed"]) for level in report["levels"]]
+    assert runs == [("x86_64_v1", "emulated", 1), ("x86_64_v3", "emulated", 1)]
+    # This build has the options of the finished one, whose documents were recorded.
+    assert broken("report", document_facts("report", report)) == []
+    with zipfile.ZipFile(paths[0]) as wheel:
+        manifest = json.loads(wheel.read("interrupted-1.0.dist-info/allwheel.json"))
+    assert broken("manifest", document_facts("manifest", manifest)) == []
+    assert (report["schema_version"], manifest["schema_version"]) == (1, 1)
+
+    # The timing decides whether the level is shipped, and so where its gain is.
+    gain = timed["levels_pruned"].get("x86_64_v3") or timed["levels"][1]["gain"]
+    assert gain.keys() >= {"ratio", "low", "high", "rounds"}
+
+
+def test_check_reads_the_released_wheel(tmp_path):
+    need_level("x86_64_v1")
+    need("qemu-x86_64-static")
+    (wheel,) = json.loads((RELEASED / "sqlite.json").read_text())["replies"][f"/api/v1/builds/{FINISHED}"]["wheels"]
+    path = shutil.copy(stored_file(wheel["sha256"]), tmp_path / wheel["filename"])
+    command = [*ALLWHEEL, "check", path, "--json", "--test-command", "python -c 'import finished; finished.level()'"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    verdict = json.loads(result.stdout)
+    assert verdict["verdict"] == "portable"
+    # Without the manifest, the x86_64_v3 variant would be held to the baseline too.
+    assert [each["file"] for each in verdict["audit"] if "x86_64_v3" in each["file"]] == []
+    assert broken("check", document_facts("check", verdict)) == []
