@@ -9,10 +9,12 @@ import allwheel
 from promises.stored import FAILED, FINISHED, INTERRUPTED, QUEUED, cut_to, stored_farm, stored_file
 from promises.surface import RELEASED, broken, route_facts
 
+pytestmark = pytest.mark.slow
+
 JSON_INDEX = {"Accept": "application/vnd.pypi.simple.v1+json"}
 
 
-@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def farm(request, tmp_path_factory):
     # With so long a lease, the interrupted build stays as it was.
     with stored_farm(tmp_path_factory.mktemp("farm"), request.param, lease_seconds=3600) as farm:
