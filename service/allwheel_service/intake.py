@@ -15,8 +15,8 @@ from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED
 from allwheel._errors import InputError
-from allwheel._model.options import Options, check_given
-from allwheel._model.settings import DEFAULT_IMAGE
+from allwheel._model.options import Configuration, Options, check_given
+from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
@@ -30,21 +30,24 @@ from allwheel_service.tokens import Caller
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Upload:
     project: str | None
     version: str | None
     given: dict[str, Any]
     rebuild: bool
-    jobs: dict[tuple[str, str], Options]
-    """By architecture and Python, oldest Python first."""
+    jobs: dict[Target, Configuration]
+    """For each architecture, the oldest Python first."""
 
     def fingerprint(self, source_sha256: str) -> str:
         # Only options that are set count, so that a release with a new option finds the older builds.
-        unset = Options().to_json()
+        unset = Configuration(Options()).to_json()
         wanted = []
-        for job, options in self.jobs.items():
-            values = replace(options, python=(), archs=(), rebuild=False).to_json()
-            wanted.append([*job, {key: value for key, value in values.items() if value != unset[key]}])
+        for target, configuration in self.jobs.items():
+            options = replace(configuration.options, python=(), archs=(), rebuild=False)
+            values = replace(configuration, options=options).to_json()
+            wanted.append(
+                [target.arch, target.python, {key: each for key, each in values.items() if each != unset[key]}]
+            )
         return hashlib.sha256(json.dumps([source_sha256, wanted], sort_keys=True).encode()).hexdigest()
 
 
@@ -69,16 +72,16 @@ def accept(
         incoming.finish()
         if sha256 and sha256.lower() != incoming.sha256:
             raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
-        plan = _plan(farm, caller, incoming.path, options)
+        upload = _read_upload(farm, caller, incoming.path, options)
         with farm.changing() as session:
-            build = _same_build(session, plan, incoming.sha256)
-            build = build or _add_build(session, farm.settings, caller, plan, _safe_name(filename), incoming.sha256)
+            build = _same_build(session, upload, incoming.sha256)
+            build = build or _add_build(session, farm.settings, caller, upload, _safe_name(filename), incoming.sha256)
             farm.store.keep(session, incoming)
             return build.id
 
 
 def retry(farm: Farm, caller: Caller, earlier: BuildRow) -> int:
-    """Plans the earlier build's upload afresh, since the workers and the operator's settings may have changed."""
+    """Reads the earlier build's upload afresh, since the workers and the operator's settings may have changed."""
     caller.check_project(earlier.project)
     if earlier.state in UNFINISHED:
         raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
@@ -87,9 +90,9 @@ def retry(farm: Farm, caller: Caller, earlier: BuildRow) -> int:
     source = farm.store.path(earlier.source_sha256)
     if not source.exists():
         raise ApiError(410, "expired", f"The source of build {earlier.id} has expired. Submit it again.")
-    plan = _plan(farm, caller, source, earlier.options)
+    upload = _read_upload(farm, caller, source, earlier.options)
     with farm.changing() as session:
-        build = _add_build(session, farm.settings, caller, plan, earlier.source_filename, earlier.source_sha256)
+        build = _add_build(session, farm.settings, caller, upload, earlier.source_filename, earlier.source_sha256)
         build.retry_of = earlier.id
         return build.id
 
@@ -99,70 +102,71 @@ def _safe_name(filename: str) -> str:
     return "".join(filter(str.isprintable, last_part))[-200:] or "source"
 
 
-def _plan(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any]) -> _Plan:
+def _read_upload(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any]) -> _Upload:
     settings = farm.settings
     with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
         root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
         project = read_project(root, given)
         caller.check_project(project.name)
-        common = project.options()
+        common = project.common_options
         with farm.database.reading() as session:
             archs = Fleet(session, settings.lease_seconds).archs_for(common)
         pythons = choose_pythons(project, common, settings.pythons)
-        per_job = {
-            (arch, python): _with_image(project.options(python, arch), arch, settings)
-            for arch in archs
-            for python in pythons
-        }
-    return _Plan(project.name, project.version, given, common.rebuild, per_job)
+        targets = [Target(python, arch) for arch in archs for python in pythons]
+        per_job = {each: _with_image(project.configuration(each), each.arch, settings) for each in targets}
+    return _Upload(project.name, project.version, given, common.rebuild, per_job)
 
 
-def _with_image(options: Options, arch: str, settings: ServiceSettings) -> Options:
+def _with_image(configuration: Configuration, arch: str, settings: ServiceSettings) -> Configuration:
     """An upload may pick only among the operator's images. Without any, the worker's default applies."""
+    options = configuration.options
     listed = [image.replace("{arch}", arch) for image in (settings.image or DEFAULT_IMAGE, *settings.allowed_images)]
     if options.image and options.image.replace("{arch}", arch) not in listed:
         raise InputError(
             f"This farm does not build in the image {options.image!r}. Choose from {', '.join(listed)}, "
             "or ask the operator to add it to ALLWHEEL_ALLOWED_IMAGES."
         )
-    configured = options.cibuildwheel_image if options.cibuildwheel_image in listed else ""
-    return replace(options, image=options.image or configured or settings.image, cibuildwheel_image="")
+    configured = configuration.cibuildwheel_image if configuration.cibuildwheel_image in listed else ""
+    options = replace(options, image=options.image or configured or settings.image)
+    return replace(configuration, options=options, cibuildwheel_image="")
 
 
-def _same_build(session: Session, plan: _Plan, source_sha256: str) -> BuildRow | None:
-    if plan.rebuild:
+def _same_build(session: Session, upload: _Upload, source_sha256: str) -> BuildRow | None:
+    if upload.rebuild:
         return None
-    same = select(BuildRow).where(BuildRow.fingerprint == plan.fingerprint(source_sha256)).order_by(BuildRow.id.desc())
+    same = (
+        select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint(source_sha256)).order_by(BuildRow.id.desc())
+    )
     return next((build for build in session.scalars(same).all() if build.state not in ("failed", "cancelled")), None)
 
 
 def _add_build(
-    session: Session, settings: ServiceSettings, caller: Caller, plan: _Plan, filename: str, source_sha256: str
+    session: Session, settings: ServiceSettings, caller: Caller, upload: _Upload, filename: str, source_sha256: str
 ) -> BuildRow:
     check_room(session, settings, caller)
     fleet = Fleet(session, settings.lease_seconds)
     build = BuildRow(
         state="queued",
-        project=plan.project,
-        version=plan.version,
+        project=upload.project,
+        version=upload.version,
         source_filename=filename,
         source_sha256=source_sha256,
-        options=plan.given,
-        fingerprint=plan.fingerprint(source_sha256),
+        options=upload.given,
+        fingerprint=upload.fingerprint(source_sha256),
         token_id=caller.token_id,
         created_at=time.time(),
     )
-    for (arch, python), options in plan.jobs.items():
+    for target, configuration in upload.jobs.items():
         job = JobRow(
             state="queued",
-            python=python,
-            arch=arch,
-            options=options.to_json(),
-            share=plan.project or f"token {caller.token_id}",
-            held_back=any(earlier.arch == arch for earlier in build.jobs),
+            python=target.python,
+            arch=target.arch,
+            options=configuration.to_json(),
+            share=upload.project or f"token {caller.token_id}",
+            held_back=any(earlier.arch == target.arch for earlier in build.jobs),
         )
         if fleet.workers:
-            jobs.set_levels(job, fleet.choose_levels(options, arch))
+            jobs.set_levels(job, fleet.choose_levels(configuration.options, target.arch))
         build.jobs.append(job)
     session.add(build)
     session.flush()

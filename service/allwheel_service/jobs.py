@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED, Failure, State
 from allwheel._client.worker_protocol import Claim
-from allwheel._source.selection import LevelChoice, wheel_covers
+from allwheel._model.target import wheel_covers
+from allwheel._source.selection import LevelChoice
 from allwheel_service import event_log
 from allwheel_service.errors import ApiError
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow, WorkerRow

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._client.resources import Failure
 from allwheel._errors import InputError
-from allwheel._model.options import Options
+from allwheel._model.options import Configuration
 from allwheel_service import jobs
 from allwheel_service.broker import Broker
 from allwheel_service.farm import Farm
@@ -141,7 +141,7 @@ def _choose_missing_levels(session: Session, fleet: Fleet) -> None:
     for job in session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all():
         job.sent_at = None
         try:
-            jobs.set_levels(job, fleet.choose_levels(Options.from_json(job.options), job.arch))
+            jobs.set_levels(job, fleet.choose_levels(Configuration.from_json(job.options).options, job.arch))
         except InputError as error:
             if job.state == "queued":
                 jobs.fail(session, job, Failure(cause=str(error)))

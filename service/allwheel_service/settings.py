@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from allwheel._client.worker_protocol import EMBEDDED_BROKER
 from allwheel._errors import InputError
 from allwheel._model.options import check_given
-from allwheel._source.archives import SourceLimits
+from allwheel._model.settings import SourceLimits
 
 
 def _split(value: object) -> object:

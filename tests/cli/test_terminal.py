@@ -19,7 +19,8 @@ from allwheel._cli.cpu import cpu_facts
 from allwheel._cli.main import cli
 from allwheel._cli.progress import print_summary
 from allwheel._cpu.levels import Cpu, level_named, this_cpu
-from allwheel._model.report import Gain, Report
+from allwheel._driver.protocol import Gain
+from allwheel._model.report import Report
 from support.farm import ALLWHEEL
 from support.farm_projects import quick_project
 from support.needs import need
@@ -64,12 +65,12 @@ def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
 def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
     code = r"""if True:
         from allwheel._cli.progress import show_progress
-        from allwheel._model.events import Event
+        from allwheel._driver.protocol import Event
         with show_progress() as listener:
             listener(Event("note", "prepare", text="first [bold]"))
             listener(Event("note", "prepare", text="\x1b[2J\x1bcsecond"))
-            listener(Event("passed", "3.11 x86_64 compile", "x86_64_v1"))
-            listener(Event("failed", "3.12 x86_64 compile", "x86_64_v3"))
+            listener(Event("passed", "compile", "x86_64_v1"), "3.11 x86_64")
+            listener(Event("failed", "compile", "x86_64_v3"), "3.12 x86_64")
             raise SystemExit(1)
     """
     _, screens = screens_of([sys.executable, "-c", code])

@@ -7,8 +7,8 @@ import pytest
 
 from allwheel._cpu.instructions import DECODERS
 from allwheel._cpu.levels import LEVELS, levels_of
+from allwheel._driver.protocol import Binary
 from allwheel._wheel.audit import audit
-from allwheel._wheel.handover import ShippedBinary
 from support.needs import need
 
 ARM = {
@@ -60,7 +60,7 @@ def features_above(folder, source, compiled_for, audited_as):
     subprocess.run([*command, "-o", folder / "a.so"], input=source.encode(), check=True)
     with zipfile.ZipFile(folder / "a.zip", "w") as wheel:
         wheel.write(folder / "a.so", "a.so")
-        (finding,) = audit(wheel, [ShippedBinary(path="a.so", kind="library", level=audited_as.name)])
+        (finding,) = audit(wheel, [Binary(path="a.so", kind="library", level=audited_as.name)])
     return finding.above
 
 

@@ -8,7 +8,8 @@ import pytest
 from allwheel._errors import InputError
 from allwheel._fetch.git import GitUrl, parse_git_url
 from allwheel._fetch.sources import fetch_source
-from allwheel._source.archives import as_archive, unpack
+from allwheel._source.archives import unpack
+from allwheel._source.packing import as_archive
 from allwheel._source.project import read_project
 from support.needs import need
 from support.projects import write_files

@@ -25,7 +25,7 @@ def test_the_starter_builds_and_passes_its_own_test(tmp_path):
     (folder / "setup.py").write_text((folder / "setup.py").read_text().replace("-O3", "-O0"))
     environment = {**os.environ, "CPATH": allwheel.get_include(), "CC": quick_compiler(), "CXX": quick_compiler()}
     subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=folder, env=environment, check=True)
-    command = project.options().test_command.replace("python", sys.executable, 1).split()
+    command = project.common_options.test_command.replace("python", sys.executable, 1).split()
     assert "Ran 2 tests" in subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
 
 

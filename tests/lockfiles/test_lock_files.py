@@ -11,6 +11,7 @@ from allwheel._fetch.indexes import File, Indexes
 from allwheel._lockfiles.entries import Replacement
 from allwheel._lockfiles.package_options import PackageOptions, read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, open_lock_file
+from allwheel._model.target import Target
 from support.package_index import sha256_of
 from support.projects import write_files
 
@@ -116,7 +117,7 @@ directory = {{ path = "." }}
 def test_a_pylocks_copy_is_a_valid_pylock(tmp_path):
     lock = opened(tmp_path, f"\ufeff{PYLOCK}".replace("\n", "\r\n"), "pylock.web.toml")
     fast, own = lock.entries
-    assert fast.applies("3.11", "x86_64")
+    assert fast.applies(Target("3.11", "x86_64"))
     assert (fast.release.version, fast.hashes, own.requirement) == ("1.0", {f"sha256:{A}"}, None)
     copy = lock.copy({fast: Replacement("1.0", [WHEEL], fast.release.wheels[1:])}, FARM)
     rebuilt, untouched = Pylock.from_dict(tomllib.loads(copy)).packages

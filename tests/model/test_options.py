@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from allwheel._errors import InputError
-from allwheel._model.options import SPECS, Options, check_given
+from allwheel._model.options import SPECS, Configuration, Options, check_given
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import Target, wheel_covers
 from allwheel._runners.redaction import Redactor
 from allwheel._source.project import read_project
-from allwheel._source.selection import choose_pythons, wheel_covers
+from allwheel._source.selection import choose_pythons
 from support.projects import pyproject, write_files
 
 CONFIG = """
@@ -39,11 +40,12 @@ test-requires = ["own"]
 def test_precedence(tmp_path, start, newline):
     (tmp_path / "pyproject.toml").write_text(start + pyproject(more=CONFIG), newline=newline)
     project = read_project(tmp_path, {"test-requires": ["given"]})
-    options = project.options("3.12", "x86_64")
+    configuration = project.configuration(Target("3.12", "x86_64"))
+    options = configuration.options
     assert (options.before_test, options.before_build, options.test_command) == ("top", "linux && override", "own")
     assert options.test_requires == ("given",)
-    assert options.ignored_cibuildwheel_keys == ("container-engine",)
-    assert project.options("3.11", "x86_64").before_build == "linux"
+    assert configuration.ignored_cibuildwheel_keys == ("container-engine",)
+    assert project.configuration(Target("3.11", "x86_64")).options.before_build == "linux"
 
 
 def test_requires_python_is_honoured(tmp_path):
@@ -91,7 +93,7 @@ def test_any_json_is_refused_or_survives_being_stored(values):
         assert values
     else:
         options = Options.from_json(checked)
-        assert Options.from_json(options.to_json()) == options
+        assert Configuration.from_json(Configuration(options).to_json()).options == options
 
 
 WORDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
@@ -117,9 +119,9 @@ def valid_values(spec):
 @given(st.fixed_dictionaries({key: valid_values(spec) for key, spec in SPECS.items()}))
 def test_valid_values_are_accepted_and_stored_unchanged(values):
     options = Options.from_json(check_given(values))
-    stored = json.loads(json.dumps(options.to_json()))
+    stored = json.loads(json.dumps(Configuration(options).to_json()))
     assert {key: stored[key] for key in values} == values
-    assert Options.from_json(stored) == options
+    assert Configuration.from_json(stored).options == options
 
 
 def test_the_manual_lists_every_option_and_setting():

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._source.archives import SourceLimits, unpack
+from allwheel._model.settings import SourceLimits
+from allwheel._source.archives import unpack
 
 
 def tar(path, *entries):

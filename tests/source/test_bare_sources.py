@@ -7,11 +7,15 @@ import tomllib
 import pytest
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._source.bare_sources import is_bundle, write_packaging
+from allwheel._source.bare_sources import is_bare, packaging_for
 from support.needs import need
 from support.projects import c_module, write_files
 
 MODULE = "PYBIND11_MODULE(fast, m) {}"
+
+
+def write_packaging(folder, name, version):
+    write_files(folder, packaging_for(folder, name, version))
 
 
 def modules_of(folder, files):
@@ -33,7 +37,7 @@ def modules_of(folder, files):
     ],
 )
 def test_what_is_a_bundle(tmp_path, names, expected):
-    assert is_bundle(write_files(tmp_path, dict.fromkeys(names, ""))) == expected
+    assert is_bare(write_files(tmp_path, dict.fromkeys(names, ""))) == expected
 
 
 def test_the_name_and_version_are_static_and_allwheel_is_not_required(tmp_path):
@@ -65,14 +69,14 @@ def test_a_source_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"a.cpp": "int main() {}"}, "No source of the bundle defines a Python module"),
+        ({"a.cpp": "int main() {}"}, "No source file defines a Python module"),
         ({"a.cpp": '/* "' * 100_000}, "No source"),
         ({"a.cpp": MODULE, "old/a.cpp": MODULE}, "Both 'a.cpp' and 'old/a.cpp' define the module 'fast'"),
         ({"a.cpp": MODULE.encode("utf-16")}, "Save it as UTF-8"),
         ({"a.cpp": MODULE, "setup.py/x": ""}, "setup.py is a folder"),
     ],
 )
-def test_a_wrong_bundle_is_refused(tmp_path, files, words):
+def test_wrong_sources_are_refused(tmp_path, files, words):
     with pytest.raises(InputError, match=words):
         modules_of(tmp_path, files)
 

@@ -5,7 +5,8 @@ import time
 
 from allwheel._client.worker_protocol import BATCH_EVENTS
 from allwheel._cpu.levels import levels_of
-from allwheel._model.report import FlagChange, Gain, LevelReport, Run
+from allwheel._driver.protocol import FlagChange, Gain, Run
+from allwheel._model.report import LevelReport
 from support.farm_rig import source
 
 X86 = [level.name for level in levels_of("x86_64")]

@@ -9,7 +9,7 @@ import zipfile
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from allwheel._runners.host import this_python
+from allwheel._model.target import this_python
 from support.farm_projects import quick_project
 
 CPYTHON = f"cp{this_python().replace('.', '')}"

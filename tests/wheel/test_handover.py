@@ -8,8 +8,9 @@ import pytest
 
 from allwheel._errors import BuildError
 from allwheel._model.manifest import Manifest
+from allwheel._model.target import Target
 from allwheel._wheel.assemble import assemble
-from allwheel._wheel.handover import open_bundle
+from allwheel._wheel.handover import open_handover
 
 FACTS = {
     "wheel_name": "tiny-1.0-cp311-cp311-manylinux_2_17_x86_64.whl",
@@ -27,12 +28,14 @@ LINK.external_attr = (stat.S_IFLNK | 0o777) << 16
 
 
 def packed(folder, files=(), **facts):
-    with zipfile.ZipFile(folder / "bundle.zip", "w") as archive:
+    with zipfile.ZipFile(folder / "handover.zip", "w") as archive:
         for name, text in {**FILES, "facts.json": json.dumps(FACTS | facts), **dict(files)}.items():
             archive.writestr(name, text)
-    with open_bundle(folder / "bundle.zip", 10_000) as bundle:
+    with open_handover(folder / "handover.zip", 10_000) as handover:
         manifest = Manifest(levels=["x86_64_v1"], binaries=[])
-        return assemble(bundle, manifest, folder, arch="x86_64", build_tag="7", expected=("tiny", "1.0"))
+        return assemble(
+            handover, manifest, folder, target=Target("3.11", "x86_64"), build_tag="7", expected=("tiny", "1.0")
+        )
 
 
 def test_the_name_and_the_wheel_file_agree_on_the_tags(tmp_path):
@@ -70,6 +73,6 @@ def test_the_projects_own_pyinstaller_hooks_stay_in_use(tmp_path):
         ({}, {"wheel_name": "tiny-1.0-cp311-../../x-any.whl"}, "not one wheel"),
     ],
 )
-def test_a_bad_bundle_is_refused(tmp_path, files, facts, message):
+def test_a_bad_handover_is_refused(tmp_path, files, facts, message):
     with pytest.raises(BuildError, match=message):
         packed(tmp_path, files, **facts)

@@ -10,8 +10,8 @@ import pytest
 from allwheel._client.connection import Connection, DiskFullError, RefusalError
 from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import BATCH_CHARACTERS, BATCH_EVENTS, Outcome
+from allwheel._driver.protocol import Event
 from allwheel._errors import CancelledError, UnavailableError
-from allwheel._model.events import Event
 from allwheel_workers.lease import Lease
 from support.farm_rig import Rig
 from support.farm_servers import eventually

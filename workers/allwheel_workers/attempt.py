@@ -9,8 +9,9 @@ from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import Assignment, Outcome, StoredFile, Success, encodable
 from allwheel._cpu.levels import in_order
 from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
-from allwheel._model.options import Options
+from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import Target
 from allwheel._pipeline.job import Job, run_job
 from allwheel._runners import Runner
 from allwheel._source.selection import LevelChoice
@@ -22,7 +23,7 @@ _log = logging.getLogger("allwheel.worker")
 
 def attempt(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Outcome:
     try:
-        return Outcome(success=_build(lease, assignment, runner, settings, folder))
+        return Outcome(success=_run(lease, assignment, runner, settings, folder))
     except CancelledError:
         return Outcome()
     except BuildError as error:
@@ -52,16 +53,15 @@ def _failed(
     return Outcome(failure=failure, try_again=try_again)
 
 
-def _build(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
+def _run(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
     # The report names the source, so the file keeps its name where that is a safe one.
     name = assignment.source_filename
     name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
     tested = assignment.wheel
     job = Job(
         source=lease.fetch(assignment.source_sha256, folder / "source" / name),
-        options=_options(assignment),
-        python=assignment.python,
-        arch=assignment.arch,
+        configuration=_configuration(assignment),
+        target=Target(assignment.python, assignment.arch),
         levels=LevelChoice(in_order(assignment.shipped), in_order(assignment.untested), in_order(assignment.left_out)),
         build_tag=assignment.build_tag,
         wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
@@ -78,8 +78,8 @@ def _build(lease: Lease, assignment: Assignment, runner: Runner, settings: Build
     return Success(wheel=stored(result.wheel), symbols=stored(result.symbols), report=lease.upload(result.report_path))
 
 
-def _options(assignment: Assignment) -> Options:
+def _configuration(assignment: Assignment) -> Configuration:
     try:
-        return Options.from_json(assignment.options)
+        return Configuration.from_json(assignment.options)
     except TypeError as error:
         raise UnavailableError(f"This worker is older than the service ({error}). Upgrade it.") from None

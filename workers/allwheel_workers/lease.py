@@ -27,8 +27,8 @@ from allwheel._client.worker_protocol import (
     Outcome,
     SentEvent,
 )
+from allwheel._driver.protocol import Event
 from allwheel._errors import CancelledError, UnavailableError
-from allwheel._model.events import Event
 
 _Result = TypeVar("_Result")
 _LONGEST_LINE = 20_000

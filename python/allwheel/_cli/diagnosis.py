@@ -17,7 +17,7 @@ from allwheel._client.discovery import DEFAULT_URL
 from allwheel._client.full_client import FullClient
 from allwheel._cpu.levels import ARCHS, levels_of
 from allwheel._errors import AllwheelError, NoAnswerError
-from allwheel._model.options import Options
+from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._runners.container import resolve_image
 from allwheel._runners.engine import Engine, find_engine
@@ -93,7 +93,7 @@ def _compiler(arch: str) -> Check:
 
 
 def _image(engine: Engine, settings: BuilderSettings, arch: str) -> Check:
-    image = resolve_image(settings.image_for(Options(), arch), arch)
+    image = resolve_image(settings.image_for(Configuration(Options()), arch), arch)
     if engine.ask("image", "inspect", image).returncode:
         fix = f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
         return Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)

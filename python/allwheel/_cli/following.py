@@ -10,8 +10,8 @@ from allwheel._cli import farm_output as show
 from allwheel._cli.flags import FOLDER, json_flag
 from allwheel._cli.output import plain, print_json
 from allwheel._cli.progress import print_summary, show_progress
+from allwheel._driver.protocol import Event
 from allwheel._errors import AllwheelError, InputError
-from allwheel._model.events import Event
 
 if TYPE_CHECKING:
     from allwheel._client.full_client import FullClient
@@ -60,8 +60,7 @@ def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
     with show_progress(verbose) as listener:
 
         def tell(job: "JobStatus", kind: Any, stage: str, level: str | None, text: str) -> None:
-            named: Any = f"{job.python} {job.arch} {stage}" if len(build.jobs) > 1 else stage
-            listener(Event(kind, named, level, plain(text)))
+            listener(Event(kind, stage, level, plain(text)), f"{job.python} {job.arch}" if len(build.jobs) > 1 else "")
 
         def on_status(latest: "Build") -> None:
             for job in latest.jobs:

@@ -14,9 +14,9 @@ from rich.text import Text
 
 from allwheel._cli.output import plain
 from allwheel._cpu.levels import LEVELS
-from allwheel._model.events import Event, Kind
+from allwheel._driver.protocol import Event, EventKind
 
-_WORDS: dict[Kind, tuple[str, str]] = {
+_WORDS: dict[EventKind, tuple[str, str]] = {
     "started": ("running", "cyan"),
     "passed": ("ok", "green"),
     "failed": ("failed", "bold red"),
@@ -26,7 +26,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {
 
 @dataclass
 class _Cell:
-    state: Kind
+    state: EventKind
     since: float
     until: float | None = None
 
@@ -47,8 +47,8 @@ class Grid:
         # Rich draws from a thread of its own.
         self._lock = threading.Lock()
 
-    def take(self, event: Event) -> None:
-        job, _, stage = plain(event.stage).rpartition(" ")
+    def take(self, event: Event, job: str) -> None:
+        job, stage = plain(job), plain(event.stage)
         now = time.monotonic()
         with self._lock:
             if event.kind not in _WORDS:

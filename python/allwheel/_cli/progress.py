@@ -4,36 +4,38 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import click
 
 from allwheel._cli.output import plain
-from allwheel._model.events import Event, Listener
+from allwheel._driver.protocol import Event
 
 if TYPE_CHECKING:
     from allwheel._model.report import LevelReport, Report
 
 
-@contextmanager
-def show_progress(verbose: bool = False) -> Iterator[Listener]:
-    """Yields a listener that writes to standard error: a live grid on a terminal, and plain lines elsewhere.
+class Display(Protocol):
+    def __call__(self, event: Event, job: str = "") -> None:
+        """`job` tells the events of several jobs apart."""
 
-    To tell jobs apart, put a job's name and a space before its events' stage.
-    """
+
+@contextmanager
+def show_progress(verbose: bool = False) -> Iterator[Display]:
+    """Yields a listener that writes to standard error: a live grid on a terminal, and plain lines elsewhere."""
     start = time.monotonic()
 
-    def line(event: Event) -> str:
-        place = " ".join(filter(None, [event.stage, event.level]))
+    def line(event: Event, job: str) -> str:
+        place = " ".join(filter(None, [job, event.stage, event.level]))
         if event.kind in ("log", "note"):
             message = event.text
         else:
             message = f"{event.kind} ({event.text})" if event.text else event.kind
         return plain(f"{time.monotonic() - start:6.1f}s {place}: {message}")
 
-    def write(event: Event) -> None:
+    def write(event: Event, job: str = "") -> None:
         if verbose or event.kind != "log":
-            click.echo(line(event), err=True)
+            click.echo(line(event, job), err=True)
 
     if not _can_redraw():
         yield write
@@ -43,10 +45,10 @@ def show_progress(verbose: bool = False) -> Iterator[Listener]:
 
     with live_grid() as (grid, say):
 
-        def draw(event: Event) -> None:
-            grid.take(event)
+        def draw(event: Event, job: str = "") -> None:
+            grid.take(event, job)
             if verbose:
-                say(line(event))
+                say(line(event, job))
             elif event.kind == "note":
                 say(plain(event.text))
 

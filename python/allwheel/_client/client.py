@@ -13,7 +13,7 @@ from allwheel._client.connection import Connection
 from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, Wheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
-from allwheel._source.archives import as_archive
+from allwheel._source.packing import as_archive
 
 # How long `wait` bears with a service that has stopped answering, as it does while it restarts.
 _OUTAGE_SECONDS = 120

@@ -3,8 +3,10 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
+from pydantic.dataclasses import dataclass
 
 from allwheel._client.resources import Failure
+from allwheel._driver.protocol import Event
 
 BUILD_TASK = "allwheel.build"
 EMBEDDED_BROKER = "sqla+sqlite:///"
@@ -91,12 +93,14 @@ class Assignment(BaseModel):
     """If set, the job only tests this wheel."""
 
 
-class SentEvent(BaseModel):
-    time: float = Field(ge=0, le=2**33)
-    kind: Label
+@dataclass(frozen=True, kw_only=True)
+class SentEvent(Event):
+    """An event with its time, and with the limits of what the service stores."""
+
+    time: Annotated[float, Field(ge=0, le=2**33)]
     stage: Label
-    level: Label | None
-    text: Annotated[str, AfterValidator(encodable)]
+    level: Label | None = None
+    text: Annotated[str, AfterValidator(encodable)] = ""
 
 
 class Heartbeat(BaseModel):

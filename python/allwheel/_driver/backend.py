@@ -1,4 +1,4 @@
-"""The in-tree build backend through which cibuildwheel runs the driver. The "wheel" that it returns is the bundle."""
+"""The in-tree build backend through which cibuildwheel runs the driver. Its "wheel" is the handover."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-BUNDLE_NAME = "bundle-0-py3-none-linux_any.whl"
-
 
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
     package = Path.cwd()
-    plan = json.loads((package / "kit" / "plan.json").read_bytes())
-    root, project = Path(plan["root"]), Path(plan["project_folder"])
+    places = json.loads((package / "places.json").read_bytes())
+    toolbox = Path(places["toolbox"])
     # The source arrives inside this package, where no tool of cibuildwheel's can import from it, and now takes
     # the place that projects expect.
-    arrived = Path(shutil.move(package, root / "arrived"))
-    (arrived / "kit").rename(root / "kit")
+    arrived = Path(shutil.move(package, toolbox.with_name("arrived")))
+    (arrived / "toolbox").rename(toolbox)
     for path in (arrived / "source").iterdir():
-        shutil.move(path, project)
-    subprocess.run([sys.executable, "-I", root / "kit" / "run.py", "build"], cwd=root, check=True)
-    shutil.move(root / "bundle.zip", Path(wheel_directory, BUNDLE_NAME))
-    return BUNDLE_NAME
+        shutil.move(path, places["project"])
+    subprocess.run([sys.executable, "-I", toolbox / "run.py", "build"], cwd=toolbox.parent, check=True)
+    shutil.move(places["handover"], Path(wheel_directory, places["result"]))
+    return str(places["result"])

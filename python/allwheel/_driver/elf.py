@@ -1,4 +1,7 @@
-"""What merging needs to know about a binary, as binutils' readelf tells it."""
+"""What assembling needs to know about a binary, as binutils' readelf tells it.
+
+pyelftools cannot serve here: it needs Python 3.10, and the driver runs under 3.9 too.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .commands import output_of
+from .protocol import ELF_EXECUTABLE, is_loadable
 
-_MACHINES = {"x86_64": 62, "aarch64": 183}
-_EXECUTABLE, _SHARED = 2, 3
 _DEFINED_SYMBOL = re.compile(
     r"(?m)^ *\d+: \w+ +\w+ (FUNC|IFUNC|OBJECT|NOTYPE) +(GLOBAL|WEAK|UNIQUE) +(?:DEFAULT|PROTECTED) +(?:\[.*?\] +)?"
     r"\d+ ([\w.$]+)(?:@@\S+)?$"
@@ -56,12 +58,6 @@ def _places(content: mmap.mmap, text: bytes) -> list[int]:
     return places[:-1]
 
 
-def is_loadable(header: bytes, arch: str) -> bool:
-    """Whether a file's first twenty bytes are those of a program or a shared object of this architecture."""
-    kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
-    return header.startswith(b"\x7fELF\x02") and machine == _MACHINES[arch] and kind in (_EXECUTABLE, _SHARED)
-
-
 def read_elf(path: Path, arch: str) -> Elf | None:
     with path.open("rb") as file:
         header = file.read(20)
@@ -76,7 +72,7 @@ def read_elf(path: Path, arch: str) -> Elf | None:
     is_program = "Requesting program interpreter" in text or re.search(r"\(FLAGS_1\).* PIE", text)
     return Elf(
         path=path,
-        is_executable=header[16] == _EXECUTABLE or bool(is_program and ".so" not in path.name),
+        is_executable=header[16] == ELF_EXECUTABLE or bool(is_program and ".so" not in path.name),
         build_id="".join(re.findall(r"Build ID: (\w+)", text)[:1]),
         soname="".join(re.findall(r"\(SONAME\).*?\[(.*)\]", text)),
         needed=tuple(re.findall(r"\(NEEDED\).*?\[(.*)\]", text)),

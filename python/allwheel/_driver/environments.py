@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .commands import must_run, run
 from .output import StageError, Step
-from .protocol import Plan
+from .protocol import Workspace
 
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLE_VARIABLES = (
@@ -25,37 +25,37 @@ _BUNDLE_VARIABLES = (
 _INDEX_ADVICE = " Check the requirements, and the builder's ALLWHEEL_INDEX_URL, ALLWHEEL_CA_BUNDLE and constraints."
 
 
-def base_variables(plan: Plan) -> dict[str, str]:
+def base_variables(workspace: Workspace) -> dict[str, str]:
     # The outer build, whose backend the driver is, must not show through.
     outer = ("_PYPROJECT_HOOKS", "PEP517_", "PYTHON", "VIRTUAL_ENV")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
     variables.update(
-        plan.variables,
+        workspace.variables,
         CIBUILDWHEEL="1",
-        CIBUILDWHEEL_BUILD_IDENTIFIER=plan.identifier,
+        CIBUILDWHEEL_BUILD_IDENTIFIER=workspace.identifier,
         PIP_DISABLE_PIP_VERSION_CHECK="1",
         PIP_ROOT_USER_ACTION="ignore",
         UV_NO_CONFIG="1",
         UV_NO_PROGRESS="1",
         UV_PYTHON_DOWNLOADS="never",
         # The work folder may lie inside somebody's repository, whose tags are not the project's.
-        GIT_CEILING_DIRECTORIES=plan.root,
+        GIT_CEILING_DIRECTORIES=workspace.root,
     )
-    if plan.cache_downloads:
-        variables.update(UV_CACHE_DIR=f"{plan.cache_folder}/uv", UV_LINK_MODE="copy")
-    if (plan.kit / "constraints.txt").exists():
+    if workspace.cache_downloads:
+        variables.update(UV_CACHE_DIR=f"{workspace.cache_folder}/uv", UV_LINK_MODE="copy")
+    if (workspace.toolbox / "constraints.txt").exists():
         names = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
-        variables.update(dict.fromkeys(names, str(plan.kit / "constraints.txt")))
-    if (plan.kit / "operator-ca.pem").exists():
-        variables.update(dict.fromkeys(_BUNDLE_VARIABLES, str(_joined_bundle(plan))))
+        variables.update(dict.fromkeys(names, str(workspace.toolbox / "constraints.txt")))
+    if (workspace.toolbox / "operator-ca.pem").exists():
+        variables.update(dict.fromkeys(_BUNDLE_VARIABLES, str(_joined_bundle(workspace))))
     return variables
 
 
-def _joined_bundle(plan: Plan) -> Path:
+def _joined_bundle(workspace: Workspace) -> Path:
     """These variables replace the system's authorities, and the operator's are meant to add to them."""
-    joined = plan.kit / "ca.pem"
+    joined = workspace.toolbox / "ca.pem"
     if not joined.exists():
-        parts = [plan.kit / "operator-ca.pem", *map(Path, _SYSTEM_BUNDLES)]
+        parts = [workspace.toolbox / "operator-ca.pem", *map(Path, _SYSTEM_BUNDLES)]
         joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
     return joined
 
@@ -64,11 +64,13 @@ def first_on_path(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
     return {**variables, "PATH": f"{folder}{os.pathsep}{variables.get('PATH', os.defpath)}"}
 
 
-def with_project_variables(step: Step, plan: Plan, variables: Mapping[str, str], project: Path) -> dict[str, str]:
+def with_project_variables(
+    step: Step, workspace: Workspace, variables: Mapping[str, str], project: Path
+) -> dict[str, str]:
     """Applies the `environment` option."""
-    if not plan.environment:
+    if not workspace.environment:
         return dict(variables)
-    script = f"set -ae\n{plan.expand(plan.environment, project)}\nexec /usr/bin/env -0"
+    script = f"set -ae\n{workspace.expand(workspace.environment, project)}\nexec /usr/bin/env -0"
     with tempfile.TemporaryFile() as listing:
         done = run(step, script, variables, project, stdout=listing)
         listing.seek(0)
@@ -80,15 +82,15 @@ def with_project_variables(step: Step, plan: Plan, variables: Mapping[str, str],
     return {name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")}
 
 
-def find_tool(plan: Plan, name: str) -> str | None:
-    return shutil.which(name, path=first_on_path(plan.kit / "tools", os.environ)["PATH"])
+def find_tool(workspace: Workspace, name: str) -> str | None:
+    return shutil.which(name, path=first_on_path(workspace.toolbox / "tools", os.environ)["PATH"])
 
 
 class Venv:
     """A virtual environment of the target Python."""
 
-    def __init__(self, plan: Plan, folder: Path) -> None:
-        self.plan = plan
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.workspace = workspace
         self.folder = folder
         self.python = folder / "bin" / "python"
 
@@ -102,21 +104,30 @@ class Venv:
     def create(self, step: Step, *, with_pip: bool) -> None:
         command = [self.uv(step), "venv", "-q", "--no-project", "--python", sys.executable, str(self.folder)]
         command += ["--seed"] if with_pip else []
-        must_run(step, "making an environment", command, base_variables(self.plan), self.plan.kit, _INDEX_ADVICE)
+        must_run(
+            step,
+            "making an environment",
+            command,
+            base_variables(self.workspace),
+            self.workspace.toolbox,
+            _INDEX_ADVICE,
+        )
 
     def install(self, step: Step, what: str, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
         if arguments:
             command = [self.uv(step), "pip", "install", "--python", str(self.python), *arguments]
-            must_run(step, f"installing {what}", command, variables, self.plan.project, _INDEX_ADVICE)
+            must_run(step, f"installing {what}", command, variables, self.workspace.project, _INDEX_ADVICE)
 
     def installed(self) -> list[str]:
         names = (folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info"))
         return sorted(names, key=str.lower)
 
     def uv(self, step: Step) -> str:
-        if not find_tool(self.plan, "uv"):
-            target = self.plan.kit / "uv"
+        if not find_tool(self.workspace, "uv"):
+            target = self.workspace.toolbox / "uv"
             command = [sys.executable, "-m", "pip", "install", "-q", "--target", str(target), "uv"]
-            must_run(step, "installing uv", command, base_variables(self.plan), self.plan.kit, _INDEX_ADVICE)
-            (self.plan.kit / "tools" / "uv").symlink_to(target / "bin" / "uv")
-        return str(find_tool(self.plan, "uv"))
+            must_run(
+                step, "installing uv", command, base_variables(self.workspace), self.workspace.toolbox, _INDEX_ADVICE
+            )
+            (self.workspace.toolbox / "tools" / "uv").symlink_to(target / "bin" / "uv")
+        return str(find_tool(self.workspace, "uv"))

@@ -1,4 +1,4 @@
-"""The driver's entry point. Each phase is a process of its own, since the tests get a container without network."""
+"""The driver's entry point. Phases can be processes of their own, since the tests get a container without network."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .commands import limit_reached
-from .making import build
+from .making import make_handover
 from .output import StageError, send
-from .protocol import Plan
+from .protocol import BuildPlan, Delivery, Message, Stop
 from .verify.levels import before_all, set_up_tests, verify
 from .verify.portability import check
 
-_PHASES: dict[str, Callable[[Plan], object]] = {
-    "build": build,
+_TOOLBOX = Path(__file__).parents[1]
+_TESTING_PHASES: dict[str, Callable[[Delivery], object]] = {
     "before-all": before_all,
     "set-up-tests": set_up_tests,
     "verify": verify,
@@ -24,14 +24,17 @@ _PHASES: dict[str, Callable[[Plan], object]] = {
 
 def main() -> None:
     """Arguments: the phases to run, in order."""
-    plan = Plan.load(Path(__file__).parents[1] / "plan.json")
+    result = None
     try:
-        results = [_PHASES[phase](plan) for phase in sys.argv[1:]]
+        for phase in sys.argv[1:]:
+            if phase == "build":
+                make_handover(BuildPlan.load(_TOOLBOX))
+            else:
+                result = _TESTING_PHASES[phase](Delivery.load(_TOOLBOX.with_name("inbox")))
     except StageError as error:
-        details = {name: getattr(error, name) for name in ("cause", "log_tail", "bad_input", "instruction")}
-        send("error", stage=error.step.stage, level=error.step.level, **details)
+        send(Message(stop=error.as_stop()))
         sys.exit(1)
     except OSError as error:
-        send("error", cause=f"{error}.{limit_reached() or ' Check the free space where the build runs.'}")
+        send(Message(stop=Stop(f"{error}.{limit_reached() or ' Check the free space where the build runs.'}")))
         sys.exit(1)
-    send("result", value=results[-1])
+    send(Message(result=result))

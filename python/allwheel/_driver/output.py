@@ -1,37 +1,39 @@
-"""How the driver speaks: one marked line of JSON for each event, among whatever else the runner prints."""
+"""How the driver speaks: one marked line of JSON for each message."""
 
 from __future__ import annotations
 
 import json
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-MARKER = "::allwheel::"
+from .protocol import MARKER, Event, EventKind, Message, Stop
+
 _lock = threading.Lock()
 
 
-def send(kind: str, **fields: object) -> None:
+def send(message: Message) -> None:
     with _lock:
-        sys.stdout.write(f"{MARKER}{json.dumps({'kind': kind, **fields})}\n")
+        sys.stdout.write(f"{MARKER}{json.dumps(message, default=vars)}\n")
         sys.stdout.flush()
 
 
+@dataclass(eq=False)
 class StageError(Exception):
-    """Ends the job. `bad_input` blames the request, and not the project's build or tests."""
+    """Ends the job. `Stop` explains the fields."""
 
-    def __init__(
-        self, step: Step, cause: str, log_tail: str = "", *, bad_input: bool = False, instruction: str = ""
-    ) -> None:
-        super().__init__(cause)
-        self.step = step
-        self.cause = cause
-        self.log_tail = log_tail
-        self.bad_input = bad_input
-        self.instruction = instruction
-        """The bytes at an illegal instruction, in hex, for the host to decode."""
+    step: Step
+    cause: str
+    log_tail: str = ""
+    bad_input: bool = False
+    code: str | None = None
+    instruction: str = ""
+
+    def as_stop(self) -> Stop:
+        stage, level = self.step.stage, self.step.level
+        return Stop(self.cause, stage, level, self.log_tail, self.bad_input, self.code, self.instruction)
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Step:
     stage: str
     level: str | None = None
 
-    def say(self, kind: str, text: str = "") -> None:
-        send(kind, stage=self.stage, level=self.level, text=text)
+    def say(self, kind: EventKind, text: str = "") -> None:
+        send(Message(Event(kind, self.stage, self.level, text)))
 
     @contextmanager
     def running(self) -> Iterator[Step]:
@@ -53,3 +55,11 @@ class Step:
             self.say("failed")
             raise
         self.say("passed")
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def levels_advice(names: list[str]) -> str:
+    return " ".join(f"--levels {name}" for name in names)

@@ -1,4 +1,7 @@
-"""What the driver is told to do, and where things lie in the runner."""
+"""Everything that crosses between the host and the driver. The host imports no other module of the driver.
+
+The driver trusts the plans. The host validates whatever comes back, since a project's code runs beside the driver.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,80 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
+
+MARKER = "::allwheel::"
+"""Starts each `Message`, among whatever else the runner prints."""
+NO_EXTENSION = "no_extension"
+"""The code of a failure: the project has nothing to compile."""
+STAGES = ("prepare", "compile", "train", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
+
+EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
+BinaryKind = Literal["module", "library", "executable", "grafted"]
+Phase = Literal["build", "before-all", "set-up-tests", "verify", "check"]
+
+ELF_EXECUTABLE, _ELF_SHARED = 2, 3
+_ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
+
+
+def is_loadable(header: bytes, arch: str) -> bool:
+    """What both sides count as a binary: a program or a shared object of this architecture, by its first 20 bytes."""
+    kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
+    return (
+        header.startswith(b"\x7fELF\x02") and machine == _ELF_MACHINES[arch] and kind in (ELF_EXECUTABLE, _ELF_SHARED)
+    )
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where things lie in the runner, and what holds for every command there."""
+
+    root: str
+    project_folder: str
+    package_dir: str
+    arch: str
+    identifier: str
+    """cibuildwheel's name for the target."""
+    environment: str
+    before_all: str
+    variables: dict[str, str]
+    """The operator's index and proxy."""
+    cache_folder: str
+    cache_limit: int
+    cache_downloads: bool
+
+    @property
+    def toolbox(self) -> Path:
+        """The driver, the C sources and the programs that were copied in."""
+        return Path(self.root, "toolbox")
+
+    @property
+    def project(self) -> Path:
+        return Path(self.project_folder)
+
+    @property
+    def work(self) -> Path:
+        """Removed when the build phase ends."""
+        return Path(self.root, "work")
+
+    @property
+    def handover(self) -> Path:
+        """The build phase's result: an uncompressed zip of facts.json, wheel/ and symbols/."""
+        return Path(self.root, "handover.zip")
+
+    @property
+    def inbox(self) -> Path:
+        """The wheel to verify, and its `Delivery`."""
+        return Path(self.root, "inbox")
+
+    def folder_of(self, level: LevelPlan) -> Path:
+        # Names of one length, so that a path compiled into a binary does not shift what follows it.
+        return self.work / f"level{level.index}"
+
+    def expand(self, text: str, project: Path | None = None, wheel: Path | None = None) -> str:
+        project = project or self.project
+        values = {"project": project, "package": project / self.package_dir, "wheel": wheel}
+        return re.sub(r"(?<!\$)\{(project|package|wheel)\}", lambda found: str(values[found[1]] or found[0]), text)
 
 
 @dataclass(frozen=True)
@@ -24,80 +101,194 @@ class LevelPlan:
 
 
 @dataclass(frozen=True)
-class Plan:
-    root: str
-    project_folder: str
-    arch: str
-    identifier: str
+class VerifyPlan:
+    """How a wheel is installed and run."""
+
+    workspace: Workspace
     levels: list[LevelPlan]
-    level_count: int
-    baseline_flags: list[str]
-    emulated_machine: bool = False
-    emulation_seconds: float = 0
-    variables: dict[str, str] = field(default_factory=dict)
-    """The operator's index and proxy."""
-    cache_folder: str = ""
-    cache_limit: int = 0
-    cache_downloads: bool = False
-    build_key: str = ""
-    """Stands for the source, the options and the image. Empty if an earlier build must not be reused."""
-    read_cache: bool = True
-
-    package_dir: str = ""
-    build_requires: list[str] = field(default_factory=list)
-    build_backend: str = ""
-    backend_path: list[str] = field(default_factory=list)
-    config_settings: list[str] = field(default_factory=list)
-    environment: str = ""
-    before_all: str = ""
-    before_build: str = ""
-    drop_flags: list[str] = field(default_factory=list)
-    fp_contract: bool = False
-    debug_symbols: bool = False
-    pgo: bool = False
-
-    before_test: str = ""
-    test_command: str = ""
-    compare_command: str = ""
-    benchmark_command: str = ""
-    test_requires: list[str] = field(default_factory=list)
-    test_extras: list[str] = field(default_factory=list)
-    test_sources: list[str] = field(default_factory=list)
-    emulated_tests: bool = True
+    before_test: str
+    test_command: str
+    compare_command: str
+    test_requires: list[str]
+    test_extras: list[str]
+    test_sources: list[str]
+    emulated_tests: bool
+    emulation_seconds: float
 
     @classmethod
-    def load(cls, path: Path) -> Plan:
-        values = json.loads(path.read_bytes())
-        return cls(**{**values, "levels": [LevelPlan(**level) for level in values["levels"]]})
+    def from_json(cls, values: dict[str, Any]) -> VerifyPlan:
+        levels = [LevelPlan(**level) for level in values.pop("levels")]
+        return cls(Workspace(**values.pop("workspace")), levels, **values)
+
+
+@dataclass(frozen=True)
+class BuildPlan:
+    FILE = "build-plan.json"
+
+    verify: VerifyPlan
+    """Timing and training install each level's wheel as the tests will."""
+    requires: list[str]
+    backend: str
+    backend_path: list[str]
+    config_settings: list[str]
+    before_build: str
+    benchmark_command: str
+    drop_flags: list[str]
+    fp_contract: bool
+    debug_symbols: bool
+    pgo: bool
+    platform_tag: str
+    """With {} for the C library's minor version."""
+    level_count: int
+    baseline_flags: list[str]
+    emulated_machine: bool
+    read_cache: bool
+    cache_key: str = ""
+    """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
+
+    @classmethod
+    def load(cls, toolbox: Path) -> BuildPlan:
+        values = json.loads((toolbox / cls.FILE).read_bytes())
+        return cls(VerifyPlan.from_json(values.pop("verify")), **values)
 
     @property
-    def kit(self) -> Path:
-        """The driver, the plan, the forwarder's sources and the tools that were copied in."""
-        return Path(self.root, "kit")
+    def workspace(self) -> Workspace:
+        return self.verify.workspace
 
     @property
-    def project(self) -> Path:
-        return Path(self.project_folder)
+    def levels(self) -> list[LevelPlan]:
+        return self.verify.levels
 
-    @property
-    def work(self) -> Path:
-        """Removed when the build ends."""
-        return Path(self.root, "work")
 
-    @property
-    def bundle(self) -> Path:
-        return Path(self.root, "bundle.zip")
+@dataclass(frozen=True)
+class Binary:
+    """One binary of a wheel. The manifest stores these, so a field is only ever added, with a default."""
 
-    @property
-    def inbox(self) -> Path:
-        """The wheel to verify, with a list of its binaries."""
-        return Path(self.root, "inbox")
+    path: str
+    kind: BinaryKind
+    level: str
+    """The lowest level that uses it."""
+    seen_by_shim: bool = False
+    variants: dict[str, str] = field(default_factory=dict)
+    guarded_levels: list[str] = field(default_factory=list)
 
-    def folder_of(self, level: LevelPlan) -> Path:
-        # Names of one length, so that a path compiled into a binary does not shift what follows it.
-        return self.work / f"level{level.index}"
 
-    def expand(self, text: str, project: Path | None = None, wheel: Path | None = None) -> str:
-        project = project or self.project
-        values = {"project": project, "package": project / self.package_dir, "wheel": wheel}
-        return re.sub(r"(?<!\$)\{(project|package|wheel)\}", lambda found: str(values[found[1]] or found[0]), text)
+@dataclass(frozen=True)
+class Delivery:
+    """A wheel for the phases that test. Its binaries' paths are relative to site-packages."""
+
+    FILE = "delivery.json"
+
+    plan: VerifyPlan
+    wheel: str
+    binaries: list[Binary]
+
+    @classmethod
+    def load(cls, inbox: Path) -> Delivery:
+        values = json.loads((inbox / cls.FILE).read_bytes())
+        binaries = [Binary(**binary) for binary in values.pop("binaries")]
+        return cls(VerifyPlan.from_json(values.pop("plan")), binaries=binaries, **values)
+
+
+@dataclass(frozen=True)
+class FlagChange:
+    action: Literal["added", "replaced", "raised", "dropped", "kept above the level"]
+    flag: str
+    files: list[str]
+    """At most twenty; `count` has their number."""
+    count: int
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Speed on benchmark-command, as a multiple of the lowest level's: the median and its 90% interval."""
+
+    ratio: float
+    low: float
+    high: float
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the build phase learned."""
+
+    FILE = "facts.json"
+
+    wheel_name: str
+    glibc: int
+    flags: dict[str, list[FlagChange]]
+    """For each level that is shipped."""
+    binaries: list[Binary]
+    compilers: list[str]
+    build_requirements: list[str]
+    gains: dict[str, Gain]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One level's run on one CPU. A run that fails stops the build, so no report has one."""
+
+    outcome: Literal["tested", "imported", "loaded", "not run"]
+    cpu: str = ""
+    note: str = ""
+    seconds: float = 0
+    passed: int | None = None
+    skipped: int | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The result of the phase verify, by level."""
+
+    native: dict[str, Run]
+    emulated: dict[str, Run]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How far any wheel got on one emulated CPU. The phase check returns a list of these."""
+
+    level: str
+    cpu: str
+    outcome: Literal["tested", "imported", "not run", "failed"]
+    note: str = ""
+    instruction: str = ""
+    needs_newer_cpu: bool = False
+    """Python or a dependency does not run on this CPU, whatever the wheel does."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """A stage's change of state, one line of its `log`, or a `note` that the user should see."""
+
+    kind: EventKind
+    stage: str
+    level: str | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why the driver ended the job."""
+
+    cause: str
+    stage: str | None = None
+    level: str | None = None
+    log_tail: str = ""
+    bad_input: bool = False
+    """The request is to blame, and not the project's build or tests."""
+    code: str | None = None
+    instruction: str = ""
+    """The bytes at an illegal instruction, in hex, for the host to decode."""
+
+
+@dataclass(frozen=True)
+class Message:
+    """One line of the driver's output. With neither an event nor a stop, it is the last, and has the result."""
+
+    event: Event | None = None
+    stop: Stop | None = None
+    result: object = None

@@ -22,6 +22,7 @@ from unearth.fetchers import Fetcher, PyPIClient
 
 from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.index_settings import IndexSettings
+from allwheel._model.target import allows
 
 # It warns of each index that lacks a project, which is usual.
 logging.getLogger("unearth").addHandler(logging.NullHandler())
@@ -168,7 +169,7 @@ class Indexes:
 def _supports(link: Link, pythons: Sequence[str]) -> bool:
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(link.requires_python or "")
-        return all(any(f"{python.removesuffix('t')}.{patch}" in allowed for patch in (0, 99)) for python in pythons)
+        return all(allows(allowed, python) for python in pythons)
     return True
 
 

@@ -15,6 +15,7 @@ from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.git import check_out, parse_git_url, without_credentials
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
+from allwheel._model.target import Target, minor_of
 from allwheel._source.packing import pack
 from allwheel._wheel.contents import as_option, contents_of
 
@@ -101,7 +102,7 @@ def rebuild_options(
     """`given`, and what holds the build to the release: its name, its version and its published wheel's contents."""
     by_arch: dict[str, set[str]] = {}
     for arch in given.get("archs") or default_archs:
-        wheel = _nearest_wheel(release, arch, target_pythons(given)[0])
+        wheel = _nearest_wheel(release, Target(target_pythons(given)[0], arch))
         by_arch[arch] = _published_contents(indexes, wheel, scratch) if wheel else set()
     published = as_option(by_arch)
     if not published:
@@ -111,13 +112,8 @@ def rebuild_options(
     return {"name": release.name, "version": release.version, **given, **(held if published else {})}
 
 
-def is_manylinux(wheel: File, arch: str) -> bool:
-    platforms = wheel.name.removesuffix(".whl").rpartition("-")[2].split(".")
-    return any(re.fullmatch(rf"(manylinux\w+|linux)_{arch}", platform) for platform in platforms)
-
-
-def _nearest_wheel(release: Release, arch: str, python: str) -> File | None:
-    wanted = int(python.removesuffix("t").partition(".")[2])
+def _nearest_wheel(release: Release, target: Target) -> File | None:
+    python, wanted = target.python, minor_of(target.python)
 
     def distance(wheel: File) -> tuple[bool, int, bool]:
         _, _, build_tag, tags = parse_wheel_filename(wheel.name)
@@ -127,7 +123,7 @@ def _nearest_wheel(release: Release, arch: str, python: str) -> File | None:
         # One with a build tag may be an earlier rebuild, from a farm among the user's indexes.
         return bool(build_tag), gap, other_threading
 
-    return min((wheel for wheel in release.wheels if is_manylinux(wheel, arch)), key=distance, default=None)
+    return min((wheel for wheel in release.wheels if target.has_platform_of(wheel.name)), key=distance, default=None)
 
 
 def _published_contents(indexes: Indexes, wheel: File, scratch: Path) -> set[str]:

@@ -1,9 +1,6 @@
-"""The extension kit's Python side: `load()`, bare bundles and the starter project. The kit itself is csrc/include."""
+"""The extension kit's Python side: `load()` and the starter project. The kit itself is csrc/include."""
 
 from allwheel._csrc import CSRC
-
-C_SUFFIX = ".c"
-SOURCE_SUFFIXES = (C_SUFFIX, ".cc", ".cpp", ".cxx")
 
 
 def get_include() -> str:

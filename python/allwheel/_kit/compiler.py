@@ -12,8 +12,9 @@ from pathlib import Path
 import pybind11
 
 from allwheel._cpu.levels import Level
+from allwheel._csrc import C_SUFFIX
 from allwheel._errors import AllwheelError, UnavailableError
-from allwheel._kit import C_SUFFIX, get_include
+from allwheel._kit import get_include
 
 _COMMON_FLAGS = ("-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off")
 

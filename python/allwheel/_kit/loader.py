@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 
 from allwheel._cpu.levels import LEVELS, Level, this_cpu
+from allwheel._csrc import SOURCE_SUFFIXES
 from allwheel._errors import InputError, UnavailableError
-from allwheel._kit import SOURCE_SUFFIXES
 from allwheel._kit.compiler import CompileError, Recipe, find_compiler
 
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

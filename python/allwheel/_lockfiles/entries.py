@@ -12,6 +12,7 @@ from allwheel._client.resources import Wheel
 from allwheel._errors import InputError, TooLargeError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release
+from allwheel._model.target import Target
 
 _LARGEST = 64 * 2**20
 
@@ -29,13 +30,9 @@ class Entry:
     marker_sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """A pylock.toml's extras and groups, which are all wanted."""
 
-    def applies(self, python: str, arch: str) -> bool:
-        version = python.removesuffix("t")
-        linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
-        cpython = {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
-        for full in (f"{version}.0", f"{version}.99"):
-            versions = {"python_version": version, "python_full_version": full, "implementation_version": full}
-            environment: dict[str, str | frozenset[str]] = {**linux, **cpython, **versions, **self.marker_sets}
+    def applies(self, target: Target) -> bool:
+        for values in target.marker_environments():
+            environment: dict[str, str | frozenset[str]] = {**values, **self.marker_sets}
             try:
                 if not self.marker or self.marker.evaluate(
                     environment, "lock_file" if self.marker_sets else "metadata"

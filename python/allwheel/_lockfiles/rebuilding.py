@@ -1,6 +1,5 @@
 """Decides, for each entry of a requirements file, whether to rebuild it, and fetches what the build needs."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +11,12 @@ from allwheel._client.resources import Build
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
-from allwheel._fetch.sources import download_sdist, is_manylinux, rebuild_options, target_pythons
+from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
 from allwheel._lockfiles.entries import Entry, LockFile, Replacement
 from allwheel._lockfiles.package_options import PackageOptions
 from allwheel._lockfiles.pylock import PylockFile
 from allwheel._lockfiles.requirements_file import RequirementsFile
+from allwheel._model.target import Target
 from allwheel._source.archives import unpack
 
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
@@ -67,9 +67,9 @@ class Rebuild:
     def replacement(self) -> Replacement:
         assert self.build
         assert self.release
-        archs = {job.arch for job in self.build.jobs}
+        targets = [Target(job.python, job.arch) for job in self.build.jobs]
         kept = [wheel for wheel in self.release.wheels if not wheel.name.endswith("-any.whl")]
-        kept = [wheel for wheel in kept if not any(is_manylinux(wheel, arch) for arch in archs)]
+        kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in targets)]
         return Replacement(self.release.version, self.build.wheels, kept)
 
 
@@ -102,7 +102,7 @@ class Preparer:
         own = self.by_package.get(entry.name, PackageOptions())
         given = {**self.given, **own.given}
         pythons, archs = target_pythons(given), given.get("archs") or self.default_archs
-        targets = [target for target in itertools.product(pythons, archs) if entry.applies(*target)]
+        targets = list(filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs)))
         if own.skip:
             return rebuild.skip("its options say skip")
         if not targets:
@@ -110,7 +110,7 @@ class Preparer:
         if not entry.requirement:
             return rebuild.skip("it does not come from an index; submit it on its own")
         if entry.marker:
-            applying = {"python": {python for python, _ in targets}, "archs": {arch for _, arch in targets}}
+            applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
             given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}
 
         release = entry.release or self.indexes.release(self._constrained(entry, targets), target_pythons(given))
@@ -125,10 +125,10 @@ class Preparer:
         rebuild.options = rebuild_options(self.indexes, release, given, scratch, archs, rebuild.notes.append)
         return None
 
-    def _constrained(self, entry: Entry, targets: list[tuple[str, str]]) -> Requirement:
+    def _constrained(self, entry: Entry, targets: list[Target]) -> Requirement:
         requirement = Requirement(entry.name)
         for other in (*self.lock.entries, *self.lock.constraints):
-            if other.name == entry.name and other.requirement and any(other.applies(*target) for target in targets):
+            if other.name == entry.name and other.requirement and any(map(other.applies, targets)):
                 requirement.specifier &= other.requirement.specifier
         return requirement
 

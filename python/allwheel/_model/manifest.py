@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from allwheel._wheel.handover import ShippedBinary
+from allwheel._driver.protocol import Binary
 
 MANIFEST_NAME = "allwheel.json"
 
@@ -15,7 +15,7 @@ class Manifest(BaseModel):
     schema_version: Literal[1] = 1
     levels: list[str]
     levels_not_run: list[str] = []
-    binaries: list[ShippedBinary]
+    binaries: list[Binary]
 
 
 def read_manifest(wheel: zipfile.ZipFile) -> Manifest | None:

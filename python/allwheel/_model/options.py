@@ -4,7 +4,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
@@ -85,21 +85,34 @@ class Options:
     ship_untested: bool = _option("switch", "Ship levels that no machine here can run, marked as not run.")
     rebuild: bool = _option("switch", "Build again even if the same build exists.")
 
-    # These three are found, not given.
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Reads what `check_given` made."""
+        return cls(**_as_fields(stored))
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One job's options, and what was found while reading them. Stored jobs and reports hold both in one table."""
+
+    options: Options
     cibuildwheel_image: str = ""
     ignored_cibuildwheel_keys: tuple[str, ...] = ()
     before_all_was_given: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        values = {key_of(each.name): getattr(self, each.name) for each in fields(self)}
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}
+        found = asdict(self)
+        values = found.pop("options") | found
+        return {key_of(name): list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """Reads what `to_json` or `check_given` made."""
-        values: dict[str, Any] = {key.replace("-", "_"): value for key, value in stored.items()}
-        values.update({name: tuple(value) for name, value in values.items() if isinstance(value, list)})
-        return cls(**values)
+        options = Options.from_json({key: value for key, value in stored.items() if key in SPECS})
+        return cls(options, **_as_fields({key: value for key, value in stored.items() if key not in SPECS}))
+
+
+def _as_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
 
 
 def key_of(field_name: str) -> str:
@@ -116,9 +129,7 @@ class OptionSpec:
 
 
 SPECS = {
-    key_of(each.name): OptionSpec(key_of(each.name), default=each.default, **each.metadata)
-    for each in fields(Options)
-    if each.metadata
+    key_of(each.name): OptionSpec(key_of(each.name), default=each.default, **each.metadata) for each in fields(Options)
 }
 
 

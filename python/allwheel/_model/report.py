@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from allwheel._driver.protocol import BinaryKind, FlagChange, Gain, Run
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -14,34 +16,6 @@ class FileFacts(_Part):
     filename: str
     sha256: str
     size: int
-
-
-class Run(_Part):
-    """One level's run on one CPU. A run that fails stops the build, so no report has one."""
-
-    outcome: Literal["tested", "imported", "loaded", "not run"]
-    cpu: str = ""
-    note: str = ""
-    seconds: float = 0
-    passed: int | None = None
-    skipped: int | None = None
-
-
-class FlagChange(_Part):
-    action: Literal["added", "replaced", "raised", "dropped", "kept above the level"]
-    flag: str
-    files: list[str]
-    """At most twenty; `count` has their number."""
-    count: int
-
-
-class Gain(_Part):
-    """Speed on benchmark-command, as a multiple of the lowest level's: the median and its 90% interval."""
-
-    ratio: float
-    low: float
-    high: float
-    rounds: int
 
 
 class LevelReport(_Part):
@@ -59,7 +33,7 @@ class LevelReport(_Part):
 
 class BinaryReport(_Part):
     path: str
-    kind: Literal["module", "library", "executable", "grafted"]
+    kind: BinaryKind
     seen_by_shim: bool
     variants: dict[str, str] = {}
     """Each level's file. Empty where one file serves all levels."""

@@ -1,5 +1,6 @@
 """What whoever runs the builder decides, as opposed to the project. All of it comes from the environment."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,10 +10,14 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allwheel._errors import InputError
 from allwheel._model import index_variables
-from allwheel._model.options import Options
-from allwheel._source.archives import SourceLimits
+from allwheel._model.options import Configuration
+from allwheel._model.target import DEFAULT_IMAGE
 
-DEFAULT_IMAGE = "manylinux_2_28"
+
+@dataclass(frozen=True)
+class SourceLimits:
+    unpacked_bytes: int = 4 * 2**30
+    files: int = 200_000
 
 
 def _from(variables: tuple[str, ...], default: object = "") -> Any:
@@ -52,9 +57,10 @@ class BuilderSettings(BaseSettings):
     def source_limits(self) -> SourceLimits:
         return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
 
-    def image_for(self, options: Options, arch: str) -> str:
+    def image_for(self, configuration: Configuration, arch: str) -> str:
         """As in cibuildwheel, the environment beats the project's cibuildwheel configuration."""
-        return (options.image or self.image or options.cibuildwheel_image or DEFAULT_IMAGE).replace("{arch}", arch)
+        image = configuration.options.image or self.image or configuration.cibuildwheel_image or DEFAULT_IMAGE
+        return image.replace("{arch}", arch)
 
 
 def load_settings() -> BuilderSettings:

@@ -1,6 +1,5 @@
 """One job: one wheel, for one architecture and one Python. The command line and the farm's workers both call this."""
 
-import platform
 import shutil
 import threading
 import zipfile
@@ -11,33 +10,33 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import this_cpu
+from allwheel._driver.protocol import Facts
 from allwheel._errors import InputError
-from allwheel._model.events import Listener
 from allwheel._model.manifest import Manifest, read_manifest
-from allwheel._model.options import Options
+from allwheel._model.options import Configuration
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import Target
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
-from allwheel._pipeline.verification import verify, weigh_audit
-from allwheel._runners.base import Request, Runner, Session
-from allwheel._runners.monitor import Monitor
-from allwheel._runners.plans import building_plan, testing_plan
+from allwheel._pipeline.verification import fill_inbox, verify, weigh_audit
+from allwheel._runners.base import Request, Runner
+from allwheel._runners.monitor import Listener, Monitor
+from allwheel._runners.plans import build_plan, verify_plan
 from allwheel._source.archives import unpack
 from allwheel._source.project import Project, read_project
 from allwheel._source.selection import LevelChoice
-from allwheel._wheel.assemble import assemble, pack_symbols
+from allwheel._wheel.assemble import assemble, write_symbols
 from allwheel._wheel.audit import audit
 from allwheel._wheel.contents import check_contents
-from allwheel._wheel.handover import Bundle, Facts, open_bundle, refusal
+from allwheel._wheel.handover import Handover, open_handover, unusable
 
 
 @dataclass(frozen=True)
 class Job:
     source: Path
     """An archive."""
-    options: Options
-    python: str
-    arch: str
+    configuration: Configuration
+    target: Target
     levels: LevelChoice
     build_tag: str | None = None
     wheel: Path | None = None
@@ -72,46 +71,49 @@ def run_job(
     cancel: threading.Event,
 ) -> JobResult:
     """`workdir` is the caller's to remove. Nothing reaches `output` unless every run passed."""
-    workdir = workdir.resolve() / "job"
+    options, target, workdir = job.configuration.options, job.target, workdir.resolve() / "job"
     workdir.mkdir(parents=True)
-    monitor = Monitor(listener, settings, cancel, job.arch)
+    monitor = Monitor(listener, settings, cancel, target.arch)
     monitor.emit("started", "prepare")
-    root = unpack(job.source, workdir / "source", settings.source_limits, job.options.package_dir)
-    stated = {"package-dir": job.options.package_dir, "name": job.options.name, "version": job.options.version}
+    root = unpack(job.source, workdir / "source", settings.source_limits, options.package_dir)
+    stated = {"package-dir": options.package_dir, "name": options.name, "version": options.version}
     project = read_project(root, stated)
-    request = Request(job.options, job.python, job.arch, job.project_name, workdir, monitor)
+    for name, text in project.missing_files.items():
+        (root / project.package_dir / name).write_text(text, encoding="utf-8")
+    request = Request(job.configuration, target, job.project_name, workdir, monitor)
     source = file_facts(job.source)
 
     with runner.session(request) as session:
         product = _test_only(job, job.wheel) if job.wheel else None
         levels = _only(job.levels, product.manifest.levels) if product else job.levels
-        plan = testing_plan(request, session, levels, settings)
-        if job.options.before_all and not plan.before_all:
+        plan = verify_plan(request, session, levels, settings, project.group_requirements(options.test_groups))
+        if options.before_all and not plan.workspace.before_all:
             note = "The host runner skips the project's before-all, which would change this machine."
             monitor.emit("note", "prepare", text=f"{note} Pass it as --before-all to run it.")
-        session.stage(root, building_plan(plan, job.options, project, [source.sha256, session.image_id]))
+        session.stage(root, plan.workspace)
         if product:
             monitor.emit("passed", "prepare")
         else:
-            product = _build(job, project, session, settings, request)
+            handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id]))
+            product = _assemble(job, project, handover, settings, request)
         wheel, binaries = product.wheel, product.manifest.binaries
         with monitor.running("audit"), zipfile.ZipFile(wheel) as archive:
-            losses = check_contents(wheel, job.options, job.arch)
+            losses = check_contents(wheel, options, target.arch)
             findings = audit(archive, binaries, monitor.check)
         shipped = _only(levels, product.manifest.levels)
         tested = [level for level in shipped.shipped if level not in shipped.untested]
-        verification = verify(session, wheel, binaries, workdir, tested)
+        verification = verify(session, fill_inbox(workdir, plan, wheel, binaries), tested)
     audit_warnings = weigh_audit(findings, verification)
     monitor.count_time()
 
-    facts, cpu, is_emulated = product.facts, this_cpu().model, job.arch != platform.machine()
+    facts, cpu, is_emulated = product.facts, this_cpu().model, target.is_emulated
     name, wheel_version, *_ = parse_wheel_filename(wheel.name)
     report = Report(
         allwheel_version=version("allwheel"),
         name=name,
         version=str(wheel_version),
-        python=job.python,
-        arch=job.arch,
+        python=target.python,
+        arch=target.arch,
         wheel=file_facts(wheel),
         symbols=file_facts(product.symbols) if product.symbols else None,
         source=source,
@@ -122,14 +124,14 @@ def run_job(
         built_under_emulation=is_emulated,
         compilers=facts.compilers if facts else [],
         build_requirements=facts.build_requirements if facts else [],
-        options=job.options.to_json(),
-        ignored_cibuildwheel_keys=list(job.options.ignored_cibuildwheel_keys),
+        options=job.configuration.to_json(),
+        ignored_cibuildwheel_keys=list(job.configuration.ignored_cibuildwheel_keys),
         levels=level_reports(wheel, product.manifest, facts, verification, cpu, is_emulated),
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
         binaries=binary_reports(binaries, findings),
-        tests_ran=bool(job.options.test_command),
-        results_compared=bool(job.options.compare_command),
+        tests_ran=bool(options.test_command),
+        results_compared=bool(options.compare_command),
         warnings=[
             *(facts.warnings if facts else []),
             *wheel_warnings(wheel, binaries),
@@ -155,33 +157,34 @@ def _test_only(job: Job, wheel: Path) -> _Product:
     return _Product(wheel, manifest)
 
 
-def _build(job: Job, project: Project, session: Session, settings: BuilderSettings, request: Request) -> _Product:
-    bundle_path = session.build()
-    with request.monitor.running("assemble"), open_bundle(bundle_path, settings.wheel_limit) as bundle:
-        manifest = _manifest(bundle, job.levels)
+def _assemble(job: Job, project: Project, path: Path, settings: BuilderSettings, request: Request) -> _Product:
+    with request.monitor.running("assemble"), open_handover(path, settings.wheel_limit) as handover:
+        manifest = _manifest(handover, job.levels)
         expected = (project.name, project.version)
-        wheel = assemble(bundle, manifest, request.workdir, arch=job.arch, build_tag=job.build_tag, expected=expected)
-        product = _Product(wheel, manifest, bundle.facts, pack_symbols(bundle, wheel))
-    bundle_path.unlink()
+        wheel = assemble(
+            handover, manifest, request.workdir, target=job.target, build_tag=job.build_tag, expected=expected
+        )
+        product = _Product(wheel, manifest, handover.facts, write_symbols(handover, wheel))
+    path.unlink()
     return product
 
 
-def _manifest(bundle: Bundle, choice: LevelChoice) -> Manifest:
-    levels = [level.name for level in choice.shipped if level.name in bundle.facts.flags]
-    if levels != list(bundle.facts.flags) or levels[0] != choice.shipped[0].name:
-        raise refusal("it has other levels than were asked for")
-    for binary in bundle.facts.binaries:
+def _manifest(handover: Handover, choice: LevelChoice) -> Manifest:
+    levels = [level.name for level in choice.shipped if level.name in handover.facts.flags]
+    if levels != list(handover.facts.flags) or levels[0] != choice.shipped[0].name:
+        raise unusable("it has other levels than were asked for")
+    for binary in handover.facts.binaries:
         is_whole = binary.level in levels and list(binary.variants) in ([], levels)
-        if not is_whole or not {binary.path, *binary.variants.values()} <= bundle.files.keys():
-            raise refusal(f"it lacks a part of {binary.path!r}")
+        if not is_whole or not {binary.path, *binary.variants.values()} <= handover.files.keys():
+            raise unusable(f"it lacks a part of {binary.path!r}")
     not_run = [level.name for level in choice.untested]
-    return Manifest(levels=levels, levels_not_run=not_run, binaries=bundle.facts.binaries)
+    return Manifest(levels=levels, levels_not_run=not_run, binaries=handover.facts.binaries)
 
 
 def _deliver(job: Job, product: _Product, report: Report, output: Path) -> JobResult:
     output.mkdir(parents=True, exist_ok=True)
     # The job that built the wheel has the report of its name.
-    report_path = output / f"{product.wheel.name}{f'.python{job.python}' if job.wheel else ''}.report.json"
+    report_path = output / f"{product.wheel.name}{f'.python{job.target.python}' if job.wheel else ''}.report.json"
     report_path.write_text(report.model_dump_json(indent=2) + "\n")
     symbols = place_file(product.symbols, output) if product.symbols else None
     return JobResult(job.wheel or place_file(product.wheel, output), report, report_path, symbols)

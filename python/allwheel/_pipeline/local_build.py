@@ -8,17 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from allwheel._cpu.levels import this_cpu
+from allwheel._driver.protocol import Event
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
-from allwheel._model.events import Event, Listener
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings, load_settings
+from allwheel._model.target import Target, this_python, wheel_covers
 from allwheel._pipeline.job import Job, place_file, run_job
 from allwheel._runners import choose_runner
-from allwheel._runners.host import this_python
-from allwheel._source.archives import as_archive, unpack
+from allwheel._runners.monitor import Listener
+from allwheel._source.archives import unpack
+from allwheel._source.packing import as_archive
 from allwheel._source.project import read_project
-from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels, wheel_covers
+from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
 
 
 def build_locally(
@@ -28,18 +30,17 @@ def build_locally(
     settings = with_configured_indexes(load_settings())
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        jobs = _plan_jobs(as_archive(source, scratch), given, settings, scratch / "source")
+        jobs = _jobs_of(as_archive(source, scratch), given, settings, scratch / "source")
         _require_writable(output)
         runner = choose_runner(runner_choice, settings)
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, job in enumerate(jobs):
-            built = (report.wheel.filename for report in reports if report.arch == job.arch)
-            wheel = next((finished / name for name in built if wheel_covers(name, job.python)), None)
+            python, arch = job.target.python, job.target.arch
+            built = (report.wheel.filename for report in reports if report.arch == arch)
+            wheel = next((finished / name for name in built if wheel_covers(name, python)), None)
             action = f"Testing {wheel.name} on" if wheel else "Building for"
-            listener(
-                Event("note", "prepare", text=f"{action} Python {job.python}, {job.arch}, in {runner.description}.")
-            )
+            listener(Event("note", "prepare", text=f"{action} Python {python}, {arch}, in {runner.description}."))
             workdir = scratch / str(number)
             result = run_job(
                 replace(job, wheel=wheel), runner, settings, workdir, finished, listener, threading.Event()
@@ -51,15 +52,16 @@ def build_locally(
     return reports
 
 
-def _plan_jobs(archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path) -> list[Job]:
+def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path) -> list[Job]:
     project = read_project(unpack(archive, scratch, settings.source_limits, str(given.get("package-dir", ""))), given)
-    common, runnable = project.options(), runnable_levels(settings)
+    common, runnable = project.common_options, runnable_levels(settings)
     jobs = []
     for arch in dict.fromkeys(common.archs or [this_cpu().arch]):
         for python in choose_pythons(project, common, [this_python()]):
-            options = project.options(python, arch)
-            levels = choose_levels(options, arch, runnable)
-            jobs.append(Job(archive, options, python, arch, levels, project_name=project.name))
+            target = Target(python, arch)
+            configuration = project.configuration(target)
+            levels = choose_levels(configuration.options, arch, runnable)
+            jobs.append(Job(archive, configuration, target, levels, project_name=project.name))
     shutil.rmtree(scratch)
     return jobs
 

@@ -2,14 +2,14 @@
 
 import hashlib
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
-from allwheel._driver.assemble.inventory import listed
+from allwheel._driver.protocol import Binary, Facts, Run, Verification
 from allwheel._model.manifest import Manifest
-from allwheel._model.report import BinaryReport, FileFacts, LevelReport, Run
-from allwheel._pipeline.verification import Verification
+from allwheel._model.report import BinaryReport, FileFacts, LevelReport
+from allwheel._model.wording import listed
 from allwheel._wheel.audit import Finding
-from allwheel._wheel.handover import Facts, ShippedBinary
 
 _NOT_RUN = Run(outcome="not run", note="no machine here has this level")
 _PYPI_LIMIT = 100 * 2**20
@@ -38,7 +38,7 @@ def level_reports(
             LevelReport(
                 name=level,
                 proof="not run" if not native else "emulated" if on_old_cpu or is_emulated else "native",
-                native=native.model_copy(update={"cpu": "QEMU" if is_emulated else cpu}) if native else _NOT_RUN,
+                native=replace(native, cpu="QEMU" if is_emulated else cpu) if native else _NOT_RUN,
                 emulated=emulated,
                 size=sum(sizes[file] for file in files - counted),
                 differs_from_below=files != below if reports else None,
@@ -51,10 +51,14 @@ def level_reports(
     return reports
 
 
-def binary_reports(binaries: list[ShippedBinary], findings: list[Finding]) -> list[BinaryReport]:
+def binary_reports(binaries: list[Binary], findings: list[Finding]) -> list[BinaryReport]:
     return [
         BinaryReport(
-            **binary.model_dump(exclude={"level"}),
+            path=binary.path,
+            kind=binary.kind,
+            seen_by_shim=binary.seen_by_shim,
+            variants=binary.variants,
+            guarded_levels=binary.guarded_levels,
             features_above_level={
                 each.level.name: list(each.above) for each in findings if each.above and each.binary is binary
             },
@@ -63,7 +67,7 @@ def binary_reports(binaries: list[ShippedBinary], findings: list[Finding]) -> li
     ]
 
 
-def wheel_warnings(wheel: Path, binaries: list[ShippedBinary]) -> list[str]:
+def wheel_warnings(wheel: Path, binaries: list[Binary]) -> list[str]:
     warnings = []
     unseen = [binary.path for binary in binaries if not binary.seen_by_shim and binary.kind != "grafted"]
     if unseen:

@@ -1,52 +1,35 @@
 """Hands a wheel to the runner for its tests, and weighs the audit against what they showed."""
 
-import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel, ValidationError
 
 from allwheel._cpu.levels import Level
+from allwheel._driver.protocol import Binary, Delivery, Verification, VerifyPlan
 from allwheel._errors import BuildError
 from allwheel._model.manifest import installed_path
-from allwheel._model.report import Run
 from allwheel._runners.base import Session
+from allwheel._runners.toolbox import write_plan
 from allwheel._wheel.audit import Finding
-from allwheel._wheel.handover import ShippedBinary
 
 
-class Verification(BaseModel):
-    native: dict[str, Run]
-    emulated: dict[str, Run]
-    warnings: list[str]
-
-
-def run_in_testbed(session: Session, wheel: Path, binaries: list[ShippedBinary], workdir: Path, phase: str) -> Any:
+def fill_inbox(workdir: Path, plan: VerifyPlan, wheel: Path, binaries: list[Binary]) -> Path:
     inbox = workdir / "inbox"
     inbox.mkdir()
     shutil.copyfile(wheel, inbox / wheel.name)
-    installed = [
-        {
-            **binary.model_dump(),
-            "path": installed_path(binary.path),
-            "variants": {level: installed_path(file) for level, file in binary.variants.items()},
-        }
-        for binary in binaries
-    ]
-    (inbox / "contents.json").write_text(json.dumps({"wheel": wheel.name, "binaries": installed}))
-    return session.test(inbox, phase)
+    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries))))
+    return inbox
 
 
-def verify(
-    session: Session, wheel: Path, binaries: list[ShippedBinary], workdir: Path, levels: list[Level]
-) -> Verification:
+def _as_installed(binary: Binary) -> Binary:
+    variants = {level: installed_path(file) for level, file in binary.variants.items()}
+    return replace(binary, path=installed_path(binary.path), variants=variants)
+
+
+def verify(session: Session, inbox: Path, levels: list[Level]) -> Verification:
     """`levels` are those that must have run."""
-    try:
-        result = Verification.model_validate(run_in_testbed(session, wheel, binaries, workdir, "verify"))
-    except ValidationError:
-        result = None
-    if not result or not result.native.keys() == result.emulated.keys() == {level.name for level in levels}:
+    result = session.test(inbox, "verify", Verification)
+    if not result.native.keys() == result.emulated.keys() == {level.name for level in levels}:
         raise BuildError("the runner's result does not cover every level, so nothing is proven.", stage="verify")
     return result
 

@@ -3,18 +3,20 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
-from allwheel._driver.protocol import Plan
-from allwheel._model.options import Options
+from allwheel._driver.protocol import BuildPlan, Phase, Workspace
+from allwheel._model.options import Configuration
+from allwheel._model.target import Target
 from allwheel._runners.monitor import Monitor
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Request:
-    options: Options
-    python: str
-    arch: str
+    configuration: Configuration
+    target: Target
     project_name: str | None
     """Selects the cache. Without it, none is used."""
     workdir: Path
@@ -31,14 +33,14 @@ class Session(Protocol):
     image: str | None
     image_id: str
 
-    def stage(self, source: Path, plan: Plan) -> None:
+    def stage(self, source: Path, workspace: Workspace) -> None:
         """Takes over the unpacked source."""
 
-    def build(self) -> Path:
-        """Returns the driver's bundle, which is not to be trusted."""
+    def build(self, plan: BuildPlan) -> Path:
+        """Returns the driver's handover, which is not to be trusted."""
 
-    def test(self, inbox: Path, phase: str) -> Any:
-        """Installs the wheel in `inbox`, and returns the result of that phase of the driver."""
+    def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
+        """Installs the wheel that `inbox` delivers, and runs that phase of the driver."""
 
 
 class Runner(Protocol):

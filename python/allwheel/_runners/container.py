@@ -11,19 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from types import NoneType
+from typing import Literal
 
-from allwheel._driver.backend import BUNDLE_NAME
-from allwheel._driver.protocol import Plan
+from allwheel._driver.protocol import BuildPlan, Phase, Workspace
 from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process
-from allwheel._runners.base import Request
+from allwheel._runners.base import Request, Result
 from allwheel._runners.engine import Engine
-from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_kit
-from allwheel._source.cibuildwheel_config import identifier
+from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_plan, write_toolbox
 
-_PLATFORMS = {"x86_64": "linux/amd64", "aarch64": "linux/arm64"}
+# cibuildwheel copies out only what is named like a wheel.
+_HANDOVER_NAME = "handover-0-py3-none-linux_any.whl"
 _PACKAGE = ".allwheel-driver"
 _PACKAGE_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 
@@ -66,16 +66,17 @@ class _ContainerSession:
         self._settings = settings
         self._engine = engine
         self._request = request
+        self._target = request.target
         self._labels = [f"--label={self.label}", f"--label={owner_label}"]
         self._folder = request.workdir / "cibuildwheel"
         self._package = self._folder / "project" / _PACKAGE
         self._container = ""
-        self._image = resolve_image(settings.image_for(request.options, request.arch), request.arch)
+        self._image = resolve_image(settings.image_for(request.configuration, self._target.arch), self._target.arch)
         self.image: str | None = self._image
         self.image_id = self._fetch_image()
 
     def _fetch_image(self) -> str:
-        engine, monitor, wanted = self._engine, self._request.monitor, _PLATFORMS[self._request.arch]
+        engine, monitor, wanted = self._engine, self._request.monitor, self._target.engine_platform
         inspect = ("image", "inspect", "--format={{.Os}}/{{.Architecture}} {{.Id}}", self._image)
         platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
         if platform == wanted:
@@ -94,17 +95,22 @@ class _ContainerSession:
             )
         return image_id
 
-    def stage(self, source: Path, plan: Plan) -> None:
-        self._plan = plan
-        kit = self._package / "kit"
-        write_kit(kit, plan, self._settings)
+    def stage(self, source: Path, workspace: Workspace) -> None:
+        self._workspace = workspace
+        toolbox = self._package / "toolbox"
+        write_toolbox(toolbox, workspace.arch, self._settings)
         shutil.move(source, self._package / "source")
         shutil.copy(DRIVER / "backend.py", self._package)
+        places = {"toolbox": workspace.toolbox, "project": workspace.project, "handover": workspace.handover}
+        (self._package / "places.json").write_text(json.dumps({**places, "result": _HANDOVER_NAME}, default=str))
         (self._package / "pyproject.toml").write_text(_PACKAGE_PYPROJECT)
-        tools = {f"qemu-{plan.arch}": find_qemu(plan.arch), "ccache": self.cache_folder and shutil.which("ccache")}
+        tools = {
+            f"qemu-{workspace.arch}": find_qemu(workspace.arch),
+            "ccache": self.cache_folder and shutil.which("ccache"),
+        }
         for name, program in tools.items():
             if program:
-                add_portable_copy(kit, plan.kit, name, program)
+                add_portable_copy(toolbox, workspace.toolbox, name, program)
 
     def _create_arguments(self, *, online: bool) -> list[str]:
         settings = self._settings
@@ -123,8 +129,9 @@ class _ContainerSession:
         volume = f"allwheel-cache-{self._request.project_name}"
         return arguments + ([f"--volume={volume}:{self.cache_folder}"] if self.cache_folder else [])
 
-    def build(self) -> Path:
-        arch, output = self._request.arch, self._folder / "output"
+    def build(self, plan: BuildPlan) -> Path:
+        write_plan(self._package / "toolbox", plan)
+        output = self._folder / "output"
         engine = {"name": self._engine.name, "disable-host-mount": True}
         config = {
             # It replaces the project's whole configuration, of which many keys would act outside the container.
@@ -132,7 +139,7 @@ class _ContainerSession:
             "repair-wheel-command": "",
             "dependency-versions": "latest",
             "build-frontend": "build; args: --no-isolation",
-            f"manylinux-{arch}-image": self._image,
+            self._target.image_key: self._image,
             **{f"container-engine.{key}": value for key, value in engine.items()},
             "container-engine.create-args": self._create_arguments(online=True),
         }
@@ -140,10 +147,11 @@ class _ContainerSession:
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
         config_file.write_text("[tool.cibuildwheel]\n" + "".join(lines))
         command = [sys.executable, "-I", "-u", "-m", "cibuildwheel", _PACKAGE, f"--config-file={config_file}"]
-        command += [f"--only={identifier(self._request.python, arch)}", f"--output-dir={output}"]
+        command += [f"--only={self._target.identifier}", f"--output-dir={output}"]
         variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
         self._request.monitor.drive(
             command,
+            NoneType,
             variables={**self._engine.variables(), **variables},
             folder=self._package.parent,
             clean_up=self._engine.removal_command(self.label),
@@ -151,10 +159,10 @@ class _ContainerSession:
         )
         self._limit_size(output)
         self._container = self._engine.do("ps", "--all", "--quiet", f"--filter=label={self.label}")
-        bundle = output / BUNDLE_NAME
-        if bundle.is_symlink() or not bundle.is_file():
+        handover = output / _HANDOVER_NAME
+        if handover.is_symlink() or not handover.is_file():
             raise BuildError("the container gave back a link or a device in place of its result.", stage="assemble")
-        return bundle
+        return handover
 
     def _limit_size(self, output: Path) -> None:
         total = 0
@@ -169,37 +177,37 @@ class _ContainerSession:
                 stage="assemble",
             )
 
-    def test(self, inbox: Path, phase: str) -> Any:
+    def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         """The build's own container goes on, so the tests have what before-all installed."""
-        phases = ["set-up-tests"]
+        phases: list[Phase] = ["set-up-tests"]
         if not self._container:
             self._container = self._create(self._image, online=True)
             staged = self._folder / "root"
             staged.mkdir()
-            (self._package / "kit").rename(staged / "kit")
+            (self._package / "toolbox").rename(staged / "toolbox")
             self._engine.do("cp", str(staged), f"{self._container}:{self.root}")
             self._engine.do("cp", f"{self._package}/source/.", f"{self._container}:{self.project_folder}")
             phases.insert(0, "before-all")
-        self._engine.do("cp", str(inbox), f"{self._container}:{self._plan.inbox}")
+        self._engine.do("cp", str(inbox), f"{self._container}:{self._workspace.inbox}")
         if self._settings.test_network:
-            return self._drive(self._container, *phases, phase)
-        self._drive(self._container, *phases)
+            return self._drive(self._container, [*phases, phase], result)
+        self._drive(self._container, phases, NoneType)
         # No engine can take every kind of network from a container, so the tests get a copy that never had one.
         snapshot = self._engine.do("commit", self._container).split()[-1]
-        return self._drive(self._create(snapshot, online=False), phase)
+        return self._drive(self._create(snapshot, online=False), [phase], result)
 
     def _create(self, image: str, *, online: bool) -> str:
-        arguments = ["--interactive", f"--platform={_PLATFORMS[self._request.arch]}", "--pull=never"]
+        arguments = ["--interactive", f"--platform={self._target.engine_platform}", "--pull=never"]
         return self._engine.do("create", *arguments, *self._create_arguments(online=online), image, "/bin/bash")
 
-    def _drive(self, container: str, *phases: str) -> Any:
-        tag = f"cp{self._request.python.replace('.', '')}"
-        python = f"/opt/python/{tag.removesuffix('t')}-{tag}/bin/python"
+    def _drive(self, container: str, phases: list[Phase], result: type[Result]) -> Result:
+        driver = [self._target.python_in_image, "-I", str(self._workspace.toolbox / "run.py"), *phases]
         return self._request.monitor.drive(
             [self._engine.name, "start", "--attach", "--interactive", container],
+            result,
             variables=self._engine.variables(),
             folder=self._request.workdir,
             # The shell stays as process 1, to reap orphans.
-            feed=f"{shlex.join([python, '-I', str(self._plan.kit / 'run.py'), *phases])}; exit\n".encode(),
+            feed=f"{shlex.join(driver)}; exit\n".encode(),
             clean_up=self._engine.removal_command(self.label),
         )

@@ -3,7 +3,6 @@
 import fcntl
 import itertools
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -14,15 +13,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from types import NoneType
+from typing import Literal
 
 import uv
 
-from allwheel._driver.protocol import Plan
+from allwheel._driver.protocol import BuildPlan, Phase, Workspace
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.settings import BuilderSettings
-from allwheel._runners.base import Request
-from allwheel._runners.toolbox import add_launcher, find_qemu, write_kit
+from allwheel._model.target import this_python
+from allwheel._runners.base import Request, Result
+from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
 
 # What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
 _PASSED_ON = re.compile(
@@ -41,9 +42,9 @@ class HostRunner:
 
     @contextmanager
     def session(self, request: Request) -> Iterator["_HostSession"]:
-        if request.arch != platform.machine():
-            raise InputError(f"The host runner cannot build for {request.arch} here. Use --runner container.")
-        python = find_python(request.python)
+        if request.target.is_emulated:
+            raise InputError(f"The host runner cannot build for {request.target.arch} here. Use --runner container.")
+        python = find_python(request.target.python)
         cache = self._settings.cache_dir.resolve() / "projects" / request.project_name if request.project_name else None
         with _work_folder(cache) as root:
             yield _HostSession(self._settings, request, python, root, cache)
@@ -100,40 +101,37 @@ class _HostSession:
         self._settings = settings
         self._monitor = request.monitor
         self._python = python
-        self._phases_owed = ["before-all"]
+        self._phases_owed: list[Phase] = ["before-all"]
 
-    def stage(self, source: Path, plan: Plan) -> None:
-        self._plan = plan
-        shutil.move(source, plan.project)
-        write_kit(plan.kit, plan, self._settings)
-        add_launcher(plan.kit, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
+    def stage(self, source: Path, workspace: Workspace) -> None:
+        self._workspace = workspace
+        shutil.move(source, workspace.project)
+        write_toolbox(workspace.toolbox, workspace.arch, self._settings)
+        add_launcher(workspace.toolbox, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
         patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
-        programs = {"uv": uv.find_uv_bin(), "patchelf": patchelf, f"qemu-{plan.arch}": find_qemu(plan.arch)}
+        programs = {"uv": uv.find_uv_bin(), "patchelf": patchelf, f"qemu-{workspace.arch}": find_qemu(workspace.arch)}
         for name, program in programs.items():
             if program:
-                (plan.kit / "tools" / name).symlink_to(program)
+                (workspace.toolbox / "tools" / name).symlink_to(program)
 
-    def build(self) -> Path:
+    def build(self, plan: BuildPlan) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
                 "The host runner needs a C compiler and binutils. Install them, or Docker or Podman."
             )
-        self._drive("build")
+        write_plan(self._workspace.toolbox, plan)
+        self._drive(["build"], NoneType)
         self._phases_owed = []
-        return self._plan.bundle
+        return self._workspace.handover
 
-    def test(self, inbox: Path, phase: str) -> Any:
-        shutil.copytree(inbox, self._plan.inbox)
-        return self._drive(*self._phases_owed, "set-up-tests", phase)
+    def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
+        shutil.copytree(inbox, self._workspace.inbox)
+        return self._drive([*self._phases_owed, "set-up-tests", phase], result)
 
-    def _drive(self, *phases: str) -> Any:
+    def _drive(self, phases: list[Phase], result: type[Result]) -> Result:
         variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        command = [self._python, "-I", str(self._plan.kit / "run.py"), *phases]
-        return self._monitor.drive(command, variables=variables, folder=Path(self.root))
-
-
-def this_python() -> str:
-    return f"3.{sys.version_info.minor}{'t' if 't' in sys.abiflags else ''}"
+        command = [self._python, "-I", str(self._workspace.toolbox / "run.py"), *phases]
+        return self._monitor.drive(command, result, variables=variables, folder=Path(self.root))
 
 
 def find_python(version: str) -> str:

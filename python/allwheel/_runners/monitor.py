@@ -6,34 +6,22 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from allwheel._cpu.instructions import describe_fault
 from allwheel._cpu.levels import LEVELS
-from allwheel._driver.output import MARKER
+from allwheel._driver.protocol import MARKER, STAGES, Event, EventKind, Message, Stop
 from allwheel._errors import AllwheelError, BuildError, CancelledError, InputError
-from allwheel._model.events import Event, Kind, Listener, Stage
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process
 from allwheel._runners.redaction import Redactor
 
 _LEVEL_NAMES = {None, *(level.name for level in LEVELS)}
-
-
-class _Message(BaseModel):
-    """The project's code runs beside the driver and could write these too."""
-
-    kind: Kind | Literal["error", "result"]
-    stage: Stage = "prepare"
-    level: str | None = None
-    text: str = ""
-    cause: str = ""
-    log_tail: str = ""
-    bad_input: bool = False
-    instruction: str = ""
-    value: Any = None
+_MESSAGE = TypeAdapter(Message)
+_Result = TypeVar("_Result")
+Listener = Callable[[Event], None]
 
 
 class Monitor:
@@ -41,7 +29,7 @@ class Monitor:
         self.redact = Redactor(settings)
         self.seconds: dict[str, float] = {}
         """The wall-clock time of each stage."""
-        self.stage: Stage = "prepare"
+        self.stage = "prepare"
         self._listener = listener
         self._settings = settings
         self._cancel = cancel
@@ -49,9 +37,9 @@ class Monitor:
         self._since = time.monotonic()
         self._deadline = self._since + settings.time_limit
         self._logged = 0
-        self._states: dict[tuple[Stage, str | None], Kind] = {}
+        self._states: dict[tuple[str, str | None], EventKind] = {}
 
-    def emit(self, kind: Kind, stage: Stage, level: str | None = None, text: str = "") -> None:
+    def emit(self, kind: EventKind, stage: str, level: str | None = None, text: str = "") -> None:
         if kind != "log" and kind != "note":
             # The driver and the host each do a part of some stages.
             if self._states.get((stage, level)) == kind:
@@ -76,7 +64,7 @@ class Monitor:
         self._since = now
 
     @contextmanager
-    def running(self, stage: Stage) -> Iterator[None]:
+    def running(self, stage: str) -> Iterator[None]:
         self.emit("started", stage)
         try:
             yield
@@ -98,15 +86,16 @@ class Monitor:
     def drive(
         self,
         command: Sequence[str | Path],
+        result: type[_Result],
         *,
         variables: Mapping[str, str],
         folder: Path,
         feed: bytes = b"",
         clean_up: str = "",
         watchdog: Callable[[], None] = lambda: None,
-    ) -> Any:
+    ) -> _Result:
         """Runs a command that runs the driver, and returns the driver's result."""
-        endings: list[_Message] = []
+        endings: list[Message] = []
         tail: deque[str] = deque(maxlen=25)
 
         def on_line(line: str) -> None:
@@ -114,11 +103,11 @@ class Monitor:
             if not message:
                 # What cibuildwheel and the engine say matters only if the driver gives no answer.
                 tail.append(line[:1000])
-            elif message.kind == "error" or message.kind == "result":
-                endings[:] = [message]
+            elif event := message.event:
+                tail.extend([event.text] if event.kind == "log" else [])
+                self.emit(event.kind, event.stage, event.level, event.text)
             else:
-                tail.extend([message.text] if message.kind == "log" else [])
-                self.emit(message.kind, message.stage, message.level, message.text)
+                endings[:] = [message]
 
         def on_tick() -> None:
             self.check()
@@ -127,33 +116,40 @@ class Monitor:
         status = process.stream(
             command, on_line, on_tick, variables=variables, folder=folder, feed=feed, clean_up=clean_up
         )
-        if endings and endings[0].kind == "error":
-            raise self._error(endings[0])
+        if endings and endings[0].stop:
+            raise self._error(endings[0].stop)
         if status or not endings:
             cause = (
                 f"the runner stopped with status {status} and no result. If the log below shows no cause, the job "
                 "probably went past ALLWHEEL_MEMORY_LIMIT or ALLWHEEL_PROCESS_LIMIT."
             )
             raise BuildError(cause, stage=self.stage, log_tail=self.redact("\n".join(tail)))
-        return endings[0].value
+        try:
+            return TypeAdapter(result).validate_python(endings[0].result)
+        except ValidationError:
+            raise BuildError("the runner's result cannot be read, so nothing is proven.", stage=self.stage) from None
 
-    def _error(self, message: _Message) -> AllwheelError:
-        cause = self.redact(message.cause)
-        if message.bad_input:
-            return InputError(cause[:1].upper() + cause[1:])
-        if message.instruction:
+    def _error(self, stop: Stop) -> AllwheelError:
+        cause = self.redact(stop.cause)
+        if stop.bad_input:
+            return InputError(cause[:1].upper() + cause[1:], code=stop.code)
+        if stop.instruction:
             cause += (
-                f" on {describe_fault(self._arch, message.instruction)}. Some code runs above its level without "
+                f" on {describe_fault(self._arch, stop.instruction)}. Some code runs above its level without "
                 "a check: fix that, or leave this level out with the levels option."
             )
-        stage = message.stage if "stage" in message.model_fields_set else self.stage
-        return BuildError(cause, stage=stage, level=message.level, log_tail=self.redact(message.log_tail))
+        log_tail = self.redact(stop.log_tail)
+        return BuildError(cause, stage=stop.stage or self.stage, level=stop.level, log_tail=log_tail, code=stop.code)
 
 
-def _parse(line: str) -> _Message | None:
+def _parse(line: str) -> Message | None:
+    """The project's code runs beside the driver and could write these too."""
     _, marker, payload = line.partition(MARKER)
+    if not marker:
+        return None
     try:
-        message = _Message.model_validate_json(payload) if marker else None
+        message = _MESSAGE.validate_json(payload)
     except ValidationError:
         return None
-    return message if message and message.level in _LEVEL_NAMES else None
+    places = [part for part in (message.event, message.stop) if part]
+    return message if all(each.level in _LEVEL_NAMES and each.stage in (None, *STAGES) for each in places) else None

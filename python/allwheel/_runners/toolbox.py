@@ -1,4 +1,4 @@
-"""Lays out what the driver needs beside the project: itself, its plan, the C sources and some tools."""
+"""Lays out what the driver needs beside the project: itself, the C sources and some tools."""
 
 import dataclasses
 import json
@@ -9,13 +9,12 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from allwheel import _driver
 from allwheel._cpu.level_header import level_header
 from allwheel._csrc import CSRC
-from allwheel._driver.protocol import Plan
+from allwheel._driver.protocol import BuildPlan, Delivery
 from allwheel._model.settings import BuilderSettings
 
-DRIVER = Path(_driver.__file__).parent
+DRIVER = Path(__file__).parents[1] / "_driver"
 _START = """\
 import os, sys
 sys.path.append(os.path.dirname(__file__))
@@ -24,38 +23,41 @@ main()
 """
 
 
-def write_kit(kit: Path, plan: Plan, settings: BuilderSettings) -> None:
-    shutil.copytree(DRIVER, kit / "allwheel_driver", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(CSRC, kit, dirs_exist_ok=True)
-    (kit / "forwarder" / "levels.h").write_text(level_header(plan.arch))
-    (kit / "run.py").write_text(_START)
-    (kit / "plan.json").write_text(json.dumps(dataclasses.asdict(plan)))
-    (kit / "tools").mkdir()
+def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
+    shutil.copytree(DRIVER, toolbox / "allwheel_driver", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(CSRC, toolbox, dirs_exist_ok=True)
+    (toolbox / "forwarder" / "levels.h").write_text(level_header(arch))
+    (toolbox / "run.py").write_text(_START)
+    (toolbox / "tools").mkdir()
     if settings.ca_bundle:
-        shutil.copyfile(settings.ca_bundle, kit / "operator-ca.pem")
+        shutil.copyfile(settings.ca_bundle, toolbox / "operator-ca.pem")
     if settings.constraints:
-        shutil.copyfile(settings.constraints, kit / "constraints.txt")
+        shutil.copyfile(settings.constraints, toolbox / "constraints.txt")
+
+
+def write_plan(folder: Path, plan: BuildPlan | Delivery) -> None:
+    (folder / plan.FILE).write_text(json.dumps(dataclasses.asdict(plan)))
 
 
 def find_qemu(arch: str) -> str | None:
     return shutil.which(f"qemu-{arch}-static") or shutil.which(f"qemu-{arch}")
 
 
-def add_launcher(kit: Path, name: str, command: Sequence[str]) -> None:
-    launcher = kit / "tools" / name
+def add_launcher(toolbox: Path, name: str, command: Sequence[str]) -> None:
+    launcher = toolbox / "tools" / name
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     launcher.chmod(0o755)
 
 
-def add_portable_copy(kit: Path, kit_in_runner: Path, name: str, program: str) -> None:
+def add_portable_copy(toolbox: Path, toolbox_in_runner: Path, name: str, program: str) -> None:
     """Copies one of this machine's programs with its libraries and loader, so that it runs in any image."""
     listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
     libraries = [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
-    folder, folder_in_runner = (base / "tools" / f"{name}.files" for base in (kit, kit_in_runner))
+    folder, folder_in_runner = (base / "tools" / f"{name}.files" for base in (toolbox, toolbox_in_runner))
     folder.mkdir()
     shutil.copy(program, folder / name)
     for library in libraries:
         shutil.copy(library, folder)
     loader = next((library.name for library in libraries if library.name.startswith("ld-")), None)
     start = [str(folder_in_runner / loader), "--library-path", str(folder_in_runner)] if loader else []
-    add_launcher(kit, name, [*start, str(folder_in_runner / name)])
+    add_launcher(toolbox, name, [*start, str(folder_in_runner / name)])

@@ -15,19 +15,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._source.packing import STALE_BUILD_FOLDER, pack
-
-__all__ = ["SourceLimits", "as_archive", "is_project", "pack", "unpack"]
+from allwheel._model.settings import SourceLimits
+from allwheel._source.packing import STALE_BUILD_FOLDER
 
 _LITTER = re.compile(rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
 _LONGEST_HEADER = 2**20
-
-
-@dataclass(frozen=True)
-class SourceLimits:
-    unpacked_bytes: int = 4 * 2**30
-    files: int = 200_000
 
 
 _DEFAULT_LIMITS = SourceLimits()
@@ -46,18 +39,6 @@ class _Entry:
 
 def is_project(folder: Path) -> bool:
     return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
-
-
-def as_archive(source: str, scratch: Path) -> Path:
-    """`source` itself if it is a file; if it is a folder, its archive in `scratch`."""
-    path = Path(source)
-    if path.is_dir():
-        archive = scratch / f"{path.resolve().name or 'source'}.tar.gz"
-        pack(path, archive)
-        return archive
-    if not path.is_file():
-        raise InputError(f"There is no file or folder {source!r}. Give a project's folder, .tar.gz or .zip.")
-    return path.resolve()
 
 
 def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = "") -> Path:

@@ -1,4 +1,4 @@
-"""Turns a bare bundle, a folder of sources with no packaging files, into a project. None of its code is run."""
+"""Packaging files for bare sources: a folder of C and C++ files with none. None of its code is run."""
 
 import os
 import re
@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from allwheel._csrc import SOURCE_SUFFIXES
 from allwheel._errors import InputError, TooLargeError
-from allwheel._kit import SOURCE_SUFFIXES
 from allwheel._source.archives import is_project
 
 _LARGEST_SOURCE = 64 * 2**20
@@ -63,7 +63,7 @@ setup(
 """
 
 
-def is_bundle(folder: Path) -> bool:
+def is_bare(folder: Path) -> bool:
     """False too where a project lies just below: that source needs `package-dir`, not new packaging."""
     if not folder.is_dir() or is_project(folder):
         return False
@@ -72,18 +72,19 @@ def is_bundle(folder: Path) -> bool:
     return bool(_sources(folder))
 
 
-def write_packaging(folder: Path, name: str, version: str) -> None:
+def packaging_for(folder: Path, name: str, version: str) -> dict[str, str]:
+    """The text of each file to add, by its name."""
     try:
         pyproject = _PYPROJECT.format(name=canonicalize_name(name, validate=True), version=Version(version))
     except (InvalidName, InvalidVersion) as error:
-        raise InputError(f"The bundle's name or version is not valid ({error}). Correct the option.") from None
+        raise InputError(f"The name or version is not valid ({error}). Correct the option.") from None
     include_dirs = [each for each in (".", "include", "src") if (folder / each).is_dir()]
     setup = _SETUP.format(modules=_modules(folder, include_dirs), include_dirs=include_dirs)
-    for file_name, text in (("pyproject.toml", pyproject), ("setup.py", setup)):
-        path = folder / file_name
-        if path.is_symlink() or path.exists():
-            raise InputError(f"The bundle's {file_name} is a folder or a broken link. Remove it and try again.")
-        path.write_text(text, encoding="utf-8")
+    files = {"pyproject.toml": pyproject, "setup.py": setup}
+    for file_name in files:
+        if os.path.lexists(folder / file_name):
+            raise InputError(f"The source's {file_name} is a folder or a broken link. Remove it and try again.")
+    return files
 
 
 def _sources(folder: Path) -> list[Path]:
@@ -109,7 +110,7 @@ def _modules(folder: Path, include_dirs: list[str]) -> dict[str, list[str]]:
                 included.update(_normal(Path(base, token["included"])) for base in (str(source.parent), *include_dirs))
     if not defining:
         raise InputError(
-            "No source of the bundle defines a Python module. "
+            "No source file defines a Python module. "
             "Add PYBIND11_MODULE(name, m) { ... } to one; 'allwheel init' writes an example."
         )
     # A source that another includes would be defined twice if it were also compiled.

@@ -4,6 +4,7 @@ Many of the others run commands or read files outside the container, so cibuildw
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Any
 
@@ -11,6 +12,7 @@ import bracex
 
 from allwheel._errors import InputError
 from allwheel._model.options import SPECS, check_given, split_words
+from allwheel._model.target import Target
 
 ALLOWED_KEYS = (
     "before-all",
@@ -29,24 +31,27 @@ _OTHER_PLATFORMS = {"macos", "windows", "android", "ios", "pyodide"}
 _ORIGIN = "the cibuildwheel configuration"
 
 
-def identifier(python: str, arch: str) -> str:
-    return f"cp{python.replace('.', '')}-manylinux_{arch}"
+@dataclass(frozen=True)
+class Inherited:
+    options: dict[str, Any]
+    """As `check_given` makes them."""
+    image: str
+    ignored_keys: tuple[str, ...]
 
 
-def read_config(config: object, python: str, arch: str) -> dict[str, Any]:
-    """The options that `config` gives one wheel, in the form of `Options.to_json`."""
+def read_config(config: object, target: Target) -> Inherited:
+    image = ""
     options: dict[str, Any] = {}
     ignored: set[str] = set()
-    for table in _tables_for(_table(config), identifier(python, arch)):
+    for table in _tables_for(_table(config), target.identifier):
         taken = check_given({key: _listed(key, table[key]) for key in ALLOWED_KEYS if key in table}, _ORIGIN)
         rules = _inherit_rules(table.get("inherit", {}))
         for key, value in taken.items():
             options[key] = _inherit(key, options.get(key), value, rules.get(key))
-        image_key = f"manylinux-{arch}-image"
-        if image_key in table:
-            options["cibuildwheel-image"] = check_given({"image": table[image_key]}, _ORIGIN)["image"]
+        if target.image_key in table:
+            image = check_given({"image": table[target.image_key]}, _ORIGIN)["image"]
         ignored |= table.keys() - {*ALLOWED_KEYS, *_STRUCTURE, *_OTHER_PLATFORMS}
-    return {**options, "ignored-cibuildwheel-keys": sorted(ignored)}
+    return Inherited(options, image, tuple(sorted(ignored)))
 
 
 def _table(value: object) -> Mapping[str, Any]:

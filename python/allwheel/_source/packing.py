@@ -23,6 +23,18 @@ _STALE = re.compile(rf"^(dist|wheelhouse)$|(^|/){STALE_BUILD_FOLDER}$|\.(cpython
 _BINARY = re.compile(r"\.(o|a|so(\.\d+)*)$")
 
 
+def as_archive(source: str, scratch: Path) -> Path:
+    """`source` itself if it is a file; if it is a folder, its archive in `scratch`."""
+    path = Path(source)
+    if path.is_dir():
+        archive = scratch / f"{path.resolve().name or 'source'}.tar.gz"
+        pack(path, archive)
+        return archive
+    if not path.is_file():
+        raise InputError(f"There is no file or folder {source!r}. Give a project's folder, .tar.gz or .zip.")
+    return path.resolve()
+
+
 def pack(folder: Path, archive: Path, *, modified: int | None = None) -> None:
     """Writes a .tar.gz whose bytes depend only on the files' names, contents, run bits and times.
 

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import dependency_groups
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.metadata import parse_email
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._model.options import Options, check_given
+from allwheel._model.options import Configuration, Options, check_given
+from allwheel._model.target import Target
 from allwheel._source import cibuildwheel_config
 from allwheel._source.archives import is_project
-from allwheel._source.bare_sources import is_bundle, write_packaging
+from allwheel._source.bare_sources import is_bare, packaging_for
 
 _LARGEST_CONFIG = 4 * 2**20
 _LEGACY_BUILD_SYSTEM = {
@@ -35,18 +36,26 @@ class Project:
     """Normalised. None where only running setup.py would tell."""
     version: str | None
     requires_python: str | None
+    missing_files: Mapping[str, str]
+    """For bare sources, the packaging to write into the package's folder before it is built."""
     _pyproject: Mapping[str, Any]
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
+    _before_all_was_given: bool
 
-    def options(self, python: str = "", arch: str = "") -> Options:
-        """One wheel's options: those given beat `[tool.allwheel]`, which beats the cibuildwheel configuration."""
-        inherited = cibuildwheel_config.read_config(self._cibuildwheel, python, arch)
-        options = Options.from_json({**inherited, **self._own_options})
+    @property
+    def common_options(self) -> Options:
+        """Those that do not depend on the target, and so choose the targets."""
+        return self.configuration(Target(python="", arch="")).options
+
+    def configuration(self, target: Target) -> Configuration:
+        """The given options beat `[tool.allwheel]`, which beats the cibuildwheel configuration."""
+        inherited = cibuildwheel_config.read_config(self._cibuildwheel, target)
+        options = Options.from_json({**inherited.options, **self._own_options})
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
-        return options
+        return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given)
 
     @property
     def build_system(self) -> dict[str, Any]:
@@ -65,9 +74,10 @@ class Project:
         if not groups:
             return ()
         try:
-            return dependency_groups.resolve(self._pyproject.get("dependency-groups", {}), *groups)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"Option 'test-groups': {error}. Check [dependency-groups] in pyproject.toml.") from None
+            return resolve_dependency_groups(self._pyproject.get("dependency-groups", {}), *groups)
+        except (ExceptionGroup, TypeError, AttributeError) as error:
+            cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            raise InputError(f"Option 'test-groups': {cause}. Check [dependency-groups] in pyproject.toml.") from None
 
 
 def read_project(root: Path, given: Mapping[str, object]) -> Project:
@@ -77,22 +87,24 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         at_root = _subtable(_read_toml(root / "pyproject.toml"), "tool", "allwheel")
         package_dir = check_given(at_root, "[tool.allwheel]").get("package-dir", "")
     package = root / package_dir
-    if is_bundle(package):
+    missing_files = {}
+    if is_bare(package):
         if not (options.get("name") and options.get("version")):
             raise InputError(
                 "The source has C or C++ files but no pyproject.toml or setup.py. "
-                "To build it as a bare bundle, give the options name and version."
+                "To build it as bare sources, give the options name and version."
             )
-        write_packaging(package, options["name"], options["version"])
-    if not is_project(package):
+        missing_files = packaging_for(package, options["name"], options["version"])
+    elif not is_project(package):
         raise InputError(_no_project_message(root, package_dir))
 
-    pyproject = _read_toml(package / "pyproject.toml")
+    pyproject = (
+        tomllib.loads(missing_files["pyproject.toml"]) if missing_files else _read_toml(package / "pyproject.toml")
+    )
     own_options = {
         **check_given(_subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
         **options,
         "package-dir": package_dir,
-        "before-all-was-given": "before-all" in options,
     }
     facts = _static_metadata(package, pyproject)
     return Project(
@@ -101,9 +113,11 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         name=_agreed("name", facts.get("name"), own_options.get("name")),
         version=_agreed("version", facts.get("version"), own_options.get("version")),
         requires_python=_valid_specifier(facts.get("requires_python")),
+        missing_files=missing_files,
         _pyproject=pyproject,
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,
+        _before_all_was_given="before-all" in options,
     )
 
 

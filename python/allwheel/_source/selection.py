@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import ARCHS, Level, in_order, levels_of, this_cpu
 from allwheel._errors import InputError
 from allwheel._model.options import Options
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import allows, minor_of
 from allwheel._source.project import Project
 
 
@@ -42,10 +42,10 @@ def choose_levels(options: Options, arch: str, runnable: Collection[Level]) -> L
             f"or allow slow, emulated builds with ALLWHEEL_EMULATED_ARCHS={arch}."
         )
     if not tested or (named and beyond and not options.ship_untested):
-        way_out = "set ship-untested to ship it without tests" if tested else "add a level that can be run here"
+        remedy = "set ship-untested to ship it without tests" if tested else "add a level that can be run here"
         raise InputError(
             f"No machine here can run {', '.join(level.name for level in beyond)}, so it cannot be tested. "
-            f"Build on a CPU that has it, take it out of 'levels', or {way_out}."
+            f"Build on a CPU that has it, take it out of 'levels', or {remedy}."
         )
     if options.ship_untested:
         return LevelChoice(wanted, untested=beyond)
@@ -54,27 +54,12 @@ def choose_levels(options: Options, arch: str, runnable: Collection[Level]) -> L
 
 def choose_pythons(project: Project, options: Options, default: Sequence[str]) -> list[str]:
     """Oldest first, since an abi3 wheel built for it serves the rest."""
-    wanted = sorted(set(options.python or default), key=lambda python: (_minor(python), python))
+    wanted = sorted(set(options.python or default), key=lambda python: (minor_of(python), python))
     allowed = SpecifierSet(project.requires_python or "")
-    # A project that needs 3.11.2 can be built for 3.11.
-    chosen = [python for python in wanted if any(f"3.{_minor(python)}.{patch}" in allowed for patch in (0, 99))]
+    chosen = [python for python in wanted if allows(allowed, python)]
     if not chosen:
         raise InputError(
             f"The project requires Python {project.requires_python}, which rules out {', '.join(wanted)}. "
             "Name another version with the 'python' option."
         )
     return chosen
-
-
-def wheel_covers(filename: str, python: str) -> bool:
-    """Whether a wheel built for an older Python also installs on `python`."""
-    stable_abi = "abi3t" if python.endswith("t") else "abi3"
-    return any(
-        (tag.abi == stable_abi and int(tag.interpreter.removeprefix("cp3")) <= _minor(python))
-        or (tag.abi == "none" and tag.interpreter == "py3")
-        for tag in parse_wheel_filename(filename)[3]
-    )
-
-
-def _minor(python: str) -> int:
-    return int(python.removesuffix("t").partition(".")[2])

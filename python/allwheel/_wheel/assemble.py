@@ -1,4 +1,4 @@
-"""Packs the driver's bundle as the final wheel. None of the project's code runs, and files are streamed."""
+"""Writes the driver's handover as the final wheel. None of the project's code runs, and files are streamed."""
 
 import base64
 import csv
@@ -19,50 +19,47 @@ from packaging.version import Version
 
 from allwheel._errors import BuildError
 from allwheel._model.manifest import MANIFEST_NAME, Manifest
-from allwheel._wheel.handover import Bundle, refusal
+from allwheel._model.target import Target
+from allwheel._wheel.handover import Handover, unusable
 from allwheel._wheel.pyinstaller import pyinstaller_files
 
 _TIME = (1980, 1, 2, 0, 0, 0)
-_OLDEST_GLIBC = 17
-# Installers prefer the newest tag, so without this one an ordinary manylinux_2_28 wheel would win over ours.
-_USUAL_GLIBC = 28
 
 
 def assemble(
-    bundle: Bundle,
+    handover: Handover,
     manifest: Manifest,
     folder: Path,
     *,
-    arch: str,
+    target: Target,
     build_tag: str | None,
     expected: tuple[str | None, ...],
 ) -> Path:
     """`expected` is the project's name and version, where they are known."""
-    dist_info = _checked_dist_info(bundle, *expected)
-    distribution, version, *_, python, abi, _ = bundle.facts.wheel_name.removesuffix(".whl").split("-")
-    glibcs = sorted({max(bundle.facts.glibc, floor) for floor in (_OLDEST_GLIBC, _USUAL_GLIBC)})
-    tags = f"{python}-{abi}-" + ".".join(f"manylinux_2_{minor}_{arch}" for minor in glibcs)
+    dist_info = _checked_dist_info(handover, *expected)
+    distribution, version, *_, python, abi, _ = handover.facts.wheel_name.removesuffix(".whl").split("-")
+    tags = f"{python}-{abi}-{target.platform_tags(handover.facts.glibc)}"
     wheel = folder / ("-".join(filter(None, [distribution, version, build_tag, tags])) + ".whl")
 
     entry_points = f"{dist_info}/entry_points.txt"
     written = {
-        f"{dist_info}/WHEEL": _wheel_file(bundle.read(f"{dist_info}/WHEEL"), tags, build_tag),
+        f"{dist_info}/WHEEL": _wheel_file(handover.read(f"{dist_info}/WHEEL"), tags, build_tag),
         f"{dist_info}/{MANIFEST_NAME}": manifest.model_dump_json(indent=1).encode(),
         **pyinstaller_files(
-            distribution, manifest, entry_points, bundle.read(entry_points) if entry_points in bundle.files else b""
+            distribution, manifest, entry_points, handover.read(entry_points) if entry_points in handover.files else b""
         ),
     }
-    for name in bundle.files:
+    for name in handover.files:
         if name.startswith(f"{dist_info}/sboms/auditwheel"):
-            written[name] = bundle.read(name).replace(bundle.facts.wheel_name.encode(), wheel.name.encode())
+            written[name] = handover.read(name).replace(handover.facts.wheel_name.encode(), wheel.name.encode())
 
     record = f"{dist_info}/RECORD"
-    names = {*bundle.files, *written} - {record, f"{record}.jws", f"{record}.p7s"}
+    names = {*handover.files, *written} - {record, f"{record}.jws", f"{record}.p7s"}
     rows = []
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in sorted(names, key=lambda name: (name.startswith(dist_info), name)):
-            member = None if name in written else bundle.files[name]
-            with bundle.archive.open(member) if member else io.BytesIO(written[name]) as content:
+            member = None if name in written else handover.files[name]
+            with handover.archive.open(member) if member else io.BytesIO(written[name]) as content:
                 rows.append(_add(archive, name, content, member))
         listing = io.StringIO()
         csv.writer(listing, lineterminator="\n").writerows([*rows, (record, "", "")])
@@ -70,17 +67,17 @@ def assemble(
     return wheel
 
 
-def _checked_dist_info(bundle: Bundle, name: str | None, version: str | None) -> str:
-    folders = {top for top in (path.partition("/")[0] for path in bundle.files) if top.endswith(".dist-info")}
-    if len(folders) != 1 or not re.fullmatch(r"[\w.+!-]{1,200}", bundle.facts.wheel_name, re.ASCII):
-        raise refusal("it is not one wheel with one .dist-info folder")
+def _checked_dist_info(handover: Handover, name: str | None, version: str | None) -> str:
+    folders = {top for top in (path.partition("/")[0] for path in handover.files) if top.endswith(".dist-info")}
+    if len(folders) != 1 or not re.fullmatch(r"[\w.+!-]{1,200}", handover.facts.wheel_name, re.ASCII):
+        raise unusable("it is not one wheel with one .dist-info folder")
     (folder,) = folders
-    metadata, _ = parse_email(bundle.read(f"{folder}/METADATA"))
+    metadata, _ = parse_email(handover.read(f"{folder}/METADATA"))
     try:
-        built = parse_wheel_filename(bundle.facts.wheel_name)[:2]
+        built = parse_wheel_filename(handover.facts.wheel_name)[:2]
         stated = (canonicalize_name(metadata.get("name", "")), Version(metadata.get("version", "")))
     except ValueError as error:
-        raise refusal(f"its name or version is not valid ({error})") from None
+        raise unusable(f"its name or version is not valid ({error})") from None
     expected = (name or built[0], Version(version) if version else built[1])
     in_folder = canonicalize_name(folder.removesuffix(".dist-info").rpartition("-")[0])
     for found in (built, stated, (in_folder, built[1])):
@@ -120,15 +117,15 @@ def _chunks(content: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def pack_symbols(bundle: Bundle, wheel: Path) -> Path | None:
+def write_symbols(handover: Handover, wheel: Path) -> Path | None:
     """An archive in the layout of gdb's debug-file-directory."""
-    if not bundle.symbols:
+    if not handover.symbols:
         return None
     path = wheel.with_name(f"{wheel.name}.symbols.tar.gz")
     with tarfile.open(path, "w:gz", compresslevel=6) as archive:
-        for build_id, member in sorted(bundle.symbols.items()):
+        for build_id, member in sorted(handover.symbols.items()):
             entry = tarfile.TarInfo(f".build-id/{build_id[:2]}/{build_id[2:]}.debug")
             entry.size = member.file_size
-            with bundle.archive.open(member) as content:
+            with handover.archive.open(member) as content:
                 archive.addfile(entry, content)
     return path

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from allwheel._cpu.instructions import CPU_CHECK, DECODERS, feature_name
 from allwheel._cpu.levels import Level, level_named
-from allwheel._wheel.handover import ShippedBinary
+from allwheel._driver.protocol import Binary
 
 # Calling one of these is a CPU check too.
 _CPU_QUERIES = (b"\0getauxval\0", b"\0__cpu_model\0", b"\0__x86_get_cpu_features\0")
@@ -25,7 +25,7 @@ _USUAL_UNWIND_ENCODING = b"\x01\x1b\x03\x3b"
 
 @dataclass(frozen=True)
 class Finding:
-    binary: ShippedBinary
+    binary: Binary
     file: str
     level: Level
     above: dict[str, str]
@@ -38,7 +38,7 @@ class Finding:
 
 
 def audit(
-    wheel: zipfile.ZipFile, binaries: list[ShippedBinary], on_progress: Callable[[], None] = lambda: None
+    wheel: zipfile.ZipFile, binaries: list[Binary], on_progress: Callable[[], None] = lambda: None
 ) -> list[Finding]:
     """One finding for each file, against the lowest level that loads it."""
     findings = []

@@ -11,6 +11,7 @@ from allwheel._cpu.levels import ARCHS
 from allwheel._errors import BuildError
 from allwheel._model.manifest import installed_path
 from allwheel._model.options import Options
+from allwheel._model.wording import listed
 
 _NOT_A_FEATURE = re.compile(r"(^|/)(tests?/|lib-(x86_64|aarch64)_\w+\.)|^[^/]+\.(dist-info|data)/")
 _MODULE = re.compile(r"(.+)\.(?:cpython-[^./]+|abi3t?)\.so")
@@ -54,15 +55,12 @@ def check_contents(wheel: Path, options: Options, arch: str) -> list[str]:
     lost = sorted(wanted - present, key=lambda part: (part.endswith(".py"), part))
     refused = [part for part in lost if not any(fnmatchcase(part, pattern) for pattern in options.accept_loss)]
     if refused:
+        lacking = listed(refused, _NAMED_IN_A_MESSAGE)
         raise BuildError(
-            f"the rebuild lacks what the published wheel has: {_listed(refused)}. A library was probably missing "
+            f"the rebuild lacks what the published wheel has: {lacking}. A library was probably missing "
             "when it was built: install it with before-all. To do without them, accept each by name or pattern, "
             f"as in --accept-loss {shlex.quote(refused[0])}.",
             stage="audit",
         )
-    return [f"As accepted, the wheel lacks what the published one has: {_listed(lost)}."] if lost else []
-
-
-def _listed(parts: list[str]) -> str:
-    rest = len(parts) - _NAMED_IN_A_MESSAGE
-    return ", ".join(parts[:_NAMED_IN_A_MESSAGE]) + (f" and {rest} more" if rest > 0 else "")
+    accepted = f"As accepted, the wheel lacks what the published one has: {listed(lost, _NAMED_IN_A_MESSAGE)}."
+    return [accepted] if lost else []

@@ -5,7 +5,7 @@ import io
 from pathlib import PurePosixPath
 
 from allwheel._model.manifest import Manifest, installed_path
-from allwheel._wheel.handover import refusal
+from allwheel._wheel.handover import unusable
 
 _GROUP, _KEY = "pyinstaller40", "hook-dirs"
 
@@ -49,7 +49,7 @@ def pyinstaller_files(
     try:
         entry_points.read_string(declared.decode(errors="surrogateescape"))
     except configparser.Error as error:
-        raise refusal(f"its entry_points.txt cannot be read ({error})") from None
+        raise unusable(f"its entry_points.txt cannot be read ({error})") from None
     own_hooks = entry_points.get(_GROUP, _KEY, fallback="")
     # A second key of this name would make uv refuse the wheel, so ours takes the place of the project's.
     entry_points.read_dict({_GROUP: {_KEY: f"{package}:hook_dirs"}})

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from allwheel._cpu.levels import ARCHS, LEVELS
-from allwheel._model.report import FlagChange, Gain, LevelReport, Report, remarks
+from allwheel._driver.protocol import FlagChange, Gain
+from allwheel._model.report import LevelReport, Report, remarks
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import pip_line_for
 from allwheel_service.errors import not_found

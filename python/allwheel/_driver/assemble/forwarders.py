@@ -10,25 +10,26 @@ from pathlib import Path
 
 from ..commands import must_run
 from ..output import StageError, Step
-from ..protocol import Plan
-from .inventory import Binary
+from ..protocol import BuildPlan
+from .inventory import Compiled
 
 
 class ForwarderFactory:
-    def __init__(self, step: Step, plan: Plan, wheel_identity: str) -> None:
+    def __init__(self, step: Step, plan: BuildPlan, wheel_identity: str) -> None:
         self.step = step
         self.plan = plan
-        self.folder = plan.work / "forwarders"
+        self.workspace = plan.workspace
+        self.folder = plan.workspace.work / "forwarders"
         self.folder.mkdir()
         compiler = next(filter(None, map(shutil.which, ("gcc", "cc", "clang"))), None)
         if not compiler:
             raise StageError(step, "there is no C compiler on PATH for the forwarder. Install GCC.")
-        sources = plan.kit / "forwarder"
+        sources = plan.workspace.toolbox / "forwarder"
         self._compile = [compiler, *plan.baseline_flags, "-fPIC", "-g0", f"-I{sources}"]
         symbol = f"allwheel_limits_{hashlib.sha256(wheel_identity.encode()).hexdigest()[:16]}"
         self._run("-Os", f'-DWHEEL_SYMBOL="{symbol}"', "-c", str(sources / "forwarder.c"), "-o", "forwarder.o")
 
-    def make(self, binary: Binary, variants: Mapping[int, str], destination: Path) -> None:
+    def make(self, binary: Compiled, variants: Mapping[int, str], destination: Path) -> None:
         """`variants` has each shipped level's file name, by the level's index."""
         (self.folder / "exports.c").write_text(_source(binary, variants, self.plan.level_count))
         soname = ["-Xlinker", f"-soname={binary.lowest.soname}"] if binary.lowest.soname else []
@@ -40,15 +41,15 @@ class ForwarderFactory:
         must_run(self.step, "compiling a forwarder", [*self._compile, *arguments], os.environ, self.folder)
 
 
-def _source(binary: Binary, variants: Mapping[int, str], level_count: int) -> str:
-    builds = list(binary.builds.values())
-    hooks = frozenset.intersection(*(elf.hooks for elf in builds))
+def _source(binary: Compiled, variants: Mapping[int, str], level_count: int) -> str:
+    copies = list(binary.by_level.values())
+    hooks = frozenset.intersection(*(elf.hooks for elf in copies))
     # Inlining differs by level, so a weak symbol counts only if every level has it.
-    weak = frozenset.intersection(*(elf.weak_exports for elf in builds))
+    weak = frozenset.intersection(*(elf.weak_exports for elf in copies))
     if binary.kind == "module":
         # These are C++ templates, of which every user has its own copy.
         weak = frozenset(name for name in weak if not name.startswith("_Z"))
-    exports = sorted(weak.union(*(elf.strong_exports for elf in builds)))
+    exports = sorted(weak.union(*(elf.strong_exports for elf in copies)))
     names = ", ".join(_c_string(variants[index]) if index in variants else "0" for index in range(level_count))
     lines = [
         '#include "forwarder.h"',

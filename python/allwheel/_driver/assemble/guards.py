@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from ..build.builder import LevelBuild, levels_advice
-from ..output import StageError, Step
-from .inventory import Binary, listed
+from ..build.builder import LevelWheel
+from ..output import StageError, Step, levels_advice, listed
+from .inventory import Compiled
 
 
-def guarded_levels(binary: Binary, builds: list[LevelBuild]) -> list[str]:
+def guarded_levels(binary: Compiled, wheels: list[LevelWheel]) -> list[str]:
     """Where all of the binary is above the level, so that only the project's own check makes it safe to load."""
-    return [build.level.name for build in builds if _blamed(binary, build)]
+    return [wheel.level.name for wheel in wheels if _blamed(binary, wheel)]
 
 
-def refuse_flags_on_everything(binaries: list[Binary], builds: list[LevelBuild]) -> None:
+def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel]) -> None:
     ours = [each for each in binaries if each.kind in ("module", "library")]
-    seen = [each for each in ours if builds[0].records.saw(each.lowest.build_id)]
+    seen = [each for each in ours if wheels[0].records.saw(each.lowest.build_id)]
     blamed_by_level: list[dict[str, list[str]]] = []
-    for build in builds:
-        each_binary = [_blamed(binary, build) for binary in seen]
+    for wheel in wheels:
+        each_binary = [_blamed(binary, wheel) for binary in seen]
         blamed: dict[str, list[str]] = {}
         for flag, files in (item for each in each_binary if all(each_binary) for item in each.items()):
             blamed[flag] = sorted({*blamed.get(flag, []), *files})
@@ -27,30 +27,30 @@ def refuse_flags_on_everything(binaries: list[Binary], builds: list[LevelBuild])
 
     flags = blamed_by_level[0]
     files = sorted({name for names in flags.values() for name in names})
-    lowest = builds[0].level.name
+    lowest = wheels[0].level.name
     raise StageError(
         Step("assemble", lowest),
         f"the project compiles all of its code with {' '.join(flags)}, which {lowest} lacks, so on such a CPU it "
         f'could die with "Illegal instruction". The files: {listed(files)}.\n'
-        + _ways_out([build.level.name for build in builds], [list(each) for each in blamed_by_level]),
+        + _remedies([wheel.level.name for wheel in wheels], [list(each) for each in blamed_by_level]),
     )
 
 
-def _blamed(binary: Binary, build: LevelBuild) -> dict[str, list[str]]:
-    elf = binary.builds.get(build.level.name)
-    return build.records.wholly_above(elf.build_id) if elf else {}
+def _blamed(binary: Compiled, wheel: LevelWheel) -> dict[str, list[str]]:
+    elf = binary.by_level.get(wheel.level.name)
+    return wheel.records.wholly_above(elf.build_id) if elf else {}
 
 
-def _ways_out(levels: list[str], flags_above: list[list[str]]) -> str:
-    ways = []
+def _remedies(levels: list[str], flags_above: list[list[str]]) -> str:
+    remedies = []
     if [] in flags_above:
         start = flags_above.index([])
-        ways.append(f"ship only the levels that have these features: {levels_advice(levels[start:])}")
+        remedies.append(f"ship only the levels that have these features: {levels_advice(levels[start:])}")
     # Dropping fewer flags is safer, so start at the first level that makes one of them harmless.
     start = next((index for index, flags in enumerate(flags_above) if 0 < len(flags) < len(flags_above[0])), 0)
     options = [levels_advice(levels[start:])] if start else []
     options += [f"--drop-flags={flag}" for flag in flags_above[start]]
-    ways.append(
+    remedies.append(
         f"remove flags: {' '.join(options)}\nDropping a flag can change results; check them with compare-command."
     )
-    return "You can " + "\nOr you can ".join(ways)
+    return "You can " + "\nOr you can ".join(remedies)

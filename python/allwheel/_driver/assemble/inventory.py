@@ -9,25 +9,26 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..build.builder import LevelBuild
+from ..build.builder import LevelWheel
 from ..elf import Elf, read_elf
-from ..output import StageError, Step
-from ..protocol import Plan
+from ..output import StageError, Step, listed
+from ..protocol import BinaryKind, BuildPlan
 
 _REWRITTEN = re.compile(r"[^/]+\.dist-info/(RECORD|WHEEL|sboms/.*)")
 
 
 @dataclass(frozen=True)
-class Binary:
+class Compiled:
+    """A binary as each level compiled it."""
+
     path: str
-    kind: str
-    """module, library, executable or grafted."""
-    builds: dict[str, Elf]
+    kind: BinaryKind
+    by_level: dict[str, Elf]
     """By level, lowest first. Only a grafted library may lack some."""
 
     @property
     def lowest(self) -> Elf:
-        return next(iter(self.builds.values()))
+        return next(iter(self.by_level.values()))
 
     @property
     def name(self) -> str:
@@ -38,41 +39,37 @@ class Binary:
 class Inventory:
     tree: Path
     """The lowest level's files."""
-    binaries: list[Binary]
+    binaries: list[Compiled]
     warnings: list[str]
 
 
-def take_inventory(step: Step, plan: Plan, builds: list[LevelBuild]) -> Inventory:
-    trees = {build.level.name: plan.folder_of(build.level) / "unpacked" for build in builds}
+def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inventory:
+    trees = {wheel.level.name: plan.workspace.folder_of(wheel.level) / "unpacked" for wheel in wheels}
     found: dict[str, dict[str, Elf]] = {}
     plain: dict[str, set[str]] = {}
-    for build in builds:
-        level = build.level.name
-        for name in _unpack(build.wheel, trees[level]):
-            elf = read_elf(trees[level] / name, plan.arch)
+    for wheel in wheels:
+        level = wheel.level.name
+        for name in _unpack(wheel.path, trees[level]):
+            elf = read_elf(trees[level] / name, plan.workspace.arch)
             if elf:
                 found.setdefault(name, {})[level] = elf
             elif not _REWRITTEN.fullmatch(name):
                 plain.setdefault(name, set()).add(level)
 
-    own_files = frozenset().union(*(build.own_files for build in builds))
-    binaries = [Binary(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())]
+    own_files = frozenset().union(*(wheel.own_files for wheel in wheels))
+    binaries = [Compiled(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())]
     for binary in binaries:
-        lacking = [level for level in trees if level not in binary.builds]
+        lacking = [level for level in trees if level not in binary.by_level]
         if lacking and binary.kind in ("module", "library"):
             raise StageError(
                 step,
-                f"{binary.path} was built for {', '.join(binary.builds)} but not for {', '.join(lacking)}. "
+                f"{binary.path} was built for {', '.join(binary.by_level)} but not for {', '.join(lacking)}. "
                 f"The log of {lacking[0]} shows why: fix that, or ship only the former with the levels option.",
             )
     lowest = next(iter(trees.values()))
     differing = [name for name, levels in sorted(plain.items()) if not _is_same_everywhere(name, levels, trees)]
     warning = f"These files differ between levels, and are shipped as the lowest has them: {listed(differing)}."
     return Inventory(lowest, binaries, [warning] if differing else [])
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _unpack(wheel: Path, tree: Path) -> list[str]:
@@ -85,8 +82,8 @@ def _unpack(wheel: Path, tree: Path) -> list[str]:
     return [str(path.relative_to(tree)) for path in paths]
 
 
-def _kind(name: str, builds: dict[str, Elf], own_files: frozenset[str]) -> str:
-    elf = next(iter(builds.values()))
+def _kind(name: str, by_level: dict[str, Elf], own_files: frozenset[str]) -> BinaryKind:
+    elf = next(iter(by_level.values()))
     # Executables first: auditwheel moves those that need a grafted library.
     if elf.is_executable:
         return "executable"

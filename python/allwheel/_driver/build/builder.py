@@ -14,16 +14,18 @@ from typing import Any
 
 from ..commands import limit_reached, must_run, run, run_before
 from ..environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
-from ..output import StageError, Step
-from ..protocol import LevelPlan, Plan
+from ..output import StageError, Step, levels_advice
+from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
 from .records import Records
 from .toolchain import Toolchain, redirect_sysconfig
 
 
 @dataclass(frozen=True)
-class LevelBuild:
+class LevelWheel:
+    """The ordinary wheel of one level."""
+
     level: LevelPlan
-    wheel: Path
+    path: Path
     """As auditwheel left it."""
     own_files: frozenset[str]
     """The names in the wheel before auditwheel grafted libraries into it."""
@@ -36,37 +38,40 @@ def copy_tree(source: Path, destination: Path) -> None:
 
 
 class Builder:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: BuildPlan) -> None:
         self.plan = plan
-        self.venv = Venv(plan, plan.work / "environment")
+        self.workspace = plan.workspace
+        self.venv = Venv(plan.workspace, plan.workspace.work / "environment")
         self.in_place = False
         """before-build compiles, so it is part of each level's build, and levels take turns in the project's folder."""
-        self._seed = plan.work / "seed"
+        self._seed = plan.workspace.work / "seed"
 
     def variables(self, step: Step, toolchain: Toolchain) -> dict[str, str]:
         # The shim is in front both for commands inside `environment` and after its changes to PATH and CC.
-        variables = toolchain.in_front_of(self.venv.activated(base_variables(self.plan)))
-        return toolchain.in_front_of(with_project_variables(step, self.plan, variables, toolchain.source))
+        variables = toolchain.in_front_of(self.venv.activated(base_variables(self.workspace)))
+        return toolchain.in_front_of(with_project_variables(step, self.workspace, variables, toolchain.source))
 
     def lowest_toolchain(self, name: str, source: Path) -> Toolchain:
-        return Toolchain(self.plan, self.plan.levels[0], self.plan.work / name, source)
+        return Toolchain(self.plan, self.plan.levels[0], self.workspace.work / name, source)
 
     def make_environment(self, step: Step) -> None:
         plan = self.plan
-        self.venv.create(step, with_pip=bool(plan.before_all or plan.before_build))
+        self.venv.create(step, with_pip=bool(plan.workspace.before_all or plan.before_build))
         redirect_sysconfig(self.venv)
-        self.run_option(step, "before-all", plan.before_all, self.lowest_toolchain("before-all", plan.project))
-        toolchain = self.lowest_toolchain("before-build", plan.project)
+        self.run_option(
+            step, "before-all", plan.workspace.before_all, self.lowest_toolchain("before-all", plan.workspace.project)
+        )
+        toolchain = self.lowest_toolchain("before-build", plan.workspace.project)
         if plan.before_build:
-            copy_tree(plan.project, self._seed)
+            copy_tree(plan.workspace.project, self._seed)
             self.run_option(step, "before-build", plan.before_build, toolchain)
             self.in_place = bool(toolchain.records().all)
-        self.venv.install(step, "the build requirements", plan.build_requires, self.variables(step, toolchain))
+        self.venv.install(step, "the build requirements", plan.requires, self.variables(step, toolchain))
 
     def ask_for_more_requirements(self, step: Step) -> None:
         """This runs setup.py once, and the sources that it generates serve every level, unless it compiled."""
-        tree = self.plan.work / "asked" if self.in_place else self._seed
-        copy_tree(self.plan.project, tree)
+        tree = self.workspace.work / "asked" if self.in_place else self._seed
+        copy_tree(self.workspace.project, tree)
         toolchain = self.lowest_toolchain("requirements", tree)
         variables = self.variables(step, toolchain)
         requirements = self._call_backend(step, toolchain, variables, "get_requires_for_build_wheel")
@@ -74,13 +79,15 @@ class Builder:
         if self.in_place:
             step.say("note", "before-build compiles, so it runs again for each level, and levels build in turn.")
         elif toolchain.records().all:
-            copy_tree(self.plan.project, self._seed)
+            copy_tree(self.workspace.project, self._seed)
 
     def run_option(self, step: Step, option: str, command: str, toolchain: Toolchain) -> None:
         if command:
-            run_before(step, option, self.plan.expand(command), self.variables(step, toolchain), self.plan.project)
+            run_before(
+                step, option, self.workspace.expand(command), self.variables(step, toolchain), self.workspace.project
+            )
 
-    def build_levels(self, levels: list[LevelPlan], profile: str = "") -> list[LevelBuild]:
+    def build_levels(self, levels: list[LevelPlan], profile: str = "") -> list[LevelWheel]:
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.
         with ThreadPoolExecutor(1 if self.in_place else len(levels)) as pool:
             futures = [pool.submit(self._build_level, level, profile) for level in levels]
@@ -95,12 +102,12 @@ class Builder:
             )
         return [future.result() for future in futures]
 
-    def _build_level(self, level: LevelPlan, profile: str) -> LevelBuild:
-        folder = self.plan.folder_of(level)
+    def _build_level(self, level: LevelPlan, profile: str) -> LevelWheel:
+        folder = self.workspace.folder_of(level)
         with Step("compile", level.name).running() as step:
             for stale in ("built", "repaired", "tmp", "scratch"):
                 shutil.rmtree(folder / stale, ignore_errors=True)
-            source = self.plan.project if self.in_place else folder / "source"
+            source = self.workspace.project if self.in_place else folder / "source"
             copy_tree(self._seed, source)
             toolchain = Toolchain(self.plan, level, folder, source, profile if level.runs else "")
             if self.in_place:
@@ -111,19 +118,19 @@ class Builder:
             wheel = folder / "built" / Path(name).name
             records = toolchain.records()
             own_files = _check_wheel(step, wheel, records)
-            return LevelBuild(level, self._repair(step, level, wheel, variables), own_files, records)
+            return LevelWheel(level, self._repair(step, level, wheel, variables), own_files, records)
 
     def _call_backend(
         self, step: Step, toolchain: Toolchain, variables: Mapping[str, str], hook: str, *arguments: str
     ) -> Any:
         plan = self.plan
         request = toolchain.folder / "request.json"
-        call = {"backend": plan.build_backend, "backend_path": plan.backend_path, "hook": hook}
+        call = {"backend": plan.backend, "backend_path": plan.backend_path, "hook": hook}
         request.write_text(json.dumps({**call, "arguments": [*arguments, self._config_settings(toolchain.source)]}))
         result = request.with_suffix(".result")
         result.unlink(missing_ok=True)
         script = Path(__file__).with_name("hook.py")
-        done = run(step, [self.venv.python, script, request], variables, toolchain.source / plan.package_dir)
+        done = run(step, [self.venv.python, script, request], variables, toolchain.source / plan.workspace.package_dir)
         if done.status or not result.exists():
             detail = limit_reached() or (f" Its first error:\n{done.first_error}" if done.first_error else "")
             raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail)
@@ -132,29 +139,27 @@ class Builder:
     def _config_settings(self, source: Path) -> dict[str, str | list[str]]:
         settings: dict[str, list[str]] = {}
         for setting in self.plan.config_settings:
-            key, _, value = self.plan.expand(setting, source).partition("=")
+            key, _, value = self.workspace.expand(setting, source).partition("=")
             settings.setdefault(key, []).append(value)
         return {key: values[0] if len(values) == 1 else values for key, values in settings.items()}
 
     def _repair(self, step: Step, level: LevelPlan, wheel: Path, variables: Mapping[str, str]) -> Path:
-        auditwheel = find_tool(self.plan, "auditwheel")
+        auditwheel = find_tool(self.workspace, "auditwheel")
         if not auditwheel:
             raise StageError(step, "the image has no auditwheel. Use a manylinux image.", bad_input=True)
         repaired = wheel.parent.with_name("repaired")
         # This tag claims nothing, but tells auditwheel the C library, which it cannot see in a module that uses none.
-        wheel = wheel.rename(wheel.with_name(f"{wheel.name.rpartition('-')[0]}-manylinux_2_999_{self.plan.arch}.whl"))
+        wheel = wheel.rename(
+            wheel.with_name(f"{wheel.name.rpartition('-')[0]}-{self.plan.platform_tag.format(999)}.whl")
+        )
         command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
         command += ["--disable-isa-ext-check"] if level.index else []
         # A project's own policy belongs to the image that it releases from, which need not be this one.
         policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
-        tools = {**first_on_path(self.plan.kit / "tools", variables), **policy}
+        tools = {**first_on_path(self.workspace.toolbox / "tools", variables), **policy}
         advice = " If it misses a library, install that in before-all, or add its folder to LD_LIBRARY_PATH."
         must_run(step, "auditwheel", command, tools, wheel.parent, advice)
         return next(repaired.glob("*.whl"))
-
-
-def levels_advice(names: list[str]) -> str:
-    return " ".join(f"--levels {name}" for name in names)
 
 
 def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
@@ -177,6 +182,7 @@ def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
             "the project has no compiled extension: its wheel is pure Python, and already runs on every CPU. "
             "If the extension is optional, turn it on with the environment or config-settings option.",
             bad_input=True,
+            code=NO_EXTENSION,
         )
     return names
 

@@ -7,6 +7,9 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from ..protocol import FlagChange
 
 _DEFINES_A_MODULE = re.compile(rb"PyMODINIT_FUNC|PyInit_\w|\b(PYBIND11|NB|BOOST_PYTHON)_MODULE\b")
 _FILES_LISTED = 20
@@ -59,13 +62,13 @@ class Records:
         kept = [path for path in map(Path, sorted(failed)) if self._source in path.parents and path.is_file()]
         return [self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())]
 
-    def flag_changes(self) -> list[dict[str, object]]:
-        files: dict[tuple[str, str], set[str]] = {}
+    def flag_changes(self) -> list[FlagChange]:
+        files: dict[tuple[Any, str], set[str]] = {}
         for record in self.all:
             for action, flag in record.changes if record.ok else []:
                 files.setdefault((action, flag), set()).update(map(self._short, record.sources or record.outputs))
         return [
-            {"action": action, "flag": flag, "files": sorted(names)[:_FILES_LISTED], "count": len(names)}
+            FlagChange(action, flag, sorted(names)[:_FILES_LISTED], len(names))
             for (action, flag), names in sorted(files.items())
         ]
 

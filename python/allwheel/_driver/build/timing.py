@@ -7,12 +7,11 @@ import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..output import Step
-from ..protocol import Plan
+from ..protocol import BuildPlan, Gain
 from ..verify.testbed import Testbed
-from .builder import LevelBuild
+from .builder import LevelWheel
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 101
 _BUDGET_SECONDS = 300
@@ -21,13 +20,6 @@ _WORTHWHILE = 1.03
 
 # One level's seconds, by the number of the round.
 Times = Mapping[int, float]
-
-
-class Gain(NamedTuple):
-    ratio: float
-    low: float
-    high: float
-    rounds: int
 
 
 def gain(seconds: Times, reference: Times) -> Gain:
@@ -70,27 +62,27 @@ def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str
     return samples
 
 
-def time_levels(plan: Plan, builds: list[LevelBuild]) -> tuple[dict[str, Gain], list[str]]:
+def time_levels(plan: BuildPlan, wheels: list[LevelWheel]) -> tuple[dict[str, Gain], list[str]]:
     """Each level's gain over the lowest, and the levels to leave out."""
     with Step("benchmark").running() as step:
         testbeds = {
-            build.level.name: Testbed(plan, plan.folder_of(build.level) / "testbed", build.wheel)
-            for build in builds
-            if build.level.runs
+            wheel.level.name: Testbed(plan.verify, plan.workspace.folder_of(wheel.level) / "testbed", wheel.path)
+            for wheel in wheels
+            if wheel.level.runs
         }
         for level, testbed in testbeds.items():
             testbed.set_up(step)
-            _time_once(level, testbed)  # The first run also compiles bytecode and fills caches.
+            _time_once(plan, level, testbed)  # The first run also compiles bytecode and fills caches.
         named = [level.name for level in plan.levels if level.named]
-        samples = race(list(testbeds), named, lambda level: _time_once(level, testbeds[level]))
+        samples = race(list(testbeds), named, lambda level: _time_once(plan, level, testbeds[level]))
     lowest = next(iter(samples.values()))
     return {level: gain(seconds, lowest) for level, seconds in samples.items()}, judge(samples, named)[0]
 
 
-def _time_once(level: str, testbed: Testbed) -> float:
+def _time_once(plan: BuildPlan, level: str, testbed: Testbed) -> float:
     step = Step("benchmark", level)
     variables = {**testbed.variables(step), "ALLWHEEL_LEVEL": level}
-    output, seconds = testbed.output_of(step, "benchmark-command", testbed.plan.benchmark_command, variables)
+    output, seconds = testbed.output_of(step, "benchmark-command", plan.benchmark_command, variables)
     with suppress(ValueError):
         stated = float(output.strip().rpartition(b"\n")[2])
         seconds = stated if 0 < stated < math.inf else seconds

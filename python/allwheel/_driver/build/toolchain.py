@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..environments import Venv, find_tool, first_on_path
-from ..protocol import LevelPlan, Plan
+from ..protocol import BuildPlan, LevelPlan
 from ..shim import compile as shim
 from ..shim.compile import SHIM_FOLDER
 from .records import Records
@@ -29,22 +29,23 @@ _EPOCH = "315619200"
 class Toolchain:
     """The compilers as one level's build sees them."""
 
-    def __init__(self, plan: Plan, level: LevelPlan, folder: Path, source: Path, profile: str = "") -> None:
+    def __init__(self, plan: BuildPlan, level: LevelPlan, folder: Path, source: Path, profile: str = "") -> None:
         """`profile` is "generate" or "use" in a profile-guided build."""
         self.plan = plan
+        self.workspace = plan.workspace
         self.folder = folder
         self.source = source
         self.shims = folder / SHIM_FOLDER
         self.profiles = folder / "profiles"
         self._config = folder / "shim.settings"
         self._records = folder / "records"
-        shared = {name: plan.work / name for name in ("probes", "slots", "symbols")}
+        shared = {name: plan.workspace.work / name for name in ("probes", "slots", "symbols")}
         for each in (self.shims, folder / "tmp", folder / "scratch", *shared.values()):
             each.mkdir(parents=True, exist_ok=True)
         self._records.write_bytes(b"")
         config = {
             **{name: str(path) for name, path in shared.items()},
-            "arch": plan.arch,
+            "arch": plan.workspace.arch,
             "flags": level.flags,
             "rust_flags": level.rust_flags,
             "python_flags": (sysconfig.get_config_var("CFLAGS") or "").split(),
@@ -54,12 +55,12 @@ class Toolchain:
             "profile": profile,
             "profiles": str(self.profiles),
             # The last match wins. No binary names the folder that it was built in.
-            "prefixes": [(plan.root, "/allwheel"), (str(folder), "/allwheel/level"), (str(source), ".")],
-            "include": str(plan.kit / "include"),
+            "prefixes": [(plan.workspace.root, "/allwheel"), (str(folder), "/allwheel/level"), (str(source), ".")],
+            "include": str(plan.workspace.toolbox / "include"),
             "records": str(self._records),
             "scratch": str(folder / "scratch"),
             "slot_count": _slot_count(),
-            "ccache": find_tool(plan, "ccache") if plan.cache_folder else None,
+            "ccache": find_tool(plan.workspace, "ccache") if plan.workspace.cache_folder else None,
             "ccache_variables": _ccache_variables(plan),
         }
         self._config.write_bytes(marshal.dumps(config))
@@ -69,7 +70,7 @@ class Toolchain:
 
     def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
         """`variables`, changed so that every compiler that they lead to is reached through the shim."""
-        pattern = re.compile(rf"({self.plan.arch}-[\w.-]+-)?{_COMPILER}")
+        pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?{_COMPILER}")
         for folder in os.get_exec_path(variables):
             with suppress(OSError):
                 for name in filter(pattern.fullmatch, os.listdir(folder)):  # noqa: PTH208
@@ -84,7 +85,7 @@ class Toolchain:
             "CCACHE_DISABLE": "1",
             "SCCACHE_RECACHE": "1",
         }
-        names = [name.format(f"{self.plan.arch.upper()}_UNKNOWN_LINUX_GNU") for name in _COMPILER_VARIABLES]
+        names = [name.format(f"{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU") for name in _COMPILER_VARIABLES]
         changed.update({name: self._by_name(variables[name]) for name in names if name in variables})
         for command in _absolute_in_sysconfig().values():
             self._by_name(command)
@@ -97,7 +98,9 @@ class Toolchain:
 
     def _write_shim(self, name: str, compiler: str) -> Path:
         script = self.shims / name
-        start = f"import sys; sys.path.append({str(self.plan.kit)!r}); from {shim.__name__} import main; main()"
+        start = (
+            f"import sys; sys.path.append({str(self.workspace.toolbox)!r}); from {shim.__name__} import main; main()"
+        )
         if not script.exists():
             words = [sys.executable, "-I", "-S", "-c", start, str(self._config), compiler]
             script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
@@ -106,7 +109,7 @@ class Toolchain:
 
 
 def redirect_sysconfig(venv: Venv) -> None:
-    """Some Pythons name their compiler by an absolute path, which would pass the shim by."""
+    """Some Pythons name their compiler by an absolute path, which would bypass the shim."""
     changed = {name: _with_pinned_names(command) for name, command in _absolute_in_sysconfig().items()}
     if changed:
         line = f"import sysconfig; sysconfig.get_config_vars().update({changed!r})\n"
@@ -132,10 +135,10 @@ def _with_pinned_names(command: str) -> str:
     return re.sub(r"\S+", lambda word: _pinned_name(word[0]) if word[0] in compilers else word[0], command)
 
 
-def _ccache_variables(plan: Plan) -> dict[str, str]:
+def _ccache_variables(plan: BuildPlan) -> dict[str, str]:
     return {
-        "CCACHE_DIR": f"{plan.cache_folder}/ccache",
-        "CCACHE_MAXSIZE": f"{plan.cache_limit // 1024}Ki",
+        "CCACHE_DIR": f"{plan.workspace.cache_folder}/ccache",
+        "CCACHE_MAXSIZE": f"{plan.workspace.cache_limit // 1024}Ki",
         "CCACHE_COMPILERCHECK": "%compiler% --version",
         "CCACHE_DEPEND": "1",
         # Each tree was copied a moment ago, which ccache would take for an edit in progress.

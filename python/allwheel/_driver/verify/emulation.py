@@ -17,7 +17,6 @@ from ..output import StageError, Step
 from ..protocol import LevelPlan
 from .subject import Subject
 
-DEPENDENCY_LIMIT = "itself needs a newer CPU"
 _SHORT_RUN_SECONDS = 120
 
 
@@ -29,6 +28,18 @@ class Observation:
     """What the forwarders chose."""
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Why an emulated run does not count."""
+
+    note: str
+    needs_newer_cpu: bool = False
+
+
+def _too_old_for(dependency: str) -> Obstacle:
+    return Obstacle(f"{dependency} itself needs a newer CPU", needs_newer_cpu=True)
+
+
 class Emulator:
     def __init__(self, subject: Subject, step: Step, level: LevelPlan, variables: Mapping[str, str]) -> None:
         self.subject = subject
@@ -36,7 +47,7 @@ class Emulator:
         self.level = level
         self.cpu = (level.qemu_cpu or "").partition(",")[0]
         self.variables = variables
-        self.qemu = find_tool(subject.plan, f"qemu-{subject.plan.arch}")
+        self.qemu = find_tool(subject.workspace, f"qemu-{subject.workspace.arch}")
 
     @property
     def unavailable(self) -> str:
@@ -44,7 +55,7 @@ class Emulator:
             return "QEMU has no such CPU"
         return "" if self.qemu else "not emulated: QEMU is not installed"
 
-    def attempt(self, command: str, seconds: float = _SHORT_RUN_SECONDS) -> tuple[Done, str]:
+    def attempt(self, command: str, seconds: float = _SHORT_RUN_SECONDS) -> tuple[Done, Obstacle | None]:
         """Runs a command that passes natively. Returns why the run does not count, if it does not.
 
         Raises StageError if the wheel is at fault.
@@ -56,38 +67,38 @@ class Emulator:
             cause = f'on an emulated {self.cpu}, {place} died with "Illegal instruction"'
             raise StageError(self.step, cause, seen.done.tail, instruction=fault["instruction"])
         if seen.done.status is None:
-            return seen.done, f"the budget of {seconds:g} s for emulation ran out"
+            return seen.done, Obstacle(f"the budget of {seconds:g} s for emulation ran out")
         if seen.done.status:
             return seen.done, self._excuse(command, seconds, seen)
         loads = [entry["emulated"] for entry in seen.log if self._is_own(entry)]
         if not loads or not all(loads) or seen.levels - {self.level.name}:
-            return seen.done, "the command did not load the wheel on the emulated CPU alone"
-        return seen.done, ""
+            return seen.done, Obstacle("the command did not load the wheel on the emulated CPU alone")
+        return seen.done, None
 
     def _is_own(self, entry: Mapping[str, Any]) -> bool:
         return self.subject.own_name(entry["file"]) is not None
 
-    def _excuse(self, command: str, seconds: float, seen: Observation) -> str:
+    def _excuse(self, command: str, seconds: float, seen: Observation) -> Obstacle:
         site = f"{self.subject.testbed.venv.site_packages}/"
         for entry in seen.log:
             if "instruction" in entry:
                 owner = entry["file"].removeprefix(site).partition("/")[0] or Path(entry["file"]).name
-                return f"{owner.partition('.')[0]} {DEPENDENCY_LIMIT}"
+                return _too_old_for(owner.partition(".")[0])
         if self._observe("python -c pass", _SHORT_RUN_SECONDS).done.status:
-            return f"this Python {DEPENDENCY_LIMIT}"
+            return _too_old_for("this Python")
         imported = [entry for entry in seen.log if "module" in entry and entry["file"].startswith(site)]
         own = {entry["module"].partition(".")[0] for entry in imported if self._is_own(entry)}
-        own |= {binary["path"].partition("/")[0] for binary in self.subject.binaries}
+        own |= {binary.path.partition("/")[0] for binary in self.subject.binaries}
         for package in sorted({entry["module"].partition(".")[0] for entry in imported} - own):
             importing = shlex.join(["python", "-c", f"import {package}"])
             on_old_cpu = self._observe(importing, _SHORT_RUN_SECONDS).done.status
             if on_old_cpu and not self.subject.run(self.step, importing, self.variables).status:
-                return f"{package} {DEPENDENCY_LIMIT}"
+                return _too_old_for(package)
         self.step.say("log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator.")
         if self._observe(command, seconds, control=True).done.status != 0:
-            return "it fails under QEMU on any CPU, with no illegal instruction"
+            return Obstacle("it fails under QEMU on any CPU, with no illegal instruction")
         if self._observe(command, seconds).done.status == 0:
-            return "it fails now and then under QEMU, with no illegal instruction"
+            return Obstacle("it fails now and then under QEMU, with no illegal instruction")
         raise StageError(
             self.step,
             f"on an emulated {self.cpu} the command {seen.done.ending}, though it passes on newer CPUs. "

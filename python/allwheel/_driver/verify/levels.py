@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
-from ..assemble.inventory import listed
-from ..build.builder import levels_advice
 from ..commands import run_before
 from ..environments import Venv, base_variables, with_project_variables
-from ..output import StageError, Step
-from ..protocol import LevelPlan, Plan
-from .emulation import DEPENDENCY_LIMIT, Emulator
-from .subject import Subject, Targets, tested
+from ..output import StageError, Step, levels_advice, listed
+from ..protocol import Delivery, LevelPlan, Run, Verification
+from .emulation import Emulator
+from .subject import Imports, Subject, tested
 
 
-def before_all(plan: Plan) -> None:
+def before_all(delivery: Delivery) -> None:
     """For a job that only tests, in a container that the build has not prepared."""
-    step = Step("prepare")
-    if plan.before_all:
-        venv = Venv(plan, plan.work / "environment")
+    step, workspace = Step("prepare"), delivery.plan.workspace
+    if workspace.before_all:
+        venv = Venv(workspace, workspace.work / "environment")
         venv.create(step, with_pip=True)
-        variables = with_project_variables(step, plan, venv.activated(base_variables(plan)), plan.project)
-        run_before(step, "before-all", plan.expand(plan.before_all), variables, plan.project)
+        variables = with_project_variables(
+            step, workspace, venv.activated(base_variables(workspace)), workspace.project
+        )
+        run_before(step, "before-all", workspace.expand(workspace.before_all), variables, workspace.project)
 
 
-def set_up_tests(plan: Plan) -> None:
+def set_up_tests(delivery: Delivery) -> None:
     with Step("verify").running() as step:
-        Subject(plan).testbed.set_up(step)
+        Subject(delivery).testbed.set_up(step)
 
 
-def verify(plan: Plan) -> dict[str, Any]:
+def verify(delivery: Delivery) -> Verification:
     """Levels take turns, since tests may use fixed ports and files."""
-    verifier = _Verifier(plan)
+    plan, verifier = delivery.plan, _Verifier(delivery)
     shipped = [level for level in plan.levels if level.name in verifier.subject.levels]
     levels = [level for level in shipped if level.runs]
     for level in shipped:
@@ -53,24 +52,24 @@ def verify(plan: Plan) -> dict[str, Any]:
             if difference := verifier.difference(levels):
                 raise difference
     emulated = {level.name: verifier.run_emulated(level) for level in levels}
-    return {"native": native, "emulated": emulated, "warnings": sorted(verifier.warnings)}
+    return Verification(native, emulated, sorted(verifier.warnings))
 
 
 class _Verifier:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.subject = Subject(plan)
+    def __init__(self, delivery: Delivery) -> None:
+        self.plan = delivery.plan
+        self.subject = Subject(delivery)
         self.variables = self.subject.testbed.variables(Step("verify"))
         self.warnings: set[str] = set()
         self._import_errors: dict[str, dict[str, str]] = {}
         self._imported: dict[str, str] = {}
 
-    def run_natively(self, level: LevelPlan) -> dict[str, object]:
+    def run_natively(self, level: LevelPlan) -> Run:
         with Step("verify", level.name).running() as step:
             self._import(step, level)
             if not self.plan.test_command:
                 self._require_loaded(step, level, "the import")
-                return {"outcome": "imported"}
+                return Run("imported")
             done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
             if done.status:
                 raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
@@ -78,7 +77,7 @@ class _Verifier:
             return tested(done)
 
     def _import(self, step: Step, level: LevelPlan) -> None:
-        command = self.subject.import_command(self.subject.targets(level.name))
+        command = self.subject.import_command(self.subject.imports(level.name))
         done = self.subject.run(step, command, self.subject.traced(self.variables, level.name))
         result = self.subject.import_result()
         if not result or (done.status and not result["errors"]):
@@ -146,30 +145,30 @@ class _Verifier:
         self._require_loaded(step, level, "compare-command")
         return output
 
-    def run_emulated(self, level: LevelPlan) -> dict[str, object]:
+    def run_emulated(self, level: LevelPlan) -> Run:
         step = Step("emulate", level.name)
         emulator = Emulator(self.subject, step, level, self.variables)
         if emulator.unavailable:
             step.say("skipped", emulator.unavailable)
-            return {"outcome": "not run", "note": emulator.unavailable}
+            return Run("not run", note=emulator.unavailable)
         with step.running():
-            return {"cpu": emulator.cpu, **self._emulate(emulator, level)}
+            return replace(self._emulate(emulator, level), cpu=emulator.cpu)
 
-    def _emulate(self, emulator: Emulator, level: LevelPlan) -> Mapping[str, object]:
-        targets = self.subject.targets(level.name)
-        _, obstacle = emulator.attempt(self.subject.import_command(targets, self._import_errors[level.name]))
-        so_far = {"outcome": "imported"}
+    def _emulate(self, emulator: Emulator, level: LevelPlan) -> Run:
+        imports = self.subject.imports(level.name)
+        _, obstacle = emulator.attempt(self.subject.import_command(imports, self._import_errors[level.name]))
+        so_far = Run("imported")
         if obstacle:
             # Opening the variants still runs their constructors.
-            wanted = {*targets.modules, *targets.libraries}
-            variants = [each["variants"][level.name] for each in self.subject.binaries if each["path"] in wanted]
-            _, also = emulator.attempt(self.subject.import_command(Targets(libraries=variants)))
-            so_far = {"outcome": "not run" if also else "loaded", "note": obstacle}
+            wanted = {*imports.modules, *imports.libraries}
+            variants = [each.variants[level.name] for each in self.subject.binaries if each.path in wanted]
+            _, also = emulator.attempt(self.subject.import_command(Imports(libraries=variants)))
+            so_far = Run("not run" if also else "loaded", note=obstacle.note)
         wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds
-        if not wants_tests or obstacle.endswith(DEPENDENCY_LIMIT):
+        if not wants_tests or (obstacle and obstacle.needs_newer_cpu):
             return so_far
         done, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
-        return {**so_far, "note": f"not tested: {obstacle}"} if obstacle else tested(done)
+        return replace(so_far, note=f"not tested: {obstacle.note}") if obstacle else tested(done)
 
 
 def _first_difference(first: tuple[str, bytes], second: tuple[str, bytes]) -> str:

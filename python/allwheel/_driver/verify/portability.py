@@ -2,44 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 from ..output import StageError, Step
-from ..protocol import Plan
+from ..protocol import Delivery, Trial
 from .emulation import Emulator
-from .subject import Subject, Targets, packages_of, tested
+from .subject import Imports, Subject, packages_of
 
 
-def check(plan: Plan) -> list[dict[str, Any]]:
-    subject = Subject(plan)
+def check(delivery: Delivery) -> list[Trial]:
+    plan, subject = delivery.plan, Subject(delivery)
     variables = subject.testbed.variables(Step("verify"))
-    runs = []
+    trials = []
     for level in plan.levels:
         emulator = Emulator(subject, Step("emulate", level.name), level, variables)
         if emulator.unavailable:
             continue
         try:
             with emulator.step.running():
-                run = _attempt(subject, emulator)
+                trials.append(_attempt(subject, emulator))
         except StageError as error:
-            run = {"outcome": "failed", "note": error.cause, "instruction": error.instruction}
-        runs.append({"level": level.name, "cpu": emulator.cpu, **run})
-        if run["outcome"] == ("tested" if plan.test_command else "imported"):
+            trials.append(Trial(level.name, emulator.cpu, "failed", error.cause, error.instruction))
+        if trials[-1].outcome == ("tested" if plan.test_command else "imported"):
             break
-    return runs
+    return trials
 
 
-def _attempt(subject: Subject, emulator: Emulator) -> dict[str, object]:
-    modules = [each["path"] for each in subject.binaries if each["kind"] == "module"]
-    paths = [each["path"] for each in subject.binaries]
+def _attempt(subject: Subject, emulator: Emulator) -> Trial:
+    trial = partial(Trial, emulator.level.name, emulator.cpu)
+    modules = [each.path for each in subject.binaries if each.kind == "module"]
+    paths = [each.path for each in subject.binaries]
     # The packages first: one with dispatch of its own guards modules that would die if imported directly.
-    politely = Targets(packages=packages_of(paths), modules=[path for path in modules if "/" not in path])
+    politely = Imports(packages=packages_of(paths), modules=[path for path in modules if "/" not in path])
     _, obstacle = emulator.attempt(subject.import_command(politely))
     if obstacle:
         _, obstacle = emulator.attempt(
-            subject.import_command(Targets(modules=modules, libraries=[] if modules else paths))
+            subject.import_command(Imports(modules=modules, libraries=[] if modules else paths))
         )
-    if obstacle or not subject.plan.test_command:
-        return {"outcome": "not run" if obstacle else "imported", "note": obstacle}
-    done, obstacle = emulator.attempt(subject.plan.test_command, subject.plan.emulation_seconds)
-    return {"outcome": "imported", "note": f"not tested: {obstacle}"} if obstacle else tested(done)
+    if obstacle:
+        return trial("not run", obstacle.note, needs_newer_cpu=obstacle.needs_newer_cpu)
+    if not subject.plan.test_command:
+        return trial("imported")
+    _, obstacle = emulator.attempt(subject.plan.test_command, subject.plan.emulation_seconds)
+    if obstacle:
+        return trial("imported", f"not tested: {obstacle.note}", needs_newer_cpu=obstacle.needs_newer_cpu)
+    return trial("tested")

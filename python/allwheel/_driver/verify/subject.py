@@ -6,18 +6,18 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..commands import Done
 from ..output import Step
-from ..protocol import Plan
+from ..protocol import Delivery, Run
 from .testbed import Testbed
 
 
 @dataclass(frozen=True)
-class Targets:
+class Imports:
     """What an import check loads. Files are relative to site-packages."""
 
     packages: list[str] = field(default_factory=list)
@@ -26,14 +26,14 @@ class Targets:
 
 
 class Subject:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        contents = json.loads((plan.inbox / "contents.json").read_bytes())
-        self.testbed = Testbed(plan, Path(plan.root, "testbed"), plan.inbox / contents["wheel"])
-        self.binaries: list[dict[str, Any]] = contents["binaries"]
-        self.levels = {level for each in self.binaries for level in each["variants"]}
+    def __init__(self, delivery: Delivery) -> None:
+        self.plan = delivery.plan
+        self.workspace = self.plan.workspace
+        self.testbed = Testbed(self.plan, Path(self.workspace.root, "testbed"), self.workspace.inbox / delivery.wheel)
+        self.binaries = delivery.binaries
+        self.levels = {level for each in self.binaries for level in each.variants}
         self.trace = self.testbed.folder / "trace"
-        self._files = {name for each in self.binaries for name in (each["path"], *each["variants"].values())}
+        self._files = {name for each in self.binaries for name in (each.path, *each.variants.values())}
 
     def own_name(self, file: str) -> str | None:
         """The name in the wheel of a file that was loaded, if it is the wheel's."""
@@ -50,19 +50,19 @@ class Subject:
         entries = (line.partition(" ") for line in set(self.trace.read_text(errors="surrogateescape").splitlines()))
         return {level for level, _, file in entries if self.own_name(file)}
 
-    def targets(self, level: str) -> Targets:
+    def imports(self, level: str) -> Imports:
         """A module that is wholly above the level is left to its package, which must guard it."""
-        guarded = [each["path"] for each in self.binaries if level in each["guarded_levels"]]
-        forwarded = [each for each in self.binaries if each["variants"] and each["path"] not in guarded]
-        return Targets(
+        guarded = [each.path for each in self.binaries if level in each.guarded_levels]
+        forwarded = [each for each in self.binaries if each.variants and each.path not in guarded]
+        return Imports(
             packages=packages_of(guarded),
-            modules=[each["path"] for each in forwarded if each["kind"] == "module"],
-            libraries=[each["path"] for each in forwarded if each["kind"] == "library"],
+            modules=[each.path for each in forwarded if each.kind == "module"],
+            libraries=[each.path for each in forwarded if each.kind == "library"],
         )
 
-    def import_command(self, targets: Targets, tolerated: Collection[str] = ()) -> str:
+    def import_command(self, imports: Imports, tolerated: Collection[str] = ()) -> str:
         request = self.testbed.folder / "imports.json"
-        request.write_text(json.dumps({**vars(targets), "tolerated": list(tolerated)}))
+        request.write_text(json.dumps({**vars(imports), "tolerated": list(tolerated)}))
         request.with_suffix(".result").unlink(missing_ok=True)
         return shlex.join(["python", str(Path(__file__).with_name("importer.py")), str(request)])
 
@@ -80,15 +80,15 @@ def packages_of(paths: list[str]) -> list[str]:
     return sorted(filter(str.isidentifier, tops))
 
 
-def tested(done: Done) -> dict[str, object]:
+def tested(done: Done) -> Run:
     """A passing run for the report, with its counts if it was pytest's or unittest's."""
-    run: dict[str, object] = {"outcome": "tested", "seconds": round(done.seconds, 2)}
+    run = Run("tested", seconds=round(done.seconds, 2))
     pytest = re.findall(r"(?m)^.*\b\d+ (?:passed|skipped)\b.* in [\d.]+s.*$", done.tail)
     unittest = re.findall(r"(?m)^Ran (\d+) tests? in .*\n+OK(.*)", done.tail)
     if pytest:
         counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", pytest[-1])}
-        run.update(passed=counts.get("passed", 0), skipped=counts.get("skipped", 0))
-    elif unittest:
+        return replace(run, passed=counts.get("passed", 0), skipped=counts.get("skipped", 0))
+    if unittest:
         skipped = sum(map(int, re.findall(r"skipped=(\d+)", unittest[-1][1])))
-        run.update(passed=max(int(unittest[-1][0]) - skipped, 0), skipped=skipped)
+        return replace(run, passed=max(int(unittest[-1][0]) - skipped, 0), skipped=skipped)
     return run

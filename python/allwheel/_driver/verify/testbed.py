@@ -12,20 +12,21 @@ from typing import IO
 from ..commands import Done, command_failure, run, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step
-from ..protocol import Plan
+from ..protocol import VerifyPlan
 
 
 class Testbed:
-    def __init__(self, plan: Plan, folder: Path, wheel: Path) -> None:
+    def __init__(self, plan: VerifyPlan, folder: Path, wheel: Path) -> None:
         self.plan = plan
+        self.workspace = plan.workspace
         self.folder = folder
         self.wheel = wheel
-        self.venv = Venv(plan, folder / "environment")
+        self.venv = Venv(plan.workspace, folder / "environment")
         self.cwd = folder / "tests"
 
     def variables(self, step: Step) -> dict[str, str]:
-        variables = self.venv.activated(base_variables(self.plan))
-        return self.venv.activated(with_project_variables(step, self.plan, variables, self.plan.project))
+        variables = self.venv.activated(base_variables(self.workspace))
+        return self.venv.activated(with_project_variables(step, self.workspace, variables, self.workspace.project))
 
     def set_up(self, step: Step) -> None:
         plan = self.plan
@@ -33,11 +34,17 @@ class Testbed:
         self.venv.create(step, with_pip=bool(plan.before_test) or "pip" in plan.test_command)
         variables = self.variables(step)
         if plan.before_test:
-            run_before(step, "before-test", plan.expand(plan.before_test, wheel=self.wheel), variables, plan.project)
+            run_before(
+                step,
+                "before-test",
+                plan.workspace.expand(plan.before_test, wheel=self.wheel),
+                variables,
+                plan.workspace.project,
+            )
         extras = f"[{','.join(plan.test_extras)}]" if plan.test_extras else ""
         # before-test may have installed another copy of the project.
         wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]
-        wanted += [word for each in plan.test_requires for word in _words(plan.expand(each))]
+        wanted += [word for each in plan.test_requires for word in _words(plan.workspace.expand(each))]
         self.venv.install(step, "the wheel and the test requirements", wanted, variables)
 
     def refresh_sources(self, step: Step) -> None:
@@ -45,7 +52,7 @@ class Testbed:
         shutil.rmtree(self.cwd, ignore_errors=True)
         self.cwd.mkdir(parents=True)
         for name in self.plan.test_sources:
-            source, copy = self.plan.project / name, self.cwd / name
+            source, copy = self.workspace.project / name, self.cwd / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
                 shutil.copytree(source, copy, dirs_exist_ok=True, ignore_dangling_symlinks=True)
@@ -68,12 +75,12 @@ class Testbed:
         stdout: IO[bytes] | None = None,
     ) -> Done:
         self.refresh_sources(step)
-        expanded = self.plan.expand(command, wheel=self.wheel)
+        expanded = self.workspace.expand(command, wheel=self.wheel)
         return run(step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout)
 
     def failure(self, step: Step, option: str, command: str, done: Done) -> StageError:
-        expanded = self.plan.expand(command, wheel=self.wheel)
-        return command_failure(step, option, expanded, done, self.cwd, self.plan.project)
+        expanded = self.workspace.expand(command, wheel=self.wheel)
+        return command_failure(step, option, expanded, done, self.cwd, self.workspace.project)
 
     def output_of(self, step: Step, option: str, command: str, variables: Mapping[str, str]) -> tuple[bytes, float]:
         """Its standard output and its seconds."""
