@@ -8,6 +8,7 @@ from typing import Any, Literal
 from packaging.requirements import Requirement
 
 from allwheel._client.resources import Build
+from allwheel._driver.protocol import NO_EXTENSION
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
@@ -23,7 +24,6 @@ _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".
 # With these, Python is compiled, or the C is written at build time.
 _COMPILERS = ("cffi_modules", "ext_modules", "ext-modules", "mypyc", "cythonize", "nuitka", "pythran")
 _PURE = "it is pure Python"
-_NOTHING_TO_COMPILE = "has no compiled extension"
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Rebuild:
             self.result = "built"
         elif not build.failure:
             self.fail(f"Build {build.id} was cancelled. Run this again to start another.")
-        elif _NOTHING_TO_COMPILE in build.failure.cause and not _has_compiled_wheel(self.release):
+        elif build.failure.code == NO_EXTENSION and not _has_compiled_wheel(self.release):
             self.skip(f"{_PURE}, as its build showed")
         else:
             place = " on ".join(filter(None, [build.failure.stage or "the build", build.failure.level]))
