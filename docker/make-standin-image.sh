@@ -4,13 +4,13 @@
 #
 # usage: make-standin-image.sh [TAG]      (needs root, mmdebstrap and micromamba)
 #   ENGINE    podman or docker; by default podman if it is installed
-#   PYTHONS   versions to install; cibuildwheel itself needs 3.9
+#   PYTHONS   versions to install, with t for free-threaded; cibuildwheel itself needs 3.9
 #   EXTRAS    more conda-forge packages, such as "gfortran=14 rust"
 set -euo pipefail
 
 tag=${1:-localhost/allwheel-standin:latest}
 engine=${ENGINE:-$(command -v podman >/dev/null && echo podman || echo docker)}
-pythons=${PYTHONS:-3.9 3.10 3.11 3.12 3.13}
+pythons=${PYTHONS:-3.9 3.10 3.11 3.12 3.13 3.14t 3.14}
 extras=${EXTRAS:-}
 ca_bundle=/etc/ssl/certs/ca-certificates.crt
 
@@ -66,8 +66,11 @@ SPECS
 
 for version in $pythons; do
   echo "== Python $version"
-  prefix=/opt/python/cp${version/./}-cp${version/./}
-  conda_environment "$prefix" "python=$version" pip
+  abi=cp${version/./}
+  prefix=/opt/python/${abi%t}-$abi
+  packages=("python=${version%t}" pip)
+  [[ $version != *t ]] || packages+=(python-freethreading)
+  conda_environment "$prefix" "${packages[@]}"
   # Extensions get the flags of manylinux's Pythons, and no path into conda's own libraries.
   for data in "$root$prefix/lib/python$version"/_sysconfigdata_*.py; do
     cat >> "$data" <<'FLAGS'
