@@ -53,6 +53,6 @@ class UnavailableError(AllwheelError):
 class NoAnswerError(UnavailableError):
     """Keeps the cause apart, for a caller that has advice of its own."""
 
-    def __init__(self, cause: str, *, advice: str) -> None:
-        super().__init__(f"{cause} {advice}")
+    def __init__(self, cause: str, *, advice: str = "") -> None:
+        super().__init__(f"{cause} {advice}".rstrip())
         self.cause = cause

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from allwheel._client.connection import DiskFullError, RefusalError
@@ -21,9 +22,13 @@ _LONGEST_MESSAGE = 20_000
 _log = logging.getLogger("allwheel.worker")
 
 
-def attempt(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Outcome:
+def attempt(
+    lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path, *, disposable: bool
+) -> Outcome:
+    """A `disposable` worker may run the project's before-all on its own machine."""
     try:
-        return Outcome(success=_run(lease, assignment, runner, settings, folder))
+        job = _fetch_job(lease, assignment, folder, disposable)
+        return Outcome(success=_run(lease, job, runner, settings, folder))
     except CancelledError:
         return Outcome()
     except BuildError as error:
@@ -53,27 +58,31 @@ def _failed(
     return Outcome(failure=failure, try_again=try_again)
 
 
-def _run(lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
+def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: bool) -> Job:
     # The report names the source, so the file keeps its name where that is a safe one.
     name = assignment.source_filename
     name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
     tested = assignment.wheel
-    job = Job(
+    configuration = _configuration(assignment)
+    return Job(
         source=lease.fetch(assignment.source_sha256, folder / "source" / name),
-        configuration=_configuration(assignment),
+        configuration=replace(configuration, before_all_was_given=True) if disposable else configuration,
         target=Target(assignment.python, assignment.arch),
         levels=LevelChoice(in_order(assignment.shipped), in_order(assignment.untested), in_order(assignment.left_out)),
         build_tag=assignment.build_tag,
         wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
         project_name=assignment.project,
     )
+
+
+def _run(lease: Lease, job: Job, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
     workdir, output = folder / "work", folder / "output"
     workdir.mkdir()
     output.mkdir()
     result = run_job(job, runner, settings, workdir, output, lease.listen, lease.cancel)
 
     def stored(path: Path | None) -> StoredFile | None:
-        return StoredFile(filename=path.name, sha256=lease.upload(path)) if path and not tested else None
+        return StoredFile(filename=path.name, sha256=lease.upload(path)) if path and not job.wheel else None
 
     return Success(wheel=stored(result.wheel), symbols=stored(result.symbols), report=lease.upload(result.report_path))
 

@@ -153,12 +153,10 @@ class Worker:
         _log.info("Job %s of build %s starts", lease.job_id, assignment.build_tag)
         if self._one_job:
             self._drain()
-        if self._disposable:
-            assignment.options["before-all-was-given"] = True
         folder = self._slot.jobs_dir / str(lease.job_id)
         try:
             with lease.kept_alive():
-                outcome = attempt(lease, assignment, self._runner, self._settings, folder)
+                outcome = attempt(lease, assignment, self._runner, self._settings, folder, disposable=self._disposable)
                 lease.finish(outcome)
         finally:
             remove_tree(folder)

@@ -1,7 +1,7 @@
 """`allwheel submit`: sends a project to a farm."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,9 +9,6 @@ from allwheel._cli.build import fetched
 from allwheel._cli.connect import connect
 from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.following import follow_up, waiting_flags
-
-if TYPE_CHECKING:
-    pass
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -98,6 +98,8 @@ class SentEvent(Event):
     """An event with its time, and with the limits of what the service stores."""
 
     time: Annotated[float, Field(ge=0, le=2**33)]
+    # Any kind, so that a newer worker keeps its job.
+    kind: Label  # type: ignore[assignment]
     stage: Label
     level: Label | None = None
     text: Annotated[str, AfterValidator(encodable)] = ""

@@ -31,6 +31,9 @@ class StageError(Exception):
     code: str | None = None
     instruction: str = ""
 
+    def __str__(self) -> str:
+        return self.cause
+
     def as_stop(self) -> Stop:
         stage, level = self.step.stage, self.step.level
         return Stop(self.cause, stage, level, self.log_tail, self.bad_input, self.code, self.instruction)
