@@ -92,6 +92,8 @@ class LevelPlan:
     """Its place among its architecture's levels."""
     flags: list[str]
     rust_flags: list[str]
+    macros: list[str]
+    """What a C compiler defines for its features."""
     runs: bool
     named: bool
     """Asked for by name, so never left out."""
@@ -134,6 +136,8 @@ class BuildPlan:
     before_build: str
     benchmark_command: str
     drop_flags: list[str]
+    keep_baseline: list[str]
+    exclude_libraries: list[str]
     fp_contract: bool
     debug_symbols: bool
     pgo: bool
@@ -171,6 +175,8 @@ class Binary:
     seen_by_shim: bool = False
     variants: dict[str, str] = field(default_factory=dict)
     guarded_levels: list[str] = field(default_factory=list)
+    baseline_reason: str = ""
+    """Why it is an ordinary file of the lowest level, where it would otherwise have variants."""
 
 
 @dataclass(frozen=True)

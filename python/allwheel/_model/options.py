@@ -68,6 +68,12 @@ class Options:
     drop_flags: tuple[str, ...] = _option(
         "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
     )
+    keep_baseline: tuple[str, ...] = _option(
+        "list", "Pattern of binaries, by path in the wheel, to ship once as ordinary files of the lowest level."
+    )
+    exclude_libraries: tuple[str, ...] = _option(
+        "list", "Name or pattern of a library that auditwheel must not copy into the wheel."
+    )
     must_contain: tuple[str, ...] = _option(
         "list", "Module or library that the wheel must have. For a requirement, the published wheel's are added."
     )

@@ -41,6 +41,8 @@ class BinaryReport(_Part):
     """By level, what the instruction audit found."""
     guarded_levels: list[str] = []
     """Levels at which the project compiled all of it above the level, and so must guard its import."""
+    baseline_reason: str = ""
+    """Why it is an ordinary file of the lowest level, where it would otherwise have variants."""
 
 
 class Report(_Part):

@@ -59,6 +59,7 @@ def binary_reports(binaries: list[Binary], findings: list[Finding]) -> list[Bina
             seen_by_shim=binary.seen_by_shim,
             variants=binary.variants,
             guarded_levels=binary.guarded_levels,
+            baseline_reason=binary.baseline_reason,
             features_above_level={
                 each.level.name: list(each.above) for each in findings if each.above and each.binary is binary
             },

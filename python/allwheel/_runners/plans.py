@@ -60,6 +60,8 @@ def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: l
         before_build=options.before_build,
         benchmark_command=options.benchmark_command,
         drop_flags=list(options.drop_flags),
+        keep_baseline=list(options.keep_baseline),
+        exclude_libraries=list(options.exclude_libraries),
         fp_contract=options.fp_contract,
         debug_symbols=options.debug_symbols,
         pgo=options.pgo,
@@ -79,6 +81,7 @@ def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: l
         if _is_source(path.suffix)
     ]
     choices = [options.package_dir, plan.config_settings, plan.drop_flags, plan.fp_contract, plan.debug_symbols]
+    choices += [plan.keep_baseline, plan.exclude_libraries]
     key = json.dumps([inputs, builder, choices, [(level.name, level.flags) for level in plan.levels]])
     return replace(plan, cache_key=hashlib.sha256(key.encode()).hexdigest())
 
@@ -95,6 +98,7 @@ def _level_plan(level: Level, choice: LevelChoice, options: Options) -> LevelPla
         index=index,
         flags=list(level.flags),
         rust_flags=list(level.rust_flags),
+        macros=sorted(level.macros),
         runs=level not in choice.untested,
         named=level.name in options.levels,
         qemu_cpu=level.qemu_cpu,

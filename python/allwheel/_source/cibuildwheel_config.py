@@ -3,6 +3,7 @@
 Many of the others run commands or read files outside the container, so cibuildwheel itself never sees them.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -28,6 +29,7 @@ ALLOWED_KEYS = (
 )
 _STRUCTURE = {"linux", "overrides", "select", "inherit"}
 _OTHER_PLATFORMS = {"macos", "windows", "android", "ios", "pyodide"}
+_REPAIR = "repair-wheel-command"
 _ORIGIN = "the cibuildwheel configuration"
 
 
@@ -45,9 +47,13 @@ def read_config(config: object, target: Target) -> Inherited:
     ignored: set[str] = set()
     for table in _tables_for(_table(config), target.identifier):
         taken = check_given({key: _listed(key, table[key]) for key in ALLOWED_KEYS if key in table}, _ORIGIN)
+        if _REPAIR in table:
+            taken |= check_given({"exclude-libraries": _excluded_by(table[_REPAIR])}, _ORIGIN)
         rules = _inherit_rules(table.get("inherit", {}))
         for key, value in taken.items():
-            options[key] = _inherit(key, options.get(key), value, rules.get(key))
+            options[key] = _inherit(
+                key, options.get(key), value, rules.get(_REPAIR if key == "exclude-libraries" else key)
+            )
         if target.image_key in table:
             image = check_given({"image": table[target.image_key]}, _ORIGIN)["image"]
         ignored |= table.keys() - {*ALLOWED_KEYS, *_STRUCTURE, *_OTHER_PLATFORMS}
@@ -80,6 +86,12 @@ def _listed(key: str, value: object) -> object:
     if SPECS[key].shape != "list" or not isinstance(value, str):
         return value
     return split_words(value.replace(",", " ") if key == "test-extras" else value)
+
+
+def _excluded_by(repair_command: object) -> list[str]:
+    """The values of auditwheel's --exclude. The command may be any shell script, so only those words are read."""
+    script = " ".join(map(str, repair_command)) if isinstance(repair_command, list) else str(repair_command)
+    return re.findall(r"""(?<!\S)--exclude(?:=|(?:\s|\\\n)+)["']?([^\s"';&|)]+)""", script)
 
 
 def _inherit_rules(inherit: object) -> Mapping[str, Any]:

@@ -154,10 +154,14 @@ class Builder:
         )
         command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
         command += ["--disable-isa-ext-check"] if level.index else []
+        command += [f"--exclude={library}" for library in self.plan.exclude_libraries]
         # A project's own policy belongs to the image that it releases from, which need not be this one.
         policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
         tools = {**first_on_path(self.workspace.toolbox / "tools", variables), **policy}
-        advice = " If it misses a library, install that in before-all, or add its folder to LD_LIBRARY_PATH."
+        advice = (
+            " If it misses a library, install that in before-all, add its folder to LD_LIBRARY_PATH, or, if another "
+            "package provides it, name it in exclude-libraries."
+        )
         must_run(step, "auditwheel", command, tools, wheel.parent, advice)
         return next(repaired.glob("*.whl"))
 
