@@ -27,3 +27,9 @@ def read_manifest(wheel: zipfile.ZipFile) -> Manifest | None:
 def installed_path(name: str) -> str:
     """Where a wheel's file lies below site-packages."""
     return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)
+
+
+def from_site_packages(name: str) -> str:
+    """The same, in a virtual environment, for a file that may be installed elsewhere below the prefix."""
+    name = re.sub(r"^[^/]+\.data/data/", "../../../", installed_path(name))
+    return re.sub(r"^[^/]+\.data/scripts/", "../../../bin/", name)

@@ -7,7 +7,7 @@ from pathlib import Path
 from allwheel._cpu.levels import Level
 from allwheel._driver.protocol import Binary, Delivery, Verification, VerifyPlan
 from allwheel._errors import BuildError
-from allwheel._model.manifest import installed_path
+from allwheel._model.manifest import from_site_packages
 from allwheel._runners.base import Session
 from allwheel._runners.toolbox import write_plan
 from allwheel._wheel.audit import Finding
@@ -22,8 +22,8 @@ def fill_inbox(workdir: Path, plan: VerifyPlan, wheel: Path, binaries: list[Bina
 
 
 def _as_installed(binary: Binary) -> Binary:
-    variants = {level: installed_path(file) for level, file in binary.variants.items()}
-    return replace(binary, path=installed_path(binary.path), variants=variants)
+    variants = {level: from_site_packages(file) for level, file in binary.variants.items()}
+    return replace(binary, path=from_site_packages(binary.path), variants=variants)
 
 
 def verify(session: Session, inbox: Path, levels: list[Level]) -> Verification:

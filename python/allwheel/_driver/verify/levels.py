@@ -73,7 +73,8 @@ class _Verifier:
             done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
             if done.status:
                 raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
-            self._require_loaded(step, level, "test-command")
+            if not self._require_loaded(step, level, "test-command"):
+                return Run("imported", note="test-command loaded only binaries that stay at the baseline")
             return tested(done)
 
     def _import(self, step: Step, level: LevelPlan) -> None:
@@ -103,10 +104,13 @@ class _Verifier:
                 "-ffast-math does at link time. To prevent that, put the flag in drop-flags."
             )
 
-    def _require_loaded(self, step: Step, level: LevelPlan, what: str) -> None:
+    def _require_loaded(self, step: Step, level: LevelPlan, what: str) -> bool:
+        """False if the run loaded the wheel, but none of this level's own code."""
         loaded = self.subject.levels_loaded()
         if level.name in loaded:
-            return
+            return True
+        if not loaded and self.subject.loaded_a_kept_binary():
+            return level == self.plan.levels[0]
         if loaded:
             cause = f"{what} loaded {', '.join(sorted(loaded))} instead. It must leave ALLWHEEL_LEVEL as it is."
         else:
@@ -161,7 +165,9 @@ class _Verifier:
         if obstacle:
             # Opening the variants still runs their constructors.
             wanted = {*imports.modules, *imports.libraries}
-            variants = [each.variants[level.name] for each in self.subject.binaries if each.path in wanted]
+            variants = [
+                each.variants.get(level.name, each.path) for each in self.subject.binaries if each.path in wanted
+            ]
             _, also = emulator.attempt(self.subject.import_command(Imports(libraries=variants)))
             so_far = Run("not run" if also else "loaded", note=obstacle.note)
         wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Collection, Mapping
@@ -31,20 +32,33 @@ class Subject:
         self.workspace = self.plan.workspace
         self.testbed = Testbed(self.plan, Path(self.workspace.root, "testbed"), self.workspace.inbox / delivery.wheel)
         self.binaries = delivery.binaries
-        self.levels = {level for each in self.binaries for level in each.variants}
+        self.levels = {level for each in self.binaries for level in each.variants} or {self.plan.levels[0].name}
+        self._kept = {each.path for each in self.binaries if each.baseline_reason}
         self.trace = self.testbed.folder / "trace"
         self._files = {name for each in self.binaries for name in (each.path, *each.variants.values())}
 
     def own_name(self, file: str) -> str | None:
         """The name in the wheel of a file that was loaded, if it is the wheel's."""
-        site, path = self.testbed.venv.site_packages.resolve(), Path(file).resolve()
-        name = str(path.relative_to(site)) if site in path.parents else None
+        name = os.path.relpath(Path(file).resolve(), self.testbed.venv.site_packages.resolve())
         return name if name in self._files else None
 
     def traced(self, variables: Mapping[str, str], level: str = "") -> dict[str, str]:
         """Starts a new trace, and returns the variables for a run that writes to it."""
         self.trace.write_bytes(b"")
-        return {**variables, "_ALLWHEEL_TRACE": str(self.trace), "ALLWHEEL_LEVEL": level}
+        for log in self._loader_logs():
+            log.unlink()
+        # With no forwarder to tell of a binary, the loader does.
+        loader = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self.trace}.loader"} if self._kept else {}
+        return {**variables, **loader, "_ALLWHEEL_TRACE": str(self.trace), "ALLWHEEL_LEVEL": level}
+
+    def _loader_logs(self) -> list[Path]:
+        return list(self.trace.parent.glob(f"{self.trace.name}.loader.*"))
+
+    def loaded_a_kept_binary(self) -> bool:
+        """Whether the traced run loaded one of those that stay at the baseline."""
+        logs = (log.read_text(errors="surrogateescape") for log in self._loader_logs())
+        files = {file for log in logs for file in re.findall(r"calling init: (.*)", log)}
+        return any(self.own_name(file) in self._kept for file in files)
 
     def levels_loaded(self) -> set[str]:
         entries = (line.partition(" ") for line in set(self.trace.read_text(errors="surrogateescape").splitlines()))
@@ -53,11 +67,11 @@ class Subject:
     def imports(self, level: str) -> Imports:
         """A module that is wholly above the level is left to its package, which must guard it."""
         guarded = [each.path for each in self.binaries if level in each.guarded_levels]
-        forwarded = [each for each in self.binaries if each.variants and each.path not in guarded]
+        own = [each for each in self.binaries if (each.variants or each.baseline_reason) and each.path not in guarded]
         return Imports(
             packages=packages_of(guarded),
-            modules=[each.path for each in forwarded if each.kind == "module"],
-            libraries=[each.path for each in forwarded if each.kind == "library"],
+            modules=[each.path for each in own if each.kind == "module"],
+            libraries=[each.path for each in own if each.kind == "library"],
         )
 
     def import_command(self, imports: Imports, tolerated: Collection[str] = ()) -> str:
