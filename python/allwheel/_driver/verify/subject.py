@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +35,15 @@ class Subject:
         self.levels = {level for each in self.binaries for level in each.variants} or {self.plan.levels[0].name}
         self._kept = {each.path for each in self.binaries if each.baseline_reason}
         self.trace = self.testbed.folder / "trace"
-        self._files = {name for each in self.binaries for name in (each.path, *each.variants.values())}
+
+    @cached_property
+    def _names(self) -> dict[Path, str]:
+        names = (name for each in self.binaries for name in (each.path, *each.variants.values()))
+        return {(self.testbed.venv.site_packages / name).resolve(): name for name in names}
 
     def own_name(self, file: str) -> str | None:
         """The name in the wheel of a file that was loaded, if it is the wheel's."""
-        name = os.path.relpath(Path(file).resolve(), self.testbed.venv.site_packages.resolve())
-        return name if name in self._files else None
+        return self._names.get(Path(file).resolve())
 
     def traced(self, variables: Mapping[str, str], level: str = "") -> dict[str, str]:
         """Starts a new trace, and returns the variables for a run that writes to it."""
