@@ -27,6 +27,7 @@ from allwheel_service.errors import not_found, row_id
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
+from allwheel_service.reports import proofs_of_build
 
 
 def build_row(session: Session, build_id: str) -> BuildRow:
@@ -188,6 +189,7 @@ class Views:
             jobs=jobs,
             wheels=[self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
             url=f"{self.base_url}/builds/{row.id}",
+            proof="; ".join(map(str, proofs_of_build(self._farm, row))) or None,
         )
 
     def _job(self, row: JobRow) -> JobStatus:

@@ -55,7 +55,7 @@ def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
     assert status == 0, screens[-1]
     for level in LEVELS:
         assert any(re.search(rf"level +compile(?s:.*){level} +running", screen) for screen in screens)
-        assert re.search(rf"{level} +(native|emulated) +[\d.]+ kB +-", screens[-1])
+        assert re.search(rf"{level} +imported natively.* [\d.]+ kB +-", screens[-1])
     assert re.search(r"level +proof +size +gain", screens[-1])
     assert re.search(r"Took .*: prepare .*compile ", screens[-1])
     assert "running" not in screens[-1]

@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 from allwheel._client.worker_protocol import BATCH_EVENTS
 from allwheel._cpu.levels import levels_of
@@ -80,7 +81,7 @@ def _level(name, speed, proof, size=96_000):
         name=name,
         proof=proof,
         native=Run(outcome="not run", note="no machine here has this level") if proof == "not run" else tested,
-        emulated=tested.model_copy(update={"cpu": "Haswell"}) if proof == "emulated" else not_run,
+        emulated=replace(tested, cpu="Haswell") if proof == "emulated" else not_run,
         size=size,
         differs_from_below=bool(size),
         gain=speed and _gain(speed),

@@ -10,6 +10,7 @@ import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary
 from allwheel._errors import InputError
 from allwheel._model.report import Report
@@ -34,7 +35,7 @@ def main() -> int:
     with redirect_stdout(io.StringIO()) as summary:
         for report in result["reports"]:
             print_summary(Report.model_validate(report))
-    print(summary.getvalue())
+    print(plain(summary.getvalue()))  # Wrapping a cell may have begun a line with a command.
     # Indented, it is a code block, whatever a project's warnings hold.
     _append("GITHUB_STEP_SUMMARY", textwrap.indent(summary.getvalue(), "    "))
     _append("GITHUB_OUTPUT", f"wheels={json.dumps(result['wheels'])}")

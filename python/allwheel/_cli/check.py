@@ -1,10 +1,16 @@
 """`allwheel check`: is this wheel portable?"""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from allwheel._cli.output import plain
 from allwheel._cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from allwheel._pipeline.check import CheckReport
 
 
 @click.command(
@@ -42,16 +48,18 @@ def check(wheel: Path, runner: str, as_json: bool, verbose: bool, **given: str |
     if as_json:
         click.echo(report.model_dump_json(indent=2))
     else:
-        for run in report.runs:
-            click.echo(f"{run.cpu} ({run.level}): {run.outcome}{f', {run.note}' if run.note else ''}")
-        for each in report.audit:
-            uses = "; ".join(f"{feature}: {example}" for feature, example in each.features_above_level.items())
-            click.echo(
-                f"{each.file} goes above {each.level}, {'with a' if each.checks_cpu else 'with no'} CPU check. {uses}"
-            )
-        click.echo(f"Lowest CPU that it ran on: {report.lowest_cpu or 'none' if report.runs else 'not emulated'}")
-        click.echo(f"{report.wheel}: {report.verdict}. {report.reason}")
+        click.echo(plain("\n".join(_lines(report))))
     raise click.exceptions.Exit(0 if report.verdict == "portable" else 1)
+
+
+def _lines(report: "CheckReport") -> Iterator[str]:
+    for run in report.runs:
+        yield f"{run.cpu} ({run.level}): {run.outcome}{f', {run.note}' if run.note else ''}"
+    for each in report.audit:
+        uses = "; ".join(f"{feature}: {example}" for feature, example in each.features_above_level.items())
+        yield f"{each.file} goes above {each.level}, {'with a' if each.checks_cpu else 'with no'} CPU check. {uses}"
+    yield f"Lowest CPU that it ran on: {report.lowest_cpu or 'none' if report.runs else 'not emulated'}"
+    yield f"{report.wheel}: {report.verdict}. {report.reason}"
 
 
 COMMANDS: list[click.Command] = [check]

@@ -36,6 +36,8 @@ def print_build(build: "Build") -> None:
         levels = [f"{level} (not run)" if level in job.untested_levels else level for level in job.levels]
         rows.append((job.python, job.arch, job.state, job.worker or "", ", ".join(levels), doing))
     print_table(("python", "arch", "state", "worker", "levels", "now"), rows)
+    if build.proof:
+        click.echo(plain(f"Proof: {build.proof}."))
     for wheel in build.wheels:
         click.echo(f"{wheel.url} (yanked)" if wheel.yanked else wheel.url)
     if build.failure:
@@ -46,8 +48,11 @@ def print_builds(builds: Sequence["Build"]) -> None:
     if not builds:
         click.echo("There are no builds. Send one with 'allwheel submit'.")
         return
-    rows = [(each.id, _title(each), each.state, f"{each.created_at.astimezone():%Y-%m-%d %H:%M}") for each in builds]
-    print_table(("build", "project", "state", "submitted"), rows)
+    rows = [
+        (each.id, _title(each), each.state, f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", each.proof or "")
+        for each in builds
+    ]
+    print_table(("build", "project", "state", "submitted", "proof"), rows)
 
 
 def print_workers(workers: Sequence["Worker"]) -> None:

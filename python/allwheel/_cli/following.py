@@ -79,9 +79,12 @@ def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
 
 
 def _print_summaries(client: "FullClient", build: "Build") -> None:
+    from allwheel._model.proof import proof_sentences
+
     for job in build.jobs:
         if job.tests_only:
-            click.echo(f"\nThe abi3 wheel passed on Python {job.python} ({job.arch}) too.")
+            proofs = " ".join(proof_sentences(client.report(job.id)))
+            click.echo(plain(f"\nThe abi3 wheel also ran on Python {job.python}. {proofs}"))
         else:
             print_summary(client.report(job.id))
 

@@ -6,6 +6,7 @@ import sys
 import click
 
 from allwheel._cli import build, check, cpu, doctor, farm, init, operators, remote, submit
+from allwheel._cli.output import plain
 from allwheel._errors import AllwheelError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -40,7 +41,7 @@ def main() -> None:
     try:
         sys.exit(cli(prog_name="allwheel", standalone_mode=False))
     except AllwheelError as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(plain(f"Error: {error}"), err=True)
         sys.exit(error.exit_status)
     except click.ClickException as error:
         error.show()

@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# GitHub's runner obeys "::name::" at the start of a line, and the older "##[name]" anywhere.
+_WORKFLOW_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:.*::)|##(?=\[)")
 
 
 def plain(text: object) -> str:
-    """Logs are other people's output, which must not steer this terminal."""
-    return _CONTROLS.sub("", str(text))
+    """Logs are other people's output, which must steer neither this terminal nor a CI job."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROLS.sub("", str(text)))
 
 
 def print_json(value: "BaseModel | Sequence[BaseModel]") -> None:

@@ -68,17 +68,17 @@ def print_summary(report: "Report") -> None:
     from rich.filesize import decimal
     from rich.table import Column, Table
 
-    from allwheel._model.report import describe, remarks
+    from allwheel._model.proof import proof_of
+    from allwheel._model.report import remarks
 
     click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
-    columns = [Column(heading, no_wrap=True) for heading in ("level", "proof", "size", "gain")]
-    table = Table(
-        *columns, "natively", "emulated", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0)
-    )
-    for level in report.levels:
-        size = "same as below" if level.differs_from_below is False else decimal(level.size)
-        row = (level.name, level.proof, size, _gain(level), describe(level.native), describe(level.emulated))
-        table.add_row(*map(plain, row))
+    level_column, size_column, gain_column = (Column(heading, no_wrap=True) for heading in ("level", "size", "gain"))
+    columns = (level_column, "proof", size_column, gain_column, "details")
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for place, level in enumerate(report.levels):
+        is_shared = place and level.differs_from_below is False
+        size = f"same code as {report.levels[place - 1].name}" if is_shared else decimal(level.size)
+        table.add_row(*map(plain, (level.name, proof_of(level, report), size, _gain(level), _details(level))))
     Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
     click.echo()
     if report.seconds:
@@ -90,6 +90,16 @@ def print_summary(report: "Report") -> None:
         click.echo("No gain was measured: there is no benchmark-command.")
     for remark in remarks(report):
         click.echo(plain(remark))
+
+
+def _details(level: "LevelReport") -> str:
+    from allwheel._model.report import details
+
+    native, emulated = details(level.native), details(level.emulated)
+    if emulated == native:
+        return native
+    place = f"on {level.emulated.cpu}: " if level.emulated.cpu else ""
+    return "; ".join(filter(None, [native, emulated and place + emulated]))
 
 
 def _gain(level: "LevelReport") -> str:

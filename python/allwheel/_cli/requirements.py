@@ -23,6 +23,7 @@ from allwheel._fetch.indexes import Indexes
 from allwheel._lockfiles.entries import LockFile
 from allwheel._lockfiles.package_options import read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
+from allwheel._model.proof import proof_sentences
 from allwheel._model.report import Report
 
 _FETCHES_AT_ONCE = 8
@@ -138,9 +139,9 @@ def _wait_for_all(client: FullClient, sent: list[Rebuild], output: Path | None, 
 
 def _notes(report: Report) -> list[str]:
     best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
-    proofs = ", ".join(f"{level.name} ({level.proof})" for level in report.levels)
     return [
-        f"{'Tested' if report.tests_ran else 'Only imported, for lack of a test-command,'} on {proofs}.",
+        *proof_sentences(report),
+        *([] if report.tests_ran else ["No tests ran: there is no test-command."]),
         *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
         *(f"Warning: {warning}" for warning in report.warnings),
     ]

@@ -128,6 +128,8 @@ class Build(Resource):
     """Empty until every job has succeeded."""
     url: str
     """Its page on the dashboard."""
+    proof: str | None = None
+    """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
 
     @property
     def finished(self) -> bool:

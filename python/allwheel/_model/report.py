@@ -21,7 +21,7 @@ class FileFacts(_Part):
 class LevelReport(_Part):
     name: str
     proof: Literal["emulated", "native", "not run"]
-    """The strongest evidence. An emulated level ran natively too."""
+    """Where it ran, be it only an import. An emulated level ran natively too. People are shown `proof_of`."""
     native: Run
     emulated: Run
     size: int = 0
@@ -77,10 +77,10 @@ class Report(_Part):
     """By stage."""
 
 
-def describe(run: Run) -> str:
+def details(run: Run) -> str:
+    """What there is to say of a run beyond its outcome."""
     counts = [f"{count} {word}" for count, word in ((run.passed, "passed"), (run.skipped, "skipped")) if count]
-    details = "; ".join(filter(None, [", ".join(counts), run.note]))
-    return f"{run.outcome} ({details})" if details else run.outcome
+    return "; ".join(filter(None, [", ".join(counts), run.note]))
 
 
 def remarks(report: Report) -> Iterator[str]:
@@ -99,10 +99,3 @@ def remarks(report: Report) -> Iterator[str]:
     if report.runner == "host":
         yield "Built by the host runner, which isolates nothing."
     yield from (f"Warning: {warning}" for warning in report.warnings)
-
-
-def summary_lines(report: Report) -> list[str]:
-    rows = [
-        f"{level.name}: native {describe(level.native)}; emulated {describe(level.emulated)}" for level in report.levels
-    ]
-    return [report.wheel.filename, *rows, *remarks(report)]

@@ -141,7 +141,7 @@ def run_job(
         ],
         seconds=monitor.seconds,
     )
-    return _deliver(job, product, Report.model_validate(monitor.redact.within(report.model_dump())), output)
+    return _deliver(job, product, monitor.redact.in_report(report), output)
 
 
 def _only(choice: LevelChoice, names: list[str]) -> LevelChoice:

@@ -2,12 +2,17 @@
 
 import base64
 import re
+from dataclasses import replace
 from urllib.parse import unquote
 
+from allwheel._model.report import LevelReport, Report
 from allwheel._model.settings import BuilderSettings
 
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_AFTER_SCHEME = re.compile(r"://\S+")
 _SHORTEST_SECRET = 4
+# Their values are names that programs read, and cannot hold a credential.
+_NAMING_OPTIONS = ("name", "version", "python", "archs", "levels", "package-dir", "test-sources")
 
 
 class Redactor:
@@ -25,10 +30,34 @@ class Redactor:
             text = text.replace(secret, "****")
         return _USER_IN_URL.sub("****", text)
 
-    def within(self, data: object) -> object:
-        """Redacts every string of JSON-like data."""
-        if isinstance(data, dict):
-            return {key: self.within(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self.within(item) for item in data]
-        return self(data) if isinstance(data, str) else data
+    def in_report(self, report: Report) -> Report:
+        """Masks free text only. A short password may also be a part of an outcome, a name or a digest."""
+        options = {
+            key: value if key in _NAMING_OPTIONS else self._in_value(value) for key, value in report.options.items()
+        }
+        masked = {
+            "warnings": list(map(self, report.warnings)),
+            "options": options,
+            "image": report.image and self._in_urls(report.image),
+            "build_requirements": list(map(self._in_urls, report.build_requirements)),
+            "levels": list(map(self._in_level, report.levels)),
+        }
+        return report.model_copy(update=masked)
+
+    def _in_level(self, level: LevelReport) -> LevelReport:
+        masked = {
+            "native": replace(level.native, note=self(level.native.note)),
+            "emulated": replace(level.emulated, note=self(level.emulated.note)),
+            "flags": [replace(change, flag=self(change.flag)) for change in level.flags],
+        }
+        return level.model_copy(update=masked)
+
+    def _in_urls(self, text: str) -> str:
+        return _AFTER_SCHEME.sub(lambda url: self(url[0]), text)
+
+    def _in_value(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: self._in_value(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self._in_value, value))
+        return self(value) if isinstance(value, str) else value

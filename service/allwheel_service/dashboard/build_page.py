@@ -1,8 +1,6 @@
 """What a build's page shows."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from allwheel._cpu.levels import ARCHS, LEVELS
@@ -13,6 +11,7 @@ from allwheel_service.dashboard.installing import pip_line_for
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow, WorkerRow
+from allwheel_service.reports import stored_report
 from allwheel_service.views import Views, build_row
 
 # The page starts with this many of the log's last lines, and fetches earlier ones when they are wanted.
@@ -51,16 +50,16 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
     rows = build_row(views.session, build_id).jobs
     build = views.build(build_id)
     job = next(job for job in build.jobs if job.id == job_id)
-    reports = {str(row.id): report for row in rows if (report := _report_of(farm, row))}
+    reports = {str(row.id): report for row in rows if (report := stored_report(farm, row.report_sha256))}
     emulated_jobs = {str(row.id) for row in rows if _is_emulated(views, row)}
     failed_job = next((job for job in build.jobs if job.failure), None)
     report = reports.get(job.id)
-    tables = grid.tables(build, reports, emulated_jobs)
+    tables = grid.tables(build, reports)
     return {
         "build": build,
         "job": job,
         "tables": tables,
-        "proofs": {cell.proof for table in tables for row in table.rows for cell in row.cells if cell.proof},
+        "has_proofs": any(cell.proof for table in tables for row in table.rows for cell in row.cells),
         "emulated_jobs": emulated_jobs,
         "summaries": _SUMMARIES,
         "failed_job": failed_job,
@@ -70,17 +69,6 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "report": report,
         **(_report_parts(report) if report else {}),
     }
-
-
-def _report_of(farm: Farm, job: JobRow) -> Report | None:
-    """An unpublished build's reports expire."""
-    path = job.report_sha256 and farm.store.path(job.report_sha256)
-    return _parsed(path) if path and path.exists() else None
-
-
-@lru_cache(maxsize=128)
-def _parsed(path: Path) -> Report:
-    return Report.model_validate_json(path.read_bytes())
 
 
 def _is_emulated(views: Views, job: JobRow) -> bool:

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from rich.filesize import decimal
 
+from allwheel._model.report import details
 from allwheel_service.dashboard import grid
 
 
@@ -52,6 +53,7 @@ def _level_span(levels: list[str], among: list[str]) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     "counted": _counted,
+    "details": details,
     "doing": grid.doing,
     "duration": _duration,
     "file_name": _file_name,

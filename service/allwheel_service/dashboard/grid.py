@@ -6,6 +6,7 @@ from datetime import datetime
 
 from allwheel._client.resources import Build, JobStatus, StageStatus
 from allwheel._cpu.levels import ARCHS
+from allwheel._model.proof import Proof, proof_of
 from allwheel._model.report import Report
 
 _DOING = {
@@ -19,7 +20,8 @@ _DOING = {
     "emulate": "Emulating",
     "compare": "Comparing",
 }
-_DONE = {"compile": "Compiled", "train": "Profiled", "verify": "Tested", "emulate": "Tested"}
+# Only the report tells whether a run was a test or an import.
+_DONE = {"compile": "Compiled", "train": "Profiled", "verify": "Ran", "emulate": "Ran"}
 _NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
 
 
@@ -30,7 +32,7 @@ class Cell:
     seconds: float = 0
     """Of its finished stages."""
     running_since: datetime | None = None
-    proof: str = ""
+    proof: Proof | None = None
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,12 @@ class Table:
     rows: list[Row]
 
 
-def tables(build: Build, reports: Mapping[str, Report], emulated_jobs: set[str]) -> list[Table]:
+def tables(build: Build, reports: Mapping[str, Report]) -> list[Table]:
     found = []
     for arch in sorted({job.arch for job in build.jobs}, key=ARCHS.index):
         jobs = [job for job in build.jobs if job.arch == arch]
         levels = list(dict.fromkeys(level for job in jobs for level in job.levels))
-        rows = [
-            Row(job, [_cell(job, level, reports.get(job.id), job.id in emulated_jobs) for level in levels])
-            for job in jobs
-        ]
+        rows = [Row(job, [_cell(job, level, reports.get(job.id)) for level in levels]) for job in jobs]
         found.append(Table(arch, levels, rows))
     return found
 
@@ -71,7 +70,7 @@ def stage_name(stage: str) -> str:
     return _NAMES.get(stage, stage.capitalize())
 
 
-def _cell(job: JobStatus, level: str, report: Report | None, is_emulated: bool) -> Cell:
+def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
     if level not in job.levels:
         return Cell("absent", "Not built")
     stages = [stage for stage in job.stages if stage.level == level]
@@ -80,28 +79,20 @@ def _cell(job: JobStatus, level: str, report: Report | None, is_emulated: bool) 
         return _reported_cell(level, report, seconds)
     if job.failure and job.failure.level == level:
         return Cell("failed", f"{stage_name(job.failure.stage or 'job')} failed", seconds)
-    return _cell_so_far(job, stages, seconds, _proof_so_far(job, level, stages, is_emulated))
+    return _cell_so_far(job, stages, seconds, Proof("not run", "not run") if level in job.untested_levels else None)
 
 
 def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
-    proof = next((each.proof for each in report.levels if each.name == level), None)
-    if not proof:
+    shipped = next((each for each in report.levels if each.name == level), None)
+    if not shipped:
         return Cell("absent", "No faster" if level in report.levels_pruned else "Left out", seconds)
-    if proof == "not run":
-        return Cell("untested", "Compiled", seconds, proof=proof)
-    return Cell("succeeded", "Passed" if report.tests_ran else "Imported", seconds, proof=proof)
+    proof = proof_of(shipped, report)
+    if proof.is_tested:
+        return Cell("succeeded", "Passed", seconds, proof=proof)
+    return Cell("untested", "Compiled" if shipped.native.outcome == "not run" else "Imported", seconds, proof=proof)
 
 
-def _proof_so_far(job: JobStatus, level: str, stages: list[StageStatus], is_emulated: bool) -> str:
-    """Only the report tells how far a run on the oldest CPU came."""
-    if level in job.untested_levels:
-        return "not run"
-    if any(stage.stage == "verify" and stage.state == "passed" for stage in stages):
-        return "emulated" if is_emulated else "native"
-    return ""
-
-
-def _cell_so_far(job: JobStatus, stages: list[StageStatus], seconds: float, proof: str) -> Cell:
+def _cell_so_far(job: JobStatus, stages: list[StageStatus], seconds: float, proof: Proof | None) -> Cell:
     if running := next((stage for stage in stages if stage.state == "running"), None):
         return Cell("running", _DOING.get(running.stage, "Running"), seconds, running.started_at, proof)
     if failed := next((stage for stage in stages if stage.state == "failed"), None):

@@ -17,8 +17,9 @@ from allwheel_service.dashboard.streams import Following
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import WheelRow
+from allwheel_service.reports import proofs_of_build, stored_proof
 from allwheel_service.routes.access import TheFarm, TheViews
-from allwheel_service.views import Views, build_row, job_row
+from allwheel_service.views import Views, build_row, job_row, published_wheels
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 
@@ -34,9 +35,12 @@ def builds(request: Request, viewer: Reader, project: str = "", state: str = "",
     return respond(request, viewer, Page("builds.html", _read_builds, (project.strip(), state, after)))
 
 
-def _read_builds(_farm: Farm, views: Views, project: str, state: str, after: str) -> dict[str, Any]:
+def _read_builds(farm: Farm, views: Views, project: str, state: str, after: str) -> dict[str, Any]:
+    page = views.builds(project=project, state=state, after=after, limit=_BUILDS_PER_PAGE)
+    succeeded = [build_row(views.session, each.id) for each in page.items if each.state == "succeeded"]
     return {
-        "page": views.builds(project=project, state=state, after=after, limit=_BUILDS_PER_PAGE),
+        "page": page,
+        "proofs": {str(row.id): proofs_of_build(farm, row) for row in succeeded},
         "filters": {"project": project, "state": state},
         "is_first_page": not after,
         "states": get_args(State),
@@ -97,7 +101,8 @@ def _read_project(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     for wheel in wheels:
         versions.setdefault(wheel.version, []).append(wheel)
     pip_lines = {version: pip_line_for(farm, views, files[0]) for version, files in versions.items()}
-    return {"project": project, "versions": versions, "pip_lines": pip_lines}
+    proofs = {row.filename: stored_proof(farm, row.report_sha256) for row in published_wheels(views.session, project)}
+    return {"project": project, "versions": versions, "pip_lines": pip_lines, "proofs": proofs}
 
 
 @router.get("/workers")

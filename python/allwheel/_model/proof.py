@@ -1,0 +1,61 @@
+"""The one wording for how far a wheel was shown to work. The terminal, the dashboard and the summaries all use it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from allwheel._model.report import LevelReport, Report
+
+_WEAKEST_FIRST = ("not run", "loaded", "imported", "tested")
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The outcomes of the runs on a real CPU and in QEMU."""
+
+    native: str
+    emulated: str
+    has_level_not_run: bool = False
+
+    @property
+    def is_tested(self) -> bool:
+        return "tested" in (self.native, self.emulated) and not self.has_level_not_run
+
+    @property
+    def is_tested_both_ways(self) -> bool:
+        return self.is_tested and self.native == self.emulated
+
+    def __str__(self) -> str:
+        places: dict[str, list[str]] = {}
+        for outcome, place in ((self.native, "natively"), (self.emulated, "under emulation")):
+            if outcome != "not run":
+                places.setdefault(outcome, []).append(place)
+        words = ", ".join(f"{outcome} {' and '.join(where)}" for outcome, where in places.items())
+        return f"{words}, but not on every level" if words and self.has_level_not_run else words or "not run"
+
+
+def proof_of(level: LevelReport, report: Report) -> Proof:
+    if report.built_under_emulation:
+        # What the report calls native ran in QEMU too.
+        return Proof("not run", level.native.outcome)
+    return Proof(level.native.outcome, level.emulated.outcome)
+
+
+def proof_of_wheel(report: Report) -> Proof:
+    """What holds for every level that ran."""
+    proofs = [proof_of(level, report) for level in report.levels if level.native.outcome != "not run"]
+    return Proof(
+        _weakest(each.native for each in proofs),
+        _weakest(each.emulated for each in proofs),
+        has_level_not_run=len(proofs) < len(report.levels),
+    )
+
+
+def proof_sentences(report: Report) -> list[str]:
+    levels: dict[Proof, list[str]] = {}
+    for level in report.levels:
+        levels.setdefault(proof_of(level, report), []).append(level.name)
+    return [f"{', '.join(names)}: {proof}." for proof, names in levels.items()]
+
+
+def _weakest(outcomes: Iterable[str]) -> str:
+    return min(outcomes, key=_WEAKEST_FIRST.index, default="not run")

@@ -1,0 +1,44 @@
+"""Reads the reports in the store. A stored file never changes, so what was read is kept."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from allwheel._model.proof import Proof, proof_of_wheel
+from allwheel._model.report import Report
+from allwheel_service.farm import Farm
+from allwheel_service.models import BuildRow
+
+
+def stored_report(farm: Farm, sha256: str | None) -> Report | None:
+    """An unpublished build's reports expire."""
+    path = sha256 and farm.store.path(sha256)
+    return _parsed(path) if path and path.exists() else None
+
+
+def stored_proof(farm: Farm, sha256: str | None) -> Proof | None:
+    """None if the report is lost or damaged, which must not take a whole list with it."""
+    try:
+        return _proof_in(farm.store.path(sha256)) if sha256 else None
+    except (OSError, ValidationError):
+        return None
+
+
+def proofs_of_build(farm: Farm, build: BuildRow) -> list[Proof]:
+    """Each proof that one of its jobs has, once. Empty unless it succeeded and every job's proof is known."""
+    if build.state != "succeeded":
+        return []
+    proofs = dict.fromkeys(stored_proof(farm, job.report_sha256) for job in build.jobs)
+    return [] if None in proofs else list(filter(None, proofs))
+
+
+@lru_cache(maxsize=128)
+def _parsed(path: Path) -> Report:
+    return Report.model_validate_json(path.read_bytes())
+
+
+# Apart from the reports, since a list has many more jobs than a page has.
+@lru_cache(maxsize=4096)
+def _proof_in(path: Path) -> Proof:
+    return proof_of_wheel(Report.model_validate_json(path.read_bytes()))
