@@ -24,7 +24,9 @@ chmod 755 "$work"
 root=$work/root
 
 echo "== base system"
-mmdebstrap --quiet --variant=apt --include=ca-certificates,make,git,pkg-config,patch,curl,xz-utils,bzip2,unzip \
+# The package lists stay: like manylinux's dnf, apt-get then installs with no update first.
+mmdebstrap --quiet --variant=apt --skip=cleanup/apt/lists \
+  --include=ca-certificates,make,git,pkg-config,patch,curl,xz-utils,bzip2,unzip \
   --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
   --dpkgopt='path-exclude=/usr/share/locale/*' bookworm "$root"
 # A site that is offline usually reaches its mirrors through a CA of its own.
