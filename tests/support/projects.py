@@ -86,7 +86,7 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     os.makedirs("out", exist_ok=True)
     subprocess.run(["sh", "-e", "build.sh"], check=True, env={**os.environ, **variables})
     python = "cp3%d" % sys.version_info[1]
-    tag = "%s-%s-linux_%s" % (python, python, os.uname().machine)
+    tag = "%s-%s%s-linux_%s" % (python, python, sys.abiflags, os.uname().machine)
     out = pathlib.Path("out")
     stem = "%s-1.0" % os.environ.get("WHEEL_NAME", "tiny")
     info = out / (stem + ".dist-info")

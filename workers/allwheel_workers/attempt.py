@@ -4,6 +4,7 @@ import errno
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from allwheel._client.connection import DiskFullError, RefusalError
 from allwheel._client.resources import Failure
@@ -28,6 +29,9 @@ def attempt(
     """A `disposable` worker may run the project's before-all on its own machine."""
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
+        # Another host runner may have a Python that this one lacks, but an image is the same everywhere.
+        if runner.name == "container":
+            job = replace(job, later_jobs=_held_back_by(assignment))
         return Outcome(success=_run(lease, job, runner, settings, folder))
     except CancelledError:
         return Outcome()
@@ -63,7 +67,7 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
     name = assignment.source_filename
     name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
     tested = assignment.wheel
-    configuration = _configuration(assignment)
+    configuration = _configuration(assignment.options)
     return Job(
         source=lease.fetch(assignment.source_sha256, folder / "source" / name),
         configuration=replace(configuration, before_all_was_given=True) if disposable else configuration,
@@ -72,6 +76,7 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
         build_tag=assignment.build_tag,
         wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
         project_name=assignment.project,
+        build_targets=tuple(Target(each.python, each.arch) for each in assignment.build_jobs),
     )
 
 
@@ -87,8 +92,16 @@ def _run(lease: Lease, job: Job, runner: Runner, settings: BuilderSettings, fold
     return Success(wheel=stored(result.wheel), symbols=stored(result.symbols), report=lease.upload(result.report_path))
 
 
-def _configuration(assignment: Assignment) -> Configuration:
+def _held_back_by(assignment: Assignment) -> dict[Target, Configuration]:
+    """An architecture's jobs wait for its first."""
+    jobs = [each for each in assignment.build_jobs if each.arch == assignment.arch]
+    if not jobs or jobs[0].python != assignment.python:
+        return {}
+    return {Target(each.python, each.arch): _configuration(each.options) for each in jobs[1:]}
+
+
+def _configuration(stored: dict[str, Any]) -> Configuration:
     try:
-        return Configuration.from_json(assignment.options)
+        return Configuration.from_json(stored)
     except TypeError as error:
         raise UnavailableError(f"This worker is older than the service ({error}). Upgrade it.") from None

@@ -9,6 +9,7 @@ from allwheel._cli.build import fetched
 from allwheel._cli.connect import connect
 from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.following import follow_up, waiting_flags
+from allwheel._cli.output import plain
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -38,6 +39,12 @@ def submit(
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
     """
+    from allwheel._model.report import describe_ignored
+    from allwheel._source.cibuildwheel_config import ignored_variables
+
+    # The farm never sees these, so its report cannot name them.
+    for line in describe_ignored((), ignored_variables()):
+        click.echo(plain(line), err=True)
     if requirements and source is None:
         from allwheel._cli.requirements import submit_requirements
 

@@ -78,6 +78,12 @@ class StoredFile(BaseModel):
     sha256: Digest
 
 
+class PlannedJob(BaseModel):
+    python: str
+    arch: str
+    options: dict[str, Any]
+
+
 class Assignment(BaseModel):
     project: str | None
     build_tag: str
@@ -91,6 +97,8 @@ class Assignment(BaseModel):
     source_sha256: Digest
     wheel: StoredFile | None
     """If set, the job only tests this wheel."""
+    build_jobs: list[PlannedJob] = []
+    """All jobs of the build, in order."""
 
 
 @dataclass(frozen=True, kw_only=True)

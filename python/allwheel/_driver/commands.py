@@ -95,6 +95,7 @@ def _relay(step: Step, pipe: IO[bytes], tail: deque[str], errors: list[str]) -> 
         if not errors and _ERROR.search(line):
             errors.append(line.strip()[:400])
         step.say("log", line)
+    pipe.close()
 
 
 def must_run(

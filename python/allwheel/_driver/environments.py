@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from . import pip_variables
 from .commands import must_run, run
 from .output import StageError, Step
 from .protocol import Workspace
@@ -52,11 +53,14 @@ def base_variables(workspace: Workspace) -> dict[str, str]:
 
 
 def _joined_bundle(workspace: Workspace) -> Path:
-    """These variables replace the system's authorities, and the operator's are meant to add to them."""
     joined = workspace.toolbox / "ca.pem"
-    if not joined.exists():
-        parts = [workspace.toolbox / "operator-ca.pem", *map(Path, _SYSTEM_BUNDLES)]
-        joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
+    return joined if joined.exists() else _write_bundle(workspace, joined)
+
+
+def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> Path:
+    """These variables replace the system's authorities, and the operator's and the project's are meant to add."""
+    parts = [*more, workspace.toolbox / "operator-ca.pem", *map(Path, _SYSTEM_BUNDLES)]
+    joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
     return joined
 
 
@@ -79,7 +83,8 @@ def with_project_variables(
         cause = f"the environment option {done.ending}. Write it as NAME=VALUE pairs, with quotes around spaces."
         raise StageError(step, cause, done.tail)
     pairs = (entry.partition("=") for entry in entries if entry)
-    return {name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")}
+    applied = {name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")}
+    return pip_variables.keeping_the_builders(variables, applied)
 
 
 def find_tool(workspace: Workspace, name: str) -> str | None:
@@ -113,10 +118,21 @@ class Venv:
             _INDEX_ADVICE,
         )
 
-    def install(self, step: Step, what: str, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
-        if arguments:
-            command = [self.uv(step), "pip", "install", "--python", str(self.python), *arguments]
-            must_run(step, f"installing {what}", command, variables, self.workspace.project, _INDEX_ADVICE)
+    def install(
+        self, step: Step, what: str, arguments: Sequence[str], variables: Mapping[str, str], *, for_build: bool = False
+    ) -> None:
+        if not arguments:
+            return
+        workspace, advice = self.workspace, _INDEX_ADVICE
+        pip = pip_variables.set_by_project(base_variables(workspace), variables)
+        if pip:
+            advice += f" The environment option sets {', '.join(pip)}, which this install follows."
+        if "PIP_CERT" in pip:
+            pip["PIP_CERT"] = str(_write_bundle(workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]))
+        command = [self.uv(step), "pip", "install", "--python", str(self.python)]
+        command += [*pip_variables.uv_flags(pip, arguments), *arguments]
+        variables = pip_variables.uv_variables(pip, variables, for_build=for_build)
+        must_run(step, f"installing {what}", command, variables, workspace.project, advice)
 
     def installed(self) -> list[str]:
         names = (folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info"))

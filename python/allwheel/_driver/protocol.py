@@ -16,6 +16,13 @@ MARKER = "::allwheel::"
 NO_EXTENSION = "no_extension"
 """The code of a failure: the project has nothing to compile."""
 STAGES = ("prepare", "compile", "train", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
+FOLLOWED_PIP_VARIABLES = (
+    *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
+    *("PIP_NO_BINARY", "PIP_ONLY_BINARY", "PIP_NO_DEPS"),
+    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX"),
+    *("PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_PROXY"),
+)
+"""Those of the `environment` option that the driver's installs follow. The host reports the others."""
 
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
@@ -30,6 +37,14 @@ def is_loadable(header: bytes, arch: str) -> bool:
     kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
     return (
         header.startswith(b"\x7fELF\x02") and machine == _ELF_MACHINES[arch] and kind in (ELF_EXECUTABLE, _ELF_SHARED)
+    )
+
+
+def missing_from_source(option: str, name: str) -> str:
+    """Either side may be the first to find it."""
+    return (
+        f"{option} names {name!r}, which is not in the source. Source distributions often leave "
+        "tests out: build from the repository, or set the option to something else."
     )
 
 
@@ -80,9 +95,15 @@ class Workspace:
         return self.work / f"level{level.index}"
 
     def expand(self, text: str, project: Path | None = None, wheel: Path | None = None) -> str:
+        """As in cibuildwheel, #{project} stands for the text {project}."""
         project = project or self.project
         values = {"project": project, "package": project / self.package_dir, "wheel": wheel}
-        return re.sub(r"(?<!\$)\{(project|package|wheel)\}", lambda found: str(values[found[1]] or found[0]), text)
+
+        def value_of(found: re.Match[str]) -> str:
+            escape, value = found[1], values[found[2]]
+            return found[0] if not value else found[0][1:] if escape else str(value)
+
+        return re.sub(r"(#?)(?<!\$)\{(project|package|wheel)\}", value_of, text)
 
 
 @dataclass(frozen=True)

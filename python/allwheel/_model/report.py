@@ -1,6 +1,6 @@
 """The report that goes with each wheel. Reports are stored, so a field is only ever added, with a default."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -61,6 +61,10 @@ class Report(_Part):
     build_requirements: list[str] = []
     options: dict[str, Any] = {}
     ignored_cibuildwheel_keys: list[str] = []
+    ignored_settings: dict[str, str] = {}
+    """What else the user set that was not followed, each with its reason."""
+    targets_not_built: list[str] = []
+    """What the project's cibuildwheel configuration selects beyond this build: identifiers, and other platforms."""
     levels: list[LevelReport]
     levels_left_out: list[str] = []
     levels_pruned: dict[str, Gain] = {}
@@ -98,4 +102,23 @@ def remarks(report: Report) -> Iterator[str]:
         yield f"Built and tested under emulation: no real {report.arch} CPU ran this wheel."
     if report.runner == "host":
         yield "Built by the host runner, which isolates nothing."
+    yield from describe_ignored(report.ignored_cibuildwheel_keys, report.ignored_settings)
+    if report.targets_not_built:
+        yield f"Not built, though the cibuildwheel configuration has them: {_by_platform(report.targets_not_built)}."
     yield from (f"Warning: {warning}" for warning in report.warnings)
+
+
+def describe_ignored(cibuildwheel_keys: Iterable[str], settings: Mapping[str, str]) -> Iterator[str]:
+    # The list has always had the image keys, though the job's own is followed unless `settings` has it.
+    if keys := [key for key in cibuildwheel_keys if not key.endswith("-image")]:
+        named = (f"{key} (apart from --exclude)" if key == "repair-wheel-command" else key for key in keys)
+        yield f"Ignored in the cibuildwheel configuration: {', '.join(named)}."
+    for reason in dict.fromkeys(settings.values()):
+        yield f"Ignored {', '.join(name for name, each in settings.items() if each == reason)}: {reason}."
+
+
+def _by_platform(targets: Iterable[str]) -> str:
+    pythons: dict[str, list[str]] = {}
+    for python, _, platform in (target.rpartition("-") for target in targets):
+        pythons.setdefault(platform, []).extend(filter(None, [python]))
+    return "; ".join(f"{platform} ({', '.join(each)})" if each else platform for platform, each in pythons.items())

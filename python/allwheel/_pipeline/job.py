@@ -3,7 +3,8 @@
 import shutil
 import threading
 import zipfile
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from allwheel._driver.protocol import Facts
 from allwheel._errors import InputError
 from allwheel._model.manifest import Manifest, read_manifest
 from allwheel._model.options import Configuration
-from allwheel._model.report import Report
+from allwheel._model.report import Report, describe_ignored
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
+from allwheel._pipeline.ignored import ignored_settings
+from allwheel._pipeline.preflight import check_ahead
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
 from allwheel._pipeline.verification import fill_inbox, verify, weigh_audit
 from allwheel._runners.base import Request, Runner
@@ -43,6 +46,12 @@ class Job:
     """A wheel from an older Python's job that covers this one too. It is only tested."""
     project_name: str | None = None
     """Selects the project's caches. Without it, none is used."""
+    build_targets: tuple[Target, ...] = ()
+    """Those of all jobs of its build."""
+    later_jobs: Mapping[Target, Configuration] = field(default_factory=dict)
+    """To be checked before this one compiles."""
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    """Settings that the caller knows not to be followed, each with its reason."""
 
 
 @dataclass(frozen=True)
@@ -81,15 +90,17 @@ def run_job(
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
     request = Request(job.configuration, target, job.project_name, workdir, monitor)
-    source = file_facts(job.source)
+    source, targets = file_facts(job.source), job.build_targets or (target,)
+    check_ahead(project, runner, request, job.later_jobs)
 
     with runner.session(request) as session:
         product = _test_only(job, job.wheel) if job.wheel else None
         levels = _only(job.levels, product.manifest.levels) if product else job.levels
         plan = verify_plan(request, session, levels, settings, project.group_requirements(options.test_groups))
-        if options.before_all and not plan.workspace.before_all:
-            note = "The host runner skips the project's before-all, which would change this machine."
-            monitor.emit("note", "prepare", text=f"{note} Pass it as --before-all to run it.")
+        ignored = {**job.ignored, **ignored_settings(project, request, session.image, targets)}
+        # Here too, since a build that fails for lack of one has no summary.
+        for line in describe_ignored(job.configuration.ignored_cibuildwheel_keys, ignored):
+            monitor.emit("note", "prepare", text=line)
         session.stage(root, plan.workspace)
         if product:
             monitor.emit("passed", "prepare")
@@ -126,6 +137,8 @@ def run_job(
         build_requirements=facts.build_requirements if facts else [],
         options=job.configuration.to_json(),
         ignored_cibuildwheel_keys=list(job.configuration.ignored_cibuildwheel_keys),
+        ignored_settings=ignored,
+        targets_not_built=project.targets_not_built(targets),
         levels=level_reports(wheel, product.manifest, facts, verification, cpu, is_emulated),
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},

@@ -18,6 +18,7 @@ from allwheel._pipeline.job import Job, place_file, run_job
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
 from allwheel._source.archives import unpack
+from allwheel._source.cibuildwheel_config import ignored_variables
 from allwheel._source.packing import as_archive
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
@@ -63,7 +64,9 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
             levels = choose_levels(configuration.options, arch, runnable)
             jobs.append(Job(archive, configuration, target, levels, project_name=project.name))
     shutil.rmtree(scratch)
-    return jobs
+    targets, ignored = tuple(job.target for job in jobs), ignored_variables()
+    first, *later = (replace(job, build_targets=targets, ignored=ignored) for job in jobs)
+    return [replace(first, later_jobs={job.target: job.configuration for job in later}), *later]
 
 
 def _require_writable(output: Path) -> None:

@@ -17,7 +17,7 @@ from typing import Literal
 from allwheel._driver.protocol import BuildPlan, Phase, Workspace
 from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.settings import BuilderSettings
-from allwheel._runners import process
+from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
 from allwheel._runners.engine import Engine
 from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_plan, write_toolbox
@@ -36,11 +36,13 @@ class ContainerRunner:
         self._settings = settings
         self._engine = engine
         self._owner_label = f"allwheel.owner={owner or uuid.uuid4()}"
+        self._pythons: dict[str, list[str]] = {}
 
     @contextmanager
     def session(self, request: Request) -> Iterator["_ContainerSession"]:
         session = _ContainerSession(self._settings, self._engine, self._owner_label, request)
         try:
+            session.require_python(self._pythons)
             yield session
         finally:
             self._engine.remove(session.label)
@@ -94,6 +96,17 @@ class _ContainerSession:
                 "without a registry), or use --runner host."
             )
         return image_id
+
+    def require_python(self, by_image: dict[str, list[str]]) -> None:
+        """`by_image` remembers the answers, so that each image is asked once."""
+        if self.image_id not in by_image:
+            flags = ["--rm", f"--platform={self._target.engine_platform}", *self._create_arguments(online=False)]
+            listing = self._engine.ask("run", *flags, self._image, *pythons.LIST_IN_IMAGE)
+            if listing.returncode:
+                # The build's own container will say what is wrong with the engine.
+                return
+            by_image[self.image_id] = listing.stdout.split()
+        pythons.require_in_image(self._target, self._image, by_image[self.image_id])
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace

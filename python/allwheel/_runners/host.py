@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -21,8 +20,8 @@ import uv
 from allwheel._driver.protocol import BuildPlan, Phase, Workspace
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.settings import BuilderSettings
-from allwheel._model.target import this_python
 from allwheel._runners.base import Request, Result
+from allwheel._runners.pythons import find_on_host
 from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
 
 # What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
@@ -44,7 +43,7 @@ class HostRunner:
     def session(self, request: Request) -> Iterator["_HostSession"]:
         if request.target.is_emulated:
             raise InputError(f"The host runner cannot build for {request.target.arch} here. Use --runner container.")
-        python = find_python(request.target.python)
+        python = find_on_host(request.target.python)
         cache = self._settings.cache_dir.resolve() / "projects" / request.project_name if request.project_name else None
         with _work_folder(cache) as root:
             yield _HostSession(self._settings, request, python, root, cache)
@@ -132,23 +131,3 @@ class _HostSession:
         variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         command = [self._python, "-I", str(self._workspace.toolbox / "run.py"), *phases]
         return self._monitor.drive(command, result, variables=variables, folder=Path(self.root))
-
-
-def find_python(version: str) -> str:
-    if version == this_python():
-        return os.path.realpath(sys.executable)
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    folders = [*os.get_exec_path(), *map(str, [*Path("/opt/python").glob("cp*/bin"), *pyenv.glob("versions/*/bin")])]
-    found = subprocess.run(
-        [uv.find_uv_bin(), "python", "find", "--system", "--no-project", "--no-config", f"cpython@{version}"],
-        env={**os.environ, "PATH": os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if found.returncode:
-        raise InputError(
-            f"Python {version} is not on this machine. Install it (uv python install {version}), "
-            "or use the container runner, whose image has every version."
-        )
-    return found.stdout.strip()

@@ -3,7 +3,9 @@
 Many of the others run commands or read files outside the container, so cibuildwheel itself never sees them.
 """
 
+import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -28,7 +30,7 @@ ALLOWED_KEYS = (
     "test-sources",
 )
 _STRUCTURE = {"linux", "overrides", "select", "inherit"}
-_OTHER_PLATFORMS = {"macos", "windows", "android", "ios", "pyodide"}
+OTHER_PLATFORMS = {"macos", "windows", "android", "ios", "pyodide"}
 _REPAIR = "repair-wheel-command"
 _ORIGIN = "the cibuildwheel configuration"
 
@@ -56,8 +58,14 @@ def read_config(config: object, target: Target) -> Inherited:
             )
         if target.image_key in table:
             image = check_given({"image": table[target.image_key]}, _ORIGIN)["image"]
-        ignored |= table.keys() - {*ALLOWED_KEYS, *_STRUCTURE, *_OTHER_PLATFORMS}
+        ignored |= table.keys() - {*ALLOWED_KEYS, *_STRUCTURE, *OTHER_PLATFORMS}
     return Inherited(options, image, tuple(sorted(ignored)))
+
+
+def ignored_variables() -> dict[str, str]:
+    """Each with its reason."""
+    names = sorted(name for name in os.environ if name.startswith("CIBW_"))
+    return dict.fromkeys(names, "cibuildwheel's variables are not read; move them into its file or into flags")
 
 
 def _table(value: object) -> Mapping[str, Any]:
@@ -107,4 +115,13 @@ def _inherit(key: str, earlier: Any, later: Any, rule: object) -> Any:
     parts = [earlier, later] if rule == "append" else [later, earlier]
     if SPECS[key].shape == "list":
         return parts[0] + parts[1]
+    if SPECS[key].shape == "settings":
+        parts[0] = _without_keys_of(parts[1], parts[0])
     return (" && " if SPECS[key].shape == "command" else " ").join(filter(None, parts))
+
+
+def _without_keys_of(winner: str, settings: str) -> str:
+    keys, words = {word.partition("=")[0] for word in split_words(winner)}, split_words(settings)
+    kept = [word for word in words if word.partition("=")[0] not in keys]
+    # Untouched text keeps its quoting, and so the upload keeps its fingerprint.
+    return settings if kept == words else shlex.join(kept)

@@ -2,7 +2,7 @@
 
 import configparser
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion, Version
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.target import Target
-from allwheel._source import cibuildwheel_config
+from allwheel._source import cibuildwheel_config, cibuildwheel_targets
 from allwheel._source.archives import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
 
@@ -38,6 +38,8 @@ class Project:
     requires_python: str | None
     missing_files: Mapping[str, str]
     """For bare sources, the packaging to write into the package's folder before it is built."""
+    unread_tables: tuple[str, ...]
+    """Configuration at the source's root that does not apply to the package in `package_dir`."""
     _pyproject: Mapping[str, Any]
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
@@ -56,6 +58,12 @@ class Project:
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
         return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given)
+
+    def cibuildwheel_image(self, target: Target) -> str:
+        return cibuildwheel_config.read_config(self._cibuildwheel, target).image
+
+    def targets_not_built(self, built: Collection[Target]) -> list[str]:
+        return cibuildwheel_targets.targets_not_built(self._cibuildwheel, self.requires_python, built)
 
     @property
     def build_system(self) -> dict[str, Any]:
@@ -82,19 +90,23 @@ class Project:
 
 def read_project(root: Path, given: Mapping[str, object]) -> Project:
     options = check_given(given)
+    at_root = _root_pyproject(root, options.get("package-dir"))
+    root_table = _subtable(at_root, "tool", "allwheel")
     package_dir = options.get("package-dir")
     if package_dir is None:
-        at_root = _subtable(_read_toml(root / "pyproject.toml"), "tool", "allwheel")
-        package_dir = check_given(at_root, "[tool.allwheel]").get("package-dir", "")
+        package_dir = check_given(root_table, "[tool.allwheel]").get("package-dir", "")
     package = root / package_dir
+    is_for_package = package != root and _root_table_is_for(package, root, at_root)
+    from_root = check_given(root_table, "[tool.allwheel]") if is_for_package else {}
     missing_files = {}
     if is_bare(package):
-        if not (options.get("name") and options.get("version")):
+        stated = {**from_root, **options}
+        if not (stated.get("name") and stated.get("version")):
             raise InputError(
                 "The source has C or C++ files but no pyproject.toml or setup.py. "
                 "To build it as bare sources, give the options name and version."
             )
-        missing_files = packaging_for(package, options["name"], options["version"])
+        missing_files = packaging_for(package, stated["name"], stated["version"])
     elif not is_project(package):
         raise InputError(_no_project_message(root, package_dir))
 
@@ -102,11 +114,14 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         tomllib.loads(missing_files["pyproject.toml"]) if missing_files else _read_toml(package / "pyproject.toml")
     )
     own_options = {
+        **from_root,
         **check_given(_subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
         **options,
         "package-dir": package_dir,
     }
     facts = _static_metadata(package, pyproject)
+    tools = _subtable(at_root, "tool") if package != root else {}
+    unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
     return Project(
         root=root,
         package_dir=package_dir,
@@ -114,11 +129,32 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         version=_agreed("version", facts.get("version"), own_options.get("version")),
         requires_python=_valid_specifier(facts.get("requires_python")),
         missing_files=missing_files,
+        unread_tables=tuple(f"the root's [tool.{name}]" for name in unread),
         _pyproject=pyproject,
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,
         _before_all_was_given="before-all" in options,
     )
+
+
+def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]:
+    try:
+        pyproject = _read_toml(root / "pyproject.toml")
+        _subtable(pyproject, "tool", "allwheel")
+    except InputError:
+        # It may be another package's, or a template, and the user has said where to look instead.
+        if given_package_dir:
+            return {}
+        raise
+    return pyproject
+
+
+def _root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> bool:
+    """It is for the package that it names or, if it names none, for the root's own package or else for any."""
+    named = _subtable(at_root, "tool", "allwheel").get("package-dir")
+    if named is not None:
+        return root / str(named) == package
+    return not (at_root.keys() & {"project", "build-system"} or (root / "setup.py").exists())
 
 
 def _no_project_message(root: Path, package_dir: str) -> str:

@@ -16,6 +16,7 @@ from allwheel._client.worker_protocol import (
     Claim,
     Heartbeat,
     Outcome,
+    PlannedJob,
     Presence,
     PresenceReply,
     StoredFile,
@@ -84,6 +85,7 @@ def _assignment(job: JobRow) -> Assignment:
         source_filename=job.build.source_filename,
         source_sha256=job.build.source_sha256,
         wheel=StoredFile(filename=tested[0].filename, sha256=tested[0].sha256) if tested else None,
+        build_jobs=[PlannedJob(python=each.python, arch=each.arch, options=each.options) for each in job.build.jobs],
     )
 
 

@@ -16,6 +16,7 @@ from ..commands import limit_reached, must_run, run, run_before
 from ..environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
 from ..output import StageError, Step, levels_advice
 from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
+from .early_checks import check_tests
 from .records import Records
 from .toolchain import Toolchain, redirect_sysconfig
 
@@ -66,7 +67,9 @@ class Builder:
             copy_tree(plan.workspace.project, self._seed)
             self.run_option(step, "before-build", plan.before_build, toolchain)
             self.in_place = bool(toolchain.records().all)
-        self.venv.install(step, "the build requirements", plan.requires, self.variables(step, toolchain))
+        check_tests(step, plan, in_place=self.in_place)
+        variables = self.variables(step, toolchain)
+        self.venv.install(step, "the build requirements", plan.requires, variables, for_build=True)
 
     def ask_for_more_requirements(self, step: Step) -> None:
         """This runs setup.py once, and the sources that it generates serve every level, unless it compiled."""
@@ -75,7 +78,7 @@ class Builder:
         toolchain = self.lowest_toolchain("requirements", tree)
         variables = self.variables(step, toolchain)
         requirements = self._call_backend(step, toolchain, variables, "get_requires_for_build_wheel")
-        self.venv.install(step, "the backend's requirements", requirements, variables)
+        self.venv.install(step, "the backend's requirements", requirements, variables, for_build=True)
         if self.in_place:
             step.say("note", "before-build compiles, so it runs again for each level, and levels build in turn.")
         elif toolchain.records().all:

@@ -12,7 +12,7 @@ from typing import IO
 from ..commands import Done, command_failure, run, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step
-from ..protocol import VerifyPlan
+from ..protocol import VerifyPlan, missing_from_source
 
 
 class Testbed:
@@ -59,11 +59,7 @@ class Testbed:
             elif source.is_file():
                 shutil.copy2(source, copy)
             else:
-                raise StageError(
-                    step,
-                    f"test-sources names {name!r}, which is not in the source. Source distributions often leave "
-                    "tests out: build from the repository, or set the option to something else.",
-                )
+                raise StageError(step, missing_from_source("test-sources", name))
 
     def run(
         self,
