@@ -35,11 +35,11 @@ runs:
       if: inputs.install-emulator == 'true'
       shell: bash
       run: |
-        if ! command -v "qemu-$(uname -m)-static" >/dev/null; then
+        if ! command -v "qemu-$(uname -m)" "qemu-$(uname -m)-static" >/dev/null; then
           as_root=()
           [ "$(id -u)" = 0 ] || as_root=(sudo)
           "${as_root[@]}" apt-get update -q
-          "${as_root[@]}" apt-get install -qy --no-install-recommends qemu-user-static
+          "${as_root[@]}" apt-get install -qy --no-install-recommends qemu-user
         fi
     - name: Install Allwheel
       shell: bash
