@@ -12,6 +12,8 @@ tag=${1:-localhost/allwheel-standin:latest}
 engine=${ENGINE:-$(command -v podman >/dev/null && echo podman || echo docker)}
 pythons=${PYTHONS:-3.9 3.10 3.11 3.12 3.13 3.14t 3.14}
 extras=${EXTRAS:-}
+# The label by which .ci/run knows an image that an older script made.
+recipe=$(sha256sum <"$0" | cut -d " " -f 1)
 ca_bundle=/etc/ssl/certs/ca-certificates.crt
 
 for program in "$engine" mmdebstrap micromamba; do
@@ -97,5 +99,6 @@ tar -C "$root" --exclude='./dev/*' -c . | "$engine" import \
   --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/toolchain/bin' \
   --change "ENV AUDITWHEEL_ARCH=$machine" \
   --change 'ENV LANG=C.UTF-8' --change "ENV SSL_CERT_FILE=$ca_bundle" --change "ENV PIP_CERT=$ca_bundle" \
+  --change "LABEL allwheel.recipe=$recipe" \
   - "$tag" >/dev/null
 echo "Made $tag. Use it with: export ALLWHEEL_IMAGE=$tag"
