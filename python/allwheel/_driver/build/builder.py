@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..commands import limit_reached, must_run, run, run_before
+from ..commands import limit_reached, must_run, output_of, run, run_before
 from ..environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
 from ..output import StageError, Step, levels_advice
 from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
@@ -156,7 +156,7 @@ class Builder:
             wheel.with_name(f"{wheel.name.rpartition('-')[0]}-{self.plan.platform_tag.format(999)}.whl")
         )
         command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
-        command += ["--disable-isa-ext-check"] if level.index else []
+        command += ["--disable-isa-ext-check"] if level.index and self._checks_isa(auditwheel) else []
         command += [f"--exclude={library}" for library in self.plan.exclude_libraries]
         # A project's own policy belongs to the image that it releases from, which need not be this one.
         policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
@@ -167,6 +167,11 @@ class Builder:
         )
         must_run(step, "auditwheel", command, tools, wheel.parent, advice)
         return next(repaired.glob("*.whl"))
+
+    def _checks_isa(self, auditwheel: str) -> bool:
+        """An image's auditwheel may be from before 6.3, with neither that check nor its flag. The toolbox's is not."""
+        is_ours = self.workspace.toolbox in Path(auditwheel).parents
+        return is_ours or "--disable-isa-ext-check" in output_of([auditwheel, "repair", "--help"], os.environ)
 
 
 def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
