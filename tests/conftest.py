@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def engine():
+def usual_engine():
     """The name of the container engine that answers."""
     from allwheel._runners.engine import find_engine
 
@@ -26,9 +26,15 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def image(engine):
+def engine(usual_engine):
+    """A test file may put another in its place."""
+    return usual_engine
+
+
+@pytest.fixture(scope="session")
+def image(usual_engine):
     name = os.environ.get("ALLWHEEL_IMAGE", "localhost/allwheel-standin:latest")
-    if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
+    if subprocess.run([usual_engine, "image", "inspect", name], capture_output=True, check=False).returncode:
         missing(f"the image {name} is not here (make image, or pull one and set ALLWHEEL_IMAGE)")
     return name
 

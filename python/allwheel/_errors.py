@@ -56,3 +56,4 @@ class NoAnswerError(UnavailableError):
     def __init__(self, cause: str, *, advice: str = "") -> None:
         super().__init__(f"{cause} {advice}".rstrip())
         self.cause = cause
+        self.advice = advice

@@ -4,6 +4,7 @@ import fcntl
 import ipaddress
 import logging
 import os
+import signal
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from allwheel._client.discovery import ADMIN_TOKEN_FILE, advertised
 from allwheel._errors import InputError
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
+from allwheel._signals import on_hang_up
 from allwheel_service import tokens
 from allwheel_service.app import create_app
 from allwheel_service.broker import Broker
@@ -67,6 +69,8 @@ class _Server(uvicorn.Server):
         self._cleanup = cleanup
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # The API must outlive the worker, which gives its job back through it.
+        on_hang_up(lambda _number, frame: self.handle_exit(signal.SIGTERM, frame))
         await super().startup(sockets)
         if self._worker:
             self._worker.start()

@@ -6,7 +6,6 @@ import http.server
 import re
 import socket
 import ssl
-import subprocess
 import threading
 import zipfile
 
@@ -15,6 +14,7 @@ import trustme
 
 from allwheel._errors import BuildError
 from support.building import CHECK_LEVEL, V1, V3, build
+from support.engines import labelled
 from support.needs import need
 from support.projects import BUILD_TINY, script_project, write_files
 
@@ -22,15 +22,13 @@ SECRET = "planted-secret-4f9a"
 
 
 @pytest.fixture(autouse=True)
-def _in_the_image(image, engine, monkeypatch, tmp_path):
+def in_the_image(image, engine, monkeypatch, tmp_path):
     """Also checks that a job leaves no container, whatever its end."""
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
     monkeypatch.setattr("uuid.uuid4", lambda: tmp_path.name)
     yield
-    for kind in (["ps", "--all"], ["images"]):
-        command = [engine, *kind, "--quiet", f"--filter=label=allwheel.job={tmp_path.name}"]
-        assert subprocess.run(command, capture_output=True, check=True).stdout == b""
+    assert not labelled(engine, f"allwheel.job={tmp_path.name}")
 
 
 def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import sys
 import time
 
 from allwheel._client.worker_protocol import PARENT_VARIABLE
+from allwheel._signals import on_hang_up
 from allwheel_workers.settings import hide_secrets
 
 
@@ -23,6 +24,7 @@ def run_group(count: int, arguments: list[str]) -> int:
 
     signal.signal(signal.SIGTERM, pass_on)
     signal.signal(signal.SIGINT, pass_on)
+    on_hang_up(pass_on)
     failure = 0
     while None in (statuses := [worker.poll() for worker in workers]):
         if not failure and (failure := next(filter(None, statuses), 0)):

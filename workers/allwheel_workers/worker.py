@@ -31,6 +31,7 @@ from allwheel._cpu.levels import this_cpu
 from allwheel._errors import AllwheelError, InputError, UnavailableError
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
+from allwheel._signals import on_hang_up
 from allwheel._source.selection import runnable_levels
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
@@ -113,6 +114,7 @@ class Worker:
         )
         signal.signal(signal.SIGTERM, self._on_signal)
         signal.signal(signal.SIGINT, self._on_signal)
+        on_hang_up(self._on_signal)
         levels = ", ".join(level.name for level in self._levels)
         _log.info("Worker %s is ready for %s. Runner: %s", self._slot.name, levels, self._runner.description)
         controller.start()
@@ -121,7 +123,7 @@ class Worker:
 
     def _on_signal(self, number: int, _frame: object) -> None:
         is_waiting = not self._lease and not self._draining
-        self._abort() if number == signal.SIGINT else self._drain()
+        self._drain() if number == signal.SIGTERM else self._abort()
         if is_waiting:
             # Celery would look at its flag only seconds later.
             raise WorkerShutdown(0)

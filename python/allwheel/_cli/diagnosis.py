@@ -21,10 +21,11 @@ from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._runners.container import resolve_image
 from allwheel._runners.engine import Engine, find_engine
+from allwheel._runners.starting import try_container
 from allwheel._runners.toolbox import find_qemu
 
 _INSTALL_COMPILER = "apt install build-essential python3-dev, or dnf install gcc-c++ python3-devel"
-_INSTALL_QEMU = "apt install qemu-user-static, or dnf install qemu-user-static"
+_INSTALL_QEMU = "apt install qemu-user, or dnf install qemu-user-static"
 
 
 @dataclass(frozen=True)
@@ -98,14 +99,17 @@ def _image(engine: Engine, settings: BuilderSettings, arch: str) -> Check:
         fix = f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
         return Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)
     script = "command -v cc >/dev/null && command -v auditwheel >/dev/null && ls /opt/python"
-    started = engine.ask("run", "--rm", "--pull=never", "--network=none", image, "/bin/sh", "-c", script)
-    if started.returncode:
-        said = started.stderr.strip()[-300:] or "it lacks cc, auditwheel or /opt/python"
-        fix = f"Set ALLWHEEL_IMAGE to a manylinux image, and see that '{engine.name} run --rm {image} true' works."
-        return Check("image", "problem", f"{image} is not usable: {said}", fix)
-    abis = [name.partition("-")[2] for name in started.stdout.split() if name.startswith("cp3")]
+    try:
+        started = try_container(engine, settings, image, [], script)
+    except NoAnswerError as error:
+        return Check("image", "problem", error.cause, error.advice)
+    if not started.output:
+        fix = "Set ALLWHEEL_IMAGE to a manylinux image."
+        return Check("image", "problem", f"{image} is not usable: it lacks cc, auditwheel or /opt/python", fix)
+    abis = [name.partition("-")[2] for name in started.output.split() if name.startswith("cp3")]
     pythons = [f"3.{abi.removeprefix('cp3')}" for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))]
-    return Check("image", "ok", f"{image} starts, and has Python {', '.join(pythons)}.")
+    detail = f"{image} starts, and has Python {', '.join(pythons)}."
+    return Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable)
 
 
 def _emulator(arch: str) -> Check:

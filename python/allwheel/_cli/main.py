@@ -8,6 +8,7 @@ import click
 from allwheel._cli import build, check, cpu, doctor, farm, init, operators, remote, submit
 from allwheel._cli.output import plain
 from allwheel._errors import AllwheelError
+from allwheel._signals import unwinding_on_signals
 
 _INTERRUPTED = 128 + signal.SIGINT
 
@@ -39,7 +40,8 @@ for _module in (build, check, init, farm, submit, remote, operators, cpu, doctor
 
 def main() -> None:
     try:
-        sys.exit(cli(prog_name="allwheel", standalone_mode=False))
+        with unwinding_on_signals():
+            sys.exit(cli(prog_name="allwheel", standalone_mode=False))
     except AllwheelError as error:
         click.echo(plain(f"Error: {error}"), err=True)
         sys.exit(error.exit_status)

@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import os
 import shlex
 import shutil
 import stat
@@ -9,23 +10,28 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from types import NoneType
 from typing import Literal
 
 from allwheel._driver.protocol import BuildPlan, Phase, Workspace
-from allwheel._errors import BuildError, UnavailableError
+from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
 from allwheel._runners.engine import Engine
+from allwheel._runners.starting import container_flags, try_container
 from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_plan, write_toolbox
 
 # cibuildwheel copies out only what is named like a wheel.
 _HANDOVER_NAME = "handover-0-py3-none-linux_any.whl"
 _PACKAGE = ".allwheel-driver"
 _PACKAGE_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+# Where our own Python finds its packages, of which cibuildwheel is one.
+_PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
+_SWEEP_SECONDS, _SWEEP_SECONDS_WHEN_STOPPED = 60, 10
 
 
 class ContainerRunner:
@@ -36,19 +42,27 @@ class ContainerRunner:
         self._settings = settings
         self._engine = engine
         self._owner_label = f"allwheel.owner={owner or uuid.uuid4()}"
-        self._pythons: dict[str, list[str]] = {}
 
     @contextmanager
     def session(self, request: Request) -> Iterator["_ContainerSession"]:
-        session = _ContainerSession(self._settings, self._engine, self._owner_label, request)
+        label = f"allwheel.job={uuid.uuid4()}"
+        sweeper = self._engine.start_sweeper(label)
+        engine = replace(self._engine, check=request.monitor.check, sweeper=sweeper)
+        seconds = _SWEEP_SECONDS
         try:
-            session.require_python(self._pythons)
-            yield session
+            yield _ContainerSession(self._settings, engine, [label, self._owner_label], request)
+        except (CancelledError, KeyboardInterrupt, SystemExit):
+            seconds = _SWEEP_SECONDS_WHEN_STOPPED
+            raise
         finally:
-            self._engine.remove(session.label)
+            if not sweeper.sweep(seconds):
+                listing = f"{engine.name} ps --all --filter=label={label}"
+                note = f"The engine has not removed all that this job made yet. '{listing}' shows what stays."
+                with suppress(AllwheelError):
+                    request.monitor.emit("note", request.monitor.stage, text=note)
 
     def remove_leftovers(self) -> None:
-        self._engine.remove(self._owner_label)
+        self._engine.start_sweeper(self._owner_label).sweep()
 
 
 def resolve_image(name: str, arch: str) -> str:
@@ -62,20 +76,26 @@ class _ContainerSession:
     root = "/allwheel"
     project_folder = "/project"
 
-    def __init__(self, settings: BuilderSettings, engine: Engine, owner_label: str, request: Request) -> None:
-        self.label = f"allwheel.job={uuid.uuid4()}"
+    def __init__(self, settings: BuilderSettings, engine: Engine, labels: list[str], request: Request) -> None:
         self.cache_folder = "/allwheel-cache" if request.project_name else ""
         self._settings = settings
         self._engine = engine
         self._request = request
         self._target = request.target
-        self._labels = [f"--label={self.label}", f"--label={owner_label}"]
+        self._labels = [f"--label={label}" for label in labels]
+        self._job_label = labels[0]
         self._folder = request.workdir / "cibuildwheel"
         self._package = self._folder / "project" / _PACKAGE
         self._container = ""
         self._image = resolve_image(settings.image_for(request.configuration, self._target.arch), self._target.arch)
         self.image: str | None = self._image
         self.image_id = self._fetch_image()
+        flags = [*self._labels, f"--platform={self._target.engine_platform}"]
+        started = try_container(engine, settings, self._image, flags, pythons.LIST_IN_IMAGE)
+        pythons.require_in_image(self._target, self._image, started.output.split())
+        self._unreachable = started.unreachable
+        if self._unreachable:
+            request.monitor.emit("note", "prepare", text=self._unreachable)
 
     def _fetch_image(self) -> str:
         engine, monitor, wanted = self._engine, self._request.monitor, self._target.engine_platform
@@ -87,7 +107,8 @@ class _ContainerSession:
         lines: list[str] = [""]
         pull = [engine.name, "pull", "--quiet", f"--platform={wanted}", self._image]
         variables = engine.variables(with_proxy=True)
-        process.stream(pull, lines.append, monitor.check, variables=variables, folder=self._request.workdir)
+        folder = self._request.workdir
+        process.stream(pull, lines.append, monitor.check, variables=variables, folder=folder, sweeper=engine.sweeper)
         platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
         if platform != wanted:
             raise UnavailableError(
@@ -96,17 +117,6 @@ class _ContainerSession:
                 "without a registry), or use --runner host."
             )
         return image_id
-
-    def require_python(self, by_image: dict[str, list[str]]) -> None:
-        """`by_image` remembers the answers, so that each image is asked once."""
-        if self.image_id not in by_image:
-            flags = ["--rm", f"--platform={self._target.engine_platform}", *self._create_arguments(online=False)]
-            listing = self._engine.ask("run", *flags, self._image, *pythons.LIST_IN_IMAGE)
-            if listing.returncode:
-                # The build's own container will say what is wrong with the engine.
-                return
-            by_image[self.image_id] = listing.stdout.split()
-        pythons.require_in_image(self._target, self._image, by_image[self.image_id])
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -126,21 +136,9 @@ class _ContainerSession:
                 add_portable_copy(toolbox, workspace.toolbox, name, program)
 
     def _create_arguments(self, *, online: bool) -> list[str]:
-        settings = self._settings
-        arguments = [
-            *self._labels,
-            f"--memory={settings.memory_limit:d}",
-            f"--memory-swap={settings.memory_limit:d}",
-            f"--pids-limit={settings.process_limit}",
-            "--security-opt=no-new-privileges",
-            "--log-driver=none",
-            "--env=_ALLWHEEL_CONTAINER=1",
-        ]
-        if not online:
-            return [*arguments, "--network=none"]
-        arguments += [f"--network={settings.container_network}"] if settings.container_network else []
+        arguments = [*self._labels, *container_flags(self._settings, online=online)]
         volume = f"allwheel-cache-{self._request.project_name}"
-        return arguments + ([f"--volume={volume}:{self.cache_folder}"] if self.cache_folder else [])
+        return arguments + ([f"--volume={volume}:{self.cache_folder}"] if online and self.cache_folder else [])
 
     def build(self, plan: BuildPlan) -> Path:
         write_plan(self._package / "toolbox", plan)
@@ -159,23 +157,34 @@ class _ContainerSession:
         config_file = self._folder / "config.toml"
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
         config_file.write_text("[tool.cibuildwheel]\n" + "".join(lines))
-        command = [sys.executable, "-I", "-u", "-m", "cibuildwheel", _PACKAGE, f"--config-file={config_file}"]
+        command = [sys.executable, "-P", "-u", "-m", "cibuildwheel", _PACKAGE, f"--config-file={config_file}"]
         command += [f"--only={self._target.identifier}", f"--output-dir={output}"]
         variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
-        self._request.monitor.drive(
-            command,
-            NoneType,
-            variables={**self._engine.variables(), **variables},
-            folder=self._package.parent,
-            clean_up=self._engine.removal_command(self.label),
-            watchdog=lambda: self._limit_size(output),
-        )
+        variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
+        with self._downloading():
+            self._request.monitor.drive(
+                command,
+                NoneType,
+                variables={**self._engine.variables(), **variables},
+                folder=self._package.parent,
+                sweeper=self._engine.sweeper,
+                watchdog=lambda: self._limit_size(output),
+            )
         self._limit_size(output)
-        self._container = self._engine.do("ps", "--all", "--quiet", f"--filter=label={self.label}")
+        self._container = self._engine.do("ps", "--all", "--quiet", f"--filter=label={self._job_label}")
         handover = output / _HANDOVER_NAME
         if handover.is_symlink() or not handover.is_file():
             raise BuildError("the container gave back a link or a device in place of its result.", stage="assemble")
         return handover
+
+    @contextmanager
+    def _downloading(self) -> Iterator[None]:
+        try:
+            yield
+        except BuildError as error:
+            if self._unreachable and error.stage in ("prepare", "verify"):
+                error.cause += f"\n{self._unreachable}"
+            raise
 
     def _limit_size(self, output: Path) -> None:
         total = 0
@@ -193,18 +202,17 @@ class _ContainerSession:
     def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         """The build's own container goes on, so the tests have what before-all installed."""
         phases: list[Phase] = ["set-up-tests"]
+        folders = {str(self._workspace.inbox): inbox}
         if not self._container:
             self._container = self._create(self._image, online=True)
-            staged = self._folder / "root"
-            staged.mkdir()
-            (self._package / "toolbox").rename(staged / "toolbox")
-            self._engine.do("cp", str(staged), f"{self._container}:{self.root}")
-            self._engine.do("cp", f"{self._package}/source/.", f"{self._container}:{self.project_folder}")
+            folders[str(self._workspace.toolbox)] = self._package / "toolbox"
+            folders[self.project_folder] = self._package / "source"
             phases.insert(0, "before-all")
-        self._engine.do("cp", str(inbox), f"{self._container}:{self._workspace.inbox}")
+        self._engine.copy_in(self._container, folders, self._folder)
         if self._settings.test_network:
             return self._drive(self._container, [*phases, phase], result)
-        self._drive(self._container, phases, NoneType)
+        with self._downloading():
+            self._drive(self._container, phases, NoneType)
         # No engine can take every kind of network from a container, so the tests get a copy that never had one.
         snapshot = self._engine.do("commit", self._container).split()[-1]
         return self._drive(self._create(snapshot, online=False), [phase], result)
@@ -222,5 +230,5 @@ class _ContainerSession:
             folder=self._request.workdir,
             # The shell stays as process 1, to reap orphans.
             feed=f"{shlex.join(driver)}; exit\n".encode(),
-            clean_up=self._engine.removal_command(self.label),
+            sweeper=self._engine.sweeper,
         )

@@ -91,7 +91,7 @@ class Monitor:
         variables: Mapping[str, str],
         folder: Path,
         feed: bytes = b"",
-        clean_up: str = "",
+        sweeper: process.Sweeper | None = None,
         watchdog: Callable[[], None] = lambda: None,
     ) -> _Result:
         """Runs a command that runs the driver, and returns the driver's result."""
@@ -114,7 +114,7 @@ class Monitor:
             watchdog()
 
         status = process.stream(
-            command, on_line, on_tick, variables=variables, folder=folder, feed=feed, clean_up=clean_up
+            command, on_line, on_tick, variables=variables, folder=folder, feed=feed, sweeper=sweeper
         )
         if endings and endings[0].stop:
             raise self._error(endings[0].stop)

@@ -4,11 +4,70 @@ import os
 import select
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _LONGEST_LINE = 2**20
+
+
+def _script(name: str) -> list[str | Path]:
+    return [sys.executable, "-I", "-S", Path(__file__).with_name(name)]
+
+
+class Sweeper:
+    """A process that removes a label's containers and images, once we and our engine calls have ended in any way."""
+
+    def __init__(self, engine: str, label: str, variables: Mapping[str, str]) -> None:
+        watched, self.hold = os.pipe()
+        self._process = subprocess.Popen(
+            [*_script("sweeper.py"), engine, label],
+            cwd="/",
+            env=variables,
+            stdin=watched,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        os.close(watched)
+
+    def sweep(self, seconds: float | None = None) -> bool:
+        """Whether all was gone in that time. If not, it goes on without us."""
+        os.close(self.hold)
+        _reap_later(self._process).join(seconds)
+        return self._process.returncode == 0
+
+
+def _reap_later(process: subprocess.Popen[bytes]) -> threading.Thread:
+    thread = threading.Thread(target=process.wait, daemon=True)
+    thread.start()
+    return thread
+
+
+@contextmanager
+def _supervised(
+    command: Sequence[str | Path], sweeper: Sweeper | None, *, is_engine: bool, grace: float = 0, **how: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    watched, lifeline = os.pipe()
+    process = subprocess.Popen(
+        [*_script("supervisor.py"), str(watched), "spare" if is_engine else "kill", str(grace), *command],
+        pass_fds=[watched, *([sweeper.hold] if sweeper else [])],
+        start_new_session=True,
+        **how,
+    )
+    os.close(watched)
+    try:
+        yield process
+    finally:
+        os.close(lifeline)
+        if grace and process.poll() is None:
+            _reap_later(process)
+        else:
+            process.wait()
 
 
 def stream(
@@ -19,33 +78,43 @@ def stream(
     variables: Mapping[str, str],
     folder: Path,
     feed: bytes = b"",
-    clean_up: str = "",
+    sweeper: Sweeper | None = None,
 ) -> int:
-    """Returns the exit status. Either callback can stop the command by raising; `clean_up` then runs in a shell."""
-    watched, lifeline = os.pipe()
-    with subprocess.Popen(
-        [sys.executable, "-I", "-S", _SUPERVISOR, str(watched), clean_up, *command],
-        cwd=folder,
-        env=variables,
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        pass_fds=[watched],
-        start_new_session=True,
+    """Returns the exit status. Either callback can stop the command by raising. `sweeper` waits for its end."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with _supervised(
+        command, sweeper, is_engine=bool(sweeper), cwd=folder, env=variables, bufsize=0, **pipes
     ) as process:
-        os.close(watched)
         assert process.stdin
         assert process.stdout
-        try:
-            process.stdin.write(feed)
-            process.stdin.close()
+        with process.stdout:
+            with process.stdin:
+                process.stdin.write(feed)
             _pump(process, process.stdout.fileno(), on_line, on_tick)
-        finally:
-            os.close(lifeline)
-            # Popen itself would not wait after Ctrl-C.
-            process.wait()
     return process.returncode
+
+
+def capture(
+    command: Sequence[str],
+    on_tick: Callable[[], None],
+    *,
+    variables: Mapping[str, str],
+    feed: IO[bytes] | None = None,
+    sweeper: Sweeper | None = None,
+    grace: float = 0,
+) -> subprocess.CompletedProcess[str]:
+    """For an engine's client. If `on_tick` raises, the command gets `grace` seconds to finish, without our waiting."""
+    on_tick()
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        files = {"stdin": feed or subprocess.DEVNULL, "stdout": out, "stderr": err}
+        with _supervised(command, sweeper, is_engine=True, grace=grace, env=variables, **files) as process:
+            while process.poll() is None:
+                on_tick()
+                time.sleep(0.01)
+        out.seek(0)
+        err.seek(0)
+        output, errors = (file.read().decode(errors="replace") for file in (out, err))
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def _pump(

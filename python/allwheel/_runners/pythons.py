@@ -14,7 +14,7 @@ from cibuildwheel.util.resources import read_python_configs
 from allwheel._errors import InputError
 from allwheel._model.target import Target, minor_of, this_python
 
-LIST_IN_IMAGE = ("/bin/sh", "-c", "echo /opt/python/cp*/bin/python")
+LIST_IN_IMAGE = "echo /opt/python/cp*/bin/python"
 
 
 def find_on_host(version: str) -> str:

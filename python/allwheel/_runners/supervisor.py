@@ -1,7 +1,8 @@
 """A script that runs a command, and kills all its descendants when it ends or when our caller goes away.
 
-Arguments: a descriptor that the caller holds open, a shell command that cleans up after a caller that
-died, and the command. A process group would not do: daemons leave it, and a killed caller signals nobody.
+Arguments: a descriptor that the caller holds open, whether to "kill" or "spare" orphans, the seconds that the command
+may go on without its caller, and the command. A process group would not do: daemons leave it, and a killed caller
+signals nobody.
 """
 
 import ctypes
@@ -35,16 +36,18 @@ def _kill_descendants() -> None:
 
 
 def main() -> None:
-    lifeline, clean_up, command = int(sys.argv[1]), sys.argv[2], sys.argv[3:]
+    lifeline, orphans, grace, command = int(sys.argv[1]), sys.argv[2], float(sys.argv[3]), sys.argv[4:]
     # An engine's own processes must outlive its client, to record that the container has gone.
-    if not clean_up:
+    if orphans == "kill":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     process = subprocess.Popen(command, start_new_session=True)
     while process.poll() is None:
         if select.select([lifeline], [], [], 0.02)[0]:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            subprocess.run(clean_up, shell=True, check=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            try:
+                process.wait(grace)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
     _kill_descendants()
     sys.exit(process.returncode if process.returncode >= 0 else 128 - process.returncode)
 

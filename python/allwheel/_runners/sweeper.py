@@ -1,0 +1,45 @@
+"""A script that waits until its input closes, then removes the containers and images that have a label.
+
+Arguments: the engine and the label. The status is 0 if nothing is left.
+"""
+
+import signal
+import subprocess
+import sys
+
+_SECONDS_FOR_A_CALL = 120
+_REMOVALS = {
+    # Killed first, since Podman's rm waits ten seconds for a polite stop.
+    "ps": [["kill"], ["rm", "--force", "--volumes"]],
+    "images": [["rmi", "--force"]],
+}
+
+
+def _sweep(engine: str, label: str) -> bool:
+    def call(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [engine, *arguments], stdout=subprocess.PIPE, text=True, timeout=_SECONDS_FOR_A_CALL, check=False
+        )
+
+    is_clean = True
+    for kind, removals in _REMOVALS.items():
+        # Without --all, Docker 29 leaves out untagged images, such as our snapshots.
+        listing = (kind, "--all", "--quiet", f"--filter=label={label}")
+        found = call(*listing)
+        if found.stdout:
+            for removal in removals:
+                call(*removal, *dict.fromkeys(found.stdout.split()))
+            found = call(*listing)
+        is_clean = is_clean and not found.returncode and not found.stdout
+    return is_clean
+
+
+def main() -> None:
+    # A service manager signals every process of the service at once.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.stdin.buffer.read()
+    sys.exit(0 if _sweep(*sys.argv[1:]) else 1)
+
+
+if __name__ == "__main__":
+    main()

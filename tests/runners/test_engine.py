@@ -1,0 +1,193 @@
+"""Engines that hang, refuse or differ, and a job that is ended from outside. The engine behind each wrapper is real."""
+
+import io
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import tarfile
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from allwheel._cli.diagnosis import diagnose
+from allwheel._cpu.levels import this_cpu
+from allwheel._errors import BuildError, CancelledError, UnavailableError
+from allwheel._model.options import Configuration, Options
+from allwheel._model.settings import load_settings
+from allwheel._model.target import Target, this_python
+from allwheel._runners import choose_runner, container, starting
+from allwheel._runners.base import Request
+from allwheel._runners.engine import Engine
+from allwheel._runners.monitor import Monitor
+from support.building import V1, build
+from support.engines import labelled, wrap
+from support.farm_servers import eventually, free_port
+from support.projects import script_project, write_files
+
+
+@pytest.fixture
+def owner(image, engine, monkeypatch):
+    """A name for this test's runner. Whatever carries it must be gone at the end."""
+    monkeypatch.setenv("ALLWHEEL_IMAGE", image)
+    monkeypatch.setenv("ALLWHEEL_ENGINE", engine)
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
+    # No farm is asked.
+    monkeypatch.setattr("allwheel._cli.diagnosis._service", lambda: None)
+    name = secrets.token_hex(8)
+    yield name
+    eventually(lambda: not labelled(engine, f"allwheel.owner={name}"), "the sweep", timeout=60)
+
+
+@contextmanager
+def session_of(owner, folder, cancel=None, listener=lambda event: None):
+    settings, target = load_settings(), Target(this_python(), this_cpu().arch)
+    monitor = Monitor(listener, settings, cancel or threading.Event(), target.arch)
+    request = Request(Configuration(Options()), target, None, folder, monitor)
+    with choose_runner("container", settings, owner).session(request) as session:
+        yield session
+
+
+def image_check():
+    return next(check for check in diagnose() if check.name == "image")
+
+
+PAUSE_IN_THE_AUDIT = """
+import sys, time, uuid
+from allwheel._cli.main import main
+from allwheel._pipeline import job
+
+def audit(*_):
+    print("auditing", flush=True)
+    time.sleep(600)
+
+owner = sys.argv.pop(1)
+job.audit, uuid.uuid4 = audit, lambda: owner
+main()
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_a_signal_during_the_audit_leaves_no_container(engine, owner, tmp_path, how):
+    project, scratch = script_project(tmp_path / "tiny"), tmp_path / "scratch"
+    scratch.mkdir()
+    command = [
+        sys.executable,
+        "-c",
+        PAUSE_IN_THE_AUDIT,
+        owner,
+        "build",
+        project,
+        "--runner=container",
+        f"--levels={V1}",
+    ]
+    variables = {**os.environ, "TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"auditing\n"
+        was_there = labelled(engine, f"allwheel.owner={owner}")
+        process.send_signal(how)
+    assert was_there
+    assert process.returncode == -how
+    if how != signal.SIGKILL:
+        assert not labelled(engine, f"allwheel.owner={owner}")
+        assert not list(scratch.glob("allwheel-*"))
+
+
+def test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes(engine, owner, image, tmp_path, monkeypatch):
+    slow = f"touch {tmp_path}/asked; until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+    wrap(monkeypatch, tmp_path / "bin", engine, f'[ $1 != commit ] || {{ {slow}; $real "$@" >{tmp_path}/made; exit; }}')
+    monkeypatch.setattr(container, "_SWEEP_SECONDS_WHEN_STOPPED", 0.5)
+    cancel, events = threading.Event(), []
+    threading.Thread(target=lambda: eventually((tmp_path / "asked").exists) and cancel.set()).start()
+    with pytest.raises(CancelledError), session_of(owner, tmp_path, cancel, events.append) as session:
+        session._engine.do("commit", session._create(image, online=False))
+    (tmp_path / "go").touch()
+    assert "has not removed all" in events[-1].text
+    eventually(lambda: (tmp_path / "made").exists() and (tmp_path / "made").read_text(), "the late snapshot")
+
+
+@pytest.mark.parametrize("call", ["ps", "create", "cp", "commit"])
+def test_a_call_that_hangs_fails_at_its_time_limit(tmp_path, monkeypatch, call):
+    wrap(monkeypatch, tmp_path, "docker", "exec sleep 600")
+    monkeypatch.setattr("allwheel._runners.engine._ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("allwheel._runners.engine._SLOW_CALLS", dict.fromkeys(["create", "cp", "commit"], 0.2))
+    with pytest.raises(UnavailableError, match=f"'docker {call}' failed: no answer in 0.2 s"):
+        Engine("docker").do(call)
+
+
+def test_nobody_waits_for_ever_for_a_removal(tmp_path, monkeypatch):
+    wrap(monkeypatch, tmp_path, "docker", f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; exit")
+    start = time.monotonic()
+    assert not Engine("docker").start_sweeper("a=b").sweep(0.2)
+    (tmp_path / "go").touch()
+    assert time.monotonic() - start < 30
+
+
+def test_a_snapshot_goes_though_the_client_hides_untagged_images(engine, owner, image, tmp_path, monkeypatch):
+    """As Docker 29's does."""
+    wrap(monkeypatch, tmp_path / "bin", engine, 'case " $* " in *" --all "*|*" -a"*) ;; " images "*) exit;; esac')
+    with session_of(owner, tmp_path) as session:
+        session._engine.do("commit", session._create(image, online=False))
+        assert len(labelled(engine, f"allwheel.owner={owner}")) == 2
+    assert not labelled(engine, f"allwheel.owner={owner}")
+
+
+def test_copied_files_belong_to_root_whoever_owns_them_here(engine, owner, image, tmp_path):
+    """A rootless engine has no id for a directory service's large ones."""
+    folder = write_files(tmp_path / "inbox", {"données": "text"})
+    (folder / "link").symlink_to("données")
+    for path in (folder, *folder.iterdir()) if os.geteuid() == 0 else ():
+        os.lchown(path, 1_500_000_000, 1_500_000_000)
+    with session_of(owner, tmp_path) as session:
+        made = session._create(image, online=False)
+        session._engine.copy_in(made, {"/new/inbox": folder}, tmp_path)
+        copied = subprocess.check_output([engine, "cp", f"{made}:/new/inbox", "-"])
+    with tarfile.open(fileobj=io.BytesIO(copied)) as archive:
+        members = {each.name: (each.uid, each.gid, each.linkname) for each in archive}
+    assert members == {"inbox": (0, 0, ""), "inbox/données": (0, 0, ""), "inbox/link": (0, 0, "données")}
+
+
+def test_a_refused_flag_is_named_by_doctor_and_by_a_build(engine, owner, tmp_path, monkeypatch):
+    refusal = "echo exec /bin/sh: operation not permitted >&2; exit 255"
+    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in *no-new-privileges*) {refusal};; esac')
+    with pytest.raises(UnavailableError, match=r"operation not permitted\. It refuses no-new-privileges.* snap"):
+        build(script_project(tmp_path / "tiny"), runner="container", levels=[V1])
+    check = image_check()
+    assert check.state == "problem"
+    assert "no-new-privileges" in check.fix
+
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "absent-network")
+    monkeypatch.setenv("PATH", os.environ["PATH"].partition(os.pathsep)[2])
+    check = image_check()
+    assert "absent-network" in check.detail
+    assert "ALLWHEEL_CONTAINER_NETWORK" in check.fix
+
+
+def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own(owner, tmp_path, monkeypatch):
+    monkeypatch.setenv("ALLWHEEL_INDEX_URL", f"http://me:hidden-word@127.0.0.1:{free_port()}/simple")
+    assert image_check().state == "ok"
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
+    check = image_check()
+    assert (check.state, "ALLWHEEL_CONTAINER_NETWORK=host" in check.fix) == ("warning", True)
+    project = script_project(tmp_path / "tiny", requires=["private-tool"])
+    with pytest.raises(BuildError, match=r"cannot reach the index at 127\.0\.0\.1:") as failure:
+        build(project, runner="container", levels=[V1], environment="UV_HTTP_RETRIES=0")
+    assert "hidden-word" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("localhost:3128", "localhost"),
+        ("http://[::1]:3128", "::1"),
+        ("socks5://a:b@127.0.0.53", "127.0.0.53"),
+        ("https://devpi.localhost/simple", "devpi.localhost"),
+        ("https://localhost.example.org/simple", ""),
+        ("http://[unclosed", ""),
+    ],
+)
+def test_which_addresses_are_loopback(url, host):
+    assert starting._loopback_host(url) == host
