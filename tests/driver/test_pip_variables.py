@@ -67,6 +67,7 @@ def install(indexes, tmp_path):
         ("PIP_CONSTRAINT=pins.txt", "tool other", "other==1 tool==1"),
         ("UV_CONSTRAINT=pins.txt UV_BUILD_CONSTRAINT=", "tool other", "other==1 tool==1"),
         ("PIP_BUILD_CONSTRAINT=pins.txt", "tool", "tool==1"),
+        ("PIP_CONSTRAINT=/project/pins.txt PIP_FIND_LINKS=absent", "tool other", "other==1 tool==1"),
         ("PIP_PRE=1", "tool", "tool==4rc1"),
         ("PIP_PRE=off", "tool", "tool==3"),
         ("PIP_INDEX_URL={url}", "tool other", "other==1 tool==2.5"),

@@ -91,6 +91,18 @@ def test_a_later_pythons_job_is_checked_before_the_first_compiles(tmp_path, imag
     assert message in refusal(project, runner="container", image=image, python=["3.10", later])
 
 
+def test_an_image_without_cibuildwheels_own_python_is_named(tmp_path, engine, image):
+    name = f"allwheel-without-3.9-{os.getpid()}"
+    try:
+        subprocess.run([engine, "run", f"--name={name}", image, "rm", "/opt/python/cp39-cp39/bin/python"], check=True)
+        subprocess.run([engine, "commit", name, f"localhost/{name}"], check=True)
+        project = script_project(tmp_path / "tiny")
+        assert "lacks /opt/python/cp39-cp39" in refusal(project, runner="container", image=f"localhost/{name}")
+    finally:
+        subprocess.run([engine, "rm", name], check=False)
+        subprocess.run([engine, "rmi", f"localhost/{name}"], check=False)
+
+
 NEEDS_NO_GIL = f"""
 #include <Python.h>
 {COMPILED_LEVEL}

@@ -124,9 +124,11 @@ class Venv:
         if not arguments:
             return
         workspace, advice = self.workspace, _INDEX_ADVICE
-        pip = pip_variables.set_by_project(base_variables(workspace), variables)
+        pip = pip_variables.set_by_project(base_variables(workspace), variables, workspace.project)
         if pip:
-            advice += f" The environment option sets {', '.join(pip)}, which this install follows."
+            advice += (
+                f" The environment option sets {', '.join(pip)}: if that is the cause, give the option without it."
+            )
         if "PIP_CERT" in pip:
             pip["PIP_CERT"] = str(_write_bundle(workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]))
         command = [self.uv(step), "pip", "install", "--python", str(self.python)]

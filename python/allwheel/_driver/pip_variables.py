@@ -20,6 +20,7 @@ _RENAMED = {
     "PIP_CLIENT_CERT": ("SSL_CLIENT_CERT",),
     "PIP_PROXY": ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"),
 }
+_PROJECT_IN_CONTAINER = re.compile(r"(?:(?<!\S)|(?<=file://))/project(?![^/\s])")
 _TRUE = ("y", "yes", "t", "true", "on", "1")
 
 
@@ -29,9 +30,15 @@ def keeping_the_builders(builders: Mapping[str, str], variables: Mapping[str, st
     return {**variables, **added}
 
 
-def set_by_project(builders: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
-    followed = {name: variables[name] for name in FOLLOWED_PIP_VARIABLES if variables.get(name)}
-    return {name: value for name, value in followed.items() if value != builders.get(name)}
+def set_by_project(builders: Mapping[str, str], variables: Mapping[str, str], project: Path) -> dict[str, str]:
+    names = (name for name in FOLLOWED_PIP_VARIABLES if variables.get(name, "") not in ("", builders.get(name)))
+    # cibuildwheel does not expand {project} in variables, so projects write /project, which the host runner lacks.
+    pip = {name: _PROJECT_IN_CONTAINER.sub(lambda _: str(project), variables[name]) for name in names}
+    if "PIP_FIND_LINKS" in pip:
+        # pip passes over a folder that is not there, where uv would stop.
+        places = pip["PIP_FIND_LINKS"].split()
+        pip["PIP_FIND_LINKS"] = " ".join(each for each in places if "://" in each or (project / each).exists())
+    return pip
 
 
 def uv_variables(pip: Mapping[str, str], variables: Mapping[str, str], *, for_build: bool) -> dict[str, str]:

@@ -92,7 +92,8 @@ class _ContainerSession:
         self.image_id = self._fetch_image()
         flags = [*self._labels, f"--platform={self._target.engine_platform}"]
         started = try_container(engine, settings, self._image, flags, pythons.LIST_IN_IMAGE)
-        pythons.require_in_image(self._target, self._image, started.output.split())
+        self._pythons = started.output.split()
+        pythons.require_in_image(self._target, self._image, self._pythons)
         self._unreachable = started.unreachable
         if self._unreachable:
             request.monitor.emit("note", "prepare", text=self._unreachable)
@@ -141,6 +142,7 @@ class _ContainerSession:
         return arguments + ([f"--volume={volume}:{self.cache_folder}"] if online and self.cache_folder else [])
 
     def build(self, plan: BuildPlan) -> Path:
+        pythons.require_cibuildwheels_own(self._image, self._pythons)
         write_plan(self._package / "toolbox", plan)
         output = self._folder / "output"
         engine = {"name": self._engine.name, "disable-host-mount": True}

@@ -15,6 +15,7 @@ from allwheel._errors import InputError
 from allwheel._model.target import Target, minor_of, this_python
 
 LIST_IN_IMAGE = "echo /opt/python/cp*/bin/python"
+_CIBUILDWHEELS_OWN = "/opt/python/cp39-cp39/bin/python"
 
 
 def find_on_host(version: str) -> str:
@@ -45,6 +46,14 @@ def require_in_image(target: Target, image: str, paths: Collection[str]) -> None
         raise InputError(
             f"The image {image} has no Python {target.python}; it has {_versions(paths) or 'none in /opt/python'}. "
             "Take that version out of the option 'python', or name another image."
+        )
+
+
+def require_cibuildwheels_own(image: str, paths: Collection[str]) -> None:
+    if _CIBUILDWHEELS_OWN not in paths:
+        raise InputError(
+            f"The image {image} lacks {_CIBUILDWHEELS_OWN}, which cibuildwheel needs for its own work, whatever "
+            "Python is built for. Add it to the image, or name another image."
         )
 
 
