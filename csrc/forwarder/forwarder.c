@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agreement.h"
 #include "choice.h"
 
 /* Stable-ABI functions only, declared here so that no macro depends on one Python's object layout.
@@ -24,17 +25,6 @@ FROM_PYTHON void *PySys_GetObject(const char *name);
 FROM_PYTHON void Py_DecRef(void *object);
 
 enum { MESSAGE_SIZE = PATH_MAX + 512 };
-
-struct limits {
-  _Alignas(4) signed char known;
-  signed char cpu_level, ceiling, unused;
-};
-
-/* WHEEL_SYMBOL is one name for all forwarders of a wheel. The loader keeps a single copy of a unique
-   symbol, even under RTLD_LOCAL, so they agree although ALLWHEEL_LEVEL may change between imports. */
-extern struct limits shared_limits __asm__(WHEEL_SYMBOL);
-__asm__(".pushsection .bss\n.balign 4\n.globl " WHEEL_SYMBOL "\n.type " WHEEL_SYMBOL ", %gnu_unique_object\n"
-        ".size " WHEEL_SYMBOL ", 4\n" WHEEL_SYMBOL ":\n.zero 4\n.popsection");
 
 static int read_ceiling(void) {
   const char *name = getenv("ALLWHEEL_LEVEL");
@@ -51,14 +41,11 @@ static int read_ceiling(void) {
 }
 
 static struct limits find_limits(void) {
-  struct limits earlier;
-  __atomic_load(&shared_limits, &earlier, __ATOMIC_ACQUIRE);
+  struct limits earlier = agree((struct limits){0});
   if (earlier.known) return earlier;
   uint64_t words[CPU_WORDS] = {0};
   read_cpu(words);
-  struct limits found = {1, (signed char)level_of_cpu(words), (signed char)read_ceiling(), 0};
-  int first = __atomic_compare_exchange(&shared_limits, &earlier, &found, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
-  return first ? found : earlier;
+  return agree((struct limits){1, (signed char)level_of_cpu(words), (signed char)read_ceiling(), 0});
 }
 
 static void explain_old_cpu(char *message) {
@@ -125,8 +112,13 @@ static void *open_variant(int flags, char *message) {
   find_variant(path, allwheel_variants[level]);
   handle = dlopen(path, flags);
   if (!handle) {
-    snprintf(message, MESSAGE_SIZE, "%s", dlerror());
-  } else if (!__atomic_exchange_n(&variant, handle, __ATOMIC_ACQ_REL)) {
+    const char *error = dlerror();
+    const char *advice = ". It belongs beside this file, which only chooses a CPU level. For a file that is copied or "
+                         "frozen alone, build the wheel with keep-baseline.";
+    snprintf(message, MESSAGE_SIZE, "%s%s", error, access(path, F_OK) ? advice : "");
+  } else if (__atomic_exchange_n(&variant, handle, __ATOMIC_ACQ_REL)) {
+    dlclose(handle); /* One reference is kept, for allwheel_close. */
+  } else {
     announce(level, limits);
     trace(level, path);
   }
@@ -136,6 +128,18 @@ static void *open_variant(int flags, char *message) {
 void allwheel_open_early(void) {
   char message[MESSAGE_SIZE];
   open_variant(RTLD_NOW, message); /* A failure is met again, and reported, at the first use. */
+}
+
+static int is_exiting;
+
+static void note_exit(void) { is_exiting = 1; }
+
+/* At exit this handler runs before the destructors. At dlclose it runs after them. */
+void allwheel_watch_for_exit(void) { atexit(note_exit); }
+
+/* Not at exit, when other threads may still be running in the variant. */
+void allwheel_close(void) {
+  if (variant && !is_exiting) dlclose(variant);
 }
 
 static void stop_at_first_call(void) { abort(); }

@@ -1,15 +1,19 @@
 """Which files of the levels' wheels become variants, on small real libraries and with no build around them."""
 
 import subprocess
+import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
+from allwheel._driver.assemble.assembly import assemble
+from allwheel._driver.assemble.baseline import stated_reasons, with_companions
 from allwheel._driver.assemble.inventory import Compiled, Inventory
-from allwheel._driver.assemble.variants import Assembler
+from allwheel._driver.assemble.links import Links
+from allwheel._driver.assemble.variants import choose_variants, dispatchable
 from allwheel._driver.elf import read_elf
 from allwheel._driver.output import StageError, Step
+from allwheel._wheel.foreign import binaries_in
 from support.needs import need
 
 LEVELS = ("low", "high")
@@ -31,10 +35,10 @@ def choose(tmp_path):
         return Compiled(path, kind, by_level)
 
     def run(files):
-        plan = SimpleNamespace(workspace=SimpleNamespace(folder_of=lambda level: tmp_path / level.name))
-        wheels = [SimpleNamespace(level=SimpleNamespace(name=level)) for level in LEVELS]
-        inventory = Inventory(Path(), [compiled(path, *rest) for path, rest in files.items()], [])
-        variants = Assembler(Step("assemble"), plan, wheels, inventory).variants
+        binaries = [compiled(path, *rest) for path, rest in files.items()]
+        links = Links(binaries, {level: tmp_path / level for level in LEVELS})
+        kept = with_companions(stated_reasons(Inventory(Path(), binaries, [], []), links, []), links)
+        variants = run.variants = choose_variants(links, dispatchable(links, must_check_cpu=False) - kept.keys())
         return {path: len(set(chosen.values())) for path, chosen in variants.items()}
 
     return run
@@ -59,6 +63,28 @@ def test_a_library_with_symbol_versions_and_what_it_needs_get_no_forwarder(choos
     assert choose(files) == {"m.so": 1}
 
 
-def test_a_wheel_of_programs_alone_is_refused(choose):
+def test_copies_of_a_library_share_their_variants_unless_their_names_differ(choose):
+    files = dict.fromkeys(("libx.so", "libx.so.1", "libx_b.so"), ("library", VARYING, "-Wl,-soname,libx.so.1"))
+    choose(files)
+    assert {path: chosen["low"] for path, chosen in choose.variants.items()} == {
+        "libx.so": "libx.so.1.low",
+        "libx.so.1": "libx.so.1.low",
+        "libx_b.so": "libx_b.so.low",
+    }
+
+
+def test_a_wheel_of_programs_alone_is_refused():
     with pytest.raises(StageError, match="nothing to dispatch"):
-        choose({"tool": ("executable", SAME)})
+        assemble(Step("assemble"), None, [], Inventory(Path(), [], [], []))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "kind"), [("tool.so", ["-pie"], "executable"), ("tool", ["-shared"], "library")]
+)
+def test_a_binary_is_classified_by_its_contents(tmp_path, name, flags, kind):
+    command = [need("cc"), "-fPIC", *flags, "-xc", "-", "-o", tmp_path / name]
+    subprocess.run(command, input=b"int main(void) { return 0; }", check=True)
+    assert read_elf(tmp_path / name, "x86_64").is_executable == (kind == "executable")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as wheel:
+        wheel.write(tmp_path / name, name)
+        assert [each.kind for each in binaries_in(wheel, "x86_64")] == [kind]

@@ -151,6 +151,7 @@ def test_each_architecture_is_held_to_its_own_published_wheel(index, tmp_path):
         ("a/b.py", "a/b.py"),
         ("a/tests/test_b.py", None),
         ("a/lib-x86_64_v3._c.abi3.so", None),
+        ("a/libc.so.1.x86_64_v3", None),
         ("a-1.data/scripts/run.py", None),
     ],
 )

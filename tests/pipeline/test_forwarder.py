@@ -1,6 +1,7 @@
 """One wheel with every kind of module, at every level that this CPU runs."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -153,7 +154,7 @@ def test_threads_that_race_through_a_fresh_forwarder_get_one_variant(installed, 
     assert variants == variants[:1] * len(LEVELS) * 4
     (announcement,) = done.stderr.splitlines()
     (level,) = (level for level in LEVELS if f"chose {level}," in announcement)
-    assert Path(variants[0]).name.startswith(f"lib-{level}.multi")
+    assert variants[0] == f"{forwarder}.{level}"
 
 
 def test_a_link_to_the_module_alone_works(installed, tmp_path):
@@ -172,14 +173,14 @@ def test_a_read_only_install_works(installed):
 
 
 def test_a_lost_variant_is_an_import_error(installed, tmp_path):
-    shutil.copytree(installed.site / "pkg", tmp_path / "pkg", ignore=shutil.ignore_patterns("lib-*"))
+    shutil.copytree(installed.site / "pkg", tmp_path / "pkg", ignore=shutil.ignore_patterns("*.so.*"))
     error = installed.attempt("import pkg.multi", PYTHONPATH=str(tmp_path)).stderr.splitlines()[-1]
     assert error.startswith("ImportError")
-    assert f"lib-{LEVELS[-1]}.multi" in error
+    assert re.search(rf"/multi\.[\w-]+\.so\.{LEVELS[-1]}:", error)
 
 
 def test_identical_binaries_are_stored_once(built):
-    assert [name.split(".")[0] for name in built.names if ".same.cpython" in name] == [f"pkg/lib-{V1}"]
+    assert [name.rpartition(".")[2] for name in built.names if name.startswith("pkg/same.")] == ["so", V1]
 
 
 def test_the_report_and_the_manifest_describe_the_wheel(built):

@@ -121,7 +121,7 @@ def test_other_files_come_from_the_lowest_level_and_a_difference_is_reported(bui
 def test_a_wheel_of_only_a_ctypes_library_is_proven_on_each_level(tmp_path):
     script = "mkdir -p out/pkg/libs; touch out/pkg/__init__.py; cc $SHARED helper.c -o out/pkg/libs/libhelper.so"
     test = f"{LOAD}\nprint(load('libhelper.so').helper_level().decode())"
-    project = script_project(tmp_path / "tiny", script, {"helper.c": HELPER, "test.py": test})
+    project = script_project(tmp_path / "tiny", script, {"helper.c": HELPER.replace("__thread", ""), "test.py": test})
     built = build(project, test_command="python {project}/test.py")
     assert [event.text for event in built.events if event.text in (V1, V3)] == [V1, V3, V1, V3]
     assert [level.emulated.outcome for level in built.report.levels] == ["tested", "tested"]

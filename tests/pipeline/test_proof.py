@@ -42,7 +42,7 @@ def test_a_run_counts_only_if_its_level_loaded(tmp_path, command, message):
 
 def test_avx2_in_a_static_constructor_is_named(tmp_path):
     project = script_project(tmp_path / "tiny", code=f"__attribute__((constructor)) void start(void) {{ {AVX2}; }}")
-    with pytest.raises(BuildError, match=f"Opteron_G1, lib-{V1}.tiny.* on 'vpaddd .*', which needs AVX2"):
+    with pytest.raises(BuildError, match=f"Opteron_G1, tiny.*so.{V1} .* on 'vpaddd .*', which needs AVX2"):
         build(project, levels=[V1])
 
 
@@ -159,7 +159,7 @@ def test_a_level_that_cannot_run_is_shipped_only_on_request_and_marked(tmp_path,
         ("emulated", None),
         ("not run", True),
     ]
-    assert any(name.startswith(f"lib-{V3}") for name in built.names)
+    assert any(name.endswith(f".so.{V3}") for name in built.names)
     assert build(project, levels=()).report.levels_left_out == [level.name for level in levels_of("x86_64")[1:]]
 
 

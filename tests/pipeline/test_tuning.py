@@ -85,7 +85,7 @@ def test_pgo_ships_binaries_that_used_the_profile(tmp_path):
     built = build(c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL, emulated_tests=False)
     for level in built.report.levels:
         assert [change.files for change in level.flags if change.flag == "-fprofile-use"] == [["tiny.c"]]
-    variants = list(built.install().site.glob("lib-*"))
+    variants = list(built.install().site.glob("*.so.x86_64_*"))
     assert len(variants) == 2
     assert not any(b".gcda" in variant.read_bytes() for variant in variants)
 
@@ -110,7 +110,7 @@ def test_pgo_needs_a_workload(tmp_path):
 def test_gdb_finds_the_separate_symbols(tmp_path):
     gdb = need("gdb")
     built = build(script_project(tmp_path / "tiny"), debug_symbols=True)
-    variant = next(built.install().site.glob(f"lib-{V3}.*"))
+    variant = next(built.install().site.glob(f"*.{V3}"))
     assert b".debug_info" not in variant.read_bytes()
     with tarfile.open(built.wheel.with_name(built.report.symbols.filename)) as archive:
         archive.extractall(tmp_path / "symbols", filter="data")
@@ -126,7 +126,7 @@ def test_debug_information_stays_only_if_the_project_asks_for_it(tmp_path):
     """
     project = c_project(tmp_path / "tiny", files={"setup.py": setup, "asks.c": c_module("asks")})
     site = build(project, levels=[V1]).install().site
-    assert {file.name.split(".")[1]: b".debug_info" in file.read_bytes() for file in site.glob("lib-*")} == {
+    assert {file.name.split(".")[0]: b".debug_info" in file.read_bytes() for file in site.glob("*.so.x86_64_*")} == {
         "tiny": False,
         "asks": True,
     }

@@ -9,15 +9,18 @@ import hashlib
 import mmap
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from .commands import output_of
 from .protocol import ELF_EXECUTABLE, is_loadable
 
-_DEFINED_SYMBOL = re.compile(
-    r"(?m)^ *\d+: \w+ +\w+ (FUNC|IFUNC|OBJECT|NOTYPE) +(GLOBAL|WEAK|UNIQUE) +(?:DEFAULT|PROTECTED) +(?:\[.*?\] +)?"
-    r"\d+ ([\w.$]+)(?:@@\S+)?$"
+# In a stripped file, readelf may not know the GNU extensions IFUNC and UNIQUE by name.
+_GNU = "<OS specific>: 10"
+_SYMBOL = re.compile(
+    rf"(?m)^ *\d+: (?P<value>\w+) +\w+ (?P<type>\w+|{_GNU}) +(?P<binding>GLOBAL|WEAK|UNIQUE|{_GNU})"
+    r" +(?:DEFAULT|PROTECTED) +(?:\[.*?\] +)?(?P<section>\w+) (?P<name>[^@\s]+)(?P<version>@\S+)?"
 )
 _FROM_THE_LINKER = re.compile(r"_init|_fini|_+(bss_start|bss_end|edata|etext|end)_*")
 _HOOK = re.compile(r"Py(Init|ModExport)U?_\w+")
@@ -27,15 +30,29 @@ _HOOK = re.compile(r"Py(Init|ModExport)U?_\w+")
 class Elf:
     path: Path
     is_executable: bool
+    has_interpreter: bool
+    """It can be run, whatever else it is."""
     build_id: str
     soname: str
     needed: tuple[str, ...]
+    search_path: str
+    search_path_is_inherited: bool
+    """It is an RPATH, which serves the dependencies' dependencies too, and not a RUNPATH."""
     hooks: frozenset[str]
     strong_exports: frozenset[str]
     weak_exports: frozenset[str]
+    thread_locals: frozenset[str]
+    """Those of the exports that are variables of each thread."""
+    imports: frozenset[str]
+    unversioned_imports: frozenset[str]
+    """Those that it cannot load without, and that name no library's version."""
     defines_versions: bool
     glibc: int
     """The newest minor version whose symbols it uses."""
+
+    @property
+    def exports(self) -> frozenset[str]:
+        return self.strong_exports | self.weak_exports
 
     def fingerprint(self, build_folder: Path) -> str:
         """A hash that ignores the build id and the folder that it was built in."""
@@ -58,27 +75,48 @@ def _places(content: mmap.mmap, text: bytes) -> list[int]:
     return places[:-1]
 
 
+def _names(symbols: Iterable[re.Match[str]]) -> frozenset[str]:
+    return frozenset(each["name"] for each in symbols)
+
+
 def read_elf(path: Path, arch: str) -> Elf | None:
     with path.open("rb") as file:
         header = file.read(20)
     if not is_loadable(header, arch):
         return None
     text = output_of(["readelf", "-W", "--program-headers", "--dynamic", "--notes", "--dyn-syms", path], os.environ)
-    symbols = [(binding, name) for _, binding, name in _DEFINED_SYMBOL.findall(text)]
-    hooks = frozenset(name for _, name in symbols if _HOOK.fullmatch(name))
-    others = [
-        (binding, name) for binding, name in symbols if name not in hooks and not _FROM_THE_LINKER.fullmatch(name)
+    symbols = list(_SYMBOL.finditer(text))
+    imports = [each for each in symbols if each["section"] == "UND"]
+    # With one @, the version is an old one, which no search by name finds. A version's own name has the value 0.
+    defined = [
+        each
+        for each in symbols
+        if each["section"] != "UND"
+        and (each["version"] or "@@").startswith("@@")
+        and (each["section"] != "ABS" or int(each["value"], 16))
     ]
-    is_program = "Requesting program interpreter" in text or re.search(r"\(FLAGS_1\).* PIE", text)
+    hooks = _names(each for each in defined if _HOOK.fullmatch(each["name"]))
+    exports = [each for each in defined if each["name"] not in hooks and not _FROM_THE_LINKER.fullmatch(each["name"])]
+    search_paths = dict(re.findall(r"\((RPATH|RUNPATH)\).*?\[(.*)\]", text))
+    # Older linkers do not mark a PIE, but give every program the debugger's entry.
+    is_program = header[16] == ELF_EXECUTABLE or re.search(r"\(FLAGS_1\).* PIE|\(DEBUG\)", text)
     return Elf(
         path=path,
-        is_executable=header[16] == ELF_EXECUTABLE or bool(is_program and ".so" not in path.name),
+        is_executable=bool(is_program),
+        has_interpreter="Requesting program interpreter" in text,
         build_id="".join(re.findall(r"Build ID: (\w+)", text)[:1]),
         soname="".join(re.findall(r"\(SONAME\).*?\[(.*)\]", text)),
         needed=tuple(re.findall(r"\(NEEDED\).*?\[(.*)\]", text)),
+        search_path=search_paths.get("RUNPATH") or search_paths.get("RPATH", ""),
+        search_path_is_inherited=list(search_paths) == ["RPATH"],
         hooks=hooks,
-        strong_exports=frozenset(name for binding, name in others if binding == "GLOBAL"),
-        weak_exports=frozenset(name for binding, name in others if binding != "GLOBAL"),
+        strong_exports=_names(each for each in exports if each["binding"] == "GLOBAL"),
+        weak_exports=_names(each for each in exports if each["binding"] != "GLOBAL"),
+        thread_locals=_names(each for each in exports if each["type"] == "TLS"),
+        imports=_names(imports),
+        unversioned_imports=_names(
+            each for each in imports if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
+        ),
         defines_versions="(VERDEF)" in text,
         glibc=max(map(int, re.findall(r"@GLIBC_2\.(\d+)", text)), default=0),
     )

@@ -9,9 +9,9 @@ import shutil
 import zipfile
 from pathlib import Path
 
+from .assemble.assembly import Assembly, assemble
 from .assemble.guards import guarded_levels, refuse_flags_on_everything
 from .assemble.inventory import Compiled, take_inventory
-from .assemble.variants import Assembler
 from .build import caching
 from .build.builder import Builder, LevelWheel
 from .build.timing import time_levels
@@ -67,23 +67,25 @@ def _compile_and_assemble(builder: Builder) -> None:
         inventory = take_inventory(step, plan, wheels)
 
     step.say("started")
-    assembler = Assembler(step, plan, wheels, inventory)
-    assembler.assemble()
-    shipped = [each for each in inventory.binaries if (inventory.tree / each.path).exists()]
-    forwarders = [read_elf(inventory.tree / path, plan.workspace.arch) for path in assembler.variants]
+    assembly = assemble(step, plan, wheels, inventory)
+    if not assembly.variants:
+        # The higher levels are not shipped, whatever they gained.
+        wheels, gains = wheels[:1], {}
+    shipped = [each for each in inventory.binaries if (assembly.tree / each.path).exists()]
+    forwarders = [read_elf(assembly.tree / path, plan.workspace.arch) for path in assembly.variants]
     compilers = sorted({record.compiler for each in wheels for record in each.records.all})
     facts = Facts(
         wheel_name=wheels[0].path.name,
         glibc=max([*(_oldest_glibc(plan, each) for each in wheels), *(elf.glibc for elf in forwarders if elf)]),
         flags={each.level.name: each.records.flag_changes() for each in wheels},
-        binaries=[_describe(binary, wheels, assembler.variants.get(binary.path, {})) for binary in shipped],
+        binaries=[_describe(binary, wheels, assembly) for binary in shipped],
         compilers=sorted({output_of([each, "--version"], os.environ).partition("\n")[0] for each in compilers} - {""}),
         build_requirements=builder.venv.installed(),
         gains=gains,
-        warnings=inventory.warnings + assembler.warnings,
+        warnings=inventory.warnings + assembly.warnings,
     )
     build_ids = {elf.build_id for binary in shipped for elf in binary.by_level.values() if elf.build_id}
-    _write_handover(plan, inventory.tree, facts, build_ids)
+    _write_handover(plan, assembly.tree, facts, build_ids)
 
 
 def _oldest_glibc(plan: BuildPlan, wheel: LevelWheel) -> int:
@@ -91,10 +93,18 @@ def _oldest_glibc(plan: BuildPlan, wheel: LevelWheel) -> int:
     return min(map(int, re.findall(plan.platform_tag.format(r"(\d+)"), wheel.path.name.rpartition("-")[2])), default=0)
 
 
-def _describe(binary: Compiled, wheels: list[LevelWheel], variants: dict[str, str]) -> Binary:
+def _describe(binary: Compiled, wheels: list[LevelWheel], assembly: Assembly) -> Binary:
     own = [(each.records, binary.by_level[each.level.name]) for each in wheels if each.level.name in binary.by_level]
     seen = all(records.saw(elf.build_id) for records, elf in own)
-    return Binary(binary.path, binary.kind, next(iter(binary.by_level)), seen, variants, guarded_levels(binary, wheels))
+    return Binary(
+        path=binary.path,
+        kind=binary.kind,
+        level=next(iter(binary.by_level)),
+        seen_by_shim=seen,
+        variants=assembly.variants.get(binary.path, {}),
+        guarded_levels=guarded_levels(binary, wheels),
+        baseline_reason=assembly.kept.get(binary.path, ""),
+    )
 
 
 def _write_handover(plan: BuildPlan, tree: Path, facts: Facts, build_ids: set[str]) -> None:

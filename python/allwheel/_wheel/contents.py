@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from allwheel._cpu.levels import ARCHS
+from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._errors import BuildError
 from allwheel._model.manifest import installed_path
 from allwheel._model.options import Options
 from allwheel._model.wording import listed
 
+# Earlier releases named their variants lib-LEVEL.NAME.
 _NOT_A_FEATURE = re.compile(r"(^|/)(tests?/|lib-(x86_64|aarch64)_\w+\.)|^[^/]+\.(dist-info|data)/")
+_VARIANT_ENDINGS = tuple(f".{level.name}" for level in LEVELS)
 _MODULE = re.compile(r"(.+)\.(?:cpython-[^./]+|abi3t?)\.so")
 _LIBRARY = re.compile(r"(lib.+?)(?:[.-]\d+(?:\.\d+)*)?\.so(?:\.\w+)*")
 _AUDITWHEELS_HASH = re.compile(r"-[0-9a-f]{8}(?=[.-])")
@@ -29,7 +31,7 @@ def parts_among(names: Iterable[str]) -> set[str]:
     """Modules as pkg/a.py or pkg/_b.so, and libraries as libc.so: without tags, hashes and versions."""
     parts = set()
     for name in map(installed_path, names):
-        if _NOT_A_FEATURE.search(name):
+        if _NOT_A_FEATURE.search(name) or name.endswith(_VARIANT_ENDINGS):
             continue
         if module := _MODULE.fullmatch(name):
             parts.add(f"{module[1]}.so")

@@ -13,7 +13,7 @@ def guarded_levels(binary: Compiled, wheels: list[LevelWheel]) -> list[str]:
 
 
 def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel]) -> None:
-    ours = [each for each in binaries if each.kind in ("module", "library")]
+    ours = [each for each in binaries if each.is_own]
     seen = [each for each in ours if wheels[0].records.saw(each.lowest.build_id)]
     blamed_by_level: list[dict[str, list[str]]] = []
     for wheel in wheels:

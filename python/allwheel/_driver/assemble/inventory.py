@@ -6,6 +6,7 @@ import filecmp
 import re
 import shutil
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +15,7 @@ from ..elf import Elf, read_elf
 from ..output import StageError, Step, listed
 from ..protocol import BinaryKind, BuildPlan
 
+HEADER_ENDINGS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh")
 _REWRITTEN = re.compile(r"[^/]+\.dist-info/(RECORD|WHEEL|sboms/.*)")
 
 
@@ -34,12 +36,21 @@ class Compiled:
     def name(self) -> str:
         return PurePosixPath(self.path).name
 
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the project's, and of a kind that a forwarder can stand in for."""
+        return self.kind in ("module", "library")
+
+    def on_every_level(self, names: Callable[[Elf], frozenset[str]]) -> frozenset[str]:
+        return frozenset.intersection(*map(names, self.by_level.values()))
+
 
 @dataclass(frozen=True)
 class Inventory:
     tree: Path
-    """The lowest level's files."""
+    """The lowest level's files, which are left as they are."""
     binaries: list[Compiled]
+    headers: list[str]
     warnings: list[str]
 
 
@@ -60,7 +71,7 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
     binaries = [Compiled(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())]
     for binary in binaries:
         lacking = [level for level in trees if level not in binary.by_level]
-        if lacking and binary.kind in ("module", "library"):
+        if lacking and binary.is_own:
             raise StageError(
                 step,
                 f"{binary.path} was built for {', '.join(binary.by_level)} but not for {', '.join(lacking)}. "
@@ -69,7 +80,8 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
     lowest = next(iter(trees.values()))
     differing = [name for name, levels in sorted(plain.items()) if not _is_same_everywhere(name, levels, trees)]
     warning = f"These files differ between levels, and are shipped as the lowest has them: {listed(differing)}."
-    return Inventory(lowest, binaries, [warning] if differing else [])
+    headers = [name for name in sorted(plain) if name.endswith(HEADER_ENDINGS) and (lowest / name).exists()]
+    return Inventory(lowest, binaries, headers, [warning] if differing else [])
 
 
 def _unpack(wheel: Path, tree: Path) -> list[str]:

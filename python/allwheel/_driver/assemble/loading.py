@@ -1,0 +1,95 @@
+"""Compares how each binary loads from our wheel and from the lowest level's ordinary one.
+
+It knows nothing of how forwarders work, so it also catches what nobody foresaw. Only something lost counts.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from ..commands import must_run
+from ..environments import base_variables
+from ..output import Step, listed
+from ..protocol import BuildPlan
+from .inventory import Compiled, Inventory
+from .links import Links
+from .symbols import is_cxx, offered, private_thread_locals
+from .variants import Variants
+
+# By a binary's path: the kind of each fact, and the name that it is about.
+_Facts = dict[str, set[tuple[str, str]]]
+# The first that applies explains those after it.
+_LOSSES = {
+    "loads": "it did not load",
+    "symbol": "symbols did not resolve through it ({})",
+    "name": "libraries were not found loaded by their names ({})",
+    "file": "files were not loaded with it ({})",
+    "preloads": "it could not be preloaded",
+    "unloads": "it could not be unloaded",
+}
+
+
+class LoadingComparison:
+    def __init__(self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links) -> None:
+        self._step = step
+        self._workspace = plan.workspace
+        self._levels = [level.name for level in plan.levels if level.runs and level.name in links.levels]
+        self._folder = plan.workspace.work / "loading"
+        self._folder.mkdir()
+        private = private_thread_locals(inventory)
+        self._questions = {each.path: _questions(each, links, private) for each in links.own}
+        self._expected = self._observe(inventory.tree, {path: path for path in self._questions}, "")
+        if unloadable := sorted(self._questions.keys() - self._expected.keys()):
+            step.say("log", f"Not compared, as the ordinary files do not load by themselves: {listed(unloadable)}.")
+
+    def losses(self, tree: Path, variants: Variants) -> dict[str, str]:
+        """By path, what a binary has lost."""
+        losses: dict[str, str] = {}
+        for level in self._levels:
+            found = self._observe(
+                tree, {path: variants.get(path, {}).get(level, path) for path in self._expected}, level
+            )
+            for path, expected in self._expected.items():
+                if lost := expected - found.get(path, set()):
+                    kind = next(kind for kind in _LOSSES if any(each == kind for each, _ in lost))
+                    names = listed(sorted(name for each, name in lost if each == kind), 3)
+                    losses.setdefault(path, f"on {level} {_LOSSES[kind].format(names)}")
+        return losses
+
+    def _observe(self, tree: Path, files: dict[str, str], level: str) -> _Facts:
+        """`files` has, for each binary to load, the file that holds its code."""
+        request = self._folder / "request.json"
+        binaries = [{"path": path, "variant": file, **self._questions[path]} for path, file in files.items()]
+        request.write_text(json.dumps({"tree": str(tree), "binaries": binaries}))
+        command = [sys.executable, "-IS", str(Path(__file__).with_name("loading_probe.py")), str(request)]
+        variables = {**base_variables(self._workspace), "ALLWHEEL_LEVEL": level}
+        must_run(self._step, "the comparison of loading", command, variables, self._folder)
+        facts: _Facts = defaultdict(set)
+        for path, kind, name in map(json.loads, request.with_suffix(".result").read_bytes().splitlines()):
+            facts[path].add((kind, name))
+        return dict(facts)
+
+
+def _questions(binary: Compiled, links: Links, private_thread_locals: frozenset[str]) -> dict[str, object]:
+    is_module = binary.kind == "module"
+    # Through its imports, the symbols of libraries outside the wheel are asked for too.
+    symbols = set(binary.lowest.hooks | binary.lowest.imports)
+    below = links.closure(binary.path)
+    for each in below:
+        # A module's inner functions, and C++ names, come and go with the project's own #ifdefs.
+        everywhere = each.on_every_level(lambda elf: elf.exports)
+        exports = offered(each, through_module=is_module)
+        symbols |= {name for name in exports if name in everywhere or not (each.kind == "module" or is_cxx(name))}
+    # auditwheel names its copy of a library by the contents, which can differ by level.
+    common = [each for each in below if len(each.by_level) == len(links.levels)]
+    of_some_levels = {each.name for each in below if each not in common}
+    names = {name for each in common for name in (each.lowest.soname, *each.lowest.needed)} - of_some_levels - {""}
+    return {
+        "is_module": is_module,
+        "symbols": sorted(symbols - private_thread_locals),
+        "names": sorted(names),
+        "files": [each.path for each in common],
+    }
