@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from allwheel._driver.build.timing import gain, judge, race
+from allwheel._driver.build.benchmark import Reading
+from allwheel._driver.build.timing import doubt_about_stated, gain, judge, race
 
 
 def timer(generator, seconds, noise):
@@ -42,3 +43,21 @@ def test_the_interval_holds_the_true_gain_nine_times_in_ten(rounds):
     time_once = timer(random.Random(rounds), {"a": 2, "b": 1}, 0.5)
     gains = [gain(*({number: time_once(level) for number in range(rounds)} for level in "ba")) for _ in range(500)]
     assert sum(each.low <= 2 <= each.high for each in gains) >= 450
+
+
+@pytest.mark.parametrize(
+    ("slow", "fast", "doubt"),
+    [
+        (3.1, 0.9, ""),
+        (None, None, ""),
+        (81723, 81723, "it printed 81723 in a run of 4 s"),
+        (0.5, 0.5000000001, "it is 0.5 in every run"),
+        (250, 1175, "it printed 250 in a run of 4 s"),
+        (0.25, 1.1, "it is higher on fast than on slow, where the command takes longer"),
+        (3.1, None, "some runs print none"),
+        (0, 0, "it printed 0 in a run of 4 s"),
+    ],
+    ids=["seconds", "words", "checksum", "small checksum", "rate", "small rate", "now and then", "zero"],
+)
+def test_a_printed_number_counts_as_seconds_only_if_it_can_be(slow, fast, doubt):
+    assert doubt_about_stated({"slow": [Reading(4, slow)] * 5, "fast": [Reading(1.5, fast)] * 5}) == doubt

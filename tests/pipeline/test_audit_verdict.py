@@ -3,13 +3,16 @@
 import pytest
 
 from allwheel._cpu.levels import level_named
-from allwheel._driver.protocol import Binary, Run, Verification
+from allwheel._driver.protocol import Binary, Portability, Run, Sightings, Trial, Verification, Witness
 from allwheel._errors import BuildError
+from allwheel._pipeline.verdict import judge
 from allwheel._pipeline.verification import weigh_audit
 from allwheel._wheel.audit import Finding
-from support.building import V1, V3
+from support.building import V1, V2, V3
 
 AVX2 = {"AVX2": "'vpaddd' at 0x10"}
+GFNI = {"GFNI": "'gf2p8mulb' at 0x10"}
+V4 = "x86_64_v4"
 
 
 def finding(path="a.so", *, level=V1, kind="module", above=AVX2, checks_cpu=False, guarded=()):
@@ -18,7 +21,23 @@ def finding(path="a.so", *, level=V1, kind="module", above=AVX2, checks_cpu=Fals
 
 
 def emulated(outcome):
-    return Verification({V1: Run("tested")}, {V1: Run(outcome)}, [])
+    witnesses = [Witness(V1, V1, ["a.so"])] if outcome == "tested" else []
+    return Verification({V1: Run("tested")}, {V1: Run(outcome)}, [], Sightings(witnesses))
+
+
+def variant(level, above=AVX2, *, checks_cpu=False):
+    """A finding in one level's own file."""
+    binary = Binary("a.so", "module", V1, variants={each: f"a.{each}" for each in (V1, V2, V3, V4)})
+    return Finding(binary, f"a.{level}", level_named(level), above, checks_cpu)
+
+
+def seen(*levels, natively=()):
+    """The tests passed on each of these levels' CPUs, and loaded its file."""
+    return Sightings([Witness(level, level, [f"a.{level}"]) for level in levels], list(natively))
+
+
+def weigh(findings, sightings):
+    return weigh_audit(findings, Verification({}, {}, [], sightings))
 
 
 def test_a_clean_wheel_has_no_warning():
@@ -56,3 +75,60 @@ def test_a_grafted_librarys_check_guards_nothing_else():
 def test_a_binary_gets_one_warning_for_all_its_levels():
     findings = [finding(checks_cpu=True), finding(level=V3, checks_cpu=True)]
     assert len(weigh_audit(findings, emulated("imported"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("unguarded", "sightings"),
+    [
+        (variant(V1), seen(V3)),
+        (variant(V1), seen(V2)),
+        (finding(), Sightings([Witness(V3, V3, ["a.so"])])),
+        (variant(V1), Sightings([Witness(V1, V1, ["other.so"])])),
+    ],
+    ids=["a higher level", "another file on a CPU without it", "the file on a CPU with it", "tests of other files"],
+)
+def test_another_run_is_no_evidence(unguarded, sightings):
+    with pytest.raises(BuildError, match=r"holds AVX2.*--levels"):
+        weigh([unguarded], sightings)
+
+
+def test_a_lower_level_does_not_vouch_for_a_higher_ones_file():
+    findings = [variant(level, GFNI, checks_cpu=True) for level in (V1, V3, V4)]
+    (warning,) = weigh(findings, seen(V1))
+    assert warning.startswith(f"a.{V3} holds GFNI")
+    (warning,) = weigh(findings, seen(V1, V3))
+    assert f"a.so on {V4}. They may be guarded, but no run could show it" in warning
+
+
+def test_a_file_that_the_tests_load_only_on_the_real_cpu_is_guarded():
+    avoided = Sightings([Witness(V1, V1, ["other.so"])], ["a.so"])
+    assert weigh([variant(V1, checks_cpu=True)], avoided) == []
+
+
+def test_an_emulated_cpu_that_has_the_feature_proves_nothing():
+    level = "aarch64_v8"
+    sightings = Sightings([Witness(level, level, ["a.so"])])
+    assert weigh([finding(level=level, above={"LSE": ""}, checks_cpu=True)], sightings) == []
+    (warning,) = weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings)
+    assert "no run could show it" in warning
+    (warning,) = weigh([finding(above={"SSE3": ""})], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
+    assert "no run could show it" in warning
+
+
+PASSED = Trial(V1, "Opteron_G1", "tested")
+BLOCKED = [Trial(V1, "Opteron_G1", "not run", needs_newer_cpu=True), Trial(V2, "Nehalem", "tested")]
+
+
+@pytest.mark.parametrize(
+    ("findings", "trials", "sightings", "verdict"),
+    [
+        ([variant(V1, GFNI), variant(V3, GFNI)], [PASSED], seen(V1), "unproven"),
+        ([variant(level, GFNI) for level in (V1, V3, V4)], [PASSED], seen(V1, V3), "portable"),
+        ([variant(V1), variant(V4, GFNI)], [PASSED], seen(V1), "unproven"),
+        ([variant(V1), variant(V2)], BLOCKED, seen(V2), "portable"),
+        ([variant(V1), variant(V2)], [Trial(V1, "Opteron_G1", "imported"), BLOCKED[1]], seen(V2), "unproven"),
+    ],
+    ids=["one level of two", "all that QEMU has", "only above QEMU", "a dependency's limit", "the time ran out"],
+)
+def test_a_check_weighs_each_file_too(findings, trials, sightings, verdict):
+    assert judge(Portability(trials, sightings), findings)[0] == verdict

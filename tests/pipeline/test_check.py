@@ -10,7 +10,7 @@ import pytest
 
 from support.building import AVX2, V1, V3, allwheel, build
 from support.needs import need, need_level
-from support.projects import script_project
+from support.projects import BUILD_TINY, c_module, script_project
 
 CALL = ["--test-command", "python -c 'import tiny; tiny.level()'"]
 WIDE = f'const char *wide(void) {{ {AVX2}; return "wide"; }}'
@@ -47,6 +47,29 @@ def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
     wheel = ordinary_wheel(tmp_path, code=WIDE, level='__builtin_cpu_supports("avx2") ? wide() : ""')
     assert check(wheel)["verdict"] == "unproven"
     assert check(wheel, *CALL)["verdict"] == "portable"
+
+
+def test_sse3_is_above_the_baseline(tmp_path):
+    code = 'const char *sum(void) { __asm__ volatile("haddps %xmm0, %xmm0"); return ""; }'
+    report = check(ordinary_wheel(tmp_path, code=code, level="sum()"), *CALL)
+    assert (report["verdict"], report["lowest_cpu"]) == ("not portable", "Nehalem")
+
+
+def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
+    script = f"{BUILD_TINY}; mkdir out/pkg; cc $SHARED fast.c -o out/pkg/fast$SUFFIX"
+    wheel = ordinary_wheel(tmp_path, script=script, files={"fast.c": c_module("fast", code=WIDE, level="wide()")})
+    report = check(wheel, *CALL)
+    assert (report["verdict"], "never loaded that file" in report["reason"]) == ("unproven", True)
+    choosing = f"{CALL[1]} && if grep -q avx2 /proc/cpuinfo; then python -c 'import pkg.fast'; fi"
+    assert check(wheel, "--test-command", choosing)["verdict"] == "portable"
+
+
+@pytest.mark.slow
+def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
+    code = '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define RUN\n#endif\n'
+    code += 'const char *run(void) { (void)__builtin_cpu_supports("aes"); __builtin_cpu_init(); RUN; return ""; }'
+    report = check(build(script_project(tmp_path / "tiny", code=code, level="run()")).wheel, *CALL)
+    assert [(run["cpu"], run["outcome"]) for run in report["runs"]] == [("Opteron_G1", "tested"), ("Haswell", "failed")]
 
 
 @pytest.mark.slow

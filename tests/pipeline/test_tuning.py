@@ -70,7 +70,7 @@ def test_a_level_that_is_no_faster_is_left_out_unless_it_is_named(tmp_path, monk
     need_level(V3)
     monkeypatch.setattr(local_build, "runnable_levels", lambda _: levels_of("x86_64")[:3])
     project = script_project(tmp_path / "tiny")
-    command = seconds_by_level({V1: 2, V2: 2.5, V3: 1})
+    command = seconds_by_level({V1: 2 / 128, V2: 2.5 / 128, V3: 1 / 128})
     built = build(project, levels=(), benchmark_command=command)
     assert {level.name: level.gain.ratio for level in built.report.levels} == {V1: 1, V3: 2}
     assert built.report.levels_pruned[V2].ratio == 0.8

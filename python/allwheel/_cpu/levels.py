@@ -39,6 +39,12 @@ class Level:
     rust_cpu: str
     qemu_cpu: str | None
     """The oldest CPU with this level, if QEMU can emulate one. check=off silences QEMU's notes on the model."""
+    qemu_extras: tuple[str, ...] = ()
+    """What that CPU has beyond the level and QEMU cannot take away, by the audit's names."""
+
+    def emulator_lacks(self, feature: str) -> bool:
+        """Whether an instruction of this feature would fault on the level's emulated CPU."""
+        return bool(self.qemu_cpu) and feature not in (*self.qemu_extras, *(each.name for each in self.features))
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -159,20 +165,38 @@ _ARMV8_2 = "armv8.2-a+dotprod+fp16"
 _x86_level = partial(Level, arch="x86_64", march="x86-64", rust_cpu="x86-64")
 _arm_level = partial(Level, arch="aarch64", rust_cpu="generic")
 
+# Each emulated x86 CPU is cut down to its level, so that a run there shows that nothing more is needed.
+_OPTERON = "Opteron_G1,-sse3,check=off"
+_HASWELL = "Haswell,-aes,-pclmulqdq,-rdrand,-rdtscp,-fsgsbase,-xsaveopt,check=off"
+_CRYPTO = ("AES", "SHA")
+_ALL_OF_ARM = (*_CRYPTO, "RCPC", "COMPLEX", "FP16FML", "PAUTH", "SVE2")
+_sve_level = partial(_arm_level, qemu_cpu="max", qemu_extras=_ALL_OF_ARM)
+
 # Within an architecture, each level includes the ones before it.
 LEVELS = (
-    # Not qemu64, which has SSE3.
-    _x86_level("x86_64_v1", summary="SSE2", features=(), qemu_cpu="Opteron_G1,check=off"),
+    _x86_level("x86_64_v1", summary="SSE2", features=(), qemu_cpu=_OPTERON),
     _x86_level("x86_64_v2", summary="SSE4.2, POPCNT", features=_V2, qemu_cpu="Nehalem"),
-    _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu="Haswell,check=off"),
+    _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu=_HASWELL),
     _x86_level("x86_64_v4", summary="AVX-512 F, BW, CD, DQ, VL", features=_V4, qemu_cpu=None),
     _x86_level("x86_64_v4_icl", summary="AVX-512 of Ice Lake, GFNI, VAES, SHA", features=_V4_ICL, qemu_cpu=None),
-    _arm_level("aarch64_v8", summary="NEON", features=(), march="armv8-a", qemu_cpu="cortex-a53"),
-    _arm_level("aarch64_v8_2", summary="LSE, dotprod, fp16", features=_V8_2, march=_ARMV8_2, qemu_cpu="neoverse-n1"),
     _arm_level(
-        "aarch64_sve", summary="SVE, i8mm, bf16", features=_SVE, march=f"{_ARMV8_2}+sve+i8mm+bf16", qemu_cpu="max"
+        "aarch64_v8",
+        summary="NEON",
+        features=(),
+        march="armv8-a",
+        qemu_cpu="cortex-a53",
+        qemu_extras=(*_CRYPTO, "CRC32"),
     ),
-    _arm_level("aarch64_sve2", summary="SVE2", features=_SVE2, march=f"{_ARMV8_2}+sve2+i8mm+bf16", qemu_cpu="max"),
+    _arm_level(
+        "aarch64_v8_2",
+        summary="LSE, dotprod, fp16",
+        features=_V8_2,
+        march=_ARMV8_2,
+        qemu_cpu="neoverse-n1",
+        qemu_extras=(*_CRYPTO, "RCPC"),
+    ),
+    _sve_level("aarch64_sve", summary="SVE, i8mm, bf16", features=_SVE, march=f"{_ARMV8_2}+sve+i8mm+bf16"),
+    _sve_level("aarch64_sve2", summary="SVE2", features=_SVE2, march=f"{_ARMV8_2}+sve2+i8mm+bf16"),
 )
 ARCHS = tuple(dict.fromkeys(level.arch for level in LEVELS))
 

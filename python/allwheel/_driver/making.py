@@ -14,13 +14,13 @@ from .assemble.guards import guarded_levels, refuse_flags_on_everything
 from .assemble.inventory import Compiled, take_inventory
 from .build import caching
 from .build.builder import Builder, LevelWheel
-from .build.timing import time_levels
+from .build.timing import Timing, time_levels
 from .build.training import build_with_profiles
 from .commands import output_of
 from .elf import read_elf
 from .environments import base_variables
 from .output import Step
-from .protocol import Binary, BuildPlan, Facts, Gain
+from .protocol import Binary, BuildPlan, Facts
 
 
 def make_handover(plan: BuildPlan) -> None:
@@ -56,15 +56,16 @@ def _compile_and_assemble(builder: Builder) -> None:
     inventory = take_inventory(step, plan, wheels)
     refuse_flags_on_everything(inventory.binaries, wheels)
 
-    gains: dict[str, Gain] = {}
-    pruned: list[str] = []
+    timing = Timing()
     if plan.benchmark_command and plan.emulated_machine:
         Step("benchmark").say("skipped", "times under emulation say nothing about a real CPU")
     elif plan.benchmark_command:
-        gains, pruned = time_levels(plan, wheels)
-    if pruned:
-        wheels = [each for each in wheels if each.level.name not in pruned]
+        timing = time_levels(plan, wheels)
+    if timing.pruned:
+        wheels = [each for each in wheels if each.level.name not in timing.pruned]
         inventory = take_inventory(step, plan, wheels)
+    gains = timing.gains
+    inventory.warnings.extend(timing.warnings)
 
     step.say("started")
     assembly = assemble(step, plan, wheels, inventory)

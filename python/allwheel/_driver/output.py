@@ -51,13 +51,19 @@ class Step:
 
     @contextmanager
     def running(self) -> Iterator[Step]:
+        with self.beginning():
+            yield self
+        self.say("passed")
+
+    @contextmanager
+    def beginning(self) -> Iterator[Step]:
+        """Says so if it fails, and leaves any other ending to the caller."""
         self.say("started")
         try:
             yield self
         except StageError:
             self.say("failed")
             raise
-        self.say("passed")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -121,6 +121,8 @@ class LevelPlan:
     qemu_cpu: str | None
     force_under_qemu: bool
     """Its emulated CPU runs a higher level too."""
+    newer_cpus: dict[str, str] = field(default_factory=dict)
+    """The emulated CPUs of the levels above it, shipped or not, by level."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,8 @@ class Delivery:
     plan: VerifyPlan
     wheel: str
     binaries: list[Binary]
+    doubted: dict[str, str] = field(default_factory=dict)
+    """The files in which the audit found instructions above their level, with that level."""
 
     @classmethod
     def load(cls, inbox: Path) -> Delivery:
@@ -266,17 +270,39 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Witness:
+    """A run of the tests that passed on an emulated CPU."""
+
+    level: str
+    """Whose variants it used."""
+    cpu_level: str
+    loaded: list[str]
+    restored: list[str] = field(default_factory=list)
+    """Features beyond its level that the CPU kept, since Python or a dependency needs one."""
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Which files the tests loaded, and where: what the audit's findings are weighed against."""
+
+    witnesses: list[Witness] = field(default_factory=list)
+    loaded_natively: list[str] = field(default_factory=list)
+    """The paths of binaries, whichever variant it was."""
+
+
+@dataclass(frozen=True)
 class Verification:
     """The result of the phase verify, by level."""
 
     native: dict[str, Run]
     emulated: dict[str, Run]
     warnings: list[str]
+    sightings: Sightings = field(default_factory=Sightings)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """How far any wheel got on one emulated CPU. The phase check returns a list of these."""
+    """How far any wheel got on one emulated CPU."""
 
     level: str
     cpu: str
@@ -285,6 +311,14 @@ class Trial:
     instruction: str = ""
     needs_newer_cpu: bool = False
     """Python or a dependency does not run on this CPU, whatever the wheel does."""
+
+
+@dataclass(frozen=True)
+class Portability:
+    """The result of the phase check."""
+
+    trials: list[Trial] = field(default_factory=list)
+    sightings: Sightings = field(default_factory=Sightings)
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from pydantic import BaseModel, ValidationError
 
 from allwheel._cpu.instructions import describe_fault
 from allwheel._cpu.levels import levels_of
-from allwheel._driver.protocol import Binary, Trial
+from allwheel._driver.protocol import Binary, Portability, Trial
 from allwheel._errors import InputError
 from allwheel._model.manifest import read_manifest
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target
+from allwheel._pipeline.verdict import Verdict, judge
 from allwheel._pipeline.verification import fill_inbox
 from allwheel._runners import choose_runner
 from allwheel._runners.base import Request
@@ -29,7 +30,6 @@ from allwheel._wheel.foreign import binaries_in, target_of
 
 # The verdict rests on the tests, so they get longer than in a build.
 _TEST_SECONDS = 1800
-Verdict = Literal["portable", "not portable", "unproven"]
 
 
 class Evidence(BaseModel):
@@ -65,13 +65,14 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
         raise InputError(f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again.") from None
 
     can_run = bool(binaries) and (runner_choice == "container" or not target.is_emulated)
-    runs = _emulate(wheel, binaries, options, target, runner_choice, listener) if can_run else []
+    shown = _emulate(wheel, binaries, findings, options, target, runner_choice, listener) if can_run else Portability()
+    runs = shown.trials
     baseline = levels_of(target.arch)[0].name
     if manifest and manifest.levels[0] != baseline:
         verdict: Verdict = "not portable"
         reason = f"Its lowest level is {manifest.levels[0]}. On an older CPU, its import raises ImportError."
     else:
-        verdict, reason = _judge(runs, findings)
+        verdict, reason = judge(shown, findings)
     return CheckReport(
         wheel=wheel.name,
         verdict=verdict,
@@ -85,23 +86,15 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
     )
 
 
-def _judge(runs: list[Trial], findings: list[Finding]) -> tuple[Verdict, str]:
-    for run in runs:
-        if run.outcome == "failed":
-            return "not portable", f"{run.note[:1].upper()}{run.note[1:].rstrip('.')}."
-    if not findings:
-        return "portable", "No binary holds an instruction above its level."
-    # An older CPU is excused only if a dependency does not run there either.
-    tested = next((run for run in runs if run.outcome == "tested"), None)
-    if tested and all(run.needs_newer_cpu for run in runs[: runs.index(tested)]):
-        return "portable", f"It holds instructions above the baseline, but its tests pass on an emulated {tested.cpu}."
-    advice = "Give it a --test-command" if runs else "Install QEMU, and give it a --test-command"
-    return "unproven", f"{findings[0]}, and no emulated tests show that they are guarded. {advice} that passes."
-
-
 def _emulate(
-    wheel: Path, binaries: list[Binary], options: Options, target: Target, runner: str, listener: Listener
-) -> list[Trial]:
+    wheel: Path,
+    binaries: list[Binary],
+    findings: list[Finding],
+    options: Options,
+    target: Target,
+    runner: str,
+    listener: Listener,
+) -> Portability:
     settings = load_settings()
     if "emulation_seconds" not in settings.model_fields_set:
         settings = settings.model_copy(update={"emulation_seconds": _TEST_SECONDS})
@@ -113,11 +106,12 @@ def _emulate(
         with choose_runner(runner, settings).session(request) as session:
             plan = verify_plan(request, session, LevelChoice(levels_of(target.arch)), settings)
             session.stage(project, plan.workspace)
-            runs = session.test(fill_inbox(workdir, plan, wheel, binaries), "check", list[Trial])
-    return [
-        replace(run, note=f"{run.note} on {describe_fault(target.arch, run.instruction)}") if run.instruction else run
-        for run in runs
-    ]
+            shown = session.test(fill_inbox(workdir, plan, wheel, binaries, findings), "check", Portability)
+    trials = []
+    for run in shown.trials:
+        fault = f" on {describe_fault(target.arch, run.instruction)}" if run.instruction else ""
+        trials.append(replace(run, note=monitor.redact(run.note) + fault))
+    return replace(shown, trials=trials)
 
 
 def _gather(names: tuple[str, ...], project: Path) -> Path:

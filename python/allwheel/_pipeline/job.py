@@ -113,7 +113,7 @@ def run_job(
             findings = audit(archive, binaries, monitor.check)
         shipped = _only(levels, product.manifest.levels)
         tested = [level for level in shipped.shipped if level not in shipped.untested]
-        verification = verify(session, fill_inbox(workdir, plan, wheel, binaries), tested)
+        verification = verify(session, fill_inbox(workdir, plan, wheel, binaries, findings), tested)
     audit_warnings = weigh_audit(findings, verification)
     monitor.count_time()
 

@@ -8,16 +8,23 @@ from allwheel._cpu.levels import Level
 from allwheel._driver.protocol import Binary, Delivery, Verification, VerifyPlan
 from allwheel._errors import BuildError
 from allwheel._model.manifest import from_site_packages
+from allwheel._model.wording import listed
+from allwheel._pipeline.evidence import Standing, doubted_files, standing_of
 from allwheel._runners.base import Session
 from allwheel._runners.toolbox import write_plan
 from allwheel._wheel.audit import Finding
 
+_GAPS: dict[Standing, str] = {
+    "untested": "no tests ran under emulation, for this file and on a CPU without them",
+    "not loaded": "the emulated tests never loaded this file",
+}
 
-def fill_inbox(workdir: Path, plan: VerifyPlan, wheel: Path, binaries: list[Binary]) -> Path:
+
+def fill_inbox(workdir: Path, plan: VerifyPlan, wheel: Path, binaries: list[Binary], findings: list[Finding]) -> Path:
     inbox = workdir / "inbox"
     inbox.mkdir()
     shutil.copyfile(wheel, inbox / wheel.name)
-    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries))))
+    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries)), doubted_files(findings)))
     return inbox
 
 
@@ -36,26 +43,42 @@ def verify(session: Session, inbox: Path, levels: list[Level]) -> Verification:
 
 def weigh_audit(findings: list[Finding], verification: Verification) -> list[str]:
     """Returns warnings. Instructions above the level are legitimate behind a check, which only a run can prove."""
-    tested_on_old_cpu = any(run.outcome == "tested" for run in verification.emulated.values())
     has_dispatch = any(each.checks_cpu for each in findings if each.binary.kind != "grafted")
     warnings: dict[str, str] = {}
+    beyond_emulation: dict[str, str] = {}
     for finding in findings:
         if not finding.above:
             continue
+        standing = standing_of(finding, verification.sightings)
+        if standing == "beyond emulation" and not verification.sightings.witnesses:
+            standing = "untested"
         may_be_guarded = finding.checks_cpu or has_dispatch or finding.level.name in finding.binary.guarded_levels
-        if not may_be_guarded and not tested_on_old_cpu:
-            raise BuildError(
-                f"{finding}, and nothing in the wheel checks the CPU. They may come from a prebuilt library, assembly "
-                "or a flag on one file: rebuild that, or raise the lowest of the levels. If they are guarded after "
-                "all, show it with a test-command that runs under QEMU.",
-                stage="audit",
-                level=finding.level.name,
-            )
-        if not may_be_guarded:
+        # Without a forwarder nothing tells whether the tests use a file on the real CPU, so Python code may guard it.
+        if not may_be_guarded and (standing == "untested" or (standing == "not loaded" and finding.binary.variants)):
+            raise _unguarded(finding, standing, verification)
+        if standing == "beyond emulation":
+            beyond_emulation.setdefault(finding.binary.path, f"{finding.binary.path} on {finding.level.name}")
+        elif standing != "not reached":
+            warnings.setdefault(finding.binary.path, f"{finding}. They may be guarded, but {_GAPS[standing]}.")
+        elif not may_be_guarded:
             warning = f"{finding}, and nothing in the wheel checks the CPU. The emulated tests never reached them."
-        elif not tested_on_old_cpu:
-            warning = f"{finding}. They may be guarded, but no tests ran under emulation to show it."
-        else:
-            continue
-        warnings.setdefault(finding.binary.path, warning)
+            warnings.setdefault(finding.binary.path, warning)
+    if places := [place for path, place in beyond_emulation.items() if path not in warnings]:
+        warnings[""] = (
+            f"These hold instructions above their level: {listed(places)}. They may be guarded, but no run could "
+            "show it: QEMU has no CPU that runs these tests on that level and lacks the instructions."
+        )
     return list(warnings.values())
+
+
+def _unguarded(finding: Finding, standing: Standing, verification: Verification) -> BuildError:
+    run = verification.emulated.get(finding.level.name)
+    why = f" ({run.note})" if standing == "untested" and run and run.note else ""
+    return BuildError(
+        f"{finding}, and nothing in the wheel checks the CPU. They may come from a prebuilt library, assembly "
+        "or a flag on one file: rebuild that, or ship only levels that have them, with --levels. They could be "
+        f"guarded after all, but {_GAPS[standing]}{why}. To show it, give a test-command that loads this file and "
+        "passes under QEMU within ALLWHEEL_EMULATION_SECONDS.",
+        stage="audit",
+        level=finding.level.name,
+    )

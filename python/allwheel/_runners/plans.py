@@ -103,6 +103,7 @@ def _level_plan(level: Level, choice: LevelChoice, options: Options) -> LevelPla
         named=level.name in options.levels,
         qemu_cpu=level.qemu_cpu,
         force_under_qemu=any(higher.qemu_cpu == level.qemu_cpu for higher in siblings[index + 1 :]),
+        newer_cpus={higher.name: higher.qemu_cpu for higher in siblings[index + 1 :] if higher.qemu_cpu},
     )
 
 

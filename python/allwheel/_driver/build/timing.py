@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ..output import Step
 from ..protocol import BuildPlan, Gain
-from ..verify.testbed import Testbed
+from .benchmark import Benchmark, Reading
 from .builder import LevelWheel
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 101
 _BUDGET_SECONDS = 300
 # A level must be able to gain this much to be worth its bytes.
 _WORTHWHILE = 1.03
+_BEYOND_NOISE = 1.15
 
 # One level's seconds, by the number of the round.
 Times = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Timing:
+    gains: dict[str, Gain] = field(default_factory=dict)
+    """Over the lowest level."""
+    pruned: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def gain(seconds: Times, reference: Times) -> Gain:
@@ -62,29 +72,48 @@ def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str
     return samples
 
 
-def time_levels(plan: BuildPlan, wheels: list[LevelWheel]) -> tuple[dict[str, Gain], list[str]]:
-    """Each level's gain over the lowest, and the levels to leave out."""
-    with Step("benchmark").running() as step:
-        testbeds = {
-            wheel.level.name: Testbed(plan.verify, plan.workspace.folder_of(wheel.level) / "testbed", wheel.path)
-            for wheel in wheels
-            if wheel.level.runs
-        }
-        for level, testbed in testbeds.items():
-            testbed.set_up(step)
-            _time_once(plan, level, testbed)  # The first run also compiles bytecode and fills caches.
+def time_levels(plan: BuildPlan, wheels: list[LevelWheel]) -> Timing:
+    with Step("benchmark").beginning() as step:
+        benchmark = Benchmark(plan, [wheel for wheel in wheels if wheel.level.runs])
+        if not benchmark.warm_up(step):
+            step.say("skipped", "benchmark-command never loaded the wheel")
+            warning = (
+                "benchmark-command never loaded the wheel's compiled code, so the levels were not timed and all are "
+                "shipped. It must use the environment's python, keep its variables, and not import the source tree."
+            )
+            return Timing(warnings=[warning])
         named = [level.name for level in plan.levels if level.named]
-        samples = race(list(testbeds), named, lambda level: _time_once(plan, level, testbeds[level]))
+        samples = race(benchmark.levels, named, benchmark.stated_seconds)
+        warnings = []
+        if doubt := doubt_about_stated(benchmark.readings):
+            warnings.append(
+                f"The number that benchmark-command prints last is not its seconds: {doubt}. "
+                "The whole command was timed instead."
+            )
+            if benchmark.used_stated:
+                samples = race(benchmark.levels, named, benchmark.elapsed_seconds)
+    step.say("passed")
     lowest = next(iter(samples.values()))
-    return {level: gain(seconds, lowest) for level, seconds in samples.items()}, judge(samples, named)[0]
+    gains = {level: gain(seconds, lowest) for level, seconds in samples.items()}
+    return Timing(gains, judge(samples, named)[0], warnings)
 
 
-def _time_once(plan: BuildPlan, level: str, testbed: Testbed) -> float:
-    step = Step("benchmark", level)
-    variables = {**testbed.variables(step), "ALLWHEEL_LEVEL": level}
-    output, seconds = testbed.output_of(step, "benchmark-command", plan.benchmark_command, variables)
-    with suppress(ValueError):
-        stated = float(output.strip().rpartition(b"\n")[2])
-        seconds = stated if 0 < stated < math.inf else seconds
-    step.say("log", f"{seconds:.4g} s")
-    return seconds
+def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:
+    """Why the numbers that the runs of each level printed are not their seconds. Empty if they may be, or are none."""
+    every = [reading for runs in readings.values() for reading in runs]
+    numbers = [reading.stated for reading in every if reading.stated is not None]
+    if not numbers:
+        return ""
+    if len(numbers) < len(every):
+        return "some runs print none"
+    if wrong := next((reading for reading in every if not reading.is_possible), None):
+        return f"it printed {wrong.stated:g} in a run of {wrong.elapsed:.3g} s"
+    if math.isclose(min(numbers), max(numbers), rel_tol=1e-5):
+        return f"it is {numbers[0]:g} in every run"
+    stated = {level: dict(enumerate(run.stated or 0 for run in runs)) for level, runs in readings.items()}
+    elapsed = {level: dict(enumerate(run.elapsed for run in runs)) for level, runs in readings.items()}
+    for first, second in itertools.permutations(readings, 2):
+        is_faster = gain(elapsed[first], elapsed[second]).low > _BEYOND_NOISE
+        if is_faster and gain(stated[second], stated[first]).low > _BEYOND_NOISE:
+            return f"it is higher on {first} than on {second}, where the command takes longer"
+    return ""

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from ..commands import Done
 from ..environments import find_tool
 from ..output import StageError, Step
 from ..protocol import LevelPlan
+from .machine import emulated_machine
 from .subject import Subject
 
 _SHORT_RUN_SECONDS = 120
@@ -26,6 +25,8 @@ class Observation:
     log: list[dict[str, Any]]
     levels: set[str]
     """What the forwarders chose."""
+    loaded: set[str]
+    """The wheel's files."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Obstacle:
 
     note: str
     needs_newer_cpu: bool = False
+
+
+_EMULATORS_FAULT = Obstacle("it fails under QEMU on any CPU, with no illegal instruction")
 
 
 def _too_old_for(dependency: str) -> Obstacle:
@@ -46,7 +50,11 @@ class Emulator:
         self.step = step
         self.level = level
         self.cpu = (level.qemu_cpu or "").partition(",")[0]
+        self.restored: list[str] = []
+        """The features that were cut from the CPU and had to be put back, by the audit's names."""
+        self.note = ""
         self.variables = variables
+        self._model = level.qemu_cpu or ""
         self.qemu = find_tool(subject.workspace, f"qemu-{subject.workspace.arch}")
 
     @property
@@ -55,11 +63,26 @@ class Emulator:
             return "QEMU has no such CPU"
         return "" if self.qemu else "not emulated: QEMU is not installed"
 
-    def attempt(self, command: str, seconds: float = _SHORT_RUN_SECONDS) -> tuple[Done, Obstacle | None]:
+    def attempt(self, command: str, seconds: float = _SHORT_RUN_SECONDS) -> tuple[Observation, Obstacle | None]:
         """Runs a command that passes natively. Returns why the run does not count, if it does not.
 
         Raises StageError if the wheel is at fault.
         """
+        seen, obstacle = self._attempt(command, seconds)
+        settings = self._model.split(",")
+        cut = [each[1:].upper() for each in settings if each.startswith("-")]
+        if not (obstacle and obstacle.needs_newer_cpu and cut):
+            return seen, obstacle
+        # Conda's Pythons need SSE3, for one. The CPU as it was sold still shows all the rest.
+        self._model = ",".join(each for each in settings if not each.startswith("-"))
+        seen, remaining = self._attempt(command, seconds)
+        if remaining and remaining.needs_newer_cpu:
+            self._model = ",".join(settings)
+        else:
+            self.restored, self.note = cut, f"with {', '.join(cut)}, since {obstacle.note}"
+        return seen, remaining
+
+    def _attempt(self, command: str, seconds: float) -> tuple[Observation, Obstacle | None]:
         seen = self._observe(command, seconds)
         fault = next((entry for entry in seen.log if "instruction" in entry and self._is_own(entry)), None)
         if fault:
@@ -67,13 +90,20 @@ class Emulator:
             cause = f'on an emulated {self.cpu}, {place} died with "Illegal instruction"'
             raise StageError(self.step, cause, seen.done.tail, instruction=fault["instruction"])
         if seen.done.status is None:
-            return seen.done, Obstacle(f"the budget of {seconds:g} s for emulation ran out")
+            return seen, Obstacle(f"the budget of {seconds:g} s for emulation ran out")
         if seen.done.status:
-            return seen.done, self._excuse(command, seconds, seen)
+            obstacle = self._excuse(command, seconds, seen)
+            if obstacle is not _EMULATORS_FAULT:
+                return seen, obstacle
+            # To serve the file, QEMU also stands in for the folders / and /proc, which a test may list.
+            self.step.say("log", "Running it again with the real /proc/cpuinfo.")
+            seen = self._observe(command, seconds, with_cpuinfo=False)
+            if seen.done.status != 0:
+                return seen, obstacle
         loads = [entry["emulated"] for entry in seen.log if self._is_own(entry)]
         if not loads or not all(loads) or seen.levels - {self.level.name}:
-            return seen.done, Obstacle("the command did not load the wheel on the emulated CPU alone")
-        return seen.done, None
+            return seen, Obstacle("the command did not load the wheel on the emulated CPU alone")
+        return seen, None
 
     def _is_own(self, entry: Mapping[str, Any]) -> bool:
         return self.subject.own_name(entry["file"]) is not None
@@ -96,7 +126,7 @@ class Emulator:
                 return _too_old_for(package)
         self.step.say("log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator.")
         if self._observe(command, seconds, control=True).done.status != 0:
-            return Obstacle("it fails under QEMU on any CPU, with no illegal instruction")
+            return _EMULATORS_FAULT
         if self._observe(command, seconds).done.status == 0:
             return Obstacle("it fails now and then under QEMU, with no illegal instruction")
         raise StageError(
@@ -106,33 +136,18 @@ class Emulator:
             seen.done.tail,
         )
 
-    def _observe(self, command: str, seconds: float, *, control: bool = False) -> Observation:
-        log = self.subject.testbed.folder / "watch.jsonl"
+    def _observe(
+        self, command: str, seconds: float, *, control: bool = False, with_cpuinfo: bool = True
+    ) -> Observation:
+        subject = self.subject
+        log = subject.testbed.folder / "watch.jsonl"
         log.write_bytes(b"")
         forced = self.level.name if control or self.level.force_under_qemu else ""
-        variables = {**self.subject.traced(self.variables, forced), "_ALLWHEEL_WATCH": str(log)}
-        with self._python_on("max" if control else str(self.level.qemu_cpu), variables):
-            done = self.subject.run(self.step, command, variables, seconds)
-        return Observation(done, list(map(json.loads, log.read_bytes().splitlines())), self.subject.levels_loaded())
-
-    @contextmanager
-    def _python_on(self, cpu: str, variables: Mapping[str, str]) -> Iterator[None]:
-        """QEMU's children run on the real CPU, so the environment's python itself starts the emulator each time."""
-        venv = self.subject.testbed.venv
-        link, real = venv.python.readlink(), venv.python.resolve()
-        ours = shlex.join(f"{name}={variables[name]}" for name in ("_ALLWHEEL_TRACE", "_ALLWHEEL_WATCH"))
-        shutil.copyfile(Path(__file__).with_name("watch.py"), venv.site_packages / "_allwheel_watch.py")
-        hook = venv.site_packages / "_allwheel_watch.pth"
-        hook.write_text("import _allwheel_watch; _allwheel_watch.start()\n")
-        venv.python.unlink()
-        venv.python.write_text(
-            f"#!/bin/sh\nexport {ours} _ALLWHEEL_EMULATED=$$\nunset OPENBLAS_CORETYPE\n"
-            f'exec {shlex.join([str(self.qemu), "-cpu", cpu])} -0 "$0" {shlex.quote(str(real))} "$@"\n'
-        )
-        venv.python.chmod(0o755)
-        try:
-            yield
-        finally:
-            hook.unlink()
-            venv.python.unlink()
-            venv.python.symlink_to(link)
+        watched = {**subject.traced(self.variables, forced), "_ALLWHEEL_WATCH": str(log)}
+        cpu = "max" if control else self._model
+        with emulated_machine(subject.testbed, str(self.qemu), cpu, watched, with_cpuinfo=with_cpuinfo) as variables:
+            done = subject.run(self.step, command, variables, seconds)
+        entries = list(map(json.loads, log.read_bytes().splitlines()))
+        # An entry with a module's name is only an attempt to import it.
+        loaded = subject.own_names(entry["file"] for entry in entries if "module" not in entry)
+        return Observation(done, entries, subject.levels_loaded(), loaded | subject.variants_loaded())

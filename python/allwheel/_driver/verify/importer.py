@@ -24,14 +24,19 @@ def keeps_subnormals(smallest: float = 5e-324) -> bool:
     return (smallest + smallest).hex() != (0.0).hex()
 
 
+def mapped_files() -> set[str]:
+    with Path("/proc/self/maps").open(errors="surrogateescape") as maps:
+        return {line[line.index("/") :].strip() for line in maps if "/" in line}
+
+
 def main() -> None:
     request_file = Path(sys.argv[1])
     request = json.loads(request_file.read_bytes())
     del sys.path[0]
-    imported, errors, missing, flushing = [], {}, [], []
+    imported, errors, missing = [], {}, []
+    was_exact = keeps_subnormals()
     for name in [*request["packages"], *filter(None, map(module_name, request["modules"]))]:
         print(f"Importing {name}", flush=True)
-        was_exact = keeps_subnormals()
         try:
             importlib.import_module(name)
             imported.append(name)
@@ -41,15 +46,13 @@ def main() -> None:
                 print(errors[name], flush=True)
             if isinstance(error, ModuleNotFoundError) and (error.name or "").split(".")[0] != name.split(".")[0]:
                 missing.append(name)
-        flushing += [name] if was_exact and not keeps_subnormals() else []
     for path in request["libraries"]:
         print(f"Loading {path}", flush=True)
-        was_exact = keeps_subnormals()
         # One that needs symbols from its loader cannot be opened alone.
         with suppress(OSError):
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/{path}")
-        flushing += [path] if was_exact and not keeps_subnormals() else []
-    result = {"imported": imported, "errors": errors, "missing": missing, "flush": flushing}
+    suspects = sorted(mapped_files()) if was_exact and not keeps_subnormals() else []
+    result = {"imported": imported, "errors": errors, "missing": missing, "flush_suspects": suspects}
     request_file.with_suffix(".result").write_text(json.dumps(result))
     sys.exit(os.EX_SOFTWARE if errors.keys() - request["tolerated"] else 0)
 

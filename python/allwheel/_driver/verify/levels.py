@@ -6,11 +6,11 @@ import itertools
 from contextlib import suppress
 from dataclasses import replace
 
-from ..commands import run_before
+from ..commands import Done, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step, levels_advice, listed
-from ..protocol import Delivery, LevelPlan, Run, Verification
-from .emulation import Emulator
+from ..protocol import Delivery, LevelPlan, Run, Sightings, Verification, Witness
+from .emulation import Emulator, Obstacle
 from .subject import Imports, Subject, tested
 
 
@@ -27,7 +27,7 @@ def before_all(delivery: Delivery) -> None:
 
 
 def set_up_tests(delivery: Delivery) -> None:
-    with Step("verify").running() as step:
+    with Step("verify").beginning() as step:
         Subject(delivery).testbed.set_up(step)
 
 
@@ -40,7 +40,8 @@ def verify(delivery: Delivery) -> Verification:
         if not level.runs:
             Step("verify", level.name).say("skipped", "not run: no machine here has this level")
     try:
-        native = {level.name: verifier.run_natively(level) for level in levels}
+        with Step("verify").running():
+            native = {level.name: verifier.run_natively(level) for level in levels}
     except StageError as failure:
         # Mending a loud fault would otherwise cost a second build to learn of a silent one.
         with suppress(StageError):
@@ -52,7 +53,9 @@ def verify(delivery: Delivery) -> Verification:
             if difference := verifier.difference(levels):
                 raise difference
     emulated = {level.name: verifier.run_emulated(level) for level in levels}
-    return Verification(native, emulated, sorted(verifier.warnings))
+    return Verification(
+        native, emulated, sorted(verifier.warnings), Sightings(verifier.witnesses, sorted(verifier.loaded_natively))
+    )
 
 
 class _Verifier:
@@ -61,21 +64,29 @@ class _Verifier:
         self.subject = Subject(delivery)
         self.variables = self.subject.testbed.variables(Step("verify"))
         self.warnings: set[str] = set()
+        self.witnesses: list[Witness] = []
+        self.loaded_natively: set[str] = set()
+        self._doubted = delivery.doubted
         self._import_errors: dict[str, dict[str, str]] = {}
         self._imported: dict[str, str] = {}
 
     def run_natively(self, level: LevelPlan) -> Run:
-        with Step("verify", level.name).running() as step:
-            self._import(step, level)
-            if not self.plan.test_command:
-                self._require_loaded(step, level, "the import")
-                return Run("imported")
-            done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
-            if done.status:
-                raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
-            if not self._require_loaded(step, level, "test-command"):
-                return Run("imported", note="test-command loaded only binaries that stay at the baseline")
-            return tested(done)
+        with Step("verify", level.name).beginning() as step:
+            run = self._run_natively(step, level)
+        step.say("passed", run.outcome)
+        return run
+
+    def _run_natively(self, step: Step, level: LevelPlan) -> Run:
+        self._import(step, level)
+        if not self.plan.test_command:
+            return Run("imported")
+        done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
+        if done.status:
+            raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
+        self.loaded_natively |= self.subject.paths_of(self.subject.files_loaded())
+        if not self._require_loaded(step, level, "test-command"):
+            return Run("imported", note="test-command loaded only binaries that stay at the baseline")
+        return tested(done)
 
     def _import(self, step: Step, level: LevelPlan) -> None:
         command = self.subject.import_command(self.subject.imports(level.name))
@@ -98,9 +109,11 @@ class _Verifier:
                     upwards = [each.name for each in self.plan.levels if each.index >= level.index]
                     cause += f"\nTo ship it for {level.name} and up only, set {levels_advice(upwards)}."
                 raise StageError(Step("verify", failing), cause)
-        if result["flush"]:
+        if not self.plan.test_command:
+            self._require_loaded(step, level, "the import")
+        if culprits := self.subject.flushing(step, level.name, result["flush_suspects"], self.variables):
             self.warnings.add(
-                f"Importing {listed(result['flush'])} makes the whole process flush subnormal numbers to zero, as "
+                f"Importing {listed(culprits)} makes the whole process flush subnormal numbers to zero, as "
                 "-ffast-math does at link time. To prevent that, put the flag in drop-flags."
             )
 
@@ -155,8 +168,11 @@ class _Verifier:
         if emulator.unavailable:
             step.say("skipped", emulator.unavailable)
             return Run("not run", note=emulator.unavailable)
-        with step.running():
-            return replace(self._emulate(emulator, level), cpu=emulator.cpu)
+        with step.beginning():
+            run = self._emulate(emulator, level)
+        run = replace(run, cpu=emulator.cpu, note=run.note or emulator.note)
+        step.say("skipped" if run.outcome == "not run" else "passed", "; ".join(filter(None, [run.outcome, run.note])))
+        return run
 
     def _emulate(self, emulator: Emulator, level: LevelPlan) -> Run:
         imports = self.subject.imports(level.name)
@@ -171,10 +187,33 @@ class _Verifier:
             _, also = emulator.attempt(self.subject.import_command(Imports(libraries=variants)))
             so_far = Run("not run" if also else "loaded", note=obstacle.note)
         wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds
-        if not wants_tests or (obstacle and obstacle.needs_newer_cpu):
+        if not wants_tests:
             return so_far
-        done, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
-        return replace(so_far, note=f"not tested: {obstacle.note}") if obstacle else tested(done)
+        if not obstacle or not obstacle.needs_newer_cpu:
+            done, obstacle = self._test_on(emulator, level.name)
+            if not obstacle:
+                return tested(done)
+            so_far = replace(so_far, note=f"not tested: {obstacle.note}")
+        if obstacle.needs_newer_cpu:
+            self._test_on_newer_cpu(emulator.step, level)
+        return so_far
+
+    def _test_on(self, emulator: Emulator, cpu_level: str) -> tuple[Done, Obstacle | None]:
+        seen, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
+        if not obstacle:
+            self.witnesses.append(Witness(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored))
+        return seen.done, obstacle
+
+    def _test_on_newer_cpu(self, step: Step, level: LevelPlan) -> None:
+        """The oldest CPU that the dependencies run on may still lack what the audit found in this level's files."""
+        if level.name not in self._doubted.values():
+            return
+        for cpu_level, cpu in level.newer_cpus.items():
+            emulator = Emulator(self.subject, step, replace(level, qemu_cpu=cpu, force_under_qemu=True), self.variables)
+            step.say("log", f"Testing this level on {emulator.cpu} instead, for the audit.")
+            _, obstacle = self._test_on(emulator, cpu_level)
+            if not obstacle or not obstacle.needs_newer_cpu:
+                return
 
 
 def _first_difference(first: tuple[str, bytes], second: tuple[str, bytes]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 from ..commands import Done
 from ..output import Step
 from ..protocol import Delivery, Run
+from .loader_log import LoaderLog
 from .testbed import Testbed
 
 
@@ -35,6 +36,7 @@ class Subject:
         self.levels = {level for each in self.binaries for level in each.variants} or {self.plan.levels[0].name}
         self._kept = {each.path for each in self.binaries if each.baseline_reason}
         self.trace = self.testbed.folder / "trace"
+        self.loader = LoaderLog(self.testbed.folder / "loader")
 
     @cached_property
     def _names(self) -> dict[Path, str]:
@@ -45,27 +47,38 @@ class Subject:
         """The name in the wheel of a file that was loaded, if it is the wheel's."""
         return self._names.get(Path(file).resolve())
 
+    def own_names(self, files: Iterable[str]) -> set[str]:
+        return set(filter(None, map(self.own_name, set(files))))
+
+    def paths_of(self, files: set[str]) -> set[str]:
+        """The binaries that these files of the wheel are, or are variants of."""
+        return {each.path for each in self.binaries if files & {each.path, *each.variants.values()}}
+
     def traced(self, variables: Mapping[str, str], level: str = "") -> dict[str, str]:
         """Starts a new trace, and returns the variables for a run that writes to it."""
         self.trace.write_bytes(b"")
-        for log in self._loader_logs():
-            log.unlink()
+        self.loader.clear()
         # With no forwarder to tell of a binary, the loader does.
-        loader = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self.trace}.loader"} if self._kept else {}
+        loader = self.loader.start() if self._kept else {}
         return {**variables, **loader, "_ALLWHEEL_TRACE": str(self.trace), "ALLWHEEL_LEVEL": level}
-
-    def _loader_logs(self) -> list[Path]:
-        return list(self.trace.parent.glob(f"{self.trace.name}.loader.*"))
 
     def loaded_a_kept_binary(self) -> bool:
         """Whether the traced run loaded one of those that stay at the baseline."""
-        logs = (log.read_text(errors="surrogateescape") for log in self._loader_logs())
-        files = {file for log in logs for file in re.findall(r"calling init: (.*)", log)}
-        return any(self.own_name(file) in self._kept for file in files)
+        return bool(self.own_names(self.loader.files()) & self._kept)
+
+    def files_loaded(self) -> set[str]:
+        """The wheel's files that the forwarders or the loader told of in the traced run."""
+        return self.variants_loaded() | self.own_names(self.loader.files())
+
+    def variants_loaded(self) -> set[str]:
+        return self.own_names(file for _, file in self._forwarded())
 
     def levels_loaded(self) -> set[str]:
+        return {level for level, file in self._forwarded() if self.own_name(file)}
+
+    def _forwarded(self) -> list[tuple[str, str]]:
         entries = (line.partition(" ") for line in set(self.trace.read_text(errors="surrogateescape").splitlines()))
-        return {level for level, _, file in entries if self.own_name(file)}
+        return [(level, file) for level, _, file in entries]
 
     def imports(self, level: str) -> Imports:
         """A module that is wholly above the level is left to its package, which must guard it."""
@@ -87,6 +100,20 @@ class Subject:
         """None if the import check crashed."""
         result = self.testbed.folder / "imports.result"
         return dict(json.loads(result.read_bytes())) if result.exists() else None
+
+    def flushing(self, step: Step, level: str, suspects: list[str], variables: Mapping[str, str]) -> list[str]:
+        """Which of these loaded files are the wheel's and turn on flush-to-zero, by their modules' names or paths."""
+        own = self.own_names(suspects)
+        files = {each.path: file for each in self.binaries if (file := each.variants.get(level, each.path)) in own}
+        if not files:
+            return []
+        request, result = self.testbed.folder / "flushing.json", self.testbed.folder / "flushing.result"
+        modules = [each.path for each in self.binaries if each.kind == "module" and each.path in files]
+        request.write_text(json.dumps([files, modules]))
+        result.unlink(missing_ok=True)
+        command = shlex.join(["python", str(Path(__file__).with_name("flushing.py")), str(request)])
+        self.run(step, command, {**variables, "ALLWHEEL_LEVEL": level})
+        return list(json.loads(result.read_bytes())) if result.exists() else ["one of the wheel's modules"]
 
     def run(self, step: Step, command: str, variables: Mapping[str, str], seconds: float | None = None) -> Done:
         return self.testbed.run(step, command, variables, seconds=seconds)

@@ -8,6 +8,7 @@ import json
 import mmap
 import os
 import signal
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -63,7 +64,9 @@ class Watch:
 
     def on_import(self, spec: Any, *more: Any) -> Any:
         self.write(file=spec.origin, module=spec.name)
-        return self.create_dynamic(spec, *more)
+        module = self.create_dynamic(spec, *more)
+        self.write(file=spec.origin)
+        return module
 
     def on_faulthandler(self, *arguments: Any, **keywords: Any) -> None:
         """pytest turns it on, and it would lose the instruction's address."""
@@ -72,8 +75,9 @@ class Watch:
 
     def on_exit(self) -> None:
         """Finds what ctypes, cffi or another library loaded."""
+        environment = os.path.realpath(sys.prefix)
         with open("/proc/self/maps", errors="surrogateescape") as maps:
-            for file in {line[line.index("/") :].strip() for line in maps if "site-packages/" in line}:
+            for file in {line[line.index("/") :].strip() for line in maps if environment in line}:
                 self.write(file=file)
 
     def on_illegal_instruction(self, number: int, information: int, _context: int) -> None:
