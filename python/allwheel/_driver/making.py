@@ -14,6 +14,7 @@ from .assemble.guards import guarded_levels, refuse_flags_on_everything
 from .assemble.inventory import Compiled, take_inventory
 from .build import caching
 from .build.builder import Builder, LevelWheel
+from .build.records import cancelled_levels
 from .build.timing import Timing, time_levels
 from .build.training import build_with_profiles
 from .commands import output_of
@@ -28,9 +29,8 @@ def make_handover(plan: BuildPlan) -> None:
     builder = Builder(plan)
     with Step("prepare").running() as step:
         builder.make_environment(step)
-        variables = builder.variables(step, builder.lowest_toolchain("identity", plan.workspace.project))
-        kept = caching.place_of_handover(plan, builder.venv.installed(), variables)
-        reused = kept is not None and caching.restore_handover(plan, kept)
+        cache = caching.HandoverCache(builder, step)
+        reused = cache.restore()
         if not reused:
             builder.ask_for_more_requirements(step)
         caching.trim_downloads(plan, builder.venv.uv(step), base_variables(plan.workspace))
@@ -43,8 +43,7 @@ def make_handover(plan: BuildPlan) -> None:
             Step("compile", level.name).say("passed", "from the last build")
     else:
         _compile_and_assemble(builder)
-        if kept:
-            caching.keep_handover(plan, kept)
+        cache.keep()
     # Tests must not find a library in a build tree.
     shutil.rmtree(plan.workspace.work, ignore_errors=True)
 
@@ -69,10 +68,12 @@ def _compile_and_assemble(builder: Builder) -> None:
 
     step.say("started")
     assembly = assemble(step, plan, wheels, inventory)
+    shipped = [each for each in inventory.binaries if (assembly.tree / each.path).exists()]
+    build_ids = {elf.build_id for binary in shipped for elf in binary.by_level.values() if elf.build_id}
+    cancelled = cancelled_levels({each.level.name: each.records for each in wheels}, build_ids)
     if not assembly.variants:
         # The higher levels are not shipped, whatever they gained.
         wheels, gains = wheels[:1], {}
-    shipped = [each for each in inventory.binaries if (assembly.tree / each.path).exists()]
     forwarders = [read_elf(assembly.tree / path, plan.workspace.arch) for path in assembly.variants]
     compilers = sorted({record.compiler for each in wheels for record in each.records.all})
     facts = Facts(
@@ -83,9 +84,8 @@ def _compile_and_assemble(builder: Builder) -> None:
         compilers=sorted({output_of([each, "--version"], os.environ).partition("\n")[0] for each in compilers} - {""}),
         build_requirements=builder.venv.installed(),
         gains=gains,
-        warnings=inventory.warnings + assembly.warnings,
+        warnings=inventory.warnings + assembly.warnings + cancelled,
     )
-    build_ids = {elf.build_id for binary in shipped for elf in binary.by_level.values() if elf.build_id}
     _write_handover(plan, assembly.tree, facts, build_ids)
 
 

@@ -17,8 +17,10 @@ from ..environments import Venv, base_variables, find_tool, first_on_path, with_
 from ..output import StageError, Step, levels_advice
 from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
 from .early_checks import check_tests
+from .recorded_compilers import name_real_compilers
 from .records import Records
 from .toolchain import Toolchain, redirect_sysconfig
+from .tracing import Tracer
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Builder:
         self.venv = Venv(plan.workspace, plan.workspace.work / "environment")
         self.in_place = False
         """before-build compiles, so it is part of each level's build, and levels take turns in the project's folder."""
+        self.backend_requirements: list[str] = []
+        self.tracer = Tracer(plan.workspace)
         self._seed = plan.workspace.work / "seed"
 
     def variables(self, step: Step, toolchain: Toolchain) -> dict[str, str]:
@@ -78,11 +82,15 @@ class Builder:
         toolchain = self.lowest_toolchain("requirements", tree)
         variables = self.variables(step, toolchain)
         requirements = self._call_backend(step, toolchain, variables, "get_requires_for_build_wheel")
-        self.venv.install(step, "the backend's requirements", requirements, variables, for_build=True)
+        self.install_backend_requirements(step, requirements, variables)
         if self.in_place:
             step.say("note", "before-build compiles, so it runs again for each level, and levels build in turn.")
         elif toolchain.records().all:
             copy_tree(self.workspace.project, self._seed)
+
+    def install_backend_requirements(self, step: Step, requirements: list[str], variables: Mapping[str, str]) -> None:
+        self.backend_requirements = requirements
+        self.venv.install(step, "the backend's requirements", requirements, variables, for_build=True)
 
     def run_option(self, step: Step, option: str, command: str, toolchain: Toolchain) -> None:
         if command:
@@ -121,6 +129,7 @@ class Builder:
             wheel = folder / "built" / Path(name).name
             records = toolchain.records()
             own_files = _check_wheel(step, wheel, records)
+            name_real_compilers(wheel, self.workspace.work)
             return LevelWheel(level, self._repair(step, level, wheel, variables), own_files, records)
 
     def _call_backend(
@@ -133,6 +142,7 @@ class Builder:
         result = request.with_suffix(".result")
         result.unlink(missing_ok=True)
         script = Path(__file__).with_name("hook.py")
+        variables = self.tracer.added_to(variables)
         done = run(step, [self.venv.python, script, request], variables, toolchain.source / plan.workspace.package_dir)
         if done.status or not result.exists():
             detail = limit_reached() or (f" Its first error:\n{done.first_error}" if done.first_error else "")
@@ -165,7 +175,7 @@ class Builder:
             " If it misses a library, install that in before-all, add its folder to LD_LIBRARY_PATH, or, if another "
             "package provides it, name it in exclude-libraries."
         )
-        must_run(step, "auditwheel", command, tools, wheel.parent, advice)
+        must_run(step, "auditwheel", command, self.tracer.added_to(tools), wheel.parent, advice)
         return next(repaired.glob("*.whl"))
 
     def _checks_isa(self, auditwheel: str) -> bool:

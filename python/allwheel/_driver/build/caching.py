@@ -7,18 +7,112 @@ import json
 import os
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 from ..commands import output_of
+from ..output import Step
 from ..protocol import BuildPlan
-from ..shim.compile import SHIM_FOLDER
+from ..shim.real_names import SHIM_FOLDER
+from .builder import Builder
+from .tracing import UntraceableError, state
 
 _COMPILERS = ("cc", "c++", "gcc", "clang", "gfortran", "rustc")
+_CHECKSUM_LINE = 65
 
 
-def place_of_handover(plan: BuildPlan, requirements: list[str], variables: Mapping[str, str]) -> Path | None:
+class HandoverCache:
+    """An entry is one file: a line with the checksum of the rest, a line of JSON on the inputs, and the handover."""
+
+    def __init__(self, builder: Builder, step: Step) -> None:
+        self._builder = builder
+        self._step = step
+        self._workspace = builder.workspace
+        self._variables = builder.variables(step, builder.lowest_toolchain("identity", builder.workspace.project))
+        self._place = _place(builder, self._variables)
+
+    def restore(self) -> bool:
+        """If there is nothing to restore, the build that follows is traced."""
+        if not self._place:
+            return False
+        inputs = self._read(self._place) if self._builder.plan.read_cache else None
+        if inputs and self._still_hold(inputs):
+            return True
+        self._workspace.handover.unlink(missing_ok=True)
+        self._builder.tracer.start()
+        return False
+
+    def keep(self) -> None:
+        if not self._place:
+            return
+        shutil.rmtree(self._place.parent, ignore_errors=True)
+        try:
+            if self._workspace.handover.stat().st_size <= self._workspace.cache_limit // 4:
+                self._write(self._place)
+        except UntraceableError as reason:
+            self._step.say("log", f"The result is not kept for the next time, because the build {reason}.")
+        except OSError as error:
+            # Another job may be doing the same, and a cache that cannot be written is only slower.
+            self._step.say("log", f"The result is not kept for the next time: {error}.")
+
+    def _read(self, place: Path) -> dict[str, Any] | None:
+        try:
+            with place.open("rb") as entry, self._workspace.handover.open("wb") as handover:
+                checksum, inputs = entry.read(_CHECKSUM_LINE), entry.readline()
+                if checksum == _copy(entry, handover, place.name.encode() + inputs):
+                    return dict(json.loads(inputs))
+        except FileNotFoundError:
+            return None
+        except OSError:
+            pass
+        self._step.say("note", "The last build's result in the cache is damaged, so the project is compiled again.")
+        return None
+
+    def _still_hold(self, inputs: dict[str, Any]) -> bool:
+        changed = next((path for path, earlier in inputs["outside"].items() if state(path) != earlier), None)
+        if changed:
+            self._step.say("log", f"{changed} has changed since the last build.")
+            return False
+        # The backend would ask for the same, but the index may have newer versions.
+        self._builder.install_backend_requirements(self._step, inputs["backend_requirements"], self._variables)
+        return bool(_installed(self._builder) == inputs["installed"])
+
+    def _write(self, place: Path) -> None:
+        inputs = {
+            "outside": self._builder.tracer.inputs(),
+            "backend_requirements": self._builder.backend_requirements,
+            "installed": _installed(self._builder),
+        }
+        line = f"{json.dumps(inputs)}\n".encode()
+        place.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = place.with_suffix(f".{os.urandom(4).hex()}")
+        with unfinished.open("wb") as entry, self._workspace.handover.open("rb") as handover:
+            entry.seek(_CHECKSUM_LINE)
+            entry.write(line)
+            checksum = _copy(handover, entry, place.name.encode() + line)
+            entry.seek(0)
+            entry.write(checksum)
+        unfinished.replace(place)
+
+
+def _copy(source: IO[bytes], destination: IO[bytes], before: bytes) -> bytes:
+    """Returns the line with the checksum of `before` and what was copied."""
+    checksum = hashlib.sha256(before)
+    while piece := source.read(2**20):
+        checksum.update(piece)
+        destination.write(piece)
+    return f"{checksum.hexdigest()}\n".encode()
+
+
+def _installed(builder: Builder) -> str:
+    """By their contents, since a requirement from a folder or a URL can change and keep its version."""
+    records = sorted(builder.venv.site_packages.glob("*.dist-info/RECORD"))
+    return hashlib.sha256(b"".join(record.read_bytes() for record in records)).hexdigest()
+
+
+def _place(builder: Builder, variables: Mapping[str, str]) -> Path | None:
     """Where the handover of exactly these inputs is kept, if one may be."""
+    plan = builder.plan
     if not plan.cache_key or not plan.workspace.cache_folder:
         return None
     path = os.pathsep.join(each for each in os.get_exec_path(variables) if Path(each).name != SHIM_FOLDER)
@@ -29,28 +123,13 @@ def place_of_handover(plan: BuildPlan, requirements: list[str], variables: Mappi
     # Installing or upgrading a system library rewrites this file.
     libraries = [each.stat().st_mtime for each in Path("/etc").glob("ld.so.cache")]
     settings = {name: value for name, value in variables.items() if name != "HOSTNAME"}
-    inputs = json.dumps([plan.cache_key, requirements, files, rust, libraries, settings], sort_keys=True)
+    inputs = json.dumps([plan.cache_key, _installed(builder), files, rust, libraries, settings], sort_keys=True)
     return Path(
         plan.workspace.cache_folder,
         "builds",
         plan.workspace.identifier,
         f"{hashlib.sha256(inputs.encode()).hexdigest()}.zip",
     )
-
-
-def restore_handover(plan: BuildPlan, place: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return plan.read_cache and bool(shutil.copyfile(place, plan.workspace.handover))
-    return False
-
-
-def keep_handover(plan: BuildPlan, place: Path) -> None:
-    shutil.rmtree(place.parent, ignore_errors=True)
-    # Another job may be doing the same, and a cache that cannot be written is only slower.
-    with suppress(OSError):
-        if plan.workspace.handover.stat().st_size <= plan.workspace.cache_limit // 4:
-            place.parent.mkdir(parents=True, exist_ok=True)
-            Path(shutil.copyfile(plan.workspace.handover, place.with_suffix(f".{os.urandom(4).hex()}"))).replace(place)
 
 
 def trim_downloads(plan: BuildPlan, uv: str, variables: Mapping[str, str]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..output import listed
 from ..protocol import FlagChange
 
 _DEFINES_A_MODULE = re.compile(rb"PyMODINIT_FUNC|PyInit_\w|\b(PYBIND11|NB|BOOST_PYTHON)_MODULE\b")
@@ -22,6 +23,8 @@ class Record:
     sources: list[str]
     changes: list[tuple[str, str]]
     above: list[str]
+    cancelling: list[str]
+    """The project's flags that turned off features of the level."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     build_id: str = ""
@@ -62,6 +65,18 @@ class Records:
         kept = [path for path in map(Path, sorted(failed)) if self._source in path.parents and path.is_file()]
         return [self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())]
 
+    def cancelled(self, shipped: set[str]) -> dict[str, set[str]]:
+        """Each flag that turned off features of the level, with its files. `shipped` are the wheel's build ids."""
+        linked = {name for build_id in shipped if self.saw(build_id) for name in self._links[build_id].inputs}
+        files: dict[str, set[str]] = {}
+        for record in self.all:
+            # A configure probe is neither linked into the wheel nor kept.
+            is_real = record.build_id in shipped or not linked.isdisjoint(record.outputs)
+            if record.ok and record.cancelling and (is_real or all(Path(each).is_file() for each in record.sources)):
+                for flag in record.cancelling:
+                    files.setdefault(flag, set()).update(map(self._short, record.sources))
+        return files
+
     def flag_changes(self) -> list[FlagChange]:
         files: dict[tuple[Any, str], set[str]] = {}
         for record in self.all:
@@ -75,3 +90,17 @@ class Records:
     def _short(self, path: str) -> str:
         inside = next((base for base in (self._source, self._folder) if base in Path(path).parents), None)
         return os.path.relpath(path, inside) if inside else path
+
+
+def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> list[str]:
+    """A warning for each flag of the project that takes away what a level adds."""
+    cancelled = {level: records.cancelled(shipped) for level, records in by_level.items()}
+    warnings = []
+    for flag in sorted({flag for flags in cancelled.values() for flag in flags}):
+        levels = [level for level, flags in cancelled.items() if flag in flags]
+        files = sorted({name for level in levels for name in cancelled[level][flag]})
+        warnings.append(
+            f"The project's {flag} turns off features of {', '.join(levels)} in {listed(files)}, so that code gains "
+            f"less from them, or nothing. If the project does not need the flag, pass --drop-flags={flag}."
+        )
+    return warnings

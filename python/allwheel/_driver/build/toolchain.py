@@ -16,7 +16,7 @@ from pathlib import Path
 from ..environments import Venv, find_tool, first_on_path
 from ..protocol import BuildPlan, LevelPlan
 from ..shim import compile as shim
-from ..shim.compile import SHIM_FOLDER
+from ..shim.real_names import LINK_FOLDER, PINNED, SHIM_FOLDER
 from .records import Records
 
 _COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95|flang|flang-new)(-?[\d.]+)?"
@@ -39,14 +39,19 @@ class Toolchain:
         self.profiles = folder / "profiles"
         self._config = folder / "shim.settings"
         self._records = folder / "records"
+        self._path: list[str] = []
         shared = {name: plan.workspace.work / name for name in ("probes", "slots", "symbols")}
-        for each in (self.shims, folder / "tmp", folder / "scratch", *shared.values()):
+        for each in (self.shims, folder / LINK_FOLDER, folder / "tmp", folder / "scratch", *shared.values()):
             each.mkdir(parents=True, exist_ok=True)
         self._records.write_bytes(b"")
         config = {
             **{name: str(path) for name, path in shared.items()},
             "arch": plan.workspace.arch,
+            "folder": str(folder),
+            "work": str(plan.workspace.work),
+            "build_folders": (f"{plan.workspace.root}/", f"{plan.workspace.project}/"),
             "flags": level.flags,
+            "baseline_flags": plan.baseline_flags,
             "rust_flags": level.rust_flags,
             "python_flags": (sysconfig.get_config_var("CFLAGS") or "").split(),
             "drop_flags": plan.drop_flags,
@@ -71,10 +76,13 @@ class Toolchain:
     def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
         """`variables`, changed so that every compiler that they lead to is reached through the shim."""
         pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?{_COMPILER}")
-        for folder in os.get_exec_path(variables):
+        self._path = [folder for folder in os.get_exec_path(variables) if Path(folder).name != SHIM_FOLDER]
+        found: set[str] = set()
+        for folder in self._path:
             with suppress(OSError):
-                for name in filter(pattern.fullmatch, os.listdir(folder)):  # noqa: PTH208
-                    self._write_shim(name, name)
+                found.update(filter(pattern.fullmatch, os.listdir(folder)))  # noqa: PTH208
+        for name in found:
+            self._stand_in(name, name)
         changed = {
             "SOURCE_DATE_EPOCH": _EPOCH,
             "PYTHONHASHSEED": "0",
@@ -93,8 +101,20 @@ class Toolchain:
 
     def _by_name(self, command: str) -> str:
         for path in _absolute_compilers(command):
-            self._write_shim(_pinned_name(path), path)
+            self._stand_in(_pinned_name(path), path)
         return _with_pinned_names(command)
+
+    def _stand_in(self, name: str, compiler: str) -> None:
+        """A build that looks for a compiler must find only those that it would find without us."""
+        real = shim.find_compiler(compiler, self._path)
+        if not real:
+            return
+        self._write_shim(name, compiler)
+        link = self.folder / LINK_FOLDER / name
+        # Other levels may be reading these links.
+        fresh = self.folder / "fresh-link"
+        fresh.symlink_to(real)
+        fresh.replace(link)
 
     def _write_shim(self, name: str, compiler: str) -> Path:
         script = self.shims / name
@@ -127,7 +147,7 @@ def _absolute_compilers(command: str) -> list[str]:
 
 def _pinned_name(path: str) -> str:
     """It ends as the compiler's own name does, since build tools go by that."""
-    return "pinned" + re.sub(r"[^\w+.]", "_", str(Path(path).parent)) + "-" + Path(path).name
+    return PINNED + re.sub(r"[^\w+.]", "_", str(Path(path).parent)) + "-" + Path(path).name
 
 
 def _with_pinned_names(command: str) -> str:
@@ -139,8 +159,8 @@ def _ccache_variables(plan: BuildPlan) -> dict[str, str]:
     return {
         "CCACHE_DIR": f"{plan.workspace.cache_folder}/ccache",
         "CCACHE_MAXSIZE": f"{plan.workspace.cache_limit // 1024}Ki",
-        "CCACHE_COMPILERCHECK": "%compiler% --version",
-        "CCACHE_DEPEND": "1",
+        # Only the preprocessor notices a new header that hides an old one, or that __has_include now finds.
+        "CCACHE_NODIRECT": "1",
         # Each tree was copied a moment ago, which ccache would take for an edit in progress.
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         **({} if plan.read_cache else {"CCACHE_RECACHE": "1"}),

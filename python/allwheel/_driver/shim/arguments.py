@@ -9,10 +9,16 @@ _TAKES_A_VALUE = frozenset(
         *("-o", "-x", "-I", "-L", "-l", "-D", "-U", "-B", "-T", "-J", "-u", "-z", "-e", "-MF", "-MT", "-MQ"),
         *("-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-iprefix", "-isysroot", "--sysroot"),
         *("-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-target", "--param", "-aux-info"),
+        *("-iwithprefix", "-iwithprefixbefore", "-imultilib", "-include-pch", "-MJ", "-A", "-specs", "-wrapper"),
+        *("-dumpbase", "-dumpbase-ext", "-dumpdir", "-rpath", "--output", "--language"),
     }
 )
+_JOINED = {"-o": "-o", "--output=": "-o", "-x": "-x", "--language=": "-x", "--target=": "-target", "-MF": "-MF"}
+_SPELLED_OUT = {"--output": "-o", "--language": "-x"}
+_MAKES_NO_CODE = {"-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help", "-dumpversion", "-dumpmachine"}
+_HEADER_ENDINGS = (".h", ".hh", ".hp", ".hpp", ".hxx", ".h++", ".tcc")
 _SOURCE_ENDINGS = (
-    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".i", ".ii", ".m", ".mm", ".s", ".sx"),
+    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".i", ".ii", ".m", ".mm", ".s", ".sx"),
     *(".f", ".for", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08"),
 )
 _LONGEST_COMMAND = 100_000
@@ -27,7 +33,11 @@ def expand_response_files(arguments: list[str], depth: int = 0) -> list[str]:
             with open(argument[1:], "rb") as file:
                 lexer = shlex.shlex(os.fsdecode(file.read()), posix=True)
             lexer.whitespace_split, lexer.commenters = True, ""
-            expanded += expand_response_files(list(lexer), depth + 1)
+            try:
+                expanded += expand_response_files(list(lexer), depth + 1)
+            except ValueError:
+                # Compilers forgive a quote that is left open.
+                expanded.append(argument)
         else:
             expanded.append(argument)
     return expanded
@@ -50,34 +60,50 @@ class Command:
         self.options: dict[int, str] = {}
         """By position. Values of other options are left out: in `-Xlinker -march=x`, the second word is no flag."""
         self.inputs: list[str] = []
-        self.output = ""
-        self.target = ""
+        self.sources: list[str] = []
+        self._headers: list[str] = []
+        self._values: dict[str, str] = {}
         owner = ""
         for position, argument in enumerate(arguments):
             if owner:
-                self._take(owner, argument)
+                self._values[_SPELLED_OUT.get(owner, owner)] = argument
                 owner = ""
             elif argument.startswith("-") and argument != "-":
                 self.options[position] = argument
                 owner = argument if argument in _TAKES_A_VALUE else ""
-                if not owner and argument.startswith(("-o", "--target=")):
-                    self._take(*(("-o", argument[2:]) if argument[1] == "o" else ("-target", argument[9:])))
+                for start, option in _JOINED.items():
+                    if not owner and argument.startswith(start):
+                        self._values[option] = argument[len(start) :]
             else:
-                self.inputs.append(argument)
+                self._take_input(argument)
+        self.output, self.target, self.dependency_file = (self._values.get(key, "") for key in ("-o", "-target", "-MF"))
         self.flags = set(self.options.values())
-        stated_language = any(flag.startswith("-x") for flag in self.flags)
-        self.sources = [name for name in self.inputs if stated_language or name.lower().endswith(_SOURCE_ENDINGS)]
-        self.generates_code = bool(self.inputs) and not self.flags & {"-E", "-M", "-MM", "-fsyntax-only", "-###"}
-        self.links = self.generates_code and not self.flags & {"-c", "-S"}
+        links_libraries = bool(self.output) and any(flag.startswith(("-l", "-Wl,", "-Xlinker")) for flag in self.flags)
+        self.generates_code = (bool(self.inputs) or links_libraries) and not self.flags & _MAKES_NO_CODE
+        only_headers = bool(self._headers) and self._headers == self.inputs
+        self.links = self.generates_code and not only_headers and not self.flags & {"-c", "-S", "--precompile"}
 
-    def _take(self, option: str, value: str) -> None:
-        if option == "-o":
-            self.output = value
-        elif option == "-target":
-            self.target = value
+    def _take_input(self, name: str) -> None:
+        self.inputs.append(name)
+        language = self._values.get("-x", "none")
+        is_header = name.lower().endswith(_HEADER_ENDINGS) if language == "none" else language.endswith("-header")
+        if is_header:
+            self._headers.append(name)
+        if is_header or language != "none" or name.lower().endswith(_SOURCE_ENDINGS):
+            self.sources.append(name)
+
+    @property
+    def linker_flags(self) -> set[str]:
+        passed = [flag[4:] for flag in self.flags if flag.startswith("-Wl,")]
+        passed += [value for option, value in zip(self.arguments, self.arguments[1:]) if option == "-Xlinker"]
+        return {flag.partition("=")[0] for group in passed for flag in group.split(",")}
 
     @property
     def outputs(self) -> list[str]:
         if self.output or self.links:
             return [self.output or "a.out"]
-        return [os.path.splitext(os.path.basename(source))[0] + ".o" for source in self.sources]
+        ending = ".s" if "-S" in self.flags else ".o"
+        return [
+            f"{source}.gch" if source in self._headers else os.path.splitext(os.path.basename(source))[0] + ending
+            for source in self.sources
+        ]

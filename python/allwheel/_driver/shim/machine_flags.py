@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 KEPT = "kept above the level"
 _CPU_FLAGS = ("-march=", "-mcpu=")
+_CAN_CANCEL = ("-mno-", "-mgeneral-regs-only", *_CPU_FLAGS, "-Ctarget-feature=", "-Ctarget-cpu=")
 _HARMLESS = ("-mtune=", "-mno-", "-m64", "-mllvm", "-mfpmath=", "-mprefer-", "-mcmodel=", "-mtls-", "-mbranch-")
 _FEATURE_MACRO = r"(?m)^#define (__ARM_FEATURE_\w+|__[A-Z0-9_]+__(?= 1$)|__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16) (?!0$)"
 _NO_FEATURE = r"^__(ILP32|LONG_DOUBLE|SEG_|SSE2?_MATH|FP_FAST|FLT|CET|SHSTK)|_DEFAULT$|UNALIGNED"
@@ -57,6 +58,22 @@ def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> tuple[str
     allowed = probe(level_flags) or frozenset()
     added = (probe([*level_flags, flag]) or allowed) - allowed - {"crt-static"}
     return (KEPT if added else ""), flag
+
+
+def cancelling(flags: list[str], level_flags: list[str], baseline_flags: list[str], probe: Probe) -> list[str]:
+    """Those of a command's machine flags that turn off something that the level adds to the baseline."""
+    suspects = [flag for flag in flags if flag.startswith(_CAN_CANCEL) and flag not in level_flags]
+    if not suspects:
+        return []
+    added = (probe(level_flags) or frozenset()) - (probe(baseline_flags) or frozenset())
+
+    def lost_under(given: list[str]) -> frozenset[str]:
+        left = probe(given)
+        return frozenset() if left is None else added - left
+
+    # A later flag may turn a feature on again.
+    lost = lost_under(flags)
+    return [flag for flag in suspects if lost and lost & lost_under([*level_flags_beside([flag], level_flags), flag])]
 
 
 def level_flags_beside(kept: list[str], level_flags: list[str]) -> list[str]:

@@ -1,0 +1,35 @@
+"""Decides whether a compile goes through ccache, and adds to its key what ccache would overlook."""
+
+from __future__ import annotations
+
+import os
+
+from .arguments import Command
+from .rewrite import Rewrite, digest
+
+
+def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[str, str] | None:
+    """None if the compile is not to be cached. `listing` will name its headers."""
+    config = rewrite.config
+    if not config["ccache"] or config["profile"] or command.links or not listing:
+        return None
+    # Such as -fplugin=FILE or a sanitizer's list.
+    values = (flag.rpartition("=")[2] for flag in sorted(command.flags) if "=" in flag and not flag.startswith("-D"))
+    # The preprocessor evens out spacing, which debug information records.
+    files = [name for name in (*command.sources, *values) if os.path.isfile(name)]
+    if any(os.pathsep in name for name in files):
+        return None
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")},
+        **config["ccache_variables"],
+        "CCACHE_COMPILERCHECK": f"string:{_identity(rewrite)}",
+        "CCACHE_EXTRAFILES": os.pathsep.join(files),
+    }
+
+
+def _identity(rewrite: Rewrite) -> str:
+    """The version alone stays the same when a wrapper script is edited, or the assembler is replaced."""
+    parts = [(rewrite.ask([f"-print-prog-name={name}"]) or name).strip() for name in ("as", "cc1")]
+    paths = [os.path.join(folder, part) for part in parts for folder in os.get_exec_path()]
+    programs = [os.stat(path) for path in dict.fromkeys([rewrite.compiler, *paths]) if os.path.isfile(path)]
+    return digest(rewrite.ask(["--version"]) or "", *(f"{each.st_size} {each.st_mtime}" for each in programs))
