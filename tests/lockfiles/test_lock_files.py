@@ -77,7 +77,7 @@ def test_included_files_are_written_into_the_copy(tmp_path):
         ("-r requirements.txt", "includes itself"),
         ("-r absent.txt", "line 1: Cannot read"),
         ("-c hashed.txt", "would keep the old wheels"),
-        ("fast==1".encode("utf-16"), "Save it as UTF-8"),
+        ("# café".encode("latin-1"), "Save it as UTF-8"),
     ],
 )
 def test_a_wrong_line_is_named(tmp_path, text, message):

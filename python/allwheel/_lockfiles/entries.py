@@ -1,5 +1,6 @@
 """What a requirements file and a pylock.toml have in common."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,14 +64,16 @@ class LockFile(Protocol):
 
 def read_text(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST + 1)
+        with path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
+        if len(data) > _LARGEST:
+            raise TooLargeError(f"{path} is larger than {_LARGEST // 2**20} MB. Split it.")
+        # It goes by the byte order mark, as pip does. PowerShell's '>' writes UTF-16.
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise InputError(f"{path} is not text in UTF-8. Save it as UTF-8: PowerShell's '>' writes UTF-16.")
-    if len(text) > _LARGEST:
-        raise TooLargeError(f"{path} is larger than {_LARGEST // 2**20} MB. Split it.")
+        raise InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.")
     return text

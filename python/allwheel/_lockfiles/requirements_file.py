@@ -3,7 +3,8 @@
 import argparse
 import os
 import re
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
@@ -21,6 +22,7 @@ from allwheel._model.options import split_words
 _COMMENT = re.compile(r"(^|\s)#.*")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _HASH = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+_NO_BINARY = re.compile(r"--no-binary[=\s\\]+(\S+)")
 _PATH_OR_URL = re.compile(r"[./~]|[\w+]+://|file:|[\w.-]+/")
 
 
@@ -33,7 +35,7 @@ class _OptionParser(argparse.ArgumentParser):
         unused += " --all-releases --only-final"
         for names in f"{used} {unused}".split():
             self.add_argument(*names.split(","), action="append", default=[])
-        for name in ("--no-index", "--pre", "--prefer-binary", "--require-hashes"):
+        for name in ("--no-index", "--pre", "--prefer-binary", "--require-hashes", "--no-require-hashes"):
             self.add_argument(name, action="store_true")
 
     def error(self, message: str) -> NoReturn:
@@ -46,6 +48,7 @@ class _Line:
     """As written, with its continuations."""
     entry: Entry | None = None
     resets_indexes: bool = False
+    has_no_binary: bool = False
 
 
 class RequirementsFile:
@@ -56,6 +59,7 @@ class RequirementsFile:
         self.copy_path = path.with_name(f"{path.stem}.allwheel{path.suffix or '.txt'}")
         self._path = path
         self._parser = _OptionParser()
+        self._no_binary: set[str] = set()
         self._lines = list(self._read(path, (), self.entries))
 
     def _read(self, path: Path, including: tuple[str, ...], entries: list[Entry]) -> Iterator[_Line]:
@@ -90,11 +94,13 @@ class RequirementsFile:
         else:
             local = [path.parent / link for link in options.find_links if os.path.lexists(path.parent / link)]
             self._take_index_options(options, list(map(str, local)) or options.find_links)
-            yield self._pointing_at("-f", local[0]) if local else _Line(text, None, bool(options.index_url))
+            self._no_binary |= {canonicalize_name(name) for names in options.no_binary for name in names.split(",")}
+            line = _Line(text, resets_indexes=bool(options.index_url), has_no_binary=bool(options.no_binary))
+            yield self._pointing_at("-f", local[0]) if local else line
 
     def _pointing_at(self, option: str, target: Path) -> _Line:
         """An included file may lie in another folder than the copy."""
-        return _Line(f"{option} {os.path.relpath(target, self._path.parent)}")
+        return _Line(f"{option} {shlex.quote(os.path.relpath(target, self._path.parent))}")
 
     def _take_index_options(self, options: argparse.Namespace, find_links: list[str]) -> None:
         settings = self.index_settings
@@ -109,10 +115,15 @@ class RequirementsFile:
         )
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
-        texts = [
-            _rewritten(line.entry, replacements[line.entry]) if line.entry and line.entry in replacements else line.text
-            for line in self._lines
-        ]
+        rebuilt = {entry.name for entry in replacements}
+        texts = []
+        for line in self._lines:
+            if line.entry and line.entry in replacements:
+                texts.append(_rewritten(line.entry, replacements[line.entry]))
+            else:
+                texts.append(_allowing_wheels(line.text, rebuilt) if line.has_no_binary else line.text)
+        # This outweighs what cannot be taken out: ':all:', and a constraints file's --no-binary.
+        texts += [f"--only-binary {name}" for name in sorted(rebuilt) if self._no_binary & {name, ":all:"}]
         if self.index_settings.no_index:
             ours = sorted({f"--find-links {index_url}{entry.name}/" for entry in replacements})
         else:
@@ -121,6 +132,17 @@ class RequirementsFile:
         place = max((number for number, line in enumerate(self._lines, 1) if line.resets_indexes), default=0)
         heading = f"# Written by 'allwheel submit -r' from {self._path.name}. Change that file, and run it again."
         return "\n".join([heading, *texts[:place], *ours, *texts[place:], ""])
+
+
+def _allowing_wheels(text: str, rebuilt: Collection[str]) -> str:
+    """A line of options, without the rebuilt packages in its --no-binary."""
+
+    def others(option: re.Match[str]) -> str:
+        names = option[1].strip("'\"").split(",")
+        kept = [name for name in names if canonicalize_name(name) not in rebuilt]
+        return option[0] if kept == names else f"--no-binary {','.join(kept)}" if kept else ""
+
+    return _NO_BINARY.sub(others, text)
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str, str]]:
