@@ -30,6 +30,8 @@ class IndexSettings:
     cert: str = ""
     client_cert: str = ""
     proxy: str = ""
+    forbidden_means_absent: tuple[str, ...] = ()
+    """The hosts whose 403 the user takes for "no such project"."""
 
 
 def read_index_settings() -> IndexSettings:
@@ -53,6 +55,7 @@ def read_index_settings() -> IndexSettings:
         cert=first_set(*variables.CA_BUNDLE) or pip.get("cert") or first_set(*variables.SYSTEM_CA_BUNDLE),
         client_cert=pip.get("client-cert", ""),
         proxy=first_set(*variables.PROXY) or pip.get("proxy", ""),
+        forbidden_means_absent=tuple(first_set("ALLWHEEL_IGNORE_403_FROM").lower().split()),
     )
 
 

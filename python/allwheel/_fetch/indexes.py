@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+import re
 import ssl
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -61,13 +63,31 @@ def is_archive_name(name: str) -> bool:
 
 
 class _Session(PyPIClient):
+    forbidden_means_absent: Collection[str] = ()
+
     def get(self, url: Any, **arguments: Any) -> httpx2.Response:
         """Were a broken private index passed over, a stranger's project of the same name could be built."""
         response = super().get(url, **arguments)
-        # Indexes on object stores answer 403 for a project that they lack.
-        if response.status_code not in (403, 404):
+        if response.status_code == HTTPStatus.FORBIDDEN and not self._lacks_project(response):
+            raise InputError(
+                f"{Link(str(url)).redacted} answered 403 Forbidden. Put its credentials in the index's URL or in "
+                "~/.netrc. If that is its answer for a project that it lacks, "
+                f"set ALLWHEEL_IGNORE_403_FROM={httpx2.URL(url).host}."
+            )
+        if response.status_code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             response.raise_for_status()
         return response
+
+    def _lacks_project(self, refusal: httpx2.Response) -> bool:
+        """Object stores refuse, in XML, a page that they lack. The index's list of projects tells if that is why."""
+        page = (refusal.history or [refusal])[0].request.url
+        if page.host in self.forbidden_means_absent:
+            return True
+        if "xml" not in refusal.headers.get("content-type", ""):
+            return False
+        listing = super().get(page.join(".."))
+        names = {canonicalize_name(word) for word in re.findall(r"[\w.-]+", listing.text)}
+        return listing.is_success and "href" in names and Path(page.path).name not in names
 
 
 class Indexes:
@@ -89,6 +109,7 @@ class Indexes:
             )
         except (OSError, ValueError) as error:
             raise InputError(f"pip's cert, client-cert or proxy setting is not usable ({error}). Correct it.") from None
+        self._session.forbidden_means_absent = settings.forbidden_means_absent
         main = settings.index_url or PackageFinder().sources[0]["url"]
         self._first_urls = () if settings.no_index else settings.first_index_urls
         self._urls = () if settings.no_index else (main, *settings.extra_index_urls)
