@@ -9,9 +9,8 @@ from allwheel._errors import InputError
 from allwheel._fetch.git import GitUrl, parse_git_url
 from allwheel._fetch.sources import fetch_source
 from allwheel._source.archives import unpack
-from allwheel._source.packing import as_archive
 from allwheel._source.project import read_project
-from support.needs import need
+from support.checkouts import commit, git, packed
 from support.projects import write_files
 
 SCM_PROJECT = """
@@ -24,27 +23,9 @@ dynamic = ["version"]
 """
 
 
-def git(folder, *arguments):
-    return subprocess.run([need("git"), *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-def commit(folder, files, tag=None):
-    write_files(folder, files)
-    git(folder, "init")
-    git(folder, "add", ".")
-    git(folder, "commit", "--allow-empty", "-m", "Change")
-    if tag:
-        git(folder, "tag", tag)
-    return git(folder, "rev-parse", "HEAD").strip()
-
-
 def fetch(url, scratch):
     archive, options = fetch_source(url, {}, scratch, [], print)
     return unpack(Path(archive), scratch / "unpacked", package_dir=options.get("package-dir", "")), options
-
-
-def packed(folder):
-    return unpack(as_archive(str(folder), folder.parent), folder.parent / "unpacked")
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,12 @@ Examples:
     help="Where to build. auto takes a container if Docker or Podman answers.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's and the tests' output.")
+@click.option("--list-files", is_flag=True, help="Only list what is packed from a folder, and what is left out.")
 @json_flag
 @option_flags
-def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, given: dict[str, Any]) -> None:
+def build(
+    source: str, output: Path, runner: str, verbose: bool, list_files: bool, as_json: bool, given: dict[str, Any]
+) -> None:
     """Build and test a wheel that holds every CPU level.
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
@@ -51,6 +54,9 @@ def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, 
 
     from allwheel._pipeline.local_build import build_locally
 
+    if list_files:
+        _list_files(Path(source), given, as_json)
+        return
     try:
         with (
             fetched(source, given, lambda: [platform.machine()]) as (archive, options),
@@ -71,6 +77,16 @@ def build(source: str, output: Path, runner: str, verbose: bool, as_json: bool, 
     click.echo(f"\nThe wheels and their reports are in {output}")
 
 
+def _list_files(folder: Path, given: dict[str, Any], as_json: bool) -> None:
+    from allwheel._source.listing import listing_of
+    from allwheel._source.packing import pack
+
+    if as_json or not folder.is_dir():
+        raise click.UsageError("--list-files takes a project's folder as SOURCE, and has no --json.")
+    for line in listing_of(pack(folder, Path(os.devnull), given)):
+        click.echo(plain(line))
+
+
 def _failure(error: AllwheelError) -> dict[str, str | None]:
     """With the keys of a farm's failure."""
     failure = {"cause": str(error), "stage": None, "level": None, "log_tail": "", "code": error.code}
@@ -83,19 +99,21 @@ def _failure(error: AllwheelError) -> dict[str, str | None]:
 def fetched(
     source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields any SOURCE as a file or folder on this machine, with the options to build it by."""
-    if os.path.lexists(source):
-        yield source, given
-        return
-
+    """Yields any SOURCE as an archive on this machine, with the options to build it by."""
     import tempfile
 
-    from allwheel._fetch.sources import fetch_source
+    from allwheel._source.packing import as_archive
+
+    def say(text: str) -> None:
+        click.echo(plain(text), err=True)
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
-        yield fetch_source(
-            source, given, Path(scratch), default_archs(), lambda text: click.echo(plain(text), err=True)
-        )
+        if os.path.lexists(source):
+            yield str(as_archive(source, Path(scratch), given, say)), given
+        else:
+            from allwheel._fetch.sources import fetch_source
+
+            yield fetch_source(source, given, Path(scratch), default_archs(), say)
 
 
 COMMANDS: list[click.Command] = [build]

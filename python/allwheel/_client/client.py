@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-from allwheel._client.connection import Connection
+from allwheel._client.connection import Connection, RefusalError
 from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, Wheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
 from allwheel._source.packing import as_archive
+from allwheel._source.sizes import largest_parts, sizes_in
 
 # How long `wait` bears with a service that has stopped answering, as it does while it restarts.
 _OUTAGE_SECONDS = 120
@@ -48,15 +49,21 @@ class Client:
         """Uploads a project's folder, .tar.gz or .zip. `options` has the keys of `[tool.allwheel]`."""
         fields = {"options": json.dumps(check_given(options or {}))}
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
-            archive = as_archive(os.fspath(source), Path(scratch))
+            archive = as_archive(os.fspath(source), Path(scratch), options)
             # httpx2 reads a refusal only after it has sent the whole file.
-            self._check_upload(archive.stat().st_size)
+            self._check_upload(archive.stat().st_size, archive)
             with archive.open("rb") as file:
                 files = {"source": (archive.name.encode(errors="replace").decode(), file)}
                 return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
 
-    def _check_upload(self, size: int) -> None:
-        self._connection.send("GET", "/api/v1/upload-check", params={"size": size})
+    def _check_upload(self, size: int, archive: Path | None = None) -> None:
+        try:
+            self._connection.send("GET", "/api/v1/upload-check", params={"size": size})
+        except RefusalError as error:
+            if error.code == "too_large" and archive and (sizes := sizes_in(archive)):
+                message = f"{error} Unpacked, its largest parts are {largest_parts(sizes)}."
+                raise RefusalError(message, code=error.code) from None
+            raise
 
     def build(self, build_id: str) -> Build:
         return self._connection.ask(Build, "GET", f"/api/v1/builds/{path_part(build_id)}")

@@ -80,7 +80,7 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
             return str(indexes.download(File.at(Link(text)), scratch)), options
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
-    pack(scratch / "checkout", archive, modified=check_out(url, scratch / "checkout"))
+    pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
     return str(archive), options
 
 

@@ -21,6 +21,7 @@ from allwheel._model.target import Target
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
+from allwheel._pipeline.source_checks import ready_source
 from allwheel._pipeline.verification import fill_inbox, verify, weigh_audit
 from allwheel._runners.base import Request, Runner
 from allwheel._runners.monitor import Listener, Monitor
@@ -89,6 +90,9 @@ def run_job(
     project = read_project(root, stated)
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
+    state = ready_source(project)
+    for note in state.notes:
+        monitor.emit("note", "prepare", text=note)
     request = Request(job.configuration, target, job.project_name, workdir, monitor)
     source, targets = file_facts(job.source), job.build_targets or (target,)
     check_ahead(project, runner, request, job.later_jobs)
@@ -105,9 +109,11 @@ def run_job(
         if product:
             monitor.emit("passed", "prepare")
         else:
-            handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id]))
+            with state.explaining_failure():
+                handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id]))
             product = _assemble(job, project, handover, settings, request)
         wheel, binaries = product.wheel, product.manifest.binaries
+        source_warnings = state.check(wheel, options.environment)
         with monitor.running("audit"), zipfile.ZipFile(wheel) as archive:
             losses = check_contents(wheel, options, target.arch)
             findings = audit(archive, binaries, monitor.check)
@@ -148,6 +154,7 @@ def run_job(
         warnings=[
             *(facts.warnings if facts else []),
             *wheel_warnings(wheel, binaries),
+            *source_warnings,
             *losses,
             *audit_warnings,
             *verification.warnings,

@@ -31,7 +31,7 @@ def build_locally(
     settings = with_configured_indexes(load_settings())
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        jobs = _jobs_of(as_archive(source, scratch), given, settings, scratch / "source")
+        jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
         _require_writable(output)
         runner = choose_runner(runner_choice, settings)
         finished = scratch / "finished"

@@ -3,38 +3,18 @@
 import os
 import re
 import shutil
-import stat
-import tarfile
 import time
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import IO, Literal
 
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.packing import STALE_BUILD_FOLDER
+from allwheel._source.archive_formats import Entry, read_entries, reporting_damage
+from allwheel._source.contents import STALE_BUILD_FOLDER
+from allwheel._source.sizes import fullest_parts, largest_parts
 
 _LITTER = re.compile(rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
-_LONGEST_HEADER = 2**20
-
-
 _DEFAULT_LIMITS = SourceLimits()
-
-
-@dataclass(frozen=True)
-class _Entry:
-    name: str
-    kind: Literal["file", "folder", "symlink", "hardlink", "special"]
-    size: int
-    mode: int
-    modified: float
-    open: Callable[[], IO[bytes] | None]
-    target: str = ""
 
 
 def is_project(folder: Path) -> bool:
@@ -46,14 +26,13 @@ def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIM
     destination.mkdir(parents=True, exist_ok=True)
     destination = destination.resolve()
     try:
-        links = _write_entries(_entries(archive), destination, limits)
+        with reporting_damage():
+            links = _write_entries(read_entries(archive), destination, limits)
         # Links come last, so that nothing is ever written through one.
         for path, target in links.items():
             _refuse_link_below_link(path, links, destination)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(target)
-    except _DAMAGE as error:
-        raise InputError(f"The archive is damaged or cut short ({error}). Pack or download it again.") from None
     except (FileExistsError, IsADirectoryError, NotADirectoryError, FileNotFoundError) as error:
         name = Path(error.filename2 or error.filename).name
         raise InputError(f"The archive's entries contradict each other at {name!r}. Pack it again.") from None
@@ -66,69 +45,19 @@ def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIM
     return root
 
 
-def _entries(archive: Path) -> Iterator[_Entry]:
-    # Tar first: a tar that ends with a zip file also looks like a zip.
-    try:
-        tar = tarfile.open(archive, tarinfo=_BoundedTarInfo)  # noqa: SIM115
-    except tarfile.ReadError:
-        if not zipfile.is_zipfile(archive):
-            raise InputError(
-                "The source is not a .tar.gz or .zip archive. Make one with 'python -m build --sdist'."
-            ) from None
-        with zipfile.ZipFile(archive) as zip_file:
-            yield from _zip_entries(zip_file)
-    else:
-        with tar:
-            yield from (_tar_entry(tar, member) for member in tar)
-
-
-class _BoundedTarInfo(tarfile.TarInfo):
-    """tarfile reads extended headers whole, so a small archive could fill the memory with one."""
-
-    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        if not 0 <= self.size <= (self.size if self.isreg() else _LONGEST_HEADER):
-            raise TooLargeError("The archive has a header of an impossible size. Pack it again.")
-        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
-
-
-def _tar_entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> _Entry:
-    entry = partial(
-        _Entry, member.name, size=member.size, mode=member.mode, modified=member.mtime, target=member.linkname
-    )
-    opener = partial(tar.extractfile, member)
-    if member.issym() or member.islnk():
-        return entry("symlink" if member.issym() else "hardlink", open=opener)
-    return entry("file" if member.isfile() else "folder" if member.isdir() else "special", open=opener)
-
-
-def _zip_entries(zip_file: zipfile.ZipFile) -> Iterator[_Entry]:
-    for member in zip_file.infolist():
-        # Older Windows tools write backslashes.
-        name = member.filename.replace("\\", "/")
-        if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
-            raise InputError("This is a ready-made wheel. Allwheel compiles from source: send the source distribution.")
-        if member.flag_bits & 1:
-            raise InputError("The archive is encrypted. Pack it again without a password.")
-        mode = member.external_attr >> 16
-        modified = time.mktime((*member.date_time, 0, 0, -1))
-        entry = partial(_Entry, name, size=member.file_size, mode=mode, modified=modified)
-        opener = partial(zip_file.open, member)
-        if stat.S_ISLNK(mode):
-            with opener() as link:
-                yield entry("symlink", open=opener, target=os.fsdecode(link.read(4000)))
-        else:
-            yield entry("folder" if name.endswith("/") else "file", open=opener)
-
-
-def _write_entries(entries: Iterator[_Entry], destination: Path, limits: SourceLimits) -> dict[Path, str]:
+def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLimits) -> dict[Path, str]:
     """Writes files and folders, and returns the symbolic links still to be made."""
     links: dict[Path, str] = {}
+    sizes: dict[str, int] = {}
     total = 0
     for count, entry in enumerate(entries, start=1):
         path = _place(destination, entry.name)
         original = _place(destination, entry.target) if entry.kind == "hardlink" else None
-        total += original.stat().st_size if original else entry.size
-        _check_limits(count, total, limits)
+        size = original.stat().st_size if original else entry.size
+        total += size
+        if entry.kind != "folder":
+            sizes[entry.name] = size
+        _check_limits(count, total, sizes, limits)
         if _LITTER.search(entry.name):
             continue
         if entry.kind == "special":
@@ -144,13 +73,17 @@ def _write_entries(entries: Iterator[_Entry], destination: Path, limits: SourceL
     return links
 
 
-def _check_limits(count: int, total: int, limits: SourceLimits) -> None:
+def _check_limits(count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits) -> None:
     advice = "Leave out what the build does not need, or raise"
     if count > limits.files:
-        raise TooLargeError(f"The source has more than {limits.files:,} files. {advice} ALLWHEEL_MAX_UNPACKED_FILES.")
+        raise TooLargeError(
+            f"The source has more than {limits.files:,} files. Up to there, most are in {fullest_parts(sizes)}. "
+            f"{advice} ALLWHEEL_MAX_UNPACKED_FILES."
+        )
     if total > limits.unpacked_bytes:
         raise TooLargeError(
-            f"The source unpacks to more than {limits.unpacked_bytes:,} bytes. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
+            f"The source unpacks to more than {limits.unpacked_bytes:,} bytes. "
+            f"Up to there, its largest parts are {largest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
         )
 
 
@@ -164,7 +97,7 @@ def _place(destination: Path, name: str) -> Path:
     return destination / path
 
 
-def _write_file(entry: _Entry, path: Path, original: Path | None) -> None:
+def _write_file(entry: Entry, path: Path, original: Path | None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     content = original.open("rb") if original else entry.open()
     assert content is not None

@@ -1,52 +1,67 @@
-"""Packs a project's folder as an archive, without what earlier builds and tools left in it."""
+"""Packs a project's folder as an archive, with what stands in for its .git."""
 
 import gzip
 import io
+import logging
 import os
-import re
-import shutil
 import subprocess
 import tarfile
-from collections.abc import Iterator
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from allwheel._errors import InputError
+from allwheel._source.build_files import text_of
+from allwheel._source.checkouts import is_checkout, tracked_files
+from allwheel._source.contents import Contents, choose_contents
+from allwheel._source.git_history import write_history
+from allwheel._source.git_versions import may_ask_git
+from allwheel._source.listing import notes_on
 from allwheel._source.scm import stand_in_files
 
-# setuptools would take the binaries in these as up to date, whatever flags made them.
-STALE_BUILD_FOLDER = r"build/(temp|lib|bdist)\.(linux|macosx|win)[^/]*"
+_LOG = logging.getLogger("allwheel")
 
-_TOOL_FOLDERS = {".git", ".hg", ".svn", ".tox", ".nox", ".eggs", "__pycache__", "node_modules"}
-_MARKS_OF_A_PRODUCT = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
-_STALE = re.compile(rf"^(dist|wheelhouse)$|(^|/){STALE_BUILD_FOLDER}$|\.(cpython-[^/]*|abi3)\.so$")
-_BINARY = re.compile(r"\.(o|a|so(\.\d+)*)$")
+Given = Mapping[str, object] | None
 
 
-def as_archive(source: str, scratch: Path) -> Path:
+def as_archive(
+    source: str,
+    scratch: Path,
+    given: Given = None,
+    say: Callable[[str], object] = _LOG.warning,
+) -> Path:
     """`source` itself if it is a file; if it is a folder, its archive in `scratch`."""
     path = Path(source)
     if path.is_dir():
         archive = scratch / f"{path.resolve().name or 'source'}.tar.gz"
-        pack(path, archive)
+        for note in notes_on(pack(path, archive, given)):
+            say(note)
         return archive
     if not path.is_file():
         raise InputError(f"There is no file or folder {source!r}. Give a project's folder, .tar.gz or .zip.")
     return path.resolve()
 
 
-def pack(folder: Path, archive: Path, *, modified: int | None = None) -> None:
-    """Writes a .tar.gz whose bytes depend only on the files' names, contents, run bits and times.
+def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | None = None) -> Contents:
+    """Writes a .tar.gz whose bytes depend only on the files' names, contents, run bits and times, and on any history.
 
     `modified` replaces those times.
     """
-    folder = folder.resolve()
-    ignored = set(_git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0"))
+    folder, given = folder.resolve(), given or {}
     anonymous = partial(_anonymous, modified=modified)
-    try:
-        paths = [path for path in _contents(folder, folder, ignored) if path != archive.resolve()]
-        projects = sorted({path.parent for path in paths if path.name in ("pyproject.toml", "setup.py")})
-        written = {each / name: data for each in projects for name, data in stand_in_files(each, _tracked).items()}
+    with _reporting_refusals(), tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
+        contents = choose_contents(folder, "\n".join(f"{value} " for value in given.values()))
+        contents.packed = paths = [path for path in contents.packed if path != archive.resolve()]
+        package_dir = given.get("package-dir", _setting(folder, "tool", "allwheel", "package-dir"))
+        project = Path(os.path.normpath(folder / str(package_dir or "")))
+        written = _stand_ins(paths, project)
+        states_version = _setting(project, "project", "version") or project / "PKG-INFO" in written
+        if not states_version and may_ask_git(project, paths):
+            contents.has_history = _write_histories(contents, project, Path(scratch))
         with (
             archive.open("wb") as file,
             gzip.GzipFile("", "wb", 1, file, mtime=0) as compressed,
@@ -59,26 +74,59 @@ def pack(folder: Path, archive: Path, *, modified: int | None = None) -> None:
                 member = tarfile.TarInfo(f"source/{path.relative_to(folder)}")
                 member.size = len(data)
                 tar.addfile(anonymous(member), io.BytesIO(data))
+            for path in sorted(Path(scratch).iterdir()):
+                tar.add(path, f"source/{path.name}", filter=partial(_anonymous, modified=0))
+    return contents
+
+
+@contextmanager
+def _reporting_refusals() -> Iterator[None]:
+    try:
+        yield
     except PermissionError as error:
         raise InputError(f"Cannot read {error.filename}. Change its permissions or remove it.") from None
+    except subprocess.CalledProcessError as error:
+        raise InputError(
+            "The version may come from git, whose history cannot be read. Repair the checkout, or give the archive "
+            f"that 'python -m build --sdist' makes.\ngit says: {error.stderr.decode(errors='replace').strip()[-1000:]}"
+        ) from None
 
 
-def _contents(folder: Path, root: Path, ignored_by_git: set[str]) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        name = str(path.relative_to(root))
-        if path.name in _TOOL_FOLDERS or _STALE.search(name) or (name in ignored_by_git and _BINARY.search(name)):
-            continue
-        if any(os.path.lexists(path / mark) for mark in _MARKS_OF_A_PRODUCT):
-            continue
-        if path.is_symlink() or path.is_file():
-            yield path
-        elif path.is_dir():
-            yield path
-            yield from _contents(path, root, ignored_by_git)
+def _setting(project: Path, *keys: str) -> Any:
+    """From its pyproject.toml, whose faults are for whoever reads the project to report."""
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        value: Any = tomllib.loads(text_of(Path(os.path.realpath(project / "pyproject.toml"))))
+        for key in keys:
+            value = value[key]
+        return value
+    return None
 
 
-def _tracked(folder: Path) -> list[str]:
-    return [name for name in _git(folder, "ls-files", "-z", "--recurse-submodules").split("\0") if name]
+def _stand_ins(paths: list[Path], project: Path) -> dict[Path, bytes]:
+    written: dict[Path, bytes] = {}
+    for each in sorted({path.parent for path in paths if path.name in ("pyproject.toml", "setup.py")}):
+        # A vendored project's version matters only if the build asks for it, and then the build says so.
+        with suppress(*([] if each == project else [InputError])):
+            written |= {each / name: data for name, data in stand_in_files(each, tracked_files).items()}
+    return written
+
+
+def _write_histories(contents: Contents, project: Path, scratch: Path) -> bool:
+    """For the project's checkout, and the current commit of each one inside it, such as a submodule."""
+    root = contents.root
+    inner = [path for path in contents.packed if not path.is_symlink() and os.path.lexists(path / ".git")]
+    owner = next((each for each in (project, *project.parents) if each in inner), root)
+
+    def write(checkout: Path) -> bool:
+        destination = scratch / checkout.relative_to(root) / ".git"
+        return is_checkout(checkout) and write_history(checkout, destination, contents.packed, whole=checkout == owner)
+
+    if not write(owner):
+        return False
+    for checkout in inner:
+        if owner in checkout.parents:
+            write(checkout)
+    return True
 
 
 def _anonymous(member: tarfile.TarInfo, modified: int | None) -> tarfile.TarInfo:
@@ -87,11 +135,3 @@ def _anonymous(member: tarfile.TarInfo, modified: int | None) -> tarfile.TarInfo
     member.mode = 0o755 if member.mode & 0o111 else 0o644
     member.mtime = 0 if member.isdir() else int(member.mtime if modified is None else modified)
     return member
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """What git prints, or nothing outside a checkout."""
-    if not shutil.which("git"):
-        return ""
-    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
-    return os.fsdecode(done.stdout) if done.returncode == 0 else ""

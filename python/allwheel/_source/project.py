@@ -174,8 +174,11 @@ def _read_text(path: Path) -> str:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = _read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path.name} is in UTF-16, as PowerShell's '>' writes, or is not text. Save it as UTF-8.")
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and try again.") from None
 

@@ -1,0 +1,117 @@
+"""Readies an unpacked source for its build, and says what its state means for the wheel."""
+
+import codecs
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from allwheel._errors import BuildError
+from allwheel._source.build_files import text_of
+from allwheel._source.built_extensions import is_extension, module_of, stale_extensions
+from allwheel._source.git_versions import may_ask_git
+from allwheel._source.listing import first_few
+from allwheel._source.project import Project
+
+_GIVE_HISTORY = "Build from a git checkout that has its tags, or from the archive that 'python -m build --sdist' makes."
+
+
+@dataclass(frozen=True)
+class SourceState:
+    stale: list[str]
+    """The built extensions that were removed."""
+    prebuilt: list[str]
+    empty_submodules: list[str]
+    asks_git: bool
+    has_git: bool
+
+    @property
+    def notes(self) -> list[str]:
+        stale = [f"Left out, since the source can build them again: {first_few(self.stale)}."] if self.stale else []
+        return [*stale, *([self._about_submodules] if self.empty_submodules else [])]
+
+    @property
+    def _about_submodules(self) -> str:
+        return (
+            f"These git submodules are empty: {first_few(self.empty_submodules)}. "
+            "If the build needs them, run 'git submodule update --init --recursive' in a checkout and build that."
+        )
+
+    @contextmanager
+    def explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BuildError as error:
+            error.cause += "".join(f"\n{note}" for note in self.notes)
+            raise
+
+    def check(self, wheel: Path, environment: str) -> list[str]:
+        """Returns warnings. `environment` is the option, which may set the version."""
+        with zipfile.ZipFile(wheel) as archive:
+            names = {Path(name).name for name in archive.namelist() if name.endswith(".so")}
+        warnings = self._check_version(wheel, environment)
+        if lost := [path for path in self.stale if module_of(path) not in set(map(module_of, names))]:
+            warnings.append(
+                f"The source had {first_few(lost)}, left out as an earlier build's, but this build made no such "
+                "module. To ship a prebuilt file, give its full name on an 'include' line of MANIFEST.in."
+            )
+        if shipped := [path for path in self.prebuilt if Path(path).name in names]:
+            warnings.append(
+                f"The source has the prebuilt {first_few(shipped)}, and the wheel has a file of that name. "
+                "If an earlier build left it, remove it and build again."
+            )
+        return warnings
+
+    def _check_version(self, wheel: Path, environment: str) -> list[str]:
+        version = parse_wheel_filename(wheel.name)[1]
+        if not self.asks_git or str(version) in environment:
+            return []
+        is_placeholder = not any(version.release)
+        if self.has_git:
+            advice = "Check that the checkout has its tags, and that the image has git."
+            return [f"The version, {version}, looks like git found no tag. {advice}"] if is_placeholder else []
+        cause = "The project seems to ask git for its version, and the source has no git history."
+        if is_placeholder:
+            cause += f" It came out as {version}. {_GIVE_HISTORY} To accept it, set --version {version}."
+            raise BuildError(cause, stage="assemble")
+        return [f"{cause} Check that {version} is right, and say so with --version. {_GIVE_HISTORY}"]
+
+
+def ready_source(project: Project) -> SourceState:
+    """Changes the unpacked files, so that an archive builds as a clean folder does."""
+    root, package = project.root, Path(os.path.normpath(project.root / project.package_dir))
+    for path in (package / "pyproject.toml", package / "setup.cfg"):
+        # Build backends refuse a byte order mark.
+        if path.is_file() and (data := path.read_bytes()).startswith(codecs.BOM_UTF8):
+            path.write_bytes(data.removeprefix(codecs.BOM_UTF8))
+    files = [Path(folder, name) for folder, _, names in os.walk(root) for name in names]
+    stale = stale_extensions(files)
+    for path in stale:
+        path.unlink()
+    return SourceState(
+        stale=sorted(_name(path, root) for path in stale),
+        prebuilt=sorted(_name(path, root) for path in files if is_extension(path) and path not in stale),
+        empty_submodules=sorted(_empty_submodules(files, root)),
+        asks_git=not project.version and may_ask_git(package, files),
+        has_git=any(
+            (folder / ".git").is_dir() for folder in (package, *package.parents) if folder.is_relative_to(root)
+        ),
+    )
+
+
+def _name(path: Path, root: Path) -> str:
+    return os.fsencode(path.relative_to(root)).decode(errors="replace")
+
+
+def _empty_submodules(files: list[Path], root: Path) -> Iterator[str]:
+    lists = [path for path in files if path.name == ".gitmodules"]
+    filled = {parent for path in files for parent in path.parents} if lists else set()
+    for path in lists:
+        for name in re.findall(r'^[ \t]*path[ \t]*=[ \t]*"?([^/"\n][^"\n]*)', text_of(path), re.M):
+            if (folder := path.parent / name.strip()) not in filled:
+                yield _name(folder, root)

@@ -1,0 +1,75 @@
+"""Sources as they lie in people's folders and archives, through a real build."""
+
+import codecs
+import shutil
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from allwheel._errors import BuildError
+from allwheel._pipeline.source_checks import ready_source
+from allwheel._source.project import read_project
+from support.building import V1, build
+from support.checkouts import commit, git
+from support.projects import BUILD_TINY, c_module, pyproject, script_project, write_files
+
+STALE = f"tiny{sysconfig.get_config_var('EXT_SUFFIX')}"
+ASKS_GIT = {"setup.py": "import versioneer"}
+
+
+@pytest.mark.slow
+def test_an_archives_old_extension_is_built_again_and_its_prebuilt_one_ships(tmp_path):
+    files = {f"data/{STALE}": "old", "data/bought.abi3.so": "bought", "data/gone.abi3.so": "", "gone.pyx": ""}
+    folder = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cp data/* out", files)
+    (folder / "pyproject.toml").write_bytes(codecs.BOM_UTF8 + (folder / "pyproject.toml").read_bytes())
+    with (folder / "build.sh").open("a") as script:
+        script.write("; test $(head -c1 pyproject.toml) = '['")
+    built = build(Path(shutil.make_archive(str(folder), "zip", folder)), levels=[V1])
+    with zipfile.ZipFile(built.wheel) as wheel:
+        assert (wheel.read(STALE)[:4], wheel.read("bought.abi3.so")) == (b"\x7fELF", b"bought")
+    warnings = "\n".join(built.report.warnings)
+    assert "had data/gone.abi3.so, left out" in warnings
+    assert "the prebuilt data/bought.abi3.so," in warnings
+
+
+@pytest.mark.slow
+def test_a_version_that_setup_py_asks_git_for(tmp_path, monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
+    setup = """
+        import setuptools, subprocess
+        version = subprocess.getoutput("git describe --tags --dirty").replace("-", "+", 1)
+        setuptools.setup(name="tiny", version=version, ext_modules=[setuptools.Extension("tiny", ["tiny.c"])])
+    """
+    commit(tmp_path / "tiny", {"setup.py": setup, "tiny.c": c_module("tiny")}, tag="1.4")
+    commit(tmp_path / "tiny", {})
+    short = git(tmp_path / "tiny", "rev-parse", "--short", "HEAD").strip()
+    assert build(tmp_path / "tiny", levels=[V1]).report.version == f"1.4+1.g{short}"
+
+
+def check(tmp_path, files, version, given=()):
+    wheel = tmp_path / f"fast-{version}-cp311-cp311-linux_x86_64.whl"
+    zipfile.ZipFile(wheel, "w").close()
+    return ready_source(read_project(write_files(tmp_path / "fast", files), dict(given))).check(wheel, "")
+
+
+def test_without_history_a_version_from_git_is_refused_or_doubted(tmp_path):
+    with pytest.raises(BuildError, match=r"no git history.*set --version 0\+unknown"):
+        check(tmp_path, ASKS_GIT, "0+unknown")
+    assert check(tmp_path, ASKS_GIT, "0+unknown", {"version": "0+unknown"}) == []
+    assert "Check that 0.0.1 is right" in check(tmp_path, ASKS_GIT, "0.0.1")[0]
+    assert check(tmp_path, {".git/HEAD": ""}, "0.0.1") == []
+    assert "found no tag" in check(tmp_path, {}, "0+untagged")[0]
+
+
+def test_a_failure_names_the_empty_submodules(tmp_path):
+    modules = "".join(f'[submodule "{name}"]\n\tpath = lib/{name}\n' for name in ("empty", "filled", "absent"))
+    write_files(tmp_path, {"pyproject.toml": pyproject(), ".gitmodules": modules, "lib/filled/a.h": ""})
+    (tmp_path / "lib/empty").mkdir()
+    state = ready_source(read_project(tmp_path, {}))
+    expected = r"(?s)a\.h is missing.*are empty: lib/absent, lib/empty\. .*git submodule update"
+    with pytest.raises(BuildError, match=expected), state.explaining_failure():
+        raise BuildError("a.h is missing", stage="compile")
