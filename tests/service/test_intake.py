@@ -1,5 +1,6 @@
 """What the service accepts, and what it refuses at the door."""
 
+import gzip
 import json
 import platform
 
@@ -116,6 +117,13 @@ def test_a_build_from_before_the_first_worker_gets_that_workers_levels(rig):
     assert len(rig.dispatch()) == 1
     assert len(rig.get(build)["jobs"][0]["levels"]) == 2
     assert "No machine here can run x86_64_v4" in rig.get(impossible)["failure"]["cause"]
+
+
+def test_a_damaged_upload_is_refused_as_such(rig):
+    whole = gzip.compress(source())
+    status, message = refusal(rig.upload(whole[:-6] + bytes([whole[-6] ^ 1]) + whole[-5:]))
+    assert status // 100 == 4
+    assert "damaged or cut short" in message
 
 
 def test_each_limit_names_its_setting(rig):
