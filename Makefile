@@ -33,7 +33,7 @@ image:
 	docker/make-standin-image.sh
 
 corpus: setup
-	$(BIN)/python -m benchmarks.corpus --runner $(RUNNER) $(PROJECTS)
+	$(BIN)/python -m benchmarks.corpus --runner $(RUNNER) $(LEVELS:%=--level %) $(PROJECTS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed

@@ -1,6 +1,6 @@
 """Builds the real projects of corpus.toml, and prints a table of how each fared.
 
-usage: python -m benchmarks.corpus [--runner host|container] [NAME ...]
+usage: python -m benchmarks.corpus [--runner host|container] [--level LEVEL ...] [NAME ...]
 """
 
 import argparse
@@ -63,12 +63,12 @@ def follow_advice(name, runner, error):
     return bool(works), f"refused; its {len(fixes)} suggested fixes {'work' if works else 'DO NOT ALL WORK'}"
 
 
-def judge(name, runner):
+def judge(name, runner, levels):
     """Whether the project did as expected, and its cell of the table."""
     project = PROJECTS[name]
     if runner == "host" and "before-all" in project["options"]:
         return True, "not run: it installs a system library"
-    report, error = build(name, runner)
+    report, error = build(name, runner, [f"--levels={level}" for level in levels])
     if project.get("refused"):
         return follow_advice(name, runner, error)
     if not report:
@@ -85,6 +85,7 @@ def judge(name, runner):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runner", choices=["host", "container"], default="container")
+    parser.add_argument("--level", action="append", default=[], help="by default, all that this machine runs")
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
     print(
@@ -93,7 +94,7 @@ def main():
     all_right = True
     for name in arguments.names or PROJECTS:
         start = time.monotonic()
-        is_right, cell = judge(name, arguments.runner)
+        is_right, cell = judge(name, arguments.runner, arguments.level)
         project, seconds = PROJECTS[name], time.monotonic() - start
         print(f"| {name} {project['version']} | {project['kind']} | {cell} | {seconds:.0f} |", flush=True)
         all_right &= is_right
