@@ -16,6 +16,7 @@ from allwheel._fetch.git import check_out, parse_git_url, without_credentials
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
 from allwheel._model.target import Target, minor_of
+from allwheel._source.listing import notes_on
 from allwheel._source.packing import pack
 from allwheel._wheel.contents import as_option, contents_of
 
@@ -80,7 +81,9 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
             return str(indexes.download(File.at(Link(text)), scratch)), options
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
-    pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
+    contents = pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
+    for note in notes_on(contents):
+        say(note)
     return str(archive), options
 
 

@@ -23,7 +23,7 @@ def notes_on(contents: Contents) -> Iterator[str]:
         notes.append(f"Packed: {_HISTORY}.")
     yield from notes
     if notes:
-        yield "'allwheel build FOLDER --list-files' lists everything."
+        yield "For a folder, 'allwheel build FOLDER --list-files' lists everything."
     if os.path.lexists(contents.root / ".git") and not is_checkout(contents.root):
         yield "git cannot read this checkout, so its tags and ignore rules may be missed. Try 'git status' there."
 
