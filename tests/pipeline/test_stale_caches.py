@@ -137,3 +137,7 @@ def test_a_build_that_cannot_be_followed_is_not_kept(tmp_path, trace, command, r
     write_files(tmp_path, {"edited": "1"})
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(UntraceableError, match=reason):
         trace(command.replace("{port}", str(server.getsockname()[1])))
+
+
+def test_the_static_patchelf_of_a_build_image_is_no_obstacle(trace):
+    assert trace("echo 'int main(){}' | cc -static -xc - -o patchelf; ./patchelf")

@@ -18,6 +18,8 @@ from ..protocol import Workspace
 _SLOTS = 2**20
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _LARGEST_HASHED = 2**22
+# One edits the build's own binaries, and the other reports on the system's libraries, which the cache's key has.
+_HARMLESS_WHEN_STATIC = ("patchelf", "ldconfig")
 
 
 class UntraceableError(Exception):
@@ -31,7 +33,7 @@ class Tracer:
         self._workspace = workspace
         folder = workspace.work / "tracer"
         self._library, self._log, self._seen = (folder / name for name in ("tracer.so", "log", "seen"))
-        self._search_paths: set[str] = set()
+        self._search_paths: list[str] = []
 
     def start(self) -> None:
         self._library.parent.mkdir()
@@ -52,7 +54,7 @@ class Tracer:
         if not self._library.exists():
             return dict(variables)
         for name in ("PATH", "LD_LIBRARY_PATH"):
-            self._search_paths.update(filter(os.path.isabs, variables.get(name, "").split(os.pathsep)))
+            self._search_paths += filter(os.path.isabs, variables.get(name, "").split(os.pathsep))
         return {
             **variables,
             "LD_PRELOAD": f"{variables.get('LD_PRELOAD', '')} {self._library}".lstrip(),
@@ -81,17 +83,12 @@ class Tracer:
         return {path: state(path) for path in sorted(files | {f"{folder}/" for folder in outside["d"]})}
 
     def _checked_program(self, name: str) -> str:
-        path = shutil.which(name, path=os.pathsep.join(sorted(self._search_paths)))
+        path = shutil.which(name, path=os.pathsep.join(self._search_paths))
         if not path or Path(path).is_relative_to(self._workspace.toolbox):
             return name
         with Path(path).open("rb") as file:
-            is_binary = file.read(4) == b"\x7fELF"
-        # ldconfig only reports on the system's libraries, which the cache's key has.
-        if (
-            is_binary
-            and Path(path).stem != "ldconfig"
-            and "INTERP" not in output_of(["readelf", "-lW", path], os.environ)
-        ):
+            must_be_traced = file.read(4) == b"\x7fELF" and Path(path).stem not in _HARMLESS_WHEN_STATIC
+        if must_be_traced and "INTERP" not in output_of(["readelf", "-lW", path], os.environ):
             raise UntraceableError(f"ran {Path(path).name}, which is linked statically")
         return path
 
