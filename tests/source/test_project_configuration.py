@@ -10,6 +10,7 @@ from cibuildwheel.util.helpers import prepare_command
 from allwheel._driver.protocol import Workspace
 from allwheel._model.target import Target
 from allwheel._source.project import read_project
+from support.building import allwheel
 from support.projects import pyproject, write_files
 
 TARGET = Target("3.12", "x86_64")
@@ -84,3 +85,10 @@ def test_a_hash_escapes_a_placeholder_as_in_cibuildwheel():
 def test_the_targets_that_were_not_built(tmp_path, config, expected):
     write_files(tmp_path, {"pyproject.toml": pyproject(more=f"requires-python = '>=3.11'\n{config}")})
     assert read_project(tmp_path, {}).targets_not_built([TARGET]) == expected
+
+
+def test_submit_names_cibuildwheels_variables_itself(monkeypatch):
+    monkeypatch.setenv("CIBW_BEFORE_ALL", "a-secret")
+    said = allwheel("submit").stderr
+    assert "Ignored CIBW_BEFORE_ALL" in said
+    assert "a-secret" not in said
