@@ -23,11 +23,13 @@ SECRET = "planted-secret-4f9a"
 
 @pytest.fixture(autouse=True)
 def in_the_image(image, engine, monkeypatch, tmp_path):
-    """Also checks that a job leaves no container, whatever its end."""
+    """Also checks that a job leaves no container and no folder of cibuildwheel's, whatever its end."""
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
     monkeypatch.setattr("uuid.uuid4", lambda: tmp_path.name)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     yield
+    assert not list(tmp_path.glob("cibw-*"))
     assert not labelled(engine, f"allwheel.job={tmp_path.name}")
 
 

@@ -31,6 +31,11 @@ _PACKAGE = ".allwheel-driver"
 _PACKAGE_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 # Where our own Python finds its packages, of which cibuildwheel is one.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
+# Its temporary folder stays if it is killed, so that goes inside ours. TMPDIR would move a rootless Podman's state too.
+_START_CIBUILDWHEEL = (
+    "import runpy, sys, tempfile; tempfile.tempdir = sys.argv.pop(1); "
+    "runpy.run_module('cibuildwheel', run_name='__main__')"
+)
 _SWEEP_SECONDS, _SWEEP_SECONDS_WHEN_STOPPED = 60, 10
 
 
@@ -159,8 +164,8 @@ class _ContainerSession:
         config_file = self._folder / "config.toml"
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
         config_file.write_text("[tool.cibuildwheel]\n" + "".join(lines))
-        command = [sys.executable, "-P", "-u", "-m", "cibuildwheel", _PACKAGE, f"--config-file={config_file}"]
-        command += [f"--only={self._target.identifier}", f"--output-dir={output}"]
+        command = [sys.executable, "-P", "-u", "-c", _START_CIBUILDWHEEL, str(self._folder), _PACKAGE]
+        command += [f"--config-file={config_file}", f"--only={self._target.identifier}", f"--output-dir={output}"]
         variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
         variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
         with self._downloading():
