@@ -1,10 +1,11 @@
 """The container tests again, on Docker. They are in one file so that one daemon and one copy of the image serve all."""
 
-# ruff: noqa: F403
+# ruff: noqa: F401, F403
 import pytest
 
 from runners.test_container import *
 from runners.test_engine import *
+from service.test_container_farm import test_an_abi3_wheel_is_tested_on_each_python_and_a_cancel_removes_the_container
 from support.dockerd import copy_from_podman, private_docker
 
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tarfile
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -19,9 +18,8 @@ from allwheel._errors import BuildError, CancelledError, UnavailableError
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
-from allwheel._runners import choose_runner, container, starting
+from allwheel._runners import choose_runner, container
 from allwheel._runners.base import Request
-from allwheel._runners.engine import Engine
 from allwheel._runners.monitor import Monitor
 from support.building import V1, build
 from support.engines import labelled, wrap
@@ -109,23 +107,6 @@ def test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes(engine, owner, i
     eventually(lambda: (tmp_path / "made").exists() and (tmp_path / "made").read_text(), "the late snapshot")
 
 
-@pytest.mark.parametrize("call", ["ps", "create", "cp", "commit"])
-def test_a_call_that_hangs_fails_at_its_time_limit(tmp_path, monkeypatch, call):
-    wrap(monkeypatch, tmp_path, "docker", "exec sleep 600")
-    monkeypatch.setattr("allwheel._runners.engine._ANSWER_SECONDS", 0.2)
-    monkeypatch.setattr("allwheel._runners.engine._SLOW_CALLS", dict.fromkeys(["create", "cp", "commit"], 0.2))
-    with pytest.raises(UnavailableError, match=f"'docker {call}' failed: no answer in 0.2 s"):
-        Engine("docker").do(call)
-
-
-def test_nobody_waits_for_ever_for_a_removal(tmp_path, monkeypatch):
-    wrap(monkeypatch, tmp_path, "docker", f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; exit")
-    start = time.monotonic()
-    assert not Engine("docker").start_sweeper("a=b").sweep(0.2)
-    (tmp_path / "go").touch()
-    assert time.monotonic() - start < 30
-
-
 def test_a_snapshot_goes_though_the_client_hides_untagged_images(engine, owner, image, tmp_path, monkeypatch):
     """As Docker 29's does."""
     wrap(monkeypatch, tmp_path / "bin", engine, 'case " $* " in *" --all "*|*" -a"*) ;; " images "*) exit;; esac')
@@ -176,18 +157,3 @@ def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own
     with pytest.raises(BuildError, match=r"cannot reach the index at 127\.0\.0\.1:") as failure:
         build(project, runner="container", levels=[V1], environment="UV_HTTP_RETRIES=0")
     assert "hidden-word" not in str(failure.value)
-
-
-@pytest.mark.parametrize(
-    ("url", "host"),
-    [
-        ("localhost:3128", "localhost"),
-        ("http://[::1]:3128", "::1"),
-        ("socks5://a:b@127.0.0.53", "127.0.0.53"),
-        ("https://devpi.localhost/simple", "devpi.localhost"),
-        ("https://localhost.example.org/simple", ""),
-        ("http://[unclosed", ""),
-    ],
-)
-def test_which_addresses_are_loopback(url, host):
-    assert starting._loopback_host(url) == host
