@@ -125,9 +125,18 @@ static void *open_variant(int flags, char *message) {
   return handle;
 }
 
+/* A twin of a C library function, which this file sees in place of that one only under RTLD_DEEPBIND. */
+const char *gnu_get_libc_release(void) { return "stable"; }
+
+static int own_scope_flags(void) {
+  void *global = dlsym(dlopen(NULL, RTLD_LAZY), "gnu_get_libc_release");
+  return global == (void *)gnu_get_libc_release ? 0 : RTLD_DEEPBIND;
+}
+
 void allwheel_open_early(void) {
   char message[MESSAGE_SIZE];
-  open_variant(RTLD_NOW, message); /* A failure is met again, and reported, at the first use. */
+  /* A failure is met again, and reported, at the first use. */
+  open_variant(RTLD_NOW | own_scope_flags(), message);
 }
 
 static int is_exiting;

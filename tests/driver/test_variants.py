@@ -10,6 +10,7 @@ from allwheel._driver.assemble.assembly import assemble
 from allwheel._driver.assemble.baseline import stated_reasons, with_companions
 from allwheel._driver.assemble.inventory import Compiled, Inventory
 from allwheel._driver.assemble.links import Links
+from allwheel._driver.assemble.symbols import Symbols
 from allwheel._driver.assemble.variants import choose_variants, dispatchable
 from allwheel._driver.elf import read_elf
 from allwheel._driver.output import StageError, Step
@@ -37,7 +38,7 @@ def choose(tmp_path):
     def run(files):
         binaries = [compiled(path, *rest) for path, rest in files.items()]
         links = Links(binaries, {level: tmp_path / level for level in LEVELS})
-        kept = with_companions(stated_reasons(Inventory(Path(), binaries, [], []), links, []), links)
+        kept = with_companions(stated_reasons(links, Symbols(links, []), []), links)
         variants = run.variants = choose_variants(links, dispatchable(links, must_check_cpu=False) - kept.keys())
         return {path: len(set(chosen.values())) for path, chosen in variants.items()}
 

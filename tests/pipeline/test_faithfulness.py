@@ -33,6 +33,16 @@ cc $SHARED gl.c -Wl,-soname,libGL.so.1 -o outside/libGL.so.1
 library needy.c pkg/libbackend.so outside/libGL.so.1
 c++ $SHARED shapes.cpp -static-libstdc++ -o out/pkg/libshapes.so
 
+c++ $SHARED -fno-gnu-unique constant.cpp -Wl,-soname,libconstant.so -o out/pkg/libconstant.so
+c++ $SHARED -fno-gnu-unique varying.cpp -Wl,-soname,libvarying.so -o out/pkg/libvarying.so
+c++ $SHARED -fno-gnu-unique inlines.cpp out/pkg/libvarying.so out/pkg/libconstant.so $HERE -o out/pkg/inlines$SUFFIX
+module registering
+module hushed
+library deep.c pkg/libdeep.so -fuse-ld=gold
+
+library counter.c pkg/libengine.so
+library extra.c pkg/libextra.so out/pkg/libengine.so $HERE
+cc program.c out/pkg/libengine.so $HERE -ldl -o out/pkg/program
 echo 'V1 { global: *; };' > versions
 library block.c pkg/libblock.so -Wl,--version-script=versions
 module layout out/pkg/libblock.so $HERE
@@ -51,6 +61,7 @@ struct block { int tag; _Alignas(16) int first; };
 #endif
 """
 CAPSULE = 'void *capsule(void) { return PyCapsule_New("", NULL, NULL); }'
+INLINES = "__attribute__((noipa)) inline int &registry() { static int value; return value; }"
 
 
 def library(code):
@@ -88,7 +99,24 @@ std::string describe() {{ return COMPILED_LEVEL + std::to_string(shared()); }}""
         code=f'#include "block.h"\nint first_of(struct block *); static struct block block = {{1, 42}}; {CAPSULE}',
         level='first_of(&block) == 42 ? COMPILED_LEVEL : "wrong"',
     ),
-    "capsules.c": c_module("capsules", code=CAPSULE.replace("capsule(", "another(")),
+    "capsules.c": c_module("capsules", code='void *take(void) { return PyCapsule_Import("pkg.layout.api", 0); }'),
+    "constant.cpp": f'{INLINES} extern "C" int bump() {{ return ++registry(); }}',
+    "varying.cpp": f'{INLINES} {COMPILED_LEVEL} extern "C" auto vary() {{ ++registry(); return COMPILED_LEVEL; }}',
+    "inlines.cpp": c_module(
+        "inlines",
+        code=f'{INLINES} extern "C" int bump(); extern "C" const char *vary();',
+        level='bump() == registry() ? vary() : "two registries"',
+    ),
+    "registering.c": c_module(
+        "registering", code="__attribute__((constructor)) static void announce(void) { puts(COMPILED_LEVEL); }"
+    ),
+    "hushed.c": c_module("hushed", code="__thread int last_error;"),
+    "deep.c": library(
+        'const char *Py_GetPlatform(void) { return "own"; } const char *ask(void) { return Py_GetPlatform(); }'
+    ),
+    "extra.c": library("int advance_once(void); int extra(void) { return advance_once(); }"),
+    "program.c": """#include <dlfcn.h>
+int advance_once(void); int main(int n, char **v) { return advance_once() && !dlopen(v[1], RTLD_NOW); }""",
     "allocator.c": library(
         "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return __libc_malloc(n); }"
     ),
@@ -185,6 +213,27 @@ def test_a_missing_library_or_symbol_is_an_error_that_can_be_caught(run, tmp_pat
     assert cause in run(code, LD_LIBRARY_PATH=str(tmp_path))
 
 
+def test_a_module_and_its_libraries_share_an_inline_functions_variable(run):
+    assert run("import pkg.inlines as m; print(m.level())") == V3
+
+
+def test_opening_a_module_runs_its_constructors(run):
+    assert run("load(next(HERE.glob('registering.*.so')))") == V3
+
+
+def test_a_modules_own_thread_local_variable_costs_it_no_level(run):
+    assert run("import pkg.hushed as m; print(m.level())") == V3
+
+
+@pytest.mark.parametrize(("mode", "answer"), [("0", "linux"), ("os.RTLD_DEEPBIND", "own")])
+def test_a_library_binds_as_deeply_as_it_was_asked_to(run, mode, answer):
+    assert run(f"deep = load('libdeep.so', mode={mode}); print(text(deep.ask), text(deep.level))") == f"{answer} {V3}"
+
+
+def test_pyinstaller_finds_a_folder_of_libraries_through_its_package(installed):
+    assert f"pkg/plugins/counter.so.{V3}" in (installed.site / "_allwheel_tiny/hook-pkg.py").read_text()
+
+
 def test_unloading_resets_a_library(run):
     code = """
     for _ in range(3):
@@ -238,6 +287,8 @@ def test_what_a_forwarder_cannot_carry_stays_with_all_that_shares_its_layouts(bu
         "capsules": "it may share data layouts with",
         "liballocator": "it stands in for functions of the C library",
         "libthreads": "it exports thread-local variables",
+        "libextra": "the program",
+        "libengine": "it may share data layouts with",
         "libcopied": "keep-baseline names it",
     }
     assert run("import pkg.layout, pkg.capsules; print(pkg.layout.level(), pkg.capsules.level())") == f"{V1} {V1}"

@@ -32,6 +32,7 @@ class Elf:
     is_executable: bool
     has_interpreter: bool
     """It can be run, whatever else it is."""
+    has_constructors: bool
     build_id: str
     soname: str
     needed: tuple[str, ...]
@@ -41,6 +42,7 @@ class Elf:
     hooks: frozenset[str]
     strong_exports: frozenset[str]
     weak_exports: frozenset[str]
+    variables: frozenset[str]
     thread_locals: frozenset[str]
     """Those of the exports that are variables of each thread."""
     imports: frozenset[str]
@@ -104,6 +106,8 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         path=path,
         is_executable=bool(is_program),
         has_interpreter="Requesting program interpreter" in text,
+        # The compiler's start-up files have one of their own.
+        has_constructors=any(int(size) > 8 for size in re.findall(r"\(INIT_ARRAYSZ\) +(\d+)", text)),
         build_id="".join(re.findall(r"Build ID: (\w+)", text)[:1]),
         soname="".join(re.findall(r"\(SONAME\).*?\[(.*)\]", text)),
         needed=tuple(re.findall(r"\(NEEDED\).*?\[(.*)\]", text)),
@@ -112,11 +116,13 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         hooks=hooks,
         strong_exports=_names(each for each in exports if each["binding"] == "GLOBAL"),
         weak_exports=_names(each for each in exports if each["binding"] != "GLOBAL"),
+        variables=_names(each for each in exports if each["type"] in ("OBJECT", "TLS")),
         thread_locals=_names(each for each in exports if each["type"] == "TLS"),
         imports=_names(imports),
         unversioned_imports=_names(
             each for each in imports if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
         ),
-        defines_versions="(VERDEF)" in text,
+        # The first definition is the file's own name, which gold writes into every library.
+        defines_versions=bool(re.search(r"\(VERDEFNUM\) +(?!1$)\d", text, re.MULTILINE)),
         glibc=max(map(int, re.findall(r"@GLIBC_2\.(\d+)", text)), default=0),
     )

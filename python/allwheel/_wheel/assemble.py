@@ -46,7 +46,11 @@ def assemble(
         f"{dist_info}/WHEEL": _wheel_file(handover.read(f"{dist_info}/WHEEL"), tags, build_tag),
         f"{dist_info}/{MANIFEST_NAME}": manifest.model_dump_json(indent=1).encode(),
         **pyinstaller_files(
-            distribution, manifest, entry_points, handover.read(entry_points) if entry_points in handover.files else b""
+            distribution,
+            manifest,
+            handover.files,
+            entry_points,
+            handover.read(entry_points) if entry_points in handover.files else b"",
         ),
     }
     for name in handover.files:

@@ -2,6 +2,7 @@
 
 import configparser
 import io
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from allwheel._model.manifest import Manifest, installed_path
@@ -41,9 +42,9 @@ def fill(hook, variants):
 
 
 def pyinstaller_files(
-    distribution: str, manifest: Manifest, entry_points_name: str, declared: bytes
+    distribution: str, manifest: Manifest, names: Collection[str], entry_points_name: str, declared: bytes
 ) -> dict[str, bytes]:
-    """The files to add to the wheel, with its new entry_points.txt."""
+    """The files to add to a wheel with these `names`, with its new entry_points.txt."""
     package = f"_allwheel_{distribution.lower().replace('.', '_')}"
     entry_points = _EntryPoints(delimiters="=", strict=False)
     try:
@@ -57,7 +58,7 @@ def pyinstaller_files(
     entry_points.write(text)
 
     files = {entry_points_name: text.getvalue(), f"{package}/__init__.py": _PACKAGE.format(own_hooks=own_hooks)}
-    for module, variants in _variants_by_module(manifest).items():
+    for module, variants in _variants_by_module(manifest, set(map(installed_path, names))).items():
         files[f"{package}/hook-{module}.py"] = f"from {package} import fill\n\nfill(globals(), {sorted(variants)!r})\n"
     return {name: content.encode(errors="surrogateescape") for name, content in files.items()}
 
@@ -67,13 +68,16 @@ class _EntryPoints(configparser.RawConfigParser):
         return optionstr
 
 
-def _variants_by_module(manifest: Manifest) -> dict[str, set[str]]:
+def _variants_by_module(manifest: Manifest, files: set[str]) -> dict[str, set[str]]:
     hooks: dict[str, set[str]] = {}
     for binary in manifest.binaries:
         path = PurePosixPath(installed_path(binary.path))
         # A library belongs to no module, so it goes with its package.
         parts = [*path.parent.parts, *([path.name.partition(".")[0]] if binary.kind == "module" else [])]
         while parts and not all(part.isidentifier() for part in parts):
+            parts.pop()
+        # Nothing imports a folder of libraries, so its hook would never run.
+        while binary.kind != "module" and len(parts) > 1 and "/".join([*parts, "__init__.py"]) not in files:
             parts.pop()
         if parts and binary.variants:
             module = ".".join(parts).removesuffix(".__init__")

@@ -16,6 +16,7 @@ from .hazards import build_path_warnings, layout_warnings
 from .inventory import Inventory
 from .links import Links
 from .loading import LoadingComparison
+from .symbols import Symbols
 from .variants import Layout, Variants, choose_variants, dispatchable
 
 
@@ -35,14 +36,15 @@ def assemble(step: Step, plan: BuildPlan, wheels: list[LevelWheel], inventory: I
         raise StageError(step, f"{cause} Build it with cibuildwheel.", bad_input=True)
     tree, must_check_cpu = plan.workspace.work / "wheel", wheels[0].level.index > 0
     candidates = dispatchable(links, must_check_cpu=must_check_cpu)
-    reasons = stated_reasons(inventory, links, plan.keep_baseline)
-    comparison = LoadingComparison(step, plan, inventory, links)
+    symbols = Symbols(links, [inventory.tree / name for name in inventory.headers])
+    reasons = stated_reasons(links, symbols, plan.keep_baseline)
+    comparison = LoadingComparison(step, plan, inventory, links, symbols)
     factory = ForwarderFactory(step, plan, links, wheels[0].path.name)
     while True:
         kept = {path: reason for path, reason in with_companions(reasons, links).items() if path in candidates}
         variants = choose_variants(links, candidates - kept.keys())
         Layout(step, plan.workspace, links, variants, tree).fill(inventory.tree)
-        factory.make_all(variants, tree)
+        factory.make_all(symbols, variants, tree)
         losses = comparison.losses(tree, variants)
         if not losses:
             break
@@ -58,7 +60,7 @@ def assemble(step: Step, plan: BuildPlan, wheels: list[LevelWheel], inventory: I
 
     warnings = [
         *_baseline_warnings(plan, links, kept, variants, must_check_cpu),
-        *layout_warnings(plan, inventory, links, variants),
+        *layout_warnings(plan, inventory, links, symbols, variants),
         *build_path_warnings(plan, tree),
     ]
     return Assembly(tree, variants, kept, warnings)

@@ -8,32 +8,32 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from ..output import listed
-from .inventory import Compiled, Inventory
+from .inventory import Compiled
 from .links import Links
-from .symbols import offered, private_thread_locals
+from .symbols import Symbols
 
 _OPERATOR_NEW = "_Znwm"
 
 
-def stated_reasons(inventory: Inventory, links: Links, patterns: Sequence[str]) -> dict[str, str]:
+def stated_reasons(links: Links, symbols: Symbols, patterns: Sequence[str]) -> dict[str, str]:
     """By path: what the user asked for, and what a forwarder is known not to carry."""
-    private = private_thread_locals(inventory)
     reasons = {}
     for binary in links.own:
         if any(fnmatchcase(binary.path, pattern) for pattern in patterns):
             reasons[binary.path] = "keep-baseline names it"
-        elif obstacle := _obstacle(binary, private):
+        elif obstacle := _obstacle(binary, symbols) or _program_that_may_load(binary, links):
             reasons[binary.path] = obstacle
     return reasons
 
 
-def _obstacle(binary: Compiled, private_thread_locals: frozenset[str]) -> str:
+def _obstacle(binary: Compiled, symbols: Symbols) -> str:
     elf, is_module = binary.lowest, binary.kind == "module"
     if elf.has_interpreter:
         return "it is a program too"
     if _OPERATOR_NEW in elf.strong_exports and any(name.startswith("libstdc++") for name in elf.needed):
         return "it replaces the C++ runtime's operator new"
-    if names := sorted((offered(binary, through_module=is_module) & elf.thread_locals) - private_thread_locals):
+    thread_locals = elf.thread_locals - symbols.private_thread_locals
+    if names := sorted(symbols.offered(binary, through_module=is_module) & thread_locals):
         return f"it exports thread-local variables ({listed(names, 3)})"
     if is_module:
         return ""
@@ -43,6 +43,21 @@ def _obstacle(binary: Compiled, private_thread_locals: frozenset[str]) -> str:
     c_library = ctypes.CDLL("libm.so.6")
     if names := [name for name in sorted(elf.strong_exports) if _defines(c_library, name)]:
         return f"it stands in for functions of the C library ({listed(names, 3)})"
+    return ""
+
+
+def _program_that_may_load(plugin: Compiled, links: Links) -> str:
+    """A program is of the lowest level and links to that level's libraries, so its plugins must be too."""
+    for program in (each for each in links.binaries.values() if each.kind == "executable"):
+        loaded = links.closure(program.path)
+        if (
+            plugin.kind == "library"
+            and plugin not in loaded
+            and any("dlopen" in each.lowest.imports for each in loaded)
+        ):
+            hosts = [program, *(each for each in loaded if each.is_own and links.varies(each.path))]
+            if any(_reaches(plugin, host, links) for host in hosts):
+                return f"the program {program.path} may load it"
     return ""
 
 
@@ -67,14 +82,16 @@ def with_companions(reasons: Mapping[str, str], links: Links) -> dict[str, str]:
 
 
 def _share_data(first: Compiled, second: Compiled, links: Links) -> bool:
-    if links.identity(first) == links.identity(second) or (_uses_capsules(first) and _uses_capsules(second)):
-        return True
-    return any(_reaches(user, used, links) for user, used in itertools.permutations((first, second)))
+    return links.identity(first) == links.identity(second) or any(
+        _reaches(user, used, links) or _takes_capsules_of(user, used)
+        for user, used in itertools.permutations((first, second))
+    )
 
 
-def _uses_capsules(binary: Compiled) -> bool:
+def _takes_capsules_of(user: Compiled, used: Compiled) -> bool:
     """Capsules are how modules hand each other C pointers, in Cython and pybind11 too."""
-    return any(name.startswith("PyCapsule_") for name in binary.lowest.imports)
+    opens_capsules = not user.lowest.imports.isdisjoint(("PyCapsule_Import", "PyCapsule_GetPointer"))
+    return opens_capsules and "PyCapsule_New" in used.lowest.imports
 
 
 def _reaches(user: Compiled, used: Compiled, links: Links) -> bool:

@@ -15,6 +15,7 @@ from ..protocol import BuildPlan
 from .interfaces import Interface, interfaces
 from .inventory import Compiled
 from .links import Links
+from .symbols import Symbols
 from .variants import Variants
 
 _ASSEMBLER_NAME = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
@@ -37,8 +38,8 @@ class ForwarderFactory:
         options = ["-Os", "-fno-plt", f'-DWHEEL_NAME="allwheel-{self._wheel}"']
         self._run(*options, "-c", str(sources / "forwarder.c"), "-o", "forwarder.o")
 
-    def make_all(self, variants: Variants, tree: Path) -> None:
-        for path, interface in interfaces(self._links, variants).items():
+    def make_all(self, symbols: Symbols, variants: Variants, tree: Path) -> None:
+        for path, interface in interfaces(self._links, symbols, variants).items():
             binary = self._links.binaries[path]
             (self._folder / "exports.c").write_text(self._source(binary, variants[path], interface))
             elf = binary.lowest
@@ -62,7 +63,7 @@ class ForwarderFactory:
         names = {each.index: PurePosixPath(chosen[each.name]).name for each in self._plan.levels if each.name in chosen}
         table = ", ".join(_c_string(names[index]) if index in names else "0" for index in range(self._plan.level_count))
         hooks = sorted(binary.on_every_level(lambda elf: elf.hooks))
-        opens_early = interface.exports or interface.opens or not hooks
+        opens_early = interface.exports or interface.opens or binary.lowest.has_constructors or not hooks
         lines = [
             '#include "forwarder.h"',
             f"const char allwheel_name[] = {_c_string(binary.path)};",

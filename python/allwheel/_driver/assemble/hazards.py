@@ -12,7 +12,7 @@ from ..output import listed
 from ..protocol import BuildPlan
 from .inventory import HEADER_ENDINGS, Inventory
 from .links import Links
-from .symbols import is_cxx, offered
+from .symbols import Symbols, is_cxx
 from .variants import Variants
 
 _INCLUDED_FROM_A_FOLDER = re.compile(r"#\s*include\s*[<\"]([\w.+-]+/[^>\"]+)")
@@ -20,12 +20,16 @@ _SYSTEM_FOLDERS = ("sys/", "linux/", "asm/", "bits/", "arpa/", "net/", "netinet/
 _NAMED_IN_ASSERTIONS = tuple(map(os.fsencode, (*HEADER_ENDINGS, ".c", ".cc", ".cpp", ".pxd", ".pyx", ".rs")))
 
 
-def layout_warnings(plan: BuildPlan, inventory: Inventory, links: Links, variants: Variants) -> Iterator[str]:
+def layout_warnings(
+    plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols, variants: Variants
+) -> Iterator[str]:
     varying = [links.binaries[path] for path in variants if links.varies(path)]
     macros = {"__BIGGEST_ALIGNMENT__", *(macro for level in plan.levels for macro in level.macros)}
     headers = [name for name in inventory.headers if _can_follow_the_level(name, inventory, macros)]
     cxx = [
-        each.path for each in varying if each.kind == "library" and any(map(is_cxx, offered(each, through_module=True)))
+        each.path
+        for each in varying
+        if each.kind == "library" and any(map(is_cxx, symbols.offered(each, through_module=True)))
     ]
     for what, names in (("headers", headers), ("libraries with a C++ interface", cxx)):
         if varying and names:

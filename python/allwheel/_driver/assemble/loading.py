@@ -1,6 +1,6 @@
 """Compares how each binary loads from our wheel and from the lowest level's ordinary one.
 
-It knows nothing of how forwarders work, so it also catches what nobody foresaw. Only something lost counts.
+It asks the loader and not our rules, so it also catches what nobody foresaw. Only something lost counts.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from ..output import Step, listed
 from ..protocol import BuildPlan
 from .inventory import Compiled, Inventory
 from .links import Links
-from .symbols import is_cxx, offered, private_thread_locals
+from .symbols import Symbols, is_cxx
 from .variants import Variants
 
 # By a binary's path: the kind of each fact, and the name that it is about.
@@ -33,14 +33,13 @@ _LOSSES = {
 
 
 class LoadingComparison:
-    def __init__(self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links) -> None:
+    def __init__(self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols) -> None:
         self._step = step
         self._workspace = plan.workspace
         self._levels = [level.name for level in plan.levels if level.runs and level.name in links.levels]
         self._folder = plan.workspace.work / "loading"
         self._folder.mkdir()
-        private = private_thread_locals(inventory)
-        self._questions = {each.path: _questions(each, links, private) for each in links.own}
+        self._questions = {each.path: _questions(each, links, symbols) for each in links.own}
         self._expected = self._observe(inventory.tree, {path: path for path in self._questions}, "")
         if unloadable := sorted(self._questions.keys() - self._expected.keys()):
             step.say("log", f"Not compared, as the ordinary files do not load by themselves: {listed(unloadable)}.")
@@ -73,23 +72,24 @@ class LoadingComparison:
         return dict(facts)
 
 
-def _questions(binary: Compiled, links: Links, private_thread_locals: frozenset[str]) -> dict[str, object]:
+def _questions(binary: Compiled, links: Links, symbols: Symbols) -> dict[str, object]:
     is_module = binary.kind == "module"
     # Through its imports, the symbols of libraries outside the wheel are asked for too.
-    symbols = set(binary.lowest.hooks | binary.lowest.imports)
+    asked = set(binary.lowest.hooks | binary.lowest.imports)
     below = links.closure(binary.path)
     for each in below:
         # A module's inner functions, and C++ names, come and go with the project's own #ifdefs.
         everywhere = each.on_every_level(lambda elf: elf.exports)
-        exports = offered(each, through_module=is_module)
-        symbols |= {name for name in exports if name in everywhere or not (each.kind == "module" or is_cxx(name))}
+        exports = symbols.offered(each, through_module=is_module)
+        asked |= {name for name in exports if name in everywhere or not (each.kind == "module" or is_cxx(name))}
     # auditwheel names its copy of a library by the contents, which can differ by level.
     common = [each for each in below if len(each.by_level) == len(links.levels)]
     of_some_levels = {each.name for each in below if each not in common}
     names = {name for each in common for name in (each.lowest.soname, *each.lowest.needed)} - of_some_levels - {""}
     return {
         "is_module": is_module,
-        "symbols": sorted(symbols - private_thread_locals),
+        "waits_for_hook": is_module and not binary.lowest.has_constructors,
+        "symbols": sorted(asked - symbols.private_thread_locals),
         "names": sorted(names),
         "files": [each.path for each in common],
     }

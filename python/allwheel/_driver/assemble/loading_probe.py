@@ -29,7 +29,7 @@ def is_mapped(start_of_path: str) -> bool:
 def facts(tree: str, binary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     path, variant = f"{tree}/{binary['path']}", f"{tree}/{binary['variant']}"
     handle = _libc.dlopen(os.fsencode(path), os.RTLD_NOW)
-    if handle and binary["is_module"]:
+    if handle and binary["waits_for_hook"]:
         # As its init hook would, which is not called, since that needs the project's dependencies.
         _libc.dlopen(os.fsencode(variant), os.RTLD_NOW)
     if not handle or not is_loaded(variant):
