@@ -115,6 +115,28 @@ def test_an_emulated_cpu_that_has_the_feature_proves_nothing():
     assert "no run could show it" in warning
 
 
+def test_features_that_a_dependency_needs_anyway_fail_no_build():
+    on_nehalem = Sightings([Witness(V1, V2, ["a.so"]), Witness(V2, V2, ["a.so"])])
+    (warning,) = weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem)
+    assert "no run could show it" in warning
+
+
+def test_a_check_names_what_no_emulated_cpu_lacks_and_believes_only_a_wheel_that_asks():
+    level = "aarch64_v8"
+    shown = Portability([Trial(level, "cortex-a53", "tested")], Sightings([Witness(level, level, ["a.so"])]))
+    crc = finding(level=level, above={"CRC32": ""})
+    assert judge(shown, [crc])[0] == "unproven"
+    verdict, reason = judge(shown, [crc, finding("asks.so", level=level, above={}, checks_cpu=True)])
+    assert (verdict, "No emulated CPU can show that a.so is guarded" in reason) == ("portable", True)
+
+
+def test_a_check_excuses_a_feature_that_python_itself_needs():
+    trial = Trial(V1, "Opteron_G1", "tested", "with SSE3, since this Python itself needs a newer CPU")
+    shown = Portability([trial], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
+    verdict, reason = judge(shown, [finding(above={"SSE3": "", **AVX2})])
+    assert (verdict, trial.note in reason) == ("portable", True)
+
+
 PASSED = Trial(V1, "Opteron_G1", "tested")
 BLOCKED = [Trial(V1, "Opteron_G1", "not run", needs_newer_cpu=True), Trial(V2, "Nehalem", "tested")]
 

@@ -60,10 +60,12 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
             # The manifest only says which level to hold a file to. Forwarders, and what it omits, get the baseline.
             described = {file for each in binaries for file in each.variants.values() or [each.path]}
             others = [each for each in present if each.path not in described]
-            findings = [finding for finding in audit(archive, [*binaries, *others]) if finding.above]
+            # A forwarder's own CPU check guards nothing else.
+            audited = [*audit(archive, binaries), *(each for each in audit(archive, others) if each.above)]
     except (zipfile.BadZipFile, KeyError, ValidationError) as error:
         raise InputError(f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again.") from None
 
+    findings = [finding for finding in audited if finding.above]
     can_run = bool(binaries) and (runner_choice == "container" or not target.is_emulated)
     shown = _emulate(wheel, binaries, findings, options, target, runner_choice, listener) if can_run else Portability()
     runs = shown.trials
@@ -72,7 +74,7 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
         verdict: Verdict = "not portable"
         reason = f"Its lowest level is {manifest.levels[0]}. On an older CPU, its import raises ImportError."
     else:
-        verdict, reason = judge(shown, findings)
+        verdict, reason = judge(shown, audited)
     return CheckReport(
         wheel=wheel.name,
         verdict=verdict,

@@ -9,7 +9,7 @@ from allwheel._driver.protocol import Binary, Delivery, Verification, VerifyPlan
 from allwheel._errors import BuildError
 from allwheel._model.manifest import from_site_packages
 from allwheel._model.wording import listed
-from allwheel._pipeline.evidence import Standing, doubted_files, standing_of
+from allwheel._pipeline.evidence import Standing, doubted_files, may_be_guarded, standing_of
 from allwheel._runners.base import Session
 from allwheel._runners.toolbox import write_plan
 from allwheel._wheel.audit import Finding
@@ -43,7 +43,6 @@ def verify(session: Session, inbox: Path, levels: list[Level]) -> Verification:
 
 def weigh_audit(findings: list[Finding], verification: Verification) -> list[str]:
     """Returns warnings. Instructions above the level are legitimate behind a check, which only a run can prove."""
-    has_dispatch = any(each.checks_cpu for each in findings if each.binary.kind != "grafted")
     warnings: dict[str, str] = {}
     beyond_emulation: dict[str, str] = {}
     for finding in findings:
@@ -52,15 +51,15 @@ def weigh_audit(findings: list[Finding], verification: Verification) -> list[str
         standing = standing_of(finding, verification.sightings)
         if standing == "beyond emulation" and not verification.sightings.witnesses:
             standing = "untested"
-        may_be_guarded = finding.checks_cpu or has_dispatch or finding.level.name in finding.binary.guarded_levels
+        has_check = may_be_guarded(finding, findings)
         # Without a forwarder nothing tells whether the tests use a file on the real CPU, so Python code may guard it.
-        if not may_be_guarded and (standing == "untested" or (standing == "not loaded" and finding.binary.variants)):
+        if not has_check and (standing == "untested" or (standing == "not loaded" and finding.binary.variants)):
             raise _unguarded(finding, standing, verification)
         if standing == "beyond emulation":
             beyond_emulation.setdefault(finding.binary.path, f"{finding.binary.path} on {finding.level.name}")
         elif standing != "not reached":
             warnings.setdefault(finding.binary.path, f"{finding}. They may be guarded, but {_GAPS[standing]}.")
-        elif not may_be_guarded:
+        elif not has_check:
             warning = f"{finding}, and nothing in the wheel checks the CPU. The emulated tests never reached them."
             warnings.setdefault(finding.binary.path, warning)
     if places := [place for path, place in beyond_emulation.items() if path not in warnings]:
