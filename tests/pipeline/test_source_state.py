@@ -10,6 +10,7 @@ import pytest
 
 from allwheel._errors import BuildError
 from allwheel._pipeline.source_checks import ready_source
+from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from support.building import V1, build
 from support.checkouts import commit, git
@@ -56,6 +57,16 @@ def check(tmp_path, files, version, given=()):
     return ready_source(read_project(write_files(tmp_path / "fast", files), dict(given))).check(wheel, "")
 
 
+def test_reading_a_source_never_runs_git_on_its_repository(tmp_path, monkeypatch):
+    write_files(tmp_path, {"bin/git": f"#!/bin/sh\n: > {tmp_path}/ran"})
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    folder = write_files(tmp_path / "sent", {**ASKS_GIT, ".git/config": "", ".gitignore": "*", ".gitmodules": ""})
+    archive = Path(shutil.make_archive(str(folder), "tar", folder))
+    assert ready_source(read_project(unpack(archive, tmp_path / "unpacked"), {})).has_git
+    assert not (tmp_path / "ran").exists()
+
+
 def test_without_history_a_version_from_git_is_refused_or_doubted(tmp_path):
     with pytest.raises(BuildError, match=r"no git history.*set --version 0\+unknown"):
         check(tmp_path, ASKS_GIT, "0+unknown")
@@ -63,6 +74,13 @@ def test_without_history_a_version_from_git_is_refused_or_doubted(tmp_path):
     assert "Check that 0.0.1 is right" in check(tmp_path, ASKS_GIT, "0.0.1")[0]
     assert check(tmp_path, {".git/HEAD": ""}, "0.0.1") == []
     assert "found no tag" in check(tmp_path, {}, "0+untagged")[0]
+
+
+def test_long_runs_of_one_thing_are_read_at_once(tmp_path):
+    """The worker reads these outside the runner, where no time limit holds."""
+    blank = "\n" * 10**6
+    files = {"setup.py": blank, "MANIFEST.in": blank, "a.py": "Extension" * 10**5, "a.c": "MODULE" * 10**5}
+    assert check(tmp_path, {**files, "b.abi3.so": ""}, "1") == []
 
 
 def test_a_failure_names_the_empty_submodules(tmp_path):

@@ -23,14 +23,15 @@ def stale_extensions(files: Collection[Path]) -> set[Path]:
     if not extensions:
         return set()
     manifests = "\n".join(text_of(path) for path in files if path.name == "MANIFEST.in")
-    wanted = {Path(word).name for line in re.findall(r"^\s*include\s(.*)", manifests, re.M) for word in line.split()}
+    included = re.findall(r"^[ \t]*include\s(.*)", manifests, re.M)
+    wanted = {Path(word).name for line in included for word in line.split()}
     extensions = {path for path in extensions if path.name not in wanted}
     modules = set(map(module_of, extensions))
     names = "|".join(map(re.escape, modules))
-    defined = re.compile(rf"(?:PyInit_|MODULE\w*\(\s*|\b(?:fn|mod) )({names})\b")
+    defined = re.compile(rf"(?:PyInit_|MODULE\w{{0,40}}\(\s*|\b(?:fn|mod) )({names})\b")
     # As a target's name, and not as a file or a pattern of package data.
     target = re.compile(
-        r"(?:Extension\w*|[a-z]_module|add_library|set_source)\s*\(\s*(?:name\s*=\s*)?[\"']?(?:\w+[./])*"
+        r"(?:Extension\w{0,40}|[a-z]_module|add_library|set_source)\s*\(\s*(?:name\s*=\s*)?[\"']?(?:\w+[./])*"
         rf"({names})[\"'\s]|name\s*=\s*[\"'](?:\w+\.)+({names})[\"']"
     )
     configs = (text_of(path) for path in files if path.name in ("pyproject.toml", "setup.py"))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from allwheel._source.build_files import is_script, text_of
 
-_VERSION_TOOL = re.compile(r"ver|git|vcs|scm|dunamai|pbr|setupmeta", re.I)
+_VERSION_TOOL = re.compile(r"ver(sion|$)|git|vcs|scm|dunamai|pbr|setupmeta", re.I)
 # A list in TOML or Python, whose items may have extras in brackets, or the indented lines of setup.cfg.
 _REQUIREMENTS = re.compile(r"(?:^[ \t]*|setup_)requires\s*=[ \t]*(\[(?:[^][]|\[[^][]*\])*\]|.*(?:\n[ \t]+\S.*)*)", re.M)
 _VERSION_LIBRARY = re.compile(
-    r"^\s*(import|from)\s+(\w*version(eer|ingit)|setuptools_scm|dunamai|git|pygit2|dulwich)\b"
-    r"|^\s*(source|provider)\s*=\s*[\"'][\w.]*(scm|vcs|git)",
+    r"^[ \t]*(import|from)[ \t]+(\w*version(eer|ingit)|setuptools_scm|dunamai|git|pygit2|dulwich)\b"
+    r"|^[ \t]*(source|provider)\s*=\s*[\"'][\w.]*(scm|vcs|git)",
     re.M,
 )
 _GIT = re.compile(r"[\"'/]\.?git[\"'/]|\bgit +[a-z-]|GIT_EXECUTABLE")
