@@ -17,6 +17,9 @@ GENERATED = {
     **dict.fromkeys(
         ["pkg/_version.py", "pkg/fast.c", "pkg/table.bin", "pkg/token.py", "secret.h", "pkg/build/a.py"], ""
     ),
+    "pkg/secret_pb2.py": "password: uint64\nsecret = _descriptor_1.Field(2)",
+    "pkg/static/password.svg": "",
+    "pkg/de.json": '{"password": "Passwort"}',
     "pkg/authorities.pem": "-----BEGIN CERTIFICATE-----",
 }
 
@@ -65,6 +68,27 @@ def test_an_ignored_file_that_the_build_names_is_packed(tmp_path, files, needed)
     commit(tmp_path / "fast", {**files, ".gitignore": "build\n.deps"})
     write_files(tmp_path / "fast", {needed: "", "build/film.mp4": ""})
     assert files_in(packed(tmp_path / "fast")) == {*files, ".gitignore", needed}
+
+
+def test_a_secret_under_an_ordinary_name_stays_here(tmp_path):
+    tracked = {"setup.py": "open('table.json'); package_dir={'pkg.data': 'tables'}", "pkg/__init__.py": ""}
+    commit(tmp_path / "fast", tracked)
+    private = {
+        "prod.yaml": "",
+        "pkg/api_keys.py": "",
+        "deploy/hosts.ini": "",
+        "pkg/local.json": '{"db_password": "hunter2"}',
+        "pkg/site.ini": "api_key = a1b2c3d4",
+        "pkg/conf.py": "URL = 'postgres://me:hunter2@db/a'",
+    }
+    needed = dict.fromkeys(["table.json", "tables/a.csv", "pkg/data/a.json", "VERSION.txt", "Cargo.lock"], "")
+    write_files(tmp_path / "fast", {**private, **needed, ".gitignore": "*"})
+    assert files_in(packed(tmp_path / "fast")) == {*tracked, *needed}
+
+
+def test_an_ignored_extension_is_left_out_without_a_checkout(tmp_path):
+    write_files(tmp_path / "fast", {"setup.py": "", ".gitignore": "*.so", "pkg/old.abi3.so": ""})
+    assert files_in(packed(tmp_path / "fast")) == {"setup.py", ".gitignore"}
 
 
 def test_ignore_rules_hold_in_a_submodule_and_without_a_checkout(tmp_path):

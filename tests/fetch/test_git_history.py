@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
+from allwheel._source.archives import unpack
 from allwheel._source.git_versions import may_ask_git
-from allwheel._source.packing import pack
+from allwheel._source.packing import as_archive, pack
 from support.checkouts import commit, git, packed
 from support.projects import write_files
 
@@ -90,6 +91,17 @@ def test_no_contents_settings_or_hooks_are_packed_and_the_bytes_are_steady(tmp_p
     git(folder, "gc")
     pack(folder, tmp_path / "again.tar.gz")
     assert (tmp_path / "again.tar.gz").read_bytes() == (tmp_path / "fast.tar.gz").read_bytes()
+
+
+def test_packing_says_what_the_history_holds_or_why_it_has_none(tmp_path):
+    folder, said = history(tmp_path / "fast"), []
+    as_archive(str(folder), tmp_path, say=said.append)
+    assert any("authors and messages" in line for line in said)
+    lost = git(folder, "rev-parse", "HEAD~2").strip()
+    (folder / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    root = unpack(as_archive(str(folder), tmp_path, say=said.append), tmp_path / "unpacked")
+    assert not (root / ".git").exists()
+    assert "history was left out" in said[-1]
 
 
 def test_a_stated_version_or_somebody_elses_repository_brings_no_history(tmp_path):

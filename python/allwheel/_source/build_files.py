@@ -10,6 +10,7 @@ _BUILD_NAMES = frozenset(
     {"pyproject.toml", "setup.cfg", "MANIFEST.in", "CMakeLists.txt", "meson.build", "Makefile", "build.rs"}
     | {"Cargo.toml", "SConstruct", "BUILD", "BUILD.bazel", "cibuildwheel.toml", "hatch.toml"}
 )
+_SETTINGS = ".json .yaml .yml .toml .ini .cfg .conf .properties .xml .txt .md .csv .log .sql .db .sqlite .sqlite3 .bak"
 _LONGEST_READ = 4 * 2**20
 
 
@@ -19,6 +20,11 @@ def is_source(path: Path) -> bool:
 
 def is_script(path: Path) -> bool:
     return path.suffix in _SCRIPT_SUFFIXES or path.name in _BUILD_NAMES
+
+
+def is_settings(path: Path) -> bool:
+    """Or notes, or records: what people keep beside a project."""
+    return path.suffix.lower() in _SETTINGS.split()
 
 
 def text_of(path: Path) -> str:

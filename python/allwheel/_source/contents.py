@@ -12,7 +12,7 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from allwheel._source.build_files import is_script, is_source, text_of
+from allwheel._source.build_files import is_script, is_settings, is_source, text_of
 from allwheel._source.built_extensions import is_extension, stale_extensions
 from allwheel._source.checkouts import ignored_files, ignored_without_checkout, is_checkout, tracked_files
 from allwheel._source.credentials import holds_credentials
@@ -26,6 +26,12 @@ _MARKS_OF_A_BUILD = ("CMakeCache.txt", "meson-private")
 _STALE = re.compile(rf"^(dist|wheelhouse)$|(^|/){STALE_BUILD_FOLDER}$")
 _BINARY = re.compile(r"\.(o|a|so(\.\d+)*)$")
 _REPORT = re.compile(r"(.+\.whl)(\.python[\w.]+)?\.report\.json")
+# Tools read these without being told to.
+_READ_UNASKED = re.compile(
+    r"readme|licen[cs]e|copying|notice|authors|change|.*version|requirements|constraints|meson|conan|vcpkg|cmake|rust"
+    r"|(site|pytest|tox|uv)\.",
+    re.I,
+)
 _BUILD_FOLDERS = ("build", "_build", "builddir", "target")
 
 
@@ -50,6 +56,7 @@ class Contents:
     ignored: set[Path] = field(default_factory=set)
     """The packed files that git ignores."""
     has_history: bool = False
+    history_fault: str = ""
 
 
 def choose_contents(root: Path, commands: str = "") -> Contents:
@@ -113,7 +120,8 @@ class _Judge:
 
     def reason(self, path: Path) -> Reason | None:
         is_tracked = path in self._tracked
-        if path in self._stale or (is_extension(path) and self._is_checkout and not is_tracked):
+        is_stray = (self._is_checkout and not is_tracked) or path in self._ignored
+        if path in self._stale or (is_extension(path) and is_stray):
             return Reason.EXTENSION
         if path in self._outputs and not is_tracked and not self._is_installed_from(path.parent):
             return Reason.PRODUCT
@@ -126,7 +134,7 @@ class _Judge:
             return Reason.LINK
         if holds_credentials(path, self._root):
             return Reason.CREDENTIALS
-        return Reason.UNUSED if self._is_checkout and self._is_unused(path) else None
+        return Reason.UNUSED if self._is_checkout and (self._is_unused(path) or self._is_private(path)) else None
 
     def _holds(self, path: str) -> bool:
         return Path(path).is_relative_to(self._root)
@@ -142,6 +150,20 @@ class _Judge:
         hidden = next((part for part in parts if part.startswith(".")), None)
         is_tracked_folder = hidden and self._root.joinpath(*parts[: parts.index(hidden) + 1]) in self._tracked_folders
         return bool(hidden and not is_tracked_folder and not self._names(rf"(?<![\w)\]]){re.escape(hidden)}\b"))
+
+    def _is_private(self, path: Path) -> bool:
+        """Settings and notes that lie apart from all code. Nothing tells whether they hold a secret."""
+        if not is_settings(path) or is_script(path) or _READ_UNASKED.match(path.name):
+            return False
+        top = path.relative_to(self._root).parts[0]
+        if top in self._folders_with_code or top.endswith(".egg-info") or _has_mark(self._root, ("__init__.py",)):
+            return False
+        return not self._names(rf"(?<!\w){re.escape(top)}(?!\w)|\*{re.escape(path.suffix)}\b")
+
+    @cached_property
+    def _folders_with_code(self) -> set[str]:
+        """The names of those at the top."""
+        return {path.relative_to(self._root).parts[0] for path in self._files if is_source(path) or is_script(path)}
 
     def _is_beside_a_build_file(self, folder: Path) -> bool:
         """Inside a package, a folder of that name is the package's own."""

@@ -7,7 +7,10 @@ from pathlib import Path
 from allwheel._source.checkouts import is_checkout
 from allwheel._source.contents import Contents, Reason
 
-_HISTORY = "git's commits, tags and file names, from which the version may come; no old contents, settings or hooks"
+_HISTORY = (
+    "git's commits with their authors and messages, its tags and its file names, since the version may come from "
+    "them; no old contents, settings or hooks"
+)
 
 
 def notes_on(contents: Contents) -> Iterator[str]:
@@ -24,6 +27,8 @@ def notes_on(contents: Contents) -> Iterator[str]:
     yield from notes
     if notes:
         yield "For a folder, 'allwheel build FOLDER --list-files' lists everything."
+    if contents.history_fault:
+        yield f"git's history was left out, though the version may come from it. git says: {contents.history_fault}"
     if os.path.lexists(contents.root / ".git") and not is_checkout(contents.root):
         yield "git cannot read this checkout, so its tags and ignore rules may be missed. Try 'git status' there."
 

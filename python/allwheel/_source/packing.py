@@ -61,7 +61,11 @@ def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | No
         written = _stand_ins(paths, project)
         states_version = _setting(project, "project", "version") or project / "PKG-INFO" in written
         if not states_version and may_ask_git(project, paths):
-            contents.has_history = _write_histories(contents, project, Path(scratch))
+            try:
+                contents.has_history = _write_histories(contents, project, Path(scratch))
+            except subprocess.CalledProcessError as error:
+                # The build may not need it. If it does, the check of its version says so.
+                contents.history_fault = error.stderr.decode(errors="replace").strip()[-1000:]
         with (
             archive.open("wb") as file,
             gzip.GzipFile("", "wb", 1, file, mtime=0) as compressed,
@@ -74,7 +78,7 @@ def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | No
                 member = tarfile.TarInfo(f"source/{path.relative_to(folder)}")
                 member.size = len(data)
                 tar.addfile(anonymous(member), io.BytesIO(data))
-            for path in sorted(Path(scratch).iterdir()):
+            for path in sorted(Path(scratch).iterdir()) if contents.has_history else ():
                 tar.add(path, f"source/{path.name}", filter=partial(_anonymous, modified=0))
     return contents
 
@@ -85,11 +89,6 @@ def _reporting_refusals() -> Iterator[None]:
         yield
     except PermissionError as error:
         raise InputError(f"Cannot read {error.filename}. Change its permissions or remove it.") from None
-    except subprocess.CalledProcessError as error:
-        raise InputError(
-            "The version may come from git, whose history cannot be read. Repair the checkout, or give the archive "
-            f"that 'python -m build --sdist' makes.\ngit says: {error.stderr.decode(errors='replace').strip()[-1000:]}"
-        ) from None
 
 
 def _setting(project: Path, *keys: str) -> Any:
