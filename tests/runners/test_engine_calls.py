@@ -5,7 +5,7 @@ import time
 import pytest
 
 from allwheel._errors import UnavailableError
-from allwheel._runners import starting
+from allwheel._runners import starting, sweeper
 from allwheel._runners.engine import Engine
 from support.engines import wrap
 
@@ -25,6 +25,14 @@ def test_nobody_waits_for_ever_for_a_removal(tmp_path, monkeypatch):
     assert not Engine("docker").start_sweeper("a=b").sweep(0.2)
     (tmp_path / "go").touch()
     assert time.monotonic() - start < 30
+
+
+def test_a_removal_that_hangs_does_not_stop_the_others(tmp_path, monkeypatch):
+    script = f"case $1 in kill) exec sleep 600;; ps|images) echo an-id;; *) echo $1 >>{tmp_path}/asked;; esac; exit"
+    wrap(monkeypatch, tmp_path, "docker", script)
+    monkeypatch.setitem(sweeper._SLOW_CALLS, "kill", 0.2)
+    assert not sweeper._sweep("docker", "a=b")
+    assert (tmp_path / "asked").read_text().split() == ["rm", "rmi"]
 
 
 @pytest.mark.parametrize(

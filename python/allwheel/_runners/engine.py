@@ -30,7 +30,6 @@ _ANSWER_SECONDS = 60
 _SLOW_CALLS = {"create": 600, "run": 600, "cp": 1800, "commit": 1800}
 # The engine finishes these even if its client is killed, so the sweep waits for them.
 _MAKING_CALLS = ("create", "run", "commit")
-_SECONDS_TO_FINISH_MAKING = 300
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Engine:
             if time.monotonic() > deadline:
                 raise TimeoutError
 
-        grace = _SECONDS_TO_FINISH_MAKING if self.sweeper and arguments[0] in _MAKING_CALLS else 0
+        grace = seconds if self.sweeper and arguments[0] in _MAKING_CALLS else 0
         try:
             return process.capture(
                 command, on_tick, variables=self.variables(), feed=feed, sweeper=self.sweeper, grace=grace

@@ -6,8 +6,11 @@ Arguments: the engine and the label. The status is 0 if nothing is left.
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
-_SECONDS_FOR_A_CALL = 120
+_ANSWER_SECONDS = 120
+# These delete whole file systems, and Podman stops halfway if its client is killed.
+_SLOW_CALLS = {"rm": 900, "rmi": 900}
 _REMOVALS = {
     # Killed first, since Podman's rm waits ten seconds for a polite stop.
     "ps": [["kill"], ["rm", "--force", "--volumes"]],
@@ -17,9 +20,8 @@ _REMOVALS = {
 
 def _sweep(engine: str, label: str) -> bool:
     def call(*arguments: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [engine, *arguments], stdout=subprocess.PIPE, text=True, timeout=_SECONDS_FOR_A_CALL, check=False
-        )
+        seconds = _SLOW_CALLS.get(arguments[0], _ANSWER_SECONDS)
+        return subprocess.run([engine, *arguments], stdout=subprocess.PIPE, text=True, timeout=seconds, check=False)
 
     is_clean = True
     for kind, removals in _REMOVALS.items():
@@ -28,7 +30,8 @@ def _sweep(engine: str, label: str) -> bool:
         found = call(*listing)
         if found.stdout:
             for removal in removals:
-                call(*removal, *dict.fromkeys(found.stdout.split()))
+                with suppress(subprocess.TimeoutExpired):
+                    call(*removal, *dict.fromkeys(found.stdout.split()))
             found = call(*listing)
         is_clean = is_clean and not found.returncode and not found.stdout
     return is_clean
