@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ _NO_NETWORK_CHANGES = [
     "--bridge=none",
     *(f"--{name}=false" for name in ("iptables", "ip6tables", "ip-forward", "ip-masq")),
 ]
+_MEMORY_TO_HOLD_THE_IMAGE = 12 * 2**30
 
 
 @contextmanager
@@ -33,9 +35,16 @@ def private_docker() -> Iterator[str]:
     command = [dockerd, f"--host={host}", "--default-ulimit=nofile=4096:4096", *_NO_NETWORK_CHANGES]
     places = {"config-file": "config.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
     command += [f"--{flag}={folder / name}" for flag, name in places.items()]
+    # dockerd would use the machine's containerd if it saw its socket, and that one cannot see our mounts.
+    in_memory = ["/run/containerd"]
+    # Writing and deleting a copy of the image takes a slow disk minutes.
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= _MEMORY_TO_HOLD_THE_IMAGE:
+        in_memory.append(str(folder / "data"))
+    mounts = [shlex.join(["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", path]) for path in in_memory]
+    script = " && ".join([*mounts, f"exec {shlex.join(command)}"])
     with (folder / "log").open("w") as log:
         # Its mounts end with its namespace, so the folder can always be removed.
-        daemon = subprocess.Popen([need("unshare"), "--mount", *command], stdout=log, stderr=log)
+        daemon = subprocess.Popen([need("unshare"), "--mount", "sh", "-c", script], stdout=log, stderr=log)
 
     def answers():
         assert daemon.poll() is None, (folder / "log").read_text()

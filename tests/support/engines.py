@@ -10,7 +10,7 @@ from support.projects import write_files
 def labelled(engine, label):
     """The ids of the containers and images that have this label."""
     listings = ([engine, kind, "--all", "--quiet", f"--filter=label={label}"] for kind in ("ps", "images"))
-    return [each for listing in listings for each in subprocess.check_output(listing, text=True).split()]
+    return [each for listing in listings for each in subprocess.check_output(listing, text=True, timeout=120).split()]
 
 
 def wrap(monkeypatch, folder, name, script, *, around=None):
