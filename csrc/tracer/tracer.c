@@ -19,6 +19,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* musl has none. */
+#pragma weak dlvsym
+
 #ifdef __x86_64__
 #define OLDEST_VERSION "GLIBC_2.2.5"
 #else
@@ -82,6 +85,23 @@ static void note_program(const char *path, char **variables) {
     append("?ran a program with a cleared environment");
 }
 
+/* The size of `variables`, if they make the loader list a program's libraries, as ldd's do. */
+static size_t size_if_listing(char **variables) {
+    size_t count = 0, is_listing = 0;
+    for (; variables && variables[count]; count++)
+        is_listing |= !strcmp(variables[count], "LD_TRACE_LOADED_OBJECTS=1");
+    return is_listing * (count + 1) * sizeof *variables;
+}
+
+/* A build that bundles what ldd lists would ship the tracer. */
+static char **without_tracer(char **variables, char **copy) {
+    for (char **next = copy; (*next = *variables); variables++) next += !!strcmp(*next, "LD_PRELOAD=" SELF);
+    return copy;
+}
+
+/* A program built with AddressSanitizer would refuse to start behind another library. */
+const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
 static void note_peer(const struct sockaddr *peer) {
     if (peer && (peer->sa_family == AF_INET || peer->sa_family == AF_INET6)) append("?used the network");
 }
@@ -94,8 +114,8 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *unused)
 static void *next_definition(const char *name) {
     void *found = dlsym(RTLD_NEXT, name);
     /* Newer C libraries keep __xstat and its kin for old programs only. */
-    if (!found) found = dlvsym(RTLD_NEXT, name, OLDEST_VERSION);
-    if (!found) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.4");
+    if (!found && dlvsym) found = dlvsym(RTLD_NEXT, name, OLDEST_VERSION);
+    if (!found && dlvsym) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.4");
     dlerror();
     return found;
 }
@@ -137,7 +157,11 @@ TRACE(faccessat, note('r', a, TEXT(b)))
 TRACE(opendir, note('d', AT_FDCWD, TEXT(a)))
 TRACE(fdopendir, note('d', a, "."))
 TRACE_BOTH(scandir, note('d', AT_FDCWD, TEXT(a)))
-TRACE(execve, note_program(TEXT(a), (char **)c))
+TRACE(execve, {
+    note_program(TEXT(a), (char **)c);
+    size_t size = size_if_listing((char **)c);
+    if (size) c = (long)without_tracer((char **)c, __builtin_alloca(size));
+})
 TRACE(execvpe, note_program(TEXT(a), (char **)c))
 TRACE(execv, note_program(TEXT(a), environ))
 TRACE(execvp, note_program(TEXT(a), environ))

@@ -128,6 +128,8 @@ def test_whatever_a_build_looks_at_outside_is_an_input(tmp_path, trace):
     ("command", "reason"),
     [
         ("echo 'int main(){}' | cc -static -xc - -o tool; ./tool", "linked statically"),
+        ("cp /bin/true tool; chmod u+s tool; ./tool", "setuid"),
+        ('ldd /bin/sh > listed; grep libc listed; test -z "$(grep tracer.so listed)"', "linked statically"),
         ("env -i /bin/true", "cleared environment"),
         ("bash -c ': < /dev/tcp/127.0.0.1/{port}'", "network"),
         ("cat $OUTSIDE/edited; sleep 0.02; cp $OUTSIDE/edited copy; mv copy $OUTSIDE/edited", "changed meanwhile"),
@@ -141,3 +143,18 @@ def test_a_build_that_cannot_be_followed_is_not_kept(tmp_path, trace, command, r
 
 def test_the_static_patchelf_of_a_build_image_is_no_obstacle(trace):
     assert trace("echo 'int main(){}' | cc -static -xc - -o patchelf; ./patchelf")
+
+
+def test_programs_do_not_notice_the_tracer(trace):
+    assert trace("""
+        echo 'int main(){}' | cc -fsanitize=address -xc - -o checked; ASAN_OPTIONS=detect_leaks=0 ./checked
+        test -z "$(readelf -V $LD_PRELOAD | grep 'GLIBC_2.[3-9][0-9]')"
+    """)
+
+
+def test_a_tracer_that_does_not_load_is_left_out(tmp_path, monkeypatch, trace):
+    write_files(tmp_path, {"bin/cc": '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done; echo foreign > "$2"\n'})
+    (tmp_path / "bin/cc").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    with pytest.raises(UntraceableError, match="could not be traced"):
+        trace('test -z "$LD_PRELOAD"')

@@ -20,6 +20,8 @@ _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _LARGEST_HASHED = 2**22
 # One edits the build's own binaries, and the other reports on the system's libraries, which the cache's key has.
 _HARMLESS_WHEN_STATIC = ("patchelf", "ldconfig")
+# Linked to this C library, it would ask for symbol versions, and stop any program that brings an older one or musl.
+_FOR_ANY_C_LIBRARY = ("-nostdlib", "-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc")
 
 
 class UntraceableError(Exception):
@@ -48,19 +50,18 @@ class Tracer:
         macros = [f"-D{name}={json.dumps(str(path), ensure_ascii=False)}" for name, path in paths.items()]
         source = self._workspace.toolbox / "tracer" / "tracer.c"
         command = [compiler, "-shared", "-fPIC", f"-DSLOTS={_SLOTS}", *macros, str(source), "-o", str(self._library)]
-        subprocess.run([*command, "-ldl"], capture_output=True, check=False)
+        if subprocess.run([*command, *_FOR_ANY_C_LIBRARY], capture_output=True, check=False).returncode == 0:
+            # The compiler may be for another system than the programs here, such as one of a package manager.
+            trial = subprocess.run(["/bin/sh", "-c", ":"], env=self.added_to({}), capture_output=True, check=False)
+            if trial.returncode or trial.stderr:
+                self._library.unlink()
 
     def added_to(self, variables: Mapping[str, str]) -> dict[str, str]:
         if not self._library.exists():
             return dict(variables)
         for name in ("PATH", "LD_LIBRARY_PATH"):
             self._search_paths += filter(os.path.isabs, variables.get(name, "").split(os.pathsep))
-        return {
-            **variables,
-            "LD_PRELOAD": f"{variables.get('LD_PRELOAD', '')} {self._library}".lstrip(),
-            # A program built with AddressSanitizer would refuse to start behind another library.
-            "ASAN_OPTIONS": f"verify_asan_link_order=0:{variables.get('ASAN_OPTIONS', '')}",
-        }
+        return {**variables, "LD_PRELOAD": f"{variables.get('LD_PRELOAD', '')} {self._library}".lstrip()}
 
     def inputs(self) -> dict[str, str]:
         """The `state` of each path outside the build's own folders. A folder that was listed ends in a slash."""
@@ -86,10 +87,14 @@ class Tracer:
         path = shutil.which(name, path=os.pathsep.join(self._search_paths))
         if not path or Path(path).is_relative_to(self._workspace.toolbox):
             return name
-        with Path(path).open("rb") as file:
-            must_be_traced = file.read(4) == b"\x7fELF" and Path(path).stem not in _HARMLESS_WHEN_STATIC
-        if must_be_traced and "INTERP" not in output_of(["readelf", "-lW", path], os.environ):
-            raise UntraceableError(f"ran {Path(path).name}, which is linked statically")
+        program = Path(path)
+        kind = _kind(program)
+        if not kind.startswith(b"\x7fELF") or program.stem in _HARMLESS_WHEN_STATIC:
+            return path
+        if "INTERP" not in output_of(["readelf", "-lW", path], os.environ):
+            raise UntraceableError(f"ran {program.name}, which is linked statically")
+        if kind != _kind(self._library) or program.stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
+            raise UntraceableError(f"ran {program.name}, which is setuid or for another architecture")
         return path
 
     def _outside(self, path: str) -> list[str]:
@@ -120,6 +125,13 @@ def state(path: str) -> str:
         return f"{kind} {_digest(file.read_bytes())}"
     except OSError as error:
         return f"error {error.errno}"
+
+
+def _kind(path: Path) -> bytes:
+    """Of an ELF file: its mark, word size and machine."""
+    with path.open("rb") as file:
+        header = file.read(20)
+    return header[:5] + header[18:]
 
 
 def _changed_since(path: str, moment: float) -> bool:
