@@ -38,6 +38,8 @@ WORKING = {
     "assembly": "clang -Werror -c two.s -o clang.o",
     "no_inputs": "gcc -v && ! clang -v 2>&1 | grep warning && gcc -dumpversion && gcc -print-file-name=libc.so",
     "archive_only": "ar rc libone.a one.o && gcc -shared -Wl,--whole-archive,libone.a,--no-whole-archive -o libone.so",
+    "symbols": "gcc -shared one.c -o a.so && cp a.so b.so && nm -g b.so | grep 'T one' && nm one.o | grep 'T one'",
+    "own_strip": "gcc -shared -s higher.c -o bare.so && nm bare.so 2>&1 | grep 'no symbols'",
     "relocations": "gcc -shared -Wl,--emit-relocs one.c -o relocs.so",
     "end_of_options": "clang -c -o ended.o -- one.c",
     "open_quote": "gcc @open.rsp",

@@ -64,6 +64,7 @@ class Toolchain:
             "include": str(plan.workspace.toolbox / "include"),
             "records": str(self._records),
             "scratch": str(folder / "scratch"),
+            "readelf": shutil.which("readelf") or "readelf",
             "slot_count": _slot_count(),
             "ccache": find_tool(plan.workspace, "ccache") if plan.workspace.cache_folder else None,
             "ccache_variables": _ccache_variables(plan),
@@ -75,7 +76,7 @@ class Toolchain:
 
     def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
         """`variables`, changed so that every compiler that they lead to is reached through the shim."""
-        pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?{_COMPILER}")
+        pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?({_COMPILER}|nm)")
         self._path = [folder for folder in os.get_exec_path(variables) if Path(folder).name != SHIM_FOLDER]
         found: set[str] = set()
         for folder in self._path:

@@ -19,6 +19,7 @@ from .rewrite import Rewrite
 from .running import Attempts, Outcome
 from .rust import run_rustc
 from .sources import header_listing, must_compile_again
+from .symbols import finish_link, nm_flags
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
     if not compiler:
         print(f"{name}: command not found", file=sys.stderr)
         return 127
+    if name.rpartition("-")[2] == "nm":
+        os.execv(compiler, [compiler, *nm_flags(config, given), *given])
     words = expand_response_files(given)
     command = Command([os.fsdecode(with_real_names(os.fsencode(word), config["work"])) for word in words])
     if command.flags & _OTHER_MACHINES or not command.target.startswith(config["arch"] if command.target else ""):
@@ -86,12 +89,13 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
         if remedy == 1:
             profiled = False
             rewrite.changes = [each for each in rewrite.changes if each[1] not in (*extras, "-fprofile-use")]
+    stripped = ("added", "-s") in rewrite.changes
     rewrite.record(
         outcome.status,
         command.sources,
         inputs=[os.path.abspath(each) for each in command.inputs] if command.links else [],
         outputs=[os.path.abspath(each) for each in command.outputs],
-        build_id=_finish_link(config, command) if command.links and not outcome.status else "",
+        build_id=finish_link(config, command, stripped=stripped) if command.links and not outcome.status else "",
         profiled=profiled,
     )
     return outcome.show()
@@ -129,19 +133,3 @@ def _found_at_the_start(config: dict[str, Any], name: str) -> str | None:
     """For a build that kept the shim's path, and calls it with another PATH."""
     link = os.path.join(config["folder"], LINK_FOLDER, name)
     return os.readlink(link) if os.path.islink(link) else None
-
-
-def _finish_link(config: dict[str, Any], command: Command) -> str:
-    """Returns the build id, which identifies the file however it is later renamed, stripped or patched."""
-    import subprocess
-
-    output = command.outputs[0]
-    if not os.path.isfile(output):
-        return ""
-    notes = subprocess.run(["readelf", "-n", output], capture_output=True, env={**os.environ, "LC_ALL": "C"}).stdout
-    build_id = notes.partition(b"Build ID: ")[2].partition(b"\n")[0].decode()
-    if build_id and config["debug_symbols"] and "-shared" in command.flags:
-        # Now, because binutils can damage a file that patchelf has changed.
-        subprocess.run(["objcopy", "--only-keep-debug", output, os.path.join(config["symbols"], build_id)], check=True)
-        subprocess.run(["strip", output], check=True)
-    return build_id
