@@ -19,6 +19,7 @@ FILES = {
     "two.s": '.globl two\n.data\ntwo: .long 2\n.section .note.GNU-stack,"",@progbits\n',
     "higher.c": "#ifdef __AVX2__\nstatic int unused;\n#warning higher\n#endif\nint higher;\n",
     "pragma.c": '#pragma GCC diagnostic error "-Wunused-variable"\n#include "higher.c"\n',
+    "missing_type.c": "unknown value;\n",
     "always.c": "static int unused;\n",
     "broken.c": "#ifdef __AVX2__\n#error broken\n#endif\nint broken;\n",
     "open.rsp": "-c one.c '-DOPEN",
@@ -65,6 +66,7 @@ echo "path = '$(command -v gcc)'; variable = '$CC'" > out/noted.py
 command -v gcc | tr '\\n' '\\0' > embedded.bin; ld -r -z noexecstack -b binary embedded.bin -o embedded.o
 cc $SHARED -DIN_FLAG="\\"$(command -v gcc)\\"" -include noted.h noted.c embedded.o -o out/libnoted.so
 gcc -c broken.c || test ! -e broken.o
+gcc -c higher.c -o alone.o; gcc -c higher.c missing_type.c || test "$(nm higher.o)" = "$(nm alone.o)"
 gcc -c -mno-ssse3 one.c -o capped.o
 gcc -c -mno-avx -mavx2 -mfma -mf16c -mno-red-zone one.c -o restored.o
 cp one.c probe.c; gcc -c -mno-bmi2 probe.c; rm probe.c

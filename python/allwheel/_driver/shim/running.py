@@ -15,7 +15,8 @@ _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0")
 
 
 class Outcome:
-    def __init__(self, status: int, printed: bytes, diagnostics: bytes) -> None:
+    def __init__(self, command: list[str], status: int, printed: bytes, diagnostics: bytes) -> None:
+        self.command = command
         self.status = status
         self.printed = printed
         self.diagnostics = diagnostics
@@ -63,7 +64,7 @@ class Attempts:
             os.close(writing)
         printed, diagnostics = _drain([reading for reading, _ in pipes.values()]) or (b"", b"")
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
-        return Outcome(status if status >= 0 else 128 - status, printed, diagnostics)
+        return Outcome(command, status if status >= 0 else 128 - status, printed, diagnostics)
 
     def overcome(self, failure: Outcome, plain: list[str], remedies: list[list[str]]) -> tuple[Outcome, int | None]:
         """If the project's own command works, the failure is ours. Gives the outcome, and the remedy that worked."""
@@ -71,11 +72,14 @@ class Attempts:
             return failure, None
         without_us = self.run(plain)
         if without_us.status:
+            # Of several sources, some may have compiled, and a build may go on with those. They need the level.
+            if len(self._outputs) > 1:
+                self.run(failure.command)
             return failure, None
         for position, remedy in enumerate(remedies):
             outcome = self.run(remedy)
             if not outcome.status:
-                return Outcome(0, outcome.printed, without_us.diagnostics), position
+                return Outcome(remedy, 0, outcome.printed, without_us.diagnostics), position
         # What the plain command made has no level.
         for output in self._outputs:
             if os.path.isfile(output) and not os.path.islink(output):
