@@ -55,7 +55,8 @@ def build_path_warnings(plan: BuildPlan, tree: Path) -> Iterator[str]:
     pattern = re.compile(rb"(?:" + folders + rb")/[\w./+-]*")
     found = {}
     for file in sorted(tree.rglob("*")):
-        if file.is_file() and file.stat().st_size:
+        # A bill of materials is meant to tell where things came from.
+        if file.is_file() and file.stat().st_size and not file.match("*.dist-info/sboms/*"):
             with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
                 paths = [path for path in pattern.findall(content) if not path.endswith(_NAMED_IN_ASSERTIONS)]
             if paths:
