@@ -98,6 +98,7 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
     assert "requirements.allwheel.txt was not written" in err
     assert not (tmp_path / "requirements.allwheel.txt").exists()
     assert farm.http.get("/simple/lossy/").status_code == 404
+    assert "--keep-published" in err
 
     (tmp_path / "packages.toml").write_text("[Lossy]\naccept-loss = ['libwebp*']")
     status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
@@ -111,6 +112,10 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
     status, out, _ = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
     assert status == 1
     assert "were yanked" in out
+
+    options = ["--package-options", "packages.toml", "--keep-published"]
+    assert allwheel("submit", "-r", "requirements.txt", *FLAGS, *options)[0] == 0
+    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[2:] == ["lossy"]
 
 
 def test_c_files_that_are_not_built_make_a_skip(farm, index, allwheel, tmp_path):
@@ -138,9 +143,10 @@ def test_doctor_checks_the_farm_and_the_token(farm, allwheel, monkeypatch, tmp_p
     assert "ALLWHEEL_TOKEN" in service()["fix"]
 
 
-@pytest.mark.parametrize("arguments", [[], [".", "-r", "file"], [".", "--package-options", "file"]])
-def test_submit_takes_a_source_or_a_file(allwheel, tmp_path, arguments):
+@pytest.mark.parametrize("command", ["build", "submit"])
+@pytest.mark.parametrize("arguments", ["", ". -r file", ". --package-options file", ". --keep-published"])
+def test_a_command_takes_a_source_or_a_file(allwheel, tmp_path, command, arguments):
     (tmp_path / "file").touch()
-    status, _, err = allwheel("submit", *arguments)
+    status, _, err = allwheel(command, *arguments.split())
     assert status == 2
     assert "either SOURCE or -r FILE" in err

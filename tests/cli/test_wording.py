@@ -7,7 +7,7 @@ import pytest
 
 from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary
-from allwheel._cli.requirements import _notes
+from allwheel._lockfiles.rebuilding import _notes
 from allwheel._model.proof import proof_of, proof_of_wheel
 from support.building import V1, V2, V3
 from support.reports import level_report, report_with

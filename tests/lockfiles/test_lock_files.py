@@ -128,7 +128,7 @@ def test_a_pylocks_copy_is_a_valid_pylock(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("pyproject.toml", "[project]"), ("PYLOCK.TOML", "= ="), ("uv.lock", ""), ("pylock.toml", "lock-version = '2'")],
+    [("pyproject.toml", "[project]"), ("PYLOCK.TOML", "= ="), ("pdm.lock", ""), ("pylock.toml", "lock-version = '2'")],
 )
 def test_another_kind_of_file_is_refused(tmp_path, name, text):
     with pytest.raises(InputError, match=r"pylock\.toml"):

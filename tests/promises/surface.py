@@ -28,7 +28,9 @@ def broken(section, facts):
     sections = (RELEASED / "surface.txt").read_text().split("\n\n")
     (promised,) = (lines[1:] for lines in map(str.splitlines, sections) if lines[0] == f"[{section}]")
     assert promised
-    return sorted(set(promised) - set(facts))
+    offered = set(facts)
+    # What requires nothing now still takes every call that it took.
+    return sorted(each for each in set(promised) - offered if re.sub(r"(?<= requires )\(.*", "()", each) not in offered)
 
 
 def python_facts():

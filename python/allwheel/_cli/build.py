@@ -11,6 +11,7 @@ import click
 from allwheel._cli.flags import FOLDER, complete_path, json_flag, option_flags
 from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary, show_progress
+from allwheel._cli.requirements import FileRequest, build_requirements, requirements_flags
 from allwheel._errors import AllwheelError, BuildError
 
 
@@ -20,9 +21,11 @@ Examples:
   allwheel build .
   allwheel build . --test-requires pytest --test-sources tests --test-command 'pytest tests'
   allwheel build hnswlib==0.8.0 --python 3.12 --python 3.13
+  allwheel build -r requirements.txt --keep-published
   allwheel build 'git+https://example.org/fast.git@v1.2#subdirectory=python' --json"""
 )
-@click.argument("source", shell_complete=complete_path)
+@click.argument("source", required=False, shell_complete=complete_path)
+@requirements_flags
 @click.option(
     "-o",
     "--output",
@@ -43,9 +46,15 @@ Examples:
 @json_flag
 @option_flags
 def build(
-    source: str, output: Path, runner: str, verbose: bool, list_files: bool, as_json: bool, given: dict[str, Any]
+    source: str | FileRequest,
+    output: Path,
+    runner: str,
+    verbose: bool,
+    list_files: bool,
+    as_json: bool,
+    given: dict[str, Any],
 ) -> None:
-    """Build and test a wheel that holds every CPU level.
+    """Build and test a wheel that holds every CPU level, or all those of a requirements file.
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
     """
@@ -55,7 +64,10 @@ def build(
     from allwheel._pipeline.local_build import build_locally
 
     if list_files:
-        _list_files(Path(source), given, as_json)
+        _list_files(source, given, as_json)
+        return
+    if isinstance(source, FileRequest):
+        build_requirements(source, given, runner, output, verbose, as_json)
         return
     try:
         with (
@@ -77,13 +89,13 @@ def build(
     click.echo(f"\nThe wheels and their reports are in {output}")
 
 
-def _list_files(folder: Path, given: dict[str, Any], as_json: bool) -> None:
+def _list_files(source: str | FileRequest, given: dict[str, Any], as_json: bool) -> None:
     from allwheel._source.listing import listing_of
     from allwheel._source.packing import pack
 
-    if as_json or not folder.is_dir():
+    if as_json or isinstance(source, FileRequest) or not Path(source).is_dir():
         raise click.UsageError("--list-files takes a project's folder as SOURCE, and has no --json.")
-    for line in listing_of(pack(folder, Path(os.devnull), given)):
+    for line in listing_of(pack(Path(source), Path(os.devnull), given)):
         click.echo(plain(line))
 
 

@@ -1,6 +1,5 @@
 """`allwheel submit`: sends a project to a farm."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,8 +9,7 @@ from allwheel._cli.connect import connect
 from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.following import follow_up, waiting_flags
 from allwheel._cli.output import plain
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from allwheel._cli.requirements import FileRequest, requirements_flags, submit_requirements
 
 
 @click.command(
@@ -23,18 +21,10 @@ Examples:
   ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... allwheel submit . --json"""
 )
 @click.argument("source", required=False, shell_complete=complete_path)
-@click.option(
-    "-r",
-    "--requirements",
-    type=_FILE,
-    help="Rebuild a requirements file or pylock.toml, wait, and write a copy beside it that installs our wheels.",
-)
-@click.option("--package-options", type=_FILE, help="With -r: a TOML file with a table of options for each package.")
+@requirements_flags
 @waiting_flags
 @option_flags
-def submit(
-    source: str | None, requirements: Path | None, package_options: Path | None, given: dict[str, Any], **waiting: Any
-) -> None:
+def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> None:
     """Send a project, or all of a requirements file, to a farm to be built.
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
@@ -45,14 +35,10 @@ def submit(
     # The farm never sees these, so its report cannot name them.
     for line in describe_ignored((), ignored_variables()):
         click.echo(plain(line), err=True)
-    if requirements and source is None:
-        from allwheel._cli.requirements import submit_requirements
-
+    if isinstance(source, FileRequest):
         del waiting["wait"]
-        submit_requirements(connect(), requirements, package_options, given, **waiting)
+        submit_requirements(connect(), source, given, **waiting)
         return
-    if source is None or requirements or package_options:
-        raise click.UsageError("Give either SOURCE or -r FILE. --package-options goes with -r.")
     client = connect()
     with fetched(source, given, client.archs) as (archive, options):
         build = client.submit(archive, options)

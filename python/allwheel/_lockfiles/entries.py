@@ -1,6 +1,7 @@
-"""What a requirements file and a pylock.toml have in common."""
+"""What all requirements files and lock files have in common."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from allwheel._client.resources import Wheel
 from allwheel._errors import InputError, TooLargeError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release
+from allwheel._model.report import FileFacts
 from allwheel._model.target import Target
 
 _LARGEST = 64 * 2**20
@@ -30,6 +32,8 @@ class Entry:
     """Set where the file itself lists the release's files."""
     marker_sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """A pylock.toml's extras and groups, which are all wanted."""
+    left_out: str = ""
+    """Why the copy lacks it, if it does."""
 
     def applies(self, target: Target) -> bool:
         for values in target.marker_environments():
@@ -44,10 +48,14 @@ class Entry:
         return False
 
 
+class LocalWheel(FileFacts):
+    path: Path
+
+
 @dataclass(frozen=True)
 class Replacement:
     version: str
-    wheels: Sequence[Wheel]
+    wheels: Sequence[Wheel | LocalWheel]
     kept: Sequence[File]
     """Published wheels for other systems, which no installer can take in place of ours."""
 
@@ -58,8 +66,17 @@ class LockFile(Protocol):
     index_settings: IndexSettings
     copy_path: Path
 
-    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
-        """The text of a file that installs the same packages, with the rebuilt ones from `index_url`."""
+    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
+        """The text of a file that installs the same packages, with the rebuilt ones from `index_url` or from disk."""
+
+
+def heading(original: Path) -> str:
+    return f"# Written by Allwheel from {original.name}. Change that file, and rebuild it again."
+
+
+def relative_path(target: Path, folder: Path) -> str:
+    """Links are followed first, as '..' leads out of the real folder."""
+    return os.path.relpath(target.resolve(), folder.resolve())
 
 
 def read_text(path: Path) -> str:

@@ -10,10 +10,11 @@ from packaging.pylock import Package, PackageSdist, PackageWheel, Pylock, Pylock
 from packaging.requirements import Requirement
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
+from allwheel._client.resources import Wheel
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release
-from allwheel._lockfiles.entries import Entry, Replacement, read_text
+from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, heading, read_text, relative_path
 
 
 class PylockFile:
@@ -52,18 +53,21 @@ class PylockFile:
         url = (self._path.parent / listed.path).resolve().as_uri() if listed.path else listed.url or ""
         return File(listed.filename, url, listed.hashes)
 
-    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
+    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
         table = deepcopy(self._table)
         for entry, package in zip(self.entries, table["packages"], strict=True):
             if entry.release and (replacement := replacements.get(entry)):
                 published = zip(entry.release.wheels, package.get("wheels", []), strict=True)
                 kept = [listed for file, listed in published if file in replacement.kept]
-                ours = [
-                    {"name": each.filename, "url": each.url, "size": each.size, "hashes": {"sha256": each.sha256}}
-                    for each in replacement.wheels
-                ]
-                for key in ("sdist", "attestation-identities"):
+                for key in ("sdist", "attestation-identities", "index"):
                     package.pop(key, None)
-                package |= {"index": index_url, "wheels": ours + kept}
-        heading = f"# Written by 'allwheel submit -r' from {self._path.name}. Change that file, and run it again.\n"
-        return heading + tomlkit.dumps(table)
+                package |= {"index": index_url} if index_url else {}
+                package["wheels"] = [*map(self._listed, replacement.wheels), *kept]
+        return f"{heading(self._path)}\n{tomlkit.dumps(table)}"
+
+    def _listed(self, wheel: Wheel | LocalWheel) -> dict[str, object]:
+        if isinstance(wheel, LocalWheel):
+            place = {"path": relative_path(wheel.path, self.copy_path.parent)}
+        else:
+            place = {"url": wheel.url}
+        return {"name": wheel.filename, **place, "size": wheel.size, "hashes": {"sha256": wheel.sha256}}

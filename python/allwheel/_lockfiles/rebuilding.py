@@ -6,18 +6,25 @@ from pathlib import Path
 from typing import Any, Literal
 
 from packaging.requirements import Requirement
+from packaging.tags import cpython_tags
+from packaging.utils import parse_wheel_filename
 
-from allwheel._client.resources import Build
+from allwheel._client.resources import Wheel
 from allwheel._driver.protocol import NO_EXTENSION
-from allwheel._errors import InputError
+from allwheel._errors import BuildError, InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
 from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
-from allwheel._lockfiles.entries import Entry, LockFile, Replacement
+from allwheel._lockfiles.entries import Entry, LocalWheel, LockFile, Replacement
 from allwheel._lockfiles.package_options import PackageOptions
+from allwheel._lockfiles.poetry_lock import read_poetry_lock
 from allwheel._lockfiles.pylock import PylockFile
 from allwheel._lockfiles.requirements_file import RequirementsFile
-from allwheel._model.target import Target
+from allwheel._lockfiles.tool_locks import ToolLock
+from allwheel._lockfiles.uv_lock import read_uv_lock
+from allwheel._model.proof import proof_sentences
+from allwheel._model.report import Report
+from allwheel._model.target import Target, minor_of
 from allwheel._source.archives import unpack
 
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
@@ -28,7 +35,7 @@ _PURE = "it is pure Python"
 
 @dataclass
 class Rebuild:
-    """One entry's way through the farm."""
+    """What becomes of one entry."""
 
     entry: Entry
     result: Literal["built", "skipped", "failed"] | None = None
@@ -37,7 +44,10 @@ class Rebuild:
     sdist: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    build: Build | None = None
+    build_id: str | None = None
+    """On a farm."""
+    wheels: Sequence[Wheel | LocalWheel] = ()
+    targets: Sequence[Target] = ()
 
     @property
     def title(self) -> str:
@@ -49,33 +59,55 @@ class Rebuild:
     def fail(self, reason: str) -> None:
         self.result, self.reason = "failed", reason
 
-    def finish(self, build: Build) -> None:
+    def succeed(self, wheels: Sequence[Wheel | LocalWheel], reports: Sequence[Report]) -> None:
+        self.result, self.wheels = "built", wheels
+        self.targets = [Target(report.python, report.arch) for report in reports]
+        self.notes += dict.fromkeys(note for report in reports for note in _notes(report))
+        if self.release and not self.entry.hashes and not self.entry.release:
+            rivals = (each.name for each in self.release.wheels if any(_outranks(each.name, ours) for ours in reports))
+            self.notes += [f"Warning: installers may prefer the published {name}. Lock with hashes." for name in rivals]
+
+    def end_with(self, error: BuildError, log_advice: str) -> None:
         assert self.release
-        self.build = build
-        if any(wheel.yanked for wheel in build.wheels):
-            self.fail(f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones.")
-        elif build.state == "succeeded":
-            self.result = "built"
-        elif not build.failure:
-            self.fail(f"Build {build.id} was cancelled. Run this again to start another.")
-        elif build.failure.code == NO_EXTENSION and not _has_compiled_wheel(self.release):
+        if error.code == NO_EXTENSION and not _has_compiled_wheel(self.release):
             self.skip(f"{_PURE}, as its build showed")
         else:
-            place = " on ".join(filter(None, [build.failure.stage or "the build", build.failure.level]))
-            self.fail(f"{place} failed: {build.failure.cause}\nThe whole log: allwheel logs {build.id}")
+            place = " on ".join(filter(None, [error.stage, error.level]))
+            self.fail(f"{place} failed: {error.cause}\n{log_advice}")
 
     def replacement(self) -> Replacement:
-        assert self.build
         assert self.release
-        targets = [Target(job.python, job.arch) for job in self.build.jobs]
         kept = [wheel for wheel in self.release.wheels if not wheel.name.endswith("-any.whl")]
-        kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in targets)]
-        return Replacement(self.release.version, self.build.wheels, kept)
+        kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in self.targets)]
+        return Replacement(self.release.version, self.wheels, kept)
+
+
+def _notes(report: Report) -> list[str]:
+    best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
+    return [
+        *proof_sentences(report),
+        *([] if report.tests_ran else ["No tests ran: there is no test-command."]),
+        *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
+        *(f"Warning: {warning}" for warning in report.warnings),
+    ]
+
+
+def _outranks(published: str, ours: Report) -> bool:
+    """Whether installers like its tags better than those of our wheel."""
+    platforms = [Target(ours.python, ours.arch).platform_tag.format(minor) for minor in range(99, 16, -1)]
+    order = list(cpython_tags((3, minor_of(ours.python)), [f"cp{ours.python.replace('.', '')}"], platforms))
+
+    def rank(name: str) -> int:
+        return min((order.index(tag) for tag in parse_wheel_filename(name)[3] if tag in order), default=len(order))
+
+    return rank(published) < rank(ours.wheel.filename)
 
 
 def open_lock_file(path: Path) -> LockFile:
-    if path.name in ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Pipfile"):
+    if path.name in ("pdm.lock", "Pipfile.lock", "Pipfile"):
         raise InputError(f"{path.name} is its tool's own format. Export it as a requirements file or a pylock.toml.")
+    if read := {"uv.lock": read_uv_lock, "poetry.lock": read_poetry_lock}.get(path.name):
+        return ToolLock(path, read_index_settings(), read(path))
     kind = PylockFile if path.suffix.lower() == ".toml" else RequirementsFile
     return kind(path, read_index_settings())
 
@@ -89,7 +121,7 @@ class Preparer:
     default_archs: Sequence[str]
 
     def prepare(self, entry: Entry, scratch: Path) -> Rebuild:
-        """Its `result` is None if it is ready to be sent."""
+        """Its `result` is None if it is ready to be built."""
         rebuild = Rebuild(entry, release=entry.release)
         try:
             self._prepare(rebuild, scratch)
@@ -103,12 +135,14 @@ class Preparer:
         given = {**self.given, **own.given}
         pythons, archs = target_pythons(given), given.get("archs") or self.default_archs
         targets = list(filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs)))
+        if entry.left_out:
+            return rebuild.skip(entry.left_out)
         if own.skip:
             return rebuild.skip("its options say skip")
         if not targets:
             return rebuild.skip(f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}")
         if not entry.requirement:
-            return rebuild.skip("it does not come from an index; submit it on its own")
+            return rebuild.skip("it does not come from an index; build it on its own")
         if entry.marker:
             applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
             given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}

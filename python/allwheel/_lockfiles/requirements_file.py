@@ -16,7 +16,8 @@ from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import is_archive_name
-from allwheel._lockfiles.entries import Entry, Replacement, read_text
+from allwheel._lockfiles.entries import Entry, Replacement, heading, read_text, relative_path
+from allwheel._lockfiles.links import write_links
 from allwheel._model.options import split_words
 
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -52,7 +53,8 @@ class _Line:
 
 
 class RequirementsFile:
-    def __init__(self, path: Path, settings: IndexSettings) -> None:
+    def __init__(self, path: Path, settings: IndexSettings, text: str | None = None) -> None:
+        """`text` stands for the file's own."""
         self.entries: list[Entry] = []
         self.constraints: list[Entry] = []
         self.index_settings = settings
@@ -60,12 +62,14 @@ class RequirementsFile:
         self._path = path
         self._parser = _OptionParser()
         self._no_binary: set[str] = set()
-        self._lines = list(self._read(path, (), self.entries))
+        self._lines = list(self._read(path, (), self.entries, text))
 
-    def _read(self, path: Path, including: tuple[str, ...], entries: list[Entry]) -> Iterator[_Line]:
+    def _read(
+        self, path: Path, including: tuple[str, ...], entries: list[Entry], whole: str | None = None
+    ) -> Iterator[_Line]:
         if os.path.realpath(path) in including:
             raise InputError(f"{path} includes itself. Remove that line.")
-        for number, text, content in _logical_lines(read_text(path)):
+        for number, text, content in _logical_lines(read_text(path) if whole is None else whole):
             try:
                 yield from self._take(text, content, path, (*including, os.path.realpath(path)), entries)
             except InputError as error:
@@ -114,7 +118,7 @@ class RequirementsFile:
             no_index=settings.no_index or options.no_index,
         )
 
-    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str) -> str:
+    def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
         rebuilt = {entry.name for entry in replacements}
         texts = []
         for line in self._lines:
@@ -124,14 +128,19 @@ class RequirementsFile:
                 texts.append(_allowing_wheels(line.text, rebuilt) if line.has_no_binary else line.text)
         # This outweighs what cannot be taken out: ':all:', and a constraints file's --no-binary.
         texts += [f"--only-binary {name}" for name in sorted(rebuilt) if self._no_binary & {name, ":all:"}]
-        if self.index_settings.no_index:
-            ours = sorted({f"--find-links {index_url}{entry.name}/" for entry in replacements})
-        else:
-            ours = [f"--extra-index-url {index_url}"] if replacements else []
+        ours = self._finding(replacements, index_url) if replacements else []
         # pip forgets extra indexes at an --index-url, and uv asks the first extra index first.
         place = max((number for number, line in enumerate(self._lines, 1) if line.resets_indexes), default=0)
-        heading = f"# Written by 'allwheel submit -r' from {self._path.name}. Change that file, and run it again."
-        return "\n".join([heading, *texts[:place], *ours, *texts[place:], ""])
+        return "\n".join([heading(self._path), *texts[:place], *ours, *texts[place:], ""])
+
+    def _finding(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> list[str]:
+        """The lines that lead an installer to our wheels."""
+        if not index_url:
+            links = write_links(wheel for each in replacements.values() for wheel in each.wheels)
+            return [f"--find-links {shlex.quote(relative_path(links, self.copy_path.parent))}"]
+        if self.index_settings.no_index:
+            return sorted({f"--find-links {index_url}{entry.name}/" for entry in replacements})
+        return [f"--extra-index-url {index_url}"]
 
 
 def _allowing_wheels(text: str, rebuilt: Collection[str]) -> str:

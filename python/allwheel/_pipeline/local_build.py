@@ -14,6 +14,7 @@ from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._model.target import Target, this_python, wheel_covers
+from allwheel._pipeline.earlier_builds import build_tag_of, reports_in
 from allwheel._pipeline.job import Job, place_file, run_job
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
@@ -25,15 +26,30 @@ from allwheel._source.selection import choose_levels, choose_pythons, runnable_l
 
 
 def build_locally(
-    source: str, given: Mapping[str, object], runner_choice: str, output: Path, listener: Listener
+    source: str,
+    given: Mapping[str, object],
+    runner_choice: str,
+    output: Path,
+    listener: Listener,
+    *,
+    reuse: bool = False,
 ) -> list[Report]:
-    """As on the farm, `output` gets the wheels only if every job passed."""
+    """As on the farm, `output` gets the wheels only if every job passed.
+
+    With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
+    """
     settings = with_configured_indexes(load_settings())
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
-        _require_writable(output)
+        require_writable(output)
         runner = choose_runner(runner_choice, settings)
+        if reuse:
+            tag = build_tag_of(jobs, runner.name, settings)
+            jobs = [replace(job, build_tag=tag) for job in jobs]
+            if earlier := reports_in(output, jobs):
+                listener(Event("note", "prepare", text=f"The same build is in {output}. --rebuild makes it again."))
+                return earlier
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, job in enumerate(jobs):
@@ -69,7 +85,7 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
     return [replace(first, later_jobs={job.target: job.configuration for job in later}), *later]
 
 
-def _require_writable(output: Path) -> None:
+def require_writable(output: Path) -> None:
     """Before the build, so that a finished wheel is never lost."""
     try:
         output.mkdir(parents=True, exist_ok=True)

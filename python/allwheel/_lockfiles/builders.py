@@ -1,0 +1,112 @@
+"""The two places where a file's packages are built."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from allwheel._client.connection import RefusalError
+from allwheel._client.full_client import FullClient
+from allwheel._client.resources import Build
+from allwheel._cpu.levels import this_cpu
+from allwheel._errors import BuildError, InputError
+from allwheel._lockfiles.entries import LocalWheel
+from allwheel._lockfiles.rebuilding import Rebuild
+from allwheel._lockfiles.whole_file import Say
+from allwheel._model.settings import load_settings
+from allwheel._pipeline.local_build import build_locally, require_writable
+from allwheel._runners import choose_runner
+from allwheel._runners.monitor import Listener
+
+_Result = TypeVar("_Result")
+
+
+@dataclass
+class FarmBuilder:
+    client: FullClient
+    say: Say
+    wait: Callable[[Build], Build]
+    on_built: Callable[[Build], object]
+    index_url: str | None = None
+
+    def get_ready(self) -> Sequence[str]:
+        self._when_there_is_room(self.client.check_upload)
+        return self.client.archs()
+
+    def start(self, rebuild: Rebuild) -> None:
+        assert rebuild.sdist
+        try:
+            rebuild.build_id = self._when_there_is_room(partial(self.client.submit, rebuild.sdist, rebuild.options)).id
+        except InputError as error:
+            rebuild.fail(str(error))
+
+    def finish(self, rebuild: Rebuild, heading: str) -> None:
+        assert rebuild.build_id
+        build = self.client.build(rebuild.build_id)
+        self.say(f"{heading}: {build.url}")
+        build = self.wait(build)
+        # The farm's public address, which may not be the one that this client uses.
+        self.index_url = f"{build.url.removesuffix(f'/builds/{build.id}')}/simple/"
+        if any(wheel.yanked for wheel in build.wheels):
+            rebuild.wheels = build.wheels
+            rebuild.fail(f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones.")
+        elif build.state == "succeeded":
+            rebuild.succeed(build.wheels, [self.client.report(job.id) for job in build.jobs])
+            self.on_built(build)
+        elif failure := build.failure:
+            error = BuildError(
+                failure.cause, stage=failure.stage or "the build", level=failure.level, code=failure.code
+            )
+            rebuild.end_with(error, f"The whole log: allwheel logs {build.id}")
+        else:
+            rebuild.fail(f"Build {build.id} was cancelled. Run this again to start another.")
+
+    def _when_there_is_room(self, request: Callable[[], _Result]) -> _Result:
+        """A long file can have more packages than a token may queue."""
+        has_told = False
+        while True:
+            try:
+                return request()
+            except RefusalError as error:
+                if error.code != "too_many_builds":
+                    raise
+            if not has_told:
+                self.say("This token's queue is full. Waiting for room.")
+            has_told = True
+            time.sleep(2)
+
+
+@dataclass
+class LocalBuilder:
+    runner: str
+    output: Path
+    say: Say
+    progress: Callable[[], AbstractContextManager[Listener]]
+    index_url = None
+
+    def get_ready(self) -> Sequence[str]:
+        require_writable(self.output)
+        # Chosen once, so that an engine that stops answering does not leave later packages to the host.
+        self.runner = choose_runner(self.runner, load_settings()).name
+        return [this_cpu().arch]
+
+    def start(self, rebuild: Rebuild) -> None:
+        """There is no queue to join."""
+
+    def finish(self, rebuild: Rebuild, heading: str) -> None:
+        self.say(heading)
+        source = str(rebuild.sdist)
+        try:
+            with self.progress() as listener:
+                reports = build_locally(source, rebuild.options, self.runner, self.output, listener, reuse=True)
+        except BuildError as error:
+            ending = f"The log ends:\n{error.log_tail}\n" if error.log_tail else ""
+            rebuild.end_with(error, f"{ending}The whole log: run this again with --verbose")
+        except InputError as error:
+            rebuild.fail(str(error))
+        else:
+            files = dict.fromkeys(report.wheel for report in reports)
+            rebuild.succeed([LocalWheel(**dict(each), path=self.output / each.filename) for each in files], reports)

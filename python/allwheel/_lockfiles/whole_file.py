@@ -1,0 +1,108 @@
+"""Takes a whole file from reading it to writing its copy. Only the builder differs between a farm and this machine."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from allwheel._errors import InputError
+from allwheel._fetch.indexes import Indexes
+from allwheel._lockfiles.entries import LockFile
+from allwheel._lockfiles.package_options import read_package_options
+from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
+
+_FETCHES_AT_ONCE = 8
+Say = Callable[[str], None]
+
+
+class Builder(Protocol):
+    @property
+    def index_url(self) -> str | None:
+        """Where the finished wheels are served. None if they are on disk."""
+
+    def get_ready(self) -> Sequence[str]:
+        """Raises what would fail every package. Returns the architectures that are built by default."""
+
+    def start(self, rebuild: Rebuild) -> None:
+        """Called for every package before any is finished."""
+
+    def finish(self, rebuild: Rebuild, heading: str) -> None:
+        """Gives it a result."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    lock: LockFile
+    rebuilds: list[Rebuild]
+    failed: list[Rebuild]
+    has_copy: bool
+
+
+def rebuild_file(
+    path: Path,
+    package_options: Path | None,
+    given: Mapping[str, Any],
+    builder: Builder,
+    say: Say,
+    *,
+    keep_published: bool,
+) -> Outcome:
+    lock = open_lock_file(path)
+    if not lock.entries:
+        raise InputError(f"{path} lists no package. Give a requirements file or a lock file.")
+    by_package = read_package_options(package_options, [each.name for each in lock.entries]) if package_options else {}
+    for key in ("name", "version"):
+        if key in given:
+            raise InputError(f"--{key} cannot be the same for every package. Leave it out.")
+    _require_writable(lock.copy_path)
+    archs = builder.get_ready()
+
+    with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
+        with Indexes(lock.index_settings) as indexes:
+            rebuilds = _start_all(Preparer(lock, indexes, given, by_package, archs), builder, Path(scratch), say)
+        started = [each for each in rebuilds if not each.result]
+        for number, rebuild in enumerate(started, 1):
+            builder.finish(rebuild, f"[{number}/{len(started)}] {rebuild.title}")
+
+    failed = [each for each in rebuilds if each.result == "failed"]
+    outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed)
+    if outcome.has_copy:
+        _write_copy(outcome, builder.index_url)
+    return outcome
+
+
+def _require_writable(copy: Path) -> None:
+    try:
+        tempfile.TemporaryFile(dir=copy.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {copy}: {error.strerror}. Put the file in a folder of your own.") from None
+
+
+def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) -> list[Rebuild]:
+    entries, rebuilds = preparer.lock.entries, []
+    pool = ThreadPoolExecutor(_FETCHES_AT_ONCE)
+    try:
+        for rebuild in pool.map(preparer.prepare, entries, [scratch / str(number) for number in range(len(entries))]):
+            if not rebuild.result:
+                builder.start(rebuild)
+            state = f"sent as build {rebuild.build_id}" if rebuild.build_id else rebuild.result or "fetched"
+            say(f"{rebuild.title}: {state}")
+            rebuilds.append(rebuild)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return rebuilds
+
+
+def _write_copy(outcome: Outcome, index_url: str | None) -> None:
+    path = outcome.lock.copy_path
+    replacements = {each.entry: each.replacement() for each in outcome.rebuilds if each.result == "built"}
+    remarks = "".join(f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed)
+    unfinished = path.with_name(f".{path.name}.part")
+    try:
+        heading, _, rest = outcome.lock.copy(replacements, index_url).partition("\n")
+        unfinished.write_text(f"{heading}\n{remarks}{rest}", encoding="utf-8")
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error}. Fix that and run this again.") from None

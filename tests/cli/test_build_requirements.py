@@ -1,0 +1,107 @@
+"""`allwheel build -r`, with real pip and uv installing from the copy."""
+
+import json
+import platform
+import shutil
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import uv
+
+from allwheel._errors import InputError
+from support.farm import QUICK
+from support.farm_projects import quick_project
+from support.package_index import LINUX_TAG, sha256_of
+from support.projects import write_files
+
+pytestmark = pytest.mark.slow
+FLAGS = ["--runner", "host", "--levels", *QUICK["levels"], "--no-emulated-tests"]
+INSTALLERS = {
+    "pip": [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"],
+    "uv": [uv.find_uv_bin(), "pip", "install", "--no-cache", "--python", sys.executable],
+}
+
+
+def installs_ours(installer, file, target, *flags):
+    """By each installed package's name, whether it is our wheel."""
+    command = [*INSTALLERS[installer], *flags, "-r", file, "--target", target]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return {each.name.partition("-")[0]: (each / "allwheel.json").exists() for each in target.glob("*.dist-info")}
+
+
+def hashed(name, *files):
+    return f"{name}==1.0 " + " ".join(f"--hash=sha256:{sha256_of(each)}" for each in files)
+
+
+def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, tmp_path):
+    # With this machine's own C library in its tag, the published wheel is the one that installers like best.
+    newer = LINUX_TAG.replace("2_28", platform.libc_ver()[1].replace(".", "_"))
+    alpha = hashed("alpha", index.add_sdist("alpha"), index.add_wheel("alpha", tag=newer))
+    broken = index.add_sdist("broken", make=partial(quick_project, code="#error no such library"))
+    pure = hashed("pure", index.add_wheel("pure", tag="py3-none-any"))
+    lines = [f"--index-url {index.url}", alpha, hashed("broken", broken, index.add_wheel("broken")), pure]
+    write_files(tmp_path, {"app/r.txt": "\n".join(lines), "app/loose.txt": "alpha"})
+    build = partial(allwheel, "build", *FLAGS, "-o", "app/my wheels", "-r")
+
+    status, out, err = build("app/r.txt")
+    assert status == 1, out + err
+    assert "1 built, 1 skipped, 1 failed." in out
+    assert "no such library" in out
+    assert "old wheel of broken. Pass --keep-published" in err
+    assert not (tmp_path / "app/r.allwheel.txt").exists()
+    (wheel,) = tmp_path.glob("app/my wheels/*.whl")
+    made = wheel.stat().st_mtime_ns
+
+    status, out, err = build("app/r.txt", "--keep-published", "--json")
+    assert status == 0, out + err
+    summary = json.loads(out)
+    assert [each["result"] for each in summary["packages"]] == ["built", "failed", "skipped"]
+    assert tmp_path / summary["packages"][0]["wheels"][0]["path"] == wheel
+    assert wheel.stat().st_mtime_ns == made
+    assert "Warning: the rebuild of broken failed" in err
+    assert "# The rebuild of broken 1.0 failed" in (tmp_path / summary["copy"]).read_text()
+
+    is_outranked = newer not in wheel.name
+    assert (f"may prefer the published alpha-1.0-{newer}.whl" in build("app/loose.txt")[1]) == is_outranked
+    assert wheel.stat().st_mtime_ns == made
+
+    # Another build in the folder, of other options, neither stands in for this one nor hides it from installers.
+    status, out, _ = build("app/loose.txt", "--test-command", "python -c 'import alpha'")
+    assert (status, len(list(wheel.parent.glob("*.whl")))) == (0, 2)
+    assert "No tests ran" not in out
+    shutil.move("app", "moved")
+    for installer in INSTALLERS:
+        found = installs_ours(installer, "moved/r.allwheel.txt", tmp_path / installer, "--require-hashes")
+        assert found == {"alpha": True, "broken": False, "pure": False}
+
+
+def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, monkeypatch):
+    files = [index.add_sdist("alpha"), index.add_wheel("alpha")]
+    listed = ", ".join(f'{{ file = "{each.name}", hash = "sha256:{sha256_of(each)}" }}' for each in files)
+    project = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["alpha"]'
+    poetry = f'[[package]]\nname = "alpha"\nversion = "1.0"\ngroups = ["main"]\nfiles = [{listed}]\n'
+    poetry += f'source = {{ type = "legacy", url = "{index.url}" }}\n[metadata]\nlock-version = "2.1"'
+    write_files(tmp_path, {"pyproject.toml": project, "poetry.lock": poetry, "r.txt": f"-i {index.url}\nalpha"})
+    export = ["export", "--no-cache", "--python", sys.executable, "--default-index", index.url, "-qo", "pylock.toml"]
+    subprocess.run([uv.find_uv_bin(), *export], check=True)
+
+    for name in ("r.txt", "pylock.toml", "uv.lock", "poetry.lock"):
+        status, out, err = allwheel("build", "-r", name, *FLAGS, "--json")
+        assert status == 0, out + err
+        assert ("The same build is in" in err) == (name != "r.txt")
+        assert "may prefer" not in out
+        for installer in INSTALLERS if name in ("r.txt", "uv.lock") else ["uv"]:
+            copy = json.loads(out)["copy"]
+            assert installs_ours(installer, copy, tmp_path / f"{installer}-{name}") == {"alpha": True}
+
+    def refuse(*_):
+        raise InputError("a build began")
+
+    monkeypatch.setattr("allwheel._pipeline.local_build.run_job", refuse)
+    assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS, "--rebuild")[1]
+    (wheel,) = tmp_path.glob("wheelhouse/*.whl")
+    wheel.write_bytes(b"cut short")
+    assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS)[1]
