@@ -102,6 +102,11 @@ def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, 
 
     monkeypatch.setattr("allwheel._pipeline.local_build.run_job", refuse)
     assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS, "--rebuild")[1]
+    for name, value in (("CFLAGS", "-DOTHER"), ("ALLWHEEL_CONSTRAINTS", str(tmp_path / "r.txt"))):
+        with monkeypatch.context() as changed:
+            changed.setenv(name, value)
+            assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS)[1]
+    assert allwheel("build", "-r", "r.txt", *FLAGS)[0] == 0
     (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     wheel.write_bytes(b"cut short")
     assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS)[1]

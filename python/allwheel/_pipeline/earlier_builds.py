@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,10 +16,15 @@ from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._pipeline.job import Job
 from allwheel._pipeline.results import file_facts
+from allwheel._runners.host import COMPILING_VARIABLES
 
 
 def build_tag_of(jobs: Sequence[Job], runner: str, settings: BuilderSettings) -> str:
     inputs: list[object] = [version("allwheel"), runner, file_facts(jobs[0].source).sha256]
+    if runner == "host":
+        inputs.append({name: value for name, value in os.environ.items() if COMPILING_VARIABLES.fullmatch(name)})
+    if settings.constraints:
+        inputs.append(file_facts(settings.constraints).sha256)
     for job in jobs:
         configuration = replace(job.configuration, options=replace(job.configuration.options, rebuild=False))
         image = settings.image_for(configuration, job.target.arch) if runner == "container" else ""

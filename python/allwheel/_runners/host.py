@@ -24,11 +24,13 @@ from allwheel._runners.base import Request, Result
 from allwheel._runners.pythons import find_on_host
 from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
 
+COMPILING_VARIABLES = re.compile(
+    r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|RUSTUP_TOOLCHAIN"
+)
 # What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
 _PASSED_ON = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_CACHE_HOME|UV_CACHE_DIR|PYENV_\w+|SOURCE_DATE_EPOCH"
-    r"|CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH"
-    r"|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|QEMU_LD_PREFIX"
+    rf"|{COMPILING_VARIABLES.pattern}|LD_LIBRARY_PATH|CARGO_HOME|RUSTUP_HOME|QEMU_LD_PREFIX"
 )
 
 
