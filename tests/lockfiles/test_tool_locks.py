@@ -96,6 +96,7 @@ POETRY = "".join(
         package("win", """markers = 'sys_platform == "win32"'"""),
         package("private", 'source = { type = "legacy", url = "https://index.example/simple", reference = "own" }'),
         package("extra", """optional = true\nmarkers = 'extra == "more"'"""),
+        package("cpu", """optional = true\nmarkers = 'extra != "gpu"'"""),
         package("writer", groups='"docs"'),
         package("lib", 'develop = true\nsource = { type = "directory", url = "lib" }', files=""),
         package(
@@ -109,17 +110,21 @@ POETRY = "".join(
 
 @pytest.mark.parametrize("saved", [POETRY, f"\ufeff{POETRY}".replace("\n", "\r\n")], ids=["clean", "windows"])
 def test_a_poetry_lock_gives_what_poetry_would_install(tmp_path, saved):
-    write_files(tmp_path, {"poetry.lock": saved.encode(), "pyproject.toml": "tool.poetry.group.docs.optional = true"})
+    project = 'project.name = "app"\ntool.poetry.group.docs.optional = true'
+    write_files(tmp_path, {"poetry.lock": saved.encode(), "pyproject.toml": project})
     lock = open_lock_file(tmp_path / "poetry.lock")
-    assert wanted(lock) == ["fast-one", "either", "private", "linked"]
-    assert [each.name for each in lock.entries if each.left_out] == ["extra", "writer", "lib", "fork"]
+    assert wanted(lock) == ["fast-one", "either", "private", "cpu", "linked"]
+    assert [each.name for each in lock.entries if each.left_out] == ["extra", "writer", "lib", "fork", "app"]
     assert all(each.hashes == {f"sha256:{A}"} for each in lock.entries if not each.left_out)
     assert lock.index_settings.extra_index_urls == ("https://index.example/simple/",)
     copy = lock.copy({}, None)
     assert f"--no-deps -e {tmp_path / 'lib'}\n" in copy
     assert "--no-deps 'fork @ git+ssh://git@git.example/a/b.git@1f'\n" in copy
     assert "\nlinked @ https://files.example/any.whl \\\n" in copy
+    assert f"--no-deps -e {tmp_path}\n" in copy
     assert lock.copy_path.name == "poetry.allwheel.txt"
+    write_files(tmp_path, {"pyproject.toml": f"{project}\ntool.poetry.package-mode = false"})
+    assert "app" not in [each.name for each in open_lock_file(tmp_path / "poetry.lock").entries]
 
 
 @pytest.mark.parametrize(

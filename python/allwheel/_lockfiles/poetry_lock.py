@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from packaging.utils import canonicalize_name
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from allwheel._errors import InputError
 from allwheel._lockfiles.tool_locks import Locked, read_table
@@ -45,6 +45,10 @@ class _Group(BaseModel):
 
 
 class _Project(BaseModel):
+    name: str = Field(
+        default="", validation_alias=AliasChoices(AliasPath("project", "name"), AliasPath("tool", "poetry", "name"))
+    )
+    is_package: bool = Field(default=True, validation_alias=AliasPath("tool", "poetry", "package-mode"))
     groups: dict[str, _Group] = Field(default={}, validation_alias=AliasPath("tool", "poetry", "group"))
 
 
@@ -57,8 +61,13 @@ def read_poetry_lock(path: Path) -> list[Locked]:
             f"{path} is not a lock as Poetry 2 writes it ({_problem(error)}). Run 'poetry lock' with Poetry 2, which "
             "keeps the versions, or give the file that 'poetry export -o requirements.txt' writes."
         ) from None
-    optional_groups = _optional_groups(path.with_name("pyproject.toml"))
-    return [_locked(package, optional_groups, path.parent) for package in lock.package]
+    project = _read_project(path.with_name("pyproject.toml"))
+    optional_groups = {canonicalize_name(name) for name, group in project.groups.items() if group.optional}
+    packages = [_locked(package, optional_groups, path.parent) for package in lock.package]
+    # Poetry installs the project too, though its lock does not list it.
+    if project.name and project.is_package:
+        packages.append(Locked(project.name, str(path.parent.resolve()), is_direct=True, is_editable=True))
+    return packages
 
 
 def _problem(error: ValidationError) -> str:
@@ -66,23 +75,23 @@ def _problem(error: ValidationError) -> str:
     return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
 
 
-def _optional_groups(path: Path) -> set[str]:
+def _read_project(path: Path) -> _Project:
     try:
-        project = _Project.model_validate(read_table(path) if path.is_file() else {})
+        return _Project.model_validate(read_table(path) if path.is_file() else {})
     except ValidationError as error:
         raise InputError(f"{path} is not valid ({_problem(error)}). See what 'poetry check' says.") from None
-    return {canonicalize_name(name) for name, group in project.groups.items() if group.optional}
 
 
 def _locked(package: _Package, optional_groups: Collection[str], folder: Path) -> Locked:
     name, source = package.name, package.source
     groups = [group for group in package.groups if canonicalize_name(group) not in optional_groups]
-    if package.optional or not groups:
-        return Locked(name)
     markers = {
         package.markers if isinstance(package.markers, str) else package.markers.get(each, "") for each in groups
     }
     marker = "" if "" in markers else " or ".join(sorted(markers))
+    # Poetry goes by the marker alone, which may hold for an optional package when no extra is chosen.
+    if not groups or (package.optional and "extra ==" in marker and "extra !=" not in marker):
+        return Locked(name)
     locked = Locked(name, marker=marker, hashes=[file.hash for file in package.files])
     if source.type == "legacy":
         return replace(locked, requirement=f"{name}=={package.version}", index=source.url)
