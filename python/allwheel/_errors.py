@@ -50,6 +50,10 @@ class UnavailableError(AllwheelError):
     exit_status = 3
 
 
+class ProjectImageError(UnavailableError):
+    """The image that one project's own configuration names is not to be had. Other projects may still build."""
+
+
 class NoAnswerError(UnavailableError):
     """Keeps the cause apart, for a caller that has advice of its own."""
 

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import uv
 
-from allwheel._errors import InputError
+from allwheel._errors import InputError, ProjectImageError, UnavailableError
 from support.farm import QUICK
 from support.farm_projects import quick_project
 from support.package_index import LINUX_TAG, sha256_of
@@ -110,3 +110,15 @@ def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, 
     (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     wheel.write_bytes(b"cut short")
     assert "a build began" in allwheel("build", "-r", "r.txt", *FLAGS)[1]
+
+
+@pytest.mark.parametrize(("error", "status"), [(ProjectImageError, 0), (UnavailableError, 3)])
+def test_one_projects_missing_image_does_not_end_the_run(index, allwheel, tmp_path, monkeypatch, error, status):
+    def refuse(*_):
+        raise error("no such image")
+
+    index.add_sdist("alpha")
+    write_files(tmp_path, {"r.txt": f"-i {index.url}\nalpha"})
+    monkeypatch.setattr("allwheel._pipeline.local_build.run_job", refuse)
+    assert allwheel("build", "-r", "r.txt", *FLAGS, "--keep-published")[0] == status
+    assert (tmp_path / "r.allwheel.txt").exists() == (status == 0)

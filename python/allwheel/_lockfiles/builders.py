@@ -12,7 +12,7 @@ from allwheel._client.connection import RefusalError
 from allwheel._client.full_client import FullClient
 from allwheel._client.resources import Build
 from allwheel._cpu.levels import this_cpu
-from allwheel._errors import BuildError, InputError
+from allwheel._errors import BuildError, InputError, ProjectImageError
 from allwheel._lockfiles.entries import LocalWheel
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._lockfiles.whole_file import Say
@@ -105,7 +105,7 @@ class LocalBuilder:
         except BuildError as error:
             ending = f"The log ends:\n{error.log_tail}\n" if error.log_tail else ""
             rebuild.end_with(error, f"{ending}The whole log: run this again with --verbose")
-        except InputError as error:
+        except (InputError, ProjectImageError) as error:
             rebuild.fail(str(error))
         else:
             files = dict.fromkeys(report.wheel for report in reports)

@@ -17,7 +17,7 @@ from types import NoneType
 from typing import Literal
 
 from allwheel._driver.protocol import BuildPlan, Phase, Workspace
-from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
+from allwheel._errors import AllwheelError, BuildError, CancelledError, ProjectImageError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
@@ -117,7 +117,9 @@ class _ContainerSession:
         process.stream(pull, lines.append, monitor.check, variables=variables, folder=folder, sweeper=engine.sweeper)
         platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
         if platform != wanted:
-            raise UnavailableError(
+            configuration = self._request.configuration
+            is_projects = configuration.cibuildwheel_image and not (configuration.options.image or self._settings.image)
+            raise (ProjectImageError if is_projects else UnavailableError)(
                 f"Cannot get the image {self._image} for {wanted}: {monitor.redact(lines[-1])}\n"
                 "Set ALLWHEEL_IMAGE to an image that this machine has (docker/make-standin-image.sh makes one "
                 "without a registry), or use --runner host."
