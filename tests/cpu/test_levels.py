@@ -102,8 +102,8 @@ def arm_forwarder(tmp_path_factory):
     names = ", ".join(f'"{level.name}"' for level in levels)
     exports = f"""#include "forwarder.h"
         const char allwheel_name[] = "arm", *const allwheel_variants[] = {{{names}}};
-        ALLWHEEL_EXPORT(0, "level") ALLWHEEL_OPEN_EARLY"""
-    compile_c(exports, CSRC / "forwarder/forwarder.c", '-DWHEEL_SYMBOL="w"', "-shared", "-Wl,-z,now", "-olibarm.so")
+        ALLWHEEL_EXPORT(0, "level") ALLWHEEL_OPEN_EARLY("above")"""
+    compile_c(exports, CSRC / "forwarder/forwarder.c", '-DWHEEL_NAME="w"', "-shared", "-Wl,-z,now", "-olibarm.so")
     main = """#include <dlfcn.h>\n#include <stdio.h>
         int main(int n, char **v) { return puts(((char *(*)(void))dlsym(dlopen(v[1], RTLD_NOW), "level"))()) < 0; }"""
     compile_c(main, "-omain")

@@ -105,7 +105,9 @@ def command_facts():
 
 def _command(name, command, parent):
     context = click.Context(command, parent, **command.context_settings)
-    parameters = command.get_params(context)
+    parameters = command.params
+    # Not from get_params, which keeps the help option of whichever context asked first.
+    yield from (f"{name} {spelling}: switch" for spelling in command.get_help_option_names(context))
     arguments = [each for each in parameters if isinstance(each, click.Argument)]
     required = [_spellings(each, arguments)[-1] for each in parameters if each.required]
     yield f"{name} requires ({', '.join(required)})"

@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from allwheel._model.report import Report
 from promises.stored import FINISHED, INTERRUPTED, QUEUED, stored_farm, stored_file
 from promises.surface import RELEASED, broken, document_facts
 from support.farm import ALLWHEEL
@@ -39,8 +40,10 @@ def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
     assert broken("manifest", document_facts("manifest", manifest)) == []
     assert (report["schema_version"], manifest["schema_version"]) == (1, 1)
 
-    # The timing decides whether the level is shipped, and so where its gain is.
-    gain = timed["levels_pruned"].get("x86_64_v3") or timed["levels"][1]["gain"]
+    # Its benchmark-command is `true`, which measures nothing, so no gain is claimed.
+    assert [level["gain"] for level in timed["levels"]] == [None, None]
+    assert any("benchmark-command never loaded" in warning for warning in timed["warnings"])
+    gain = Report.model_json_schema()["$defs"]["Gain"]["properties"]
     assert gain.keys() >= {"ratio", "low", "high", "rounds"}
 
 

@@ -89,6 +89,7 @@ def test_the_targets_that_were_not_built(tmp_path, config, expected):
 
 def test_submit_names_cibuildwheels_variables_itself(monkeypatch):
     monkeypatch.setenv("CIBW_BEFORE_ALL", "a-secret")
-    said = allwheel("submit").stderr
+    monkeypatch.setenv("ALLWHEEL_URL", "no farm")
+    said = allwheel("submit", ".").stderr
     assert "Ignored CIBW_BEFORE_ALL" in said
     assert "a-secret" not in said
