@@ -12,6 +12,9 @@ from support.building import AVX2, V1, V3, allwheel, build
 from support.needs import need, need_level
 from support.projects import BUILD_TINY, c_module, script_project
 
+# Each check is a whole job: it installs the wheel, and runs it under emulation.
+pytestmark = pytest.mark.slow
+
 CALL = ["--test-command", "python -c 'import tiny; tiny.level()'"]
 WIDE = f'const char *wide(void) {{ {AVX2}; return "wide"; }}'
 
@@ -64,7 +67,6 @@ def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
     assert check(wheel, "--test-command", choosing)["verdict"] == "portable"
 
 
-@pytest.mark.slow
 def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
     code = '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define RUN\n#endif\n'
     code += 'const char *run(void) { (void)__builtin_cpu_supports("aes"); __builtin_cpu_init(); RUN; return ""; }'
@@ -72,7 +74,6 @@ def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
     assert [(run["cpu"], run["outcome"]) for run in report["runs"]] == [("Opteron_G1", "tested"), ("Haswell", "failed")]
 
 
-@pytest.mark.slow
 def test_our_wheel_is_judged_variant_by_variant(tmp_path):
     project = script_project(tmp_path / "tiny", code=f"#ifdef __AVX2__\n{WIDE}\n#endif")
     assert check(build(project, levels=(V1, V3)).wheel)["verdict"] == "portable"
