@@ -10,6 +10,7 @@ from allwheel._cpu.levels import this_cpu
 
 _IMPORT = """
 import _imp, _frozen_importlib as bootstrap, sys, time
+import collections.abc  # The module's init would import it, which takes ten times as long as all the rest.
 spec = bootstrap.ModuleSpec("bitarray._bitarray", None, origin=sys.argv[1])
 start = time.perf_counter()
 try:
