@@ -45,6 +45,8 @@ class Job:
     build_tag: str | None = None
     wheel: Path | None = None
     """A wheel from an older Python's job that covers this one too. It is only tested."""
+    reference: Path | None = None
+    """The published wheel that ours replaces, if the source came from an index that has one for this target."""
     project_name: str | None = None
     """Selects the project's caches. Without it, none is used."""
     build_targets: tuple[Target, ...] = ()
