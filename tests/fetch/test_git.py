@@ -24,8 +24,8 @@ dynamic = ["version"]
 
 
 def fetch(url, scratch):
-    archive, options = fetch_source(url, {}, scratch, [], print)
-    return unpack(Path(archive), scratch / "unpacked", package_dir=options.get("package-dir", "")), options
+    got = fetch_source(url, {}, scratch, [], print)
+    return unpack(Path(got.archive), scratch / "unpacked", package_dir=got.options.get("package-dir", "")), got.options
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,8 @@ def test_a_file_that_differs_from_its_stated_hash_is_refused(index, tmp_path):
 def test_an_archives_url_is_downloaded_and_checked(index, tmp_path):
     sdist = index.add_sdist("fast")
     url = f"{index.origin}/files/{sdist.name}#subdirectory=python&sha256="
-    archive, options = fetch_source(f"fast @ {url}{sha256_of(sdist)}", {}, tmp_path, [], print)
-    assert (archive, options) == (str(tmp_path / sdist.name), {"name": "fast", "package-dir": "python"})
+    got = fetch_source(f"fast @ {url}{sha256_of(sdist)}", {}, tmp_path, [], print)
+    assert (got.archive, got.options) == (str(tmp_path / sdist.name), {"name": "fast", "package-dir": "python"})
     with pytest.raises(InputError, match="not the hash stated"):
         fetch_source(f"{url}{'0' * 64}", {}, tmp_path, [], print)
 
@@ -134,7 +134,7 @@ def test_each_architecture_is_held_to_its_own_published_wheel(index, tmp_path):
     index.add_wheel("fast", tag=f"{CPYTHON}-{CPYTHON}-manylinux2014_x86_64", files=["fast/a.py", "fast/avx.abi3.so"])
     index.add_wheel("fast", tag="cp38-abi3-manylinux_2_28_aarch64", files=["fast/a.py"])
     index.add_wheel("fast", tag=f"{CPYTHON}-{CPYTHON}-win_amd64", files=["fast/windows.py"])
-    _, options = fetch_source("fast", {}, tmp_path / "got", ["x86_64", "aarch64"], print)
+    options = fetch_source("fast", {}, tmp_path / "got", ["x86_64", "aarch64"], print).options
     assert options["must-contain"] == ["fast/a.py", "x86_64:fast/avx.so"]
 
 

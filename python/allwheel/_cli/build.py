@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary, show_progress
 from allwheel._cli.requirements import FileRequest, build_requirements, requirements_flags
 from allwheel._errors import AllwheelError, BuildError
+
+if TYPE_CHECKING:
+    from allwheel._fetch.sources import Fetched
 
 
 @click.command(
@@ -71,10 +74,10 @@ def build(
         return
     try:
         with (
-            fetched(source, given, lambda: [platform.machine()]) as (archive, options),
+            fetched(source, given, lambda: [platform.machine()]) as got,
             show_progress(verbose) as listener,
         ):
-            reports = build_locally(archive, options, runner, output, listener)
+            reports = build_locally(got.archive, got.options, runner, output, listener, published=got.published)
     except AllwheelError as error:
         if as_json:
             click.echo(json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2))
@@ -108,12 +111,11 @@ def _failure(error: AllwheelError) -> dict[str, str | None]:
 
 
 @contextmanager
-def fetched(
-    source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]]
-) -> Iterator[tuple[str, dict[str, Any]]]:
+def fetched(source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]]) -> Iterator["Fetched"]:
     """Yields any SOURCE as an archive on this machine, with the options to build it by."""
     import tempfile
 
+    from allwheel._fetch.sources import Fetched, fetch_source
     from allwheel._source.packing import as_archive
 
     def say(text: str) -> None:
@@ -121,10 +123,8 @@ def fetched(
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         if os.path.lexists(source):
-            yield str(as_archive(source, Path(scratch), given, say)), given
+            yield Fetched(str(as_archive(source, Path(scratch), given, say)), given)
         else:
-            from allwheel._fetch.sources import fetch_source
-
             yield fetch_source(source, given, Path(scratch), default_archs(), say)
 
 

@@ -40,8 +40,8 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
         submit_requirements(connect(), source, given, **waiting)
         return
     client = connect()
-    with fetched(source, given, client.archs) as (archive, options):
-        build = client.submit(archive, options)
+    with fetched(source, given, client.archs) as got:
+        build = client.submit(got.archive, got.options)
     follow_up(client, build, **waiting)
 
 

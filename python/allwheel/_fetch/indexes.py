@@ -39,11 +39,12 @@ class File:
     url: str = field(repr=False)
     hashes: Mapping[str, str] = field(default_factory=dict)
     """By algorithm, as the index or the lock file states them."""
+    yanked: bool = False
 
     @classmethod
     def at(cls, link: Link) -> Self:
         hashes = {algorithm: values[0] for algorithm, values in (link.hash_option or {}).items()}
-        return cls(link.filename, link.url_without_fragment, hashes)
+        return cls(link.filename, link.url_without_fragment, hashes, link.is_yanked)
 
     @property
     def stated_hashes(self) -> set[str]:
@@ -173,7 +174,8 @@ class Indexes:
                 saved.write(chunk)
                 if saved.tell() > _LARGEST_DOWNLOAD:
                     raise InputError(f"{file.name} is larger than {_LARGEST_DOWNLOAD // 2**30} GB. Check its URL.")
-        found = _hashes(path, {"sha256", *(each.partition(":")[0] for each in (*file.stated_hashes, *allowed_hashes))})
+        algorithms = {each.partition(":")[0] for each in (*file.stated_hashes, *allowed_hashes)}
+        found = hashes_of(path, {"sha256", *algorithms})
         sha256 = next(each for each in found if each.startswith("sha256:"))
         if {each for each in file.stated_hashes if each.partition(":")[0] in hashlib.algorithms_guaranteed} - found:
             path.unlink()
@@ -194,7 +196,7 @@ def _supports(link: Link, pythons: Sequence[str]) -> bool:
     return True
 
 
-def _hashes(path: Path, algorithms: set[str]) -> set[str]:
+def hashes_of(path: Path, algorithms: set[str]) -> set[str]:
     found = set()
     for algorithm in algorithms & hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}:
         with path.open("rb") as file:

@@ -2,8 +2,8 @@
 
 import re
 import sys
-import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.git import check_out, parse_git_url, without_credentials
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
-from allwheel._model.target import Target, minor_of
+from allwheel._fetch.published import PublishedWheels
+from allwheel._model.target import Target, libc_minor_of, minor_of
 from allwheel._source.listing import notes_on
 from allwheel._source.packing import pack
 from allwheel._wheel.contents import as_option, contents_of
@@ -23,7 +24,12 @@ from allwheel._wheel.contents import as_option, contents_of
 _THIS_PYTHON = f"3.{sys.version_info.minor}"
 
 
-Fetched = tuple[str, dict[str, Any]]
+@dataclass(frozen=True)
+class Fetched:
+    archive: str
+    options: dict[str, Any]
+    published: PublishedWheels | None = None
+    """Set if the source came from an index."""
 
 
 def fetch_sdist(requirement: str, folder: Path) -> Path:
@@ -35,13 +41,14 @@ def fetch_sdist(requirement: str, folder: Path) -> Path:
 def fetch_source(
     source: str, given: Mapping[str, Any], scratch: Path, default_archs: Sequence[str], say: Callable[[str], None]
 ) -> Fetched:
-    """Returns the archive and its options. `default_archs` are those that may be built if `given` names none."""
+    """`default_archs` are those that may be built if `given` names none."""
     if parse_git_url(source):
         return _fetch_url(source, given, scratch, say)
     requirement = _requirement(source)
     if requirement.url:
         return _fetch_url(requirement.url, {"name": requirement.name, **given}, scratch, say)
-    with Indexes(read_index_settings()) as indexes:
+    settings = read_index_settings()
+    with Indexes(settings) as indexes:
         try:
             release = indexes.release(requirement, target_pythons(given))
         except (InputError, UnavailableError) as error:
@@ -50,7 +57,8 @@ def fetch_source(
             raise type(error)(f"There is no file or folder {source!r}, nor a package to fetch. {error}") from None
         say(f"Fetching {release.name} {release.version} from the package index.")
         sdist = download_sdist(indexes, release, scratch)
-        return str(sdist), rebuild_options(indexes, release, given, scratch, default_archs, say)
+    published = PublishedWheels(release, settings, scratch / "published")
+    return Fetched(str(sdist), rebuild_options(published, given, default_archs, say), published)
 
 
 def target_pythons(given: Mapping[str, Any]) -> list[str]:
@@ -78,13 +86,13 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
     say(f"Fetching {without_credentials(text)}")
     if not text.startswith("git+") and is_archive_name(url.name.partition("?")[0]):
         with Indexes(read_index_settings()) as indexes:
-            return str(indexes.download(File.at(Link(text)), scratch)), options
+            return Fetched(str(indexes.download(File.at(Link(text)), scratch)), options)
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
     contents = pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
     for note in notes_on(contents):
         say(note)
-    return str(archive), options
+    return Fetched(str(archive), options)
 
 
 def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
@@ -95,18 +103,15 @@ def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_has
 
 
 def rebuild_options(
-    indexes: Indexes,
-    release: Release,
-    given: Mapping[str, Any],
-    scratch: Path,
-    default_archs: Sequence[str],
-    say: Callable[[str], None],
+    wheels: PublishedWheels, given: Mapping[str, Any], default_archs: Sequence[str], say: Callable[[str], None]
 ) -> dict[str, Any]:
     """`given`, and what holds the build to the release: its name, its version and its published wheel's contents."""
+    release = wheels.release
     by_arch: dict[str, set[str]] = {}
     for arch in given.get("archs") or default_archs:
-        wheel = _nearest_wheel(release, Target(target_pythons(given)[0], arch))
-        by_arch[arch] = _published_contents(indexes, wheel, scratch) if wheel else set()
+        target = Target(target_pythons(given)[0], arch)
+        wheel = wheels.reference_for(target, libc_minor_of(given.get("image", ""))) or _nearest_wheel(wheels, target)
+        by_arch[arch] = contents_of(wheel) if wheel else set()
     published = as_option(by_arch)
     if not published:
         say(f"{release.name} {release.version} has no published Linux wheel to compare the rebuild with.")
@@ -115,7 +120,8 @@ def rebuild_options(
     return {"name": release.name, "version": release.version, **given, **(held if published else {})}
 
 
-def _nearest_wheel(release: Release, target: Target) -> File | None:
+def _nearest_wheel(wheels: PublishedWheels, target: Target) -> Path | None:
+    """One that does not install on the target still tells which files there should be."""
     python, wanted = target.python, minor_of(target.python)
 
     def distance(wheel: File) -> tuple[bool, int, bool]:
@@ -126,14 +132,5 @@ def _nearest_wheel(release: Release, target: Target) -> File | None:
         # One with a build tag may be an earlier rebuild, from a farm among the user's indexes.
         return bool(build_tag), gap, other_threading
 
-    return min((wheel for wheel in release.wheels if target.has_platform_of(wheel.name)), key=distance, default=None)
-
-
-def _published_contents(indexes: Indexes, wheel: File, scratch: Path) -> set[str]:
-    path = indexes.download(wheel, scratch / "published")
-    try:
-        return contents_of(path)
-    except zipfile.BadZipFile:
-        raise InputError(f"The published {wheel.name} is damaged. Build from the source archive instead.") from None
-    finally:
-        path.unlink()
+    nearest_first = sorted((each for each in wheels.release.wheels if target.has_platform_of(each.name)), key=distance)
+    return next(filter(None, map(wheels.download, nearest_first)), None)

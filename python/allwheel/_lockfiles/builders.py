@@ -101,7 +101,9 @@ class LocalBuilder:
         source = str(rebuild.sdist)
         try:
             with self.progress() as listener:
-                reports = build_locally(source, rebuild.options, self.runner, self.output, listener, reuse=True)
+                reports = build_locally(
+                    source, rebuild.options, self.runner, self.output, listener, published=rebuild.published, reuse=True
+                )
         except BuildError as error:
             ending = f"The log ends:\n{error.log_tail}\n" if error.log_tail else ""
             rebuild.end_with(error, f"{ending}The whole log: run this again with --verbose")

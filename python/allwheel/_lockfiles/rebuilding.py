@@ -14,6 +14,7 @@ from allwheel._driver.protocol import NO_EXTENSION
 from allwheel._errors import BuildError, InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
+from allwheel._fetch.published import PublishedWheels
 from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
 from allwheel._lockfiles.entries import Entry, LocalWheel, LockFile, Replacement
 from allwheel._lockfiles.package_options import PackageOptions
@@ -42,6 +43,7 @@ class Rebuild:
     reason: str = ""
     release: Release | None = None
     sdist: Path | None = None
+    published: PublishedWheels | None = None
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     build_id: str | None = None
@@ -156,7 +158,8 @@ class Preparer:
         rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
         if not _has_compiled_wheel(release) and not _may_compile(rebuild.sdist, scratch / "unpacked"):
             return rebuild.skip(_PURE)
-        rebuild.options = rebuild_options(self.indexes, release, given, scratch, archs, rebuild.notes.append)
+        rebuild.published = PublishedWheels(release, self.lock.index_settings, scratch / "published", entry.hashes)
+        rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
         return None
 
     def _constrained(self, entry: Entry, targets: list[Target]) -> Requirement:

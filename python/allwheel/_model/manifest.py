@@ -18,9 +18,17 @@ class Manifest(BaseModel):
     binaries: list[Binary]
 
 
+def _manifests_in(wheel: zipfile.ZipFile) -> list[str]:
+    return [name for name in wheel.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)]
+
+
+def has_manifest(wheel: zipfile.ZipFile) -> bool:
+    return bool(_manifests_in(wheel))
+
+
 def read_manifest(wheel: zipfile.ZipFile) -> Manifest | None:
     """None for a wheel that is not ours."""
-    names = [name for name in wheel.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)]
+    names = _manifests_in(wheel)
     return Manifest.model_validate_json(wheel.read(names[0])) if names else None
 
 

@@ -3,11 +3,12 @@
 import platform
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from packaging.specifiers import SpecifierSet
+from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 
 DEFAULT_IMAGE = "manylinux_2_28"
@@ -16,10 +17,24 @@ _ENGINE_ARCHS = {"x86_64": "amd64", "aarch64": "arm64"}
 _OLDEST_GLIBC = 17
 # Installers prefer the newest tag, so without this one an ordinary manylinux_2_28 wheel would win over ours.
 _USUAL_GLIBC = 28
+_OLD_POLICIES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 def this_python() -> str:
     return f"3.{sys.version_info.minor}{'t' if 't' in getattr(sys, 'abiflags', '') else ''}"
+
+
+def this_libc_minor() -> int:
+    """0 where the C library is not glibc."""
+    name, version = platform.libc_ver()
+    return int(version.split(".")[1]) if name == "glibc" else 0
+
+
+def libc_minor_of(image: str) -> int:
+    """By its name. One that does not tell is taken to be like the default image."""
+    if match := re.search(r"manylinux_2_(\d{1,2})", image):
+        return int(match[1])
+    return next((minor for minor, policy in _OLD_POLICIES.items() if policy in image), _USUAL_GLIBC)
 
 
 def minor_of(python: str) -> int:
@@ -86,6 +101,23 @@ class Target:
     def has_platform_of(self, wheel_name: str) -> bool:
         platforms = wheel_name.removesuffix(".whl").rpartition("-")[2].split(".")
         return any(re.fullmatch(rf"({self._policy}\w+|{self.system})_{self.arch}", each) for each in platforms)
+
+    def installable(self, wheel_names: Iterable[str], libc_minor: int) -> list[str]:
+        """The manylinux wheels that install with this version of the C library, in pip's order of preference."""
+        platforms = []
+        for minor in range(libc_minor, 4, -1):
+            platforms.append(self.platform_tag.format(minor))
+            if minor in _OLD_POLICIES:
+                platforms.append(f"{_OLD_POLICIES[minor]}_{self.arch}")
+        version, interpreter = (3, minor_of(self.python)), self._abi.removesuffix("t")
+        tags = [*cpython_tags(version, [self._abi], platforms), *compatible_tags(version, interpreter, platforms)]
+        ranks = {tag: -place for place, tag in enumerate(tags) if tag.platform in platforms}
+        preference = {}
+        for name in wheel_names:
+            _, _, build_tag, own_tags = parse_wheel_filename(name)
+            if fitting := own_tags & ranks.keys():
+                preference[name] = max(ranks[tag] for tag in fitting), build_tag
+        return sorted(preference, key=preference.__getitem__, reverse=True)
 
     def marker_environments(self) -> Iterator[dict[str, str]]:
         system = {"sys_platform": self.system, "platform_system": self.system.title(), "os_name": "posix"}

@@ -11,9 +11,10 @@ from allwheel._cpu.levels import this_cpu
 from allwheel._driver.protocol import Event
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
+from allwheel._fetch.published import PublishedWheels
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings, load_settings
-from allwheel._model.target import Target, this_python, wheel_covers
+from allwheel._model.target import Target, libc_minor_of, this_libc_minor, this_python, wheel_covers
 from allwheel._pipeline.earlier_builds import build_tag_of, reports_in
 from allwheel._pipeline.job import Job, place_file, run_job
 from allwheel._runners import choose_runner
@@ -32,6 +33,7 @@ def build_locally(
     output: Path,
     listener: Listener,
     *,
+    published: PublishedWheels | None = None,
     reuse: bool = False,
 ) -> list[Report]:
     """As on the farm, `output` gets the wheels only if every job passed.
@@ -44,6 +46,8 @@ def build_locally(
         jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
         require_writable(output)
         runner = choose_runner(runner_choice, settings)
+        if published:
+            jobs = [_with_reference(job, published, runner.name, settings) for job in jobs]
         if reuse:
             tag = build_tag_of(jobs, runner.name, settings)
             jobs = [replace(job, build_tag=tag) for job in jobs]
@@ -83,6 +87,12 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
     targets, ignored = tuple(job.target for job in jobs), ignored_variables()
     first, *later = (replace(job, build_targets=targets, ignored=ignored) for job in jobs)
     return [replace(first, later_jobs={job.target: job.configuration for job in later}), *later]
+
+
+def _with_reference(job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings) -> Job:
+    image = settings.image_for(job.configuration, job.target.arch)
+    libc_minor = this_libc_minor() if runner == "host" else libc_minor_of(image)
+    return replace(job, reference=published.reference_for(job.target, libc_minor))
 
 
 def require_writable(output: Path) -> None:
