@@ -65,6 +65,7 @@ class Options:
     benchmark_command: str = _option(
         "command", "Shell command to time on each level. A level that is clearly no faster is left out."
     )
+    workload: str = _option("text", "Folder of your own files, in a copy of which benchmark-command runs.")
     drop_flags: tuple[str, ...] = _option(
         "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
     )

@@ -30,8 +30,7 @@ def build_tag_of(jobs: Sequence[Job], runner: str, settings: BuilderSettings) ->
         image = settings.image_for(configuration, job.target.arch) if runner == "container" else ""
         levels = [[level.name, level in job.levels.untested] for level in job.levels.shipped]
         inputs.append([job.target.identifier, image, levels, configuration.to_json()])
-        if job.reference:
-            inputs.append(file_facts(job.reference).sha256)
+        inputs += [file_facts(file).sha256 for file in (job.reference, job.workload) if file]
     # A build tag starts with a number, and any tag outranks a published wheel that has none.
     return "1x" + hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:12]
 

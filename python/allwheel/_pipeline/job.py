@@ -47,6 +47,8 @@ class Job:
     """A wheel from an older Python's job that covers this one too. It is only tested."""
     reference: Path | None = None
     """The published wheel that ours replaces, if the source came from an index that has one for this target."""
+    workload: Path | None = None
+    """An archive for `unpack_workload`, of the files that benchmark-command runs in. It may be private data."""
     project_name: str | None = None
     """Selects the project's caches. Without it, none is used."""
     build_targets: tuple[Target, ...] = ()

@@ -14,8 +14,9 @@ from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings, load_settings
-from allwheel._model.target import Target, libc_minor_of, this_libc_minor, this_python, wheel_covers
+from allwheel._model.target import Target, this_python, wheel_covers
 from allwheel._pipeline.earlier_builds import build_tag_of, reports_in
+from allwheel._pipeline.inputs import libc_minor_for, with_workload
 from allwheel._pipeline.job import Job, place_file, run_job
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
@@ -24,6 +25,7 @@ from allwheel._source.cibuildwheel_config import ignored_variables
 from allwheel._source.packing import as_archive
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
+from allwheel._source.workloads import take_workload
 
 
 def build_locally(
@@ -41,9 +43,15 @@ def build_locally(
     With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
     """
     settings = with_configured_indexes(load_settings())
+
+    def note(text: str) -> None:
+        listener(Event("note", "prepare", text=text))
+
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
+        workload, given = take_workload(given, scratch, settings.source_limits, note)
         jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
+        jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
         require_writable(output)
         runner = choose_runner(runner_choice, settings)
         if published:
@@ -52,7 +60,7 @@ def build_locally(
             tag = build_tag_of(jobs, runner.name, settings)
             jobs = [replace(job, build_tag=tag) for job in jobs]
             if earlier := reports_in(output, jobs):
-                listener(Event("note", "prepare", text=f"The same build is in {output}. --rebuild makes it again."))
+                note(f"The same build is in {output}. --rebuild makes it again.")
                 return earlier
         finished = scratch / "finished"
         reports: list[Report] = []
@@ -61,7 +69,7 @@ def build_locally(
             built = (report.wheel.filename for report in reports if report.arch == arch)
             wheel = next((finished / name for name in built if wheel_covers(name, python)), None)
             action = f"Testing {wheel.name} on" if wheel else "Building for"
-            listener(Event("note", "prepare", text=f"{action} Python {python}, {arch}, in {runner.description}."))
+            note(f"{action} Python {python}, {arch}, in {runner.description}.")
             workdir = scratch / str(number)
             result = run_job(
                 replace(job, wheel=wheel), runner, settings, workdir, finished, listener, threading.Event()
@@ -90,9 +98,7 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
 
 
 def _with_reference(job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings) -> Job:
-    image = settings.image_for(job.configuration, job.target.arch)
-    libc_minor = this_libc_minor() if runner == "host" else libc_minor_of(image)
-    return replace(job, reference=published.reference_for(job.target, libc_minor))
+    return replace(job, reference=published.reference_for(job.target, libc_minor_for(job, runner, settings)))
 
 
 def require_writable(output: Path) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from allwheel._errors import InputError, TooLargeError
@@ -23,11 +23,18 @@ def is_project(folder: Path) -> bool:
 
 def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = "") -> Path:
     """Unpacks into `destination` and returns the source's root, below any enclosing folders."""
+    return unpack_below(archive, destination, limits, lambda folder: _find_root(folder, package_dir), "source")
+
+
+def unpack_below(
+    archive: Path, destination: Path, limits: SourceLimits, find_root: Callable[[Path], Path], subject: str
+) -> Path:
+    """`subject` is what a refusal calls the archive's contents."""
     destination.mkdir(parents=True, exist_ok=True)
     destination = destination.resolve()
     try:
         with reporting_damage():
-            links = _write_entries(read_entries(archive), destination, limits)
+            links = _write_entries(read_entries(archive), destination, limits, subject)
         # Links come last, so that nothing is ever written through one.
         for path, target in links.items():
             _refuse_link_below_link(path, links, destination)
@@ -37,15 +44,19 @@ def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIM
         name = Path(error.filename2 or error.filename).name
         raise InputError(f"The archive's entries contradict each other at {name!r}. Pack it again.") from None
 
-    root = _find_root(destination, package_dir)
-    for path, target in links.items():
-        if Path(target).is_absolute() or not _stays_inside(path, root):
-            name = str(path.relative_to(destination))
-            raise InputError(f"The link {name!r} points outside the source, to {target!r}. Replace it with a copy.")
+    root = find_root(destination)
+    for path in links:
+        check_link(path, root, destination, subject)
     return root
 
 
-def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLimits) -> dict[Path, str]:
+def check_link(link: Path, root: Path, named_from: Path, subject: str) -> None:
+    if link.readlink().is_absolute() or not _stays_inside(link, root):
+        name, target = str(link.relative_to(named_from)), str(link.readlink())
+        raise InputError(f"The link {name!r} points outside the {subject}, to {target!r}. Replace it with a copy.")
+
+
+def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLimits, subject: str) -> dict[Path, str]:
     """Writes files and folders, and returns the symbolic links still to be made."""
     links: dict[Path, str] = {}
     sizes: dict[str, int] = {}
@@ -57,7 +68,7 @@ def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLi
         total += size
         if entry.kind != "folder":
             sizes[entry.name] = size
-        _check_limits(count, total, sizes, limits)
+        check_limits(count, total, sizes, limits, subject)
         if _LITTER.search(entry.name):
             continue
         if entry.kind == "special":
@@ -73,16 +84,16 @@ def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLi
     return links
 
 
-def _check_limits(count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits) -> None:
+def check_limits(count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits, subject: str) -> None:
     advice = "Leave out what the build does not need, or raise"
     if count > limits.files:
         raise TooLargeError(
-            f"The source has more than {limits.files:,} files. Up to there, most are in {fullest_parts(sizes)}. "
+            f"The {subject} has more than {limits.files:,} files. Up to there, most are in {fullest_parts(sizes)}. "
             f"{advice} ALLWHEEL_MAX_UNPACKED_FILES."
         )
     if total > limits.unpacked_bytes:
         raise TooLargeError(
-            f"The source unpacks to more than {limits.unpacked_bytes:,} bytes. "
+            f"The {subject} unpacks to more than {limits.unpacked_bytes:,} bytes. "
             f"Up to there, its largest parts are {largest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
         )
 

@@ -6,7 +6,7 @@ kind named here.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -59,12 +59,13 @@ class Contents:
     history_fault: str = ""
 
 
-def choose_contents(root: Path, commands: str = "") -> Contents:
-    """`commands` is the text of the given options, which may name files."""
+def choose_contents(root: Path, commands: str = "", despite: Collection[Reason] = ()) -> Contents:
+    """`commands` is the text of the given options, which may name files. The reasons in `despite` leave nothing out."""
     contents = Contents(root)
     found = list(_walk(root, contents))
     judge = _Judge(root, found, commands)
     reasons = {path: reason for path in found if _is_file(path) and (reason := judge.reason(path))}
+    reasons = {path: reason for path, reason in reasons.items() if reason not in despite}
     needed = {parent for path in found if _is_file(path) and path not in reasons for parent in path.parents}
     for path, reason in reasons.items():
         # A folder with nothing else in it goes too, and is named in place of its files.

@@ -13,13 +13,16 @@ _HISTORY = (
 )
 
 
-def notes_on(contents: Contents) -> Iterator[str]:
-    """A few lines, which pass over what nobody would expect in an archive."""
-    notes = []
+def notes_on_left_out(contents: Contents) -> Iterator[str]:
+    """They pass over what nobody would expect in an archive."""
     for reason in Reason:
         paths = [path for path, its_reason in contents.left_out.items() if its_reason is reason]
         if paths and reason is not Reason.TOOL:
-            notes.append(f"Left out ({reason.value}): {first_few(_names(paths, contents))}.")
+            yield f"Left out ({reason.value}): {first_few(_names(paths, contents))}."
+
+
+def notes_on(contents: Contents) -> Iterator[str]:
+    notes = list(notes_on_left_out(contents))
     if contents.ignored:
         notes.append(f"Packed, although ignored by git: {first_few(_names(contents.ignored, contents))}.")
     if contents.has_history:

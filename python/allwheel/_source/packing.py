@@ -52,8 +52,8 @@ def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | No
     `modified` replaces those times.
     """
     folder, given = folder.resolve(), given or {}
-    anonymous = partial(_anonymous, modified=modified)
-    with _reporting_refusals(), tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
+    anonymous = partial(anonymous_member, modified=modified)
+    with reporting_refusals(), tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         contents = choose_contents(folder, "\n".join(f"{value} " for value in given.values()))
         contents.packed = paths = [path for path in contents.packed if path != archive.resolve()]
         package_dir = given.get("package-dir", _setting(folder, "tool", "allwheel", "package-dir"))
@@ -66,11 +66,7 @@ def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | No
             except subprocess.CalledProcessError as error:
                 # The build may not need it. If it does, the check of its version says so.
                 contents.history_fault = error.stderr.decode(errors="replace").strip()[-1000:]
-        with (
-            archive.open("wb") as file,
-            gzip.GzipFile("", "wb", 1, file, mtime=0) as compressed,
-            tarfile.open(fileobj=compressed, mode="w") as tar,
-        ):
+        with writing_archive(archive) as tar:
             for path in paths:
                 if path not in written:
                     tar.add(path, f"source/{path.relative_to(folder)}", recursive=False, filter=anonymous)
@@ -79,12 +75,22 @@ def pack(folder: Path, archive: Path, given: Given = None, *, modified: int | No
                 member.size = len(data)
                 tar.addfile(anonymous(member), io.BytesIO(data))
             for path in sorted(Path(scratch).iterdir()) if contents.has_history else ():
-                tar.add(path, f"source/{path.name}", filter=partial(_anonymous, modified=0))
+                tar.add(path, f"source/{path.name}", filter=partial(anonymous_member, modified=0))
     return contents
 
 
 @contextmanager
-def _reporting_refusals() -> Iterator[None]:
+def writing_archive(archive: Path) -> Iterator[tarfile.TarFile]:
+    with (
+        archive.open("wb") as file,
+        gzip.GzipFile("", "wb", 1, file, mtime=0) as compressed,
+        tarfile.open(fileobj=compressed, mode="w") as tar,
+    ):
+        yield tar
+
+
+@contextmanager
+def reporting_refusals() -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
@@ -128,7 +134,7 @@ def _write_histories(contents: Contents, project: Path, scratch: Path) -> bool:
     return True
 
 
-def _anonymous(member: tarfile.TarInfo, modified: int | None) -> tarfile.TarInfo:
+def anonymous_member(member: tarfile.TarInfo, modified: int | None) -> tarfile.TarInfo:
     member.uid = member.gid = 0
     member.uname = member.gname = ""
     member.mode = 0o755 if member.mode & 0o111 else 0o644

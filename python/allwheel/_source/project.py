@@ -57,6 +57,8 @@ class Project:
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
+        if options.workload and not options.benchmark_command:
+            raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
         return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given)
 
     def cibuildwheel_image(self, target: Target) -> str:

@@ -1,0 +1,97 @@
+"""The files that benchmark-command runs in: the user's own folder, or one within the source.
+
+Only a caller on the user's machine reads the option as a path there, and replaces it with a bare name. Past that point,
+and in a source's own configuration, it can name nothing but a folder of the source.
+"""
+
+import os
+import re
+import tarfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from allwheel._errors import InputError
+from allwheel._model.settings import SourceLimits
+from allwheel._source.archives import check_limits, check_link, unpack_below
+from allwheel._source.contents import Contents, Reason, choose_contents
+from allwheel._source.listing import notes_on_left_out
+from allwheel._source.packing import anonymous_member, reporting_refusals, writing_archive
+
+# What git ignores is often the very data that a benchmark reads.
+_STILL_PACKED = (Reason.UNUSED, Reason.BINARY, Reason.EXTENSION)
+# A lock's copy is written beside the lock, and must not make the next run's workload another one.
+_COPY_OF_A_LOCK = re.compile(r".*[.-]allwheel\.(txt|in|toml)")
+
+
+def take_workload(
+    given: Mapping[str, Any], scratch: Path, limits: SourceLimits, say: Callable[[str], object]
+) -> tuple[Path | None, dict[str, Any]]:
+    """The archive of the folder that the user gave, if any, and the options with only its name left in them."""
+    if not given.get("workload"):
+        return None, dict(given)
+    path = Path(given["workload"]).resolve()
+    if path.is_dir():
+        archive = scratch / "workload" / f"{path.name or 'workload'}.tar.gz"
+        for note in notes_on_left_out(pack_workload(path, archive, limits)):
+            say(f"In the workload: {note}")
+    elif path.is_file():
+        archive = path
+    else:
+        raise InputError(f"Option 'workload': there is no folder {given['workload']!r}. Correct the path.")
+    return archive, {**given, "workload": workload_name(archive.name)}
+
+
+def workload_name(archive_name: str) -> str:
+    return re.sub(r"[^\w.-]|^\.", "_", archive_name.removesuffix(".tar.gz"), flags=re.ASCII) or "workload"
+
+
+def folder_in_source(root: Path, name: str) -> Path:
+    path = Path(os.path.realpath(root / name))
+    is_plain = not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+    # Unlike pathlib's, this test takes a name that is too long for no folder.
+    if not (is_plain and path.is_relative_to(root.resolve()) and os.path.isdir(path)):  # noqa: PTH112
+        raise InputError(
+            f"Option 'workload' is {name!r}, which is not a folder within the source. Give a path relative to its "
+            "root, without '..'. Files from outside it go with --workload, or as the upload's file 'workload'."
+        )
+    return path
+
+
+def pack_workload(folder: Path, archive: Path, limits: SourceLimits) -> Contents:
+    """Its bytes do not depend on the files' times, so a fresh checkout finds the earlier build."""
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with reporting_refusals():
+        contents = choose_contents(folder, despite=_STILL_PACKED)
+        paths = [path for path in contents.packed if not _COPY_OF_A_LOCK.fullmatch(path.name)]
+        sizes = {str(path.relative_to(folder)): path.lstat().st_size for path in paths if path.is_file()}
+        if not sizes:
+            raise InputError(
+                f"The workload {folder.name!r} has no file to pack. Name the folder that has the benchmark."
+            )
+        check_limits(len(paths), sum(sizes.values()), sizes, limits, "workload")
+        for link in filter(Path.is_symlink, paths):
+            check_link(link, folder, folder, "workload")
+        with writing_archive(archive) as tar:
+            _add(tar, folder, paths)
+    return contents
+
+
+def _add(tar: tarfile.TarFile, folder: Path, paths: list[Path]) -> None:
+    timeless = partial(anonymous_member, modified=0)
+    for path in paths:
+        tar.add(path, f"workload/{path.relative_to(folder)}", recursive=False, filter=timeless)
+
+
+def unpack_workload(archive: Path, destination: Path, limits: SourceLimits) -> Path:
+    """Returns its root: the archive's one top folder, or else `destination`."""
+
+    def find_root(folder: Path) -> Path:
+        children = list(folder.iterdir())
+        return children[0] if len(children) == 1 and children[0].is_dir() and not children[0].is_symlink() else folder
+
+    try:
+        return unpack_below(archive, destination, limits, find_root, "workload")
+    except InputError as error:
+        raise type(error)(f"The workload cannot be used. {error}") from None
