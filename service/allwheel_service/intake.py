@@ -106,7 +106,7 @@ def _read_upload(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any
     settings = farm.settings
     with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
         root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
-        project = read_project(root, given)
+        project = read_project(root, given, settings.recipes)
         caller.check_project(project.name)
         common = project.common_options
         with farm.database.reading() as session:

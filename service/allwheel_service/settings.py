@@ -5,13 +5,23 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    DirectoryPath,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from allwheel._client.worker_protocol import EMBEDDED_BROKER
 from allwheel._errors import InputError
 from allwheel._model.options import check_given
 from allwheel._model.settings import SourceLimits
+from allwheel._source.recipes import check_recipes
 
 
 def _split(value: object) -> object:
@@ -39,6 +49,7 @@ class ServiceSettings(BaseSettings):
     pythons: _Words = (f"3.{sys.version_info.minor}",)
     image: str = ""
     allowed_images: _Words = ()
+    recipes: DirectoryPath | None = None
 
     max_upload_bytes: ByteSize = ByteSize(500 * 2**20)
     max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
@@ -73,4 +84,6 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
         variable = f"ALLWHEEL_{str(problem['loc'][0]).upper()}"
         raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
+    if settings.recipes:
+        check_recipes(settings.recipes)
     return settings

@@ -1,5 +1,6 @@
 """`allwheel submit`: sends a project to a farm."""
 
+import os
 from typing import Any
 
 import click
@@ -33,7 +34,10 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
     from allwheel._source.cibuildwheel_config import ignored_variables
 
     # The farm never sees these, so its report cannot name them.
-    for line in describe_ignored((), ignored_variables()):
+    ignored = ignored_variables()
+    if os.environ.get("ALLWHEEL_RECIPES"):
+        ignored["this machine's ALLWHEEL_RECIPES"] = "a farm uses the recipes that its service was given"
+    for line in describe_ignored((), ignored):
         click.echo(plain(line), err=True)
     if isinstance(source, FileRequest):
         del waiting["wait"]

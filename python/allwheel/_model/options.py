@@ -90,12 +90,24 @@ class Options:
     debug_symbols: bool = _option("switch", "Also give an archive of debug symbols, for gdb.")
     emulated_tests: bool = _option("switch", "Run the tests on emulated old CPUs too, not only the import.", on=True)
     ship_untested: bool = _option("switch", "Ship levels that no machine here can run, marked as not run.")
+    recipe: bool = _option("switch", "Use the recipe for this project, if there is one.", on=True)
     rebuild: bool = _option("switch", "Build again even if the same build exists.")
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Reads what `check_given` made."""
         return cls(**_as_fields(stored))
+
+
+@dataclass(frozen=True)
+class AppliedRecipe:
+    file: str
+    origin: Literal["allwheel", "operator"]
+    reason: str
+    sha256: str
+    """Of the options that it sets for this version."""
+    replaced: list[str]
+    """Those of its options that the user or the project set otherwise."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +118,7 @@ class Configuration:
     cibuildwheel_image: str = ""
     ignored_cibuildwheel_keys: tuple[str, ...] = ()
     before_all_was_given: bool = False
+    applied_recipe: AppliedRecipe | None = None
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)
@@ -115,7 +128,10 @@ class Configuration:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         options = Options.from_json({key: value for key, value in stored.items() if key in SPECS})
-        return cls(options, **_as_fields({key: value for key, value in stored.items() if key not in SPECS}))
+        found = _as_fields({key: value for key, value in stored.items() if key not in SPECS})
+        if found.get("applied_recipe"):
+            found["applied_recipe"] = AppliedRecipe(**found["applied_recipe"])
+        return cls(options, **found)
 
 
 def _as_fields(stored: Mapping[str, Any]) -> dict[str, Any]:

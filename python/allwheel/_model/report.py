@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from allwheel._driver.protocol import BinaryKind, FlagChange, Gain, Run
+from allwheel._model.options import AppliedRecipe
 
 
 class _Part(BaseModel):
@@ -60,6 +61,7 @@ class Report(_Part):
     compilers: list[str] = []
     build_requirements: list[str] = []
     options: dict[str, Any] = {}
+    recipe: AppliedRecipe | None = None
     ignored_cibuildwheel_keys: list[str] = []
     ignored_settings: dict[str, str] = {}
     """What else the user set that was not followed, each with its reason."""
@@ -93,6 +95,7 @@ def remarks(report: Report) -> Iterator[str]:
         yield "No tests ran: there is no test-command, so the modules were only imported."
     if not report.results_compared and len(report.levels) > 1:
         yield "Results were not compared between levels: there is no compare-command."
+    yield from describe_recipe(report.recipe)
     if report.levels_left_out:
         yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
     if report.levels_pruned:
@@ -106,6 +109,14 @@ def remarks(report: Report) -> Iterator[str]:
     if report.targets_not_built:
         yield f"Not built, though the cibuildwheel configuration has them: {_by_platform(report.targets_not_built)}."
     yield from (f"Warning: {warning}" for warning in report.warnings)
+
+
+def describe_recipe(recipe: AppliedRecipe | None) -> Iterator[str]:
+    if recipe:
+        owner = "Allwheel's" if recipe.origin == "allwheel" else "the operator's"
+        yield f"Using {owner} recipe {recipe.file}, which --no-recipe turns off: {recipe.reason}"
+        if recipe.replaced:
+            yield f"Given options replace the recipe's {', '.join(recipe.replaced)}."
 
 
 def describe_ignored(cibuildwheel_keys: Iterable[str], settings: Mapping[str, str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import AliasChoices, ByteSize, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AliasChoices, ByteSize, DirectoryPath, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allwheel._errors import InputError
@@ -40,6 +40,7 @@ class BuilderSettings(BaseSettings):
     no_proxy: str = _from(index_variables.BUILD_NO_PROXY)
     ca_bundle: FilePath | None = _from(index_variables.BUILD_CA_BUNDLE, default=None)
     constraints: FilePath | None = None
+    recipes: DirectoryPath | None = None
 
     memory_limit: ByteSize = ByteSize(8 * 2**30)
     process_limit: PositiveInt = 2048

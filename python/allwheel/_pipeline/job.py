@@ -15,7 +15,7 @@ from allwheel._driver.protocol import Facts
 from allwheel._errors import InputError
 from allwheel._model.manifest import Manifest, read_manifest
 from allwheel._model.options import Configuration
-from allwheel._model.report import Report, describe_ignored
+from allwheel._model.report import Report, describe_ignored, describe_recipe
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._pipeline.ignored import ignored_settings
@@ -95,7 +95,7 @@ def run_job(
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
     state = ready_source(project)
-    for note in state.notes:
+    for note in (*describe_recipe(job.configuration.applied_recipe), *state.notes):
         monitor.emit("note", "prepare", text=note)
     request = Request(job.configuration, target, job.project_name, workdir, monitor)
     source, targets = file_facts(job.source), job.build_targets or (target,)
@@ -146,6 +146,7 @@ def run_job(
         compilers=facts.compilers if facts else [],
         build_requirements=facts.build_requirements if facts else [],
         options=job.configuration.to_json(),
+        recipe=job.configuration.applied_recipe,
         ignored_cibuildwheel_keys=list(job.configuration.ignored_cibuildwheel_keys),
         ignored_settings=ignored,
         targets_not_built=project.targets_not_built(targets),

@@ -82,7 +82,8 @@ def build_locally(
 
 
 def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path) -> list[Job]:
-    project = read_project(unpack(archive, scratch, settings.source_limits, str(given.get("package-dir", ""))), given)
+    root = unpack(archive, scratch, settings.source_limits, str(given.get("package-dir", "")))
+    project = read_project(root, given, settings.recipes)
     common, runnable = project.common_options, runnable_levels(settings)
     jobs = []
     for arch in dict.fromkeys(common.archs or [this_cpu().arch]):

@@ -82,6 +82,8 @@ def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: l
     ]
     choices = [options.package_dir, plan.config_settings, plan.drop_flags, plan.fp_contract, plan.debug_symbols]
     choices += [plan.keep_baseline, plan.exclude_libraries]
+    recipe = request.configuration.applied_recipe
+    choices += [recipe.sha256] if recipe else []
     key = json.dumps([inputs, builder, choices, [(level.name, level.flags) for level in plan.levels]])
     return replace(plan, cache_key=hashlib.sha256(key.encode()).hexdigest())
 

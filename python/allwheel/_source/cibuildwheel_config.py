@@ -109,6 +109,11 @@ def _inherit_rules(inherit: object) -> Mapping[str, Any]:
     return {key.strip(): rule.strip() or "append" for key, _, rule in pairs}
 
 
+def appended(key: str, earlier: Any, later: Any) -> Any:
+    """Both values of an option. Where they set the same variable or setting, the later wins."""
+    return _inherit(key, earlier, later, "append")
+
+
 def _inherit(key: str, earlier: Any, later: Any, rule: object) -> Any:
     if not earlier or rule not in ("append", "prepend"):
         return later

@@ -13,14 +13,15 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from allwheel._errors import InputError, TooLargeError
+from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.target import Target
 from allwheel._source import cibuildwheel_config, cibuildwheel_targets
 from allwheel._source.archives import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
+from allwheel._source.config_files import read_text, read_toml
+from allwheel._source.recipes import Recipe, find_recipe
 
-_LARGEST_CONFIG = 4 * 2**20
 _LEGACY_BUILD_SYSTEM = {
     "requires": ["setuptools>=40.8.0"],
     "build-backend": "setuptools.build_meta:__legacy__",
@@ -44,6 +45,7 @@ class Project:
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
     _before_all_was_given: bool
+    _recipe: Recipe | None
 
     @property
     def common_options(self) -> Options:
@@ -51,15 +53,17 @@ class Project:
         return self.configuration(Target(python="", arch="")).options
 
     def configuration(self, target: Target) -> Configuration:
-        """The given options beat `[tool.allwheel]`, which beats the cibuildwheel configuration."""
+        """The given options beat `[tool.allwheel]`, then come the recipe and the cibuildwheel configuration."""
         inherited = cibuildwheel_config.read_config(self._cibuildwheel, target)
-        options = Options.from_json({**inherited.options, **self._own_options})
+        below, own, recipe = inherited.options, self._own_options, self._recipe
+        options = Options.from_json(recipe.between(below, own) if recipe else {**below, **own})
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
         if options.workload and not options.benchmark_command:
             raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
-        return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given)
+        applied = recipe.as_applied(own) if recipe else None
+        return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given, applied)
 
     def cibuildwheel_image(self, target: Target) -> str:
         return cibuildwheel_config.read_config(self._cibuildwheel, target).image
@@ -90,7 +94,8 @@ class Project:
             raise InputError(f"Option 'test-groups': {cause}. Check [dependency-groups] in pyproject.toml.") from None
 
 
-def read_project(root: Path, given: Mapping[str, object]) -> Project:
+def read_project(root: Path, given: Mapping[str, object], recipes: Path | None = None) -> Project:
+    """`recipes` is the operator's folder of them."""
     options = check_given(given)
     at_root = _root_pyproject(root, options.get("package-dir"))
     root_table = _subtable(at_root, "tool", "allwheel")
@@ -113,7 +118,7 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         raise InputError(_no_project_message(root, package_dir))
 
     pyproject = (
-        tomllib.loads(missing_files["pyproject.toml"]) if missing_files else _read_toml(package / "pyproject.toml")
+        tomllib.loads(missing_files["pyproject.toml"]) if missing_files else read_toml(package / "pyproject.toml")
     )
     own_options = {
         **from_root,
@@ -124,11 +129,15 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
     facts = _static_metadata(package, pyproject)
     tools = _subtable(at_root, "tool") if package != root else {}
     unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
+    name, version = (_agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version"))
+    recipe = None
+    if name and own_options.get("recipe", True):
+        recipe = find_recipe(name, version, recipes, from_index=_is_from_index(root, options))
     return Project(
         root=root,
         package_dir=package_dir,
-        name=_agreed("name", facts.get("name"), own_options.get("name")),
-        version=_agreed("version", facts.get("version"), own_options.get("version")),
+        name=name,
+        version=version,
         requires_python=_valid_specifier(facts.get("requires_python")),
         missing_files=missing_files,
         unread_tables=tuple(f"the root's [tool.{name}]" for name in unread),
@@ -136,12 +145,18 @@ def read_project(root: Path, given: Mapping[str, object]) -> Project:
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,
         _before_all_was_given="before-all" in options,
+        _recipe=recipe,
     )
+
+
+def _is_from_index(root: Path, given: Mapping[str, Any]) -> bool:
+    """Whoever fetches a release holds its source distribution to the name and version. So a farm can tell too."""
+    return bool(given.get("name") and given.get("version")) and (root / "PKG-INFO").is_file()
 
 
 def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]:
     try:
-        pyproject = _read_toml(root / "pyproject.toml")
+        pyproject = read_toml(root / "pyproject.toml")
         _subtable(pyproject, "tool", "allwheel")
     except InputError:
         # It may be another package's, or a template, and the user has said where to look instead.
@@ -167,24 +182,6 @@ def _no_project_message(root: Path, package_dir: str) -> str:
     return f"There is no Python project in {place}: it has no pyproject.toml or setup.py. {advice}"
 
 
-def _read_text(path: Path) -> str:
-    if not path.is_file():
-        return ""
-    if path.stat().st_size > _LARGEST_CONFIG:
-        raise TooLargeError(f"{path.name} is larger than {_LARGEST_CONFIG // 2**20} MB. Move its bulk to another file.")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    text = _read_text(path)
-    if "\0" in text:
-        raise InputError(f"{path.name} is in UTF-16, as PowerShell's '>' writes, or is not text. Save it as UTF-8.")
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and try again.") from None
-
-
 def _subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
     for key in keys:
         table = table.get(key, {})
@@ -196,7 +193,7 @@ def _subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
 def _cibuildwheel_table(package: Path, pyproject: Mapping[str, Any]) -> object:
     for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
         if (package / name).is_file():
-            config = _read_toml(package / name)
+            config = read_toml(package / name)
             return _subtable(config, "tool", "cibuildwheel") or config
     return _subtable(pyproject, "tool", "cibuildwheel")
 
@@ -204,11 +201,11 @@ def _cibuildwheel_table(package: Path, pyproject: Mapping[str, Any]) -> object:
 def _static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, str]:
     setup_cfg = configparser.RawConfigParser(strict=False)
     try:
-        setup_cfg.read_string(_read_text(package / "setup.cfg"))
+        setup_cfg.read_string(read_text(package / "setup.cfg"))
     except configparser.Error as error:
         raise InputError(f"setup.cfg cannot be read: {error}. Correct it and try again.") from None
     declared = _subtable(pyproject, "project")
-    packed, _ = parse_email(_read_text(package / "PKG-INFO"))
+    packed, _ = parse_email(read_text(package / "PKG-INFO"))
     choices = {
         "name": (declared.get("name"), packed.get("name"), setup_cfg.get("metadata", "name", fallback=None)),
         "version": (declared.get("version"), packed.get("version")),
