@@ -11,6 +11,8 @@ from allwheel._errors import InputError
 # The words that csrc/forwarder/cpu.h reads, in its order.
 LEAF1_ECX, LEAF7_EBX, LEAF7_ECX, EXTENDED1_ECX, XCR0 = range(5)
 HWCAP, HWCAP2 = range(2)
+# Many CPUs have these, though they are generations older than the level that includes them.
+_OLDER_THAN_THEIR_LEVEL = {"PCLMULQDQ", "AES", "SHA", "GFNI", "VAES", "VPCLMULQDQ", "CRC32"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ class Level:
     def rust_flags(self) -> tuple[str, ...]:
         features = ",".join(f"+{feature.rust}" for feature in self.features if feature.rust)
         return (f"-Ctarget-cpu={self.rust_cpu}", *([f"-Ctarget-feature={features}"] if features else []))
+
+    @property
+    def signs(self) -> tuple[Feature, ...]:
+        """The features that it adds to the level below, and whose use shows that code is meant for it."""
+        siblings = levels_of(self.arch)
+        below = {feature for level in siblings[: siblings.index(self)] for feature in level.features}
+        return tuple(each for each in self.features if each not in below and each.name not in _OLDER_THAN_THEIR_LEVEL)
 
     @property
     def macros(self) -> frozenset[str]:

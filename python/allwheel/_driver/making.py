@@ -10,13 +10,13 @@ import zipfile
 from pathlib import Path
 
 from .assemble.assembly import Assembly, assemble
-from .assemble.guards import guarded_levels, refuse_flags_on_everything
+from .assemble.floor import build_from_floor
+from .assemble.guards import guarded_levels
 from .assemble.inventory import Compiled, take_inventory
 from .build import caching
 from .build.builder import Builder, LevelWheel
 from .build.records import cancelled_levels
 from .build.timing import Timing, time_levels
-from .build.training import build_with_profiles
 from .commands import output_of
 from .elf import read_elf
 from .environments import base_variables
@@ -39,8 +39,11 @@ def make_handover(plan: BuildPlan) -> None:
         step.say(
             "note", "Nothing has changed since the last build, so its binaries are used. --rebuild overrides this."
         )
+        with zipfile.ZipFile(plan.workspace.handover) as handover:
+            floor = json.loads(handover.read(Facts.FILE))["floor"]
         for level in plan.levels:
-            Step("compile", level.name).say("passed", "from the last build")
+            is_below = floor and level.name in floor["levels_below"]
+            Step("compile", level.name).say("skipped" if is_below else "passed", "from the last build")
     else:
         _compile_and_assemble(builder)
         cache.keep()
@@ -50,10 +53,9 @@ def make_handover(plan: BuildPlan) -> None:
 
 def _compile_and_assemble(builder: Builder) -> None:
     plan = builder.plan
-    wheels = build_with_profiles(builder) if plan.pgo else builder.build_levels(plan.levels)
     step = Step("assemble")
-    inventory = take_inventory(step, plan, wheels)
-    refuse_flags_on_everything(inventory.binaries, wheels)
+    built = build_from_floor(builder, step)
+    wheels, inventory = built.wheels, built.inventory
 
     timing = Timing()
     if plan.benchmark_command and plan.emulated_machine:
@@ -85,6 +87,7 @@ def _compile_and_assemble(builder: Builder) -> None:
         build_requirements=builder.venv.installed(),
         gains=gains,
         warnings=inventory.warnings + assembly.warnings + cancelled,
+        floor=built.floor,
     )
     _write_handover(plan, assembly.tree, facts, build_ids)
 

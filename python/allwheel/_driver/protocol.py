@@ -147,6 +147,28 @@ class VerifyPlan:
 
 
 @dataclass(frozen=True)
+class FloorRule:
+    """Lets a wheel start above the baseline, if the project's own flags ask for that."""
+
+    highest: str
+    """The highest level to start at."""
+    is_published: bool
+    """The published wheel needs that level. Otherwise our own ordinary wheel is the reference."""
+    signs: dict[str, list[str]]
+    """By level, lowest first: the C macros and Rust features which show that flags ask for it."""
+
+
+@dataclass(frozen=True)
+class Floor:
+    """Why a wheel starts above the baseline. Reports and manifests store this."""
+
+    level: str
+    flags: list[str]
+    levels_below: list[str]
+    published_wheel_needs_it: bool
+
+
+@dataclass(frozen=True)
 class BuildPlan:
     FILE = "build-plan.json"
 
@@ -170,12 +192,14 @@ class BuildPlan:
     baseline_flags: list[str]
     emulated_machine: bool
     read_cache: bool
+    floor_rule: FloorRule | None = None
     cache_key: str = ""
     """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
 
     @classmethod
     def load(cls, toolbox: Path) -> BuildPlan:
         values = json.loads((toolbox / cls.FILE).read_bytes())
+        values["floor_rule"] = values["floor_rule"] and FloorRule(**values["floor_rule"])
         return cls(VerifyPlan.from_json(values.pop("verify")), **values)
 
     @property
@@ -255,6 +279,7 @@ class Facts:
     build_requirements: list[str]
     gains: dict[str, Gain]
     warnings: list[str]
+    floor: Floor | None = None
 
 
 @dataclass(frozen=True)

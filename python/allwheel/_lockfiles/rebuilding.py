@@ -24,7 +24,7 @@ from allwheel._lockfiles.requirements_file import RequirementsFile
 from allwheel._lockfiles.tool_locks import ToolLock
 from allwheel._lockfiles.uv_lock import read_uv_lock
 from allwheel._model.proof import proof_sentences
-from allwheel._model.report import Report, describe_recipe
+from allwheel._model.report import Report, describe_floor, describe_recipe
 from allwheel._model.target import Target, minor_of
 from allwheel._source.archives import unpack
 
@@ -89,6 +89,7 @@ def _notes(report: Report) -> list[str]:
     return [
         *proof_sentences(report),
         *describe_recipe(report.recipe),
+        *describe_floor(report.floor),
         *([] if report.tests_ran else ["No tests ran: there is no test-command."]),
         *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
         *(f"Warning: {warning}" for warning in report.warnings),

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from allwheel._driver.protocol import Binary
+from allwheel._driver.protocol import Binary, Floor
 
 MANIFEST_NAME = "allwheel.json"
 
@@ -15,6 +15,7 @@ class Manifest(BaseModel):
     schema_version: Literal[1] = 1
     levels: list[str]
     levels_not_run: list[str] = []
+    floor: Floor | None = None
     binaries: list[Binary]
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from allwheel._driver.protocol import BinaryKind, FlagChange, Gain, Run
+from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run
 from allwheel._model.options import AppliedRecipe
 
 
@@ -68,6 +68,7 @@ class Report(_Part):
     targets_not_built: list[str] = []
     """What the project's cibuildwheel configuration selects beyond this build: identifiers, and other platforms."""
     levels: list[LevelReport]
+    floor: Floor | None = None
     levels_left_out: list[str] = []
     levels_pruned: dict[str, Gain] = {}
     """Built and timed, but left out as no faster than the level below."""
@@ -96,6 +97,7 @@ def remarks(report: Report) -> Iterator[str]:
     if not report.results_compared and len(report.levels) > 1:
         yield "Results were not compared between levels: there is no compare-command."
     yield from describe_recipe(report.recipe)
+    yield from describe_floor(report.floor)
     if report.levels_left_out:
         yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
     if report.levels_pruned:
@@ -109,6 +111,15 @@ def remarks(report: Report) -> Iterator[str]:
     if report.targets_not_built:
         yield f"Not built, though the cibuildwheel configuration has them: {_by_platform(report.targets_not_built)}."
     yield from (f"Warning: {warning}" for warning in report.warnings)
+
+
+def describe_floor(floor: Floor | None) -> Iterator[str]:
+    if floor:
+        evidence = ", and the published wheel uses that level's instructions" if floor.published_wheel_needs_it else ""
+        yield (
+            f"The wheel starts at {floor.level}: the project compiles all of its code with {' '.join(floor.flags)}"
+            f"{evidence}. On an older CPU, the import raises ImportError."
+        )
 
 
 def describe_recipe(recipe: AppliedRecipe | None) -> Iterator[str]:

@@ -11,13 +11,14 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import Facts
+from allwheel._driver.protocol import Facts, FloorRule
 from allwheel._errors import InputError
 from allwheel._model.manifest import Manifest, read_manifest
 from allwheel._model.options import Configuration
 from allwheel._model.report import Report, describe_ignored, describe_recipe
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
+from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
@@ -113,9 +114,11 @@ def run_job(
         if product:
             monitor.emit("passed", "prepare")
         else:
+            rule = floor_rule(options, levels, job.reference, settings.wheel_limit, monitor.check)
             with state.explaining_failure():
-                handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id]))
-            product = _assemble(job, project, handover, settings, request)
+                handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id], rule))
+            product = _assemble(job, project, handover, settings, request, rule)
+            plan = from_floor(plan, product.manifest.floor)
         wheel, binaries = product.wheel, product.manifest.binaries
         source_warnings = state.check(wheel, options.environment)
         with monitor.running("audit"), zipfile.ZipFile(wheel) as archive:
@@ -151,6 +154,7 @@ def run_job(
         ignored_settings=ignored,
         targets_not_built=project.targets_not_built(targets),
         levels=level_reports(wheel, product.manifest, facts, verification, cpu, is_emulated),
+        floor=product.manifest.floor,
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
         binaries=binary_reports(binaries, findings),
@@ -182,9 +186,11 @@ def _test_only(job: Job, wheel: Path) -> _Product:
     return _Product(wheel, manifest)
 
 
-def _assemble(job: Job, project: Project, path: Path, settings: BuilderSettings, request: Request) -> _Product:
+def _assemble(
+    job: Job, project: Project, path: Path, settings: BuilderSettings, request: Request, rule: FloorRule | None
+) -> _Product:
     with request.monitor.running("assemble"), open_handover(path, settings.wheel_limit) as handover:
-        manifest = _manifest(handover, job.levels)
+        manifest = _manifest(handover, job.levels, rule)
         expected = (project.name, project.version)
         wheel = assemble(
             handover, manifest, request.workdir, target=job.target, build_tag=job.build_tag, expected=expected
@@ -194,16 +200,20 @@ def _assemble(job: Job, project: Project, path: Path, settings: BuilderSettings,
     return product
 
 
-def _manifest(handover: Handover, choice: LevelChoice) -> Manifest:
+def _manifest(handover: Handover, choice: LevelChoice, rule: FloorRule | None) -> Manifest:
     levels = [level.name for level in choice.shipped if level.name in handover.facts.flags]
-    if levels != list(handover.facts.flags) or levels[0] != choice.shipped[0].name:
+    floor = handover.facts.floor
+    if floor and not is_allowed(floor, rule):
+        raise unusable("it starts at a higher level than it may")
+    lowest = floor.level if floor else choice.shipped[0].name
+    if levels != list(handover.facts.flags) or levels[0] != lowest:
         raise unusable("it has other levels than were asked for")
     for binary in handover.facts.binaries:
         is_whole = binary.level in levels and list(binary.variants) in ([], levels)
         if not is_whole or not {binary.path, *binary.variants.values()} <= handover.files.keys():
             raise unusable(f"it lacks a part of {binary.path!r}")
     not_run = [level.name for level in choice.untested]
-    return Manifest(levels=levels, levels_not_run=not_run, binaries=handover.facts.binaries)
+    return Manifest(levels=levels, levels_not_run=not_run, floor=floor, binaries=handover.facts.binaries)
 
 
 def _deliver(job: Job, product: _Product, report: Report, output: Path) -> JobResult:

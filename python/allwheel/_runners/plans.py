@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from allwheel._cpu.levels import Level, levels_of
 from allwheel._csrc import CSRC
-from allwheel._driver.protocol import BuildPlan, LevelPlan, VerifyPlan, Workspace
+from allwheel._driver.protocol import BuildPlan, FloorRule, LevelPlan, VerifyPlan, Workspace
 from allwheel._model.options import Options, split_words
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Request, Session
@@ -48,7 +48,9 @@ def verify_plan(
     )
 
 
-def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: list[str]) -> BuildPlan:
+def build_plan(
+    request: Request, verify: VerifyPlan, project: Project, inputs: list[str], floor_rule: FloorRule | None
+) -> BuildPlan:
     """`inputs` identify the source and the image."""
     options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
     plan = BuildPlan(
@@ -70,6 +72,7 @@ def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: l
         baseline_flags=list(every_level[0].flags),
         emulated_machine=request.target.is_emulated,
         read_cache=not options.rebuild,
+        floor_rule=floor_rule,
     )
     # What these commands fetch or measure can change while the source does not.
     if plan.workspace.before_all or plan.before_build or plan.pgo or plan.benchmark_command:
@@ -82,6 +85,7 @@ def build_plan(request: Request, verify: VerifyPlan, project: Project, inputs: l
     ]
     choices = [options.package_dir, plan.config_settings, plan.drop_flags, plan.fp_contract, plan.debug_symbols]
     choices += [plan.keep_baseline, plan.exclude_libraries]
+    choices += [repr(floor_rule)]
     recipe = request.configuration.applied_recipe
     choices += [recipe.sha256] if recipe else []
     key = json.dumps([inputs, builder, choices, [(level.name, level.flags) for level in plan.levels]])

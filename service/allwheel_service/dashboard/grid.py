@@ -84,6 +84,8 @@ def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
 
 def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
     shipped = next((each for each in report.levels if each.name == level), None)
+    if report.floor and level in report.floor.levels_below:
+        return Cell("absent", "Below its floor", seconds)
     if not shipped:
         return Cell("absent", "No faster" if level in report.levels_pruned else "Left out", seconds)
     proof = proof_of(shipped, report)

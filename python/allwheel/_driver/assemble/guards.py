@@ -12,9 +12,14 @@ def guarded_levels(binary: Compiled, wheels: list[LevelWheel]) -> list[str]:
     return [wheel.level.name for wheel in wheels if _blamed(binary, wheel)]
 
 
-def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel]) -> None:
-    ours = [each for each in binaries if each.is_own]
-    seen = [each for each in ours if wheels[0].records.saw(each.lowest.build_id)]
+def seen_binaries(binaries: list[Compiled], wheel: LevelWheel) -> list[Compiled]:
+    """The project's own, where the shim saw them linked."""
+    return [each for each in binaries if each.is_own and wheel.records.saw(each.by_level[wheel.level.name].build_id)]
+
+
+def flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel]) -> list[dict[str, list[str]]]:
+    """For each level: if all code was compiled above it, the flags to blame, with their files."""
+    seen = seen_binaries(binaries, wheels[0])
     blamed_by_level: list[dict[str, list[str]]] = []
     for wheel in wheels:
         each_binary = [_blamed(binary, wheel) for binary in seen]
@@ -22,6 +27,11 @@ def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel
         for flag, files in (item for each in each_binary if all(each_binary) for item in each.items()):
             blamed[flag] = sorted({*blamed.get(flag, []), *files})
         blamed_by_level.append(blamed)
+    return blamed_by_level
+
+
+def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel], explanation: str) -> None:
+    blamed_by_level = flags_on_everything(binaries, wheels)
     if not blamed_by_level[0]:
         return
 
@@ -31,7 +41,7 @@ def refuse_flags_on_everything(binaries: list[Compiled], wheels: list[LevelWheel
     raise StageError(
         Step("assemble", lowest),
         f"the project compiles all of its code with {' '.join(flags)}, which {lowest} lacks, so on such a CPU it "
-        f'could die with "Illegal instruction". The files: {listed(files)}.\n'
+        f'could die with "Illegal instruction". The files: {listed(files)}.\n{explanation}'
         + _remedies([wheel.level.name for wheel in wheels], [list(each) for each in blamed_by_level]),
     )
 

@@ -25,6 +25,8 @@ class Record:
     above: list[str]
     cancelling: list[str]
     """The project's flags that turned off features of the level."""
+    asks_for: list[str]
+    """The level that the project's own machine flags ask for, then those flags. Empty for the baseline."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     build_id: str = ""
@@ -45,13 +47,18 @@ class Records:
     def saw(self, build_id: str) -> bool:
         return build_id in self._links
 
-    def wholly_above(self, build_id: str) -> dict[str, list[str]]:
-        """If every known part of a binary was compiled above the level: each flag to blame, with its files."""
+    def parts_of(self, build_id: str) -> list[Record]:
+        """The compiles that are known to have made a binary."""
         link = self._links.get(build_id)
         if not link:
-            return {}
+            return []
         parts = [self._made_by[name] for name in link.inputs if name in self._made_by]
-        parts = [part for part in parts if not part.build_id] + ([link] if link.sources or link.above else [])
+        compiles = link.sources or link.above or link.asks_for
+        return [part for part in parts if not part.build_id] + ([link] if compiles else [])
+
+    def wholly_above(self, build_id: str) -> dict[str, list[str]]:
+        """If every known part of a binary was compiled above the level: each flag to blame, with its files."""
+        parts = self.parts_of(build_id)
         blamed: dict[str, list[str]] = {}
         for part in parts if all(part.above for part in parts) else []:
             for flag in part.above:

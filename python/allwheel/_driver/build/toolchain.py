@@ -52,6 +52,7 @@ class Toolchain:
             "build_folders": (f"{plan.workspace.root}/", f"{plan.workspace.project}/"),
             "flags": level.flags,
             "baseline_flags": plan.baseline_flags,
+            "signs": plan.floor_rule.signs if plan.floor_rule else {},
             "rust_flags": level.rust_flags,
             "python_flags": (sysconfig.get_config_var("CFLAGS") or "").split(),
             "drop_flags": plan.drop_flags,

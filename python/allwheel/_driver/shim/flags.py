@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .arguments import Command
-from .machine_flags import cancelling, level_flags_beside, reconcile
+from .machine_flags import cancelling, level_asked_for, level_flags_beside, reconcile
 from .rewrite import Rewrite, digest
 
 TYPE_CHECKING = False
@@ -51,6 +51,8 @@ def machine_arguments(rewrite: Rewrite, command: Command) -> tuple[list[str], li
     if command.sources:
         machine = [*level, *(flag for flag in passed_on if flag.startswith("-m") and flag != "-mllvm")]
         rewrite.cancelling = cancelling(machine, config["flags"], config["baseline_flags"], rewrite.c_features)
+        own = rewrite.meant([flag for flag in command.options.values() if flag.startswith("-m") and flag != "-mllvm"])
+        rewrite.asks_for = level_asked_for(own, config["baseline_flags"], config["signs"], rewrite.c_features)
     return level, arguments
 
 

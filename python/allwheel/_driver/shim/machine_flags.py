@@ -76,6 +76,15 @@ def cancelling(flags: list[str], level_flags: list[str], baseline_flags: list[st
     return [flag for flag in suspects if lost and lost & lost_under([*level_flags_beside([flag], level_flags), flag])]
 
 
+def level_asked_for(
+    flags: list[str], baseline_flags: list[str], signs: dict[str, list[str]], probe: Probe
+) -> list[str]:
+    """The highest level that the project's machine flags ask for, then those flags. Empty for the baseline."""
+    asking = list(dict.fromkeys(flag for flag in flags if not flag.startswith(_HARMLESS)))
+    features = probe([*level_flags_beside(flags, baseline_flags), *flags]) if asking and signs else None
+    return next(([level, *asking] for level in reversed(signs) if features and features & set(signs[level])), [])
+
+
 def level_flags_beside(kept: list[str], level_flags: list[str]) -> list[str]:
     """GCC warns of, and on Arm obeys, an -march that disagrees with the project's own -mcpu."""
     return level_flags[1:] if any(flag.startswith(_CPU_FLAGS) for flag in kept) else level_flags

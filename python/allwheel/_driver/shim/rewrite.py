@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ABOVE_IN_PARENT = "_ALLWHEEL_SHIM_ABOVE"
 """Set while a compiler runs, since rustc calls cc to link."""
+ASKED_IN_PARENT = "_ALLWHEEL_SHIM_ASKED"
 
 
 class Rewrite:
@@ -24,6 +25,7 @@ class Rewrite:
         self.compiler = compiler
         self.changes: list[tuple[str, str]] = []
         self.cancelling: list[str] = []
+        self.asks_for: list[str] = []
 
     def add(self, *flags: str) -> list[str]:
         self.changes += [("added", flag) for flag in flags]
@@ -35,6 +37,11 @@ class Rewrite:
         if action:
             self.changes.append((action, flag))
         return [replacement] if replacement else []
+
+    def meant(self, flags: list[str]) -> list[str]:
+        """Those of the project's flags that say what its code needs, wherever it is built."""
+        set_aside = {flag for action, flag in self.changes if action in ("replaced", "dropped")}
+        return [flag for flag in flags if flag not in set_aside]
 
     @property
     def above(self) -> list[str]:
@@ -71,6 +78,7 @@ class Rewrite:
             "sources": [os.path.abspath(source) for source in sources],
             "changes": self.changes,
             "above": self.above if sources else os.environ.get(ABOVE_IN_PARENT, "").split(),
+            "asks_for": self.asks_for if sources else os.environ.get(ASKED_IN_PARENT, "").split(),
             "cancelling": self.cancelling,
             **more,
         }

@@ -9,7 +9,7 @@ import select
 import sys
 import time
 
-from .rewrite import ABOVE_IN_PARENT, Rewrite
+from .rewrite import ABOVE_IN_PARENT, ASKED_IN_PARENT, Rewrite
 
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0")
 
@@ -58,6 +58,7 @@ class Attempts:
         pipes = {number: os.pipe() for number in ((1, 2) if held_back else ())}
         actions = [*self._redirections, *((os.POSIX_SPAWN_DUP2, ends[1], number) for number, ends in pipes.items())]
         environment = {**(variables or os.environ), ABOVE_IN_PARENT: " ".join(self.rewrite.above)}
+        environment[ASKED_IN_PARENT] = " ".join(self.rewrite.asks_for)
         # Inherited descriptors stay open: make and cargo pass their job servers that way.
         process = os.posix_spawnp(command[0], command, environment, file_actions=actions)
         for _, writing in pipes.values():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .machine_flags import cancelling, reconcile_rust
+from .machine_flags import cancelling, level_asked_for, reconcile_rust
 from .rewrite import Rewrite
 from .running import Attempts
 
@@ -27,6 +27,8 @@ def run_rustc(config: dict[str, Any], given: list[str]) -> int:
     kept = [new for old in arguments for new in rewrite.apply(old, *reconcile_rust(old, flags, rewrite.rust_features))]
     machine = [flag for flag in [*flags, *kept] if flag.startswith("-Ctarget-")]
     rewrite.cancelling = cancelling(machine, flags, flags[:1], rewrite.rust_features)
+    own = rewrite.meant([flag for flag in arguments if flag.startswith("-Ctarget-")])
+    rewrite.asks_for = level_asked_for(own, flags[:1], config["signs"], rewrite.rust_features)
     kept += [f"--remap-path-prefix={old}={new}" for old, new in config["prefixes"]]
     kept += rewrite.add("-Cdebuginfo=2", "-Cstrip=none") if config["debug_symbols"] else []
     ours = [*rewrite.add(*flags), *kept]
