@@ -9,7 +9,18 @@ from fastapi_offline import FastAPIOffline
 from allwheel._client.resources import ErrorReply
 from allwheel_service import dashboard
 from allwheel_service.farm import Farm
-from allwheel_service.routes import builds, failures, files, index, internal, monitoring, operators, projects, uploads
+from allwheel_service.routes import (
+    builds,
+    failures,
+    files,
+    index,
+    internal,
+    links,
+    monitoring,
+    operators,
+    projects,
+    uploads,
+)
 
 # Unpacking takes a core, and memory for each file's name.
 _UPLOADS_UNPACKED_AT_ONCE = 2
@@ -32,7 +43,7 @@ def create_app(farm: Farm | None) -> FastAPI:
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, operators, monitoring, index, files):
+    for module in (builds, projects, operators, monitoring, index, files, links):
         small_requests.include_router(module.router)
     for router in (uploads.router, small_requests, internal.router, internal.files_router):
         app.include_router(router)

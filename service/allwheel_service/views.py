@@ -189,6 +189,7 @@ class Views:
             jobs=jobs,
             wheels=[self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
             url=f"{self.base_url}/builds/{row.id}",
+            links_url=f"{self.base_url}/builds/{row.id}/links" if row.state == "succeeded" else None,
             proof="; ".join(map(str, proofs_of_build(self._farm, row))) or None,
         )
 

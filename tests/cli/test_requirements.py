@@ -115,7 +115,7 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
 
     options = ["--package-options", "packages.toml", "--keep-published"]
     assert allwheel("submit", "-r", "requirements.txt", *FLAGS, *options)[0] == 0
-    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[2:] == ["lossy"]
+    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[2:] == ["lossy", "# allwheel-wheels:"]
 
 
 def test_c_files_that_are_not_built_make_a_skip(farm, index, allwheel, tmp_path):

@@ -107,13 +107,34 @@ def test_the_documented_pip_settings_make_our_wheel_win(rig, install, public_ind
     assert install("pip", *both, "-r", tmp_path / "hashed.txt") == "farm tiny-1.0"
 
 
-def test_the_offered_pip_line_takes_dependencies_from_the_usual_index(rig, public_index, tmp_path):
-    rig.publish("needy", arch=ARCH, metadata="Metadata-Version: 2.1\nName: needy\nVersion: 1.0\nRequires-Dist: tiny")
-    line = html.unescape(re.search("<code>(pip install .*?)</code>", rig.http.get("/projects/needy").text)[1])
-    venv.create(tmp_path / "environment")
-    script = f'pip() {{ {shlex.join(PIP)} --python environment "$@"; }}; export PIP_INDEX_URL={public_index}; {line}'
-    done = run(["sh", "-c", script], tmp_path)
+def run_offered_line(rig, page, installer, public_index, folder):
+    """In the environment `folder`/environment. Returns where its last wheel says it is from."""
+    start = {"pip": "pip install", "uv": "uv pip install"}[installer]
+    line = html.unescape(re.search(f"<code>({start} .*?)</code>", rig.http.get(page).text)[1])
+    programs = f'pip() {{ {shlex.join(PIP)} --python environment "$@"; }}; uv() {{ {shlex.join(UV)} "$@"; }}'
+    variables = f"PIP_INDEX_URL={public_index} UV_DEFAULT_INDEX={public_index} VIRTUAL_ENV=$PWD/environment"
+    done = run(["sh", "-c", f"{programs}; export {variables}; {line}"], folder)
     assert done.returncode == 0, done.stderr
+    return next(folder.glob("environment/lib/*/site-packages/origin.txt")).read_text().rpartition(" ")[0]
+
+
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_the_offered_line_installs_that_wheel_over_the_same_version(rig, public_index, tmp_path, installer):
+    for origin in ("older", "newer"):
+        content = played_wheel("tiny-1.0", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0", origin)
+        rig.publish(arch=ARCH, platform="manylinux_2_17", content=content)
+    venv.create(tmp_path / "environment")
+    published = run([*UV, "pip", "install", "--python", "environment", "-i", public_index, "tiny"], tmp_path)
+    assert published.returncode == 0, published.stderr
+    assert run_offered_line(rig, "/projects/tiny", installer, public_index, tmp_path) == "newer tiny-1.0"
+    assert run_offered_line(rig, "/builds/1", installer, public_index, tmp_path) == "older tiny-1.0"
+
+
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_the_offered_line_takes_dependencies_from_the_usual_index(rig, public_index, tmp_path, installer):
+    rig.publish("needy", arch=ARCH, metadata="Metadata-Version: 2.1\nName: needy\nVersion: 1.0\nRequires-Dist: tiny")
+    venv.create(tmp_path / "environment")
+    run_offered_line(rig, "/projects/needy", installer, public_index, tmp_path)
     installed = {path.name for path in tmp_path.glob("environment/lib/*/site-packages/*.dist-info")}
     assert installed == {"needy-1.0.dist-info", "tiny-1.0.dist-info"}
 

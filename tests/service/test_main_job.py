@@ -51,7 +51,7 @@ def test_the_commands_of_a_maintainer(farm, tmp_path):
     done = farm.cli("submit", project, *QUICK_FLAGS, "--debug-symbols", "-o", tmp_path / "out", url="", token="")
     assert done.returncode == 0, done.stderr
     assert f"compile {QUICK['levels'][0]}" in done.stderr
-    assert f"pip install --index-url {farm.url}/simple/ by-cli==1.0" in done.stdout
+    assert done.stdout.count("/links by-cli==1.0") == 2
 
     (build,) = json.loads(farm.cli("status", "--project", "by_cli", "--json").stdout)
     (wheel,) = build["wheels"]

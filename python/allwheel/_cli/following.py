@@ -50,7 +50,7 @@ def follow_up(
     if not as_json:
         _print_summaries(client, build)
         saved = f"The wheels and their reports are in {output}\n" if output else ""
-        click.echo(f"\n{saved}{_pip_line(client, build)}")
+        click.echo(f"\n{saved}{_install_lines(client, build)}")
 
 
 def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
@@ -89,12 +89,14 @@ def _print_summaries(client: "FullClient", build: "Build") -> None:
             print_summary(client.report(job.id))
 
 
-def _pip_line(client: "FullClient", build: "Build") -> str:
-    from allwheel._client.pip_line import has_dependencies, pip_line
+def _install_lines(client: "FullClient", build: "Build") -> str:
+    from allwheel._client.pip_line import has_dependencies, wheel_lines
 
     metadata = client.metadata(build.wheels[0])
-    farm_url = build.url.removesuffix(f"/builds/{build.id}")
-    return pip_line(farm_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata))
+    # An older farm has only the project's page.
+    links_url = build.links_url or f"{build.url.removesuffix(f'/builds/{build.id}')}/simple/{build.project}/"
+    lines = wheel_lines(links_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata))
+    return "\n  ".join(["Install it with one of:", *lines.values()])
 
 
 def save_wheels(client: "FullClient", build: "Build", folder: Path) -> list[Path]:

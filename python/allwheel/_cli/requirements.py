@@ -2,7 +2,6 @@
 
 import functools
 import json
-import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Callable
@@ -91,6 +90,7 @@ def _say(text: str) -> None:
 
 
 def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as_json: bool) -> None:
+    from allwheel._client.pip_line import copy_lines
     from allwheel._lockfiles.whole_file import rebuild_file
 
     outcome = rebuild_file(
@@ -111,8 +111,8 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
     if failed:
         _say(f"Warning: the rebuild of {failed} failed, so the copy installs what is published.")
     if not as_json:
-        hashed = " --require-hashes" if any(each.hashes for each in outcome.lock.entries) else ""
-        click.echo(f"Wrote {copy}:\n  pip install{hashed} -r {shlex.quote(str(copy))}")
+        lines = copy_lines(copy, has_hashes=any(each.hashes for each in outcome.lock.entries))
+        click.echo("\n  ".join([f"Wrote {copy}. Install it with one of:", *lines.values()]))
 
 
 def _as_json(rebuild: "Rebuild") -> dict[str, object]:

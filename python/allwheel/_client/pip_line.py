@@ -1,10 +1,16 @@
-"""The command that installs a farm's wheel, as the terminal and the dashboard offer it."""
+"""The commands that install our wheels, as the terminal and the dashboard offer them.
+
+An environment may have the same version already, as the published wheel or an earlier build. So they reinstall.
+"""
 
 import re
 import shlex
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from packaging.metadata import parse_email
+
+_INSTALLERS = {"pip": "pip install", "uv": "uv pip install"}
 
 
 def has_dependencies(metadata: bytes) -> bool:
@@ -13,13 +19,27 @@ def has_dependencies(metadata: bytes) -> bool:
     return any(not re.search(r";.*\bextra\s*==", each) for each in fields.get("requires_dist", []))
 
 
-def pip_line(farm_url: str, requirement: str, *, with_dependencies: bool) -> str:
-    address = urlsplit(farm_url)
-    index = ["--index-url", f"{farm_url}/simple/"]
-    # pip ignores an index on plain HTTP, loopback aside.
+def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) -> dict[str, str]:
+    """By installer. `links_url` lists the wheels to choose from; beside any index, another wheel could win."""
+    address = urlsplit(links_url)
+    place = ["--no-index", "--find-links", links_url]
+    # pip ignores a page on plain HTTP, loopback aside.
     if address.scheme == "http" and not re.fullmatch(r"localhost|::1|127\.[\d.]+", address.hostname or ""):
-        index += ["--trusted-host", address.netloc]
-    if not with_dependencies:
-        return shlex.join(["pip", "install", *index, requirement])
-    # The farm lacks them, and given both indexes at once, pip may prefer the other one's wheel to ours.
-    return f"pip install --no-deps {shlex.join([*index, requirement])} && pip install {shlex.quote(requirement)}"
+        place += ["--trusted-host", address.netloc]
+    return _lines(["--force-reinstall", "--no-deps", *place, requirement], [requirement] if with_dependencies else [])
+
+
+def copy_lines(copy: Path, *, has_hashes: bool) -> dict[str, str]:
+    """By installer, for the copy of a requirements file."""
+    file = ["-r", str(copy)]
+    if has_hashes:
+        return _lines(["--force-reinstall", "--require-hashes", *file])
+    # In one step, pip would also upgrade the dependencies that the file does not name.
+    return _lines(["--force-reinstall", "--no-deps", *file], file)
+
+
+def _lines(*steps: list[str]) -> dict[str, str]:
+    return {
+        name: " && ".join(f"{command} {shlex.join(step)}" for step in steps if step)
+        for name, command in _INSTALLERS.items()
+    }

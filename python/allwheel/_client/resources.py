@@ -130,6 +130,8 @@ class Build(Resource):
     """Its page on the dashboard."""
     proof: str | None = None
     """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
+    links_url: str | None = None
+    """Once it has succeeded, a page of its wheels alone, for an installer's `--find-links`."""
 
     @property
     def finished(self) -> bool:

@@ -12,6 +12,7 @@ from allwheel._fetch.indexes import Indexes
 from allwheel._lockfiles.entries import LockFile
 from allwheel._lockfiles.package_options import read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
+from allwheel._lockfiles.wheel_list import wheel_list
 
 _FETCHES_AT_ONCE = 8
 Say = Callable[[str], None]
@@ -99,10 +100,11 @@ def _write_copy(outcome: Outcome, index_url: str | None) -> None:
     path = outcome.lock.copy_path
     replacements = {each.entry: each.replacement() for each in outcome.rebuilds if each.result == "built"}
     remarks = "".join(f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed)
+    wheels = wheel_list(wheel.filename for each in replacements.values() for wheel in each.wheels)
     unfinished = path.with_name(f".{path.name}.part")
     try:
         heading, _, rest = outcome.lock.copy(replacements, index_url).partition("\n")
-        unfinished.write_text(f"{heading}\n{remarks}{rest}", encoding="utf-8")
+        unfinished.write_text(f"{heading}\n{remarks}{rest}{wheels}", encoding="utf-8")
         unfinished.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}. Fix that and run this again.") from None

@@ -7,7 +7,7 @@ from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.report import LevelReport, Report, remarks
 from allwheel_service.dashboard import grid, logs
-from allwheel_service.dashboard.installing import pip_line_for
+from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow, WorkerRow
@@ -65,7 +65,7 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "failed_job": failed_job,
         "first_error": failed_job and logs.first_error(farm, failed_job),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
-        "pip_line": build.wheels and pip_line_for(farm, views, build.wheels[0]),
+        "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
         "report": report,
         **(_report_parts(report) if report else {}),
     }

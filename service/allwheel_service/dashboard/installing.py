@@ -1,17 +1,20 @@
-"""The pip line above a release's files."""
+"""The install commands above a build's or a version's files."""
 
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import quote
 
-from allwheel._client.pip_line import has_dependencies, pip_line
+from allwheel._client.pip_line import has_dependencies, wheel_lines
 from allwheel._client.resources import Wheel
 from allwheel_service.farm import Farm
 from allwheel_service.views import Views, wheel_row
 
 
-def pip_line_for(farm: Farm, views: Views, wheel: Wheel) -> str:
+def install_lines(farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None) -> dict[str, str]:
+    """For the wheels at `links_url`, of which `wheel` is one. By default, for all of its version."""
+    links_url = links_url or f"{views.base_url}/projects/{wheel.project}/{quote(wheel.version)}/links"
     metadata = farm.store.path(wheel_row(views.session, wheel.filename).metadata_sha256)
-    return pip_line(views.base_url, f"{wheel.project}=={wheel.version}", with_dependencies=_has_dependencies(metadata))
+    return wheel_lines(links_url, f"{wheel.project}=={wheel.version}", with_dependencies=_has_dependencies(metadata))
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from allwheel._client.resources import State, Wheel
 from allwheel_service.dashboard import build_page, logs
-from allwheel_service.dashboard.installing import pip_line_for
+from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
 from allwheel_service.dashboard.streams import Following
@@ -100,7 +100,7 @@ def _read_project(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     versions: dict[str, list[Wheel]] = {}
     for wheel in wheels:
         versions.setdefault(wheel.version, []).append(wheel)
-    pip_lines = {version: pip_line_for(farm, views, files[0]) for version, files in versions.items()}
+    pip_lines = {version: install_lines(farm, views, files[0]) for version, files in versions.items()}
     proofs = {row.filename: stored_proof(farm, row.report_sha256) for row in published_wheels(views.session, project)}
     return {"project": project, "versions": versions, "pip_lines": pip_lines, "proofs": proofs}
 

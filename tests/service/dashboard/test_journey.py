@@ -85,7 +85,8 @@ def test_from_signing_in_to_a_yank(tmp_path, page):
         page.get_by_role("button", name="Copy the pip command").click()
         expect(page.get_by_text("Copied")).to_have_count(1)
         copied = page.evaluate("navigator.clipboard.readText()")
-        assert copied == f"pip install --index-url {farm.url}/simple/ journey==1.0"
+        assert copied.startswith("pip install ")
+        assert copied.endswith(f" {farm.url}/builds/2/links journey==1.0")
 
         page.get_by_role("link", name="All its files").click()
         page.get_by_role("button", name="Yank").click()

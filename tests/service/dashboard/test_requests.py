@@ -132,8 +132,8 @@ def test_the_pip_line_works_over_plain_http_too(rig):
     only_for_an_extra = "Requires-Dist: pytest; python_version > '3' and extra == 'test'"
     rig.publish(version="1!2.0", metadata=f"Metadata-Version: 2.1\nName: tiny\nVersion: 1!2.0\n{only_for_an_extra}")
     rig.configure(public_url="http://farm:8000")
-    line = "pip install --index-url http://farm:8000/simple/ --trusted-host farm:8000 &#39;tiny==1!2.0&#39;"
-    assert f"<code>{line}</code>" in rig.http.get("/builds/1").text
+    line = "--find-links http://farm:8000/builds/1/links --trusted-host farm:8000 &#39;tiny==1!2.0&#39;"
+    assert f" {line}</code>" in rig.http.get("/builds/1").text
 
 
 @pytest.mark.parametrize(

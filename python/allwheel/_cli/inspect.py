@@ -1,0 +1,95 @@
+"""`allwheel inspect`: which of our wheels an environment holds, or a process runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from allwheel._cli.flags import json_flag
+from allwheel._cli.output import plain, print_table
+from allwheel._errors import AllwheelError
+
+if TYPE_CHECKING:
+    from allwheel._installed.inspection import Inspection, OurWheel
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel inspect --python /srv/app/.venv/bin/python
+  allwheel inspect -r requirements.allwheel.txt
+  allwheel inspect --pid 4242 --json"""
+)
+@click.option(
+    "--python",
+    metavar="EXE",
+    help="The environment's interpreter or folder.  [default: the active virtual environment, or Allwheel's own]",
+)
+@click.option("--pid", type=click.IntRange(min=1), metavar="N", help="Show what this running process has loaded.")
+@click.option(
+    "-r",
+    "--requirements",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Compare with this copy of a requirements or lock file, or with this file's copy. Exit with 1 if they differ.",
+)
+@json_flag
+def inspect(python: str | None, pid: int | None, requirements: Path | None, as_json: bool) -> None:
+    """Show which packages are our wheels, and at which level they run. None of them is imported."""
+    import dataclasses
+    import json
+
+    from allwheel._installed.inspection import inspect_environment, inspect_process
+
+    if pid and python:
+        raise click.UsageError("Give either --python or --pid.")
+    found = inspect_process(pid, requirements) if pid else inspect_environment(python, requirements)
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(found), indent=2))
+    else:
+        _print_wheels(found)
+        _print_differences(found)
+    if found.differences:
+        names = ", ".join(dict.fromkeys(each.name for each in found.differences))
+        raise AllwheelError(f"Not as in {found.copy}: {names}. Install it with --force-reinstall, then restart.")
+
+
+def _print_wheels(found: "Inspection") -> None:
+    subject = f"Process {found.pid}" if found.pid else f"The environment of {found.python}"
+    if not found.packages:
+        click.echo(plain(f"{subject} has none of our wheels."))
+        return
+    click.echo(plain(f"{subject} has these of our wheels:"))
+    rows = [
+        (each.name, each.version, each.build_tag or "", ", ".join(each.levels), _use(each)) for each in found.packages
+    ]
+    print_table(("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows)
+    if found.ceiling:
+        click.echo(
+            plain(f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'} {found.ceiling}{' at its start' * bool(found.pid)}.")
+        )
+    if any(len(each.possible_levels) > 1 for each in found.packages):
+        click.echo("Those levels have the same code. To tell them apart, run this as root, which may read its memory.")
+
+
+def _use(wheel: "OurWheel") -> str:
+    if wheel.state == "replaced":
+        return "files from before this install; restart it"
+    if wheel.state == "not loaded":
+        return "not loaded"
+    others = [level for level in wheel.possible_levels if level != wheel.level]
+    if wheel.level and others:
+        return f"probably {wheel.level}, or else {', '.join(others)}"
+    return wheel.level or ("several levels at once" if wheel.state == "loaded" else "none, so the import fails")
+
+
+def _print_differences(found: "Inspection") -> None:
+    if found.differences:
+        click.echo()
+        print_table(
+            ("differs", "in the copy", "here"), [(each.name, each.wanted, each.found) for each in found.differences]
+        )
+    elif found.copy:
+        click.echo(plain(f"Every package of {found.copy} is installed as it says."))
+
+
+COMMANDS: list[click.Command] = [inspect]

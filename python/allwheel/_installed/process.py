@@ -1,0 +1,67 @@
+"""What /proc tells of a running process. It is neither stopped nor changed."""
+
+import os
+import re
+import shutil
+from pathlib import Path, PurePosixPath
+
+from allwheel._errors import InputError
+
+_DELETED = " (deleted)"
+
+
+class Process:
+    """Its paths are given as this process can open them, which matters if that one is in a container."""
+
+    def __init__(self, pid: int) -> None:
+        self._proc = Path(f"/proc/{pid}")
+        self._root = self._proc / "root"
+        try:
+            maps, variables, command = (
+                os.fsdecode((self._proc / name).read_bytes()) for name in ("maps", "environ", "cmdline")
+            )
+        except (FileNotFoundError, ProcessLookupError):
+            raise InputError(f"There is no process {pid}. Find its number with 'pgrep -af python'.") from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot read process {pid}: {error.strerror}. Run this as its user, or as root."
+            ) from None
+        self.variables = dict(each.partition("=")[::2] for each in variables.split("\0"))
+        """Those that it started with."""
+        self._program = command.partition("\0")[0]
+        self.loaded: dict[Path, int] = {}
+        """Each mapped file's lowest address."""
+        self.deleted: set[Path] = set()
+        """Mapped files that have since been removed or replaced."""
+        for address, name in re.findall(r"(?m)^([0-9a-f]+)-[^/\n]* /(.*)$", maps):
+            if name.endswith(_DELETED):
+                self.deleted.add(self._root / name.removesuffix(_DELETED))
+            else:
+                self.loaded.setdefault(self._root / name, int(address, 16))
+
+    def folders(self) -> list[Path]:
+        """Where its packages may be: in its virtual environment, and above the files that it has loaded."""
+        above = (folder for file in sorted({*self.loaded, *self.deleted}) for folder in file.parents)
+        inside = [folder for folder in above if folder.is_relative_to(self._root)]
+        return list(dict.fromkeys([*self._environment_folders(), *inside]))
+
+    def _environment_folders(self) -> list[Path]:
+        """The interpreter is not asked: it is another user's program."""
+        program = PurePosixPath(shutil.which(self._program, path=self.variables.get("PATH")) or self._program)
+        prefixes = [program.parent.parent] if "/" in self._program or program.is_absolute() else []
+        prefixes += map(PurePosixPath, filter(None, [self.variables.get("VIRTUAL_ENV")]))
+        for prefix in prefixes:
+            folder = self._root / os.path.normpath((self._proc / "cwd").readlink() / prefix).lstrip("/")
+            if found := sorted(folder.glob("lib/python3*/site-packages")):
+                return found
+        return []
+
+    def python(self) -> str | None:
+        """Its version, by the names of its files."""
+        versions = (re.search(r"python(3\.\d+)", file.name) for file in (*self.loaded, *self.deleted))
+        return next((found[1] for found in versions if found), None)
+
+    def memory(self, address: int, size: int) -> bytes:
+        """Raises `OSError` without the right to attach a debugger to it."""
+        with (self._proc / "mem").open("rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, address)

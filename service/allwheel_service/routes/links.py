@@ -1,0 +1,37 @@
+"""Pages for `--find-links`, which hold one build's wheels or one version's, and nothing that could win over them."""
+
+from collections.abc import Sequence
+from html import escape
+from urllib.parse import quote
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+from allwheel._client.resources import Wheel
+from allwheel_service.errors import not_found
+from allwheel_service.routes.access import MAY_READ, TheViews
+
+router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
+
+
+@router.api_route("/builds/{build_id}/links", methods=["GET", "HEAD"])
+def of_build(build_id: str, views: TheViews) -> Response:
+    return _page(views.build(build_id).wheels, "../..")
+
+
+@router.api_route("/projects/{project}/{version}/links", methods=["GET", "HEAD"])
+def of_version(project: str, version: str, views: TheViews) -> Response:
+    return _page([wheel for wheel in views.wheels(project) if wheel.version == version], "../../..")
+
+
+def _page(wheels: Sequence[Wheel], root: str) -> Response:
+    if not wheels:
+        raise not_found("published wheel here", "The dashboard lists each project's files.")
+    links = "".join(_link(wheel, root) for wheel in wheels)
+    return HTMLResponse(f"<!DOCTYPE html>\n<title>Wheels</title>\n{links}", headers={"Cache-Control": "no-store"})
+
+
+def _link(wheel: Wheel, root: str) -> str:
+    yanked = f' data-yanked="{escape(wheel.yanked_reason)}"' if wheel.yanked else ""
+    address = f"{root}/files/{quote(wheel.filename)}#sha256={wheel.sha256}"
+    return f'<a href="{address}"{yanked}>{escape(wheel.filename)}</a><br>\n'
