@@ -102,6 +102,7 @@ ALLOWED_WORDS = {
     "archs": ["x86_64", "aarch64"],
     "config-settings": ["a=b", "a='b c' d=e"],
     "drop-flags": ["-maes", "-march=native"],
+    "system-packages": ["libyaml", "g++"],
     "image": ["manylinux_2_28", "registry.test/image:1"],
     "levels": ["x86_64_v1", "aarch64_sve"],
     "name": ["a", "My_own.project-2"],

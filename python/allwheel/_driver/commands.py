@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from .output import StageError, Step
+from .protocol import failure_of
 
 _TAIL_LINES = 40
 _LONGEST_LINE = 4000
@@ -115,7 +116,7 @@ def run_before(step: Step, option: str, command: str, variables: Mapping[str, st
 
 def command_failure(step: Step, option: str, command: str, done: Done, folder: Path, project: Path) -> StageError:
     explanation = limit_reached() or _missing_file(command, done.tail, folder, project)
-    return StageError(step, f"{option} {done.ending}.{explanation}", done.tail)
+    return StageError(step, f"{option} {done.ending}.{explanation}", done.tail, code=failure_of(option))
 
 
 def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:

@@ -85,6 +85,7 @@ def _compile_and_assemble(builder: Builder) -> None:
         binaries=[_describe(binary, wheels, assembly) for binary in shipped],
         compilers=sorted({output_of([each, "--version"], os.environ).partition("\n")[0] for each in compilers} - {""}),
         build_requirements=builder.venv.installed(),
+        system_packages=builder.system_packages,
         gains=gains,
         warnings=inventory.warnings + assembly.warnings + cancelled,
         floor=built.floor,

@@ -48,6 +48,30 @@ def missing_from_source(option: str, name: str) -> str:
     )
 
 
+def failure_of(option: str) -> str:
+    """The code of a failure: this option's command did not succeed."""
+    return f"{option.replace('-', '_')}_failed"
+
+
+@dataclass(frozen=True)
+class SystemPackage:
+    name: str
+    choices: dict[str, list[list[str]]]
+    """For apt and for dnf. Of each list, the first that exists is installed."""
+    required: bool
+    """An option names it, so the job fails without it."""
+    module: str = ""
+    """What pkg-config calls it."""
+
+
+@dataclass(frozen=True)
+class RustPlan:
+    package: SystemPackage
+    oldest: list[int]
+    """The version that the crates in the source need."""
+    is_pinned: bool
+
+
 @dataclass(frozen=True)
 class Workspace:
     """Where things lie in the runner, and what holds for every command there."""
@@ -65,6 +89,9 @@ class Workspace:
     cache_folder: str
     cache_limit: int
     cache_downloads: bool
+    in_container: bool = False
+    system_packages: list[SystemPackage] = field(default_factory=list)
+    """Always empty on the host."""
 
     @property
     def toolbox(self) -> Path:
@@ -143,7 +170,8 @@ class VerifyPlan:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> VerifyPlan:
         levels = [LevelPlan(**level) for level in values.pop("levels")]
-        return cls(Workspace(**values.pop("workspace")), levels, **values)
+        packages = [SystemPackage(**package) for package in values["workspace"].pop("system_packages")]
+        return cls(Workspace(**values.pop("workspace"), system_packages=packages), levels, **values)
 
 
 @dataclass(frozen=True)
@@ -193,6 +221,8 @@ class BuildPlan:
     emulated_machine: bool
     read_cache: bool
     floor_rule: FloorRule | None = None
+    rust: RustPlan | None = None
+    """Only for a Rust project in a container."""
     cache_key: str = ""
     """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
 
@@ -200,6 +230,8 @@ class BuildPlan:
     def load(cls, toolbox: Path) -> BuildPlan:
         values = json.loads((toolbox / cls.FILE).read_bytes())
         values["floor_rule"] = values["floor_rule"] and FloorRule(**values["floor_rule"])
+        if rust := values["rust"]:
+            values["rust"] = RustPlan(SystemPackage(**rust.pop("package")), **rust)
         return cls(VerifyPlan.from_json(values.pop("verify")), **values)
 
     @property
@@ -280,6 +312,7 @@ class Facts:
     gains: dict[str, Gain]
     warnings: list[str]
     floor: Floor | None = None
+    system_packages: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

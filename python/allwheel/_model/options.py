@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 from allwheel._cpu.levels import ARCHS, level_named
 from allwheel._errors import InputError
+from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
 Value = str | bool | tuple[str, ...]
@@ -36,6 +37,11 @@ def _option(shape: Shape, meaning: str, *, check: Callable[[str], object] | None
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    system_packages: tuple[str, ...] = _option(
+        "list",
+        "Library or tool to install in the container, by one name for dnf and apt.",
+        check=_must_match(_PACKAGE_NAME, "the name of one system package, such as libyaml"),
+    )
     before_all: str = _option("command", "Shell command run once before anything is built, for system libraries.")
     before_build: str = _option("command", "Shell command run before the wheel is built.")
     before_test: str = _option("command", "Shell command run in the test environment before the wheel is installed.")
@@ -119,6 +125,11 @@ class Configuration:
     ignored_cibuildwheel_keys: tuple[str, ...] = ()
     before_all_was_given: bool = False
     applied_recipe: AppliedRecipe | None = None
+    inherited_commands: tuple[str, ...] = ()
+    """The options whose command is the cibuildwheel configuration's."""
+    found_system_packages: tuple[str, ...] = ()
+    not_followed: dict[str, str] = field(default_factory=dict)
+    """What the project's files ask for in vain, each with its reason."""
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)

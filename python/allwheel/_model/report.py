@@ -60,6 +60,8 @@ class Report(_Part):
     image_id: str | None = None
     compilers: list[str] = []
     build_requirements: list[str] = []
+    system_packages: list[str] = []
+    """Those that the container got for the build, as NAME=VERSION."""
     options: dict[str, Any] = {}
     recipe: AppliedRecipe | None = None
     ignored_cibuildwheel_keys: list[str] = []

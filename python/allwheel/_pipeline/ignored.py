@@ -6,6 +6,7 @@ from collections.abc import Collection
 from allwheel._cpu.levels import in_order
 from allwheel._driver.protocol import FOLLOWED_PIP_VARIABLES
 from allwheel._model.target import Target
+from allwheel._pipeline.advice import host_advice
 from allwheel._runners.base import Request
 from allwheel._runners.container import resolve_image
 from allwheel._source.project import Project
@@ -20,6 +21,7 @@ def ignored_settings(
     configuration, target = request.configuration, request.target
     options, archs = configuration.options, {each.arch for each in targets}
     ignored = dict.fromkeys(project.unread_tables, f"the package being built is in {project.package_dir}")
+    ignored |= configuration.not_followed
     for level in in_order(options.levels):
         if level.arch not in archs:
             ignored[f"level {level.name}"] = f"{level.arch} is not being built; add it to the option archs"
@@ -30,6 +32,9 @@ def ignored_settings(
     if image is None:
         images = {"image": options.image, target.image_key: wanted}
         ignored |= {name: "the host runner uses no image" for name, value in images.items() if value}
+        if options.system_packages:
+            advice = host_advice(list(options.system_packages))
+            ignored["system-packages"] = f"the host runner installs nothing. {advice} if they are missing"
         if options.before_all and not configuration.before_all_was_given:
             ignored["before-all"] = (
                 "the host runner skips the project's before-all, which would change this machine; "

@@ -18,6 +18,7 @@ from allwheel._model.options import Configuration
 from allwheel._model.report import Report, describe_ignored, describe_recipe
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
+from allwheel._pipeline.advice import Adviser
 from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
@@ -88,7 +89,8 @@ def run_job(
     """`workdir` is the caller's to remove. Nothing reaches `output` unless every run passed."""
     options, target, workdir = job.configuration.options, job.target, workdir.resolve() / "job"
     workdir.mkdir(parents=True)
-    monitor = Monitor(listener, settings, cancel, target.arch)
+    adviser = Adviser(listener, job.configuration, on_host=runner.name == "host")
+    monitor = Monitor(adviser, settings, cancel, target.arch)
     monitor.emit("started", "prepare")
     root = unpack(job.source, workdir / "source", settings.source_limits, options.package_dir)
     stated = {"package-dir": options.package_dir, "name": options.name, "version": options.version}
@@ -102,7 +104,7 @@ def run_job(
     source, targets = file_facts(job.source), job.build_targets or (target,)
     check_ahead(project, runner, request, job.later_jobs)
 
-    with runner.session(request) as session:
+    with adviser.explaining_failure(), runner.session(request) as session:
         product = _test_only(job, job.wheel) if job.wheel else None
         levels = _only(job.levels, product.manifest.levels) if product else job.levels
         plan = verify_plan(request, session, levels, settings, project.group_requirements(options.test_groups))
@@ -148,6 +150,7 @@ def run_job(
         built_under_emulation=is_emulated,
         compilers=facts.compilers if facts else [],
         build_requirements=facts.build_requirements if facts else [],
+        system_packages=facts.system_packages if facts else [],
         options=job.configuration.to_json(),
         recipe=job.configuration.applied_recipe,
         ignored_cibuildwheel_keys=list(job.configuration.ignored_cibuildwheel_keys),

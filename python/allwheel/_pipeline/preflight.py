@@ -12,9 +12,8 @@ from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.target import Target
 from allwheel._runners.base import Request, Runner
 from allwheel._runners.pythons import require_known_to_cibuildwheel
+from allwheel._source.named_files import FILE_FLAGS
 from allwheel._source.project import Project
-
-_FILE_FLAGS = ("-r", "-c", "--requirement", "--constraint")
 
 
 def check_ahead(project: Project, runner: Runner, own: Request, later: Mapping[Target, Configuration]) -> None:
@@ -42,6 +41,6 @@ def _require_test_files(project: Project, options: Options) -> None:
 def _requirement_files(options: Options) -> list[str]:
     """Those within the source."""
     words = [word for each in options.test_requires for word in (split_words(each) if each[0] == "-" else [each])]
-    names = (name for flag, name in pairwise(words) if flag in _FILE_FLAGS)
+    names = (name for flag, name in pairwise(words) if flag in FILE_FLAGS)
     paths = (name.replace("{project}", ".").replace("{package}", options.package_dir or ".") for name in names)
     return [os.path.normpath(path) for path in paths if not re.search(r"^/|\.\.|[:{$]", path)]

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from allwheel._cpu.levels import Level, levels_of
 from allwheel._csrc import CSRC
-from allwheel._driver.protocol import BuildPlan, FloorRule, LevelPlan, VerifyPlan, Workspace
-from allwheel._model.options import Options, split_words
+from allwheel._driver.protocol import BuildPlan, FloorRule, LevelPlan, SystemPackage, VerifyPlan, Workspace
+from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.system_packages import system_package
 from allwheel._runners.base import Request, Session
 from allwheel._runners.toolbox import DRIVER
 from allwheel._source.project import Project
@@ -33,6 +34,8 @@ def verify_plan(
         cache_limit=settings.cache_limit,
         # On the host, uv's own cache serves every project.
         cache_downloads=bool(session.image and session.cache_folder),
+        in_container=bool(session.image),
+        system_packages=_system_packages(request.configuration) if session.image else [],
     )
     return VerifyPlan(
         workspace=workspace,
@@ -73,6 +76,7 @@ def build_plan(
         emulated_machine=request.target.is_emulated,
         read_cache=not options.rebuild,
         floor_rule=floor_rule,
+        rust=project.rust if verify.workspace.in_container else None,
     )
     # What these commands fetch or measure can change while the source does not.
     if plan.workspace.before_all or plan.before_build or plan.pgo or plan.benchmark_command:
@@ -90,6 +94,11 @@ def build_plan(
     choices += [recipe.sha256] if recipe else []
     key = json.dumps([inputs, builder, choices, [(level.name, level.flags) for level in plan.levels]])
     return replace(plan, cache_key=hashlib.sha256(key.encode()).hexdigest())
+
+
+def _system_packages(configuration: Configuration) -> list[SystemPackage]:
+    named = [system_package(name, required=True) for name in configuration.options.system_packages]
+    return named + [system_package(name, required=False) for name in configuration.found_system_packages]
 
 
 def _is_source(suffix: str) -> bool:

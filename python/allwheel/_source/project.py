@@ -13,6 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from allwheel._driver.protocol import RustPlan
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.target import Target
@@ -20,7 +21,10 @@ from allwheel._source import cibuildwheel_config, cibuildwheel_targets
 from allwheel._source.archives import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
 from allwheel._source.config_files import read_text, read_toml
+from allwheel._source.left_out import SET_UP, part_of, without_left_out
+from allwheel._source.named_files import SourceFiles
 from allwheel._source.recipes import Recipe, find_recipe
+from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
 
 _LEGACY_BUILD_SYSTEM = {
     "requires": ["setuptools>=40.8.0"],
@@ -41,6 +45,7 @@ class Project:
     """For bare sources, the packaging to write into the package's folder before it is built."""
     unread_tables: tuple[str, ...]
     """Configuration at the source's root that does not apply to the package in `package_dir`."""
+    rust: RustPlan | None
     _pyproject: Mapping[str, Any]
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
@@ -55,15 +60,32 @@ class Project:
     def configuration(self, target: Target) -> Configuration:
         """The given options beat `[tool.allwheel]`, then come the recipe and the cibuildwheel configuration."""
         inherited = cibuildwheel_config.read_config(self._cibuildwheel, target)
-        below, own, recipe = inherited.options, self._own_options, self._recipe
+        own, recipe = self._own_options, self._recipe
+        from_recipe, files = recipe.options if recipe else {}, SourceFiles(self.root, self.package_dir)
+        below, dropped = without_left_out(inherited.options, from_recipe, own, files)
         options = Options.from_json(recipe.between(below, own) if recipe else {**below, **own})
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
         if options.workload and not options.benchmark_command:
             raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
-        applied = recipe.as_applied(own) if recipe else None
-        return Configuration(options, inherited.image, inherited.ignored_keys, self._before_all_was_given, applied)
+        above = {*own, *from_recipe}
+        found, unread = list[str](), dict[str, str]()
+        if "system-packages" not in above:
+            found, unread = external_packages(self._pyproject.get("external"), target)
+            # A project's own before-all knows best where its libraries come from.
+            if not options.before_all or part_of("before-all") in dropped:
+                found += bundled_packages(options.must_contain, target.arch)
+        return Configuration(
+            options,
+            inherited.image,
+            inherited.ignored_keys,
+            self._before_all_was_given,
+            applied_recipe=recipe.as_applied(own) if recipe else None,
+            inherited_commands=tuple(key for key in SET_UP if below.get(key) and key not in above),
+            found_system_packages=tuple(sorted({*found})),
+            not_followed=dropped | unread,
+        )
 
     def cibuildwheel_image(self, target: Target) -> str:
         return cibuildwheel_config.read_config(self._cibuildwheel, target).image
@@ -141,6 +163,7 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         requires_python=_valid_specifier(facts.get("requires_python")),
         missing_files=missing_files,
         unread_tables=tuple(f"the root's [tool.{name}]" for name in unread),
+        rust=rust_plan(root, package, _subtable(pyproject, "build-system").get("requires")),
         _pyproject=pyproject,
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,

@@ -60,8 +60,8 @@ def check_contents(wheel: Path, options: Options, arch: str) -> list[str]:
         lacking = listed(refused, _NAMED_IN_A_MESSAGE)
         raise BuildError(
             f"the rebuild lacks what the published wheel has: {lacking}. A library was probably missing "
-            "when it was built: install it with before-all. To do without them, accept each by name or pattern, "
-            f"as in --accept-loss {shlex.quote(refused[0])}.",
+            "when it was built: install it with system-packages or before-all. To do without them, "
+            f"accept each by name or pattern, as in --accept-loss {shlex.quote(refused[0])}.",
             stage="audit",
         )
     accepted = f"As accepted, the wheel lacks what the published one has: {listed(lost, _NAMED_IN_A_MESSAGE)}."

@@ -16,9 +16,11 @@ from ..commands import limit_reached, must_run, output_of, run, run_before
 from ..environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
 from ..output import StageError, Step, levels_advice
 from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
+from ..system_packages import install_system_packages
 from .early_checks import check_tests
 from .recorded_compilers import name_real_compilers
 from .records import Records
+from .rust_toolchain import provide_rust
 from .toolchain import Toolchain, redirect_sysconfig
 from .tracing import Tracer
 
@@ -48,6 +50,7 @@ class Builder:
         self.in_place = False
         """before-build compiles, so it is part of each level's build, and levels take turns in the project's folder."""
         self.backend_requirements: list[str] = []
+        self.system_packages: list[str] = []
         self.tracer = Tracer(plan.workspace)
         self._seed = plan.workspace.work / "seed"
 
@@ -61,6 +64,7 @@ class Builder:
 
     def make_environment(self, step: Step) -> None:
         plan = self.plan
+        self.system_packages = install_system_packages(step, plan.workspace, plan.workspace.system_packages)
         self.venv.create(step, with_pip=bool(plan.workspace.before_all or plan.before_build))
         redirect_sysconfig(self.venv)
         self.run_option(
@@ -72,6 +76,8 @@ class Builder:
             self.run_option(step, "before-build", plan.before_build, toolchain)
             self.in_place = bool(toolchain.records().all)
         check_tests(step, plan, in_place=self.in_place)
+        if plan.rust:
+            self.system_packages += provide_rust(step, plan.workspace, plan.rust, self.variables(step, toolchain))
         variables = self.variables(step, toolchain)
         self.venv.install(step, "the build requirements", plan.requires, variables, for_build=True)
 
@@ -172,8 +178,8 @@ class Builder:
         policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
         tools = {**first_on_path(self.workspace.toolbox / "tools", variables), **policy}
         advice = (
-            " If it misses a library, install that in before-all, add its folder to LD_LIBRARY_PATH, or, if another "
-            "package provides it, name it in exclude-libraries."
+            " If it misses a library, install that with system-packages, add its folder to LD_LIBRARY_PATH, or, "
+            "if another package provides it, name it in exclude-libraries."
         )
         must_run(step, "auditwheel", command, self.tracer.added_to(tools), wheel.parent, advice)
         return next(repaired.glob("*.whl"))
@@ -196,7 +202,7 @@ def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
         raise StageError(
             step,
             f"{', '.join(failed) or 'a file'} did not compile, and the build fell back to pure Python. "
-            "The compiler's error is in this level's log: fix it, or install what it lacks in before-all.",
+            "The compiler's error is in this level's log: fix it, or install what it lacks.",
         )
     if not has_binary:
         raise StageError(

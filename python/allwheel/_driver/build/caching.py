@@ -14,6 +14,7 @@ from ..commands import output_of
 from ..output import Step
 from ..protocol import BuildPlan
 from ..shim.real_names import SHIM_FOLDER
+from ..system_packages import installed_versions
 from .builder import Builder
 from .tracing import UntraceableError, state
 
@@ -120,8 +121,9 @@ def _place(builder: Builder, variables: Mapping[str, str]) -> Path | None:
     files = [(compiler, Path(compiler).stat().st_mtime) for compiler in compilers]
     # rustup's launcher stays the same file when the compiler changes.
     rust = [output_of([name, "--version"], variables) for name, _ in files if name.endswith("rustc")]
-    # Installing or upgrading a system library rewrites this file.
-    libraries = [each.stat().st_mtime for each in Path("/etc").glob("ld.so.cache")]
+    # Installing or upgrading a system library rewrites this file, which a job that installs some does every time.
+    times = [each.stat().st_mtime for each in Path("/etc").glob("ld.so.cache")]
+    libraries = installed_versions() if builder.system_packages else times
     settings = {name: value for name, value in variables.items() if name != "HOSTNAME"}
     inputs = json.dumps([plan.cache_key, _installed(builder), files, rust, libraries, settings], sort_keys=True)
     return Path(

@@ -10,6 +10,7 @@ from ..commands import Done, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step, levels_advice, listed
 from ..protocol import Delivery, LevelPlan, Run, Sightings, Verification, Witness
+from ..system_packages import install_system_packages
 from .emulation import Emulator, Obstacle
 from .subject import Imports, Subject, tested
 
@@ -17,6 +18,7 @@ from .subject import Imports, Subject, tested
 def before_all(delivery: Delivery) -> None:
     """For a job that only tests, in a container that the build has not prepared."""
     step, workspace = Step("prepare"), delivery.plan.workspace
+    install_system_packages(step, workspace, workspace.system_packages)
     if workspace.before_all:
         venv = Venv(workspace, workspace.work / "environment")
         venv.create(step, with_pip=True)

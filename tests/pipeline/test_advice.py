@@ -1,0 +1,55 @@
+"""What a failure says about the system, and about commands that were written for another one."""
+
+import pytest
+
+from allwheel._driver.protocol import Event
+from allwheel._errors import BuildError
+from allwheel._model.options import Configuration, Options
+from allwheel._pipeline.advice import Adviser
+from support.building import V1, build
+from support.needs import need
+from support.projects import script_project
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("a.c:1:10: fatal error: openssl/ssl.h: No such file or directory", "--system-packages openssl."),
+        ("a.c:1:10: fatal error: 'ffi.h' file not found", "--system-packages libffi."),
+        ("Package libzmq was not found in the pkg-config search path.", "--system-packages zeromq."),
+        ("--   Package 'libxml-2.0', required by 'virtual:world', not found", "--system-packages libxml2."),
+        ('meson.build:98:13: ERROR: Dependency "geos" not found, tried pkgconfig', "--system-packages geos."),
+        ("  Could NOT find HDF5 (missing: HDF5_LIBRARIES)", "--system-packages hdf5."),
+        ("/usr/bin/ld: cannot find -lodbc: No such file or directory", "--system-packages unixodbc."),
+        ("Error: pg_config executable not found.", "Add --system-packages zlib --system-packages libpq."),
+        ("fatal error: odd.h: No such file or directory", "system library, name that with --system-packages."),
+        ("fatal error: zlib.h: No such file or directory", "it failed."),
+    ],
+)
+def test_in_a_container_the_option_to_add_is_named(line, advice):
+    heard = []
+    adviser = Adviser(heard.append, Configuration(Options(system_packages=("zlib",))), on_host=False)
+    adviser(Event("log", "compile", text=line))
+    with pytest.raises(BuildError) as failure, adviser.explaining_failure():
+        raise BuildError("it failed.", stage="compile", log_tail=line)
+    assert failure.value.cause.endswith(advice)
+    assert len(heard) == 1
+
+
+@pytest.mark.slow
+def test_the_host_installs_nothing_and_gives_the_command(tmp_path):
+    need("apt-get")
+    project, events = script_project(tmp_path / "tiny", code="#include <yajl/absent.h>"), []
+    with pytest.raises(BuildError, match=r"did not find yajl/absent\.h\. Run 'sudo apt-get install libyajl-dev'"):
+        build(project, levels=[V1], system_packages=["yajl"], events=events)
+    assert any("the host runner installs nothing" in event.text for event in events)
+
+
+@pytest.mark.slow
+def test_a_before_build_for_the_image_is_traced_to_its_origin_and_can_be_cleared(tmp_path):
+    table = "[tool.cibuildwheel]\nbefore-build = 'only-in-the-image clang'\ntest-command = 'pytest {project}/tests'"
+    project = script_project(tmp_path / "tiny", toml=table)
+    with pytest.raises(BuildError, match=r"cibuildwheel configuration.*ran on this machine.*--before-build ''"):
+        build(project, levels=[V1])
+    report = build(project, levels=[V1], before_build="").report
+    assert report.ignored_settings == {"test-command": "the source distribution lacks tests"}
