@@ -2,28 +2,29 @@
 
 import hashlib
 import json
-import re
 import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED
 from allwheel._errors import InputError
-from allwheel._model.options import Configuration, Options, check_given
+from allwheel._model.options import Configuration, check_given
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
+from allwheel._source.workloads import folder_in_source, unpack_workload, workload_name
 from allwheel_service import jobs
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
+from allwheel_service.inputs import Input, Inputs, bad_reference, check_reference
 from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.tokens import Caller
@@ -37,18 +38,21 @@ class _Upload:
     rebuild: bool
     jobs: dict[Target, Configuration]
     """For each architecture, the oldest Python first."""
+    inputs: Inputs
 
-    def fingerprint(self, source_sha256: str) -> str:
-        # Only options that are set count, so that a release with a new option finds the older builds.
-        unset = Configuration(Options()).to_json()
-        wanted = []
+    @property
+    def references(self) -> dict[Target, Input]:
+        return {target: each for target in self.jobs if (each := self.inputs.reference_for(target))}
+
+    @property
+    def fingerprint(self) -> str:
+        # Only what is set counts, so that a release with a new option or file finds the older builds.
+        wanted, references = [], self.references
         for target, configuration in self.jobs.items():
             options = replace(configuration.options, python=(), archs=(), rebuild=False)
-            values = replace(configuration, options=options).to_json()
-            wanted.append(
-                [target.arch, target.python, {key: each for key, each in values.items() if each != unset[key]}]
-            )
-        return hashlib.sha256(json.dumps([source_sha256, wanted], sort_keys=True).encode()).hexdigest()
+            files = [each.sha256 for each in (references.get(target), self.inputs.workload) if each]
+            wanted.append([target.arch, target.python, replace(configuration, options=options).set_values(), *files])
+        return hashlib.sha256(json.dumps([self.inputs.source.sha256, wanted], sort_keys=True).encode()).hexdigest()
 
 
 def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> None:
@@ -62,48 +66,65 @@ def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> N
 
 
 def accept(
-    farm: Farm, caller: Caller, source: IO[bytes], filename: str, given: Mapping[str, object], sha256: str = ""
+    farm: Farm,
+    caller: Caller,
+    inputs: Inputs,
+    given: Mapping[str, object],
+    *,
+    retry_of: int | None = None,
+    spare_references: bool = False,
 ) -> int:
-    """Returns the number of the new build, or of the same one from before."""
+    """The one way to start a build. Returns its number or, unless it is a retry, that of the same one from before.
+
+    With `spare_references`, one that no job takes is no error.
+    """
     options = check_given(given)
-    with farm.store.receiving() as incoming:
-        while chunk := source.read(2**20):
-            incoming.write(chunk)
-        incoming.finish()
-        if sha256 and sha256.lower() != incoming.sha256:
-            raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
-        upload = _read_upload(farm, caller, incoming.path, options)
-        with farm.changing() as session:
-            build = _same_build(session, upload, incoming.sha256)
-            build = build or _add_build(session, farm.settings, caller, upload, _safe_name(filename), incoming.sha256)
-            farm.store.keep(session, incoming)
-            return build.id
-
-
-def retry(farm: Farm, caller: Caller, earlier: BuildRow) -> int:
-    """Reads the earlier build's upload afresh, since the workers and the operator's settings may have changed."""
-    caller.check_project(earlier.project)
-    if earlier.state in UNFINISHED:
-        raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
-    with farm.database.writing() as session:
-        farm.store.renew(session, earlier.source_sha256)
-    source = farm.store.path(earlier.source_sha256)
-    if not source.exists():
-        raise ApiError(410, "expired", f"The source of build {earlier.id} has expired. Submit it again.")
-    upload = _read_upload(farm, caller, source, earlier.options)
+    if inputs.workload:
+        # With the option set, a worker that knows of no workload refuses the job.
+        options["workload"] = workload_name(inputs.workload.filename)
+    _renew_stored(farm, inputs)
+    upload = _read_upload(farm, caller, inputs, options)
+    spare = [each for each in inputs.references if each not in upload.references.values()]
+    if spare and not spare_references:
+        targets = ", ".join(each.identifier for each in upload.jobs)
+        raise bad_reference(spare[0], f"pip would not choose it for any of this build's jobs ({targets}).")
     with farm.changing() as session:
-        build = _add_build(session, farm.settings, caller, upload, earlier.source_filename, earlier.source_sha256)
-        build.retry_of = earlier.id
+        build = None if retry_of else _same_build(session, upload)
+        build = build or _add_build(session, farm.settings, caller, upload, retry_of)
+        for file in inputs.files():
+            if file not in spare:
+                file.keep(farm.store, session)
         return build.id
 
 
-def _safe_name(filename: str) -> str:
-    last_part = re.split(r"[/\\]", filename)[-1]
-    return "".join(filter(str.isprintable, last_part))[-200:] or "source"
+def retry(farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, object] | None = None) -> int:
+    """Reads the earlier build's files afresh, since the workers and the operator's settings may have changed.
+
+    `given` replaces its options. Its workload goes along only while that option stays as it was.
+    """
+    caller.check_project(earlier.project)
+    if earlier.state in UNFINISHED:
+        raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
+    with farm.database.reading() as session:
+        inputs = Inputs.of(session.get_one(BuildRow, earlier.id))
+    given = earlier.options if given is None else given
+    if given.get("workload") != earlier.options.get("workload"):
+        inputs = replace(inputs, workload=None)
+    return accept(farm, caller, inputs, given, retry_of=earlier.id, spare_references=True)
 
 
-def _read_upload(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any]) -> _Upload:
-    settings = farm.settings
+def _renew_stored(farm: Farm, inputs: Inputs) -> None:
+    """First, so that none expires while it is read."""
+    if stored := [file for file in inputs.files() if not file.incoming]:
+        with farm.database.writing() as session:
+            for file in stored:
+                if not file.path(farm.store).exists():
+                    raise ApiError(410, "expired", f"The build's file {file.filename} has expired. Submit it again.")
+                farm.store.renew(session, file.sha256)
+
+
+def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, Any]) -> _Upload:
+    settings, archive = farm.settings, inputs.source.path(farm.store)
     with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
         root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
         project = read_project(root, given, settings.recipes)
@@ -114,7 +135,14 @@ def _read_upload(farm: Farm, caller: Caller, archive: Path, given: dict[str, Any
         pythons = choose_pythons(project, common, settings.pythons)
         targets = [Target(python, arch) for arch in archs for python in pythons]
         per_job = {each: _with_image(project.configuration(each), each.arch, settings) for each in targets}
-    return _Upload(project.name, project.version, given, common.rebuild, per_job)
+        if common.workload and not inputs.workload:
+            folder_in_source(root, common.workload)
+    if inputs.workload:
+        with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
+            unpack_workload(inputs.workload.path(farm.store), Path(folder), settings.source_limits)
+    for reference in inputs.references:
+        check_reference(reference, farm.store, settings.source_limits, project.name, project.version)
+    return _Upload(project.name, project.version, given, common.rebuild, per_job, inputs)
 
 
 def _with_image(configuration: Configuration, arch: str, settings: ServiceSettings) -> Configuration:
@@ -131,28 +159,30 @@ def _with_image(configuration: Configuration, arch: str, settings: ServiceSettin
     return replace(configuration, options=options, cibuildwheel_image="")
 
 
-def _same_build(session: Session, upload: _Upload, source_sha256: str) -> BuildRow | None:
+def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
     if upload.rebuild:
         return None
-    same = (
-        select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint(source_sha256)).order_by(BuildRow.id.desc())
-    )
+    same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint).order_by(BuildRow.id.desc())
     return next((build for build in session.scalars(same).all() if build.state not in ("failed", "cancelled")), None)
 
 
 def _add_build(
-    session: Session, settings: ServiceSettings, caller: Caller, upload: _Upload, filename: str, source_sha256: str
+    session: Session, settings: ServiceSettings, caller: Caller, upload: _Upload, retry_of: int | None
 ) -> BuildRow:
     check_room(session, settings, caller)
     fleet = Fleet(session, settings.lease_seconds)
+    source, workload, references = upload.inputs.source, upload.inputs.workload, upload.references
     build = BuildRow(
         state="queued",
         project=upload.project,
         version=upload.version,
-        source_filename=filename,
-        source_sha256=source_sha256,
+        source_filename=source.filename,
+        source_sha256=source.sha256,
+        workload_filename=workload.filename if workload else None,
+        workload_sha256=workload.sha256 if workload else None,
+        retry_of=retry_of,
         options=upload.given,
-        fingerprint=upload.fingerprint(source_sha256),
+        fingerprint=upload.fingerprint,
         token_id=caller.token_id,
         created_at=time.time(),
     )
@@ -165,6 +195,8 @@ def _add_build(
             share=upload.project or f"token {caller.token_id}",
             held_back=any(earlier.arch == target.arch for earlier in build.jobs),
         )
+        if reference := references.get(target):
+            job.reference_filename, job.reference_sha256 = reference.filename, reference.sha256
         if fleet.workers:
             jobs.set_levels(job, fleet.choose_levels(configuration.options, target.arch))
         build.jobs.append(job)

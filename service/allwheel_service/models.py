@@ -56,6 +56,8 @@ class BuildRow(Row):
     version: Mapped[str | None]
     source_filename: Mapped[str]
     source_sha256: Mapped[str]
+    workload_filename: Mapped[str | None]
+    workload_sha256: Mapped[str | None]
     options: Mapped[dict[str, Any]]
     fingerprint: Mapped[str] = mapped_column(index=True)
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
@@ -86,6 +88,8 @@ class JobRow(Row):
     held_back: Mapped[bool]
     """It waits for the job of the oldest Python."""
     tested_wheel: Mapped[str | None]
+    reference_filename: Mapped[str | None]
+    reference_sha256: Mapped[str | None]
     sent_at: Mapped[float | None]
 
     attempts: Mapped[int] = mapped_column(default=0)

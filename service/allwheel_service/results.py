@@ -78,10 +78,8 @@ def _examine_wheel(path: Path, sent: StoredFile, job: JobRow) -> tuple[WheelRow,
         raise ValueError(f"{sent.filename} lacks the build tag {job.build_id}.")
     if not all(tag.platform.endswith(f"_{job.arch}") for tag in tags):
         raise ValueError(f"{sent.filename} is not for {job.arch}.")
-    metadata = _read_metadata(path)
+    metadata = read_metadata(path, sent.filename)
     fields, _ = parse_email(metadata)
-    if canonicalize_name(fields.get("name", "")) != name or Version(fields.get("version", "")) != version:
-        raise ValueError(f"the METADATA in {sent.filename} names another project or version.")
     wheel = WheelRow(
         filename=sent.filename,
         project=name,
@@ -93,12 +91,18 @@ def _examine_wheel(path: Path, sent: StoredFile, job: JobRow) -> tuple[WheelRow,
     return wheel, metadata
 
 
-def _read_metadata(path: Path) -> bytes:
+def read_metadata(path: Path, filename: str) -> bytes:
+    """Raises ValueError unless it agrees with the wheel's name."""
     with zipfile.ZipFile(path) as wheel:
         found = [member for member in wheel.infolist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename)]
         if len(found) != 1 or found[0].file_size > _LARGEST_TEXT:
             raise ValueError("the wheel must have exactly one METADATA, of at most 16 MB.")
-        return wheel.read(found[0])
+        metadata = wheel.read(found[0])
+    name, version, *_ = parse_wheel_filename(filename)
+    fields, _ = parse_email(metadata)
+    if canonicalize_name(fields.get("name", "")) != name or Version(fields.get("version", "")) != version:
+        raise ValueError(f"the METADATA in {filename} names another project or version.")
+    return metadata
 
 
 def _disagreement(job: JobRow, wheel: WheelRow) -> str:

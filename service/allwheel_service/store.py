@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED
@@ -97,8 +97,14 @@ def _is_published(session: Session, sha256: str) -> bool:
 
 
 def _is_needed_for_now(session: Session, sha256: str) -> bool:
-    as_source = exists().where(BuildRow.state.in_(UNFINISHED), BuildRow.source_sha256 == sha256)
-    return bool(session.scalar(select(as_source))) or _is_result(session, sha256, UNFINISHED)
+    """Whatever keeps a file past its time is listed here."""
+    unfinished = select(BuildRow.id).where(BuildRow.state.in_(UNFINISHED))
+    holders = [
+        unfinished.where(or_(BuildRow.source_sha256 == sha256, BuildRow.workload_sha256 == sha256)),
+        unfinished.join(JobRow).where(JobRow.reference_sha256 == sha256),
+    ]
+    is_held = session.scalar(select(or_(*(holder.exists() for holder in holders))))
+    return bool(is_held) or _is_result(session, sha256, UNFINISHED)
 
 
 def _is_result(session: Session, sha256: str, states: tuple[str, ...]) -> bool:

@@ -28,6 +28,9 @@ class Caller:
     def has(self, role: Role) -> bool:
         return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]
 
+    def may_change(self, project: str | None) -> bool:
+        return self.has("upload") and (not self.projects or project in self.projects)
+
     def check_role(self, role: Role) -> None:
         if not self.has(role):
             message = f"This needs a token with the {role} role, and this one's is {self.role}. Ask the operator."

@@ -1,6 +1,7 @@
 """Reads rows as the API's resources. The REST routes and the dashboard share these."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
@@ -23,11 +24,14 @@ from allwheel._client.resources import (
     Worker,
 )
 from allwheel._cpu.levels import LEVELS
-from allwheel_service.errors import not_found, row_id
+from allwheel_service.errors import ApiError, not_found, row_id
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
 from allwheel_service.reports import proofs_of_build
+from allwheel_service.tokens import Caller
+
+_WITHHELD = "The build has a workload, so its output is private. Use a token with the project's upload role."
 
 
 def build_row(session: Session, build_id: str) -> BuildRow:
@@ -81,8 +85,19 @@ def _moment_if_set(seconds: float | None) -> datetime | None:
     return None if seconds is None else _moment(seconds)
 
 
+def _without_output(job: JobStatus) -> JobStatus:
+    # With no last event, a client that waits asks for none.
+    failure = job.failure and job.failure.model_copy(update={"cause": _WITHHELD, "log_tail": ""})
+    stages = [stage.model_copy(update={"text": ""}) for stage in job.stages]
+    return job.model_copy(update={"failure": failure, "stages": stages, "last_event_id": 0})
+
+
 class Views:
-    def __init__(self, farm: Farm, session: Session, base_url: str) -> None:
+    def __init__(
+        self, farm: Farm, session: Session, base_url: str, find_reader: Callable[[], Caller | None] = lambda: None
+    ) -> None:
+        """`find_reader` tells who looks. It is asked only about a build with a workload."""
+        self._find_reader = find_reader
         self.session = session
         self._farm = farm
         self.base_url = base_url
@@ -90,6 +105,19 @@ class Views:
     @cached_property
     def _fleet(self) -> Fleet:
         return Fleet(self.session, self._farm.settings.lease_seconds)
+
+    @cached_property
+    def _reader(self) -> Caller | None:
+        return self._find_reader()
+
+    def may_read_output(self, build: BuildRow) -> bool:
+        """What a job prints can show its workload, which is private."""
+        return not build.workload_sha256 or bool(self._reader and self._reader.may_change(build.project))
+
+    def check_output(self, build: BuildRow) -> None:
+        """Every route that gives out a job's events calls this first."""
+        if not self.may_read_output(build):
+            raise ApiError(403, "forbidden", _WITHHELD) if self._reader else ApiError(401, "no_token", _WITHHELD)
 
     def build(self, build_id: str) -> Build:
         return self._build(build_row(self.session, build_id))
@@ -172,7 +200,8 @@ class Views:
         return "busy" if row.id in self._fleet.running else "idle"
 
     def _build(self, row: BuildRow) -> Build:
-        jobs = [self._job(job) for job in row.jobs]
+        is_withheld = not self.may_read_output(row)
+        jobs = [_without_output(job) if is_withheld else job for job in map(self._job, row.jobs)]
         return Build(
             id=str(row.id),
             state=row.state,
@@ -180,6 +209,8 @@ class Views:
             version=row.version,
             source_filename=row.source_filename,
             source_sha256=row.source_sha256,
+            workload_filename=row.workload_filename,
+            output_withheld=is_withheld,
             options=row.options,
             retry_of=str(row.retry_of) if row.retry_of else None,
             created_at=_moment(row.created_at),

@@ -23,6 +23,7 @@ OPEN_TO_ALL = {
 }
 FOR_UPLOADERS = {
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
+    "GET /api/v1/upload-terms",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
     *("PUT /api/v1/wheels/{filename}/yank", "DELETE /api/v1/wheels/{filename}/yank"),
 }

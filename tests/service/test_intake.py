@@ -96,8 +96,8 @@ def test_only_the_operators_images_are_used(rig):
     def image(more="", **options):
         job = rig.submit(source(more=more), {"rebuild": True, **options})["jobs"][0]
         assigned = worker.claim(job).assignment["options"]
-        assert not assigned["cibuildwheel-image"]
-        return assigned["image"]
+        assert "cibuildwheel-image" not in assigned
+        return assigned.get("image", "")
 
     assert image() == "example.org/default_{arch}"
     assert image(image="example.org/listed") == "example.org/listed"

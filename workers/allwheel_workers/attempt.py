@@ -10,10 +10,12 @@ from allwheel._client.connection import DiskFullError, RefusalError
 from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import Assignment, Outcome, StoredFile, Success, encodable
 from allwheel._cpu.levels import in_order
+from allwheel._driver.protocol import Event
 from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
 from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
+from allwheel._pipeline.inputs import libc_minor_for, with_workload
 from allwheel._pipeline.job import Job, run_job
 from allwheel._runners import Runner
 from allwheel._source.selection import LevelChoice
@@ -29,6 +31,11 @@ def attempt(
     """A `disposable` worker may run the project's before-all on its own machine."""
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
+        job = _with_reference(job, lease, assignment, libc_minor_for(job, runner.name, settings), folder)
+        workload = assignment.workload_sha256
+        job = with_workload(
+            job, lease.fetch(workload, folder / "workload" / "workload.tar.gz") if workload else None, settings, folder
+        )
         # Another host runner may have a Python that this one lacks, but an image is the same everywhere.
         if runner.name == "container":
             job = replace(job, later_jobs=_held_back_by(assignment))
@@ -78,6 +85,17 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
         project_name=assignment.project,
         build_targets=tuple(Target(each.python, each.arch) for each in assignment.build_jobs),
     )
+
+
+def _with_reference(job: Job, lease: Lease, assignment: Assignment, libc_minor: int, folder: Path) -> Job:
+    reference = assignment.reference
+    if not reference:
+        return job
+    if not job.target.installable([reference.filename], libc_minor):
+        text = f"The published {reference.filename} is not used: it needs a newer glibc than 2.{libc_minor}."
+        lease.listen(Event("note", "prepare", text=text))
+        return job
+    return replace(job, reference=lease.fetch(reference.sha256, folder / "reference" / reference.filename))
 
 
 def _run(lease: Lease, job: Job, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:

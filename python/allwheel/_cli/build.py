@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from allwheel._cli.flags import FOLDER, complete_path, json_flag, option_flags
-from allwheel._cli.output import plain
+from allwheel._cli.output import plain, say
 from allwheel._cli.progress import print_summary, show_progress
 from allwheel._cli.requirements import FileRequest, build_requirements, requirements_flags
 from allwheel._errors import AllwheelError, BuildError
@@ -117,9 +117,6 @@ def fetched(source: str, given: dict[str, Any], default_archs: Callable[[], Sequ
 
     from allwheel._fetch.sources import Fetched, fetch_source
     from allwheel._source.packing import as_archive
-
-    def say(text: str) -> None:
-        click.echo(plain(text), err=True)
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         if os.path.lexists(source):

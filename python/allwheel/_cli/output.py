@@ -37,3 +37,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     if not console.is_terminal:
         console.width = 200
     console.print(table)
+
+
+def say(text: str) -> None:
+    """A line beside the command's result."""
+    click.echo(plain(text), err=True)

@@ -86,7 +86,7 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
         else:
             click.echo(plain(f"{job.python} {job.arch} {event}" if len(jobs) > 1 else event))
 
-    if follow:
+    if follow and not build.output_withheld:
         client.wait(build.id, on_event=print_event)
         return
     for job in jobs:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from allwheel._cli.following import save_wheels, watch
-from allwheel._cli.output import plain
+from allwheel._cli.output import plain, say
 from allwheel._cli.progress import show_progress
 from allwheel._errors import AllwheelError
 
@@ -70,7 +70,7 @@ def submit_requirements(
 
     builder = FarmBuilder(
         client,
-        _say,
+        say,
         wait=lambda build: watch(client, build, verbose),
         on_built=lambda build: output and save_wheels(client, build, output),
     )
@@ -82,11 +82,7 @@ def build_requirements(
 ) -> None:
     from allwheel._lockfiles.builders import LocalBuilder
 
-    _rebuild(request, given, LocalBuilder(runner, output, _say, lambda: show_progress(verbose)), as_json)
-
-
-def _say(text: str) -> None:
-    click.echo(plain(text), err=True)
+    _rebuild(request, given, LocalBuilder(runner, output, say, lambda: show_progress(verbose)), as_json)
 
 
 def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as_json: bool) -> None:
@@ -94,7 +90,7 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
     from allwheel._lockfiles.whole_file import rebuild_file
 
     outcome = rebuild_file(
-        request.path, request.package_options, given, builder, _say, keep_published=request.keep_published
+        request.path, request.package_options, given, builder, say, keep_published=request.keep_published
     )
     copy, failed = outcome.lock.copy_path, ", ".join(dict.fromkeys(each.entry.name for each in outcome.failed))
     if as_json:
@@ -109,7 +105,7 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
             "as they are."
         )
     if failed:
-        _say(f"Warning: the rebuild of {failed} failed, so the copy installs what is published.")
+        say(f"Warning: the rebuild of {failed} failed, so the copy installs what is published.")
     if not as_json:
         lines = copy_lines(copy, has_hashes=any(each.hashes for each in outcome.lock.entries))
         click.echo("\n  ".join([f"Wrote {copy}. Install it with one of:", *lines.values()]))

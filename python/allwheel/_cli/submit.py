@@ -1,6 +1,7 @@
 """`allwheel submit`: sends a project to a farm."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from allwheel._cli.build import fetched
 from allwheel._cli.connect import connect
 from allwheel._cli.flags import complete_path, option_flags
 from allwheel._cli.following import follow_up, waiting_flags
-from allwheel._cli.output import plain
+from allwheel._cli.output import say
 from allwheel._cli.requirements import FileRequest, requirements_flags, submit_requirements
 
 
@@ -30,6 +31,7 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
     """
+    from allwheel._client.references import submit_with_references
     from allwheel._model.report import describe_ignored
     from allwheel._source.cibuildwheel_config import ignored_variables
 
@@ -38,14 +40,14 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
     if os.environ.get("ALLWHEEL_RECIPES"):
         ignored["this machine's ALLWHEEL_RECIPES"] = "a farm uses the recipes that its service was given"
     for line in describe_ignored((), ignored):
-        click.echo(plain(line), err=True)
+        say(line)
     if isinstance(source, FileRequest):
         del waiting["wait"]
         submit_requirements(connect(), source, given, **waiting)
         return
     client = connect()
     with fetched(source, given, client.archs) as got:
-        build = client.submit(got.archive, got.options)
+        build = submit_with_references(client, Path(got.archive), got.options, got.published, say)
     follow_up(client, build, **waiting)
 
 

@@ -1,23 +1,27 @@
 """The Python client of a farm."""
 
 import json
+import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
 from allwheel._client.connection import Connection, RefusalError
-from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, Wheel
+from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
 from allwheel._source.packing import as_archive
 from allwheel._source.sizes import largest_parts, sizes_in
+from allwheel._source.workloads import take_workload
 
 # How long `wait` bears with a service that has stopped answering, as it does while it restarts.
 _OUTAGE_SECONDS = 120
+_LOG = logging.getLogger("allwheel")
 
 
 def path_part(text: str) -> str:
@@ -45,24 +49,59 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def submit(self, source: str | os.PathLike[str], options: Mapping[str, object] | None = None) -> Build:
-        """Uploads a project's folder, .tar.gz or .zip. `options` has the keys of `[tool.allwheel]`."""
-        fields = {"options": json.dumps(check_given(options or {}))}
-        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
-            archive = as_archive(os.fspath(source), Path(scratch), options)
-            # httpx2 reads a refusal only after it has sent the whole file.
-            self._check_upload(archive.stat().st_size, archive)
-            with archive.open("rb") as file:
-                files = {"source": (archive.name.encode(errors="replace").decode(), file)}
-                return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+    def submit(
+        self,
+        source: str | os.PathLike[str],
+        options: Mapping[str, object] | None = None,
+        *,
+        references: Iterable[str | os.PathLike[str]] = (),
+    ) -> Build:
+        """Uploads a project's folder, .tar.gz or .zip. `options` has the keys of `[tool.allwheel]`.
 
-    def _check_upload(self, size: int, archive: Path | None = None) -> None:
+        The option `workload` names a folder on this machine, which is uploaded too. `references` are the published
+        wheels that ours will replace: at most one for each Python and architecture.
+        """
+        given = check_given(options or {})
+        parts = [("reference", Path(each)) for each in references]
+        for _, path in parts:
+            if not path.is_file():
+                raise InputError(f"There is no file {str(path)!r}. Give the path of a published wheel.")
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
+            if parts or given.get("workload"):
+                if not (terms := self._upload_terms()):
+                    raise InputError(
+                        "This farm is too old to take a workload or a reference. Ask for it to be upgraded."
+                    )
+                workload, given = take_workload(given, Path(scratch), terms.source_limits, _LOG.warning)
+                parts += [("workload", workload)] if workload else []
+            parts.insert(0, ("source", as_archive(os.fspath(source), Path(scratch), options)))
+            # httpx2 reads a refusal only after it has sent the whole file.
+            self._check_upload([path for _, path in parts])
+            files = [
+                (field, (path.name.encode(errors="replace").decode(), opened.enter_context(path.open("rb"))))
+                for field, path in parts
+            ]
+            fields = {"options": json.dumps(given)}
+            return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+
+    def _upload_terms(self) -> UploadTerms | None:
+        """None from a farm that takes only a source."""
         try:
-            self._connection.send("GET", "/api/v1/upload-check", params={"size": size})
+            return self._connection.ask(UploadTerms, "GET", "/api/v1/upload-terms")
         except RefusalError as error:
-            if error.code == "too_large" and archive and (sizes := sizes_in(archive)):
-                message = f"{error} Unpacked, its largest parts are {largest_parts(sizes)}."
-                raise RefusalError(message, code=error.code) from None
+            if error.code == "not_found":
+                return None
+            raise
+
+    def _check_upload(self, files: Sequence[Path] = ()) -> None:
+        sizes = {file: file.stat().st_size for file in files}
+        try:
+            self._connection.send("GET", "/api/v1/upload-check", params={"size": sum(sizes.values())})
+        except RefusalError as error:
+            largest = max(sizes, key=sizes.__getitem__, default=None)
+            if error.code == "too_large" and largest and (parts := sizes_in(largest)):
+                whose = "its largest parts" if len(sizes) == 1 else f"the largest parts of {largest.name}"
+                raise RefusalError(f"{error} Unpacked, {whose} are {largest_parts(parts)}.", code=error.code) from None
             raise
 
     def build(self, build_id: str) -> Build:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from allwheel._client.client import Client, path_part
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection
-from allwheel._client.resources import Health, Page, Token, Wheel, Worker
+from allwheel._client.resources import Health, Page, Token, UploadTerms, Wheel, Worker
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.report import Report
 
@@ -19,7 +19,10 @@ class FullClient(Client):
 
     def check_upload(self) -> None:
         """Raises `RefusalError` if the farm would take no upload with this token now."""
-        self._check_upload(size=0)
+        self._check_upload()
+
+    def upload_terms(self) -> UploadTerms | None:
+        return self._upload_terms()
 
     def report(self, job_id: str) -> Report:
         return self._connection.ask(Report, "GET", f"/api/v1/jobs/{path_part(job_id)}/report")

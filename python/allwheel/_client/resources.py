@@ -5,9 +5,12 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from allwheel._model.settings import SourceLimits
+
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Role = Literal["read", "upload", "worker", "admin"]
 UNFINISHED = ("queued", "running")
+BAD_REFERENCE = "bad_reference"
 
 _Item = TypeVar("_Item")
 
@@ -132,10 +135,29 @@ class Build(Resource):
     """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
     links_url: str | None = None
     """Once it has succeeded, a page of its wheels alone, for an installer's `--find-links`."""
+    workload_filename: str | None = None
+    """Set if a workload came with the upload."""
+    output_withheld: bool = False
+    """It has a workload, and the caller lacks the project's upload role. Its jobs then show no events and no cause."""
 
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+
+class UploadTerms(Resource):
+    """What a farm builds for where an upload does not say, and how much a source or a workload may hold."""
+
+    pythons: list[str]
+    archs: list[str]
+    image: str
+    """Empty where each worker chooses."""
+    max_unpacked_bytes: int
+    max_unpacked_files: int
+
+    @property
+    def source_limits(self) -> SourceLimits:
+        return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
 
 
 class Project(Resource):

@@ -99,6 +99,8 @@ class Assignment(BaseModel):
     """If set, the job only tests this wheel."""
     build_jobs: list[PlannedJob] = []
     """All jobs of the build, in order."""
+    reference: StoredFile | None = None
+    workload_sha256: Digest | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,14 @@ from typing import TypeVar
 
 from allwheel._client.connection import RefusalError
 from allwheel._client.full_client import FullClient
+from allwheel._client.references import submit_with_references
 from allwheel._client.resources import Build
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import BuildError, InputError, ProjectImageError
 from allwheel._lockfiles.entries import LocalWheel
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._lockfiles.whole_file import Say
-from allwheel._model.settings import load_settings
+from allwheel._model.settings import SourceLimits, load_settings
 from allwheel._pipeline.local_build import build_locally, require_writable
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
@@ -36,10 +37,17 @@ class FarmBuilder:
         self._when_there_is_room(self.client.check_upload)
         return self.client.archs()
 
+    def source_limits(self) -> SourceLimits:
+        terms = self.client.upload_terms()
+        return terms.source_limits if terms else SourceLimits()
+
     def start(self, rebuild: Rebuild) -> None:
         assert rebuild.sdist
+        submit = partial(
+            submit_with_references, self.client, rebuild.sdist, rebuild.options, rebuild.published, rebuild.notes.append
+        )
         try:
-            rebuild.build_id = self._when_there_is_room(partial(self.client.submit, rebuild.sdist, rebuild.options)).id
+            rebuild.build_id = self._when_there_is_room(submit).id
         except InputError as error:
             rebuild.fail(str(error))
 
@@ -92,6 +100,9 @@ class LocalBuilder:
         # Chosen once, so that an engine that stops answering does not leave later packages to the host.
         self.runner = choose_runner(self.runner, load_settings()).name
         return [this_cpu().arch]
+
+    def source_limits(self) -> SourceLimits:
+        return load_settings().source_limits
 
     def start(self, rebuild: Rebuild) -> None:
         """There is no queue to join."""

@@ -39,5 +39,8 @@ def read_package_options(path: Path, listed: Collection[str]) -> dict[str, Packa
         skip = table.pop("skip", False)
         if not isinstance(skip, bool):
             raise InputError(f"Option 'skip' in [{written}] of {path}: expected true or false, not {skip!r}.")
-        options[name] = PackageOptions(check_given(table, f"[{written}] of {path}"), skip)
+        given = check_given(table, f"[{written}] of {path}")
+        if given.get("workload"):
+            given["workload"] = str(path.parent / given["workload"])
+        options[name] = PackageOptions(given, skip)
     return options

@@ -13,6 +13,8 @@ from allwheel._lockfiles.entries import LockFile
 from allwheel._lockfiles.package_options import read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
 from allwheel._lockfiles.wheel_list import wheel_list
+from allwheel._model.settings import SourceLimits
+from allwheel._source.workloads import take_workload
 
 _FETCHES_AT_ONCE = 8
 Say = Callable[[str], None]
@@ -25,6 +27,8 @@ class Builder(Protocol):
 
     def get_ready(self) -> Sequence[str]:
         """Raises what would fail every package. Returns the architectures that are built by default."""
+
+    def source_limits(self) -> SourceLimits: ...
 
     def start(self, rebuild: Rebuild) -> None:
         """Called for every package before any is finished."""
@@ -61,6 +65,10 @@ def rebuild_file(
     archs = builder.get_ready()
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
+        if given.get("workload"):
+            # Once for all packages, so that they get the same files.
+            workload, _ = take_workload(given, Path(scratch), builder.source_limits(), say)
+            given = {**given, "workload": str(workload)}
         with Indexes(lock.index_settings) as indexes:
             rebuilds = _start_all(Preparer(lock, indexes, given, by_package, archs), builder, Path(scratch), say)
         started = [each for each in rebuilds if not each.result]

@@ -136,6 +136,11 @@ class Configuration:
         values = found.pop("options") | found
         return {key_of(name): list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
+    def set_values(self) -> dict[str, Any]:
+        """`to_json` without the defaults, so that a new option changes nothing for a job that does not use it."""
+        unset = Configuration(Options()).to_json()
+        return {key: value for key, value in self.to_json().items() if value != unset[key]}
+
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         options = Options.from_json({key: value for key, value in stored.items() if key in SPECS})

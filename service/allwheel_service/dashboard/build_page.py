@@ -63,7 +63,7 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "emulated_jobs": emulated_jobs,
         "summaries": _SUMMARIES,
         "failed_job": failed_job,
-        "first_error": failed_job and logs.first_error(farm, failed_job),
+        "first_error": failed_job and not build.output_withheld and logs.first_error(farm, failed_job),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
         "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
         "report": report,

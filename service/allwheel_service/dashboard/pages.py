@@ -60,14 +60,17 @@ def build(
 ) -> Response:
     with farm.database.reading() as session:
         shown = build_page.shown_job(build_row(session, build_id), job)
+        log = shown.id if viewer.views(farm, session).may_read_output(shown.build) else None
     page = Page("build.html", build_page.read, (str(shown.build_id), str(shown.id)))
-    return respond(request, viewer, page, Following(shown.build_id, shown.id, last_event_id or line))
+    return respond(request, viewer, page, Following(shown.build_id, log, last_event_id or line))
 
 
 @router.get("/jobs/{job_id}/lines")
 def earlier_lines(_viewer: Reader, views: TheViews, job_id: str, last: _LineId) -> Response:
     after = max(last - logs.LINES_PER_READ, 0)
-    lines = logs.lines_between(views.session, job_row(views.session, job_id).id, after, last)
+    job = job_row(views.session, job_id)
+    views.check_output(job.build)
+    lines = logs.lines_between(views.session, job.id, after, last)
     return JSONResponse({"after": after, "lines": lines}, headers={"Cache-Control": "no-store"})
 
 

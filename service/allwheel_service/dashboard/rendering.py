@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy.orm import Session
 
 from allwheel._model.options import SPECS
 from allwheel_service.dashboard import formats, logs
@@ -34,9 +35,11 @@ class Viewer:
         here = quote(self.path.lstrip("/")) + (self.query and f"?{self.query}")
         return f"{self.root}sign-in" + (here and f"?{urlencode({'next': here})}")
 
+    def views(self, farm: Farm, session: Session) -> Views:
+        return Views(farm, session, self.base_url, lambda: self.caller)
+
     def may_change(self, project: str | None) -> bool:
-        caller = self.caller
-        return bool(caller and caller.has("upload") and (not caller.projects or project in caller.projects))
+        return bool(self.caller and self.caller.may_change(project))
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Page:
 
     def html(self, farm: Farm, viewer: Viewer, *, only_live_parts: bool = False) -> str:
         with farm.database.reading() as session:
-            values = self.read(farm, Views(farm, session, viewer.base_url), *self.arguments)
+            values = self.read(farm, viewer.views(farm, session), *self.arguments)
         return render(self.template, viewer, only_live_parts=only_live_parts, private=farm.settings.private, **values)
 
 

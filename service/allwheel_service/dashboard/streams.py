@@ -37,7 +37,8 @@ class Following(NamedTuple):
     """The log that a page shows, and the last line that it has."""
 
     build_id: int
-    job_id: int
+    job_id: int | None
+    """None if the viewer may not read it."""
     after: int
 
 

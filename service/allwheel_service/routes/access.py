@@ -31,7 +31,7 @@ def base_url(request: Request) -> str:
 
 def _views(request: Request, farm: TheFarm) -> Iterator[Views]:
     with farm.database.reading() as session:
-        yield Views(farm, session, base_url(request))
+        yield Views(farm, session, base_url(request), lambda: find_caller(session, presented_secret(request)))
 
 
 def presented_secret(request: Request) -> str:

@@ -60,7 +60,11 @@ def retry_build(build_id: str, farm: TheFarm, caller: Uploader, views: TheViews)
     "/builds/{build_id}/log", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}}
 )
 def get_log(build_id: str, farm: TheFarm, views: TheViews) -> Response:
-    """Returns the logs of all the build's jobs so far, as text."""
+    """Returns the logs of all the build's jobs so far, as text.
+
+    For a build with a workload, this and the jobs' events need the project's upload role.
+    """
+    views.check_output(build_row(views.session, build_id))
     return StreamingResponse(_log_text(farm, views.build(build_id)), media_type="text/plain")
 
 
@@ -87,6 +91,7 @@ def list_events(
 ) -> Page[JobEvent]:
     """Lists a job's events in order. To follow a running job, ask again with the last id."""
     job = job_row(views.session, job_id)
+    views.check_output(job.build)
     events = event_log.events_after(views.session, job.id, after, limit)
     more = events and events[-1].id < job.last_event_id
     return Page[JobEvent](items=events, next=str(events[-1].id) if more else None)

@@ -1,7 +1,7 @@
 """The workers' routes. Those of a job need its lease, beside a worker's token."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Header, Path, Request, Response
@@ -22,6 +22,7 @@ from allwheel._client.worker_protocol import (
     StoredFile,
 )
 from allwheel._errors import TooLargeError
+from allwheel._model.options import Configuration
 from allwheel_service import event_log, jobs, results
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.models import JobRow, WorkerRow
@@ -74,19 +75,29 @@ def claim(job_id: JobId, body: Claim, farm: TheFarm) -> Assignment | None:
 
 def _assignment(job: JobRow) -> Assignment:
     tested = [wheel for wheel in job.build.wheels if wheel.filename == job.tested_wheel]
+    name, sha256 = job.reference_filename, job.reference_sha256
     return Assignment(
         # A name that was learned by running the project's code must not choose a cache.
         project=job.share if job.share == job.build.project else None,
         build_tag=str(job.build_id),
         python=job.python,
         arch=job.arch,
-        options=job.options,
+        options=_set_options(job),
         **(job.levels or {}),
         source_filename=job.build.source_filename,
         source_sha256=job.build.source_sha256,
         wheel=StoredFile(filename=tested[0].filename, sha256=tested[0].sha256) if tested else None,
-        build_jobs=[PlannedJob(python=each.python, arch=each.arch, options=each.options) for each in job.build.jobs],
+        build_jobs=[
+            PlannedJob(python=each.python, arch=each.arch, options=_set_options(each)) for each in job.build.jobs
+        ],
+        reference=StoredFile(filename=name, sha256=sha256) if name and sha256 else None,
+        workload_sha256=job.build.workload_sha256,
     )
+
+
+def _set_options(job: JobRow) -> dict[str, Any]:
+    """An older worker refuses an option that it does not know, so it hears only of those that the job uses."""
+    return Configuration.from_json(job.options).set_values()
 
 
 @router.post("/jobs/{job_id}/decline", status_code=204)
@@ -100,11 +111,15 @@ def decline(job_id: JobId, farm: TheFarm) -> None:
 @router.get("/jobs/{job_id}/files/{sha256}")
 def get_input(job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm, views: TheViews) -> Response:
     assignment = _assignment(jobs.held_job(views.session, job_id, lease))
-    if sha256 not in (assignment.source_sha256, assignment.wheel and assignment.wheel.sha256):
+    wheels = [each.sha256 for each in (assignment.wheel, assignment.reference) if each]
+    if sha256 not in (assignment.source_sha256, assignment.workload_sha256, *wheels):
         raise not_found("such input of this job", "Claim it again.")
     if not farm.store.path(sha256).exists():
         raise ApiError(410, "missing_file", "The job's input is missing from the farm's store. Submit it again.")
-    return stored_file(request, farm, sha256)
+    response = stored_file(request, farm, sha256)
+    # A proxy's cache would hand it to whoever asks next.
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)

@@ -1,9 +1,9 @@
 """The two ways to start a build: our own, and the one that twine and `uv publish` speak."""
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from typing import Annotated, Any, NamedTuple
 
 import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
@@ -11,10 +11,13 @@ from fastapi.responses import PlainTextResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from allwheel._client.resources import Build
+from allwheel._client.resources import Build, UploadTerms
 from allwheel._errors import InputError, TooLargeError
+from allwheel._model.options import Options
 from allwheel_service import intake
 from allwheel_service.farm import Farm
+from allwheel_service.fleet import Fleet
+from allwheel_service.inputs import Input, Inputs, receiving
 from allwheel_service.routes.access import TheFarm, Uploader, base_url
 from allwheel_service.tokens import Caller
 from allwheel_service.views import Views
@@ -22,6 +25,7 @@ from allwheel_service.views import Views
 router = APIRouter(tags=["Builds"])
 
 _LARGEST_FIELD = 2**20
+_MOST_FILES = 64
 # What a form may hold beside its file. twine sends the project's whole description.
 _FORM_ALLOWANCE = 2 * 2**20
 # The form is parsed by hand, as a declared one would be read in full before the token is checked.
@@ -30,9 +34,25 @@ _FORM_SCHEMA = {
     "required": ["source"],
     "properties": {
         "source": {"type": "string", "format": "binary", "description": "The project, as a `.tar.gz` or `.zip`."},
+        "reference": {
+            "type": "array",
+            "items": {"type": "string", "format": "binary"},
+            "description": "The published wheels that ours will replace, at most one for each job.",
+        },
+        "workload": {
+            "type": "string",
+            "format": "binary",
+            "description": "An archive of one folder, in a copy of which `benchmark-command` runs.",
+        },
         "options": {"type": "string", "description": "A JSON object of build options."},
     },
 }
+
+
+class _Files(NamedTuple):
+    source: UploadFile
+    references: Sequence[UploadFile] = ()
+    workloads: Sequence[UploadFile] = ()
 
 
 @router.post(
@@ -43,10 +63,28 @@ _FORM_SCHEMA = {
 async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     """Starts a build. Needs the upload role.
 
-    The same source, options and image give the earlier build, unless that failed or was cancelled, or `rebuild` is set.
+    The same files, options and image give the earlier build, unless that failed or was cancelled, or `rebuild` is set.
     """
     async with _form(request, farm, caller) as form:
-        return await _accept(request, farm, caller, _file(form, "source"), await _options(form.get("options")))
+        files = _Files(_file(form, "source"), _files(form, "reference"), _files(form, "workload"))
+        if len(files.workloads) > 1:
+            raise InputError("The form has more than one file named 'workload'. Pack them as one folder.")
+        return await _accept(request, farm, caller, files, await _options(form.get("options")))
+
+
+@router.get("/api/v1/upload-terms")
+def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
+    """Tells a client which references to send, and how large a workload may be. Needs the upload role."""
+    settings = farm.settings
+    with farm.database.reading() as session:
+        archs = Fleet(session, settings.lease_seconds).archs_for(Options())
+    return UploadTerms(
+        pythons=list(settings.pythons),
+        archs=archs,
+        image=settings.image,
+        max_unpacked_bytes=settings.max_unpacked_bytes,
+        max_unpacked_files=settings.max_unpacked_files,
+    )
 
 
 @router.get("/api/v1/upload-check", status_code=204)
@@ -69,7 +107,8 @@ async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -
                 "A ready-made wheel is refused: the farm publishes only what it has compiled and tested itself. "
                 "Upload the source distribution (.tar.gz)."
             )
-        build = await _accept(request, farm, caller, _file(form, "content"), {}, str(form.get("sha256_digest", "")))
+        files = _Files(_file(form, "content"))
+        build = await _accept(request, farm, caller, files, {}, str(form.get("sha256_digest", "")))
     return PlainTextResponse(f"Build {build.id} is {build.state}: {build.url}\n")
 
 
@@ -98,7 +137,7 @@ async def _form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[F
                 raise TooLargeError("The form's text fields are too large. Send the source as a file: -F source=@FILE.")
             yield chunk
 
-    parser = MultiPartParser(request.headers, body(), max_files=2, max_part_size=_LARGEST_FIELD)
+    parser = MultiPartParser(request.headers, body(), max_files=_MOST_FILES, max_part_size=_LARGEST_FIELD)
     try:
         form = await parser.parse()
     except MultiPartException as error:
@@ -116,6 +155,13 @@ def _file(form: FormData, field: str) -> UploadFile:
     return file
 
 
+def _files(form: FormData, field: str) -> list[UploadFile]:
+    files = [each for each in form.getlist(field) if isinstance(each, UploadFile)]
+    if len(files) < len(form.getlist(field)):
+        raise InputError(f"The form's {field!r} is text, not a file. With curl, use -F {field}=@FILE.")
+    return files
+
+
 async def _options(field: UploadFile | str | None) -> dict[str, Any]:
     # curl's options=@FILE makes it a file, and options=<FILE a text.
     text = await field.read(_LARGEST_FIELD) if isinstance(field, UploadFile) else (field or "").encode()
@@ -130,13 +176,22 @@ async def _options(field: UploadFile | str | None) -> dict[str, Any]:
 
 
 async def _accept(
-    request: Request, farm: Farm, caller: Caller, source: UploadFile, given: dict[str, Any], sha256: str = ""
+    request: Request, farm: Farm, caller: Caller, files: _Files, given: dict[str, Any], sha256: str = ""
 ) -> Build:
-    _check_size(farm, source.size or 0)
+    _check_size(farm, sum(each.size or 0 for each in (files.source, *files.references, *files.workloads)))
 
     def accept() -> Build:
-        number = intake.accept(farm, caller, source.file, source.filename or "", given, sha256)
+        with ExitStack() as arriving:
+
+            def receive(file: UploadFile) -> Input:
+                return arriving.enter_context(receiving(farm.store, file.file, file.filename or ""))
+
+            source, workload = receive(files.source), next(map(receive, files.workloads), None)
+            if sha256 and sha256.lower() != source.sha256:
+                raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
+            inputs = Inputs(source, tuple(map(receive, files.references)), workload)
+            number = intake.accept(farm, caller, inputs, given)
         with farm.database.reading() as session:
-            return Views(farm, session, base_url(request)).build(str(number))
+            return Views(farm, session, base_url(request), lambda: caller).build(str(number))
 
     return await anyio.to_thread.run_sync(accept, limiter=request.app.state.unpacking)

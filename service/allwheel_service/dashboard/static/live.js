@@ -39,7 +39,7 @@ export function refresh() {
   source.addEventListener("end", () => {
     ended = true;
     source.close();
-    log.end();
+    log?.end();
   });
   source.onerror = () => {
     notice.hidden = false;
