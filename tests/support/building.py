@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 
 import uv
 
@@ -40,15 +41,19 @@ class Built:
         return Installed(self.wheel)
 
 
-def build(source, *, runner="host", levels=(V1, V3), events=None, **options):
-    """Options are in Python's spelling. With `levels` empty, the default levels are built."""
+def build(source, *, runner="host", levels=(V1, V3), events=None, reference=None, **options):
+    """Options are in Python's spelling. With `levels` empty, the default levels are built.
+
+    `reference` is a wheel that stands for the published one.
+    """
     only_in_slow_tests("A real build")
     for level in () if options.get("ship_untested") else levels:
         need_level(level)
     events = [] if events is None else events
     output = source.with_name(f"{source.name}-wheels")
     given = {"levels": list(levels), **{key.replace("_", "-"): value for key, value in options.items()}}
-    report = build_locally(str(source), given, runner, output, events.append)[-1]
+    published = reference and SimpleNamespace(reference_for=lambda *_: reference)
+    report = build_locally(str(source), given, runner, output, events.append, published=published)[-1]
     return Built(output / report.wheel.filename, report, events)
 
 

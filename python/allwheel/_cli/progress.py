@@ -70,8 +70,11 @@ def print_summary(report: "Report") -> None:
 
     from allwheel._model.proof import proof_of
     from allwheel._model.report import remarks
+    from allwheel._model.speed import speed_headline
 
     click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
+    if headline := speed_headline(report):
+        click.echo(plain(f"{headline}\n"))
     level_column, size_column, gain_column = (Column(heading, no_wrap=True) for heading in ("level", "size", "gain"))
     columns = (level_column, "proof", size_column, gain_column, "details")
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))

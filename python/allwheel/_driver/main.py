@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .build.errands import serve_errand
 from .commands import limit_reached
 from .making import make_handover
 from .output import StageError, send
@@ -29,6 +30,8 @@ def main() -> None:
         for phase in sys.argv[1:]:
             if phase == "build":
                 make_handover(BuildPlan.load(_TOOLBOX))
+            elif phase == "errand":
+                serve_errand(BuildPlan.load(_TOOLBOX))
             else:
                 result = _TESTING_PHASES[phase](Delivery.load(_TOOLBOX.with_name("inbox")))
     except StageError as error:

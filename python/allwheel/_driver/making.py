@@ -15,8 +15,8 @@ from .assemble.guards import guarded_levels
 from .assemble.inventory import Compiled, take_inventory
 from .build import caching
 from .build.builder import Builder, LevelWheel
+from .build.measuring import Stopwatch, Timing
 from .build.records import cancelled_levels
-from .build.timing import Timing, time_levels
 from .commands import output_of
 from .elf import read_elf
 from .environments import base_variables
@@ -57,16 +57,15 @@ def _compile_and_assemble(builder: Builder) -> None:
     built = build_from_floor(builder, step)
     wheels, inventory = built.wheels, built.inventory
 
-    timing = Timing()
+    timing, stopwatch = Timing(), Stopwatch(plan)
     if plan.benchmark_command and plan.emulated_machine:
         Step("benchmark").say("skipped", "times under emulation say nothing about a real CPU")
     elif plan.benchmark_command:
-        timing = time_levels(plan, wheels)
+        timing = stopwatch.time_levels(wheels)
     if timing.pruned:
         wheels = [each for each in wheels if each.level.name not in timing.pruned]
         inventory = take_inventory(step, plan, wheels)
     gains = timing.gains
-    inventory.warnings.extend(timing.warnings)
 
     step.say("started")
     assembly = assemble(step, plan, wheels, inventory)
@@ -76,6 +75,8 @@ def _compile_and_assemble(builder: Builder) -> None:
     if not assembly.variants:
         # The higher levels are not shipped, whatever they gained.
         wheels, gains = wheels[:1], {}
+    is_timed = plan.timed_reference and timing.gains
+    gain_over_published = stopwatch.time_against_published(wheels, assembly.tree) if is_timed else None
     forwarders = [read_elf(assembly.tree / path, plan.workspace.arch) for path in assembly.variants]
     compilers = sorted({record.compiler for each in wheels for record in each.records.all})
     facts = Facts(
@@ -87,8 +88,9 @@ def _compile_and_assemble(builder: Builder) -> None:
         build_requirements=builder.venv.installed(),
         system_packages=builder.system_packages,
         gains=gains,
-        warnings=inventory.warnings + assembly.warnings + cancelled,
+        warnings=inventory.warnings + stopwatch.warnings + assembly.warnings + cancelled,
         floor=built.floor,
+        gain_over_published=gain_over_published,
     )
     _write_handover(plan, assembly.tree, facts, build_ids)
 

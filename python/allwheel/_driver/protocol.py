@@ -26,7 +26,7 @@ FOLLOWED_PIP_VARIABLES = (
 
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
-Phase = Literal["build", "before-all", "set-up-tests", "verify", "check"]
+Phase = Literal["build", "errand", "before-all", "set-up-tests", "verify", "check"]
 
 ELF_EXECUTABLE, _ELF_SHARED = 2, 3
 _ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
@@ -116,6 +116,30 @@ class Workspace:
     def inbox(self) -> Path:
         """The wheel to verify, and its `Delivery`."""
         return Path(self.root, "inbox")
+
+    @property
+    def guests(self) -> Path:
+        """The workload and the reference. Of a job's containers, only the sealed one has them."""
+        return Path(self.root, "guests")
+
+    @property
+    def workload(self) -> Path:
+        return self.guests / "workload"
+
+    @property
+    def errand(self) -> Path:
+        """A zip of what the build wants run in the sealed container."""
+        return Path(self.root, "errand.zip")
+
+    @property
+    def answer(self) -> Path:
+        """A zip of the times and profiles that come back. It is empty if the errand could not be run."""
+        return Path(self.root, "answer.zip")
+
+    @property
+    def answered(self) -> Path:
+        """Appears once the answer is whole."""
+        return Path(self.root, "answered")
 
     def folder_of(self, level: LevelPlan) -> Path:
         # Names of one length, so that a path compiled into a binary does not shift what follows it.
@@ -225,6 +249,9 @@ class BuildPlan:
     """Only for a Rust project in a container."""
     cache_key: str = ""
     """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
+    has_workload: bool = False
+    timed_reference: str = ""
+    """The name of the published wheel among the guests, if it is to be timed."""
 
     @classmethod
     def load(cls, toolbox: Path) -> BuildPlan:
@@ -288,7 +315,7 @@ class FlagChange:
 
 @dataclass(frozen=True)
 class Gain:
-    """Speed on benchmark-command, as a multiple of the lowest level's: the median and its 90% interval."""
+    """Speed on benchmark-command, as a multiple of another wheel's: the median and its 90% interval."""
 
     ratio: float
     low: float
@@ -310,9 +337,11 @@ class Facts:
     compilers: list[str]
     build_requirements: list[str]
     gains: dict[str, Gain]
+    """Over the lowest level."""
     warnings: list[str]
     floor: Floor | None = None
     system_packages: list[str] = field(default_factory=list)
+    gain_over_published: Gain | None = None
 
 
 @dataclass(frozen=True)
@@ -406,8 +435,10 @@ class Stop:
 
 @dataclass(frozen=True)
 class Message:
-    """One line of the driver's output. With neither an event nor a stop, it is the last, and has the result."""
+    """One line of the driver's output. With no event, stop or errand, it is the last, and has the result."""
 
     event: Event | None = None
     stop: Stop | None = None
     result: object = None
+    errand: bool = False
+    """The driver waits until the host has had `Workspace.errand` run."""

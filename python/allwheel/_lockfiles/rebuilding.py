@@ -25,6 +25,7 @@ from allwheel._lockfiles.tool_locks import ToolLock
 from allwheel._lockfiles.uv_lock import read_uv_lock
 from allwheel._model.proof import proof_sentences
 from allwheel._model.report import Report, describe_floor, describe_recipe
+from allwheel._model.speed import speed_headline
 from allwheel._model.target import Target, minor_of
 from allwheel._source.archives import unpack
 
@@ -87,6 +88,7 @@ class Rebuild:
 def _notes(report: Report) -> list[str]:
     best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
     return [
+        *filter(None, [speed_headline(report)]),
         *proof_sentences(report),
         *describe_recipe(report.recipe),
         *describe_floor(report.floor),

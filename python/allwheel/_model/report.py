@@ -74,6 +74,8 @@ class Report(_Part):
     levels_left_out: list[str] = []
     levels_pruned: dict[str, Gain] = {}
     """Built and timed, but left out as no faster than the level below."""
+    gain_over_published: Gain | None = None
+    """The whole wheel's, on the highest level that ran. People are shown `speed_headline`."""
     cpu: str = ""
     """The CPU that built, tested and timed the wheel."""
     built_under_emulation: bool = False

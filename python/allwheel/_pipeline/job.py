@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import Facts, FloorRule
+from allwheel._driver.protocol import Facts, FloorRule, Workspace
 from allwheel._errors import InputError
 from allwheel._model.manifest import Manifest, read_manifest
 from allwheel._model.options import Configuration
@@ -31,8 +31,10 @@ from allwheel._runners.plans import build_plan, verify_plan
 from allwheel._source.archives import unpack
 from allwheel._source.project import Project, read_project
 from allwheel._source.selection import LevelChoice
+from allwheel._source.workloads import unpack_workload
 from allwheel._wheel.assemble import assemble, write_symbols
 from allwheel._wheel.audit import audit
+from allwheel._wheel.compilers import older_compiler
 from allwheel._wheel.contents import check_contents
 from allwheel._wheel.handover import Handover, open_handover, unusable
 
@@ -117,8 +119,10 @@ def run_job(
             monitor.emit("passed", "prepare")
         else:
             rule = floor_rule(options, levels, job.reference, settings.wheel_limit, monitor.check)
+            guests = _gather_guests(job, workdir / "guests", plan.workspace, settings)
+            building = build_plan(request, plan, project, [source.sha256, session.image_id], rule, guests)
             with state.explaining_failure():
-                handover = session.build(build_plan(request, plan, project, [source.sha256, session.image_id], rule))
+                handover = session.build(building, guests)
             product = _assemble(job, project, handover, settings, request, rule)
             plan = from_floor(plan, product.manifest.floor)
         wheel, binaries = product.wheel, product.manifest.binaries
@@ -133,6 +137,7 @@ def run_job(
     monitor.count_time()
 
     facts, cpu, is_emulated = product.facts, this_cpu().model, target.is_emulated
+    gain_over_published = facts.gain_over_published if facts else None
     name, wheel_version, *_ = parse_wheel_filename(wheel.name)
     report = Report(
         allwheel_version=version("allwheel"),
@@ -160,12 +165,14 @@ def run_job(
         floor=product.manifest.floor,
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
+        gain_over_published=gain_over_published,
         binaries=binary_reports(binaries, findings),
         tests_ran=bool(options.test_command),
         results_compared=bool(options.compare_command),
         warnings=[
             *(facts.warnings if facts else []),
             *wheel_warnings(wheel, binaries),
+            *(older_compiler(wheel, job.reference) if job.reference and not gain_over_published else []),
             *source_warnings,
             *losses,
             *audit_warnings,
@@ -174,6 +181,17 @@ def run_job(
         seconds=monitor.seconds,
     )
     return _deliver(job, product, monitor.redact.in_report(report), output)
+
+
+def _gather_guests(job: Job, folder: Path, workspace: Workspace, settings: BuilderSettings) -> Path:
+    """What only benchmark-command may see."""
+    folder.mkdir()
+    if job.configuration.options.benchmark_command and job.reference:
+        shutil.copyfile(job.reference, folder / job.reference.name)
+    if job.workload:
+        root = unpack_workload(job.workload, folder.with_name("workload"), settings.source_limits)
+        root.rename(folder / workspace.workload.name)
+    return folder
 
 
 def _only(choice: LevelChoice, names: list[str]) -> LevelChoice:

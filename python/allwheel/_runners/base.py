@@ -36,8 +36,8 @@ class Session(Protocol):
     def stage(self, source: Path, workspace: Workspace) -> None:
         """Takes over the unpacked source."""
 
-    def build(self, plan: BuildPlan) -> Path:
-        """Returns the driver's handover, which is not to be trusted."""
+    def build(self, plan: BuildPlan, guests: Path) -> Path:
+        """Takes over the folder for `Workspace.guests`. Returns the driver's handover, which is not to be trusted."""
 
     def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         """Installs the wheel that `inbox` delivers, and runs that phase of the driver."""

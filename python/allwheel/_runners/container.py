@@ -3,7 +3,6 @@
 import configparser
 import json
 import os
-import shlex
 import shutil
 import stat
 import sys
@@ -22,7 +21,9 @@ from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
 from allwheel._runners.engine import Engine
-from allwheel._runners.starting import container_flags, try_container
+from allwheel._runners.job_containers import JobContainers
+from allwheel._runners.sealed import SealedContainer
+from allwheel._runners.starting import try_container
 from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_plan, write_toolbox
 
 # cibuildwheel copies out only what is named like a wheel.
@@ -87,15 +88,14 @@ class _ContainerSession:
         self._engine = engine
         self._request = request
         self._target = request.target
-        self._labels = [f"--label={label}" for label in labels]
-        self._job_label = labels[0]
+        self._labels = labels
         self._folder = request.workdir / "cibuildwheel"
         self._package = self._folder / "project" / _PACKAGE
         self._container = ""
         self._image = resolve_image(settings.image_for(request.configuration, self._target.arch), self._target.arch)
         self.image: str | None = self._image
         self.image_id = self._fetch_image()
-        flags = [*self._labels, f"--platform={self._target.engine_platform}"]
+        flags = [*(f"--label={label}" for label in labels), f"--platform={self._target.engine_platform}"]
         started = try_container(engine, settings, self._image, flags, pythons.LIST_IN_IMAGE)
         self._pythons = started.output.split()
         pythons.require_in_image(self._target, self._image, self._pythons)
@@ -128,6 +128,7 @@ class _ContainerSession:
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._containers = JobContainers(self._settings, self._engine, self._labels, self._request, workspace)
         toolbox = self._package / "toolbox"
         write_toolbox(toolbox, workspace.arch, self._settings)
         shutil.move(source, self._package / "source")
@@ -143,12 +144,7 @@ class _ContainerSession:
             if program:
                 add_portable_copy(toolbox, workspace.toolbox, name, program)
 
-    def _create_arguments(self, *, online: bool) -> list[str]:
-        arguments = [*self._labels, *container_flags(self._settings, online=online)]
-        volume = f"allwheel-cache-{self._request.project_name}"
-        return arguments + ([f"--volume={volume}:{self.cache_folder}"] if online and self.cache_folder else [])
-
-    def build(self, plan: BuildPlan) -> Path:
+    def build(self, plan: BuildPlan, guests: Path) -> Path:
         pythons.require_cibuildwheels_own(self._image, self._pythons)
         write_plan(self._package / "toolbox", plan)
         output = self._folder / "output"
@@ -161,7 +157,7 @@ class _ContainerSession:
             "build-frontend": "build; args: --no-isolation",
             self._target.image_key: self._image,
             **{f"container-engine.{key}": value for key, value in engine.items()},
-            "container-engine.create-args": self._create_arguments(online=True),
+            "container-engine.create-args": self._containers.arguments(online=True),
         }
         config_file = self._folder / "config.toml"
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
@@ -170,6 +166,7 @@ class _ContainerSession:
         command += [f"--config-file={config_file}", f"--only={self._target.identifier}", f"--output-dir={output}"]
         variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
         variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
+        sealed = SealedContainer(self._containers, plan, guests, self._folder)
         with self._downloading():
             self._request.monitor.drive(
                 command,
@@ -178,9 +175,11 @@ class _ContainerSession:
                 folder=self._package.parent,
                 sweeper=self._engine.sweeper,
                 watchdog=lambda: self._limit_size(output),
+                on_errand=sealed.run_errand,
             )
+        sealed.remove()
         self._limit_size(output)
-        self._container = self._engine.do("ps", "--all", "--quiet", f"--filter=label={self._job_label}")
+        self._container = self._containers.only_one()
         handover = output / _HANDOVER_NAME
         if handover.is_symlink() or not handover.is_file():
             raise BuildError("the container gave back a link or a device in place of its result.", stage="assemble")
@@ -213,31 +212,13 @@ class _ContainerSession:
         phases: list[Phase] = ["set-up-tests"]
         folders = {str(self._workspace.inbox): inbox}
         if not self._container:
-            self._container = self._create(self._image, online=True)
+            self._container = self._containers.create(self._image, online=True)
             folders[str(self._workspace.toolbox)] = self._package / "toolbox"
             folders[self.project_folder] = self._package / "source"
             phases.insert(0, "before-all")
         self._engine.copy_in(self._container, folders, self._folder)
         if self._settings.test_network:
-            return self._drive(self._container, [*phases, phase], result)
+            return self._containers.drive(self._container, [*phases, phase], result)
         with self._downloading():
-            self._drive(self._container, phases, NoneType)
-        # No engine can take every kind of network from a container, so the tests get a copy that never had one.
-        snapshot = self._engine.do("commit", self._container).split()[-1]
-        return self._drive(self._create(snapshot, online=False), [phase], result)
-
-    def _create(self, image: str, *, online: bool) -> str:
-        arguments = ["--interactive", f"--platform={self._target.engine_platform}", "--pull=never"]
-        return self._engine.do("create", *arguments, *self._create_arguments(online=online), image, "/bin/bash")
-
-    def _drive(self, container: str, phases: list[Phase], result: type[Result]) -> Result:
-        driver = [self._target.python_in_image, "-I", str(self._workspace.toolbox / "run.py"), *phases]
-        return self._request.monitor.drive(
-            [self._engine.name, "start", "--attach", "--interactive", container],
-            result,
-            variables=self._engine.variables(),
-            folder=self._request.workdir,
-            # The shell stays as process 1, to reap orphans.
-            feed=f"{shlex.join(driver)}; exit\n".encode(),
-            sweeper=self._engine.sweeper,
-        )
+            self._containers.drive(self._container, phases, NoneType)
+        return self._containers.drive(self._containers.offline_copy(self._container), [phase], result)

@@ -115,13 +115,15 @@ class _HostSession:
             if program:
                 (workspace.toolbox / "tools" / name).symlink_to(program)
 
-    def build(self, plan: BuildPlan) -> Path:
+    def build(self, plan: BuildPlan, guests: Path) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
                 "The host runner needs a C compiler and binutils. Install them, or Docker or Podman."
             )
         write_plan(self._workspace.toolbox, plan)
+        shutil.move(guests, self._workspace.guests)
         self._drive(["build"], NoneType)
+        shutil.rmtree(self._workspace.guests, ignore_errors=True)
         self._phases_owed = []
         return self._workspace.handover
 

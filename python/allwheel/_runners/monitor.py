@@ -93,6 +93,7 @@ class Monitor:
         feed: bytes = b"",
         sweeper: process.Sweeper | None = None,
         watchdog: Callable[[], None] = lambda: None,
+        on_errand: Callable[[], None] = lambda: None,
     ) -> _Result:
         """Runs a command that runs the driver, and returns the driver's result."""
         endings: list[Message] = []
@@ -106,6 +107,8 @@ class Monitor:
             elif event := message.event:
                 tail.extend([event.text] if event.kind == "log" else [])
                 self.emit(event.kind, event.stage, event.level, event.text)
+            elif message.errand:
+                on_errand()
             else:
                 endings[:] = [message]
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from pathlib import Path
 
 from allwheel._cpu.levels import Level, levels_of
 from allwheel._csrc import CSRC
@@ -52,9 +53,14 @@ def verify_plan(
 
 
 def build_plan(
-    request: Request, verify: VerifyPlan, project: Project, inputs: list[str], floor_rule: FloorRule | None
+    request: Request,
+    verify: VerifyPlan,
+    project: Project,
+    inputs: list[str],
+    floor_rule: FloorRule | None,
+    guests: Path,
 ) -> BuildPlan:
-    """`inputs` identify the source and the image."""
+    """`inputs` identify the source and the image. `guests` is the folder for `Workspace.guests`."""
     options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
     plan = BuildPlan(
         verify=verify,
@@ -77,6 +83,8 @@ def build_plan(
         read_cache=not options.rebuild,
         floor_rule=floor_rule,
         rust=project.rust if verify.workspace.in_container else None,
+        has_workload=(guests / verify.workspace.workload.name).exists(),
+        timed_reference="".join(wheel.name for wheel in guests.glob("*.whl")),
     )
     # What these commands fetch or measure can change while the source does not.
     if plan.workspace.before_all or plan.before_build or plan.pgo or plan.benchmark_command:

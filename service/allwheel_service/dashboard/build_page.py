@@ -6,6 +6,7 @@ from typing import Any
 from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.report import LevelReport, Report, remarks
+from allwheel._model.speed import speed_headline
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.errors import not_found
@@ -83,6 +84,7 @@ def _report_parts(report: Report) -> dict[str, Any]:
     return {
         "chart": sorted(chart, key=lambda row: order.get(row.name, len(order))),
         "top_speed": max((max(row.gain.high, row.gain.ratio) for row in chart if row.gain), default=0),
+        "speed_headline": speed_headline(report),
         "top_size": max((level.size for level in report.levels), default=0),
         "flag_rows": _flag_rows(report),
         "remarks": list(remarks(report.model_copy(update={"warnings": []}))),

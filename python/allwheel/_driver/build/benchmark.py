@@ -1,21 +1,35 @@
-"""Runs benchmark-command on each level's ordinary wheel, and reads two clocks: ours, and its own last line."""
+"""Runs benchmark-command on any number of wheels, and reads two clocks: ours, and its own last line."""
 
 from __future__ import annotations
 
+import math
 import os
+import shutil
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..output import Step
+from ..commands import must_run
+from ..environments import base_variables
+from ..output import StageError, Step
 from ..protocol import BuildPlan
 from ..verify.loader_log import LoaderLog
 from ..verify.testbed import Testbed
-from .builder import LevelWheel
 
 # Allows for a time that was rounded up.
 _SLACK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A wheel that takes its turn."""
+
+    name: str
+    wheel: str
+    level: str
+    may_fail: bool = False
+    """Its failure ends its own turns, and not the job."""
 
 
 @dataclass(frozen=True)
@@ -30,54 +44,122 @@ class Reading:
         return self.stated is not None and 0 < self.stated <= self.elapsed + _SLACK_SECONDS
 
 
-class Benchmark:
-    def __init__(self, plan: BuildPlan, wheels: list[LevelWheel]) -> None:
-        self._plan = plan
-        self._testbeds = {
-            wheel.level.name: Testbed(plan.verify, plan.workspace.folder_of(wheel.level) / "testbed", wheel.path)
-            for wheel in wheels
-        }
-        self.levels = list(self._testbeds)
-        self.readings: dict[str, list[Reading]] = {level: [] for level in self.levels}
-        self.used_stated = False
+class Track(Testbed):
+    """The tests' environment, with a copy for each wheel. Each runs at the same path, since paths affect speed."""
 
-    def warm_up(self, step: Step) -> bool:
-        """The first run compiles bytecode and fills caches. False if it loaded the wheel on no level."""
-        loaded = False
-        for level, testbed in self._testbeds.items():
-            testbed.set_up(step)
-            loader = LoaderLog(testbed.folder / "loader")
-            self._run(level, loader.start())
-            loaded |= self._has_own_file(testbed, loader.files())
-        return loaded
+    def __init__(self, plan: BuildPlan, wheel: Path) -> None:
+        super().__init__(plan.verify, plan.workspace.work / "track", wheel)
+        self._workload = plan.workspace.workload if plan.has_workload else None
+        self._original = self.folder / "original"
+        self._as_copied: object = None
 
-    def stated_seconds(self, level: str) -> float:
-        """The elapsed time, if what it states cannot be its seconds."""
-        reading = self._run(level, {})
-        self.readings[level].append(reading)
-        self.used_stated |= reading.is_possible
-        return reading.stated if reading.stated and reading.is_possible else reading.elapsed
+    def lay(self, step: Step) -> None:
+        """The only part that needs the network."""
+        if not self._original.exists():
+            self.set_up(step)
+            self.venv.folder.rename(self._original)
 
-    def elapsed_seconds(self, level: str) -> float:
-        return self._run(level, {}).elapsed
+    def install(self, step: Step, entrant: Entrant) -> None:
+        copy, variables = self._copy_for(entrant), base_variables(self.workspace)
+        shutil.rmtree(copy, ignore_errors=True)
+        must_run(step, "copying the environment", ["cp", "-al", self._original, copy], variables, self.folder)
+        self.switch_to(entrant)
+        arguments = ["--quiet", "--offline", "--no-cache", "--no-deps", "--reinstall", entrant.wheel]
+        self.venv.install(step, "the wheel", arguments, variables)
 
-    def _run(self, level: str, more_variables: dict[str, str]) -> Reading:
-        step, testbed = Step("benchmark", level), self._testbeds[level]
-        variables = {**testbed.variables(step), "ALLWHEEL_LEVEL": level, **more_variables}
-        output, elapsed = testbed.output_of(step, "benchmark-command", self._plan.benchmark_command, variables)
-        stated = None
-        with suppress(ValueError):
-            stated = float(output.strip().rpartition(b"\n")[2])
-        step.say("log", f"{elapsed:.4g} s" + ("" if stated is None else f", and it printed {stated:.4g}"))
-        return Reading(elapsed, stated)
+    def switch_to(self, entrant: Entrant) -> None:
+        self.wheel = Path(entrant.wheel)
+        self.venv.folder.unlink(missing_ok=True)
+        self.venv.folder.symlink_to(self._copy_for(entrant))
 
-    def _has_own_file(self, testbed: Testbed, loaded: set[str]) -> bool:
-        environment = testbed.venv.folder.resolve()
+    def _copy_for(self, entrant: Entrant) -> Path:
+        return self.folder / f"for-{entrant.name}"
+
+    def refresh_sources(self, step: Step) -> None:
+        """A workload can be large, so it is copied again only after a run that changed it."""
+        if not self._workload:
+            super().refresh_sources(step)
+        elif self._as_copied != _listing(self.cwd):
+            shutil.rmtree(self.cwd, ignore_errors=True)
+            shutil.copytree(self._workload, self.cwd, symlinks=True)
+            self._as_copied = _listing(self.cwd)
+
+    def has_own_file(self, loaded: set[str]) -> bool:
+        environment = self.venv.folder.resolve()
         installed = [str(path) for path in (Path(file).resolve() for file in loaded) if environment in path.parents]
-        with zipfile.ZipFile(testbed.wheel) as wheel:
+        with zipfile.ZipFile(self.wheel) as wheel:
             for name in wheel.namelist():
                 # What lies in NAME.data/SCHEME/ is installed without those two folders.
                 ending = os.sep + (name.split("/", 2)[-1] if name.partition("/")[0].endswith(".data") else name)
                 if any(path.endswith(ending) for path in installed):
                     return True
         return False
+
+
+def _listing(folder: Path) -> dict[Path, int]:
+    paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+    return {path: 0 if path.is_dir() else path.lstat().st_ctime_ns for path in paths}
+
+
+class Benchmark:
+    def __init__(self, plan: BuildPlan, entrants: list[Entrant]) -> None:
+        self._command = plan.benchmark_command
+        self._entrants = {each.name: each for each in entrants}
+        self._track = Track(plan, Path(entrants[0].wheel))
+        self._variables: dict[str, str] = {}
+        self.readings: dict[str, list[Reading]] = {name: [] for name in self._entrants}
+        self.used_stated = False
+        self.failed: list[str] = []
+
+    def warm_up(self) -> bool:
+        """The first run compiles bytecode and fills caches. False if it loaded none of the wheels."""
+        loaded, loader = False, LoaderLog(self._track.folder / "loader")
+        for entrant in self._entrants.values():
+            step = Step("benchmark", entrant.level)
+            try:
+                self._track.install(step, entrant)
+                self._variables = self._track.variables(step)
+                self._run(entrant, loader.start())
+            except StageError as error:
+                self._retire(entrant, error)
+            else:
+                loaded |= self._track.has_own_file(loader.files())
+        return loaded
+
+    def stated_seconds(self, name: str) -> float:
+        """The elapsed time, if what it states cannot be its seconds."""
+        reading = self._turn(name)
+        if not reading:
+            return math.inf
+        self.readings[name].append(reading)
+        self.used_stated |= reading.is_possible
+        return reading.stated if reading.stated and reading.is_possible else reading.elapsed
+
+    def elapsed_seconds(self, name: str) -> float:
+        reading = self._turn(name)
+        return reading.elapsed if reading else math.inf
+
+    def _turn(self, name: str) -> Reading | None:
+        try:
+            return None if name in self.failed else self._run(self._entrants[name], {})
+        except StageError as error:
+            self._retire(self._entrants[name], error)
+            return None
+
+    def _retire(self, entrant: Entrant, error: StageError) -> None:
+        if not entrant.may_fail:
+            raise error
+        error.step.say("log", f"{entrant.name}: {error}")
+        self.failed.append(entrant.name)
+
+    def _run(self, entrant: Entrant, more_variables: dict[str, str]) -> Reading:
+        step = Step("benchmark", entrant.level)
+        self._track.switch_to(entrant)
+        variables = {**self._variables, "ALLWHEEL_LEVEL": entrant.level, **more_variables}
+        output, elapsed = self._track.output_of(step, "benchmark-command", self._command, variables)
+        stated = None
+        with suppress(ValueError):
+            stated = float(output.strip().rpartition(b"\n")[2])
+        printed = "" if stated is None else f", and it printed {stated:.4g}"
+        step.say("log", f"{entrant.name}: {elapsed:.4g} s{printed}")
+        return Reading(elapsed, stated)

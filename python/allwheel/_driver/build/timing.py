@@ -1,4 +1,4 @@
-"""Times the levels in interleaved rounds, and finds those that are clearly no faster than the one below."""
+"""The arithmetic of timing in interleaved rounds: who runs how often, and what the times show."""
 
 from __future__ import annotations
 
@@ -7,29 +7,21 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from ..output import Step
-from ..protocol import BuildPlan, Gain
-from .benchmark import Benchmark, Reading
-from .builder import LevelWheel
+from ..protocol import Gain
+from .benchmark import Reading
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 101
 _BUDGET_SECONDS = 300
+FEWEST_DUEL_ROUNDS, _MOST_DUEL_ROUNDS = 7, 41
 # A level must be able to gain this much to be worth its bytes.
 _WORTHWHILE = 1.03
 _BEYOND_NOISE = 1.15
 
-# One level's seconds, by the number of the round.
+# One wheel's seconds, by the number of the round.
 Times = Mapping[int, float]
-
-
-@dataclass(frozen=True)
-class Timing:
-    gains: dict[str, Gain] = field(default_factory=dict)
-    """Over the lowest level."""
-    pruned: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+Samples = Mapping[str, Times]
+Clock = Callable[[], float]
 
 
 def gain(seconds: Times, reference: Times) -> Gain:
@@ -42,7 +34,7 @@ def gain(seconds: Times, reference: Times) -> Gain:
     return Gain(statistics.median(ratios), ratios[outside], ratios[-1 - outside], count)
 
 
-def judge(samples: Mapping[str, Times], named: Collection[str]) -> tuple[list[str], set[str]]:
+def judge(samples: Samples, named: Collection[str]) -> tuple[list[str], set[str]]:
     """The levels to leave out, and those that need more rounds. In doubt, a level stays."""
     below, *higher = samples
     pruned, in_doubt = [], set()
@@ -57,7 +49,7 @@ def judge(samples: Mapping[str, Times], named: Collection[str]) -> tuple[list[st
     return pruned, in_doubt
 
 
-def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str], float]) -> Mapping[str, Times]:
+def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str], float]) -> Samples:
     """After the first rounds, the budget goes to the levels that are still too close to call."""
     samples: dict[str, dict[int, float]] = {level: {} for level in levels}
     running = set(levels)
@@ -72,30 +64,18 @@ def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str
     return samples
 
 
-def time_levels(plan: BuildPlan, wheels: list[LevelWheel]) -> Timing:
-    with Step("benchmark").beginning() as step:
-        benchmark = Benchmark(plan, [wheel for wheel in wheels if wheel.level.runs])
-        if not benchmark.warm_up(step):
-            step.say("skipped", "benchmark-command never loaded the wheel")
-            warning = (
-                "benchmark-command never loaded the wheel's compiled code, so the levels were not timed and all are "
-                "shipped. It must use the environment's python, keep its variables, and not import the source tree."
-            )
-            return Timing(warnings=[warning])
-        named = [level.name for level in plan.levels if level.named]
-        samples = race(benchmark.levels, named, benchmark.stated_seconds)
-        warnings = []
-        if doubt := doubt_about_stated(benchmark.readings):
-            warnings.append(
-                f"The number that benchmark-command prints last is not its seconds: {doubt}. "
-                "The whole command was timed instead."
-            )
-            if benchmark.used_stated:
-                samples = race(benchmark.levels, named, benchmark.elapsed_seconds)
-    step.say("passed")
-    lowest = next(iter(samples.values()))
-    gains = {level: gain(seconds, lowest) for level, seconds in samples.items()}
-    return Timing(gains, judge(samples, named)[0], warnings)
+def duel(
+    names: Sequence[str], time_once: Callable[[str], float], seconds: float, clock: Clock = time.monotonic
+) -> Samples:
+    """Only the clock ends it. To stop at the first good-looking round would turn noise into a gain."""
+    samples: dict[str, dict[int, float]] = {name: {} for name in names}
+    start = clock()
+    for number in range(1, _MOST_DUEL_ROUNDS + 1):
+        for name in names[:: 1 if number % 2 else -1]:
+            samples[name][number] = time_once(name)
+        if number >= FEWEST_DUEL_ROUNDS and (clock() - start) * (number + 1) / number > seconds:
+            break
+    return samples
 
 
 def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:

@@ -5,25 +5,21 @@ from __future__ import annotations
 import shutil
 
 from ..output import StageError, Step
-from ..verify.testbed import Testbed
+from .benchmark import Entrant
 from .builder import Builder, LevelWheel
+from .errands import Errand, have_run
 
 
 def build_with_profiles(builder: Builder) -> list[LevelWheel]:
     plan = builder.plan
     option = "benchmark-command" if plan.benchmark_command else "test-command"
-    command = plan.benchmark_command or plan.verify.test_command
     for wheel in builder.build_levels([level for level in plan.levels if level.runs], "generate"):
-        folder = plan.workspace.folder_of(wheel.level)
+        profiles = plan.workspace.folder_of(wheel.level) / "profiles"
         with Step("train", wheel.level.name).running() as step:
-            testbed = Testbed(plan.verify, folder / "testbed", wheel.path)
-            testbed.set_up(step)
-            # What ran during the build is not the workload.
-            shutil.rmtree(folder / "profiles", ignore_errors=True)
-            done = testbed.run(step, command, {**testbed.variables(step), "ALLWHEEL_LEVEL": wheel.level.name})
-            if done.status:
-                raise testbed.failure(step, option, command, done)
-            if not any(folder.glob("profiles/**/*.gcda")):
+            shutil.rmtree(profiles, ignore_errors=True)
+            entrant = Entrant(wheel.level.name, str(wheel.path), wheel.level.name)
+            have_run(plan, step, Errand("train", [entrant], profiles=str(profiles)))
+            if not any(profiles.glob("**/*.gcda")):
                 raise StageError(
                     step,
                     f"{option} left no profile. pgo needs C, C++ or Fortran code compiled by GCC, and a command "

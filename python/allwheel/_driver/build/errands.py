@@ -1,0 +1,124 @@
+"""Whatever runs benchmark-command is an errand, so that it can run in the sealed container.
+
+It runs there if it needs the workload or the published wheel. Wheels go there, and times and profiles come back.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+import zipfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..output import Step, send
+from ..protocol import BuildPlan, Message, Workspace
+from .benchmark import Benchmark, Entrant, Track
+from .timing import Samples, doubt_about_stated, duel, race
+
+_VALUES = "values.json"
+
+
+@dataclass(frozen=True)
+class Errand:
+    kind: Literal["train", "levels", "duel"]
+    entrants: list[Entrant]
+    seconds: float = 0
+    """How long it may take."""
+    time_whole: bool = False
+    """The number that the command prints is known not to be its seconds."""
+    profiles: str = ""
+    """The folder that training fills."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    samples: Samples = field(default_factory=dict)
+    """Empty if the command loaded none of the wheels."""
+    failed: list[str] = field(default_factory=list)
+    doubt: str = ""
+    """Why the number that the command prints is not its seconds."""
+
+
+def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
+    workspace, wheels = plan.workspace, [Path(each.wheel) for each in errand.entrants]
+    Track(plan, wheels[0]).lay(step)
+    ours = [wheel for wheel in wheels if workspace.guests not in wheel.parents]
+    if not workspace.in_container or (ours == wheels and not plan.has_workload):
+        return _run(plan, errand)
+    _pack(workspace, workspace.errand, errand, ours)
+    send(Message(errand=True))
+    while not workspace.answered.exists():
+        time.sleep(0.1)
+    values = _unpack(workspace, workspace.answer) if workspace.answer.stat().st_size else None
+    for file in (workspace.errand, workspace.answer, workspace.answered):
+        file.unlink()
+    if not values:
+        return Answer(failed=[each.name for each in errand.entrants])
+    # JSON has made text of the rounds' numbers.
+    samples = {name: {int(key): times[key] for key in times} for name, times in values.pop("samples").items()}
+    return Answer(samples, **values)
+
+
+def serve_errand(plan: BuildPlan) -> None:
+    """The phase errand."""
+    workspace = plan.workspace
+    values = _unpack(workspace, workspace.errand)
+    errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
+    answer = _run(plan, errand)
+    profiles = Path(errand.profiles).rglob("*.gcda") if errand.profiles else []
+    _pack(workspace, workspace.answer, answer, profiles)
+
+
+def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Path]) -> None:
+    with zipfile.ZipFile(parcel, "w", strict_timestamps=False) as archive:
+        archive.writestr(_VALUES, json.dumps(values, default=vars))
+        for file in files:
+            archive.write(file, file.relative_to(workspace.work))
+
+
+def _unpack(workspace: Workspace, parcel: Path) -> dict[str, Any]:
+    """Each file gets the path that it had in the other container."""
+    with zipfile.ZipFile(parcel) as archive:
+        archive.extractall(workspace.work, set(archive.namelist()) - {_VALUES})
+        return dict(json.loads(archive.read(_VALUES)))
+
+
+def _run(plan: BuildPlan, errand: Errand) -> Answer:
+    return _train(plan, errand) if errand.kind == "train" else _time(plan, errand)
+
+
+def _train(plan: BuildPlan, errand: Errand) -> Answer:
+    (entrant,) = errand.entrants
+    step, track = Step("train", entrant.level), Track(plan, Path(entrant.wheel))
+    option = "benchmark-command" if plan.benchmark_command else "test-command"
+    command = plan.benchmark_command or plan.verify.test_command
+    track.install(step, entrant)
+    # What ran during the build or the set-up is not the workload.
+    shutil.rmtree(errand.profiles, ignore_errors=True)
+    done = track.run(step, command, {**track.variables(step), "ALLWHEEL_LEVEL": entrant.level})
+    if done.status:
+        raise track.failure(step, option, command, done)
+    return Answer()
+
+
+def _time(plan: BuildPlan, errand: Errand) -> Answer:
+    deadline = time.monotonic() + errand.seconds
+    benchmark = Benchmark(plan, errand.entrants)
+    if not benchmark.warm_up():
+        return Answer(failed=benchmark.failed)
+    names = [each.name for each in errand.entrants]
+
+    def take_turns(time_once: Callable[[str], float]) -> Samples:
+        if errand.kind == "levels":
+            return race(names, [level.name for level in plan.levels if level.named], time_once)
+        return duel(names, time_once, deadline - time.monotonic())
+
+    samples = take_turns(benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds)
+    doubt = doubt_about_stated({name: runs for name, runs in benchmark.readings.items() if runs})
+    if doubt and benchmark.used_stated:
+        samples = take_turns(benchmark.elapsed_seconds)
+    return Answer(samples, benchmark.failed, doubt)

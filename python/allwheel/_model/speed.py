@@ -1,0 +1,31 @@
+"""The one wording for a wheel's speed against the published one. The terminal, the dashboard and summaries use it."""
+
+from typing import Literal
+
+from allwheel._driver.protocol import Gain
+from allwheel._model.report import Report
+
+# Two builds of the same code differ by this much, by where it lies in memory.
+_SMALLEST_DIFFERENCE = 1.01
+
+
+def verdict_on(gain: Gain) -> Literal["faster", "slower", "same"]:
+    if gain.low > 1 and gain.ratio >= _SMALLEST_DIFFERENCE:
+        return "faster"
+    return "slower" if gain.high < 1 and gain.ratio <= 1 / _SMALLEST_DIFFERENCE else "same"
+
+
+def speed_headline(report: Report) -> str:
+    """Empty if the published wheel was not timed."""
+    gain = report.gain_over_published
+    if not gain:
+        return ""
+    opening = {
+        "faster": "Faster than the published wheel",
+        "slower": "Slower than the published wheel",
+        "same": "No clear difference from the published wheel",
+    }[verdict_on(gain)]
+    return (
+        f"{opening}: {gain.ratio:.2f}x its speed on benchmark-command "
+        f"(90% interval {gain.low:.2f}-{gain.high:.2f}, {gain.rounds} rounds on {report.cpu})."
+    )

@@ -1,0 +1,50 @@
+"""Makes a job's containers, and runs the driver in them."""
+
+import shlex
+from dataclasses import dataclass
+
+from allwheel._driver.protocol import Phase, Workspace
+from allwheel._model.settings import BuilderSettings
+from allwheel._runners.base import Request, Result
+from allwheel._runners.engine import Engine
+from allwheel._runners.starting import container_flags
+
+
+@dataclass(frozen=True)
+class JobContainers:
+    settings: BuilderSettings
+    engine: Engine
+    labels: list[str]
+    """The first is the job's own."""
+    request: Request
+    workspace: Workspace
+
+    def arguments(self, *, online: bool) -> list[str]:
+        """Only a container with the network has the project's cache."""
+        arguments = [*(f"--label={label}" for label in self.labels), *container_flags(self.settings, online=online)]
+        volume, folder = f"allwheel-cache-{self.request.project_name}", self.workspace.cache_folder
+        return arguments + ([f"--volume={volume}:{folder}"] if online and folder else [])
+
+    def only_one(self) -> str:
+        """The container that cibuildwheel made, for as long as the job has no other."""
+        return self.engine.do("ps", "--all", "--quiet", f"--filter=label={self.labels[0]}")
+
+    def create(self, image: str, *, online: bool) -> str:
+        arguments = ["--interactive", f"--platform={self.request.target.engine_platform}", "--pull=never"]
+        return self.engine.do("create", *arguments, *self.arguments(online=online), image, "/bin/bash")
+
+    def offline_copy(self, container: str) -> str:
+        # No engine can take every kind of network from a container, so this is a copy that never had one.
+        return self.create(self.engine.do("commit", container).split()[-1], online=False)
+
+    def drive(self, container: str, phases: list[Phase], result: type[Result]) -> Result:
+        driver = [self.request.target.python_in_image, "-I", str(self.workspace.toolbox / "run.py"), *phases]
+        return self.request.monitor.drive(
+            [self.engine.name, "start", "--attach", "--interactive", container],
+            result,
+            variables=self.engine.variables(),
+            folder=self.request.workdir,
+            # The shell stays as process 1, to reap orphans.
+            feed=f"{shlex.join(driver)}; exit\n".encode(),
+            sweeper=self.engine.sweeper,
+        )
