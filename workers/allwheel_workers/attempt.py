@@ -28,7 +28,7 @@ _log = logging.getLogger("allwheel.worker")
 def attempt(
     lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path, *, disposable: bool
 ) -> Outcome:
-    """A `disposable` worker may run the project's before-all on its own machine."""
+    """A `disposable` worker may run the project's before-all and found tests on its own machine."""
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
         job = _with_reference(job, lease, assignment, libc_minor_for(job, runner.name, settings), folder)
@@ -75,9 +75,11 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
     name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
     tested = assignment.wheel
     configuration = _configuration(assignment.options)
+    if disposable:
+        configuration = replace(configuration, before_all_was_given=True, may_find_tests_on_host=True)
     return Job(
         source=lease.fetch(assignment.source_sha256, folder / "source" / name),
-        configuration=replace(configuration, before_all_was_given=True) if disposable else configuration,
+        configuration=configuration,
         target=Target(assignment.python, assignment.arch),
         levels=LevelChoice(in_order(assignment.shipped), in_order(assignment.untested), in_order(assignment.left_out)),
         build_tag=assignment.build_tag,

@@ -77,7 +77,15 @@ def build(
             fetched(source, given, lambda: [platform.machine()]) as got,
             show_progress(verbose) as listener,
         ):
-            reports = build_locally(got.archive, got.options, runner, output, listener, published=got.published)
+            reports = build_locally(
+                got.archive,
+                got.options,
+                runner,
+                output,
+                listener,
+                published=got.published,
+                is_own_folder=Path(source).is_dir(),
+            )
     except AllwheelError as error:
         if as_json:
             click.echo(json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2))

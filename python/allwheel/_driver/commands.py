@@ -10,7 +10,7 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from .output import StageError, Step
 from .protocol import failure_of
 
 _TAIL_LINES = 40
+_POLL_SECONDS = 0.25
 _LONGEST_LINE = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ERROR = re.compile(r"\b[Ee]rror(\[\w+\])?: |undefined reference")
@@ -42,7 +43,9 @@ class Done:
 
     @property
     def ending(self) -> str:
-        status = self.status or 0
+        status = self.status
+        if status is None:
+            return "did not end in time"
         # A shell reports its child's signal as 128 plus the number.
         number = -status if status < 0 else status - 128
         with suppress(ValueError):
@@ -58,8 +61,9 @@ def run(
     *,
     seconds: float | None = None,
     stdout: IO[bytes] | None = None,
+    is_stuck: Callable[[], bool] | None = None,
 ) -> Done:
-    """A string goes to the shell. Given `stdout`, only standard error is logged."""
+    """A string goes to the shell. Given `stdout`, only standard error is logged. `is_stuck` can end its time early."""
     start = time.monotonic()
     try:
         process = subprocess.Popen(
@@ -77,16 +81,23 @@ def run(
     errors: list[str] = []
     reader = threading.Thread(target=_relay, args=(step, process.stdout or process.stderr, tail, errors), daemon=True)
     reader.start()
-    try:
-        status: int | None = process.wait(seconds)
-    except subprocess.TimeoutExpired:
+    status = _wait(process, seconds, is_stuck)
+    if status is None:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        status = None
     elapsed = time.monotonic() - start
     # A server that the command left behind keeps the pipe open.
     reader.join(5)
     return Done(status, "\n".join(tail.copy()), "".join(errors), elapsed)
+
+
+def _wait(process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Callable[[], bool] | None) -> int | None:
+    start = time.monotonic()
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(_POLL_SECONDS if is_stuck else seconds)
+        if not is_stuck or is_stuck() or (seconds is not None and time.monotonic() - start > seconds):
+            return None
 
 
 def _relay(step: Step, pipe: IO[bytes], tail: deque[str], errors: list[str]) -> None:
@@ -100,10 +111,16 @@ def _relay(step: Step, pipe: IO[bytes], tail: deque[str], errors: list[str]) -> 
 
 
 def must_run(
-    step: Step, what: str, command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, advice: str = ""
+    step: Step,
+    what: str,
+    command: Sequence[str | Path],
+    variables: Mapping[str, str],
+    folder: Path,
+    advice: str = "",
+    seconds: float | None = None,
 ) -> None:
-    done = run(step, command, variables, folder)
-    if done.status:
+    done = run(step, command, variables, folder, seconds=seconds)
+    if done.status != 0:
         raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
 
 

@@ -119,7 +119,14 @@ class Venv:
         )
 
     def install(
-        self, step: Step, what: str, arguments: Sequence[str], variables: Mapping[str, str], *, for_build: bool = False
+        self,
+        step: Step,
+        what: str,
+        arguments: Sequence[str],
+        variables: Mapping[str, str],
+        *,
+        for_build: bool = False,
+        seconds: float | None = None,
     ) -> None:
         if not arguments:
             return
@@ -134,7 +141,7 @@ class Venv:
         command = [self.uv(step), "pip", "install", "--python", str(self.python)]
         command += [*pip_variables.uv_flags(pip, arguments), *arguments]
         variables = pip_variables.uv_variables(pip, variables, for_build=for_build)
-        must_run(step, f"installing {what}", command, variables, workspace.project, advice)
+        must_run(step, f"installing {what}", command, variables, workspace.project, advice, seconds)
 
     def installed(self) -> list[str]:
         names = (folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info"))

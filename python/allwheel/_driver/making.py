@@ -47,6 +47,8 @@ def make_handover(plan: BuildPlan) -> None:
     else:
         _compile_and_assemble(builder)
         cache.keep()
+    with zipfile.ZipFile(plan.workspace.handover) as archive:
+        archive.extractall(plan.workspace.root, [name for name in archive.namelist() if name.startswith("ordinary/")])
     # Tests must not find a library in a build tree.
     shutil.rmtree(plan.workspace.work, ignore_errors=True)
 
@@ -92,7 +94,7 @@ def _compile_and_assemble(builder: Builder) -> None:
         floor=built.floor,
         gain_over_published=gain_over_published,
     )
-    _write_handover(plan, assembly.tree, facts, build_ids)
+    _write_handover(plan, assembly.tree, facts, build_ids, wheels[0].path)
 
 
 def _oldest_glibc(plan: BuildPlan, wheel: LevelWheel) -> int:
@@ -114,9 +116,11 @@ def _describe(binary: Compiled, wheels: list[LevelWheel], assembly: Assembly) ->
     )
 
 
-def _write_handover(plan: BuildPlan, tree: Path, facts: Facts, build_ids: set[str]) -> None:
+def _write_handover(plan: BuildPlan, tree: Path, facts: Facts, build_ids: set[str], ordinary: Path) -> None:
     with zipfile.ZipFile(plan.workspace.handover, "w", strict_timestamps=False) as archive:
         archive.writestr(Facts.FILE, json.dumps(facts, default=vars))
+        # The tests' reference, which a handover from the cache must bring too.
+        archive.write(ordinary, f"ordinary/{ordinary.name}")
         for path in tree.rglob("*"):
             if path.is_file():
                 archive.write(path, f"wheel/{path.relative_to(tree)}")

@@ -27,6 +27,22 @@ FOLLOWED_PIP_VARIABLES = (
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
 Phase = Literal["build", "errand", "before-all", "set-up-tests", "verify", "check"]
+ReferenceKind = Literal["published", "ordinary", "lowest level"]
+REFERENCES: dict[ReferenceKind, str] = {
+    "published": "the published wheel",
+    "ordinary": "an ordinary wheel of the lowest level",
+    "lowest level": "this wheel's lowest level",
+}
+"""Each in words. The reference is the first that there is."""
+SetAside = Literal[
+    "fails on the reference",
+    "hangs on the reference",
+    "fails only sometimes",
+    "fails here, which accept-failure allows",
+    "failed once here, with no time left to repeat it",
+    "ran out of time here",
+    "is skipped only here",
+]
 
 ELF_EXECUTABLE, _ELF_SHARED = 2, 3
 _ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
@@ -109,7 +125,7 @@ class Workspace:
 
     @property
     def handover(self) -> Path:
-        """The build phase's result: an uncompressed zip of facts.json, wheel/ and symbols/."""
+        """The build phase's result: an uncompressed zip of facts.json, wheel/, symbols/ and ordinary/."""
         return Path(self.root, "handover.zip")
 
     @property
@@ -140,6 +156,16 @@ class Workspace:
     def answered(self) -> Path:
         """Appears once the answer is whole."""
         return Path(self.root, "answered")
+
+    @property
+    def published(self) -> Path:
+        """The folder of the published wheel, if the job has one."""
+        return self.inbox / "published"
+
+    @property
+    def ordinary(self) -> Path:
+        """The folder of the lowest level's wheel as it was before assembling, if the job built it."""
+        return Path(self.root, "ordinary")
 
     def folder_of(self, level: LevelPlan) -> Path:
         # Names of one length, so that a path compiled into a binary does not shift what follows it.
@@ -190,6 +216,8 @@ class VerifyPlan:
     test_sources: list[str]
     emulated_tests: bool
     emulation_seconds: float
+    found_test_seconds: float
+    accept_failure: list[str]
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> VerifyPlan:
@@ -286,6 +314,16 @@ class Binary:
 
 
 @dataclass(frozen=True)
+class Suite:
+    """Tests that were found, as the options test-command, test-sources and test-requires would give them."""
+
+    command: str
+    """It ends with pytest's arguments."""
+    sources: list[str]
+    requires: list[str]
+
+
+@dataclass(frozen=True)
 class Delivery:
     """A wheel for the phases that test. Its binaries' paths are relative to site-packages."""
 
@@ -296,12 +334,15 @@ class Delivery:
     binaries: list[Binary]
     doubted: dict[str, str] = field(default_factory=dict)
     """The files in which the audit found instructions above their level, with that level."""
+    suite: Suite | None = None
 
     @classmethod
     def load(cls, inbox: Path) -> Delivery:
         values = json.loads((inbox / cls.FILE).read_bytes())
         binaries = [Binary(**binary) for binary in values.pop("binaries")]
-        return cls(VerifyPlan.from_json(values.pop("plan")), binaries=binaries, **values)
+        found = values.pop("suite")
+        suite = Suite(**found) if found else None
+        return cls(VerifyPlan.from_json(values.pop("plan")), binaries=binaries, suite=suite, **values)
 
 
 @dataclass(frozen=True)
@@ -378,6 +419,20 @@ class Sightings:
 
 
 @dataclass(frozen=True)
+class Judgement:
+    """How a found suite fared beside the reference. Reports store it, so a field is only ever added, with a default."""
+
+    reference: ReferenceKind
+    passed_on_reference: int
+    beyond_budget: int
+    set_aside: dict[str, SetAside]
+    """By the test's name."""
+    not_installed: list[str]
+    obstacle: str
+    """Why no test counts, if none does."""
+
+
+@dataclass(frozen=True)
 class Verification:
     """The result of the phase verify, by level."""
 
@@ -385,6 +440,7 @@ class Verification:
     emulated: dict[str, Run]
     warnings: list[str]
     sightings: Sightings = field(default_factory=Sightings)
+    judgement: Judgement | None = None
 
 
 @dataclass(frozen=True)

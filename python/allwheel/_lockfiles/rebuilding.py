@@ -92,7 +92,7 @@ def _notes(report: Report) -> list[str]:
         *proof_sentences(report),
         *describe_recipe(report.recipe),
         *describe_floor(report.floor),
-        *([] if report.tests_ran else ["No tests ran: there is no test-command."]),
+        *([] if report.tests_ran else [f"No tests ran: {report.why_no_tests_ran}."]),
         *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
         *(f"Warning: {warning}" for warning in report.warnings),
     ]

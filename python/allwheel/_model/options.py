@@ -54,6 +54,8 @@ class Options:
     test_sources: tuple[str, ...] = _option(
         "list", "File or folder of the source to copy to where the tests run.", check=_must_be_inside
     )
+    find_tests: bool = _option("switch", "With no test-command, find the project's tests and run them.", on=True)
+    accept_failure: tuple[str, ...] = _option("list", "Name or pattern of a found test that may fail, with a warning.")
     package_dir: str = _option("text", "The project's folder within the source.", check=_must_be_inside)
     python: tuple[str, ...] = _option(
         "list",
@@ -130,6 +132,8 @@ class Configuration:
     found_system_packages: tuple[str, ...] = ()
     not_followed: dict[str, str] = field(default_factory=dict)
     """What the project's files ask for in vain, each with its reason."""
+    may_find_tests_on_host: bool = False
+    """The user asked for it or owns the source, or the machine is disposable."""
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run
+from allwheel._model.found_tests import FoundTests
 from allwheel._model.options import AppliedRecipe
 
 
@@ -82,6 +83,9 @@ class Report(_Part):
     symbols: FileFacts | None = None
     binaries: list[BinaryReport] = []
     tests_ran: bool
+    why_no_tests_ran: str = "there is no test-command"
+    """Empty if some ran."""
+    found_tests: FoundTests | None = None
     results_compared: bool = False
     warnings: list[str] = []
     seconds: dict[str, float] = {}
@@ -97,7 +101,9 @@ def details(run: Run) -> str:
 def remarks(report: Report) -> Iterator[str]:
     """What a reader must know beyond the table of levels."""
     if not report.tests_ran:
-        yield "No tests ran: there is no test-command, so the modules were only imported."
+        yield f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported."
+    if report.found_tests:
+        yield from report.found_tests.remarks()
     if not report.results_compared and len(report.levels) > 1:
         yield "Results were not compared between levels: there is no compare-command."
     yield from describe_recipe(report.recipe)

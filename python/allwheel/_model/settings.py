@@ -52,6 +52,7 @@ class BuilderSettings(BaseSettings):
     max_unpacked_files: PositiveInt = SourceLimits.files
     test_network: bool = False
     emulation_seconds: float = Field(default=60, ge=0)
+    found_test_seconds: PositiveFloat = 180
     emulated_archs: str = ""
 
     @property

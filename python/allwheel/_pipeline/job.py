@@ -20,6 +20,7 @@ from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._pipeline.advice import Adviser
 from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
+from allwheel._pipeline.found_tests import search_for_tests
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
@@ -132,7 +133,10 @@ def run_job(
             findings = audit(archive, binaries, monitor.check)
         shipped = _only(levels, product.manifest.levels)
         tested = [level for level in shipped.shipped if level not in shipped.untested]
-        verification = verify(session, fill_inbox(workdir, plan, wheel, binaries, findings), tested)
+        search = search_for_tests(job.source, wheel, request, settings, is_isolated=runner.name == "container")
+        inbox = fill_inbox(workdir, plan, wheel, binaries, findings, suite=search.suite, published=job.reference)
+        verification = verify(session, inbox, tested)
+    found, why_no_tests = search.report(verification.judgement, settings), search.why_none_ran(verification.judgement)
     audit_warnings = weigh_audit(findings, verification)
     monitor.count_time()
 
@@ -167,7 +171,9 @@ def run_job(
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
         gain_over_published=gain_over_published,
         binaries=binary_reports(binaries, findings),
-        tests_ran=bool(options.test_command),
+        tests_ran=not why_no_tests,
+        why_no_tests_ran=why_no_tests,
+        found_tests=found,
         results_compared=bool(options.compare_command),
         warnings=[
             *(facts.warnings if facts else []),
@@ -177,6 +183,7 @@ def run_job(
             *losses,
             *audit_warnings,
             *verification.warnings,
+            *(found.warnings() if found else []),
         ],
         seconds=monitor.seconds,
     )

@@ -37,6 +37,7 @@ def build_locally(
     *,
     published: PublishedWheels | None = None,
     reuse: bool = False,
+    is_own_folder: bool = False,
 ) -> list[Report]:
     """As on the farm, `output` gets the wheels only if every job passed.
 
@@ -52,6 +53,8 @@ def build_locally(
         workload, given = take_workload(given, scratch, settings.source_limits, note)
         jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
         jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
+        if is_own_folder or Path(source).is_dir():
+            jobs = [replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True)) for job in jobs]
         require_writable(output)
         runner = choose_runner(runner_choice, settings)
         if published:

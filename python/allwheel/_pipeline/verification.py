@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from allwheel._cpu.levels import Level
-from allwheel._driver.protocol import Binary, Delivery, Verification, VerifyPlan
+from allwheel._driver.protocol import Binary, Delivery, Suite, Verification, VerifyPlan
 from allwheel._errors import BuildError
 from allwheel._model.manifest import from_site_packages
 from allwheel._model.wording import listed
@@ -20,11 +20,24 @@ _GAPS: dict[Standing, str] = {
 }
 
 
-def fill_inbox(workdir: Path, plan: VerifyPlan, wheel: Path, binaries: list[Binary], findings: list[Finding]) -> Path:
+def fill_inbox(
+    workdir: Path,
+    plan: VerifyPlan,
+    wheel: Path,
+    binaries: list[Binary],
+    findings: list[Finding],
+    *,
+    suite: Suite | None = None,
+    published: Path | None = None,
+) -> Path:
     inbox = workdir / "inbox"
     inbox.mkdir()
     shutil.copyfile(wheel, inbox / wheel.name)
-    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries)), doubted_files(findings)))
+    if published:
+        folder = inbox / plan.workspace.published.name
+        folder.mkdir()
+        shutil.copyfile(published, folder / published.name)
+    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries)), doubted_files(findings), suite))
     return inbox
 
 

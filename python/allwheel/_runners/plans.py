@@ -49,6 +49,8 @@ def verify_plan(
         test_sources=list(options.test_sources),
         emulated_tests=options.emulated_tests,
         emulation_seconds=settings.emulation_seconds,
+        found_test_seconds=settings.found_test_seconds,
+        accept_failure=list(options.accept_failure),
     )
 
 

@@ -3,7 +3,7 @@
 import configparser
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,7 @@ class Project:
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
     _before_all_was_given: bool
+    _find_tests_was_given: bool
     _recipe: Recipe | None
 
     @property
@@ -64,6 +65,8 @@ class Project:
         from_recipe, files = recipe.options if recipe else {}, SourceFiles(self.root, self.package_dir)
         below, dropped = without_left_out(inherited.options, from_recipe, own, files)
         options = Options.from_json(recipe.between(below, own) if recipe else {**below, **own})
+        if own.get("test-command") == "" and not self._find_tests_was_given:
+            options = replace(options, find_tests=False)
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
@@ -85,6 +88,7 @@ class Project:
             inherited_commands=tuple(key for key in SET_UP if below.get(key) and key not in above),
             found_system_packages=tuple(sorted({*found})),
             not_followed=dropped | unread,
+            may_find_tests_on_host=self._find_tests_was_given,
         )
 
     def cibuildwheel_image(self, target: Target) -> str:
@@ -168,6 +172,7 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,
         _before_all_was_given="before-all" in options,
+        _find_tests_was_given=options.get("find-tests", False),
         _recipe=recipe,
     )
 

@@ -9,9 +9,12 @@ from dataclasses import replace
 from ..commands import Done, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step, levels_advice, listed
-from ..protocol import Delivery, LevelPlan, Run, Sightings, Verification, Witness
+from ..protocol import REFERENCES, Delivery, LevelPlan, Run, Sightings, Verification, Witness
 from ..system_packages import install_system_packages
 from .emulation import Emulator, Obstacle
+from .found.installing import install_requirements
+from .found.judging import FoundTests
+from .reference import Reference
 from .subject import Imports, Subject, tested
 
 
@@ -30,7 +33,10 @@ def before_all(delivery: Delivery) -> None:
 
 def set_up_tests(delivery: Delivery) -> None:
     with Step("verify").beginning() as step:
-        Subject(delivery).testbed.set_up(step)
+        testbed = Subject(delivery).testbed
+        testbed.set_up(step)
+        if delivery.suite:
+            install_requirements(step, testbed, delivery.suite)
 
 
 def verify(delivery: Delivery) -> Verification:
@@ -55,9 +61,9 @@ def verify(delivery: Delivery) -> Verification:
             if difference := verifier.difference(levels):
                 raise difference
     emulated = {level.name: verifier.run_emulated(level) for level in levels}
-    return Verification(
-        native, emulated, sorted(verifier.warnings), Sightings(verifier.witnesses, sorted(verifier.loaded_natively))
-    )
+    sightings, found = Sightings(verifier.witnesses, sorted(verifier.loaded_natively)), verifier.found
+    warnings = sorted({*verifier.warnings, *(found.warnings if found else [])})
+    return Verification(native, emulated, warnings, sightings, found.judgement() if found else None)
 
 
 class _Verifier:
@@ -65,12 +71,15 @@ class _Verifier:
         self.plan = delivery.plan
         self.subject = Subject(delivery)
         self.variables = self.subject.testbed.variables(Step("verify"))
+        self.reference = Reference(self.subject.testbed, self.variables)
+        self.found = FoundTests(self.subject, delivery.suite, self.reference) if delivery.suite else None
         self.warnings: set[str] = set()
         self.witnesses: list[Witness] = []
         self.loaded_natively: set[str] = set()
         self._doubted = delivery.doubted
         self._import_errors: dict[str, dict[str, str]] = {}
         self._imported: dict[str, str] = {}
+        self._unimportable: set[str] | None = None
 
     def run_natively(self, level: LevelPlan) -> Run:
         with Step("verify", level.name).beginning() as step:
@@ -80,15 +89,45 @@ class _Verifier:
 
     def _run_natively(self, step: Step, level: LevelPlan) -> Run:
         self._import(step, level)
+        if self.found:
+            run, loaded = self.found.run_on(step, level.name, self.variables)
+            self.loaded_natively |= self.subject.paths_of(loaded)
+            return run
         if not self.plan.test_command:
             return Run("imported")
         done = self.subject.run(step, self.plan.test_command, self.subject.traced(self.variables, level.name))
         if done.status:
-            raise self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
+            failure = self.subject.testbed.failure(step, "test-command", self.plan.test_command, done)
+            failure.cause += self._how_the_reference_fares(step, level, done)
+            raise failure
         self.loaded_natively |= self.subject.paths_of(self.subject.files_loaded())
         if not self._require_loaded(step, level, "test-command"):
             return Run("imported", note="test-command loaded only binaries that stay at the baseline")
         return tested(done)
+
+    def _how_the_reference_fares(self, step: Step, level: LevelPlan, ours: Done) -> str:
+        if self.reference.kind == "lowest level" and level == self.plan.levels[0]:
+            return ""
+        with self.reference.installed(step):
+            name = REFERENCES[self.reference.kind]
+            step.say("log", f"Running test-command on {name}, to see whether it fails there too.")
+            # Its output would bury the failure's own at the end of the log.
+            command = f"exec >/dev/null 2>&1\n{self.plan.test_command}"
+            seconds = self.plan.found_test_seconds + 2 * ours.seconds
+            status = self.subject.run(step, command, self.reference.variables, seconds).status
+        if status is None:
+            return f"\nOn {name}, it had neither passed nor failed after {seconds:.0f} s."
+        return f"\nIt fails on {name} too." if status else f"\nIt passes on {name}."
+
+    def _fail_as_published(self, step: Step, level: LevelPlan) -> set[str]:
+        """The modules that the published wheel cannot import by themselves either."""
+        if self._unimportable is None and self.reference.kind == "published":
+            with self.reference.installed(step):
+                command = self.subject.import_command(self.subject.imports(level.name))
+                self.subject.run(step, command, self.reference.variables)
+                result = self.subject.import_result() if self.reference.kind == "published" else None
+            self._unimportable = set(result["errors"]) if result else set()
+        return self._unimportable or set()
 
     def _import(self, step: Step, level: LevelPlan) -> None:
         command = self.subject.import_command(self.subject.imports(level.name))
@@ -99,7 +138,8 @@ class _Verifier:
         errors = result["errors"]
         for name, error in errors.items():
             # With tests to vouch for the wheel, a module may need a set-up that a bare import lacks.
-            if not self.plan.test_command and name not in result["missing"]:
+            is_excused = self.plan.test_command or name in result["missing"]
+            if not is_excused and name not in self._fail_as_published(step, level):
                 raise StageError(step, f"{name} cannot be imported: {error}", done.tail)
             self.warnings.add(f"{name} could not be imported by itself ({error}).")
         self._imported.update(dict.fromkeys(result["imported"], level.name))
@@ -188,23 +228,28 @@ class _Verifier:
             ]
             _, also = emulator.attempt(self.subject.import_command(Imports(libraries=variants)))
             so_far = Run("not run" if also else "loaded", note=obstacle.note)
-        wants_tests = self.plan.test_command and self.plan.emulated_tests and self.plan.emulation_seconds
-        if not wants_tests:
+        has_tests = self.found.ran_on(level.name) if self.found else self.plan.test_command
+        if not (has_tests and self.plan.emulated_tests and self.plan.emulation_seconds):
             return so_far
         if not obstacle or not obstacle.needs_newer_cpu:
-            done, obstacle = self._test_on(emulator, level.name)
-            if not obstacle:
-                return tested(done)
+            outcome = self._test_on(emulator, level.name)
+            if isinstance(outcome, Run):
+                return outcome
+            obstacle = outcome
             so_far = replace(so_far, note=f"not tested: {obstacle.note}")
         if obstacle.needs_newer_cpu:
             self._test_on_newer_cpu(emulator.step, level)
         return so_far
 
-    def _test_on(self, emulator: Emulator, cpu_level: str) -> tuple[Done, Obstacle | None]:
-        seen, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
-        if not obstacle:
-            self.witnesses.append(Witness(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored))
-        return seen.done, obstacle
+    def _test_on(self, emulator: Emulator, cpu_level: str) -> Run | Obstacle:
+        if self.found:
+            outcome, loaded = self.found.run_emulated(emulator)
+        else:
+            seen, obstacle = emulator.attempt(self.plan.test_command, self.plan.emulation_seconds)
+            outcome, loaded = obstacle or tested(seen.done), seen.loaded
+        if isinstance(outcome, Run):
+            self.witnesses.append(Witness(emulator.level.name, cpu_level, sorted(loaded), emulator.restored))
+        return outcome
 
     def _test_on_newer_cpu(self, step: Step, level: LevelPlan) -> None:
         """The oldest CPU that the dependencies run on may still lack what the audit found in this level's files."""
@@ -213,8 +258,8 @@ class _Verifier:
         for cpu_level, cpu in level.newer_cpus.items():
             emulator = Emulator(self.subject, step, replace(level, qemu_cpu=cpu, force_under_qemu=True), self.variables)
             step.say("log", f"Testing this level on {emulator.cpu} instead, for the audit.")
-            _, obstacle = self._test_on(emulator, cpu_level)
-            if not obstacle or not obstacle.needs_newer_cpu:
+            outcome = self._test_on(emulator, cpu_level)
+            if isinstance(outcome, Run) or not outcome.needs_newer_cpu:
                 return
 
 

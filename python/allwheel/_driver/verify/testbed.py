@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -69,10 +69,11 @@ class Testbed:
         *,
         seconds: float | None = None,
         stdout: IO[bytes] | None = None,
+        is_stuck: Callable[[], bool] | None = None,
     ) -> Done:
         self.refresh_sources(step)
         expanded = self.workspace.expand(command, wheel=self.wheel)
-        return run(step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout)
+        return run(step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout, is_stuck=is_stuck)
 
     def failure(self, step: Step, option: str, command: str, done: Done) -> StageError:
         expanded = self.workspace.expand(command, wheel=self.wheel)

@@ -1,0 +1,1 @@
+"""Runs the tests that were found, and judges them against the reference."""

@@ -1,0 +1,49 @@
+"""Installs what a found suite needs, as far as that goes. Nothing here fails a build."""
+
+from __future__ import annotations
+
+import re
+import time
+
+from ...output import StageError, Step
+from ...protocol import Suite
+from ..testbed import Testbed
+
+_SECONDS = 600
+_LEFT_OUT = "requirements-left-out.txt"
+
+
+def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
+    """The wheel and what it brought stay as they are, since those are what users get."""
+    pins = testbed.venv.installed()
+    present = set(map(_name, pins))
+    constraints = testbed.folder / "installed.txt"
+    constraints.write_text("\n".join(pins))
+    variables, deadline = testbed.variables(step), time.monotonic() + _SECONDS
+
+    def install(requirements: list[str]) -> list[str]:
+        """Returns those that could not be installed."""
+        try:
+            arguments = ["-q", "--constraints", str(constraints), str(testbed.wheel), *requirements]
+            testbed.venv.install(step, "test requirements", arguments, variables, seconds=deadline - time.monotonic())
+        except StageError:
+            half = len(requirements) // 2
+            if not half or time.monotonic() > deadline:
+                return requirements
+            return install(requirements[:half]) + install(requirements[half:])
+        return []
+
+    step.say("log", f"Installing for the tests that were found: {', '.join(suite.requires)}")
+    failed = install([each for each in suite.requires if _name(each) not in present])
+    if "pytest" in map(_name, failed):
+        # An old pin of it may not suit this Python.
+        failed += install(["pytest"]) if "pytest" not in failed else []
+    (testbed.folder / _LEFT_OUT).write_text("\n".join(failed))
+
+
+def requirements_left_out(testbed: Testbed) -> list[str]:
+    return (testbed.folder / _LEFT_OUT).read_text().splitlines()
+
+
+def _name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()

@@ -1,0 +1,126 @@
+"""A pytest plugin that runs the tests that it is asked for, within a budget, and logs each as it starts and ends.
+
+It is copied into the test environment, so it imports nothing of the driver's.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import sysconfig
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+_LONGEST_NAME = 300
+_LONGEST_TEXT = 3000
+
+
+def pytest_configure(config: Any) -> None:
+    request = json.loads(Path(os.environ["_ALLWHEEL_SUITE"]).read_bytes())
+    config.pluginmanager.register(_Runner(request))
+
+
+class _Runner:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.log = request["log"]
+        self.wanted: list[str] | None = request["wanted"]
+        self.files = {name.partition("::")[0] for name in self.wanted or ()}
+        self.done = set(request["done"])
+        self.seconds, self.seconds_to_collect = request["seconds"], request["seconds_to_collect"]
+        self.bases = [Path(sysconfig.get_path("platlib")).resolve(), Path.cwd().resolve()]
+        # Tests replace these, and fork.
+        self.clock, self.pid, self.own_pid = time.monotonic, os.getpid, os.getpid()
+        self.open, self.write, self.close = os.open, os.write, os.close
+        self.start = self.clock()
+        self.reports: list[Any] = []
+        self.spent: dict[str, float] = defaultdict(float)
+        self.known_files: dict[object, str] = {}
+
+    def say(self, event: str, **entry: object) -> None:
+        if self.pid() != self.own_pid:
+            os._exit(0)
+        descriptor = self.open(self.log, os.O_WRONLY | os.O_APPEND)
+        self.write(descriptor, json.dumps({"event": event, **entry}).encode() + b"\n")
+        self.close(descriptor)
+
+    def file_of(self, node: Any) -> str:
+        """pytest's own names for installed files depend on how they were asked for."""
+        stated = getattr(node, "path", None) or node.fspath
+        if stated not in self.known_files:
+            path = Path(stated).resolve()
+            relative = (path.relative_to(base) for base in self.bases if path.is_relative_to(base))
+            self.known_files[stated] = str(next(relative, path))
+        return self.known_files[stated]
+
+    def name_of(self, item: Any) -> str:
+        name = f"{self.file_of(item)}::{item.nodeid.partition('::')[2]}"
+        if len(name) <= _LONGEST_NAME:
+            return name
+        return f"{name[:_LONGEST_NAME]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+            return None
+        file = self.file_of(collector)
+        is_late = self.seconds_to_collect and self.clock() - self.start > self.seconds_to_collect
+        if is_late or file in self.done or (self.wanted is not None and file not in self.files):
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        self.say("started", name=file)
+        return None
+
+    def pytest_exception_interact(self, node: Any, report: Any) -> None:
+        if isinstance(node, pytest.Collector):
+            self.say("ended", name=self.file_of(node), outcome="failed", text=report.longreprtext[-_LONGEST_TEXT:])
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.reports.append(report)
+
+    def pytest_runtestloop(self, session: Any) -> bool:
+        items = {self.name_of(item): item for item in session.items}
+        self.say("collected", names=list(items))
+        names = [name for name in (items if self.wanted is None else self.wanted) if name in items]
+        turns = self.in_turn([name for name in names if name not in self.done])
+        name = next(turns, None)
+        while name:
+            following = next(turns, None)
+            self.run(name, items[name], items[following] if following else None)
+            name = following
+        self.say("finished")
+        return True
+
+    def in_turn(self, names: list[str]) -> Iterator[str]:
+        """The rest of a file that has used its share of the time waits until every other file has had its own."""
+        deadline = self.clock() + self.seconds
+        share = self.seconds / max(len({name.partition("::")[0] for name in names}), 1)
+        limit = share if self.wanted is None else self.seconds
+        while names:
+            waiting = []
+            for name in names:
+                if self.clock() > deadline:
+                    return
+                if self.spent[name.partition("::")[0]] > limit:
+                    waiting.append(name)
+                else:
+                    yield name
+            names, limit = waiting, limit * 2
+
+    def run(self, name: str, item: Any, following: Any) -> None:
+        self.reports, start = [], self.clock()
+        self.say("started", name=name)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        seconds = self.clock() - start
+        self.spent[name.partition("::")[0]] += seconds
+        failures = [report.longreprtext[-_LONGEST_TEXT:] for report in self.reports if report.failed]
+        passed = any(report.passed and report.when == "call" for report in self.reports)
+        outcome = "failed" if failures else "passed" if passed else "skipped"
+        self.say("ended", name=name, outcome=outcome, seconds=seconds, text="".join(failures[:1]))
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        """The log has the failures. Any other status then means that the process itself went wrong."""
+        session.exitstatus = 0

@@ -1,0 +1,48 @@
+"""The wheel that ours is measured by. It takes our wheel's place in the test environment, so nothing else differs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..commands import must_run
+from ..output import StageError, Step
+from ..protocol import ReferenceKind
+from .testbed import Testbed
+
+
+class Reference:
+    def __init__(self, testbed: Testbed, variables: dict[str, str]) -> None:
+        self._testbed = testbed
+        self._variables = variables
+        self.variables = {**variables, "ALLWHEEL_LEVEL": testbed.plan.levels[0].name}
+        """For its runs. Where there is no other wheel, the lowest level of ours stands in."""
+        workspace = testbed.workspace
+        folders: dict[ReferenceKind, Path] = {"published": workspace.published, "ordinary": workspace.ordinary}
+        self._wheels = {kind: wheel for kind, folder in folders.items() for wheel in folder.glob("*.whl")}
+
+    @property
+    def kind(self) -> ReferenceKind:
+        return next(iter(self._wheels), "lowest level")
+
+    @contextmanager
+    def installed(self, step: Step) -> Iterator[None]:
+        while self._wheels:
+            try:
+                self._install(step, self._wheels[self.kind])
+                break
+            except StageError:
+                step.say("note", f"The {self.kind} wheel cannot be installed here, so it is not the reference.")
+                del self._wheels[self.kind]
+        try:
+            yield
+        finally:
+            self._install(step, self._testbed.wheel)
+
+    def _install(self, step: Step, wheel: Path) -> None:
+        venv = self._testbed.venv
+        command = [venv.uv(step), "pip", "install", "-q", "--python", str(venv.python), "--offline", "--no-cache"]
+        command += ["--no-deps", "--reinstall", str(wheel)]
+        variables = {name: value for name, value in self._variables.items() if not name.startswith("UV_")}
+        must_run(step, f"installing {wheel.name}", command, {**variables, "UV_NO_CONFIG": "1"}, self._testbed.folder)

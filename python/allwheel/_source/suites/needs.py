@@ -1,0 +1,122 @@
+"""What a project's tests need installed. Only what the project declares is taken: no name is guessed from an import."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from allwheel._source.suites.conventions import Conventions, lines_of, read_table, read_text
+from allwheel._source.suites.layout import imported_by
+
+_FOR_TESTS = re.compile(r"(?i)(py|unit-?)?test(s|ing)?")
+_FILE_PATTERNS = ("*req*.txt", "req*/*.txt", "[Tt]est*/*req*.txt")
+# Hangs, retries and order are judged by the driver, and coverage only costs time.
+_UNWANTED_PLUGINS = re.compile(r"pytest-(cov|xdist|randomly|random-order|sugar|instafail)")
+
+
+def find_requirements(folder: Path, name: str, declared: list[str], conventions: Conventions, text: str) -> list[str]:
+    """`declared` is the wheel's Requires-Dist, and `text` the code of the tests.
+
+    The lists that are meant for tests are taken whole. The others give what the tests import.
+    """
+    extras, groups, files = _extras(declared), _groups(folder), _files(folder)
+    meant = [
+        *_lines(conventions.requirement_lines, folder, folder, set()),
+        *(each for extra in conventions.extras for each in extras.get(canonicalize_name(extra), [])),
+        *(each for group in conventions.groups for each in groups.get(group, [])),
+    ]
+    for lists in (groups, extras, files):
+        meant += [each for title, listed in lists.items() if _FOR_TESTS.fullmatch(title) for each in listed]
+    for_building = _parsed(lines_of(read_table(folder / "pyproject.toml", "build-system").get("requires")))
+    others = [each for lists in (groups, extras, files) for listed in lists.values() for each in listed]
+
+    imported = set(map(str.lower, imported_by(text)))
+    has_plugins = any(each.name.lower().startswith("pytest") for each in meant)
+    wanted = _with_own_extras(meant, name, extras)
+    names = {canonicalize_name(name), *(canonicalize_name(each.name) for each in wanted)}
+    for each in [*others, *for_building]:
+        canonical = canonicalize_name(each.name)
+        is_plugin = canonical.startswith("pytest-") and not has_plugins
+        if canonical not in names and (is_plugin or imported & _import_names(canonical)):
+            # Its pin was made for another purpose, and for the Pythons of that day.
+            wanted.append(Requirement(each.name))
+            names.add(canonical)
+    wanted += [] if "pytest" in names else [Requirement("pytest")]
+    return list(dict.fromkeys(str(each) for each in wanted if not _UNWANTED_PLUGINS.fullmatch(each.name.lower())))
+
+
+def _import_names(name: str) -> set[str]:
+    bare = re.sub(r"^(python-|py)", "", name)
+    return {name.replace("-", "_"), bare.replace("-", "_")}
+
+
+def _with_own_extras(
+    wanted: list[Requirement], name: str, extras: Mapping[str, list[Requirement]]
+) -> list[Requirement]:
+    """A list may name the project itself, for its extras."""
+    others, waiting = [], list(wanted)
+    seen: set[str] = set()
+    while waiting:
+        each = waiting.pop(0)
+        if canonicalize_name(each.name) != canonicalize_name(name):
+            others.append(each)
+            continue
+        for extra in sorted(set(map(canonicalize_name, each.extras)) - seen):
+            seen.add(extra)
+            waiting += extras.get(extra, [])
+    return others
+
+
+def _parsed(lines: Iterable[str]) -> list[Requirement]:
+    """Those that an index serves."""
+    requirements = []
+    for line in lines:
+        with suppress(InvalidRequirement):
+            requirements.append(Requirement(line))
+    return [each for each in requirements if not each.url]
+
+
+def _extras(declared: list[str]) -> dict[str, list[Requirement]]:
+    extras: dict[str, list[Requirement]] = {}
+    for each in _parsed(declared):
+        for extra in re.findall(r'extra == "([^"]+)"', str(each.marker)):
+            # Outside its wheel's metadata, the comparison would be false. Backends put it last.
+            alone = re.sub(r'(;| and) extra == "[^"]+"$', "", str(each))
+            extras.setdefault(canonicalize_name(extra), []).extend(_parsed([alone]))
+    return extras
+
+
+def _groups(folder: Path) -> dict[str, list[Requirement]]:
+    table: Any = read_table(folder / "pyproject.toml", "dependency-groups")
+    groups = {}
+    for name in table:
+        with suppress(ExceptionGroup, TypeError, AttributeError):
+            groups[name] = _parsed(resolve_dependency_groups(table, name))
+    return groups
+
+
+def _files(folder: Path) -> dict[str, list[Requirement]]:
+    """Each by what its path says beyond "requirements"."""
+    files: dict[str, list[Requirement]] = {}
+    for path in sorted(path for pattern in _FILE_PATTERNS for path in folder.glob(pattern)):
+        words = re.findall(r"[a-z]+", str(path.relative_to(folder).with_suffix("")).lower())
+        title = "-".join(dict.fromkeys(word for word in words if not word.startswith("req")))
+        files.setdefault(title, []).extend(_lines(read_text(path).splitlines(), path.parent, folder, {path}))
+    return files
+
+
+def _lines(lines: list[str], here: Path, folder: Path, seen: set[Path]) -> Iterator[Requirement]:
+    for line in lines:
+        text = re.split(r"(?:^|\s)#|\s--hash|\\$", line)[0].strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*([^\0]+)", text):
+            path = (here / included[1]).resolve()
+            if path.is_relative_to(folder.resolve()) and path not in seen:
+                seen.add(path)
+                yield from _lines(read_text(path).splitlines(), path.parent, folder, seen)
+        else:
+            yield from _parsed([text])

@@ -1,0 +1,159 @@
+"""Tests that nobody named are found, run on every level, and judged against the reference."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+
+from allwheel._errors import BuildError
+from allwheel._model.report import remarks
+from support.building import AVX2, V1, V3, allwheel, build
+from support.projects import BUILD_TINY, script_project
+
+pytestmark = pytest.mark.slow
+
+UNRULY = """
+    import ctypes, os, pathlib, socket, time, unittest
+    import pytest, tiny
+
+    def runs(name):
+        counter = pathlib.Path(os.environ["COUNTERS"], name)
+        counter.write_text(counter.read_text() + "." if counter.exists() else ".")
+        return len(counter.read_text())
+
+    def test_data():
+        assert pathlib.Path("data/answer.txt").read_text() == "42"
+
+    def test_server():
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            socket.create_connection(closed.getsockname())
+
+    def test_luck():
+        assert runs("luck") % 2
+
+    def test_hang():
+        # In C, with the GIL held.
+        ctypes.PyDLL(None).sleep(1000)
+
+    def test_crash():
+        os.abort()
+
+    def test_known_difference():
+        assert tiny.level() == "x86_64_v1"
+
+    def test_only_there():
+        if tiny.level() != "x86_64_v1":
+            pytest.skip()
+
+    class Last(unittest.TestCase):
+        def test_after_all_that(self):
+            self.assertTrue(tiny.level())
+"""
+FINE = "import tiny\ndef test_level():\n    assert tiny.level()\n"
+
+
+@pytest.fixture(scope="module")
+def unruly(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unruly")
+    files = {
+        "tests/test_unruly.py": UNRULY,
+        "tests/test_unreadable.py": "import absent\ndef test_it(): pass",
+        "data/answer.txt": "42",
+        "tiny.py": "raise ImportError('the source hides the wheel')",
+        "pytest.ini": "[pytest]\naddopts = -x -n auto --cov=tiny",
+        "test-requirements.txt": "pytest\npytest-xdist\niniconfig<0\n",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ALLWHEEL_FOUND_TEST_SECONDS", "36")
+        options = {"environment": f"COUNTERS={folder}", "accept_failure": ["test_known_*"], "emulated_tests": False}
+        return build(script_project(folder / "tiny", files=files), **options).report
+
+
+def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
+    assert unruly.found_tests.judgement.set_aside == {
+        "tests/test_unreadable.py": "fails on the reference",
+        "tests/test_unruly.py::test_server": "fails on the reference",
+        "tests/test_unruly.py::test_crash": "fails on the reference",
+        "tests/test_unruly.py::test_hang": "hangs on the reference",
+        "tests/test_unruly.py::test_luck": "fails only sometimes",
+        "tests/test_unruly.py::test_known_difference": "fails here, which accept-failure allows",
+        "tests/test_unruly.py::test_only_there": "is skipped only here",
+    }
+    assert unruly.tests_ran
+    assert [level.native.outcome for level in unruly.levels] == ["tested", "tested"]
+    assert unruly.levels[0].native.passed == 4
+    assert unruly.found_tests.judgement.passed_on_reference == 5
+
+
+def test_the_summary_names_and_counts_what_was_set_aside(unruly):
+    summary = "\n".join(remarks(unruly))
+    assert "judged against an ordinary wheel of the lowest level, on which 5 pass" in summary
+    assert "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py" in summary
+    assert "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang" in summary
+    assert "without what could not be installed: iniconfig<0" in summary
+
+
+@pytest.mark.parametrize(("bug", "verb"), [("assert False", "fails"), ("__import__('os').abort()", "crashes")])
+def test_a_bug_on_one_level_fails_the_build_and_names_the_test(tmp_path, bug, verb):
+    planted = f"{FINE}def test_planted():\n    if tiny.level() == {V3!r}: {bug}\n"
+    with pytest.raises(BuildError) as failure:
+        build(script_project(tmp_path / "tiny", files={"test_tiny.py": planted}))
+    assert failure.value.level == V3
+    assert f"test_tiny.py::test_planted {verb} every time here, and never on an ordinary wheel" in failure.value.cause
+    assert "accept-failure" in failure.value.cause
+
+
+def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(tmp_path):
+    files = {
+        "src/box/__init__.py": "from tiny import level",
+        "src/box/tests/__init__.py": "",
+        "src/box/tests/test_box.py": "from .. import level, __file__\ndef test_it(): assert 'site-' in __file__",
+    }
+    script = f"{BUILD_TINY}\nmkdir out/box\ncp src/box/__init__.py out/box"
+    project = script_project(tmp_path / "tiny", script, files)
+    report = build(project, levels=[V1]).report
+    (level,) = report.levels
+    assert (level.native.passed, level.emulated.outcome, level.emulated.passed) == (1, "tested", 1)
+
+    options = tomllib.loads("\n".join(report.found_tests.as_toml))
+    strict = build(project, levels=[V1], emulated_tests=False, **options).report
+    assert (strict.found_tests, strict.levels[0].native.passed) == (None, 1)
+
+
+def test_an_illegal_instruction_in_a_found_test_fails_the_build(tmp_path):
+    code = (
+        f'#include <cpuid.h>\nconst char *risky(void) {{ int a, b, c, d; __cpuid(1, a, b, c, d); {AVX2}; return ""; }}'
+    )
+    project = script_project(tmp_path / "tiny", files={"test_tiny.py": FINE}, code=code, level='*risky() ? "" : "1"')
+    with pytest.raises(BuildError, match=r"--no-find-tests.*Illegal instruction"):
+        build(project, levels=[V1])
+
+
+def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
+    files = {"tests/test_tiny.py": FINE, "tests/conftest.py": "import a_database"}
+    report = build(script_project(tmp_path / "tiny", files=files), levels=[V1]).report
+    assert (report.tests_ran, report.levels[0].native.outcome) == (False, "imported")
+    assert "No module named 'a_database'" in next(remarks(report))
+
+
+def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):
+    project = script_project(tmp_path / "tiny", files={"test_tiny.py": FINE})
+    archive = shutil.make_archive(tmp_path / "tiny-1.0", "gztar", tmp_path, "tiny")
+
+    def report(source, *flags):
+        common = ["--runner=host", f"--levels={V1}", "--no-emulated-tests", "--json"]
+        return json.loads(allwheel("build", source, *common, *flags, cwd=tmp_path).stdout)["reports"][0]
+
+    assert "only with --find-tests" in report(archive)["why_no_tests_ran"]
+    assert report(archive, "--find-tests")["tests_ran"]
+    assert report(project)["tests_ran"]
+    assert not report(project, "--test-command=")["tests_ran"]
+
+
+@pytest.mark.parametrize(("passes_on", "verdict"), [(V1, "It passes on an ordinary"), ("none", "level too.")])
+def test_a_given_command_stays_strict_and_says_how_the_reference_fares(tmp_path, passes_on, verdict):
+    command = f"python -c \"import tiny; assert tiny.level() == '{passes_on}'\""
+    with pytest.raises(BuildError, match=verdict):
+        build(script_project(tmp_path / "tiny"), test_command=command)
