@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-quick lint image corpus bench faults test-arm
+.PHONY: setup demo test test-quick lint image corpus popular bench faults test-arm
 
 setup: .venv/.installed
 
@@ -34,6 +34,9 @@ image:
 
 corpus: setup
 	$(BIN)/python -m benchmarks.corpus --runner $(RUNNER) $(LEVELS:%=--level %) $(PROJECTS)
+
+popular: setup
+	$(BIN)/python -m benchmarks.popular $(PROJECTS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed
