@@ -109,7 +109,7 @@ def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_optio
     files = {
         "src/box/__init__.py": "from tiny import level",
         "src/box/tests/__init__.py": "",
-        "src/box/tests/test_box.py": "from .. import level, __file__\ndef test_it(): assert 'site-' in __file__",
+        "src/box/tests/test_box.py": "from .. import level\ndef test_it(): assert 'site-' in __file__",
     }
     script = f"{BUILD_TINY}\nmkdir out/box\ncp src/box/__init__.py out/box"
     project = script_project(tmp_path / "tiny", script, files)
