@@ -20,10 +20,12 @@ from allwheel_service.routes import (
     operators,
     projects,
     uploads,
+    upstream,
 )
 
 # Unpacking takes a core, and memory for each file's name.
 _UPLOADS_UNPACKED_AT_ONCE = 2
+_WAITS_FOR_UPSTREAM_AT_ONCE = 200
 
 
 def create_app(farm: Farm | None) -> FastAPI:
@@ -39,11 +41,12 @@ def create_app(farm: Farm | None) -> FastAPI:
     )
     app.state.farm = farm
     app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
+    app.state.asking_upstream = anyio.CapacityLimiter(_WAITS_FOR_UPSTREAM_AT_ONCE)
     failures.add_handlers(app)
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, operators, monitoring, index, files, links):
+    for module in (builds, projects, operators, monitoring, index, files, links, upstream):
         small_requests.include_router(module.router)
     for router in (uploads.router, small_requests, internal.router, internal.files_router):
         app.include_router(router)

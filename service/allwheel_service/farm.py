@@ -10,6 +10,7 @@ from allwheel._errors import InputError
 from allwheel_service.database import Database
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import Store
+from allwheel_service.upstream.cache import Upstream
 
 
 class Farm:
@@ -18,6 +19,8 @@ class Farm:
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.store = Store(settings.data_dir, settings.keep_files_days)
+            url = settings.upstream_url
+            self.upstream = Upstream(settings, url.get_secret_value(), self.store.scratch) if url else None
         except OSError as error:
             raise InputError(f"Cannot use the data folder ({error}). Name another with --data.") from None
         self.database = Database(settings.database)

@@ -12,15 +12,15 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import UNFINISHED
+from allwheel._client.resources import UNFINISHED, UploadTerms
 from allwheel._errors import InputError
-from allwheel._model.options import Configuration, check_given
+from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
 from allwheel._source.workloads import folder_in_source, unpack_workload, workload_name
-from allwheel_service import jobs
+from allwheel_service import jobs, names
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
@@ -55,6 +55,19 @@ class _Upload:
         return hashlib.sha256(json.dumps([self.inputs.source.sha256, wanted], sort_keys=True).encode()).hexdigest()
 
 
+def terms(farm: Farm) -> UploadTerms:
+    settings = farm.settings
+    with farm.database.reading() as session:
+        archs = Fleet(session, settings.lease_seconds).archs_for(Options())
+    return UploadTerms(
+        pythons=list(settings.pythons),
+        archs=archs,
+        image=settings.image,
+        max_unpacked_bytes=settings.max_unpacked_bytes,
+        max_unpacked_files=settings.max_unpacked_files,
+    )
+
+
 def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> None:
     queued = select(func.count()).where(BuildRow.state == "queued", BuildRow.token_id == caller.token_id)
     if (session.scalar(queued) or 0) >= settings.max_queued_builds:
@@ -84,6 +97,7 @@ def accept(
         options["workload"] = workload_name(inputs.workload.filename)
     _renew_stored(farm, inputs)
     upload = _read_upload(farm, caller, inputs, options)
+    names.check_upload(farm, caller, upload.project, inputs.source.sha256)
     spare = [each for each in inputs.references if each not in upload.references.values()]
     if spare and not spare_references:
         targets = ", ".join(each.identifier for each in upload.jobs)

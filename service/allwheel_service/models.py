@@ -149,6 +149,25 @@ class ProjectRow(Row):
     name: Mapped[str] = mapped_column(primary_key=True)
 
 
+class NameRow(Row):
+    """An admin's decision on whether a name's page has the upstream's files."""
+
+    __tablename__ = "names"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    private: Mapped[bool]
+
+
+class OriginRow(Row):
+    """Whether a source was among its project's files in the upstream index."""
+
+    __tablename__ = "origins"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    is_upstream: Mapped[bool]
+
+
 class WorkerRow(Row):
     __tablename__ = "workers"
 

@@ -13,7 +13,8 @@ from packaging.version import Version
 from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import StoredFile, Success
 from allwheel._model.report import Report
-from allwheel_service import jobs
+from allwheel_service import jobs, names
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import JobRow, WheelRow
 
@@ -29,6 +30,12 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
                 problem = ""
             except (ValueError, FileNotFoundError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
                 wheel, text, problem = None, b"", str(error)
+            build = job.build
+        try:
+            if wheel:
+                names.check_result(farm, build, wheel.project)
+        except ApiError as error:
+            wheel, problem = None, str(error)
         metadata.write(text)
         metadata.finish()
         with farm.changing() as session:

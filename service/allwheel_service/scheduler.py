@@ -131,6 +131,8 @@ class Scheduler:
         with self._farm.database.writing() as session:
             self._farm.store.expire(session, now)
             session.execute(delete(EventBatchRow).where(tuple_(*key).in_(old)))
+        if self._farm.upstream:
+            self._farm.upstream.forget_copies(now - self._farm.settings.keep_files_days * DAY)
         self._broker.tidy()
 
 

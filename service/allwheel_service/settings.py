@@ -1,20 +1,25 @@
 """What the farm's operator decides. All of it comes from the environment."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
+import httpx2
 import platformdirs
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ByteSize,
     DirectoryPath,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     SecretStr,
     ValidationError,
 )
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from allwheel._client.worker_protocol import EMBEDDED_BROKER
@@ -28,7 +33,17 @@ def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _check_address(address: SecretStr) -> SecretStr:
+    with suppress(httpx2.InvalidURL):
+        url = httpx2.URL(address.get_secret_value().strip())
+        if url.scheme in ("http", "https") and url.host and not url.fragment:
+            return SecretStr(str(url))
+    raise PydanticCustomError("address", "it must be an http:// or https:// URL, with a password's marks %-encoded")
+
+
 _Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+# It may hold credentials.
+_Address = Annotated[SecretStr, AfterValidator(_check_address)]
 
 
 class ServiceSettings(BaseSettings):
@@ -50,6 +65,11 @@ class ServiceSettings(BaseSettings):
     image: str = ""
     allowed_images: _Words = ()
     recipes: DirectoryPath | None = None
+
+    upstream_url: _Address | None = None
+    upstream_cache_seconds: NonNegativeFloat = 5
+    upstream_timeout_seconds: PositiveFloat = 10
+    reserved_names: _Words = ()
 
     max_upload_bytes: ByteSize = ByteSize(500 * 2**20)
     max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
@@ -84,6 +104,18 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
         variable = f"ALLWHEEL_{str(problem['loc'][0]).upper()}"
         raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
+    _check_upstream(settings)
     if settings.recipes:
         check_recipes(settings.recipes)
     return settings
+
+
+def _check_upstream(settings: ServiceSettings) -> None:
+    url = httpx2.URL(settings.upstream_url.get_secret_value() if settings.upstream_url else "")
+    if url.query:
+        raise InputError("ALLWHEEL_UPSTREAM_URL has a query, which no index's URL has. Give the one that pip uses.")
+    if url.userinfo and not settings.private:
+        raise InputError(
+            "ALLWHEEL_UPSTREAM_URL has credentials, and a public farm would pass its files on to anyone. "
+            "Set ALLWHEEL_PRIVATE=1."
+        )

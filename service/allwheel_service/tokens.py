@@ -58,7 +58,11 @@ def _hash(secret: str) -> str:
 
 def find_caller(session: Session, secret: str) -> Caller | None:
     row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None)))
-    return Caller(row.id, row.name, row.role, tuple(row.projects)) if row else None
+    return caller_of(row) if row else None
+
+
+def caller_of(token: TokenRow) -> Caller:
+    return Caller(token.id, token.name, token.role, tuple(token.projects))
 
 
 def add_token(session: Session, secret: str, name: str, role: Role, projects: Iterable[str] = ()) -> TokenRow:

@@ -78,7 +78,10 @@ def test_the_format_follows_the_accept_header(rig):
         ("nonsense", "text/html"),
     ]:
         page = rig.http.get("/simple/", headers={"Accept": accept})
-        assert (page.headers["Content-Type"].partition(";")[0], page.headers["Vary"]) == (expected, "Accept")
+        assert (page.headers["Content-Type"].partition(";")[0], page.headers["Vary"]) == (
+            expected,
+            "Accept, Accept-Encoding, User-Agent",
+        )
     assert rig.http.get(f"/simple/?format={JSON}").headers["Content-Type"] == JSON
     assert rig.http.get("/simple/", headers={"Accept": "application/json"}).status_code == 406
 

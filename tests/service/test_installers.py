@@ -3,11 +3,9 @@
 import functools
 import html
 import http.server
-import os
 import platform
 import re
 import shlex
-import subprocess
 import sys
 import tarfile
 import threading
@@ -15,23 +13,14 @@ import venv
 from contextlib import closing
 
 import pytest
-import uv
 
 from support.farm import QUICK
 from support.farm_projects import quick_project
 from support.farm_rig import Rig, played_wheel
+from support.installers import INSTALLERS, PIP, UV, run
 
 ARCH = platform.machine()
 PYTHON = f"3.{sys.version_info.minor}"
-PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", "--no-cache-dir"]
-UV = [uv.find_uv_bin(), "--no-cache"]
-INSTALLERS = {"pip": [*PIP, "install"], "uv": [*UV, "pip", "install", "--python", sys.executable]}
-
-
-def run(command, folder):
-    """With none of this machine's index settings."""
-    clean = {"PATH": os.environ["PATH"], "HOME": str(folder), "PIP_CONFIG_FILE": os.devnull, "UV_NO_SYSTEM_CONFIG": "1"}
-    return subprocess.run(command, cwd=folder, env=clean, capture_output=True, text=True, check=False)
 
 
 @pytest.fixture

@@ -224,5 +224,6 @@ def played_wheel(stem, metadata, origin="farm"):
         wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
+        wheel.writestr(f"{stem}.dist-info/origin", f"{origin} {stem}")
         wheel.writestr("origin.txt", f"{origin} {stem} {secrets.token_hex(8)}")
     return packed.getvalue()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from allwheel._client.client import Client, path_part
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection
-from allwheel._client.resources import Health, Page, Token, UploadTerms, Wheel, Worker
+from allwheel._client.resources import Health, Name, Page, Token, UploadTerms, Wheel, Worker
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.report import Report
 
@@ -39,6 +39,15 @@ class FullClient(Client):
 
     def retire(self, worker_id: str) -> Worker:
         return self._connection.ask(Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire")
+
+    def name(self, project: str) -> Name:
+        return self._connection.ask(Name, "GET", f"/api/v1/names/{path_part(project)}")
+
+    def decide_name(self, project: str, *, private: bool) -> Name:
+        return self._connection.ask(Name, "PUT", f"/api/v1/names/{path_part(project)}", json={"private": private})
+
+    def undo_name(self, project: str) -> Name:
+        return self._connection.ask(Name, "DELETE", f"/api/v1/names/{path_part(project)}")
 
     def tokens(self) -> list[Token]:
         return self._connection.ask(Page[Token], "GET", "/api/v1/tokens").items

@@ -31,7 +31,7 @@ def submit_with_references(
     terms = client.upload_terms()
     if not terms:
         say(f"{_WITHOUT}: the farm is too old to take one.")
-    elif references := _references(archive, options, published, terms):
+    elif references := references_for(archive, options, published, terms):
         try:
             return client.submit(archive, options, references=references)
         except RefusalError as error:
@@ -43,7 +43,7 @@ def submit_with_references(
     return client.submit(archive, options)
 
 
-def _references(archive: Path, given: dict[str, Any], published: PublishedWheels, terms: UploadTerms) -> list[Path]:
+def references_for(archive: Path, given: dict[str, Any], published: PublishedWheels, terms: UploadTerms) -> list[Path]:
     with tempfile.TemporaryDirectory(prefix="allwheel-") as folder:
         try:
             root = unpack(archive, Path(folder), terms.source_limits, given.get("package-dir", ""))

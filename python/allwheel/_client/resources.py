@@ -166,6 +166,33 @@ class Project(Resource):
     name: str
 
 
+class Name(Resource):
+    """Whose a name is, on a farm with an upstream."""
+
+    name: str
+    private: bool
+    """If so, the index lists only the farm's wheels. If not, it is mixed: the upstream's files are listed too."""
+    basis: Literal["admin", "reserved", "sources"]
+    """`sources`: it is private if a published wheel's source is not one of the upstream's files."""
+
+    def __str__(self) -> str:
+        if not self.private:
+            why = ", as an admin decided" if self.basis == "admin" else ""
+            return f"{self.name} is mixed{why}: the index lists the upstream's files beside the farm's wheels."
+        reasons = {
+            "admin": "an admin decided",
+            "reserved": "the operator reserved it",
+            "sources": "a wheel of it was built from a source that the upstream did not have",
+        }
+        return f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's wheels."
+
+
+class NameRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    private: bool
+
+
 class Worker(Resource):
     """A registered worker."""
 

@@ -29,7 +29,7 @@ from allwheel._model.target import allows
 # It warns of each index that lacks a project, which is usual.
 logging.getLogger("unearth").addHandler(logging.NullHandler())
 
-_SDIST_ENDINGS = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz")
+SDIST_ENDINGS = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz")
 _LARGEST_DOWNLOAD = 4 * 2**30
 
 
@@ -60,7 +60,7 @@ class Release:
 
 
 def is_archive_name(name: str) -> bool:
-    return name.lower().endswith((*_SDIST_ENDINGS, ".whl"))
+    return name.lower().endswith((*SDIST_ENDINGS, ".whl"))
 
 
 class _Session(PyPIClient):
@@ -135,7 +135,7 @@ class Indexes:
         if version is None:
             raise InputError(self._not_found(requirement, sorted(by_version)))
         files = [File.at(link) for link in sorted(by_version[version], key=lambda link: link.is_yanked)]
-        sdists = (file for ending in _SDIST_ENDINGS for file in files if file.name.lower().endswith(ending))
+        sdists = (file for ending in SDIST_ENDINGS for file in files if file.name.lower().endswith(ending))
         return Release(name, str(version), tuple(sdists), tuple(file for file in files if file.name.endswith(".whl")))
 
     def _not_found(self, requirement: Requirement, versions: list[Version]) -> str:
@@ -152,7 +152,7 @@ class Indexes:
         for url in self._first_urls:
             links = self._page(f"{url.rstrip('/')}/{name}/")
             # A farm's own index has the name, but no source.
-            if any(link.filename.endswith(_SDIST_ENDINGS) for link in links):
+            if any(link.filename.endswith(SDIST_ENDINGS) for link in links):
                 return links
         links = [link for url in self._urls for link in self._page(f"{url.rstrip('/')}/{name}/")]
         return links + [link for url in self._settings.find_links for link in self._page(url, listing=True)]

@@ -35,9 +35,8 @@ class PublishedWheels:
     def download(self, wheel: File) -> Path | None:
         """None for a rebuild of ours, from a farm among the user's indexes."""
         if wheel.url not in self._saved:
-            with Indexes(self.index_settings) as indexes:
-                # Two indexes may have different files of one name.
-                path = indexes.download(wheel, self.folder / str(len(self._saved)))
+            # Two indexes may have different files of one name.
+            path = self._save(wheel, self.folder / str(len(self._saved)))
             try:
                 with zipfile.ZipFile(path) as archive:
                     is_ours = has_manifest(archive)
@@ -48,6 +47,10 @@ class PublishedWheels:
                 path.unlink()
             self._saved[wheel.url] = None if is_ours else path
         return self._saved[wheel.url]
+
+    def _save(self, wheel: File, folder: Path) -> Path:
+        with Indexes(self.index_settings) as indexes:
+            return indexes.download(wheel, folder)
 
     @property
     def _algorithms(self) -> set[str]:

@@ -13,10 +13,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from allwheel._client.resources import Build, UploadTerms
 from allwheel._errors import InputError, TooLargeError
-from allwheel._model.options import Options
 from allwheel_service import intake
 from allwheel_service.farm import Farm
-from allwheel_service.fleet import Fleet
 from allwheel_service.inputs import Input, Inputs, receiving
 from allwheel_service.routes.access import TheFarm, Uploader, base_url
 from allwheel_service.tokens import Caller
@@ -75,16 +73,7 @@ async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
 @router.get("/api/v1/upload-terms")
 def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
     """Tells a client which references to send, and how large a workload may be. Needs the upload role."""
-    settings = farm.settings
-    with farm.database.reading() as session:
-        archs = Fleet(session, settings.lease_seconds).archs_for(Options())
-    return UploadTerms(
-        pythons=list(settings.pythons),
-        archs=archs,
-        image=settings.image,
-        max_unpacked_bytes=settings.max_unpacked_bytes,
-        max_unpacked_files=settings.max_unpacked_files,
-    )
+    return intake.terms(farm)
 
 
 @router.get("/api/v1/upload-check", status_code=204)

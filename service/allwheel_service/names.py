@@ -1,0 +1,122 @@
+"""Whose a name is. A mixed name's page has the upstream's files beside ours, and a private name's has ours alone."""
+
+from fnmatch import fnmatchcase
+
+from packaging.utils import InvalidName, canonicalize_name
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from allwheel._client.resources import Name
+from allwheel_service.errors import ApiError, not_found
+from allwheel_service.farm import Farm
+from allwheel_service.models import BuildRow, NameRow, OriginRow, TokenRow, WheelRow
+from allwheel_service.tokens import Caller, caller_of
+from allwheel_service.upstream.cache import Upstream
+from allwheel_service.upstream.connection import UpstreamError
+from allwheel_service.upstream.pages import ProjectPage
+
+_LONGEST_NAME = 200
+
+
+def valid_name(text: str) -> str:
+    try:
+        if len(text) <= _LONGEST_NAME:
+            return canonicalize_name(text, validate=True)
+    except InvalidName:
+        pass
+    raise not_found(f"project {text[:_LONGEST_NAME]!r}", "Write its name as in a requirements file.")
+
+
+def upstream_of(farm: Farm) -> Upstream:
+    if not farm.upstream:
+        message = "This farm has no upstream index. Ask the operator to set ALLWHEEL_UPSTREAM_URL."
+        raise ApiError(409, "no_upstream", message)
+    return farm.upstream
+
+
+def stored_standing(farm: Farm, session: Session, name: str) -> Name | None:
+    """None if the upstream must first be asked about a source, as for builds from before the farm had one."""
+    if decision := session.get(NameRow, name):
+        return Name(name=name, private=decision.private, basis="admin")
+    if any(fnmatchcase(name, canonicalize_name(pattern)) for pattern in farm.settings.reserved_names):
+        return Name(name=name, private=True, basis="reserved")
+    origins = set(origins_of(session, name).values())
+    if None in origins and False not in origins:
+        return None
+    return Name(name=name, private=False in origins, basis="sources")
+
+
+def standing(farm: Farm, name: str) -> Name:
+    """The upstream is never asked about a name that is known to be private."""
+    upstream = upstream_of(farm)
+    while True:
+        with farm.database.reading() as session:
+            if known := stored_standing(farm, session, name):
+                return known
+            unknown = [sha256 for sha256, origin in origins_of(session, name).items() if origin is None]
+        page = upstream.current_page(name)
+        for sha256 in unknown:
+            record_origin(farm, name, sha256, is_upstream=_lists(page, sha256))
+
+
+def origins_of(session: Session, name: str) -> dict[str, bool | None]:
+    """For the SHA-256 of each published wheel's source, whether the upstream had that file."""
+    recorded = (OriginRow.project == WheelRow.project) & (OriginRow.sha256 == BuildRow.source_sha256)
+    sources = select(BuildRow.source_sha256, OriginRow.is_upstream).join(WheelRow).outerjoin(OriginRow, recorded)
+    published = sources.where(WheelRow.project == name, WheelRow.published_at.is_not(None))
+    return {sha256: origin for sha256, origin in session.execute(published)}  # noqa: C416
+
+
+def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> None:
+    """It is stored, so that nothing that the upstream later adds or deletes changes whose a name is."""
+    with farm.database.writing() as session:
+        session.merge(OriginRow(project=name, sha256=sha256, is_upstream=is_upstream))
+
+
+def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str) -> None:
+    """Refuses a source whose wheel would make an upstream name private, and so hide the upstream's files."""
+    if not (farm.upstream and name):
+        return
+    with farm.database.reading() as session:
+        known = stored_standing(farm, session, name)
+        origin = session.get(OriginRow, (name, sha256))
+        is_in_use = bool(origins_of(session, name))
+    if origin and origin.is_upstream:
+        return
+    try:
+        known = known or standing(farm, name)
+        if known.private or known.basis == "admin":
+            return
+        page = farm.upstream.last_copy(name)
+        page = page if _lists(page, sha256) else farm.upstream.current_page(name)
+    except UpstreamError as error:
+        message = (
+            f"It cannot be told whether this upload would hide an upstream project. {error} "
+            f"If the name is your own, an admin can say so: allwheel name {name} --private"
+        )
+        raise ApiError(error.status, error.code, message) from None
+    is_upstream = _lists(page, sha256)
+    if page and not is_upstream and (is_in_use or not caller.has("admin")):
+        raise ApiError(
+            403,
+            "shadows_upstream",
+            f"The upstream index has a project named {name}, and this source is not one of its files. An admin can "
+            f"allow it with 'allwheel name {name} --mixed', which keeps the upstream's files beside it, or with "
+            "'--private', which hides them.",
+        )
+    record_origin(farm, name, sha256, is_upstream=is_upstream)
+
+
+def check_result(farm: Farm, build: BuildRow, name: str) -> None:
+    """For an upload that could not be checked, since only its build told its name."""
+    if not farm.upstream:
+        return
+    with farm.database.reading() as session:
+        if session.get(OriginRow, (name, build.source_sha256)):
+            return
+        uploader = caller_of(session.get_one(TokenRow, build.token_id))
+    check_upload(farm, uploader, name, build.source_sha256)
+
+
+def _lists(page: ProjectPage | None, sha256: str) -> bool:
+    return bool(page and any(file.sha256 == sha256 for file in page.files))

@@ -1,0 +1,102 @@
+"""Whose a name is, and the files of an upstream that needs credentials."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
+from http import HTTPStatus
+from typing import Annotated, TypeVar
+
+import anyio.to_thread
+import httpx2
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
+from sqlalchemy import delete
+
+from allwheel._client.resources import Name, NameRequest
+from allwheel_service import names
+from allwheel_service.errors import not_found
+from allwheel_service.farm import Farm
+from allwheel_service.models import NameRow
+from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm
+from allwheel_service.upstream.connection import require_success
+
+router = APIRouter(tags=["Upstream"], dependencies=[MAY_READ])
+
+_PASSED_ON = ("range", "if-range")
+_PASSED_BACK = ("content-length", "content-range", "accept-ranges", "etag", "last-modified")
+_Result = TypeVar("_Result")
+
+
+async def waiting_for_upstream(request: Request, action: Callable[[], _Result]) -> _Result:
+    """On threads of its own, so that a slow upstream cannot starve the workers' heartbeats."""
+    return await anyio.to_thread.run_sync(action, limiter=request.app.state.asking_upstream)
+
+
+@router.get("/api/v1/names/{project}")
+def get_name(project: str, farm: TheFarm) -> Name:
+    """Says whether the index lists the upstream's files for a name."""
+    return names.standing(farm, names.valid_name(project))
+
+
+@router.put("/api/v1/names/{project}", dependencies=[IS_ADMIN])
+def decide_name(project: str, body: NameRequest, farm: TheFarm) -> Name:
+    """Makes a name private or mixed, whatever its sources are. Uploads may then use it. Needs the admin role."""
+    name = names.valid_name(project)
+    names.upstream_of(farm)
+    with farm.database.writing() as session:
+        session.merge(NameRow(name=name, private=body.private))
+    return names.standing(farm, name)
+
+
+@router.delete("/api/v1/names/{project}", dependencies=[IS_ADMIN])
+def undo_name(project: str, farm: TheFarm) -> Name:
+    """Takes back an admin's decision. Needs the admin role."""
+    name = names.valid_name(project)
+    names.upstream_of(farm)
+    with farm.database.writing() as session:
+        session.execute(delete(NameRow).where(NameRow.name == name))
+    return names.standing(farm, name)
+
+
+async def _closed_after_reply() -> AsyncIterator[ExitStack]:
+    with ExitStack() as stack:
+        yield stack
+
+
+@router.api_route("/files/upstream/{project}/{filename}", methods=["GET", "HEAD"], include_in_schema=False)
+async def upstream_file(
+    project: str,
+    filename: str,
+    request: Request,
+    farm: TheFarm,
+    stack: Annotated[ExitStack, Depends(_closed_after_reply)],
+) -> Response:
+    def open_file() -> httpx2.Response:
+        url = _linked_url(farm, names.valid_name(project), filename)
+        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        return stack.enter_context(names.upstream_of(farm).connection.opening(url, request.method, headers))
+
+    response = await waiting_for_upstream(request, open_file)
+    if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        require_success(response)
+
+    async def body() -> AsyncIterator[bytes]:
+        chunks = response.iter_raw(2**18)
+        while chunk := await waiting_for_upstream(request, lambda: next(chunks, b"")):
+            yield chunk
+
+    headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers}
+    headers["Cache-Control"] = "private, max-age=31536000"
+    return StreamingResponse(body(), response.status_code, headers, "application/octet-stream")
+
+
+def _linked_url(farm: Farm, name: str, filename: str) -> str:
+    """Only a file that the project's page links to is ever asked for."""
+    upstream, listed_name = farm.upstream, filename.removesuffix(".metadata")
+    if upstream and upstream.connection.has_credentials and not names.standing(farm, name).private:
+        file = upstream.file(name, listed_name)
+        if file and listed_name == filename:
+            return file.url
+        if file and file.core_metadata:
+            path, mark, query = file.url.partition("?")
+            return f"{path}.metadata{mark}{query}"
+    raise not_found(f"upstream file {filename!r}", f"The index at /simple/{name}/ lists them.")

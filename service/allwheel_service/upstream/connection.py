@@ -1,0 +1,136 @@
+"""Every request that the service makes for its upstream."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+
+import httpx2
+
+from allwheel._errors import InputError, TooLargeError
+from allwheel_service.errors import ApiError
+from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE, ListedFile, ProjectPage, files_in
+
+_ACCEPT = f"{JSON_PAGE}, {HTML_PAGES[0]}; q=0.1, {HTML_PAGES[1]}; q=0.01"
+_LARGEST_PAGE = 128 * 2**20
+_MOST_REDIRECTS = 5
+# A page that keeps trickling in may take this many times the timeout.
+_TIMEOUTS_PER_PAGE = 12
+
+
+class UpstreamError(ApiError):
+    """It may pass. It never means that a project does not exist."""
+
+    def __init__(self, what_it_did: str, *, timed_out: bool = False) -> None:
+        message = (
+            f"The farm's upstream index {what_it_did}. Try again, or ask the operator to check ALLWHEEL_UPSTREAM_URL."
+        )
+        super().__init__(504 if timed_out else 502, "upstream_failed", message)
+
+
+class Connection:
+    def __init__(self, url: str, timeout: float) -> None:
+        given = httpx2.URL(url)
+        self.url = httpx2.URL(f"{str(given.copy_with(userinfo=b'')).rstrip('/')}/")
+        self.has_credentials = bool(given.userinfo)
+        basic = base64.b64encode(f"{given.username}:{given.password}".encode()).decode()
+        self._credentials = {"Authorization": f"Basic {basic}"} if self.has_credentials else {}
+        self._timeout = timeout
+        self._user_agent = f"allwheel/{version('allwheel')}"
+        # A proxied download keeps its connection for long, and must not make pages wait for one.
+        self._http = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
+        """None if the upstream says that it has no such project, and `known` itself if that is still current."""
+        headers = {"Accept": _ACCEPT, "Accept-Encoding": "gzip"}
+        headers |= {"If-None-Match": known.etag} if known and known.etag else {}
+        with self._asking("GET", f"{self.url}{name}/", headers, may_leave_origin=False) as response:
+            if response.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+                return None
+            if known and response.status_code == HTTPStatus.NOT_MODIFIED:
+                return known
+            require_success(response)
+            body = self._whole_page(response)
+        digest, etag = hashlib.sha256(body).hexdigest(), response.headers.get("etag", "")
+        if known and (known.digest, known.etag) == (digest, etag):
+            return known
+        media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        try:
+            return ProjectPage(name=name, files=files_in(body, media_type, str(response.url)), digest=digest, etag=etag)
+        except ValueError:
+            raise UpstreamError("answered with something other than a project's page") from None
+
+    def _whole_page(self, response: httpx2.Response) -> bytes:
+        body, deadline = bytearray(), time.monotonic() + _TIMEOUTS_PER_PAGE * self._timeout
+        for chunk in response.iter_bytes():
+            body += chunk
+            if len(body) > _LARGEST_PAGE:
+                raise UpstreamError(f"sent a page of more than {_LARGEST_PAGE // 2**20} MB")
+            if time.monotonic() > deadline:
+                raise UpstreamError("sent a page too slowly", timed_out=True)
+        return bytes(body)
+
+    @contextmanager
+    def opening(self, url: str, method: str = "GET", headers: Mapping[str, str] = {}) -> Iterator[httpx2.Response]:
+        """A file that a page links to. Read it with `iter_raw`: some servers call a .tar.gz gzip-encoded."""
+        with self._asking(method, url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True) as response:
+            yield response
+
+    def download(self, file: ListedFile, path: Path, limit: int) -> str:
+        """Checks it against the page's hashes, and returns its SHA-256."""
+        algorithms = {"sha256", *file.hashes} & hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}
+        digests = {algorithm: hashlib.new(algorithm, usedforsecurity=False) for algorithm in algorithms}
+        with self.opening(file.url) as response, path.open("wb") as saved:
+            require_success(response)
+            for chunk in response.iter_raw():
+                saved.write(chunk)
+                for digest in digests.values():
+                    digest.update(chunk)
+                if saved.tell() > limit:
+                    raise TooLargeError(
+                        f"{file.filename} is larger than this farm's limit of {limit:,} bytes. "
+                        "Ask the operator to raise ALLWHEEL_MAX_UPLOAD_BYTES."
+                    )
+        if any(digests[each].hexdigest() != file.hashes[each].lower() for each in algorithms & file.hashes.keys()):
+            raise InputError(f"{file.filename} does not have the hash that the upstream states. Find out why.")
+        return digests["sha256"].hexdigest()
+
+    @contextmanager
+    def _asking(
+        self, method: str, url: str, headers: Mapping[str, str], *, may_leave_origin: bool
+    ) -> Iterator[httpx2.Response]:
+        try:
+            with closing(self._after_redirects(method, httpx2.URL(url), headers, may_leave_origin)) as response:
+                yield response
+        except httpx2.TimeoutException:
+            raise UpstreamError(f"did not answer within {self._timeout:g} seconds", timed_out=True) from None
+        except (httpx2.RequestError, httpx2.InvalidURL) as error:
+            raise UpstreamError(f"does not answer ({str(error) or type(error).__name__})") from None
+
+    def _after_redirects(
+        self, method: str, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool
+    ) -> httpx2.Response:
+        """Each request is made afresh, so that neither credentials nor cookies are carried to another origin."""
+        for _ in range(_MOST_REDIRECTS):
+            is_origin = (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port)
+            if not (is_origin or may_leave_origin):
+                raise UpstreamError(f"redirects a page to another site, {url.scheme}://{url.netloc.decode()}")
+            own = {**headers, **(self._credentials if is_origin else {}), "User-Agent": self._user_agent}
+            response = self._http.send(httpx2.Request(method, url.copy_with(userinfo=b""), headers=own), stream=True)
+            if not response.next_request:
+                return response
+            response.close()
+            url = response.next_request.url
+        raise UpstreamError("redirects without end")
+
+
+def require_success(response: httpx2.Response) -> None:
+    if not response.is_success:
+        raise UpstreamError(f"answered {response.status_code} {response.reason_phrase}".rstrip())
