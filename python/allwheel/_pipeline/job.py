@@ -23,6 +23,7 @@ from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
 from allwheel._pipeline.found_tests import search_for_tests
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
+from allwheel._pipeline.published_libraries import following_published, older_libraries
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
 from allwheel._pipeline.source_checks import ready_source
 from allwheel._pipeline.verification import fill_inbox, verify, weigh_audit
@@ -90,6 +91,8 @@ def run_job(
     cancel: threading.Event,
 ) -> JobResult:
     """`workdir` is the caller's to remove. Nothing reaches `output` unless every run passed."""
+    followed = following_published(job.configuration, job.reference, job.target.arch, settings.wheel_limit)
+    job = replace(job, configuration=followed)
     options, target, workdir = job.configuration.options, job.target, workdir.resolve() / "job"
     workdir.mkdir(parents=True)
     adviser = Adviser(listener, job.configuration, on_host=runner.name == "host")
@@ -181,6 +184,7 @@ def run_job(
             *(older_compiler(wheel, job.reference) if job.reference and not gain_over_published else []),
             *source_warnings,
             *losses,
+            *older_libraries(wheel, job.reference),
             *audit_warnings,
             *verification.warnings,
             *(found.warnings() if found else []),

@@ -1,0 +1,80 @@
+"""Follows the published wheel in which libraries it leaves to the machine, and says where ours are older."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSection
+from elftools.elf.elffile import ELFFile
+
+from allwheel._driver.protocol import is_loadable
+from allwheel._model.options import Configuration
+from allwheel._model.system_packages import provider_of
+from allwheel._model.wording import listed
+
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, ELFError, ValueError, OverflowError)
+_GRAFTED = re.compile(r"[^/]+\.libs/(lib[^/]+?)-[0-9a-f]{8}\.so\.(\d{1,9}(?:\.\d{1,9})*)")
+# manylinux leaves it to the machine anyway, and auditwheel must go on checking its symbols.
+_IN_THE_POLICY = "zlib"
+
+
+def following_published(configuration: Configuration, wheel: Path | None, arch: str, size_limit: int) -> Configuration:
+    """A driver manager, for one, must be the machine's own copy, which knows the drivers there."""
+    options, outside = configuration.options, dict[str, str]()
+    # The build does not depend on a wheel that cannot be read.
+    with suppress(*_UNREADABLE):
+        outside = dict(_left_to_the_machine(wheel, arch, size_limit)) if wheel else {}
+    excluded = {f"{library}.so*" for library, package in outside.items() if package != _IN_THE_POLICY}
+    found = {*configuration.found_system_packages, *(() if options.system_packages else outside.values())}
+    options = replace(options, exclude_libraries=options.exclude_libraries or tuple(sorted(excluded)))
+    return replace(configuration, options=options, found_system_packages=tuple(sorted(found)))
+
+
+def _left_to_the_machine(wheel: Path, arch: str, size_limit: int) -> Iterator[tuple[str, str]]:
+    """Each library that the table of system packages knows, with its package."""
+    with zipfile.ZipFile(wheel) as archive:
+        if sum(member.file_size for member in archive.infolist()) > size_limit:
+            return
+        inside = {Path(name).name.partition(".so")[0] for name in archive.namelist() if ".so" in name}
+        for name in archive.namelist():
+            if is_loadable(archive.open(name).read(20), arch):
+                for library in {each.partition(".so")[0] for each in _needed(archive.read(name))} - inside:
+                    if package := provider_of("libraries", library.removeprefix("lib")):
+                        yield library, package
+
+
+def _needed(binary: bytes) -> list[str]:
+    section = ELFFile(io.BytesIO(binary)).get_section_by_name(".dynamic")
+    tags = section.iter_tags("DT_NEEDED") if isinstance(section, DynamicSection) else ()
+    return [vars(tag)["needed"] for tag in tags]
+
+
+def older_libraries(wheel: Path, published: Path | None) -> list[str]:
+    """A warning, if there are any. The comparison of files goes by names alone."""
+    ours, theirs = _versions(wheel), _versions(published) if published else {}
+    older = [
+        f"{name} ({ours[name]} against {version})"
+        for name, version in theirs.items()
+        if name in ours and _numbers(ours[name]) < _numbers(version)
+    ]
+    warning = (
+        f"By their file names, these libraries are older than the published wheel's, and may do less: "
+        f"{listed(older, 20)}. To get the same, build them in before-all, or use an image that has them."
+    )
+    return [warning] if older else []
+
+
+def _versions(wheel: Path) -> dict[str, str]:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(wheel) as archive:
+        return {found[1]: found[2] for found in map(_GRAFTED.fullmatch, sorted(archive.namelist())) if found}
+    return {}
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
