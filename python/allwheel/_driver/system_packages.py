@@ -28,6 +28,8 @@ class _Manager:
 
 _RPM = ["rpm", "--query", "--all", "--queryformat", r"installed %{NAME} %{VERSION}-%{RELEASE}\n"]
 _EVERY_NAME = ["repoquery", "--quiet", "--all", "--queryformat", "%{name}\n"]
+# A container that crashes is thrown away, so its files need not wait for the disk.
+_DPKG_OPTIONS = ["--option=Dpkg::Options::=--force-unsafe-io", "--option=Dpkg::Use-Pty=0"]
 _MANAGERS = {
     "dnf": _Manager(
         "dnf",
@@ -42,7 +44,7 @@ _MANAGERS = {
         ["dpkg-query", "--show", r"--showformat=${db:Status-Status} ${Package} ${Version}\n"],
         ["apt-get", "-qq", "update"],
         ["apt-cache", "pkgnames"],
-        ["apt-get", "-qq", "install", "--no-install-recommends", "--option=Dpkg::Use-Pty=0"],
+        ["apt-get", "-qq", "install", "--no-install-recommends", *_DPKG_OPTIONS],
     ),
 }
 
