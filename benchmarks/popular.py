@@ -60,7 +60,7 @@ def judge_suite(name, report):
     judgement = report["found_tests"]["judgement"]
     on_reference, aside, unrun = (
         judgement["passed_on_reference"],
-        len(judgement["set_aside"]),
+        sum(judgement["counts_set_aside"].values()),
         judgement["beyond_budget"],
     )
     is_enough = passed >= 20 or not (aside or unrun)

@@ -110,6 +110,8 @@ def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_optio
         "src/box/__init__.py": "from tiny import level",
         "src/box/tests/__init__.py": "",
         "src/box/tests/test_box.py": "from .. import level\ndef test_it(): assert 'site-' in __file__",
+        "src/box/tests/test_needs_more.py": "import absent\ndef test_it(): pass",
+        "src/box/tests/test_codec.py": "def test_failing(): raise ValueError(chr(0xD800))",
     }
     script = f"{BUILD_TINY}\nmkdir out/box\ncp src/box/__init__.py out/box"
     project = script_project(tmp_path / "tiny", script, files)

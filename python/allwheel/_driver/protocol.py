@@ -426,7 +426,8 @@ class Judgement:
     passed_on_reference: int
     beyond_budget: int
     set_aside: dict[str, SetAside]
-    """By the test's name."""
+    """By the test's name. At most 200 for each reason."""
+    counts_set_aside: dict[SetAside, int]
     not_installed: list[str]
     obstacle: str
     """Why no test counts, if none does."""

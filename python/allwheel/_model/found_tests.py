@@ -1,12 +1,16 @@
 """What a report says about the tests that were found."""
 
 import json
+import shlex
 from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
 from allwheel._driver.protocol import REFERENCES, Judgement, Suite
 from allwheel._model.wording import listed
+
+_NAMES_SHOWN = 3
+_MOST_EXCLUSIONS = 20
 
 
 class FoundTests(BaseModel):
@@ -19,10 +23,23 @@ class FoundTests(BaseModel):
 
     @property
     def as_toml(self) -> list[str]:
-        """The lines for `[tool.allwheel]` that run the same tests."""
+        """The lines for `[tool.allwheel]` that run the same tests, strictly."""
         requires = [each for each in self.suite.requires if each not in self.judgement.not_installed]
-        options = {"test-command": self.suite.command, "test-sources": self.suite.sources, "test-requires": requires}
+        command = " ".join([self.suite.command, *map(shlex.quote, self._exclusions() or [])])
+        options = {"test-command": command, "test-sources": self.suite.sources, "test-requires": requires}
         return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in options.items() if value]
+
+    def _exclusions(self) -> list[str] | None:
+        """pytest's arguments that leave out the tests that failed. None if they would be too many to read."""
+        judgement = self.judgement
+        failed = [name for name, reason in judgement.set_aside.items() if reason != "is skipped only here"]
+        files = [f"--ignore-glob=/*/{name}" for name in failed if "::" not in name]
+        # Unlike --deselect, -k does not depend on where the tests lie.
+        functions = {name.partition("[")[0].rpartition("::")[2]: None for name in failed if "::" in name}
+        is_whole = len(judgement.set_aside) == sum(judgement.counts_set_aside.values())
+        if not is_whole or len(files) + len(functions) > _MOST_EXCLUSIONS or not all(map(str.isidentifier, functions)):
+            return None
+        return [*files, *(["-k", f"not ({' or '.join(functions)})"] if functions else [])]
 
     def remarks(self) -> Iterator[str]:
         judgement = self.judgement
@@ -36,14 +53,14 @@ class FoundTests(BaseModel):
                 f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s and never ran. "
                 "ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
             )
-        strict = ", where any failure fails the build" if judgement.set_aside else ""
-        yield "\n  ".join([f"The same tests as options for [tool.allwheel]{strict}:", *self.as_toml])
+        advice = ", where the tests that were set aside must be left out" if self._exclusions() is None else ""
+        yield "\n  ".join([f"As options for [tool.allwheel]{advice}:", *self.as_toml])
 
     def warnings(self) -> Iterator[str]:
-        set_aside = self.judgement.set_aside
-        for reason in dict.fromkeys(set_aside.values()):
-            names = [name for name, each in set_aside.items() if each == reason]
-            count = "1 test was set aside, as it" if len(names) == 1 else f"{len(names)} tests were set aside, as each"
-            yield f"{count} {reason}: {listed(names, 3)}."
-        if self.judgement.not_installed:
-            yield f"The tests went without what could not be installed: {listed(self.judgement.not_installed)}."
+        judgement = self.judgement
+        for reason, count in judgement.counts_set_aside.items():
+            names = [name for name, each in judgement.set_aside.items() if each == reason][:_NAMES_SHOWN]
+            subject = "1 test was set aside, as it" if count == 1 else f"{count} tests were set aside, as each"
+            yield f"{subject} {reason}: {', '.join(names)}{' and more' if count > len(names) else ''}."
+        if judgement.not_installed:
+            yield f"The tests went without what could not be installed: {listed(judgement.not_installed)}."

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
+from allwheel._model.found_tests import FoundTests
 from allwheel._model.report import LevelReport, Report
 from allwheel._model.settings import BuilderSettings
 
@@ -37,12 +38,19 @@ class Redactor:
         }
         masked = {
             "warnings": list(map(self, report.warnings)),
+            "why_no_tests_ran": self(report.why_no_tests_ran),
+            "found_tests": report.found_tests and self._in_found_tests(report.found_tests),
             "options": options,
             "image": report.image and self._in_urls(report.image),
             "build_requirements": list(map(self._in_urls, report.build_requirements)),
             "levels": list(map(self._in_level, report.levels)),
         }
         return report.model_copy(update=masked)
+
+    def _in_found_tests(self, found: FoundTests) -> FoundTests:
+        set_aside = {self(name): reason for name, reason in found.judgement.set_aside.items()}
+        judgement = replace(found.judgement, obstacle=self(found.judgement.obstacle), set_aside=set_aside)
+        return found.model_copy(update={"judgement": judgement})
 
     def _in_level(self, level: LevelReport) -> LevelReport:
         masked = {

@@ -22,6 +22,8 @@ _TESTS_PER_BUDGET = 6
 _SLACK = 3
 """A level may take this many times as long as the reference was given."""
 _CONTEXT_SECONDS = 5
+# The result must fit in one line of the driver's output.
+_NAMES_REPORTED = 200
 _WAY_OUT = "name it in accept-failure, or set --no-find-tests"
 
 
@@ -188,11 +190,15 @@ class FoundTests:
 
     def judgement(self) -> Judgement:
         expected = self._expected
+        names: dict[SetAside, list[str]] = {}
+        for name, reason in self._set_aside.items():
+            names.setdefault(reason, []).append(name)
         return Judgement(
             reference=self._reference.kind,
             passed_on_reference=expected.count("passed"),
             beyond_budget=len(expected.collected - expected.results.keys()),
-            set_aside=self._set_aside,
+            set_aside={name: reason for reason, each in names.items() for name in each[:_NAMES_REPORTED]},
+            counts_set_aside={reason: len(each) for reason, each in names.items()},
             not_installed=requirements_left_out(self._subject.testbed),
             obstacle=self._obstacle
             or ("" if self._passed else "none that passed here loads the wheel's compiled code"),

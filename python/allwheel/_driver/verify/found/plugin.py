@@ -26,6 +26,15 @@ def pytest_configure(config: Any) -> None:
     config.pluginmanager.register(_Runner(request))
 
 
+def _printable(text: str) -> str:
+    """Tests of codecs hold lone surrogates, which the host would refuse."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _text_of(report: Any) -> str:
+    return _printable(report.longreprtext[-_LONGEST_TEXT:])
+
+
 class _Runner:
     def __init__(self, request: dict[str, Any]) -> None:
         self.log = request["log"]
@@ -55,14 +64,14 @@ class _Runner:
         if stated not in self.known_files:
             path = Path(stated).resolve()
             relative = (path.relative_to(base) for base in self.bases if path.is_relative_to(base))
-            self.known_files[stated] = str(next(relative, path))
+            self.known_files[stated] = _printable(str(next(relative, path)))
         return self.known_files[stated]
 
     def name_of(self, item: Any) -> str:
-        name = f"{self.file_of(item)}::{item.nodeid.partition('::')[2]}"
+        name = f"{self.file_of(item)}::{_printable(item.nodeid.partition('::')[2])}"
         if len(name) <= _LONGEST_NAME:
             return name
-        return f"{name[:_LONGEST_NAME]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+        return f"{name[:_LONGEST_NAME]}...{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
     def pytest_make_collect_report(self, collector: Any) -> Any:
         if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
@@ -76,7 +85,7 @@ class _Runner:
 
     def pytest_exception_interact(self, node: Any, report: Any) -> None:
         if isinstance(node, pytest.Collector):
-            self.say("ended", name=self.file_of(node), outcome="failed", text=report.longreprtext[-_LONGEST_TEXT:])
+            self.say("ended", name=self.file_of(node), outcome="failed", text=_text_of(report))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self.reports.append(report)
@@ -116,7 +125,7 @@ class _Runner:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = self.clock() - start
         self.spent[name.partition("::")[0]] += seconds
-        failures = [report.longreprtext[-_LONGEST_TEXT:] for report in self.reports if report.failed]
+        failures = [_text_of(report) for report in self.reports if report.failed]
         passed = any(report.passed and report.when == "call" for report in self.reports)
         outcome = "failed" if failures else "passed" if passed else "skipped"
         self.say("ended", name=name, outcome=outcome, seconds=seconds, text="".join(failures[:1]))
