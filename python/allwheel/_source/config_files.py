@@ -1,6 +1,7 @@
 """Reads configuration files, as people save them and up to a limit."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,3 +26,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and try again.") from None
+
+
+def subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    for key in keys:
+        table = table.get(key, {})
+        if not isinstance(table, dict):
+            raise InputError(f"In pyproject.toml, {'.'.join(keys)} must be a table. Write it as [{'.'.join(keys)}].")
+    return table

@@ -1,6 +1,5 @@
 """What can be learned about a project without running any of its code."""
 
-import configparser
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -8,10 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
-from packaging.metadata import parse_email
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidName, canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from allwheel._driver.protocol import RustPlan
 from allwheel._errors import InputError
@@ -20,8 +15,9 @@ from allwheel._model.target import Target
 from allwheel._source import cibuildwheel_config, cibuildwheel_targets
 from allwheel._source.archives import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
-from allwheel._source.config_files import read_text, read_toml
+from allwheel._source.config_files import read_toml, subtable
 from allwheel._source.left_out import SET_UP, part_of, without_left_out
+from allwheel._source.metadata import agreed, static_metadata, valid_specifier
 from allwheel._source.named_files import SourceFiles
 from allwheel._source.recipes import Recipe, find_recipe
 from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
@@ -100,7 +96,7 @@ class Project:
     @property
     def build_system(self) -> dict[str, Any]:
         """`[build-system]`, with the defaults that pip applies."""
-        table = {**_LEGACY_BUILD_SYSTEM, **_subtable(self._pyproject, "build-system")}
+        table = {**_LEGACY_BUILD_SYSTEM, **subtable(self._pyproject, "build-system")}
         lists = (table["requires"], table["backend-path"])
         texts = [table["build-backend"], *(item for each in lists if isinstance(each, list) for item in each)]
         if not all(isinstance(each, list) for each in lists) or not all(isinstance(text, str) for text in texts):
@@ -124,7 +120,7 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     """`recipes` is the operator's folder of them."""
     options = check_given(given)
     at_root = _root_pyproject(root, options.get("package-dir"))
-    root_table = _subtable(at_root, "tool", "allwheel")
+    root_table = subtable(at_root, "tool", "allwheel")
     package_dir = options.get("package-dir")
     if package_dir is None:
         package_dir = check_given(root_table, "[tool.allwheel]").get("package-dir", "")
@@ -148,14 +144,14 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     )
     own_options = {
         **from_root,
-        **check_given(_subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
+        **check_given(subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
         **options,
         "package-dir": package_dir,
     }
-    facts = _static_metadata(package, pyproject)
-    tools = _subtable(at_root, "tool") if package != root else {}
+    facts = static_metadata(package, pyproject)
+    tools = subtable(at_root, "tool") if package != root else {}
     unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
-    name, version = (_agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version"))
+    name, version = (agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version"))
     recipe = None
     if name and own_options.get("recipe", True):
         recipe = find_recipe(name, version, recipes, from_index=_is_from_index(root, options))
@@ -164,10 +160,10 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         package_dir=package_dir,
         name=name,
         version=version,
-        requires_python=_valid_specifier(facts.get("requires_python")),
+        requires_python=valid_specifier(facts.get("requires_python")),
         missing_files=missing_files,
         unread_tables=tuple(f"the root's [tool.{name}]" for name in unread),
-        rust=rust_plan(root, package, _subtable(pyproject, "build-system").get("requires")),
+        rust=rust_plan(root, package, subtable(pyproject, "build-system").get("requires")),
         _pyproject=pyproject,
         _cibuildwheel=_cibuildwheel_table(package, pyproject),
         _own_options=own_options,
@@ -185,7 +181,7 @@ def _is_from_index(root: Path, given: Mapping[str, Any]) -> bool:
 def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]:
     try:
         pyproject = read_toml(root / "pyproject.toml")
-        _subtable(pyproject, "tool", "allwheel")
+        subtable(pyproject, "tool", "allwheel")
     except InputError:
         # It may be another package's, or a template, and the user has said where to look instead.
         if given_package_dir:
@@ -196,7 +192,7 @@ def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]
 
 def _root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> bool:
     """It is for the package that it names or, if it names none, for the root's own package or else for any."""
-    named = _subtable(at_root, "tool", "allwheel").get("package-dir")
+    named = subtable(at_root, "tool", "allwheel").get("package-dir")
     if named is not None:
         return root / str(named) == package
     return not (at_root.keys() & {"project", "build-system"} or (root / "setup.py").exists())
@@ -210,58 +206,9 @@ def _no_project_message(root: Path, package_dir: str) -> str:
     return f"There is no Python project in {place}: it has no pyproject.toml or setup.py. {advice}"
 
 
-def _subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    for key in keys:
-        table = table.get(key, {})
-        if not isinstance(table, dict):
-            raise InputError(f"In pyproject.toml, {'.'.join(keys)} must be a table. Write it as [{'.'.join(keys)}].")
-    return table
-
-
 def _cibuildwheel_table(package: Path, pyproject: Mapping[str, Any]) -> object:
     for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
         if (package / name).is_file():
             config = read_toml(package / name)
-            return _subtable(config, "tool", "cibuildwheel") or config
-    return _subtable(pyproject, "tool", "cibuildwheel")
-
-
-def _static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, str]:
-    setup_cfg = configparser.RawConfigParser(strict=False)
-    try:
-        setup_cfg.read_string(read_text(package / "setup.cfg"))
-    except configparser.Error as error:
-        raise InputError(f"setup.cfg cannot be read: {error}. Correct it and try again.") from None
-    declared = _subtable(pyproject, "project")
-    packed, _ = parse_email(read_text(package / "PKG-INFO"))
-    choices = {
-        "name": (declared.get("name"), packed.get("name"), setup_cfg.get("metadata", "name", fallback=None)),
-        "version": (declared.get("version"), packed.get("version")),
-        "requires_python": (
-            declared.get("requires-python"),
-            packed.get("requires_python"),
-            setup_cfg.get("options", "python_requires", fallback=None),
-        ),
-    }
-    return {key: str(next(filter(None, values))) for key, values in choices.items() if any(values)}
-
-
-def _agreed(key: str, found: str | None, given: str | None) -> str | None:
-    try:
-        values = [
-            canonicalize_name(value, validate=True) if key == "name" else Version(value)
-            for value in (found, given)
-            if value
-        ]
-    except (InvalidName, InvalidVersion) as error:
-        raise InputError(f"The project's {key} is not valid ({error}). Correct it and try again.") from None
-    if len(set(values)) > 1:
-        raise InputError(f"Option {key!r} is {given!r}, but the project says {found!r}. Correct or drop the option.")
-    return str(values[0]) if values else None
-
-
-def _valid_specifier(text: str | None) -> str | None:
-    try:
-        return str(SpecifierSet(text)) if text else None
-    except InvalidSpecifier:
-        raise InputError(f"The project's requires-python, {text!r}, is not valid. Write it like '>=3.9'.") from None
+            return subtable(config, "tool", "cibuildwheel") or config
+    return subtable(pyproject, "tool", "cibuildwheel")
