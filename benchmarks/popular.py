@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.popular [--again] [NAME ...]
 
-Each result is kept, so a run that was stopped goes on where it was. --again builds anew.
+What has built is not built again, so a run that was stopped goes on where it was. --again builds anew.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def build(name):
 
 def result_of(name, again):
     kept = RESULTS / f"{name}.json"
-    if again or not kept.exists():
+    if again or not kept.exists() or json.loads(kept.read_text())["failure"]:
         kept.write_text(json.dumps(build(name)))
     return json.loads(kept.read_text())
 
