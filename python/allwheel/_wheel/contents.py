@@ -60,7 +60,7 @@ def check_contents(wheel: Path, options: Options, arch: str) -> list[str]:
         lacking = listed(refused, _NAMED_IN_A_MESSAGE)
         raise BuildError(
             f"the rebuild lacks what the published wheel has: {lacking}. A library was probably missing "
-            "when it was built: install it with system-packages or before-all. To do without them, "
+            "or too old when it was built: install it with system-packages or before-all. To do without them, "
             f"accept each by name or pattern, as in --accept-loss {shlex.quote(refused[0])}.",
             stage="audit",
         )
