@@ -13,6 +13,7 @@ from allwheel_service.routes import (
     builds,
     failures,
     files,
+    groups,
     index,
     internal,
     links,
@@ -34,10 +35,10 @@ def create_app(farm: Farm | None) -> FastAPI:
         title="Allwheel",
         version=version("allwheel"),
         summary="Upload a Python extension project, and get one tested wheel that holds every CPU level.",
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": {"model": ErrorReply, "description": "Refused"}},
-        swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.farm = farm
     app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
@@ -46,7 +47,7 @@ def create_app(farm: Farm | None) -> FastAPI:
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, operators, monitoring, index, files, links, upstream):
+    for module in (builds, groups, projects, operators, monitoring, index, files, links, upstream):
         small_requests.include_router(module.router)
     for router in (uploads.router, small_requests, internal.router, internal.files_router):
         app.include_router(router)

@@ -36,6 +36,12 @@ def note(session: Session, job: JobRow, text: str) -> None:
     _append(session, job, [SentEvent(time=time.time(), kind="note", stage="farm", level=None, text=text)])
 
 
+def last_note(session: Session, job: JobRow) -> str | None:
+    """What the farm said last, if nothing has come since and it has not expired."""
+    batch = session.get(EventBatchRow, (job.id, job.last_event_id)) if job.last_event_id else None
+    return str(batch.events[-1][-1]) if batch and batch.events[-1][1] == "note" else None
+
+
 def stop_stages(job: JobRow) -> None:
     """Ends the stages that were running. The one that the job's failure names has failed."""
     culprit = (job.failure.get("stage"), job.failure.get("level")) if job.failure else None

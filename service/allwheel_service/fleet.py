@@ -1,8 +1,10 @@
 """What the registered workers can run, and which of them are there."""
 
+import copy
 import platform
 import time
 from collections.abc import Sequence
+from typing import Self
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -23,6 +25,19 @@ class Fleet:
         running = session.execute(select(JobRow.worker_id, JobRow.build_id, JobRow.id).where(JobRow.state == "running"))
         self.running = {worker_id: (build_id, job_id) for worker_id, build_id, job_id in running}
         self._seen_since = time.time() - lease_seconds
+
+    def without(self, worker_id: str) -> Self:
+        rest = copy.copy(self)
+        rest.workers = [worker for worker in self.workers if worker.id != worker_id]
+        return rest
+
+    @property
+    def runnable_levels(self) -> set[str]:
+        return {level for worker in self.workers for level in worker.levels}
+
+    @property
+    def online(self) -> int:
+        return sum(map(self.is_online, self.workers))
 
     def is_online(self, worker: WorkerRow) -> bool:
         return not worker.stopped and worker.last_seen_at >= self._seen_since

@@ -19,8 +19,9 @@ from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archives import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
+from allwheel._source.setup_script import likely_name
 from allwheel._source.workloads import folder_in_source, unpack_workload, workload_name
-from allwheel_service import jobs, names
+from allwheel_service import groups, jobs, names
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
@@ -33,6 +34,7 @@ from allwheel_service.tokens import Caller
 @dataclass(frozen=True)
 class _Upload:
     project: str | None
+    likely_project: str | None
     version: str | None
     given: dict[str, Any]
     rebuild: bool
@@ -87,7 +89,7 @@ def accept(
     retry_of: int | None = None,
     spare_references: bool = False,
 ) -> int:
-    """The one way to start a build. Returns its number or, unless it is a retry, that of the same one from before.
+    """The one way to start a build. Returns its number, or that of the same one from before.
 
     With `spare_references`, one that no job takes is no error.
     """
@@ -103,7 +105,7 @@ def accept(
         targets = ", ".join(each.identifier for each in upload.jobs)
         raise bad_reference(spare[0], f"pip would not choose it for any of this build's jobs ({targets}).")
     with farm.changing() as session:
-        build = None if retry_of else _same_build(session, upload)
+        build = _same_retry(session, upload, retry_of) if retry_of else _same_build(session, upload)
         build = build or _add_build(session, farm.settings, caller, upload, retry_of)
         for file in inputs.files():
             if file not in spare:
@@ -116,7 +118,7 @@ def retry(farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, obj
 
     `given` replaces its options. Its workload goes along only while that option stays as it was.
     """
-    caller.check_project(earlier.project)
+    caller.check_project(earlier.known_project)
     if earlier.state in UNFINISHED:
         raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
     with farm.database.reading() as session:
@@ -142,7 +144,10 @@ def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, An
     with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
         root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
         project = read_project(root, given, settings.recipes)
-        caller.check_project(project.name)
+        likely = project.name or _name_from_before(farm, inputs, given) or likely_name(root / project.package_dir)
+        # A limited token may build on a likely name, and the wheel is then held to it.
+        name = likely if caller.projects else project.name
+        caller.check_project(name)
         common = project.common_options
         with farm.database.reading() as session:
             archs = Fleet(session, settings.lease_seconds).archs_for(common)
@@ -156,7 +161,15 @@ def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, An
             unpack_workload(inputs.workload.path(farm.store), Path(folder), settings.source_limits)
     for reference in inputs.references:
         check_reference(reference, farm.store, settings.source_limits, project.name, project.version)
-    return _Upload(project.name, project.version, given, common.rebuild, per_job, inputs)
+    return _Upload(name, likely, project.version, given, common.rebuild, per_job, inputs)
+
+
+def _name_from_before(farm: Farm, inputs: Inputs, given: dict[str, Any]) -> str | None:
+    """What the same source turned out to be."""
+    built = select(BuildRow).where(BuildRow.source_sha256 == inputs.source.sha256, BuildRow.state == "succeeded")
+    with farm.database.reading() as session:
+        build = session.scalar(built.order_by(BuildRow.id.desc()).limit(1))
+    return build.project if build and build.options.get("package-dir") == given.get("package-dir") else None
 
 
 def _with_image(configuration: Configuration, arch: str, settings: ServiceSettings) -> Configuration:
@@ -180,6 +193,12 @@ def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
     return next((build for build in session.scalars(same).all() if build.state not in ("failed", "cancelled")), None)
 
 
+def _same_retry(session: Session, upload: _Upload, retry_of: int) -> BuildRow | None:
+    """One that is under way, as after a double click."""
+    same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint, BuildRow.retry_of == retry_of)
+    return session.scalar(same.where(BuildRow.state.in_(UNFINISHED)).limit(1))
+
+
 def _add_build(
     session: Session, settings: ServiceSettings, caller: Caller, upload: _Upload, retry_of: int | None
 ) -> BuildRow:
@@ -189,6 +208,7 @@ def _add_build(
     build = BuildRow(
         state="queued",
         project=upload.project,
+        likely_project=upload.likely_project,
         version=upload.version,
         source_filename=source.filename,
         source_sha256=source.sha256,
@@ -216,4 +236,6 @@ def _add_build(
         build.jobs.append(job)
     session.add(build)
     session.flush()
+    if retry_of:
+        groups.take_place(session, build, session.get_one(BuildRow, retry_of))
     return build

@@ -114,6 +114,8 @@ def succeed(session: Session, job: JobRow, report_sha256: str, wheel: WheelRow |
                 other.tested_wheel = wheel.filename if wheel_covers(wheel.filename, other.python) else None
     if all(other.state == "succeeded" for other in build.jobs):
         _publish(session, build)
+    else:
+        _wait_unless_running(build)
 
 
 def _publish(session: Session, build: BuildRow) -> None:
@@ -128,6 +130,12 @@ def _queue_again(session: Session, job: JobRow, reason: str) -> None:
     job.state = "queued"
     job.lease = job.sent_at = job.started_at = job.worker_id = job.worker_name = None
     job.stages = []
+    _wait_unless_running(job.build)
+
+
+def _wait_unless_running(build: BuildRow) -> None:
+    if not any(job.state == "running" for job in build.jobs):
+        build.state = "queued"
 
 
 def _end(job: JobRow, state: State) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from allwheel._client.resources import Role, State
@@ -46,6 +46,7 @@ class BuildRow(Row):
         Index(None, "state", "id"),
         Index(None, "project", "id"),
         Index(None, "project", "state", "id"),
+        Index(None, "group_id", "id"),
         # The id is the wheels' build tag, so it is never used twice.
         {"sqlite_autoincrement": True},
     )
@@ -53,21 +54,45 @@ class BuildRow(Row):
     id: Mapped[int] = mapped_column(primary_key=True)
     state: Mapped[State] = mapped_column(Text)
     project: Mapped[str | None]
+    likely_project: Mapped[str | None] = mapped_column(index=True)
+    """While `project` is null: what its source gave before, or its setup.py seems to say. It binds no wheel."""
     version: Mapped[str | None]
     source_filename: Mapped[str]
-    source_sha256: Mapped[str]
+    source_sha256: Mapped[str] = mapped_column(index=True)
     workload_filename: Mapped[str | None]
     workload_sha256: Mapped[str | None]
     options: Mapped[dict[str, Any]]
     fingerprint: Mapped[str] = mapped_column(index=True)
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
     retry_of: Mapped[int | None]
+    group_id: Mapped[int | None]
+    """The last group that it was in."""
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
 
     jobs: Mapped[list["JobRow"]] = relationship(back_populates="build", order_by="JobRow.id")
     wheels: Mapped[list["WheelRow"]] = relationship(order_by="WheelRow.filename")
+
+    @property
+    def known_project(self) -> str | None:
+        return self.project or self.likely_project
+
+
+class GroupRow(Row):
+    """A requirements file, as it was last sent."""
+
+    __tablename__ = "groups"
+    __table_args__ = (UniqueConstraint("token_id", "key"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    token_id: Mapped[int]
+    key: Mapped[str]
+    sent_at: Mapped[float]
+    build_ids: Mapped[list[Any]]
+    not_sent: Mapped[list[str]]
+    skipped: Mapped[int]
 
 
 class JobRow(Row):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report
+from allwheel._model.summary import Summary, summary_of
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow
 
@@ -17,20 +17,20 @@ def stored_report(farm: Farm, sha256: str | None) -> Report | None:
     return _parsed(path) if path and path.exists() else None
 
 
-def stored_proof(farm: Farm, sha256: str | None) -> Proof | None:
+def stored_summary(farm: Farm, sha256: str | None) -> Summary | None:
     """None if the report is lost or damaged, which must not take a whole list with it."""
     try:
-        return _proof_in(farm.store.path(sha256)) if sha256 else None
+        return _summary_in(farm.store.path(sha256)) if sha256 else None
     except (OSError, ValidationError):
         return None
 
 
-def proofs_of_build(farm: Farm, build: BuildRow) -> list[Proof]:
-    """Each proof that one of its jobs has, once. Empty unless it succeeded and every job's proof is known."""
+def summaries_of_build(farm: Farm, build: BuildRow) -> list[Summary]:
+    """Each that one of its jobs has, once. Empty unless it succeeded and every job's is known."""
     if build.state != "succeeded":
         return []
-    proofs = dict.fromkeys(stored_proof(farm, job.report_sha256) for job in build.jobs)
-    return [] if None in proofs else list(filter(None, proofs))
+    summaries = dict.fromkeys(stored_summary(farm, job.report_sha256) for job in build.jobs)
+    return [] if None in summaries else list(filter(None, summaries))
 
 
 @lru_cache(maxsize=128)
@@ -40,5 +40,5 @@ def _parsed(path: Path) -> Report:
 
 # Apart from the reports, since a list has many more jobs than a page has.
 @lru_cache(maxsize=4096)
-def _proof_in(path: Path) -> Proof:
-    return proof_of_wheel(Report.model_validate_json(path.read_bytes()))
+def _summary_in(path: Path) -> Summary:
+    return summary_of(Report.model_validate_json(path.read_bytes()))

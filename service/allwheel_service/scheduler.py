@@ -138,8 +138,7 @@ class Scheduler:
 
 def _choose_missing_levels(session: Session, fleet: Fleet) -> None:
     """For jobs that were accepted before any worker had registered, or whose last able worker has been retired."""
-    runnable = {level for worker in fleet.workers for level in worker.levels}
-    stranded = JobRow.top_level.is_(None) | JobRow.top_level.not_in(runnable)
+    stranded = JobRow.top_level.is_(None) | JobRow.top_level.not_in(fleet.runnable_levels)
     for job in session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all():
         job.sent_at = None
         try:

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
-from packaging.utils import canonicalize_name
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
 from allwheel._client.resources import (
     UNFINISHED,
     Build,
     Failure,
+    Group,
     JobStatus,
     Page,
     Project,
@@ -24,45 +24,17 @@ from allwheel._client.resources import (
     Worker,
 )
 from allwheel._cpu.levels import LEVELS
-from allwheel_service.errors import ApiError, not_found, row_id
+from allwheel_service import build_filters, event_log
+from allwheel_service.errors import ApiError, row_id
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
-from allwheel_service.reports import proofs_of_build
+from allwheel_service.reports import summaries_of_build
+from allwheel_service.rows import build_row, group_row, published_wheels
 from allwheel_service.tokens import Caller
 
+_WHOLE_BUILDS = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
 _WITHHELD = "The build has a workload, so its output is private. Use a token with the project's upload role."
-
-
-def build_row(session: Session, build_id: str) -> BuildRow:
-    row = session.get(BuildRow, row_id(build_id))
-    if not row:
-        raise not_found(f"build {build_id!r}", "List the builds with 'allwheel status'.")
-    return row
-
-
-def job_row(session: Session, job_id: str) -> JobRow:
-    row = session.get(JobRow, row_id(job_id))
-    if not row:
-        raise not_found(f"job {job_id!r}", "A build lists its jobs.")
-    return row
-
-
-def wheel_row(session: Session, filename: str) -> WheelRow:
-    row = session.get(WheelRow, filename) if filename.isprintable() else None
-    if not row or row.published_at is None:
-        raise not_found(f"published file {filename!r}", "The index at /simple/ lists them.")
-    return row
-
-
-def published_wheels(session: Session, project: str) -> list[WheelRow]:
-    """Oldest build first."""
-    name = canonicalize_name(project) if project.isprintable() else ""
-    wheels = select(WheelRow).where(WheelRow.project == name, WheelRow.published_at.is_not(None))
-    rows = list(session.scalars(wheels.order_by(WheelRow.build_id, WheelRow.filename)))
-    if not rows:
-        raise not_found(f"wheel of {project!r} on this farm", "Build one with 'allwheel submit'.")
-    return rows
 
 
 def token_of(row: TokenRow, secret: str | None = None) -> Token:
@@ -103,7 +75,7 @@ class Views:
         self.base_url = base_url
 
     @cached_property
-    def _fleet(self) -> Fleet:
+    def fleet(self) -> Fleet:
         return Fleet(self.session, self._farm.settings.lease_seconds)
 
     @cached_property
@@ -112,7 +84,7 @@ class Views:
 
     def may_read_output(self, build: BuildRow) -> bool:
         """What a job prints can show its workload, which is private."""
-        return not build.workload_sha256 or bool(self._reader and self._reader.may_change(build.project))
+        return not build.workload_sha256 or bool(self._reader and self._reader.may_change(build.known_project))
 
     def check_output(self, build: BuildRow) -> None:
         """Every route that gives out a job's events calls this first."""
@@ -123,17 +95,48 @@ class Views:
         return self._build(build_row(self.session, build_id))
 
     def builds(
-        self, *, project: str | None = None, state: str | None = None, after: str | None = None, limit: int = 50
+        self,
+        *,
+        project: str | None = None,
+        search: str | None = None,
+        state: str | None = None,
+        after: str | None = None,
+        limit: int = 50,
+        one_per_group: bool = False,
     ) -> Page[Build]:
-        """Newest first."""
-        query = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
+        """Newest first. With `one_per_group`, a group's newest build stands for it."""
+        query = _WHOLE_BUILDS
         if project:
-            query = query.where(BuildRow.project == (canonicalize_name(project) if project.isprintable() else ""))
+            query = query.where(build_filters.of_project(project))
+        if search:
+            query = query.where(build_filters.name_holds(search))
+        if one_per_group:
+            query = query.where(build_filters.alone_or_newest_of_group())
         if state:
             query = query.where(BuildRow.state == state)
         if after:
             query = query.where(BuildRow.id < row_id(after))
-        rows = self.session.scalars(query.order_by(BuildRow.id.desc()).limit(limit + 1)).all()
+        return self._page_of(query.order_by(BuildRow.id.desc()), limit)
+
+    def waiting_builds(self, limit: int) -> Page[Build]:
+        """Those with a job that could start, oldest first. `next` is set if there are more."""
+        return self._page_of(_WHOLE_BUILDS.where(build_filters.has_job_ready()).order_by(BuildRow.id), limit)
+
+    def group(self, group_id: str) -> Group:
+        row = group_row(self.session, group_id)
+        builds = self.session.scalars(_WHOLE_BUILDS.where(BuildRow.id.in_(row.build_ids)).order_by(BuildRow.id))
+        return Group(
+            id=str(row.id),
+            name=row.name,
+            sent_at=_moment(row.sent_at),
+            builds=list(map(self._build, builds)),
+            not_sent=row.not_sent,
+            skipped=row.skipped,
+            url=f"{self.base_url}/groups/{row.id}",
+        )
+
+    def _page_of(self, query: Select[BuildRow], limit: int) -> Page[Build]:
+        rows = self.session.scalars(query.limit(limit + 1)).all()
         items = [self._build(row) for row in rows[:limit]]
         return Page[Build](items=items, next=items[-1].id if len(rows) > limit else None)
 
@@ -165,10 +168,10 @@ class Views:
         )
 
     def workers(self) -> list[Worker]:
-        return [self.worker(row) for row in self._fleet.everyone]
+        return [self.worker(row) for row in self.fleet.everyone]
 
     def worker(self, row: WorkerRow) -> Worker:
-        build_id, job_id = map(str, self._fleet.running[row.id]) if row.id in self._fleet.running else (None, None)
+        build_id, job_id = map(str, self.fleet.running[row.id]) if row.id in self.fleet.running else (None, None)
         return Worker(
             id=row.id,
             name=row.name,
@@ -190,18 +193,25 @@ class Views:
             Queue(level=level.name, queued=counts[level.name, "queued"], running=counts[level.name, "running"])
             for level in LEVELS
         ]
-        return [queue for queue in queues if queue.queued or queue.running or self._fleet.workers_for(queue.level)]
+        return [queue for queue in queues if queue.queued or queue.running or self.fleet.workers_for(queue.level)]
+
+    def jobs_without_level(self) -> int:
+        """They are in no queue, as no worker has told which levels there are."""
+        return (
+            self.session.scalar(select(func.count()).where(JobRow.state == "queued", JobRow.top_level.is_(None))) or 0
+        )
 
     def _worker_state(self, row: WorkerRow) -> Literal["idle", "busy", "offline", "retired"]:
         if row.retired:
             return "retired"
-        if not self._fleet.is_online(row):
+        if not self.fleet.is_online(row):
             return "offline"
-        return "busy" if row.id in self._fleet.running else "idle"
+        return "busy" if row.id in self.fleet.running else "idle"
 
     def _build(self, row: BuildRow) -> Build:
         is_withheld = not self.may_read_output(row)
         jobs = [_without_output(job) if is_withheld else job for job in map(self._job, row.jobs)]
+        summaries = summaries_of_build(self._farm, row)
         return Build(
             id=str(row.id),
             state=row.state,
@@ -212,6 +222,8 @@ class Views:
             workload_filename=row.workload_filename,
             output_withheld=is_withheld,
             options=row.options,
+            likely_project=None if row.project else row.likely_project,
+            group_id=str(row.group_id) if row.group_id else None,
             retry_of=str(row.retry_of) if row.retry_of else None,
             created_at=_moment(row.created_at),
             started_at=_moment_if_set(row.started_at),
@@ -221,7 +233,8 @@ class Views:
             wheels=[self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
             url=f"{self.base_url}/builds/{row.id}",
             links_url=f"{self.base_url}/builds/{row.id}/links" if row.state == "succeeded" else None,
-            proof="; ".join(map(str, proofs_of_build(self._farm, row))) or None,
+            proof="; ".join(dict.fromkeys(str(each.proof) for each in summaries)) or None,
+            gain="; ".join(dict.fromkeys(each.gain for each in summaries if each.gain)) or None,
         )
 
     def _job(self, row: JobRow) -> JobStatus:
@@ -235,6 +248,7 @@ class Views:
             untested_levels=levels.get("untested", []),
             tests_only=row.tested_wheel is not None,
             waiting_for=self._wait_reason(row) if row.state == "queued" else None,
+            interruption=event_log.last_note(self.session, row) if row.state == "queued" else None,
             attempts=row.attempts,
             worker=row.worker_name,
             started_at=_moment_if_set(row.started_at),
@@ -253,4 +267,4 @@ class Views:
             return f"the job for Python {oldest.python}, whose wheel may cover this Python too"
         if not self._farm.broker_answers:
             return "the broker, which does not answer"
-        return self._fleet.wait_reason(job.top_level)
+        return self.fleet.wait_reason(job.top_level)

@@ -1,6 +1,7 @@
 """`allwheel submit -r` against a real farm, with real pip and uv installing from the copy."""
 
 import json
+import re
 import subprocess
 import sys
 from functools import partial
@@ -64,6 +65,7 @@ def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel
     assert "3 built, 1 skipped, 0 failed." in out
     assert "skipped  pure 1.0: it is pure Python" in out
     assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
+    assert "3 succeeded, 1 skipped" in farm.http.get(re.search(r"All of its builds: (\S+)", err)[1]).text
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
     assert [sha256_of(file) in copy for file in files["alpha"]] == [False, False, True]
     for installer in INSTALLERS:

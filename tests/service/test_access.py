@@ -19,13 +19,15 @@ def basic(user, password):
 
 OPEN_TO_ALL = {
     *("/healthz", "/sign-in", "/sign-out", "/static"),
-    *("/docs", "/docs/oauth2-redirect", "/openapi.json", "/static-offline-docs"),
+    *("/docs", "/docs/openapi.json", "/openapi.json", "/static-offline-docs"),
 }
 FOR_UPLOADERS = {
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
+    *("POST /api/v1/builds/{build_id}/resubmit", "POST /api/v1/builds/by-name", "POST /api/v1/groups"),
     *("PUT /api/v1/wheels/{filename}/yank", "DELETE /api/v1/wheels/{filename}/yank"),
+    *(f"{method} /api/v1/projects/{{project}}/versions/{{version}}/yank" for method in ("PUT", "DELETE")),
 }
 
 

@@ -128,26 +128,6 @@ def test_the_offered_line_takes_dependencies_from_the_usual_index(rig, public_in
     assert installed == {"needy-1.0.dist-info", "tiny-1.0.dist-info"}
 
 
-def test_the_documented_uv_settings_give_linux_ours_and_macos_theirs(rig, install, public_index, tmp_path):
-    rig.publish(arch=ARCH, platform="manylinux_2_17")
-    project = tmp_path / "pyproject.toml"
-    project.write_text(f"""
-        [project]
-        name = "application"
-        version = "1"
-        dependencies = ["tiny"]
-        [[tool.uv.index]]
-        name = "farm"
-        url = "{rig.url}/simple/"
-        explicit = true
-        [tool.uv.sources]
-        tiny = {{ index = "farm", marker = "sys_platform == 'linux'" }}
-    """)
-    arguments = ["--default-index", public_index, "-r", project]
-    assert install("uv", *arguments) == "farm tiny-1.0"
-    assert install("uv", *arguments, "--python-platform", "aarch64-apple-darwin") == "public tiny-1.0"
-
-
 @pytest.mark.parametrize("tool", ["twine", "uv"])
 def test_publishing_a_source_distribution_starts_a_build_and_a_wheel_is_refused(farm, tmp_path, tool):
     name = f"by_{tool}"

@@ -96,7 +96,7 @@ def test_of_two_equal_abi3_wheels_the_published_one_is_tested_on_both_pythons(ri
     worker.claim(build["jobs"][0]).succeed()
     for lease in [worker.claim(job) for job in build["jobs"][1:]]:
         lease.succeed(tags="cp311-abi3")
-    assert rig.get(build)["state"] == "running"
+    assert rig.get(build)["state"] == "queued"
 
     again = worker.claim(build["jobs"][2])
     again.succeed()

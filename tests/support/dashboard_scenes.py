@@ -1,6 +1,9 @@
 """Builds in every state, made by played workers, and the steps that the browser tests share."""
 
+import html
 import json
+import os
+import re
 import time
 from dataclasses import replace
 
@@ -10,6 +13,7 @@ from allwheel._driver.protocol import FlagChange, Gain, Run
 from allwheel._model.report import LevelReport
 from support.farm_rig import source
 
+PATIENCE_MILLISECONDS = int(os.environ.get("DASHBOARD_PATIENCE", 240_000))
 X86 = [level.name for level in levels_of("x86_64")]
 ARM = [level.name for level in levels_of("aarch64")]
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -60,6 +64,11 @@ def sign_in(page, url, token="admin"):
     page.get_by_role("button", name="Sign out").wait_for()
 
 
+def text_of(rig, path):
+    """A page's words, without its markup."""
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", rig.http.get(path).raise_for_status().text)).split())
+
+
 def read_events(response):
     """Yields the name, id and data of each event of a stream."""
     fields = {}
@@ -108,7 +117,7 @@ def _succeed(job, levels, /, symbols=None, **report):
 
 
 def fill_farm(rig):
-    """Build 1 has succeeded on two architectures, 2 failed, 3 was cancelled, 4 runs and 5 waits."""
+    """Build 1 has succeeded on two architectures, 2 failed, 3 was cancelled, 4 runs and 5 waits. A group comes last."""
     worker = rig.worker(emulates=ARM)
     build = rig.submit(source("fastdist", "2.1.0"), {"archs": ["aarch64", "x86_64"]}, filename="fastdist-2.1.0.tar.gz")
     arm, x86 = sorted(build["jobs"], key=lambda job: job["arch"])
@@ -125,6 +134,7 @@ def fill_farm(rig):
         levels_pruned={X86[1]: _gain(0.97)},
         warnings=[f"fastdist/_core.so has AVX2 instructions at x86_64_v1, and nothing checks the CPU. {MARKUP}"],
         results_compared=True,
+        gain_over_published=_gain(1.72),
     )
     _succeed(Job(worker, arm), ARM, levels=[_level(name, None, "emulated") for name in ARM], built_under_emulation=True)
 
@@ -152,3 +162,10 @@ def fill_farm(rig):
     for version in ("2.0.0", "2.0.0", "1.10"):
         wheel = rig.publish("fastdist", version, platform="manylinux_2_28")
     rig.http.put(f"/api/v1/wheels/{wheel['filename']}/yank", json={"reason": f"Wrong sums on odd sizes {MARKUP}"})
+
+    for name, speed in (("quickjson", 1.31), ("textdiff", 0.9)):
+        rig.publish(name, levels=[_level(X86[0], 1, "emulated")], gain_over_published=_gain(speed))
+    job = running_job(rig, "imaging")
+    job.lease.fail("test-command exited with status 1. Its first error:\ntest_resize: assert 3 == 4", stage="verify")
+    group = {"name": "shop/requirements.txt", "key": "", "build_ids": ["9", "10", "11"], "not_sent": [MARKUP]}
+    rig.http.post("/api/v1/groups", json={**group, "skipped": 24}).raise_for_status()

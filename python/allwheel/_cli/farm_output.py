@@ -1,6 +1,7 @@
 """Prints what a farm says."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -12,10 +13,6 @@ if TYPE_CHECKING:
     from allwheel._client.resources import Build, Failure, Worker
 
 
-def _title(build: "Build") -> str:
-    return " ".join(filter(None, [build.project, build.version])) if build.project else build.source_filename
-
-
 def describe_failure(failure: "Failure") -> str:
     if not failure.stage:
         return plain(failure.cause)
@@ -24,7 +21,7 @@ def describe_failure(failure: "Failure") -> str:
 
 def print_headline(build: "Build", *, err: bool = False) -> None:
     verb = "is " if not build.finished else "was " if build.state == "cancelled" else ""
-    click.echo(plain(f"Build {build.id} ({_title(build)}) {verb}{build.state}: {build.url}"), err=err)
+    click.echo(plain(f"Build {build.id} ({build.title}) {verb}{build.state}: {build.url}"), err=err)
 
 
 def print_build(build: "Build") -> None:
@@ -36,8 +33,12 @@ def print_build(build: "Build") -> None:
         levels = [f"{level} (not run)" if level in job.untested_levels else level for level in job.levels]
         rows.append((job.python, job.arch, job.state, job.worker or "", ", ".join(levels), doing))
     print_table(("python", "arch", "state", "worker", "levels", "now"), rows)
+    for note in dict.fromkeys(job.interruption for job in build.jobs if job.interruption):
+        click.echo(plain(note))
     if build.proof:
         click.echo(plain(f"Proof: {build.proof}."))
+    if build.gain:
+        click.echo(plain(f"Speed: {build.gain}."))
     for wheel in build.wheels:
         click.echo(f"{wheel.url} (yanked)" if wheel.yanked else wheel.url)
     if build.failure:
@@ -49,10 +50,22 @@ def print_builds(builds: Sequence["Build"]) -> None:
         click.echo("There are no builds. Send one with 'allwheel submit'.")
         return
     rows = [
-        (each.id, _title(each), each.state, f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", each.proof or "")
+        (each.id, each.title, each.state, _local_time(each.created_at), each.proof or "", each.gain or "")
         for each in builds
     ]
-    print_table(("build", "project", "state", "submitted", "proof"), rows)
+    print_table(("build", "project", "state", "submitted", "proof", "speed"), rows)
+
+
+def _local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+def print_waiting(builds: Sequence["Build"]) -> None:
+    if builds:
+        click.echo()
+        print_table(
+            ("queued", "project", "waits for"), [(each.id, each.title, each.waiting_for or "") for each in builds]
+        )
 
 
 def print_workers(workers: Sequence["Worker"]) -> None:

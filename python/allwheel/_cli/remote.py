@@ -8,7 +8,7 @@ import click
 
 from allwheel._cli import farm_output as show
 from allwheel._cli.connect import connect
-from allwheel._cli.flags import FOLDER, json_flag
+from allwheel._cli.flags import FOLDER, json_flag, option_flags
 from allwheel._cli.following import follow_up, save_wheels, waiting_flags
 from allwheel._cli.output import plain, print_json
 from allwheel._errors import AllwheelError, InputError
@@ -36,7 +36,7 @@ Examples:
     help="List only builds in this state.",
 )
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True, help="The most builds to list.")
-@click.option("--workers", is_flag=True, help="List the workers instead.")
+@click.option("--workers", is_flag=True, help="List the workers, and the builds that wait for them.")
 @json_flag
 def status(
     build_id: str | None, project: str | None, state: "State | None", limit: int, workers: bool, as_json: bool
@@ -46,6 +46,8 @@ def status(
     if workers:
         listed = client.workers()
         print_json(listed) if as_json else show.print_workers(listed)
+        if not as_json:
+            show.print_waiting(list(itertools.islice(client.builds(state="queued"), limit)))
     elif build_id is not None:
         build = client.build(build_id)
         print_json(build) if as_json else show.print_build(build)
@@ -121,13 +123,19 @@ def cancel(build_id: str, as_json: bool) -> None:
     print_json(build) if as_json else show.print_headline(build)
 
 
-@click.command(epilog="Example: allwheel retry 42 --wait")
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel retry 42 --wait
+  allwheel retry 42 --test-command 'pytest {project}/tests'"""
+)
 @_build_argument
 @waiting_flags
-def retry(build_id: str, **waiting: Any) -> None:
-    """Start a new build from a finished one's source and options."""
+@option_flags
+def retry(build_id: str, given: dict[str, Any], **waiting: Any) -> None:
+    """Start a new build from a finished one's source and options. An option given here replaces that build's."""
     client = connect()
-    follow_up(client, client.retry(build_id), **waiting)
+    follow_up(client, client.retry(build_id, given), **waiting)
 
 
 @click.command(
@@ -144,7 +152,7 @@ Examples:
 def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
     """Make installers skip wheels, unless their version is pinned.
 
-    TARGET is NAME==VERSION, a wheel's file name, or a build. The files stay.
+    TARGET is NAME==VERSION, which takes in its local versions, a wheel's file name, or a build. The files stay.
     """
     client = connect()
     names = [target] if target.endswith(".whl") else [wheel.filename for wheel in _wheels_of(client, target)]
@@ -158,15 +166,15 @@ def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
 
 
 def _wheels_of(client: "FullClient", target: str) -> "list[Wheel]":
-    from packaging.utils import canonicalize_version
+    from allwheel._client.versions import pinned
 
     if target.isdigit():
         return client.build(target).wheels
     name, _, version = (part.strip() for part in target.partition("=="))
     if not version:
         raise InputError(f"Say which wheels to yank: {name}==VERSION, a wheel's file name, or a build's number.")
-    wanted = canonicalize_version(version)
-    return [wheel for wheel in client.wheels(name) if canonicalize_version(wheel.version) == wanted]
+    wanted = pinned(version)
+    return [wheel for wheel in client.wheels(name) if wanted.contains(wheel.version)]
 
 
 COMMANDS: list[click.Command] = [status, logs, download, cancel, retry, yank]

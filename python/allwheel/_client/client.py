@@ -182,9 +182,15 @@ class Client:
     def cancel(self, build_id: str) -> Build:
         return self._connection.ask(Build, "POST", f"/api/v1/builds/{path_part(build_id)}/cancel")
 
-    def retry(self, build_id: str) -> Build:
-        """Returns a new build of a finished one's source and options."""
-        return self._connection.ask(Build, "POST", f"/api/v1/builds/{path_part(build_id)}/retry")
+    def retry(self, build_id: str, options: Mapping[str, object] | None = None) -> Build:
+        """Returns a new build of a finished one's source and options. `options` changes some; None takes one out."""
+        path = f"/api/v1/builds/{path_part(build_id)}"
+        if not options:
+            return self._connection.ask(Build, "POST", f"{path}/retry")
+        changed = check_given({key: value for key, value in options.items() if value is not None})
+        return self._connection.ask(
+            Build, "POST", f"{path}/resubmit", json={"options": dict.fromkeys(options) | changed}
+        )
 
     def wheels(self, project: str) -> list[Wheel]:
         """A project's published wheels, oldest first."""

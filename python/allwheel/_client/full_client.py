@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 from allwheel._client.client import Client, path_part
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection
-from allwheel._client.resources import Health, Name, Page, Token, UploadTerms, Wheel, Worker
+from allwheel._client.resources import (
+    Group,
+    GroupRequest,
+    Health,
+    Name,
+    Page,
+    Retirement,
+    Token,
+    UploadTerms,
+    Wheel,
+    Worker,
+)
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.report import Report
 
@@ -30,12 +41,18 @@ class FullClient(Client):
     def metadata(self, wheel: Wheel) -> bytes:
         return self._connection.send("GET", f"/files/{path_part(wheel.filename)}.metadata")
 
+    def make_group(self, request: GroupRequest) -> Group:
+        return self._connection.ask(Group, "POST", "/api/v1/groups", json=request.model_dump())
+
     def workers(self) -> list[Worker]:
         return self._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
 
     def archs(self) -> list[str]:
         """Those of the workers, or all while there is none."""
         return sorted({worker.arch for worker in self.workers() if worker.state != "retired"}) or list(ARCHS)
+
+    def retirement(self, worker_id: str) -> Retirement:
+        return self._connection.ask(Retirement, "GET", f"/api/v1/workers/{path_part(worker_id)}/retire-check")
 
     def retire(self, worker_id: str) -> Worker:
         return self._connection.ask(Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire")

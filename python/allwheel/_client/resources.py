@@ -1,9 +1,10 @@
 """What the farm's REST API returns. The service writes these and the client reads them, so fields are only added."""
 
+import re
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from allwheel._model.settings import SourceLimits
 
@@ -12,7 +13,19 @@ Role = Literal["read", "upload", "worker", "admin"]
 UNFINISHED = ("queued", "running")
 BAD_REFERENCE = "bad_reference"
 
+_MOST_LISTED = 10
 _Item = TypeVar("_Item")
+
+
+def _listed(ids: list[str]) -> str:
+    return ", ".join(ids[:_MOST_LISTED]) + (f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else "")
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", text).strip()
+
+
+_Label = Annotated[str, AfterValidator(lambda text: _one_line(text)[:200])]
 
 
 class Resource(BaseModel):
@@ -62,6 +75,8 @@ class JobStatus(Resource):
     """True if it tests the abi3 wheel of an older Python and compiles nothing."""
     waiting_for: str | None
     """What a queued job waits for."""
+    interruption: str | None = None
+    """Why a queued job that had started is queued again."""
     attempts: int
     worker: str | None
     started_at: datetime | None
@@ -87,7 +102,7 @@ class JobEvent(Resource):
     def __str__(self) -> str:
         place = " ".join(filter(None, [self.stage, self.level]))
         message = self.text if self.kind in ("log", "note") else f"{self.kind} {self.text}".rstrip()
-        return f"{self.time:%H:%M:%S} {place}: {message}"
+        return f"{self.time:%H:%M:%S}Z {place}: {message}"
 
 
 class Wheel(Resource):
@@ -133,6 +148,12 @@ class Build(Resource):
     """Its page on the dashboard."""
     proof: str | None = None
     """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
+    gain: str | None = None
+    """Once it has succeeded with a `benchmark-command`, what its wheels gained, in words for people."""
+    likely_project: str | None = None
+    """While `project` is null, the name that its `setup.py` seems to give. Filters and tokens' limits go by it."""
+    group_id: str | None = None
+    """Set if it is one of a requirements file's builds."""
     links_url: str | None = None
     """Once it has succeeded, a page of its wheels alone, for an installer's `--find-links`."""
     workload_filename: str | None = None
@@ -143,6 +164,62 @@ class Build(Resource):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.known_project or self.source_filename, self.version]))
+
+    @property
+    def known_project(self) -> str | None:
+        return self.project or self.likely_project
+
+    @property
+    def waiting_for(self) -> str | None:
+        """What its first queued job waits for, and why that one is queued again."""
+        job = next((job for job in self.jobs if job.waiting_for), None)
+        return " ".join(filter(None, [f"{job.waiting_for}.", job.interruption])) if job else None
+
+
+class ByNameRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    requirement: str
+    """Such as `hnswlib` or `hnswlib==0.8.0`."""
+    options: dict[str, Any] = {}
+
+
+class ResubmitRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    options: dict[str, Any]
+    """Only those that change. Null takes one out, so that the project's own setting applies."""
+
+
+class GroupRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    name: _Label
+    """The file's."""
+    key: _Label
+    """With the same token and key, it replaces an earlier group."""
+    build_ids: list[str] = Field(min_length=1, max_length=2000)
+    not_sent: list[_Label] = Field(default=[], max_length=2000)
+    """The packages that failed before they had a build."""
+    skipped: int = Field(default=0, ge=0, lt=2**30)
+    """How many packages need no build."""
+
+
+class Group(Resource):
+    """The builds of one requirements file. A retry takes the place of the build that it repeats."""
+
+    id: str
+    name: str
+    sent_at: datetime
+    builds: list[Build]
+    not_sent: list[str]
+    skipped: int
+    url: str
+    """Its page on the dashboard."""
 
 
 class UploadTerms(Resource):
@@ -217,6 +294,25 @@ class Queue(Resource):
     running: int
 
 
+class Retirement(Resource):
+    """The ids of the queued builds that need a level which only one worker runs."""
+
+    failing: list[str]
+    """These cannot do without it."""
+    reduced: list[str]
+    """These would be built with fewer levels."""
+    waiting: list[str]
+    """These would wait, as no worker is left."""
+
+    def __str__(self) -> str:
+        fates = (
+            (self.failing, "will fail, as no other worker runs their levels"),
+            (self.reduced, "will lose the levels that only this worker runs"),
+            (self.waiting, "will wait, as no other worker is left"),
+        )
+        return " ".join(f"Queued builds {fate}: {_listed(ids)}." for ids, fate in fates if ids)
+
+
 class Health(Resource):
     broker_answers: bool
     """While it does not, uploads are accepted and their jobs wait."""
@@ -226,10 +322,18 @@ class Health(Resource):
 class TokenRequest(Resource):
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(pattern=r"^[^\x00-\x1f\x7f]{1,100}$")
+    name: str
+    """One line of at most 100 characters."""
     role: Role
     projects: list[str] = Field(default=[], max_length=1000)
     """For the upload role: the only projects that it may build. Empty for all."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,100}", name):
+            raise ValueError("A token's name must be one line of 1 to 100 characters. Change it.")
+        return name
 
 
 class Token(Resource):
@@ -248,7 +352,16 @@ class Token(Resource):
 class YankRequest(Resource):
     model_config = ConfigDict(extra="forbid")
 
-    reason: str = Field(default="", pattern=r"^[^\x00-\x1f\x7f]{0,500}$")
+    reason: str = ""
+    """At most 500 characters. Line breaks, tabs and other control characters become spaces."""
+
+    @field_validator("reason")
+    @classmethod
+    def _as_one_line(cls, reason: str) -> str:
+        reason = _one_line(reason)
+        if len(reason) > 500:
+            raise ValueError(f"The reason has {len(reason)} characters, and installers get at most 500. Shorten it.")
+        return reason
 
 
 class Problem(Resource):

@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from .culprit import Culprit
 from .output import StageError, Step
 from .protocol import failure_of
 
@@ -24,7 +25,6 @@ _TAIL_LINES = 40
 _POLL_SECONDS = 0.25
 _LONGEST_LINE = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_ERROR = re.compile(r"\b[Ee]rror(\[\w+\])?: |undefined reference")
 _LIMIT_COUNTERS = (
     ("memory.events", "oom_kill", "memory", "ALLWHEEL_MEMORY_LIMIT"),
     ("memory/memory.oom_control", "oom_kill", "memory", "ALLWHEEL_MEMORY_LIMIT"),
@@ -52,6 +52,11 @@ class Done:
             return f"was ended by {signal.Signals(number).name}"
         return f"exited with status {status}"
 
+    @property
+    def naming_error(self) -> str:
+        """The end of a cause, if the output has an error."""
+        return f" Its first error:\n{self.first_error}" if self.first_error else ""
+
 
 def run(
     step: Step,
@@ -78,8 +83,8 @@ def run(
     except OSError as error:
         raise StageError(step, f"cannot start a program: {error}.{limit_reached()}") from None
     tail: deque[str] = deque(maxlen=_TAIL_LINES)
-    errors: list[str] = []
-    reader = threading.Thread(target=_relay, args=(step, process.stdout or process.stderr, tail, errors), daemon=True)
+    culprit = Culprit()
+    reader = threading.Thread(target=_relay, args=(step, process.stdout or process.stderr, tail, culprit), daemon=True)
     reader.start()
     status = _wait(process, seconds, is_stuck)
     if status is None:
@@ -88,7 +93,7 @@ def run(
     elapsed = time.monotonic() - start
     # A server that the command left behind keeps the pipe open.
     reader.join(5)
-    return Done(status, "\n".join(tail.copy()), "".join(errors), elapsed)
+    return Done(status, "\n".join(tail.copy()), str(culprit), elapsed)
 
 
 def _wait(process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Callable[[], bool] | None) -> int | None:
@@ -100,12 +105,11 @@ def _wait(process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Cal
             return None
 
 
-def _relay(step: Step, pipe: IO[bytes], tail: deque[str], errors: list[str]) -> None:
+def _relay(step: Step, pipe: IO[bytes], tail: deque[str], culprit: Culprit) -> None:
     for raw in iter(partial(pipe.readline, _LONGEST_LINE), b""):
         line = _COLOUR.sub("", raw.decode(errors="replace")).rstrip()
         tail.append(line)
-        if not errors and _ERROR.search(line):
-            errors.append(line.strip()[:400])
+        culprit.read(line)
         step.say("log", line)
     pipe.close()
 
@@ -132,7 +136,7 @@ def run_before(step: Step, option: str, command: str, variables: Mapping[str, st
 
 
 def command_failure(step: Step, option: str, command: str, done: Done, folder: Path, project: Path) -> StageError:
-    explanation = limit_reached() or _missing_file(command, done.tail, folder, project)
+    explanation = limit_reached() or _missing_file(command, done.tail, folder, project) or done.naming_error
     return StageError(step, f"{option} {done.ending}.{explanation}", done.tail, code=failure_of(option))
 
 

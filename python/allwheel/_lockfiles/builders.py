@@ -1,17 +1,19 @@
 """The two places where a file's packages are built."""
 
+import hashlib
+import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from allwheel._client.connection import RefusalError
 from allwheel._client.full_client import FullClient
 from allwheel._client.references import submit_with_references
-from allwheel._client.resources import Build
+from allwheel._client.resources import Build, GroupRequest
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import BuildError, InputError, ProjectImageError
 from allwheel._lockfiles.entries import LocalWheel
@@ -50,6 +52,25 @@ class FarmBuilder:
             rebuild.build_id = self._when_there_is_room(submit).id
         except InputError as error:
             rebuild.fail(str(error))
+
+    def gather(self, path: Path, given: Mapping[str, Any], rebuilds: Sequence[Rebuild]) -> None:
+        build_ids = [each.build_id for each in rebuilds if each.build_id]
+        if not build_ids:
+            return
+        # Sending the same packages again, for the same targets, brings their group up to date.
+        identity = [[str(each.entry.requirement) for each in rebuilds], given.get("python"), given.get("archs")]
+        name = f"{path.resolve().parent.name}/{path.name}"
+        request = GroupRequest(
+            name=name,
+            key=hashlib.sha256(json.dumps([name, identity]).encode()).hexdigest(),
+            build_ids=build_ids,
+            not_sent=[each.title for each in rebuilds if each.result == "failed"],
+            skipped=sum(each.result == "skipped" for each in rebuilds),
+        )
+        try:
+            self.say(f"All of its builds: {self.client.make_group(request).url}")
+        except RefusalError as error:
+            self.say(f"The dashboard shows these builds one by one, as the farm made no group: {error}")
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         assert rebuild.build_id
@@ -106,6 +127,9 @@ class LocalBuilder:
 
     def start(self, rebuild: Rebuild) -> None:
         """There is no queue to join."""
+
+    def gather(self, path: Path, given: Mapping[str, Any], rebuilds: Sequence[Rebuild]) -> None:
+        """There is no dashboard to show them."""
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         self.say(heading)

@@ -33,6 +33,9 @@ class Builder(Protocol):
     def start(self, rebuild: Rebuild) -> None:
         """Called for every package before any is finished."""
 
+    def gather(self, path: Path, given: Mapping[str, Any], rebuilds: Sequence[Rebuild]) -> None:
+        """Called once all have been started."""
+
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         """Gives it a result."""
 
@@ -71,6 +74,7 @@ def rebuild_file(
             given = {**given, "workload": str(workload)}
         with Indexes(lock.index_settings) as indexes:
             rebuilds = _start_all(Preparer(lock, indexes, given, by_package, archs), builder, Path(scratch), say)
+        builder.gather(path, given, rebuilds)
         started = [each for each in rebuilds if not each.result]
         for number, rebuild in enumerate(started, 1):
             builder.finish(rebuild, f"[{number}/{len(started)}] {rebuild.title}")

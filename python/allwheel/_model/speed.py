@@ -15,6 +15,16 @@ def verdict_on(gain: Gain) -> Literal["faster", "slower", "same"]:
     return "slower" if gain.high < 1 and gain.ratio <= 1 / _SMALLEST_DIFFERENCE else "same"
 
 
+def speed_in_brief(gain: Gain) -> str:
+    """For a list."""
+    ratio = f"{gain.ratio:.2f}x"
+    return {
+        "faster": f"{ratio} as fast as the published wheel",
+        "slower": f"slower than the published wheel ({ratio})",
+        "same": f"no clear difference from the published wheel ({ratio})",
+    }[verdict_on(gain)]
+
+
 def speed_headline(report: Report) -> str:
     """Empty if the published wheel was not timed."""
     gain = report.gain_over_published

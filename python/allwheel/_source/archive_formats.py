@@ -56,6 +56,8 @@ def reporting_damage() -> Iterator[None]:
 def read_entries(archive: Path) -> Iterator[Entry]:
     with archive.open("rb") as file:
         start = file.read(6)
+    if not start:
+        raise InputError("The file is empty. Pack or download it again.")
     # Left to guess the format, lzma takes the zeros that may pad an .xz for another stream, cut short.
     with lzma.open(archive, format=lzma.FORMAT_XZ) if start.startswith(_XZ) else archive.open("rb") as stream:
         yield from _entries(archive, stream, is_compressed=start.startswith(_SIGNATURES))

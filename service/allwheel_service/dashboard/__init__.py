@@ -2,14 +2,16 @@
 
 from fastapi import FastAPI
 
-from allwheel_service.dashboard import pages, responses, sign_in
+from allwheel_service.dashboard import api_page, pages, responses, sign_in
+from allwheel_service.dashboard.browsers import BrowserMiddleware
 from allwheel_service.dashboard.poller import Poller
 
 
 def install(app: FastAPI) -> None:
     app.state.poller = Poller()
-    app.add_middleware(sign_in.CookieMiddleware)
+    app.add_middleware(BrowserMiddleware)
     app.include_router(pages.router)
     app.include_router(sign_in.router)
+    app.include_router(api_page.router)
     app.mount("/static", responses.Assets(packages=[(__name__, "static")]))
-    responses.add_missing_page(app)
+    responses.add_error_pages(app)

@@ -13,7 +13,8 @@ from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow, WorkerRow
 from allwheel_service.reports import stored_report
-from allwheel_service.views import Views, build_row
+from allwheel_service.rows import build_row
+from allwheel_service.views import Views
 
 # The page starts with this many of the log's last lines, and fetches earlier ones when they are wanted.
 _FIRST_LINES = 2000
@@ -59,6 +60,7 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
     return {
         "build": build,
         "job": job,
+        "job_options": next(row.options for row in rows if str(row.id) == job.id),
         "tables": tables,
         "has_proofs": any(cell.proof for table in tables for row in table.rows for cell in row.cells),
         "emulated_jobs": emulated_jobs,

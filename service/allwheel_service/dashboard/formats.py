@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from rich.filesize import decimal
 
 from allwheel._model.report import details
-from allwheel_service.dashboard import grid
+from allwheel_service.dashboard import failures, grid
 
 
 def query(**values: object) -> str:
@@ -56,11 +56,13 @@ FILTERS: dict[str, Callable[..., str]] = {
     "details": details,
     "doing": grid.doing,
     "duration": _duration,
+    "error_line": failures.error_line,
+    "failure_label": failures.failure_label,
     "file_name": _file_name,
     "level_span": _level_span,
     "option_value": _option_value,
     "sentence": _sentence,
     "shell": shlex.quote,
     "size": decimal,
-    "stage_name": grid.stage_name,
+    "without_quoted_error": failures.without_quoted_error,
 }

@@ -6,8 +6,10 @@ from datetime import datetime
 
 from allwheel._client.resources import Build, JobStatus, StageStatus
 from allwheel._cpu.levels import ARCHS
+from allwheel._driver.protocol import NO_EXTENSION
 from allwheel._model.proof import Proof, proof_of
 from allwheel._model.report import Report
+from allwheel_service.dashboard.failures import failure_label, stage_name
 
 _DOING = {
     "prepare": "Preparing",
@@ -22,7 +24,6 @@ _DOING = {
 }
 # Only the report tells whether a run was a test or an import.
 _DONE = {"compile": "Compiled", "train": "Profiled", "verify": "Ran", "emulate": "Ran"}
-_NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,6 @@ def doing(job: JobStatus) -> str:
     return _DOING.get(running[-1].stage, "Running") if running else "Starting"
 
 
-def stage_name(stage: str) -> str:
-    return _NAMES.get(stage, stage.capitalize())
-
-
 def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
     if level not in job.levels:
         return Cell("absent", "Not built")
@@ -77,8 +74,10 @@ def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
     seconds = sum(stage.seconds or 0 for stage in stages)
     if report:
         return _reported_cell(level, report, seconds)
+    if job.failure and job.failure.code == NO_EXTENSION:
+        return Cell("absent", failure_label(job.failure), seconds)
     if job.failure and job.failure.level == level:
-        return Cell("failed", f"{stage_name(job.failure.stage or 'job')} failed", seconds)
+        return Cell("failed", failure_label(job.failure), seconds)
     return _cell_so_far(job, stages, seconds, Proof("not run", "not run") if level in job.untested_levels else None)
 
 

@@ -7,7 +7,8 @@ from urllib.parse import quote
 from allwheel._client.pip_line import has_dependencies, wheel_lines
 from allwheel._client.resources import Wheel
 from allwheel_service.farm import Farm
-from allwheel_service.views import Views, wheel_row
+from allwheel_service.rows import wheel_row
+from allwheel_service.views import Views
 
 
 def install_lines(farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None) -> dict[str, str]:

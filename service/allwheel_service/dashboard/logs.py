@@ -1,7 +1,5 @@
-"""Reads a job's log in the compact form that the page takes, and finds the first error in it."""
+"""Reads a job's log in the compact form that the page takes, and finds the error in it."""
 
-import itertools
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,16 +11,14 @@ from sqlalchemy.orm import Session
 
 from allwheel._client.resources import JobStatus
 from allwheel._client.worker_protocol import BATCH_EVENTS
+from allwheel._driver.culprit import Culprit
 from allwheel_service.farm import Farm
 from allwheel_service.models import EventBatchRow
 
 LINES_PER_READ = 10_000
-# How compilers, linkers, CMake, pytest, unittest and Python begin an error. The page colours lines by it too.
-ERROR = re.compile(
-    r"\berror(\[\w+\])?: |undefined reference|^CMake Error"
-    r"|^E {3}|^(FAIL|ERROR): |^FAILED |^[\w.]*(Error|Exception)(:|$)"
-)
 _LINES_BEFORE, _LINES_AFTER = 2, 7
+# A command stops soon after its error, and a page cannot wait for millions of lines.
+_MOST_SEARCHED = 200_000
 
 
 class Line(NamedTuple):
@@ -38,6 +34,7 @@ class Line(NamedTuple):
 class Excerpt:
     error_id: int
     lines: list[Line]
+    test: str
 
 
 def lines_between(session: Session, job_id: int, after: int, last: int) -> list[Line]:
@@ -65,19 +62,24 @@ def first_error(farm: Farm, job: JobStatus) -> Excerpt | None:
 def _search(farm: Farm, job_id: int, last: int, step: tuple[str, str | None], since: float) -> Excerpt | None:
     lines = (
         line
-        for line in _all_lines(farm, job_id, last)
+        for line in _last_lines(farm, job_id, last)
         if line.kind == "log" and (line.stage, line.level) == step and line.time >= since
     )
+    culprit, found = Culprit(), None
     before: deque[Line] = deque(maxlen=_LINES_BEFORE)
+    lacking = 0
     for line in lines:
-        if ERROR.search(line.text):
-            return Excerpt(line.id, [*before, line, *itertools.islice(lines, _LINES_AFTER)])
+        if culprit.read(line.text):
+            found, lacking = Excerpt(line.id, [*before, line], culprit.test), _LINES_AFTER
+        elif found and lacking:
+            found.lines.append(line)
+            lacking -= 1
         before.append(line)
-    return None
+    return found
 
 
-def _all_lines(farm: Farm, job_id: int, last: int) -> Iterator[Line]:
-    for after in range(0, last, LINES_PER_READ):
+def _last_lines(farm: Farm, job_id: int, last: int) -> Iterator[Line]:
+    for after in range(max(last - _MOST_SEARCHED, 0), last, LINES_PER_READ):
         with farm.database.reading() as session:
             lines = lines_between(session, job_id, after, after + LINES_PER_READ)
         yield from lines

@@ -9,8 +9,9 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy.orm import Session
 
+from allwheel._driver.culprit import ERROR
 from allwheel._model.options import SPECS
-from allwheel_service.dashboard import formats, logs
+from allwheel_service.dashboard import formats
 from allwheel_service.farm import Farm
 from allwheel_service.tokens import Caller
 from allwheel_service.views import Views
@@ -69,4 +70,5 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(formats.FILTERS)
-_TEMPLATES.globals.update(error_pattern=logs.ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query)
+_TEMPLATES.globals.update(error_pattern=ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query)
+_TEMPLATES.globals["usual_options"] = ["python", "levels", "test-command", "benchmark-command"]

@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from allwheel_service.dashboard import streams
+from allwheel_service.dashboard.browsers import is_from_script, wants_page
 from allwheel_service.dashboard.rendering import Page, Viewer, render
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.routes.access import TheFarm, authenticate, base_url
@@ -46,10 +47,6 @@ Reader = Annotated[Viewer, Depends(_reader)]
 
 def wants_stream(request: Request) -> bool:
     return request.headers.get("accept") == "text/event-stream"
-
-
-def is_from_script(request: Request) -> bool:
-    return "x-requested-with" in request.headers
 
 
 def html_response(html: str, status: int = 200) -> Response:
@@ -92,16 +89,18 @@ def _explain(request: Request, refusal: ApiError) -> Response:
     return html_response(render("error.html", viewer, refusal=refusal), refusal.status)
 
 
-def add_missing_page(app: FastAPI) -> None:
+def add_error_pages(app: FastAPI) -> None:
+    """For a browser that opens what is not a page, such as a file or the index."""
     as_json = cast(Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException])
 
     async def reply(request: Request, error: Exception) -> Response:
-        # Installers accept HTML too, but only a browser puts it first.
-        if not request.headers.get("accept", "").startswith("text/html,"):
+        if not wants_page(request):
             return await as_json(request, error)
-        return await anyio.to_thread.run_sync(_explain, request, not_found("such page", "Check the address."))
+        refusal = error if isinstance(error, ApiError) else not_found("such page", "Check the address.")
+        return await anyio.to_thread.run_sync(_explain, request, refusal)
 
     app.add_exception_handler(404, reply)
+    app.add_exception_handler(ApiError, reply)
 
 
 class Assets(StaticFiles):

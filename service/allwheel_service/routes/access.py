@@ -71,7 +71,7 @@ def _caller_with(role: Role) -> Callable[..., Caller]:
     return dependency
 
 
-def check_reader(request: Request, farm: TheFarm) -> None:
+def check_reader(request: Request, farm: TheFarm, _: Annotated[object, _DOCUMENTED]) -> None:
     if farm.settings.private:
         authenticate(request, farm, "read")
 

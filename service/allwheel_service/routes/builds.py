@@ -6,13 +6,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from allwheel._client.resources import Build, JobEvent, Page, State
-from allwheel_service import event_log, intake, jobs
+from allwheel._client.resources import Build, ByNameRequest, JobEvent, Page, ResubmitRequest, State
+from allwheel_service import event_log, intake, jobs, releases
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
 from allwheel_service.routes.files import stored_file
-from allwheel_service.views import build_row, job_row
+from allwheel_service.routes.upstream import waiting_for_upstream
+from allwheel_service.rows import build_row, job_row
+from allwheel_service.views import Views
 
 router = APIRouter(prefix="/api/v1", tags=["Builds"], dependencies=[MAY_READ])
 
@@ -24,12 +26,25 @@ Limit = Annotated[int, Query(ge=1, le=500, description="The most items to return
 def list_builds(
     views: TheViews,
     project: Annotated[str | None, Query(description="Only this project's.")] = None,
+    search: Annotated[str | None, Query(description="Only those whose project has this in its name.")] = None,
     state: Annotated[State | None, Query(description="Only those in this state.")] = None,
     after: After = None,
     limit: Limit = 50,
 ) -> Page[Build]:
     """Lists builds, newest first."""
-    return views.builds(project=project, state=state, after=after, limit=limit)
+    return views.builds(project=project, search=search, state=state, after=after, limit=limit)
+
+
+@router.post("/builds/by-name", status_code=202)
+async def build_by_name(body: ByNameRequest, request: Request, farm: TheFarm, caller: Uploader) -> Build:
+    """Builds a release that the farm fetches from its upstream index. Needs the upload role."""
+
+    def start() -> Build:
+        number = releases.build_by_name(farm, caller, body.requirement, body.options)
+        with farm.database.reading() as session:
+            return Views(farm, session, base_url(request), lambda: caller).build(str(number))
+
+    return await waiting_for_upstream(request, start)
 
 
 @router.get("/builds/{build_id}")
@@ -43,17 +58,29 @@ def cancel_build(build_id: str, farm: TheFarm, caller: Uploader, views: TheViews
     """Stops a queued or running build. Needs the upload role."""
     with farm.changing() as session:
         build = build_row(session, build_id)
-        caller.check_project(build.project)
+        caller.check_project(build.known_project)
         jobs.cancel(session, build, caller.name)
     return views.build(build_id)
 
 
 @router.post("/builds/{build_id}/retry", status_code=202)
 def retry_build(build_id: str, farm: TheFarm, caller: Uploader, views: TheViews) -> Build:
-    """Starts a new build from a finished one's source and options. Needs the upload role."""
+    """Starts a new build from a finished one's source and options. Needs the upload role.
+
+    While that one is unfinished, the same request gives it again.
+    """
     with farm.database.reading() as session:
         earlier = build_row(session, build_id)
     return views.build(str(intake.retry(farm, caller, earlier)))
+
+
+@router.post("/builds/{build_id}/resubmit", status_code=202)
+def resubmit_build(build_id: str, body: ResubmitRequest, farm: TheFarm, caller: Uploader, views: TheViews) -> Build:
+    """Retries a build with some of its options changed, and no new upload. Needs the upload role."""
+    with farm.database.reading() as session:
+        earlier = build_row(session, build_id)
+    given = {key: value for key, value in (earlier.options | body.options).items() if value is not None}
+    return views.build(str(intake.retry(farm, caller, earlier, given)))
 
 
 @router.get(

@@ -41,6 +41,8 @@ def as_api_error(error: Exception) -> ApiError:
         case RequestValidationError():
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "value_error":
+                return ApiError(400, "bad_input", str(problem["ctx"]["error"]))
             return ApiError(400, "bad_input", f"The request's {place} is not valid: {problem['msg']}. See /docs.")
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()

@@ -11,7 +11,7 @@ from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import WheelRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
-from allwheel_service.views import wheel_row
+from allwheel_service.rows import wheel_row
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 

@@ -14,7 +14,7 @@ from sqlalchemy import func, select
 
 from allwheel._client.resources import Health, State
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow
+from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.views import Views
 
@@ -24,8 +24,7 @@ router = APIRouter(tags=["Monitoring"])
 @router.get("/healthz")
 def health(farm: TheFarm, views: TheViews) -> Health:
     """Answers 200 if the database answers, and 503 if not. It needs no token, even on a private farm."""
-    online = sum(worker.state in ("idle", "busy") for worker in views.workers())
-    return Health(broker_answers=farm.broker_answers, workers_online=online)
+    return Health(broker_answers=farm.broker_answers, workers_online=views.fleet.online)
 
 
 @router.get(
@@ -55,6 +54,8 @@ class _Figures(Collector):
         for queue in self._views.queues():
             jobs.add_metric([queue.level, "queued"], queue.queued)
             jobs.add_metric([queue.level, "running"], queue.running)
+        if count := self._views.jobs_without_level():
+            jobs.add_metric(["none", "queued"], count)
 
         states = Counter[str](worker.state for worker in self._views.workers())
         workers = GaugeMetricFamily("allwheel_workers", "Workers by state.", labels=["state"])
@@ -62,7 +63,10 @@ class _Figures(Collector):
             workers.add_metric([state], states[state])
         yield from (builds, jobs, workers)
 
-        oldest = session.scalar(select(func.min(BuildRow.created_at)).where(BuildRow.state == "queued"))
+        # A build between two of its jobs has waited only since the first ended.
+        last_ending = select(func.max(JobRow.finished_at)).where(JobRow.build_id == BuildRow.id).scalar_subquery()
+        since = func.min(func.coalesce(last_ending, BuildRow.created_at))
+        oldest = session.scalar(select(since).where(BuildRow.state == "queued"))
         age = time.time() - oldest if oldest else 0
         free = shutil.disk_usage(self._farm.store.scratch).free
         yield GaugeMetricFamily("allwheel_oldest_queued_seconds", "Age of the oldest queued build.", age)

@@ -5,11 +5,13 @@ import time
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from allwheel._client.resources import Page, Queue, Token, TokenRequest, Worker
+from allwheel._client.resources import Page, Queue, Retirement, Token, TokenRequest, Worker
 from allwheel_service import tokens
 from allwheel_service.errors import not_found, row_id
-from allwheel_service.models import TokenRow, WorkerRow
+from allwheel_service.models import TokenRow
+from allwheel_service.retiring import retirement
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, TheViews
+from allwheel_service.rows import worker_row
 from allwheel_service.views import token_of
 
 router = APIRouter(prefix="/api/v1")
@@ -21,13 +23,17 @@ def list_workers(views: TheViews) -> Page[Worker]:
     return Page[Worker](items=views.workers())
 
 
+@router.get("/workers/{worker_id}/retire-check", tags=["Workers"], dependencies=[MAY_READ])
+def check_retirement(worker_id: str, views: TheViews) -> Retirement:
+    """Says what retiring a worker would do to the queued builds."""
+    return retirement(views.session, views.fleet, worker_row(views.session, worker_id).id)
+
+
 @router.post("/workers/{worker_id}/retire", tags=["Workers"], dependencies=[IS_ADMIN])
 def retire_worker(worker_id: str, farm: TheFarm, views: TheViews) -> Worker:
     """Stops counting on a worker's levels. If it is running, it finishes its job and exits. Needs the admin role."""
     with farm.changing() as session:
-        worker = session.get(WorkerRow, worker_id) if worker_id.isprintable() else None
-        if not worker:
-            raise not_found(f"worker {worker_id!r}", "List the workers with 'allwheel status --workers'.")
+        worker = worker_row(session, worker_id)
         worker.retired = True
     return views.worker(worker)
 

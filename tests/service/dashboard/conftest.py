@@ -1,13 +1,12 @@
-import os
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.dashboard_scenes import PATIENCE_MILLISECONDS
 from support.farm_rig import Rig
 from support.needs import need
 
-_PATIENCE_MILLISECONDS = int(os.environ.get("DASHBOARD_PATIENCE", 240_000))
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -22,7 +21,7 @@ def rig(tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     program = need("chromium")
-    expect.set_options(timeout=_PATIENCE_MILLISECONDS)
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_QUIET)
 
@@ -37,7 +36,7 @@ def console():
 def page(browser, console):
     # Without motion, no spinner is drawn again and again in software.
     context = browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
-    context.set_default_timeout(_PATIENCE_MILLISECONDS)
+    context.set_default_timeout(PATIENCE_MILLISECONDS)
     page = context.new_page()
     page.on("console", lambda message: message.type == "error" and console.append(message.text))
     page.on("pageerror", lambda error: console.append(str(error)))

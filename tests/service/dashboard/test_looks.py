@@ -72,9 +72,10 @@ def test_a_busy_farm_shows_each_state(rig, page):
         ("failed", "/builds/2", [f"Compile failed on {X86[2]}", "The project's build exited with status 1."]),
         ("cancelled", "/builds/3", [f"{MARKUP}.tar.gz #3", "Cancelled by first admin."]),
         ("running", "/builds/4", ["Testing", "Waits for the job for Python 3.11", "test_count[39] PASSED"]),
-        ("projects", "/projects", ["fastdist 2.1.0 3 versions, 5 files"]),
+        ("projects", "/projects", ["2.1.0 3 versions, 5 files"]),
         ("project", "/projects/fastdist", ["fastdist==2.1.0", f"Yanked Wrong sums on odd sizes {MARKUP}"]),
         ("workers", "/workers", ["#4 bitset", "Emulates aarch64_v8", "Offline", f"{X86[4]} 3 queued 1 running"]),
+        ("group", "/groups/1", ["2 failed, 2 succeeded, 24 skipped", "slower than the published wheel", MARKUP]),
         ("builds", "/", ["murmur 5.2 Waits for a worker", MARKUP]),
     ]:
         page.goto(rig.url + path)
@@ -90,3 +91,7 @@ def test_a_busy_farm_shows_each_state(rig, page):
     page.goto(f"{rig.url}/projects/fastdist")
     page.get_by_role("button", name="Yank").first.click()
     inspect(page, "yank")
+    page.goto(f"{rig.url}/builds/4")
+    rig.http.post("/api/v1/builds/4/cancel").raise_for_status()
+    page.get_by_role("button", name="Change options").click()
+    inspect(page, "resubmit")

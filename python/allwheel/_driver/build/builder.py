@@ -151,7 +151,7 @@ class Builder:
         variables = self.tracer.added_to(variables)
         done = run(step, [self.venv.python, script, request], variables, toolchain.source / plan.workspace.package_dir)
         if done.status or not result.exists():
-            detail = limit_reached() or (f" Its first error:\n{done.first_error}" if done.first_error else "")
+            detail = limit_reached() or done.naming_error
             raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail)
         return json.loads(result.read_bytes())
 

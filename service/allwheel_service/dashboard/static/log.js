@@ -2,6 +2,7 @@
 // so a long log stays quick, and the browser's own search and selection still work.
 
 import { request, showProblem } from "./api.js";
+import { zone } from "./times.js";
 
 const LINES_PER_BLOCK = 200;
 const MOST_LINES = 250_000;
@@ -9,7 +10,11 @@ const FILTER_DELAY_MILLISECONDS = 200;
 
 const parse = ([id, time, kind, stage, level, text]) => ({ id, time, kind, stage, level, text });
 const counted = (count) => `${count.toLocaleString("en")} ${count === 1 ? "line" : "lines"}`;
+const placeOf = ({ stage, level }) => `${stage} ${level ?? ""}`;
+const textOf = ({ kind, text }) => (kind === "log" || kind === "note" ? text : [kind, text].filter(Boolean).join(": "));
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+const holds = (line, text) => `${placeOf(line)} ${textOf(line)}`.toLowerCase().includes(text);
 
 export class Log {
   #lines = [];
@@ -33,6 +38,8 @@ export class Log {
     this.earlier = panel.querySelector(".earlier");
     this.ready = new Promise((resolve) => (this.becomeReady = resolve));
     if (panel.dataset.isEmpty === "true") this.#showCount();
+
+    panel.querySelector(".zone").textContent = `Times are in ${zone}.`;
 
     let timer;
     this.search.oninput = () => {
@@ -171,7 +178,7 @@ export class Log {
   #draw(lines) {
     const { text, level } = this.#filter;
     for (const line of lines) {
-      if ((level && line.level !== level) || (text && !line.text.toLowerCase().includes(text))) continue;
+      if ((level && line.level !== level) || (text && !holds(line, text))) continue;
       if (line.kind === "started" && line.level) this.#offerLevel(line.level);
       if (this.#shown++ % LINES_PER_BLOCK === 0) this.blocks.append(document.createElement("div"));
       this.blocks.lastChild.append(this.#row(line));
@@ -180,14 +187,15 @@ export class Log {
     this.#showCount();
   }
 
-  #row({ id, time, kind, stage, level, text }) {
+  #row(line) {
+    const { id, time, kind, text } = line;
     // Formatting a time costs more than all the rest.
     const second = Math.floor(time);
     if (second !== this.#stamp.second) this.#stamp = { second, text: clock.format(time * 1000) };
     const row = document.createElement("div");
     row.setAttribute("data-id", id);
-    row.setAttribute("data-place", `${this.#stamp.text} ${stage} ${level ?? ""}`);
-    row.textContent = kind === "log" || kind === "note" ? text : [kind, text].filter(Boolean).join(": ");
+    row.setAttribute("data-place", `${this.#stamp.text} ${placeOf(line)}`);
+    row.textContent = textOf(line);
     if (kind !== "log") row.className = kind === "failed" ? "event error" : "event";
     else if (this.errors.test(text)) row.className = "error";
     else if (/\bwarning: /i.test(text)) row.className = "caution";

@@ -1,7 +1,10 @@
 // Running clocks, and times as "5 min ago".
 
+const DATE = new Intl.DateTimeFormat("en", { year: "numeric", month: "short", day: "numeric", timeZoneName: "short" });
 // This machine's clock may be wrong, so times count from the service's.
 const offset = document.body.dataset.now - Date.now() / 1000;
+
+export const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export function keepTimes() {
   showTimes();
@@ -13,8 +16,8 @@ export function showTimes() {
   for (const clock of document.querySelectorAll("[data-since]")) write(clock, duration(now - clock.dataset.since));
   for (const time of document.querySelectorAll("time")) {
     const date = new Date(time.dateTime);
-    time.title ||= date.toLocaleString();
-    write(time, ago(now - date / 1000) ?? date.toLocaleDateString("en", { dateStyle: "medium" }));
+    time.title ||= date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+    write(time, ago(now - date / 1000) ?? DATE.format(date));
   }
 }
 

@@ -1,27 +1,31 @@
 // The "New build" dialog. A file may be dropped anywhere on the page.
 
-import { FROM_SCRIPT, NO_ANSWER, refusal, request, root } from "./api.js";
+import { FROM_SCRIPT, NO_ANSWER, openBuild, refusal, request, root, showIn } from "./api.js";
+import { changedOptions } from "./options.js";
 
 export function watchUpload(dialog) {
   const form = dialog.querySelector("form");
   const input = form.elements.source;
+  const name = form.elements.requirement;
   const zone = form.querySelector(".drop");
   const problem = form.querySelector("[role=alert]");
   const progress = form.querySelector(".progress");
   const start = form.querySelector("[type=submit]");
   let upload = null;
 
-  function showProblem(message) {
-    problem.textContent = message;
-    problem.hidden = !message;
-  }
-
   function showFile() {
     const [file] = input.files;
-    showProblem("");
+    problem.hidden = true;
     zone.querySelector("strong").textContent = file?.name ?? "Drop a .tar.gz or .zip here";
     zone.querySelector("span").textContent = file ? size(file.size) : "or click to choose one";
-    if (file) start.focus();
+    if (!file) return;
+    name.value = "";
+    start.focus();
+  }
+
+  function forgetFile() {
+    input.value = "";
+    showFile();
   }
 
   function showProgress(sent, total) {
@@ -30,7 +34,15 @@ export function watchUpload(dialog) {
       sent < total ? `${size(sent)} of ${size(total)}` : "Sent. The farm is reading the project…";
   }
 
-  document.querySelector("[data-open-upload]").onclick = () => dialog.showModal();
+  // After Back, a browser restores some fields and not others, and a file would go off without its options.
+  addEventListener("pageshow", () => {
+    form.reset();
+    forgetFile();
+    start.disabled = false;
+    progress.hidden = true;
+  });
+  // Otherwise, choosing the same file again would keep it as it was before.
+  input.onclick = name.oninput = forgetFile;
   input.onchange = showFile;
   dialog.onclose = () => upload?.abort();
 
@@ -48,28 +60,44 @@ export function watchUpload(dialog) {
     zone.classList.remove("over");
     if (start.disabled) return;
     if (files.length > 1 || items[0].webkitGetAsEntry()?.isDirectory) {
-      showProblem("Drop one .tar.gz or .zip. To send a folder, pack it first, or use 'allwheel submit'.");
+      showIn(problem, new Error("Drop one .tar.gz or .zip. To send a folder, pack it, or use 'allwheel submit'."));
       return;
     }
     input.files = files;
     showFile();
   });
 
+  async function sendFile(file) {
+    showProgress(0, file.size || 1);
+    progress.hidden = false;
+    // If the service refuses an upload midway, a browser reports only a broken connection.
+    await request("GET", `api/v1/upload-check?size=${file.size}`);
+    upload = new XMLHttpRequest();
+    try {
+      return dialog.open && (await send(upload, file, changedOptions(form), showProgress));
+    } catch (error) {
+      if (await isReadable(file)) throw error;
+      forgetFile();
+      throw new Error(`${file.name} has changed since it was chosen. Choose it again.`);
+    }
+  }
+
+  function startBuild() {
+    const [file] = input.files;
+    const requirement = name.value.trim();
+    if (file) return sendFile(file);
+    if (requirement) return request("POST", "api/v1/builds/by-name", { requirement, options: changedOptions(form) });
+    throw new Error(name.disabled ? "Choose a file." : "Choose a file, or give a package's name.");
+  }
+
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const [file] = input.files;
-    showProblem("");
-    showProgress(0, file.size || 1);
-    start.disabled = true;
-    progress.hidden = false;
+    problem.hidden = start.disabled = true;
     try {
-      // If the service refuses an upload midway, a browser reports only a broken connection.
-      await request("GET", `api/v1/upload-check?size=${file.size}`);
-      upload = new XMLHttpRequest();
-      const build = dialog.open && (await send(upload, file, optionsOf(form), showProgress));
-      if (build) location.assign(`${root}builds/${build.id}`);
+      const build = await startBuild();
+      if (build) return openBuild(build);
     } catch (error) {
-      showProblem(error.message);
+      showIn(problem, error);
     }
     start.disabled = false;
     progress.hidden = true;
@@ -95,17 +123,13 @@ function send(upload, file, options, showProgress) {
   });
 }
 
-function optionsOf(form) {
-  const read = {
-    text: (text) => text,
-    switch: (text) => text === "true",
-    list: (text) => text.split("\n").map((line) => line.trim()),
-  };
-  const given = [...form.querySelectorAll("[data-shape]")].filter((field) => field.value.trim());
-  return Object.fromEntries(given.map((field) => [field.name, read[field.dataset.shape](field.value.trim())]));
+// A browser keeps a chosen file's size and time, and refuses to read it once they differ.
+function isReadable(file) {
+  return (file.size ? file.slice(0, 1) : file).arrayBuffer().then(() => true, () => false);
 }
 
 function size(bytes) {
+  if (!bytes) return "This file is empty";
   if (bytes < 1000) return `${bytes} bytes`;
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }

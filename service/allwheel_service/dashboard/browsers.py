@@ -1,0 +1,79 @@
+"""What changes when a request comes from a browser: it signs in by the cookie alone, and keeps nothing private."""
+
+from urllib.parse import unquote, urlsplit
+
+from fastapi import Request
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from allwheel_service.routes.access import base_url
+
+
+class BrowserMiddleware:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope)
+        if request.method in ("GET", "HEAD") or is_from_our_page(request):
+            request.state.secret = unquote(request.cookies.get(cookie_name(request), ""))
+        is_browser = _is_browser(request)
+        if is_browser and request.headers.get("authorization", "").lower().startswith("basic "):
+            # A browser repeats what was typed into its password box until it is closed, whoever signs out or in.
+            del MutableHeaders(scope=scope)["authorization"]
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                # Logs and built files are users' content.
+                headers["X-Content-Type-Options"] = "nosniff"
+                if is_browser:
+                    del headers["WWW-Authenticate"]
+                    if request.app.state.farm.settings.private and "etag" in headers and not _is_asset(request):
+                        headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
+def _is_browser(request: Request) -> bool:
+    headers = request.headers
+    # Browsers send the first only over HTTPS and on loopback. PowerShell calls itself Mozilla, but names no language.
+    is_mozilla = headers.get("user-agent", "").startswith("Mozilla/") and "accept-language" in headers
+    return "sec-fetch-site" in headers or is_mozilla or headers.get("x-requested-with") == "dashboard"
+
+
+def _is_asset(request: Request) -> bool:
+    return request.url.path.startswith("/static")
+
+
+def is_from_script(request: Request) -> bool:
+    return "x-requested-with" in request.headers
+
+
+def wants_page(request: Request) -> bool:
+    """Installers accept HTML too, but only a browser puts it first."""
+    return request.method == "GET" and request.headers.get("accept", "").startswith("text/html,")
+
+
+def is_from_our_page(request: Request) -> bool:
+    """SameSite is not enough: to a browser, another port or a sibling host is the same site."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    origin = request.headers.get("origin", "").partition("://")[2]
+    return bool(origin) and origin in (request.headers.get("host"), urlsplit(base_url(request)).netloc)
+
+
+def cookie_name(request: Request) -> str:
+    """Cookies ignore ports, and two farms may share a host."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"allwheel-{port}" if port.isascii() and port.isdigit() else "allwheel"
+
+
+def cookie_path(request: Request) -> str:
+    """Behind a proxy's prefix, the token must not go to the host's other applications."""
+    public = urlsplit(base_url(request))
+    return f"{public.path}/" if request.headers.get("origin", "").partition("://")[2] == public.netloc else "/"

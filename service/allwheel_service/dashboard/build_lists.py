@@ -1,0 +1,74 @@
+"""What the list of builds and a group's page show."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from allwheel._client.resources import Build, State
+from allwheel._driver.protocol import NO_EXTENSION
+from allwheel._model.summary import Summary
+from allwheel_service.farm import Farm
+from allwheel_service.models import BuildRow, JobRow
+from allwheel_service.reports import summaries_of_build
+from allwheel_service.rows import build_row, group_row
+from allwheel_service.views import Views
+
+_BUILDS_PER_PAGE = 25
+_MOST_URGENT_FIRST = ("failed", "cancelled", "running", "queued", "succeeded", "skipped")
+
+
+class _Overview:
+    """A group without its builds' details, since a list may have many groups."""
+
+    def __init__(self, session: Session, group_id: str) -> None:
+        row = group_row(session, group_id)
+        self.id, self.name, self.not_sent = row.id, row.name, row.not_sent
+        self.sent_at = datetime.fromtimestamp(row.sent_at, UTC)
+        states = session.execute(select(BuildRow.id, BuildRow.state).where(BuildRow.id.in_(row.build_ids)))
+        self.results: dict[int, str] = dict(states.all())
+        failed = select(JobRow.build_id, JobRow.failure).where(
+            JobRow.build_id.in_(row.build_ids), JobRow.state == "failed"
+        )
+        for number, failure in session.execute(failed):
+            if failure and failure.get("code") == NO_EXTENSION:
+                self.results[number] = "skipped"
+        counts = Counter(self.results.values()) + Counter(failed=len(row.not_sent), skipped=row.skipped)
+        self.tally = {result: counts[result] for result in _MOST_URGENT_FIRST if counts[result]}
+
+
+def read_list(farm: Farm, views: Views, project: str, exact: bool, state: str, after: str) -> dict[str, Any]:
+    is_filtered = bool(project or state)
+    name = {"project" if exact else "search": project}
+    page = views.builds(**name, state=state, after=after, limit=_BUILDS_PER_PAGE, one_per_group=not is_filtered)
+    groups = {
+        each.id: _Overview(views.session, each.group_id) for each in page.items if each.group_id and not is_filtered
+    }
+    return {
+        "page": page,
+        "summaries": _summaries(farm, views, page.items),
+        "groups": groups,
+        "filters": {"project": project, "exact": int(exact), "state": state},
+        "is_first_page": not after,
+        "states": get_args(State),
+        "has_worker": bool(views.fleet.online),
+        "has_upstream": bool(farm.upstream),
+    }
+
+
+def read_group(farm: Farm, views: Views, group_id: str) -> dict[str, Any]:
+    group, builds = _Overview(views.session, group_id), views.group(group_id).builds
+    rows = [(build, group.results.get(int(build.id), build.state)) for build in builds]
+    return {
+        "group": group,
+        "rows": sorted(rows, key=lambda row: (_MOST_URGENT_FIRST.index(row[1]), row[0].title)),
+        "summaries": _summaries(farm, views, builds),
+        "has_worker": bool(views.fleet.online),
+    }
+
+
+def _summaries(farm: Farm, views: Views, builds: Iterable[Build]) -> dict[str, list[Summary]]:
+    return {each.id: summaries_of_build(farm, build_row(views.session, each.id)) for each in builds}

@@ -1,0 +1,30 @@
+"""How the pages word a job's failure."""
+
+import re
+
+from allwheel._client.resources import Failure
+from allwheel._driver.culprit import Culprit
+from allwheel._driver.protocol import NO_EXTENSION
+
+_NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
+_QUOTED_ERROR = re.compile(r" Its first error:\n(.*)")
+
+
+def stage_name(stage: str) -> str:
+    return _NAMES.get(stage, stage.capitalize())
+
+
+def failure_label(failure: Failure) -> str:
+    if failure.code == NO_EXTENSION:
+        return "Nothing to compile"
+    return f"{stage_name(failure.stage)} failed" if failure.stage else "The job failed"
+
+
+def without_quoted_error(cause: str) -> str:
+    return _QUOTED_ERROR.sub("", cause, count=1)
+
+
+def error_line(failure: Failure) -> str:
+    """The program's own words, as far as they are known without reading the log."""
+    quoted = _QUOTED_ERROR.search(failure.cause)
+    return quoted[1] if quoted else str(Culprit(failure.log_tail.splitlines()))

@@ -1,0 +1,30 @@
+"""What becomes of the queued builds if a worker is retired."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from allwheel._client.resources import Retirement
+from allwheel._errors import InputError
+from allwheel._model.options import Configuration
+from allwheel_service.fleet import Fleet
+from allwheel_service.models import JobRow
+
+
+def retirement(session: Session, fleet: Fleet, worker_id: str) -> Retirement:
+    rest = fleet.without(worker_id)
+    lost = fleet.runnable_levels - rest.runnable_levels
+    failing, reduced, waiting = set(), set(), set()
+    for job in session.scalars(select(JobRow).where(JobRow.state == "queued", JobRow.top_level.in_(lost))):
+        if not rest.workers:
+            waiting.add(job.build_id)
+            continue
+        try:
+            rest.choose_levels(Configuration.from_json(job.options).options, job.arch)
+            reduced.add(job.build_id)
+        except InputError:
+            failing.add(job.build_id)
+    return Retirement(failing=_ids(failing), reduced=_ids(reduced - failing), waiting=_ids(waiting))
+
+
+def _ids(numbers: set[int]) -> list[str]:
+    return list(map(str, sorted(numbers)))
