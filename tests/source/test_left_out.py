@@ -69,7 +69,7 @@ def test_in_doubt_a_command_stays(tmp_path, command):
         ({"test-command": "pytest", "test-sources": ["here.txt", "tests"]}, False),
         ({"test-command": "pytest", "test-requires": "-r ci/tests.txt"}, False),
         ({"test-command": "pytest", "before-test": "sh ci/server.sh"}, False),
-        ({"test-command": "pytest", "before-all": "sh ci/server.sh"}, False),
+        ({"test-command": "pytest", "before-all": "sh ci/server.sh", "test-requires": "needs-its-library"}, False),
         ({"test-command": "pytest {project}/checks/test_*.py {project}/checks/test_a.py::one"}, True),
         ({"test-command": "pytest {project} --ignore {project}/gone --junitxml={project}/a.xml"}, True),
         ({"test-command": "pytest --pyargs tiny/tests"}, True),
@@ -84,9 +84,9 @@ def test_the_test_command_goes_with_anything_that_it_relies_on(tmp_path, table, 
     assert stays or not (options.test_sources or options.before_test or options.test_requires)
 
 
-def test_requirements_that_are_there_stay(tmp_path):
+def test_requirements_that_are_there_stay_for_the_users_own_command(tmp_path):
     table = {"test-requires": ["a>1", "-r {project}/gone.txt", "-c", "gone.txt", "-r", "here.txt"]}
-    assert configured(tmp_path, table).options.test_requires == ("a>1", "-r", "here.txt")
+    assert configured(tmp_path, table, {"test-command": "pytest"}).options.test_requires == ("a>1", "-r", "here.txt")
 
 
 def test_variables_go_with_the_script_that_made_their_place(tmp_path):

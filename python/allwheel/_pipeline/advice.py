@@ -47,8 +47,10 @@ class Adviser:
             yield
         except BuildError as error:
             advice = [_origin(error, self._configuration, on_host=self._on_host)]
-            if error.stage in ("prepare", "compile", "audit"):
-                advice.append(self._what_to_install(error))
+            if error.stage not in ("prepare", "compile", "audit"):
+                # The project was built, so only a requirement of its tests can have missed something.
+                self._missing = {needed: name for needed, name in self._missing.items() if needed in error.log_tail}
+            advice.append(self._what_to_install(error))
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 

@@ -7,6 +7,7 @@ from typing import Any
 from allwheel._source.named_files import FILE_FLAGS, SourceFiles, assignments, is_install, may_make, steps
 
 SET_UP = ("before-all", "before-build", "before-test")
+_FOR_THE_TESTS = ("test-command", "before-test", "test-sources", "test-requires", "test-extras", "test-groups")
 _IN_EVERY_IMAGE = ("/bin/", "/usr/bin/", "/usr/local/bin/", "/tmp", "/etc/", "/dev/", "/opt/rh/", "/opt/python/")
 
 
@@ -105,13 +106,13 @@ class _Trimmer:
             self._drop(key, _lacks(lacks[0]), kept=kept)
 
     def trim_tests(self) -> None:
-        """The command is strict, so it goes with anything that it may rely on."""
-        if not self.options.get("test-command"):
+        """The command and its requirements are strict, so they go with anything that they may rely on."""
+        if self._above.get("test-command"):
             return
-        lack = self._files.first_lack(self.options["test-command"], self._earlier, None)
+        lack = self._files.first_lack(self.options.get("test-command", ""), self._earlier, None)
         relied_on = ("test-sources", "test-requires", "before-test", "before-all")
         reasons = [*([_lacks(lack[1])] if lack else []), *filter(None, map(self.reasons.get, relied_on))]
-        for key in ("test-command", "before-test", "test-sources") if reasons else ():
+        for key in _FOR_THE_TESTS if reasons else ():
             # Another command may run where the tests would have.
             is_shared = key != "test-command" and {"compare-command", "benchmark-command"} & self._above.keys()
             if self.options.get(key) and not is_shared:
