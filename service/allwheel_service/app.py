@@ -13,6 +13,7 @@ from allwheel_service.routes import (
     builds,
     failures,
     files,
+    follows,
     groups,
     index,
     internal,
@@ -49,7 +50,7 @@ def create_app(farm: Farm | None) -> FastAPI:
     small_requests = APIRouter(max_body_size=2**18)
     for module in (builds, groups, projects, operators, monitoring, index, files, links, upstream):
         small_requests.include_router(module.router)
-    for router in (uploads.router, small_requests, internal.router, internal.files_router):
+    for router in (uploads.router, follows.router, small_requests, internal.router, internal.files_router):
         app.include_router(router)
     dashboard.install(app)
     return app

@@ -17,15 +17,12 @@ from allwheel._client.resources import BAD_REFERENCE
 from allwheel._client.worker_protocol import StoredFile
 from allwheel._model.manifest import has_manifest
 from allwheel._model.settings import SourceLimits
-from allwheel._model.target import Target
+from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel._source.archives import check_limits
 from allwheel_service.errors import ApiError
 from allwheel_service.models import BuildRow
 from allwheel_service.results import read_metadata
 from allwheel_service.store import Incoming, Store
-
-# The service does not know its workers' images. Each worker checks that the reference installs in its own.
-_ANY_LIBC_MINOR = 99
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,8 @@ class Inputs:
 
     def reference_for(self, target: Target) -> Input | None:
         by_name = {each.filename: each for each in self.references}
-        return next((by_name[name] for name in target.installable(by_name, _ANY_LIBC_MINOR)), None)
+        # The service does not know its workers' images. Each worker checks that the reference installs in its own.
+        return next((by_name[name] for name in target.installable(by_name, ANY_LIBC_MINOR)), None)
 
 
 def check_reference(

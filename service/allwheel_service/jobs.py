@@ -12,7 +12,7 @@ from allwheel._model.target import wheel_covers
 from allwheel._source.selection import LevelChoice
 from allwheel_service import event_log
 from allwheel_service.errors import ApiError
-from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow, WorkerRow
+from allwheel_service.models import BuildRow, DeliveryRow, JobRow, ProjectRow, WheelRow, WorkerRow
 from allwheel_service.settings import ServiceSettings
 
 # The worker enforces the time limit. The service steps in this much later, which leaves time to move the files.
@@ -119,7 +119,7 @@ def succeed(session: Session, job: JobRow, report_sha256: str, wheel: WheelRow |
 
 
 def _publish(session: Session, build: BuildRow) -> None:
-    build.state, build.finished_at = "succeeded", time.time()
+    _end_build(session, build, "succeeded")
     for wheel in build.wheels:
         wheel.published_at = build.finished_at
     session.merge(ProjectRow(name=build.project))
@@ -143,8 +143,13 @@ def _end(job: JobRow, state: State) -> None:
     event_log.stop_stages(job)
 
 
-def _stop_build(session: Session, build: BuildRow, state: State, reason: str) -> None:
+def _end_build(session: Session, build: BuildRow, state: State) -> None:
     build.state, build.finished_at = state, time.time()
+    session.merge(DeliveryRow(build_id=build.id))
+
+
+def _stop_build(session: Session, build: BuildRow, state: State, reason: str) -> None:
+    _end_build(session, build, state)
     for job in build.jobs:
         if job.state in UNFINISHED:
             event_log.note(session, job, reason)

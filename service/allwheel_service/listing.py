@@ -15,15 +15,13 @@ from sqlalchemy.orm import Session
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.report import Report
 from allwheel._model.speed import verdict_on
-from allwheel._model.target import Target
+from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel_service import names
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, OriginRow, WheelRow
 from allwheel_service.upstream.cache import Upstream
 from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
-
-_ANY_LIBC = 99
 
 
 @dataclass(frozen=True)
@@ -100,11 +98,22 @@ def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Li
     if upstream and listing.upstream:
         _find_hashes(listing, upstream, wheels)
     for wheel in wheels:
+        if any(rival.filename not in listing.found_hashes for rival in _unhashed_rivals(listing.upstream, wheel)):
+            listing.notes.append(f"{wheel.file.filename} is left out until the upstream's files have been hashed.")
+            continue
         file = _beside_upstream(listing, wheel) if upstream else wheel.file
         if file and not (upstream and wheel.is_slower and takes_pinned_yanks):
             listing.own_files.append(file)
             listing.own_versions.add(wheel.version)
     return listing
+
+
+def notes_on(farm: Farm, session: Session, page: ProjectPage) -> list[str]:
+    """Those of a listing, without a request to the upstream."""
+    listing = Listing(page.name, page)
+    for wheel in our_wheels(farm, session, page.name):
+        _beside_upstream(listing, wheel)
+    return listing.notes
 
 
 def _release_of(page: ProjectPage | None, wheel: OurWheel) -> Release | None:
@@ -116,8 +125,7 @@ def _unhashed_rivals(page: ProjectPage | None, wheel: OurWheel) -> list[ListedFi
     release = _release_of(page, wheel)
     if not release or all(file.sha256 for file in release.files):
         return []
-    wheel_names = [file.filename for file in release.wheels]
-    rivals = {name for target in _targets(wheel, release) for name in target.installable(wheel_names, _ANY_LIBC)}
+    rivals = {name for ranking in _rankings(wheel, release) for name in ranking}
     may_be_taken = (file for file in release.files if file.filename in rivals or not _is_for_platform(file))
     return [file for file in may_be_taken if not file.sha256]
 
@@ -133,9 +141,6 @@ def _find_hashes(listing: Listing, upstream: Upstream, wheels: list[OurWheel]) -
 
 def _beside_upstream(listing: Listing, wheel: OurWheel) -> ListedFile | None:
     file, release = wheel.file, _release_of(listing.upstream, wheel)
-    if any(rival.filename not in listing.found_hashes for rival in _unhashed_rivals(listing.upstream, wheel)):
-        listing.notes.append(f"{file.filename} is not listed until the hashes of the upstream's files are known.")
-        return None
     if listing.upstream and listing.upstream.file_named(file.filename):
         listing.notes.append(f"{file.filename} is not listed, as the upstream has a file of that name.")
         return None
@@ -160,20 +165,25 @@ def _reason_to_yank(wheel: OurWheel, release: Release | None) -> str:
     return "It was measured slower than the upstream's wheel." if wheel.is_slower else ""
 
 
-def _targets(wheel: OurWheel, release: Release) -> list[Target]:
-    """Those that our wheel installs on, of the Pythons that any of the release's wheels names."""
-    tags = " ".join(file.filename for file in (wheel.file, *release.wheels))
-    pythons = sorted(set(re.findall(r"-cp3(\d+t?)(?=-)", tags)), key=lambda minor: (len(minor), minor))
-    targets = (Target(f"3.{minor}", arch) for arch in ARCHS for minor in pythons)
-    return [target for target in targets if target.installable([wheel.file.filename], _ANY_LIBC)]
+def _rankings(wheel: OurWheel, release: Release) -> tuple[list[str], ...]:
+    return _rank(wheel.file.filename, tuple(file.filename for file in release.wheels))
+
+
+@lru_cache(maxsize=16384)
+def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
+    """For each target that our wheel installs on, all that do, in installers' order of preference."""
+    tags = "".join([ours, *theirs] if re.search("-(abi3t?|none)-", ours) else [ours])
+    targets = (Target(f"3.{minor}", arch) for minor in set(re.findall(r"-cp3(\d+t?)(?=-)", tags)) for arch in ARCHS)
+    rankings = (each.installable([ours, *theirs], ANY_LIBC_MINOR) for each in targets if each.has_platform_of(ours))
+    return tuple(ranking for ranking in rankings if ours in ranking)
 
 
 def _outranking(wheel: OurWheel, release: Release) -> list[str]:
-    ours = wheel.file.filename
+    ours, yanked = wheel.file.filename, {file.filename for file in release.wheels if file.yanked}
+    # A local version wins whatever the tags are.
     if Version(wheel.version).local:
         return []
-    candidates = [ours, *(file.filename for file in release.wheels if not file.yanked)]
-    firsts = {target.installable(candidates, _ANY_LIBC)[0] for target in _targets(wheel, release)}
+    firsts = {next(name for name in ranking if name not in yanked) for ranking in _rankings(wheel, release)}
     return [
         f"The upstream's {first} outranks {ours} by its tags, so installers take it wherever it fits."
         for first in sorted(firsts - {ours})

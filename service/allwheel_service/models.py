@@ -1,6 +1,6 @@
 """The tables. A change here needs a migration. Times are seconds since the epoch, by the service's clock."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
@@ -215,3 +215,61 @@ class ExpiryRow(Row):
 
     sha256: Mapped[str] = mapped_column(primary_key=True)
     expires_at: Mapped[float] = mapped_column(index=True)
+
+
+class FollowRow(Row):
+    __tablename__ = "follows"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    options: Mapped[dict[str, Any]]
+    workload_filename: Mapped[str | None]
+    workload_sha256: Mapped[str | None]
+    delay_hours: Mapped[float | None]
+    """Null for the operator's default."""
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    """Its builds are this token's."""
+    known_versions: Mapped[list[str]]
+    """Those that the upstream had when it began. Any other is new."""
+    created_at: Mapped[float]
+    due_at: Mapped[float]
+    checked_at: Mapped[float | None]
+    page_digest: Mapped[str | None]
+    problem: Mapped[str | None]
+
+
+class FollowedReleaseRow(Row):
+    __tablename__ = "followed_releases"
+
+    project: Mapped[str] = mapped_column(ForeignKey("follows.name"), primary_key=True)
+    version: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[float]
+    is_pinned: Mapped[bool] = mapped_column(default=False)
+    """The user named it, so it is built even if it is yanked."""
+    state: Mapped[Literal["waiting", "skipped", "failed", "started"]] = mapped_column(Text, default="waiting")
+    """The first two are looked at again on each check. Once it has started, its build tells the rest."""
+    reason: Mapped[str] = mapped_column(default="")
+    attempts: Mapped[int] = mapped_column(default=0)
+    retry_at: Mapped[float] = mapped_column(default=0)
+    build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
+
+
+class WantedRow(Row):
+    """An upstream project that may be compiled, and whose page installers have asked for."""
+
+    __tablename__ = "wanted"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[str]
+    has_wheels: Mapped[bool]
+    requests: Mapped[int] = mapped_column(BigInteger)
+    asked_at: Mapped[float]
+
+
+class DeliveryRow(Row):
+    """A build's end that the webhook has yet to hear of."""
+
+    __tablename__ = "deliveries"
+
+    build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), primary_key=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[float] = mapped_column(default=0)

@@ -47,14 +47,21 @@ def parse_requirement(text: str) -> tuple[str, SpecifierSet]:
     raise InputError(f"{text[:200]!r} is not a package's name. Write it like hnswlib or hnswlib==0.8.0.")
 
 
-def mixed_page(farm: Farm, name: str, *, fresh: bool = True) -> ProjectPage:
+def parse_versions(text: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"{text[:200]!r} does not name versions. Write it like ==1.2 or <2.") from None
+
+
+def mixed_page(farm: Farm, name: str) -> ProjectPage:
     if names.standing(farm, name).private:
         message = (
             f"The name {name} is private on this farm, so the upstream's releases are not used. "
             f"An admin can change that: allwheel name {name} --mixed"
         )
         raise ApiError(409, "private_name", message)
-    page = names.upstream_of(farm).page(name, fresh=fresh)
+    page = names.upstream_of(farm).current_page(name)
     if not page:
         raise not_found(f"project {name!r} in the upstream index", "Check the name.")
     return page
@@ -63,7 +70,11 @@ def mixed_page(farm: Farm, name: str, *, fresh: bool = True) -> ProjectPage:
 def choose_release(page: ProjectPage, wanted: SpecifierSet, pythons: Sequence[str]) -> Release:
     """The newest that matches and, unless it is pinned, is not yanked and supports one of `pythons`."""
     pinned = is_equality_specifier(wanted)
-    usable = [version for version, release in page.releases.items() if pinned or _is_usable(release, pythons)]
+    usable = [
+        version
+        for version, release in page.releases.items()
+        if pinned or (not release.is_yanked and supports(release, pythons))
+    ]
     version = max(wanted.filter(usable), default=None)
     if version is None:
         newest = ", ".join(map(str, list(page.releases)[-5:])) or "none"
@@ -74,9 +85,7 @@ def choose_release(page: ProjectPage, wanted: SpecifierSet, pythons: Sequence[st
     return page.releases[version]
 
 
-def _is_usable(release: Release, pythons: Sequence[str]) -> bool:
-    if release.is_yanked:
-        return False
+def supports(release: Release, pythons: Sequence[str]) -> bool:
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(release.files[0].requires_python or "")
         return any(allows(allowed, python) for python in pythons)

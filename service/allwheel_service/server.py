@@ -20,7 +20,7 @@ from allwheel._errors import InputError
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
 from allwheel._signals import on_hang_up
-from allwheel_service import tokens
+from allwheel_service import background, tokens
 from allwheel_service.app import create_app
 from allwheel_service.broker import Broker
 from allwheel_service.embedded_worker import EmbeddedWorker
@@ -55,6 +55,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         url = _local_url(address, listener.getsockname()[1])
         stack.enter_context(advertised(url, settings.data_dir))
         stack.enter_context(Scheduler(farm, broker).running())
+        stack.enter_context(background.running(farm, url))
         worker = EmbeddedWorker(farm, url, runner) if with_worker else None
         _log.info("Serving on %s, with the index at %s/simple/ and the admin token in %s", url, url, token_place)
         _Server(farm, worker, stack).run([listener])

@@ -28,6 +28,8 @@ from allwheel._model.options import check_given
 from allwheel._model.settings import SourceLimits
 from allwheel._source.recipes import check_recipes
 
+LONGEST_DELAY_HOURS = 365 * 24
+
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
@@ -70,6 +72,10 @@ class ServiceSettings(BaseSettings):
     upstream_cache_seconds: NonNegativeFloat = 5
     upstream_timeout_seconds: PositiveFloat = 10
     reserved_names: _Words = ()
+    follow_seconds: PositiveFloat = 300
+    follow_delay_hours: float = Field(default=0, ge=0, le=LONGEST_DELAY_HOURS)
+    webhook_url: _Address | None = None
+    webhook_secret: SecretStr | None = None
 
     max_upload_bytes: ByteSize = ByteSize(500 * 2**20)
     max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
@@ -105,6 +111,8 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
         raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
     _check_upstream(settings)
+    if settings.webhook_url and not settings.webhook_secret:
+        raise InputError("ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with 'openssl rand -hex 32'.")
     if settings.recipes:
         check_recipes(settings.recipes)
     return settings

@@ -14,7 +14,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED
-from allwheel_service.models import BuildRow, ExpiryRow, JobRow, WheelRow
+from allwheel_service.models import BuildRow, ExpiryRow, FollowRow, JobRow, WheelRow
 
 DAY = 86400
 
@@ -102,6 +102,7 @@ def _is_needed_for_now(session: Session, sha256: str) -> bool:
     holders = [
         unfinished.where(or_(BuildRow.source_sha256 == sha256, BuildRow.workload_sha256 == sha256)),
         unfinished.join(JobRow).where(JobRow.reference_sha256 == sha256),
+        select(FollowRow.name).where(FollowRow.workload_sha256 == sha256),
     ]
     is_held = session.scalar(select(or_(*(holder.exists() for holder in holders))))
     return bool(is_held) or _is_result(session, sha256, UNFINISHED)

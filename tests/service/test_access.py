@@ -22,6 +22,7 @@ OPEN_TO_ALL = {
     *("/docs", "/docs/openapi.json", "/openapi.json", "/static-offline-docs"),
 }
 FOR_UPLOADERS = {
+    *("PUT /api/v1/follows/{project}", "DELETE /api/v1/follows/{project}"),
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),

@@ -50,7 +50,7 @@ class UpstreamIndex:
                     self.end_headers()
                     self.wfile.write(body if self.command == "GET" else b"")
 
-            do_HEAD = do_POST = do_GET  # noqa: N815
+            do_HEAD = do_GET  # noqa: N815
 
             def log_message(self, *_):
                 pass

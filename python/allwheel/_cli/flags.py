@@ -12,6 +12,7 @@ from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._model.options import SPECS, OptionSpec, check_given
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 _METAVARS = {"command": "COMMAND", "environment": "NAME=VALUE", "settings": "KEY=VALUE"}

@@ -9,8 +9,8 @@ import click
 from allwheel._cli import farm_output as show
 from allwheel._cli.connect import connect
 from allwheel._cli.flags import FOLDER, json_flag, option_flags
-from allwheel._cli.following import follow_up, save_wheels, waiting_flags
 from allwheel._cli.output import plain, print_json
+from allwheel._cli.waiting import save_wheels, wait_as_asked, waiting_flags
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ Examples:
 def retry(build_id: str, given: dict[str, Any], **waiting: Any) -> None:
     """Start a new build from a finished one's source and options. An option given here replaces that build's."""
     client = connect()
-    follow_up(client, client.retry(build_id, given), **waiting)
+    wait_as_asked(client, client.retry(build_id, given), **waiting)
 
 
 @click.command(

@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from allwheel._cli.following import save_wheels, watch
+from allwheel._cli.flags import FILE
 from allwheel._cli.output import plain, say
 from allwheel._cli.progress import show_progress
+from allwheel._cli.waiting import save_wheels, watch
 from allwheel._errors import AllwheelError
 
 if TYPE_CHECKING:
     from allwheel._client.full_client import FullClient
     from allwheel._lockfiles.rebuilding import Rebuild
     from allwheel._lockfiles.whole_file import Builder
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,11 @@ def requirements_flags(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "-r",
         "--requirements",
-        type=_FILE,
+        type=FILE,
         help="Rebuild a requirements file, pylock.toml, uv.lock or poetry.lock, "
         "and write a copy beside it that installs our wheels.",
     )
-    @click.option(
-        "--package-options", type=_FILE, help="With -r: a TOML file with a table of options for each package."
-    )
+    @click.option("--package-options", type=FILE, help="With -r: a TOML file with a table of options for each package.")
     @click.option(
         "--keep-published",
         is_flag=True,

@@ -9,9 +9,9 @@ import click
 from allwheel._cli.build import fetched
 from allwheel._cli.connect import connect
 from allwheel._cli.flags import complete_path, option_flags
-from allwheel._cli.following import follow_up, waiting_flags
 from allwheel._cli.output import say
 from allwheel._cli.requirements import FileRequest, requirements_flags, submit_requirements
+from allwheel._cli.waiting import wait_as_asked, waiting_flags
 
 
 @click.command(
@@ -48,7 +48,7 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
     client = connect()
     with fetched(source, given, client.archs) as got:
         build = submit_with_references(client, Path(got.archive), got.options, got.published, say)
-    follow_up(client, build, **waiting)
+    wait_as_asked(client, build, **waiting)
 
 
 COMMANDS: list[click.Command] = [submit]

@@ -1,10 +1,16 @@
 """The calls that the command line needs beyond `Client`. They are kept off it because its methods are promised."""
 
-from collections.abc import Sequence
+import json
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 from allwheel._client.client import Client, path_part
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection
 from allwheel._client.resources import (
+    Follow,
     Group,
     GroupRequest,
     Health,
@@ -17,7 +23,9 @@ from allwheel._client.resources import (
     Worker,
 )
 from allwheel._cpu.levels import ARCHS
+from allwheel._errors import InputError
 from allwheel._model.report import Report
+from allwheel._source.workloads import take_workload
 
 
 class FullClient(Client):
@@ -65,6 +73,35 @@ class FullClient(Client):
 
     def undo_name(self, project: str) -> Name:
         return self._connection.ask(Name, "DELETE", f"/api/v1/names/{path_part(project)}")
+
+    def terms_for_following(self) -> UploadTerms:
+        if not (terms := self._upload_terms()):
+            raise InputError("This farm is too old to follow a package. Ask for it to be upgraded.")
+        return terms
+
+    def follow(
+        self, project: str, given: Mapping[str, Any], also: str, delay_hours: float | None, say: Callable[[str], object]
+    ) -> Follow:
+        """With nothing in `given`, the stored options stay."""
+        query = {"also": also} | ({} if delay_hours is None else {"delay_hours": str(delay_hours)})
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
+            form: dict[str, Any] = {}
+            if given.get("workload"):
+                workload, given = take_workload(given, Path(scratch), self.terms_for_following().source_limits, say)
+                assert workload
+                self._check_upload([workload])
+                name = workload.name.encode(errors="replace").decode()
+                form["workload"] = (name, opened.enter_context(workload.open("rb")))
+            if given:
+                form["options"] = (None, json.dumps(dict(given)))
+            path = f"/api/v1/follows/{path_part(project)}"
+            return self._connection.ask(Follow, "PUT", path, params=query, files=form)
+
+    def follows(self) -> list[Follow]:
+        return self._connection.ask(Page[Follow], "GET", "/api/v1/follows").items
+
+    def stop_following(self, project: str) -> None:
+        self._connection.send("DELETE", f"/api/v1/follows/{path_part(project)}")
 
     def tokens(self) -> list[Token]:
         return self._connection.ask(Page[Token], "GET", "/api/v1/tokens").items

@@ -12,6 +12,8 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Role = Literal["read", "upload", "worker", "admin"]
 UNFINISHED = ("queued", "running")
 BAD_REFERENCE = "bad_reference"
+# The codes of refusals that are usual among a requirements file's packages.
+NOTHING_TO_FOLLOW = ("pure_python", "no_source", "private_name", "not_found")
 
 _MOST_LISTED = 10
 _Item = TypeVar("_Item")
@@ -268,6 +270,57 @@ class NameRequest(Resource):
     model_config = ConfigDict(extra="forbid")
 
     private: bool
+
+
+class FollowedRelease(Resource):
+    """What became of one release of a followed project."""
+
+    version: str
+    state: Literal["waiting", "skipped", "queued", "running", "succeeded", "failed", "cancelled"]
+    """Its build's, once it has one."""
+    reason: str
+    """Why it waits, was skipped or failed."""
+    build_id: str | None
+
+
+class Follow(Resource):
+    """A project whose new upstream releases the farm builds."""
+
+    name: str
+    options: dict[str, Any]
+    workload_filename: str | None
+    delay_hours: float
+    checked_at: datetime | None
+    """When the upstream last told its releases."""
+    problem: str | None
+    """Why the latest check for new releases failed."""
+    releases: list[FollowedRelease]
+    """The ten that were seen last, highest version first."""
+
+    @property
+    def notable(self) -> list[FollowedRelease]:
+        """The highest release, and any other that is not done with."""
+        return self.releases[:1] + [each for each in self.releases[1:] if each.state not in ("succeeded", "skipped")]
+
+
+class Wanted(Resource):
+    """A package that installers asked for, and that is not followed."""
+
+    name: str
+    version: str
+    """The upstream's newest."""
+    has_wheels: bool
+    """If not, only its build can tell whether it is compiled."""
+    requests: int
+    """How often its page in the index was asked for."""
+    asked_at: datetime
+
+
+class BuildEnded(Resource):
+    """What the webhook is sent."""
+
+    event: Literal["build.ended"] = "build.ended"
+    build: Build
 
 
 class Worker(Resource):

@@ -153,7 +153,7 @@ class Preparer:
             applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
             given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}
 
-        release = entry.release or self.indexes.release(self._constrained(entry, targets), target_pythons(given))
+        release = entry.release or self.indexes.release(constrained(self.lock, entry, targets), target_pythons(given))
         rebuild.release = release
         if release.wheels and all(wheel.name.endswith("-any.whl") for wheel in release.wheels):
             return rebuild.skip(_PURE)
@@ -166,12 +166,13 @@ class Preparer:
         rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
         return None
 
-    def _constrained(self, entry: Entry, targets: list[Target]) -> Requirement:
-        requirement = Requirement(entry.name)
-        for other in (*self.lock.entries, *self.lock.constraints):
-            if other.name == entry.name and other.requirement and any(map(other.applies, targets)):
-                requirement.specifier &= other.requirement.specifier
-        return requirement
+
+def constrained(lock: LockFile, entry: Entry, targets: list[Target]) -> Requirement:
+    requirement = Requirement(entry.name)
+    for other in (*lock.entries, *lock.constraints):
+        if other.name == entry.name and other.requirement and any(map(other.applies, targets)):
+            requirement.specifier &= other.requirement.specifier
+    return requirement
 
 
 def _has_compiled_wheel(release: Release) -> bool:

@@ -12,6 +12,7 @@ from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 
 DEFAULT_IMAGE = "manylinux_2_28"
+ANY_LIBC_MINOR = 99
 _POLICIES = {("linux", "glibc"): "manylinux"}
 _ENGINE_ARCHS = {"x86_64": "amd64", "aarch64": "arm64"}
 _OLDEST_GLIBC = 17

@@ -9,7 +9,7 @@ from allwheel._client.resources import State
 from allwheel_service.dashboard import build_lists, build_page, logs, project_pages, workers_page
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
-from allwheel_service.dashboard.streams import Following
+from allwheel_service.dashboard.streams import Watched
 from allwheel_service.errors import not_found
 from allwheel_service.routes.access import TheFarm, TheViews
 from allwheel_service.rows import build_row, group_row, job_row
@@ -48,7 +48,7 @@ def build(
         shown = build_page.shown_job(build_row(session, build_id), job)
         log = shown.id if viewer.views(farm, session).may_read_output(shown.build) else None
     page = Page("build.html", build_page.read, (str(shown.build_id), str(shown.id)))
-    return respond(request, viewer, page, Following(shown.build_id, log, last_event_id or line))
+    return respond(request, viewer, page, Watched(shown.build_id, log, last_event_id or line))
 
 
 @router.get("/jobs/{job_id}/lines")

@@ -9,6 +9,7 @@ from packaging.version import Version
 from sqlalchemy import select
 
 from allwheel._client.versions import latest, pinned
+from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.farm import Farm
 from allwheel_service.models import WheelRow
@@ -78,6 +79,7 @@ def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     return {
         "project": project,
         "held": held,
+        "upstream": about_project(farm, views, project),
         "files": files,
         "install_lines": {version: install_lines(farm, views, wheel) for version, wheel in offered.items()},
         "summaries": {row.filename: stored_summary(farm, row.report_sha256) for row in held.wheels},

@@ -53,12 +53,12 @@ def html_response(html: str, status: int = 200) -> Response:
     return HTMLResponse(html, status, _HEADERS)
 
 
-def respond(request: Request, viewer: Viewer, page: Page, following: streams.Following | None = None) -> Response:
+def respond(request: Request, viewer: Viewer, page: Page, watched: streams.Watched | None = None) -> Response:
     """A page's stream has the page's own address."""
     state = request.app.state
     if not wants_stream(request):
         return html_response(page.html(state.farm, viewer))
-    events = streams.events(state.poller, state.farm, page, viewer, following)
+    events = streams.events(state.poller, state.farm, page, viewer, watched)
     # The second header keeps nginx from holding the events back.
     return EventSourceResponse(events, headers={**_HEADERS, "X-Accel-Buffering": "no"})
 

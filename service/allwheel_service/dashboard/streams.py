@@ -33,7 +33,7 @@ _LOG_END = select(JobRow.state, JobRow.last_event_id).where(JobRow.id == bindpar
 _log = logging.getLogger("allwheel.dashboard")
 
 
-class Following(NamedTuple):
+class Watched(NamedTuple):
     """The log that a page shows, and the last line that it has."""
 
     build_id: int
@@ -55,11 +55,11 @@ class _LogNews(NamedTuple):
 
 
 async def events(
-    poller: Poller, farm: Farm, page: Page, viewer: Viewer, following: Following | None
+    poller: Poller, farm: Farm, page: Page, viewer: Viewer, watched: Watched | None
 ) -> AsyncIterator[bytes]:
     """Ends with an `end` event once the build has finished. After any other end the browser connects again."""
     yield format_sse_event(retry=_RECONNECT_MILLISECONDS)
-    build_id, job_id, after = following or (None, None, 0)
+    build_id, job_id, after = watched or (None, None, 0)
     stamp, shown, sent_at = "", b"", time.monotonic()
     while not poller.stopping:
         try:

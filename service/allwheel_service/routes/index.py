@@ -81,13 +81,15 @@ async def project_page(project: str, request: Request, farm: TheFarm) -> Respons
 def _project_page(request: Request, farm: Farm, name: str) -> Response:
     media_type = _negotiate(request)
     listing = listing_of(farm, name, takes_pinned_yanks=request.headers.get("user-agent", "").startswith("uv/"))
+    if farm.upstream and listing.upstream:
+        farm.upstream.demand.count(listing.upstream)
     own = repr((listing.own_files, listing.notes, sorted(listing.found_hashes.items())))
     upstream = farm.upstream and listing.upstream and (farm.upstream.connection.url, listing.upstream.digest)
     is_proxied = bool(farm.upstream and farm.upstream.connection.has_credentials)
     return _reply(request, farm, _project_body(_Request(listing, (name, own, upstream), media_type, is_proxied)))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=256)
 def _project_body(request: _Request) -> _Body:
     listing = request.listing
     theirs = listing.upstream.files if listing.upstream else []

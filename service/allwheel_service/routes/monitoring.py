@@ -72,3 +72,5 @@ class _Figures(Collector):
         yield GaugeMetricFamily("allwheel_oldest_queued_seconds", "Age of the oldest queued build.", age)
         yield GaugeMetricFamily("allwheel_broker_up", "1 if the broker answers.", self._farm.broker_answers)
         yield GaugeMetricFamily("allwheel_store_free_bytes", "Free space on the store's disk.", free)
+        if upstream := self._farm.upstream:
+            yield GaugeMetricFamily("allwheel_upstream_up", "1 if the latest page was fetched.", upstream.answers)

@@ -27,7 +27,7 @@ _MOST_FILES = 64
 # What a form may hold beside its file. twine sends the project's whole description.
 _FORM_ALLOWANCE = 2 * 2**20
 # The form is parsed by hand, as a declared one would be read in full before the token is checked.
-_FORM_SCHEMA = {
+FORM_SCHEMA: dict[str, Any] = {
     "type": "object",
     "required": ["source"],
     "properties": {
@@ -50,24 +50,22 @@ _FORM_SCHEMA = {
 class _Files(NamedTuple):
     source: UploadFile
     references: Sequence[UploadFile] = ()
-    workloads: Sequence[UploadFile] = ()
+    workload: UploadFile | None = None
 
 
 @router.post(
     "/api/v1/builds",
     status_code=202,
-    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM_SCHEMA}}}},
+    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM_SCHEMA}}}},
 )
 async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     """Starts a build. Needs the upload role.
 
     The same files, options and image give the earlier build, unless that failed or was cancelled, or `rebuild` is set.
     """
-    async with _form(request, farm, caller) as form:
-        files = _Files(_file(form, "source"), _files(form, "reference"), _files(form, "workload"))
-        if len(files.workloads) > 1:
-            raise InputError("The form has more than one file named 'workload'. Pack them as one folder.")
-        return await _accept(request, farm, caller, files, await _options(form.get("options")))
+    async with read_form(request, farm, caller) as form:
+        files = _Files(_file(form, "source"), _files(form, "reference"), workload_in(form))
+        return await _accept(request, farm, caller, files, await options_in(form))
 
 
 @router.get("/api/v1/upload-terms")
@@ -88,7 +86,7 @@ def check_upload(farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=
 @router.post("/legacy", include_in_schema=False)
 @router.post("/legacy/", include_in_schema=False)
 async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -> Response:
-    async with _form(request, farm, caller) as form:
+    async with read_form(request, farm, caller) as form:
         if form.get(":action") != "file_upload":
             raise InputError("This URL takes only the 'file_upload' action. Use 'twine upload' or 'uv publish'.")
         if form.get("filetype") != "sdist":
@@ -110,7 +108,7 @@ def _check_size(farm: Farm, size: int) -> None:
 
 
 @asynccontextmanager
-async def _form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[FormData]:
+async def read_form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[FormData]:
     declared = int(request.headers.get("content-length", 0))
     await anyio.to_thread.run_sync(check_upload, farm, caller, declared - _FORM_ALLOWANCE)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -151,7 +149,15 @@ def _files(form: FormData, field: str) -> list[UploadFile]:
     return files
 
 
-async def _options(field: UploadFile | str | None) -> dict[str, Any]:
+def workload_in(form: FormData) -> UploadFile | None:
+    workloads = _files(form, "workload")
+    if len(workloads) > 1:
+        raise InputError("The form has more than one file named 'workload'. Pack them as one folder.")
+    return next(iter(workloads), None)
+
+
+async def options_in(form: FormData) -> dict[str, Any]:
+    field = form.get("options")
     # curl's options=@FILE makes it a file, and options=<FILE a text.
     text = await field.read(_LARGEST_FIELD) if isinstance(field, UploadFile) else (field or "").encode()
     advice = 'Send an object such as {"python": ["3.12"]}.'
@@ -167,7 +173,7 @@ async def _options(field: UploadFile | str | None) -> dict[str, Any]:
 async def _accept(
     request: Request, farm: Farm, caller: Caller, files: _Files, given: dict[str, Any], sha256: str = ""
 ) -> Build:
-    _check_size(farm, sum(each.size or 0 for each in (files.source, *files.references, *files.workloads)))
+    _check_size(farm, sum(each.size or 0 for each in (files.source, *files.references, files.workload) if each))
 
     def accept() -> Build:
         with ExitStack() as arriving:
@@ -175,7 +181,7 @@ async def _accept(
             def receive(file: UploadFile) -> Input:
                 return arriving.enter_context(receiving(farm.store, file.file, file.filename or ""))
 
-            source, workload = receive(files.source), next(map(receive, files.workloads), None)
+            source, workload = receive(files.source), receive(files.workload) if files.workload else None
             if sha256 and sha256.lower() != source.sha256:
                 raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
             inputs = Inputs(source, tuple(map(receive, files.references)), workload)

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.upstream.connection import Connection, UpstreamError
+from allwheel_service.upstream.demand import Demand
 from allwheel_service.upstream.pages import ListedFile, ProjectPage
 
 _PAGES_IN_MEMORY = 256
@@ -42,6 +43,7 @@ class Upstream:
 
     def __init__(self, settings: ServiceSettings, url: str, scratch: Path) -> None:
         self.connection = Connection(url, settings.upstream_timeout_seconds)
+        self.demand = Demand()
         self.answers = True
         """Whether the latest request for a page succeeded."""
         self._settings = settings
@@ -52,11 +54,11 @@ class Upstream:
         self._copy = lru_cache(_PAGES_IN_MEMORY)(self._stored_copy)
         self._hashing: dict[str, Future[str]] = {}
 
-    def page(self, name: str, *, fresh: bool = False) -> ProjectPage | None:
+    def page(self, name: str) -> ProjectPage | None:
         """None if there is no such project. If the upstream fails or is slow, the last copy, or else UpstreamError."""
         copy = self._copy(name)
         with copy.lock:
-            is_due = fresh or time.monotonic() - copy.answered_at >= self._settings.upstream_cache_seconds
+            is_due = time.monotonic() - copy.answered_at >= self._settings.upstream_cache_seconds
             if not copy.request or (copy.request.done() and is_due):
                 copy.asked_at = time.monotonic()
                 copy.request = _in_background(partial(self._renew, name, copy))

@@ -128,6 +128,11 @@ class _JsonPage(BaseModel):
 
 def files_in(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:
     """With absolute URLs. Raises ValueError for anything but a project's page."""
+    # Any other kind of link would be to an installer's own disk, or a script on the farm's origin.
+    return [file for file in _all_files(body, media_type, page_url) if file.url.startswith(("http://", "https://"))]
+
+
+def _all_files(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:
     if media_type == JSON_PAGE:
         files = _JsonPage.model_validate_json(body).files
         return [file.model_copy(update={"url": _absolute(page_url, file.url)[0]}) for file in files]

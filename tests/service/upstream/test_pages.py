@@ -1,5 +1,6 @@
 """What a project's page carries over from the upstream, and what it is when the upstream fails."""
 
+import re
 import time
 
 import pytest
@@ -26,6 +27,7 @@ def test_yanks_python_versions_and_metadata_carry_over(rig, upstream, speaks_jso
     reason = '"><script>alert(1)</script>'
     theirs = [*upstream.release("tiny", requires_python=">=3.10"), *upstream.release("tiny", "2.0", yanked=reason)]
     theirs.append(upstream.add_sdist("tiny", "3.0", yanked=True))
+    upstream.add_sdist("tiny", "4.0")["url"] = "javascript:alert(1)//tiny-4.0.tar.gz"
     wheel = rig.publish()
 
     listed = files(rig)
@@ -60,6 +62,16 @@ def test_only_a_wheel_that_was_clearly_slower_is_held_back(rig, upstream):
     assert [bool(files(rig)[wheel]["yanked"]) for wheel in wheels] == [True, False, False, False]
 
 
+def test_an_abi3_wheel_is_outranked_by_one_for_a_later_python(rig, upstream):
+    upstream.add_sdist("tiny")
+    for tag in ("cp39-abi3-manylinux2014", "cp310-cp310-manylinux_2_34", "cp314-cp314-manylinux2014"):
+        upstream.add_wheel("tiny", tag=f"{tag}_x86_64")
+    rig.publish(tags="cp311-abi3", platform="manylinux_2_28")
+    assert re.findall(r"(\S+) outranks", rig.http.get("/simple/tiny/").text) == [
+        "tiny-1.0-cp314-cp314-manylinux2014_x86_64.whl"
+    ]
+
+
 def test_a_page_is_cached_and_then_revalidated(start_farm, upstream):
     upstream.release("tiny")
     rig = start_farm(upstream, upstream_cache_seconds=3600)
@@ -92,6 +104,7 @@ def test_a_failure_gives_the_last_copy_or_an_error_and_never_no_such_project(rig
         for project in ("absent", "never-asked"):
             refused = page(rig, project)
             assert (refused.status_code, refused.json()["error"]["code"]) == (502, "upstream_failed"), name
+    assert "allwheel_upstream_up 0" in rig.http.get("/metrics").text
     upstream.replies.clear()
     upstream.release("tiny", "2.0")
     assert len(files(rig)) == 6

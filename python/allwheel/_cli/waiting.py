@@ -1,4 +1,4 @@
-"""Follows a farm's build to its end, and saves its wheels."""
+"""Waits for a farm's build to end, and saves its wheels."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +31,7 @@ def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def follow_up(
+def wait_as_asked(
     client: "FullClient", build: "Build", wait: bool, output: Path | None, verbose: bool, as_json: bool
 ) -> None:
     """Does what the `waiting_flags` ask for."""

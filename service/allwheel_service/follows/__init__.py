@@ -1,0 +1,1 @@
+"""Projects whose new upstream releases the farm builds by itself."""

@@ -1,0 +1,182 @@
+"""Looks for a followed project's new releases, and starts each one's build once."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from allwheel._errors import InputError
+from allwheel._model.target import ANY_LIBC_MINOR, Target
+from allwheel_service import intake, releases
+from allwheel_service.errors import ApiError
+from allwheel_service.farm import Farm
+from allwheel_service.inputs import Input
+from allwheel_service.models import FollowedReleaseRow, FollowRow, TokenRow
+from allwheel_service.tokens import Caller, caller_of
+from allwheel_service.upstream.pages import ProjectPage, Release
+
+HOUR = 3600
+# The wait doubles each time, so by default the attempts span ten hours.
+MOST_ATTEMPTS = 8
+_REVOKED = "The token that started this follow was revoked, so nothing is built. Follow it again to go on."
+
+# The database's lock cannot be held while a release is downloaded.
+locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+_log = logging.getLogger("allwheel.follows")
+
+
+def check_due(farm: Farm, now: float) -> None:
+    with farm.database.reading() as session:
+        due = session.scalars(select(FollowRow.name).where(FollowRow.due_at <= now).order_by(FollowRow.due_at)).all()
+    for name in due:
+        with locks[name]:
+            check(farm, name, now)
+
+
+def check(farm: Farm, name: str, now: float, page: ProjectPage | None = None) -> None:
+    """The caller holds the name's lock."""
+    with farm.database.writing() as session:
+        if not (follow := session.get(FollowRow, name)):
+            return
+        # First, so that whatever goes wrong, the others get their turn.
+        follow.due_at = now + farm.settings.follow_seconds
+        token = session.get_one(TokenRow, follow.token_id)
+    problem = _REVOKED if token.revoked_at else None
+    try:
+        page = None if problem else page or releases.mixed_page(farm, name)
+    except ApiError as error:
+        problem = str(error)
+    with farm.database.writing() as session:
+        follow = session.get_one(FollowRow, name)
+        follow.problem = problem
+        if not page:
+            return
+        follow.checked_at, follow.page_digest = now, page.digest
+        unbuilt = _note_new_releases(farm, session, follow, page, now)
+    for row in unbuilt:
+        _start_if_ready(farm, caller_of(token), follow, page, row, now)
+        with farm.database.writing() as session:
+            session.merge(row)
+
+
+def pythons_of(farm: Farm, follow: FollowRow) -> Sequence[str]:
+    return list(follow.options.get("python") or farm.settings.pythons)
+
+
+def _note_new_releases(
+    farm: Farm, session: Session, follow: FollowRow, page: ProjectPage, now: float
+) -> list[FollowedReleaseRow]:
+    """Returns those that may still get a build."""
+    known = set(map(Version, follow.known_versions))
+    new = [each for version, each in page.releases.items() if version not in known and not version.is_prerelease]
+    # A mirror that catches up shows old releases for the first time.
+    wanted = [each for each in new if (each.files[0].uploaded_at or now) >= follow.created_at]
+    with suppress(InputError):
+        # After a yank, installers go back to an older one.
+        wanted.append(releases.choose_release(page, SpecifierSet(), pythons_of(farm, follow)))
+    for release in wanted:
+        if not session.get(FollowedReleaseRow, (follow.name, release.version)):
+            session.add(FollowedReleaseRow(project=follow.name, version=release.version, seen_at=now))
+    of_follow = select(FollowedReleaseRow).where(FollowedReleaseRow.project == follow.name)
+    unbuilt = of_follow.where(FollowedReleaseRow.state.in_(("waiting", "skipped")), FollowedReleaseRow.retry_at <= now)
+    return sorted(session.scalars(unbuilt), key=lambda row: Version(row.version), reverse=True)
+
+
+def _start_if_ready(
+    farm: Farm, caller: Caller, follow: FollowRow, page: ProjectPage, row: FollowedReleaseRow, now: float
+) -> None:
+    release = page.releases.get(Version(row.version))
+    if not release:
+        row.state, row.reason = "skipped", "The upstream no longer has it."
+    elif reason := _reason_to_skip(farm, follow, release, row):
+        row.state, row.reason = "skipped", reason
+    elif reason := _reason_to_wait(farm, follow, page, release, _released_at(release, row), now):
+        row.state, row.reason = "waiting", reason
+    else:
+        _start(farm, caller, follow, release, row, now)
+
+
+def _reason_to_skip(farm: Farm, follow: FollowRow, release: Release, row: FollowedReleaseRow) -> str:
+    if release.is_yanked and not row.is_pinned:
+        return "The upstream has yanked it."
+    if not releases.supports(release, pythons := pythons_of(farm, follow)):
+        return f"It does not support Python {', '.join(pythons)}."
+    try:
+        releases.source_of(follow.name, release)
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+def _released_at(release: Release, row: FollowedReleaseRow) -> float:
+    return min((release.sdist and release.sdist.uploaded_at) or row.seen_at, row.seen_at)
+
+
+def _reason_to_wait(
+    farm: Farm, follow: FollowRow, page: ProjectPage, release: Release, released_at: float, now: float
+) -> str:
+    hours = farm.settings.follow_delay_hours if follow.delay_hours is None else follow.delay_hours
+    if hours and now < released_at + hours * HOUR:
+        return f"It is held back until {_clock(released_at + hours * HOUR)}."
+    if now < released_at + HOUR and _lacks_usual_wheel(farm, follow, page, release):
+        return f"It waits until {_clock(released_at + HOUR)} for the published wheel to compare ours with."
+    return ""
+
+
+def _clock(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _lacks_usual_wheel(farm: Farm, follow: FollowRow, page: ProjectPage, release: Release) -> bool:
+    """A release's files arrive one by one, and often the source comes first."""
+    earlier = [each for version, each in page.releases.items() if version < Version(release.version)]
+    archs = follow.options.get("archs") or intake.terms(farm).archs
+
+    def covered(each: Release) -> set[Target]:
+        wheels = [wheel.filename for wheel in each.wheels]
+        targets = (Target(python, arch) for python in pythons_of(farm, follow) for arch in archs)
+        return {
+            target
+            for target in targets
+            if releases.supports(release, [target.python]) and target.installable(wheels, ANY_LIBC_MINOR)
+        }
+
+    return bool(earlier and covered(earlier[-1]) - covered(release))
+
+
+def _start(
+    farm: Farm, caller: Caller, follow: FollowRow, release: Release, row: FollowedReleaseRow, now: float
+) -> None:
+    workload = Input(follow.workload_filename or "", follow.workload_sha256) if follow.workload_sha256 else None
+    try:
+        row.build_id = releases.build_release(farm, caller, follow.name, release, follow.options, workload)
+    except ApiError as error:
+        if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+            row.state, row.reason = "waiting", str(error)
+        else:
+            _count_failure(farm, row, str(error), now, may_pass=error.status >= HTTPStatus.INTERNAL_SERVER_ERROR)
+    except InputError as error:
+        _count_failure(farm, row, str(error), now, may_pass=False)
+    except Exception:
+        _log.exception("The build of %s %s could not be started", row.project, row.version)
+        _count_failure(farm, row, "The service failed. Its log has the cause.", now, may_pass=True)
+    else:
+        row.state, row.reason = "started", ""
+
+
+def _count_failure(farm: Farm, row: FollowedReleaseRow, reason: str, now: float, *, may_pass: bool) -> None:
+    row.retry_at = now + farm.settings.follow_seconds * 2**row.attempts
+    row.attempts += 1
+    if may_pass and row.attempts < MOST_ATTEMPTS:
+        row.state, row.reason = "waiting", f"Attempt {row.attempts} of {MOST_ATTEMPTS} failed. {reason}"
+    else:
+        row.state, row.reason = "failed", f"{reason} To try once more, follow it again."
+        _log.warning("%s %s is not built: %s", row.project, row.version, reason)

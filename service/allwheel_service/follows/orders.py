@@ -1,0 +1,124 @@
+"""Starts, changes and stops a follow."""
+
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from packaging.specifiers import SpecifierSet
+from sqlalchemy import delete, update
+from sqlalchemy.orm import Session
+
+from allwheel._errors import InputError
+from allwheel._model.options import check_given
+from allwheel._source.workloads import unpack_workload, workload_name
+from allwheel_service import releases
+from allwheel_service.errors import ApiError, not_found
+from allwheel_service.farm import Farm
+from allwheel_service.follows import checking
+from allwheel_service.inputs import Input, Inputs
+from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow
+from allwheel_service.tokens import Caller
+from allwheel_service.upstream.pages import ProjectPage, Release
+
+# A fetched release's must-contain is the list of its published wheel's files.
+_OF_ONE_BUILD = ("name", "version", "must-contain", "rebuild")
+
+
+@dataclass(frozen=True)
+class Order:
+    """What each release is built with."""
+
+    options: dict[str, Any]
+    workload: Input | None = None
+
+    @classmethod
+    def like(cls, build: BuildRow, name: str) -> Self:
+        if build.project != name:
+            raise InputError(f"Build {build.id} is not of {name}. Name one that is.")
+        options = {key: value for key, value in build.options.items() if key not in _OF_ONE_BUILD}
+        return cls(options, Inputs.of(build).workload)
+
+
+def follow_row(session: Session, name: str) -> FollowRow:
+    row = session.get(FollowRow, name)
+    if not row:
+        raise not_found(f"follow of {name!r}", "List them with 'allwheel follow --list'.")
+    return row
+
+
+def follow(
+    farm: Farm, caller: Caller, name: str, order: Order | None, also: SpecifierSet, delay_hours: float | None
+) -> None:
+    """An order or delay that is None stays as it is. The first builds are started before it returns."""
+    caller.check_project(name)
+    order = order and _checked(farm, order)
+    page = releases.mixed_page(farm, name)
+    now = time.time()
+    with checking.locks[name]:
+        with farm.database.writing() as session:
+            row = session.get(FollowRow, name) or FollowRow(
+                name=name, options={}, known_versions=list(map(str, page.releases)), created_at=now
+            )
+            row.token_id, row.due_at = caller.token_id, now
+            row.delay_hours = row.delay_hours if delay_hours is None else delay_hours
+            has_changed = bool(order and _take_order(farm, session, row, order))
+            session.add(row)
+            session.flush()
+            unbuilt = (FollowedReleaseRow.project == name) & FollowedReleaseRow.build_id.is_(None)
+            session.execute(update(FollowedReleaseRow).where(unbuilt).values(state="waiting", attempts=0, retry_at=0))
+            for release, is_pinned in _first_releases(farm, row, page, also):
+                earlier = session.get(FollowedReleaseRow, (name, release.version))
+                if has_changed or not (earlier and earlier.build_id):
+                    session.merge(_unbuilt(name, release, earlier.seen_at if earlier else now, is_pinned=is_pinned))
+        checking.check(farm, name, now, page)
+
+
+def _unbuilt(name: str, release: Release, seen_at: float, *, is_pinned: bool) -> FollowedReleaseRow:
+    afresh = {"state": "waiting", "reason": "", "attempts": 0, "retry_at": 0, "build_id": None}
+    return FollowedReleaseRow(project=name, version=release.version, seen_at=seen_at, is_pinned=is_pinned, **afresh)
+
+
+def _checked(farm: Farm, order: Order) -> Order:
+    options = check_given(order.options)
+    releases.check_options(options)
+    if order.workload:
+        options["workload"] = workload_name(order.workload.filename)
+        if order.workload.incoming:
+            with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
+                unpack_workload(order.workload.path(farm.store), Path(folder), farm.settings.source_limits)
+    return Order(options, order.workload)
+
+
+def _take_order(farm: Farm, session: Session, row: FollowRow, order: Order) -> bool:
+    """Returns whether it differs from the one before."""
+    before, workload = (row.options, row.workload_sha256), order.workload
+    if workload and not workload.path(farm.store).exists():
+        raise ApiError(410, "expired", f"The workload {workload.filename} has expired. Send it with 'allwheel follow'.")
+    if workload:
+        workload.keep(farm.store, session)
+    row.options = order.options
+    row.workload_filename, row.workload_sha256 = (workload.filename, workload.sha256) if workload else (None, None)
+    return before != (row.options, row.workload_sha256)
+
+
+def _first_releases(farm: Farm, row: FollowRow, page: ProjectPage, also: SpecifierSet) -> list[tuple[Release, bool]]:
+    """The newest, and the one that was asked for. Refuses a project of which neither can be built."""
+    pythons = checking.pythons_of(farm, row)
+    newest, asked = (releases.choose_release(page, wanted, pythons) for wanted in (SpecifierSet(), also))
+    try:
+        releases.source_of(row.name, asked)
+    except ApiError:
+        releases.source_of(row.name, newest)
+    return [(newest, False), *([] if asked is newest else [(asked, True)])]
+
+
+def stop(farm: Farm, caller: Caller, name: str) -> None:
+    """Its wheels stay, and its unfinished builds go on."""
+    caller.check_project(name)
+    with farm.database.reading() as session:
+        follow_row(session, name)
+    with checking.locks[name], farm.database.writing() as session:
+        session.execute(delete(FollowedReleaseRow).where(FollowedReleaseRow.project == name))
+        session.execute(delete(FollowRow).where(FollowRow.name == name))

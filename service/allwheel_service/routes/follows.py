@@ -1,0 +1,94 @@
+"""Followed projects, and those that are asked for and not followed."""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from starlette.datastructures import FormData, UploadFile
+
+from allwheel._client.resources import Follow, Page, Wanted
+from allwheel._errors import InputError
+from allwheel_service import names, releases
+from allwheel_service.follows import orders
+from allwheel_service.follows.reading import all_follows, follow_of
+from allwheel_service.inputs import receiving
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
+from allwheel_service.routes.builds import Limit
+from allwheel_service.routes.uploads import FORM_SCHEMA, options_in, read_form, workload_in
+from allwheel_service.routes.upstream import waiting_for_upstream
+from allwheel_service.rows import build_row
+from allwheel_service.settings import LONGEST_DELAY_HOURS
+from allwheel_service.views import Views
+from allwheel_service.wanted import most_wanted
+
+router = APIRouter(prefix="/api/v1", tags=["Upstream"], dependencies=[MAY_READ])
+
+_FIELDS = {name: FORM_SCHEMA["properties"][name] for name in ("options", "workload")}
+_FORM = {"content": {"multipart/form-data": {"schema": {"type": "object", "properties": _FIELDS}}}}
+
+
+@router.get("/follows")
+def list_follows(farm: TheFarm, views: TheViews) -> Page[Follow]:
+    """Lists the followed projects, by name."""
+    return Page[Follow](items=all_follows(farm, views))
+
+
+@router.put("/follows/{project}", openapi_extra={"requestBody": _FORM})
+async def follow(
+    project: str,
+    request: Request,
+    farm: TheFarm,
+    caller: Uploader,
+    also: Annotated[str, Query(description="One more release to build now, such as `==1.2`.")] = "",
+    delay_hours: Annotated[
+        float | None, Query(ge=0, le=LONGEST_DELAY_HOURS, description="How old a release must be.")
+    ] = None,
+    like: Annotated[str, Query(description="A build whose options and workload to use, in place of a form.")] = "",
+) -> Follow:
+    """Builds the upstream's newest release of a project, and each new one. Needs the upload role.
+
+    A form replaces the stored options and workload. With no body, they stay.
+    """
+    name = names.valid_name(project)
+    names.upstream_of(farm)
+    wanted = releases.parse_versions(also)
+
+    def start(options: dict[str, object] | None, workload: UploadFile | None) -> Follow:
+        with ExitStack() as arriving:
+            order = None
+            if like:
+                with farm.database.reading() as session:
+                    order = orders.Order.like(build_row(session, like), name)
+            elif options is not None:
+                file = workload and receiving(farm.store, workload.file, workload.filename or "")
+                order = orders.Order(options, arriving.enter_context(file) if file else None)
+            orders.follow(farm, caller, name, order, wanted, delay_hours)
+        with farm.database.reading() as session:
+            views = Views(farm, session, base_url(request), lambda: caller)
+            return follow_of(farm, views, orders.follow_row(session, name))
+
+    if request.headers.get("content-length", "0") == "0" and "transfer-encoding" not in request.headers:
+        return await waiting_for_upstream(request, lambda: start(None, None))
+    async with read_form(request, farm, caller) as form:
+        _check_fields(form, like)
+        options, workload = await options_in(form), workload_in(form)
+        return await waiting_for_upstream(request, lambda: start(options, workload))
+
+
+def _check_fields(form: FormData, like: str) -> None:
+    if like:
+        raise InputError("Give either 'like' or a form, not both.")
+    if unknown := form.keys() - _FIELDS:
+        raise InputError(f"A follow's form has no field {min(unknown)!r}. Its fields are 'options' and 'workload'.")
+
+
+@router.delete("/follows/{project}", status_code=204)
+def stop_following(project: str, farm: TheFarm, caller: Uploader) -> None:
+    """Stops building a project's new releases. Its wheels stay. Needs the upload role."""
+    orders.stop(farm, caller, names.valid_name(project))
+
+
+@router.get("/wanted")
+def list_wanted(farm: TheFarm, views: TheViews, limit: Limit = 50) -> Page[Wanted]:
+    """Lists the compiled packages that installers asked for and that are not followed, most wanted first."""
+    return Page[Wanted](items=most_wanted(farm, views.session, limit))
