@@ -45,7 +45,9 @@ def _left_to_the_machine(wheel: Path, arch: str, size_limit: int) -> Iterator[tu
         for name in archive.namelist():
             if is_loadable(archive.open(name).read(20), arch):
                 for library in {each.partition(".so")[0] for each in _needed(archive.read(name))} - inside:
-                    if package := provider_of("libraries", library.removeprefix("lib")):
+                    package = provider_of("libraries", library.removeprefix("lib"))
+                    # A library that was copied in is not compiled again, so it needs no headers.
+                    if package and not (package == _IN_THE_POLICY and name.partition("/")[0].endswith(".libs")):
                         yield library, package
 
 
