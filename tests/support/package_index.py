@@ -87,11 +87,11 @@ class PackageIndex:
         return self._list(name, path, attributes)
 
     def add_wheel(self, name, version="1.0", *, tag=LINUX_TAG, files=None, **attributes):
-        """Its files are empty. By default it has the module that `quick_project` builds."""
+        """`files` are empty, unless it is a table of contents. The default is the module of `quick_project`."""
         path, info = self.folder / f"{name}-{version}-{tag}.whl", f"{name}-{version}.dist-info"
         with zipfile.ZipFile(path, "w") as wheel:
             for file in files or [f"{name}.py" if tag.endswith("any") else f"{name}{SUFFIX}"]:
-                wheel.writestr(file, "")
+                wheel.writestr(file, files[file] if isinstance(files, dict) else "")
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
             wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n")
             wheel.writestr(f"{info}/RECORD", "".join(f"{file},,\n" for file in [*wheel.namelist(), f"{info}/RECORD"]))

@@ -31,7 +31,8 @@ def attempt(
     """A `disposable` worker may run the project's before-all and found tests on its own machine."""
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
-        job = _with_reference(job, lease, assignment, libc_minor_for(job, runner.name, settings), folder)
+        libc_minor = libc_minor_for(job.configuration, job.target, runner.name, settings)
+        job = _with_reference(job, lease, assignment, libc_minor, folder)
         workload = assignment.workload_sha256
         job = with_workload(
             job, lease.fetch(workload, folder / "workload" / "workload.tar.gz") if workload else None, settings, folder

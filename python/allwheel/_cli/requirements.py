@@ -5,7 +5,7 @@ import json
 import textwrap
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +61,13 @@ def requirements_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def submit_requirements(
-    client: "FullClient", request: FileRequest, given: dict[str, Any], output: Path | None, verbose: bool, as_json: bool
+    client: "FullClient",
+    request: FileRequest,
+    given: dict[str, Any],
+    runner: str,
+    output: Path | None,
+    verbose: bool,
+    as_json: bool,
 ) -> None:
     from allwheel._lockfiles.builders import FarmBuilder
 
@@ -70,6 +76,8 @@ def submit_requirements(
         say,
         wait=lambda build: watch(client, build, verbose),
         on_built=lambda build: output and save_wheels(client, build, output),
+        runner=runner,
+        progress=lambda: show_progress(verbose),
     )
     _rebuild(request, given, builder, as_json)
 
@@ -92,7 +100,14 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
     copy, failed = outcome.lock.copy_path, ", ".join(dict.fromkeys(each.entry.name for each in outcome.failed))
     if as_json:
         packages = list(map(_as_json, outcome.rebuilds))
-        click.echo(json.dumps({"packages": packages, "copy": str(copy) if outcome.has_copy else None}, indent=2))
+        application = asdict(outcome.measured) if outcome.measured else None
+        summary = {"packages": packages, "application": application, "copy": str(copy) if outcome.has_copy else None}
+        click.echo(json.dumps(summary, indent=2))
+    elif outcome.measured:
+        from allwheel._cli.application_table import print_application
+
+        _print_packages([each for each in outcome.rebuilds if each.result != "skipped"])
+        print_application(outcome.measured, outcome.rebuilds)
     else:
         _print_summary(outcome.rebuilds)
     if not outcome.has_copy:
@@ -115,12 +130,19 @@ def _as_json(rebuild: "Rebuild") -> dict[str, object]:
         "result": rebuild.result,
         "reason": rebuild.reason,
         "notes": rebuild.notes,
+        "gain": asdict(rebuild.gain) if rebuild.gain else None,
         "build_id": rebuild.build_id,
         "wheels": [wheel.model_dump(mode="json") for wheel in rebuild.wheels],
     }
 
 
 def _print_summary(rebuilds: list["Rebuild"]) -> None:
+    _print_packages(rebuilds)
+    counts = Counter(each.result for each in rebuilds)
+    click.echo(f"\n{counts['built']} built, {counts['skipped']} skipped, {counts['failed']} failed.")
+
+
+def _print_packages(rebuilds: list["Rebuild"]) -> None:
     """Failures come last, where the eye falls."""
     click.echo()
     for each in sorted(rebuilds, key=lambda each: ("skipped", "built", "failed").index(each.result or "failed")):
@@ -130,5 +152,3 @@ def _print_summary(rebuilds: list["Rebuild"]) -> None:
         wheels = [wheel.filename for wheel in each.wheels]
         details = textwrap.indent(each.reason or "\n".join([*wheels, *each.notes]), " " * 11)
         click.echo(plain(f"{each.result:9}{each.title}\n{details}"))
-    counts = Counter(each.result for each in rebuilds)
-    click.echo(f"\n{counts['built']} built, {counts['skipped']} skipped, {counts['failed']} failed.")

@@ -24,9 +24,14 @@ Examples:
 )
 @click.argument("source", required=False, shell_complete=complete_path)
 @requirements_flags
+@click.option(
+    "--runner",
+    type=click.Choice(["auto", "host", "container"]),
+    help="With -r and --workload: where this machine measures the application. By default, in a container if it can.",
+)
 @waiting_flags
 @option_flags
-def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> None:
+def submit(source: str | FileRequest, runner: str | None, given: dict[str, Any], **waiting: Any) -> None:
     """Send a project, or all of a requirements file, to a farm to be built.
 
     SOURCE is a project's folder, .tar.gz or .zip, a git URL, or a requirement.
@@ -35,6 +40,8 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
     from allwheel._model.report import describe_ignored
     from allwheel._source.cibuildwheel_config import ignored_variables
 
+    if runner and not (isinstance(source, FileRequest) and given.get("workload")):
+        raise click.UsageError("--runner goes with -r and --workload. A farm's workers have their own runners.")
     # The farm never sees these, so its report cannot name them.
     ignored = ignored_variables()
     if os.environ.get("ALLWHEEL_RECIPES"):
@@ -43,7 +50,7 @@ def submit(source: str | FileRequest, given: dict[str, Any], **waiting: Any) -> 
         say(line)
     if isinstance(source, FileRequest):
         del waiting["wait"]
-        submit_requirements(connect(), source, given, **waiting)
+        submit_requirements(connect(), source, given, runner or "auto", **waiting)
         return
     client = connect()
     with fetched(source, given, client.archs) as got:

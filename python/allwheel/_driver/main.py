@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .build.application import install_application, measure_application
 from .build.errands import serve_errand
 from .commands import limit_reached
 from .making import make_handover
 from .output import StageError, send
-from .protocol import BuildPlan, Delivery, Message, Stop
+from .protocol import ApplicationPlan, BuildPlan, Delivery, Message, Stop
 from .verify.levels import before_all, set_up_tests, verify
 from .verify.portability import check
 
@@ -25,13 +26,17 @@ _TESTING_PHASES: dict[str, Callable[[Delivery], object]] = {
 
 def main() -> None:
     """Arguments: the phases to run, in order."""
-    result = None
+    result: object = None
     try:
         for phase in sys.argv[1:]:
             if phase == "build":
                 make_handover(BuildPlan.load(_TOOLBOX))
             elif phase == "errand":
                 serve_errand(BuildPlan.load(_TOOLBOX))
+            elif phase == "install-application":
+                install_application(ApplicationPlan.load(_TOOLBOX))
+            elif phase == "measure-application":
+                result = measure_application(ApplicationPlan.load(_TOOLBOX))
             else:
                 result = _TESTING_PHASES[phase](Delivery.load(_TOOLBOX.with_name("inbox")))
     except StageError as error:

@@ -26,7 +26,9 @@ FOLLOWED_PIP_VARIABLES = (
 
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
-Phase = Literal["build", "errand", "before-all", "set-up-tests", "verify", "check"]
+Phase = Literal[
+    "build", "errand", "before-all", "set-up-tests", "verify", "check", "install-application", "measure-application"
+]
 ReferenceKind = Literal["published", "ordinary", "lowest level"]
 REFERENCES: dict[ReferenceKind, str] = {
     "published": "the published wheel",
@@ -212,6 +214,7 @@ class VerifyPlan:
     test_command: str
     compare_command: str
     test_requires: list[str]
+    benchmark_requires: list[str]
     test_extras: list[str]
     test_sources: list[str]
     emulated_tests: bool
@@ -299,6 +302,30 @@ class BuildPlan:
 
 
 @dataclass(frozen=True)
+class ApplicationPlan:
+    """How to run a benchmark with a whole requirements file installed."""
+
+    FILE = "application-plan.json"
+
+    verify: VerifyPlan
+    benchmark_command: str
+    requirements: list[str]
+    constraints: list[str]
+    sides: dict[str, list[str]]
+    """The wheels in the guests' folders 'ours' and 'published', to be timed. Without any, the shares are found."""
+    has_workload: bool = True
+
+    @classmethod
+    def load(cls, toolbox: Path) -> ApplicationPlan:
+        values = json.loads((toolbox / cls.FILE).read_bytes())
+        return cls(VerifyPlan.from_json(values.pop("verify")), **values)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.verify.workspace
+
+
+@dataclass(frozen=True)
 class Binary:
     """One binary of a wheel. The manifest stores these, so a field is only ever added, with a default."""
 
@@ -383,6 +410,15 @@ class Facts:
     floor: Floor | None = None
     system_packages: list[str] = field(default_factory=list)
     gain_over_published: Gain | None = None
+
+
+@dataclass(frozen=True)
+class ApplicationFacts:
+    """The result of the phase measure-application. Names are normalised."""
+
+    versions: dict[str, str] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+    gain: Gain | None = None
 
 
 @dataclass(frozen=True)

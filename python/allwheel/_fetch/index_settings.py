@@ -59,9 +59,14 @@ def read_index_settings() -> IndexSettings:
     )
 
 
-def with_configured_indexes(settings: BuilderSettings) -> BuilderSettings:
-    """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs."""
-    user = read_index_settings()
+def with_configured_indexes(settings: BuilderSettings, of_file: IndexSettings | None = None) -> BuilderSettings:
+    """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs.
+
+    `of_file` are the user's settings as a requirements file has changed them.
+    """
+    user = of_file or read_index_settings()
+    if of_file:
+        settings = settings.model_copy(update={"index_url": "", "extra_index_url": ""})
 
     def remote(*urls: str) -> str:
         return " ".join(url for url in urls if url.startswith(("http://", "https://")))

@@ -4,7 +4,6 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,16 +12,17 @@ from typing import Any, TypeVar
 from allwheel._client.connection import RefusalError
 from allwheel._client.full_client import FullClient
 from allwheel._client.references import submit_with_references
-from allwheel._client.resources import Build, GroupRequest
+from allwheel._client.resources import Build, GroupRequest, Wheel
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import BuildError, InputError, ProjectImageError
+from allwheel._lockfiles.application import Progress
 from allwheel._lockfiles.entries import LocalWheel
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._lockfiles.whole_file import Say
 from allwheel._model.settings import SourceLimits, load_settings
+from allwheel._model.target import this_python
 from allwheel._pipeline.local_build import build_locally, require_writable
 from allwheel._runners import choose_runner
-from allwheel._runners.monitor import Listener
 
 _Result = TypeVar("_Result")
 
@@ -33,6 +33,8 @@ class FarmBuilder:
     say: Say
     wait: Callable[[Build], Build]
     on_built: Callable[[Build], object]
+    runner: str
+    progress: Progress
     index_url: str | None = None
 
     def get_ready(self) -> Sequence[str]:
@@ -42,6 +44,16 @@ class FarmBuilder:
     def source_limits(self) -> SourceLimits:
         terms = self.client.upload_terms()
         return terms.source_limits if terms else SourceLimits()
+
+    def default_pythons(self) -> Sequence[str]:
+        if not (terms := self.client.upload_terms()):
+            raise InputError("This farm is too old to take a workload. Ask for it to be upgraded, or use 'build -r'.")
+        return terms.pythons
+
+    def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
+        (wheel,) = rebuild.wheels
+        assert isinstance(wheel, Wheel)
+        return self.client.download(wheel, scratch)
 
     def start(self, rebuild: Rebuild) -> None:
         assert rebuild.sdist
@@ -84,6 +96,8 @@ class FarmBuilder:
             rebuild.fail(f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones.")
         elif build.state == "succeeded":
             rebuild.succeed(build.wheels, [self.client.report(job.id) for job in build.jobs])
+            # The index would also offer the wheels that were no faster, and those tuned for other applications.
+            rebuild.links_url = build.links_url if build.workload_filename else None
             self.on_built(build)
         elif failure := build.failure:
             error = BuildError(
@@ -113,7 +127,7 @@ class LocalBuilder:
     runner: str
     output: Path
     say: Say
-    progress: Callable[[], AbstractContextManager[Listener]]
+    progress: Progress
     index_url = None
 
     def get_ready(self) -> Sequence[str]:
@@ -124,6 +138,12 @@ class LocalBuilder:
 
     def source_limits(self) -> SourceLimits:
         return load_settings().source_limits
+
+    def default_pythons(self) -> Sequence[str]:
+        return [this_python()]
+
+    def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
+        return self.output / rebuild.wheels[0].filename
 
     def start(self, rebuild: Rebuild) -> None:
         """There is no queue to join."""

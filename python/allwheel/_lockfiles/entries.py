@@ -58,6 +58,7 @@ class Replacement:
     wheels: Sequence[Wheel | LocalWheel]
     kept: Sequence[File]
     """Published wheels for other systems, which no installer can take in place of ours."""
+    links_url: str | None = None
 
 
 class LockFile(Protocol):

@@ -1,6 +1,6 @@
 """Decides, for each entry of a requirements file, whether to rebuild it, and fetches what the build needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from packaging.tags import cpython_tags
 from packaging.utils import parse_wheel_filename
 
 from allwheel._client.resources import Wheel
-from allwheel._driver.protocol import NO_EXTENSION
+from allwheel._driver.protocol import NO_EXTENSION, Gain
 from allwheel._errors import BuildError, InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
@@ -51,6 +51,10 @@ class Rebuild:
     """On a farm."""
     wheels: Sequence[Wheel | LocalWheel] = ()
     targets: Sequence[Target] = ()
+    gain: Gain | None = None
+    """The first job's, over the published wheel."""
+    links_url: str | None = None
+    """Set if the copy must lead to this build alone, and not to the farm's whole index."""
 
     @property
     def title(self) -> str:
@@ -64,6 +68,7 @@ class Rebuild:
 
     def succeed(self, wheels: Sequence[Wheel | LocalWheel], reports: Sequence[Report]) -> None:
         self.result, self.wheels = "built", wheels
+        self.gain = reports[0].gain_over_published
         self.targets = [Target(report.python, report.arch) for report in reports]
         self.notes += dict.fromkeys(note for report in reports for note in _notes(report))
         if self.release and not self.entry.hashes and not self.entry.release:
@@ -82,7 +87,7 @@ class Rebuild:
         assert self.release
         kept = [wheel for wheel in self.release.wheels if not wheel.name.endswith("-any.whl")]
         kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in self.targets)]
-        return Replacement(self.release.version, self.wheels, kept)
+        return Replacement(self.release.version, self.wheels, kept, self.links_url)
 
 
 def _notes(report: Report) -> list[str]:
@@ -125,6 +130,8 @@ class Preparer:
     given: Mapping[str, Any]
     by_package: Mapping[str, PackageOptions]
     default_archs: Sequence[str]
+    passed_over: Collection[str] = ()
+    """Those that take too little of an application's time."""
 
     def prepare(self, entry: Entry, scratch: Path) -> Rebuild:
         """Its `result` is None if it is ready to be built."""
@@ -149,6 +156,8 @@ class Preparer:
             return rebuild.skip(f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}")
         if not entry.requirement:
             return rebuild.skip("it does not come from an index; build it on its own")
+        if entry.name in self.passed_over:
+            return rebuild.skip("it takes too little of the time")
         if entry.marker:
             applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
             given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}

@@ -138,6 +138,8 @@ class RequirementsFile:
         if not index_url:
             links = write_links(wheel for each in replacements.values() for wheel in each.wheels)
             return [f"--find-links {shlex.quote(relative_path(links, self.copy_path.parent))}"]
+        if all(each.links_url for each in replacements.values()):
+            return sorted({f"--find-links {each.links_url}" for each in replacements.values()})
         if self.index_settings.no_index:
             return sorted({f"--find-links {index_url}{entry.name}/" for entry in replacements})
         return [f"--extra-index-url {index_url}"]

@@ -4,13 +4,15 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from allwheel._errors import InputError
 from allwheel._fetch.indexes import Indexes
+from allwheel._lockfiles.application import Measured, Progress, WholeApplication, application_target, check_application
 from allwheel._lockfiles.entries import LockFile
-from allwheel._lockfiles.package_options import read_package_options
+from allwheel._lockfiles.package_options import PackageOptions, read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
 from allwheel._lockfiles.wheel_list import wheel_list
 from allwheel._model.settings import SourceLimits
@@ -22,6 +24,13 @@ Say = Callable[[str], None]
 
 class Builder(Protocol):
     @property
+    def runner(self) -> str:
+        """Where an application is measured, on this machine."""
+
+    @property
+    def progress(self) -> Progress: ...
+
+    @property
     def index_url(self) -> str | None:
         """Where the finished wheels are served. None if they are on disk."""
 
@@ -29,6 +38,11 @@ class Builder(Protocol):
         """Raises what would fail every package. Returns the architectures that are built by default."""
 
     def source_limits(self) -> SourceLimits: ...
+
+    def default_pythons(self) -> Sequence[str]: ...
+
+    def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
+        """The one wheel of a package that was built for an application, on this machine."""
 
     def start(self, rebuild: Rebuild) -> None:
         """Called for every package before any is finished."""
@@ -46,6 +60,7 @@ class Outcome:
     rebuilds: list[Rebuild]
     failed: list[Rebuild]
     has_copy: bool
+    measured: Measured | None = None
 
 
 def rebuild_file(
@@ -68,22 +83,42 @@ def rebuild_file(
     archs = builder.get_ready()
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
-        if given.get("workload"):
-            # Once for all packages, so that they get the same files.
-            workload, _ = take_workload(given, Path(scratch), builder.source_limits(), say)
-            given = {**given, "workload": str(workload)}
+        application = _application(lock, given, by_package, builder, Path(scratch), say)
+        measured = application.survey(say) if application else None
+        given, passed_over = (application.options(), application.passed_over()) if application else (given, set())
         with Indexes(lock.index_settings) as indexes:
-            rebuilds = _start_all(Preparer(lock, indexes, given, by_package, archs), builder, Path(scratch), say)
+            preparer = Preparer(lock, indexes, given, by_package, archs, passed_over)
+            rebuilds = _start_all(preparer, builder, Path(scratch), say)
         builder.gather(path, given, rebuilds)
         started = [each for each in rebuilds if not each.result]
         for number, rebuild in enumerate(started, 1):
             builder.finish(rebuild, f"[{number}/{len(started)}] {rebuild.title}")
+        if application and measured:
+            wheel_of = partial(builder.wheel_of, scratch=Path(scratch))
+            measured.together = application.keep_the_faster(rebuilds, wheel_of, say)
 
     failed = [each for each in rebuilds if each.result == "failed"]
-    outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed)
+    outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured)
     if outcome.has_copy:
         _write_copy(outcome, builder.index_url)
     return outcome
+
+
+def _application(
+    lock: LockFile,
+    given: Mapping[str, Any],
+    by_package: Mapping[str, PackageOptions],
+    builder: Builder,
+    scratch: Path,
+    say: Say,
+) -> WholeApplication | None:
+    if not given.get("workload"):
+        return None
+    check_application(given, by_package)
+    target = application_target(given, builder.default_pythons())
+    # Once for all packages, so that they get the same files.
+    workload, _ = take_workload(given, scratch, builder.source_limits(), say)
+    return WholeApplication(lock, {**given, "workload": str(workload)}, target, builder.runner, builder.progress)
 
 
 def _require_writable(copy: Path) -> None:
@@ -101,7 +136,8 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
             if not rebuild.result:
                 builder.start(rebuild)
             state = f"sent as build {rebuild.build_id}" if rebuild.build_id else rebuild.result or "fetched"
-            say(f"{rebuild.title}: {state}")
+            if rebuild.entry.name not in preparer.passed_over:
+                say(f"{rebuild.title}: {state}")
             rebuilds.append(rebuild)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -73,6 +73,11 @@ class Options:
     benchmark_command: str = _option(
         "command", "Shell command to time on each level. A level that is clearly no faster is left out."
     )
+    benchmark_requires: tuple[str, ...] = _option(
+        "list",
+        "Requirement to install for benchmark-command, beside those of the tests.",
+        check=_must_match(r"[^-].*", "a requirement"),
+    )
     workload: str = _option("text", "Folder of your own files, in a copy of which benchmark-command runs.")
     drop_flags: tuple[str, ...] = _option(
         "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")

@@ -4,16 +4,17 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
-from allwheel._model.target import libc_minor_of, this_libc_minor
+from allwheel._model.target import Target, libc_minor_of, this_libc_minor
 from allwheel._pipeline.job import Job
 from allwheel._source.archives import unpack
 from allwheel._source.workloads import folder_in_source, pack_workload
 
 
-def libc_minor_for(job: Job, runner: str, settings: BuilderSettings) -> int:
-    """Of the C library with which its reference must install."""
-    image = settings.image_for(job.configuration, job.target.arch)
+def libc_minor_for(configuration: Configuration, target: Target, runner: str, settings: BuilderSettings) -> int:
+    """Of the C library with which a reference must install."""
+    image = settings.image_for(configuration, target.arch)
     return this_libc_minor() if runner == "host" else libc_minor_of(image)
 
 

@@ -43,7 +43,9 @@ def build_locally(
 
     With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
     """
-    settings = with_configured_indexes(load_settings())
+    # The packages that a file lists beside this one come from the file's own indexes.
+    of_file = published.index_settings if published and given.get("benchmark-requires") else None
+    settings = with_configured_indexes(load_settings(), of_file)
 
     def note(text: str) -> None:
         listener(Event("note", "prepare", text=text))
@@ -102,7 +104,10 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
 
 
 def _with_reference(job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings) -> Job:
-    return replace(job, reference=published.reference_for(job.target, libc_minor_for(job, runner, settings)))
+    return replace(
+        job,
+        reference=published.reference_for(job.target, libc_minor_for(job.configuration, job.target, runner, settings)),
+    )
 
 
 def require_writable(output: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
-from allwheel._driver.protocol import BuildPlan, Phase, Workspace
+from allwheel._driver.protocol import ApplicationFacts, ApplicationPlan, BuildPlan, Phase, Workspace
 from allwheel._model.options import Configuration
 from allwheel._model.target import Target
 from allwheel._runners.monitor import Monitor
@@ -41,6 +41,9 @@ class Session(Protocol):
 
     def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         """Installs the wheel that `inbox` delivers, and runs that phase of the driver."""
+
+    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
+        """In place of `build` and `test`. Takes over the folder for `Workspace.guests`."""
 
 
 class Runner(Protocol):

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Literal
 
-from allwheel._driver.protocol import BuildPlan, Phase, Workspace
+from allwheel._driver.protocol import ApplicationFacts, ApplicationPlan, BuildPlan, Phase, Workspace
 from allwheel._errors import AllwheelError, BuildError, CancelledError, ProjectImageError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process, pythons
@@ -206,6 +206,18 @@ class _ContainerSession:
                 "Build fewer levels, or have the operator raise ALLWHEEL_WHEEL_LIMIT.",
                 stage="assemble",
             )
+
+    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
+        toolbox, containers = self._package / "toolbox", self._containers
+        write_plan(toolbox, plan)
+        online = containers.create(self._image, online=True)
+        folders = {str(self._workspace.toolbox): toolbox, self.project_folder: self._package / "source"}
+        self._engine.copy_in(online, folders, self._folder)
+        with self._downloading():
+            containers.drive(online, ["install-application"], NoneType)
+        sealed = containers.offline_copy(online)
+        self._engine.copy_in(sealed, {str(self._workspace.guests): guests}, self._folder)
+        return containers.drive(sealed, ["measure-application"], ApplicationFacts)
 
     def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         """The build's own container goes on, so the tests have what before-all installed."""

@@ -17,7 +17,7 @@ from typing import Literal
 
 import uv
 
-from allwheel._driver.protocol import BuildPlan, Phase, Workspace
+from allwheel._driver.protocol import ApplicationFacts, ApplicationPlan, BuildPlan, Phase, Workspace
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Request, Result
@@ -130,6 +130,11 @@ class _HostSession:
     def test(self, inbox: Path, phase: Phase, result: type[Result]) -> Result:
         shutil.copytree(inbox, self._workspace.inbox)
         return self._drive([*self._phases_owed, "set-up-tests", phase], result)
+
+    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
+        write_plan(self._workspace.toolbox, plan)
+        shutil.move(guests, self._workspace.guests)
+        return self._drive(["install-application", "measure-application"], ApplicationFacts)
 
     def _drive(self, phases: list[Phase], result: type[Result]) -> Result:
         variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}

@@ -45,6 +45,7 @@ def verify_plan(
         test_command=options.test_command,
         compare_command=options.compare_command,
         test_requires=[*options.test_requires, *groups],
+        benchmark_requires=list(options.benchmark_requires),
         test_extras=list(options.test_extras),
         test_sources=list(options.test_sources),
         emulated_tests=options.emulated_tests,

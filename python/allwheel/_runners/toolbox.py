@@ -11,7 +11,7 @@ from pathlib import Path
 
 from allwheel._cpu.level_header import level_header
 from allwheel._csrc import CSRC
-from allwheel._driver.protocol import BuildPlan, Delivery
+from allwheel._driver.protocol import ApplicationPlan, BuildPlan, Delivery
 from allwheel._model.settings import BuilderSettings
 
 DRIVER = Path(__file__).parents[1] / "_driver"
@@ -35,7 +35,7 @@ def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
         shutil.copyfile(settings.constraints, toolbox / "constraints.txt")
 
 
-def write_plan(folder: Path, plan: BuildPlan | Delivery) -> None:
+def write_plan(folder: Path, plan: BuildPlan | ApplicationPlan | Delivery) -> None:
     (folder / plan.FILE).write_text(json.dumps(dataclasses.asdict(plan)))
 
 

@@ -7,13 +7,13 @@ import os
 import shutil
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..commands import must_run
 from ..environments import base_variables
 from ..output import StageError, Step
-from ..protocol import BuildPlan
+from ..protocol import ApplicationPlan, BuildPlan
 from ..verify.loader_log import LoaderLog
 from ..verify.testbed import Testbed
 
@@ -30,6 +30,8 @@ class Entrant:
     level: str
     may_fail: bool = False
     """Its failure ends its own turns, and not the job."""
+    other_wheels: list[str] = field(default_factory=list)
+    """Of other packages, installed with it."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,15 @@ class Reading:
 class Track(Testbed):
     """The tests' environment, with a copy for each wheel. Each runs at the same path, since paths affect speed."""
 
-    def __init__(self, plan: BuildPlan, wheel: Path) -> None:
+    def __init__(self, plan: BuildPlan | ApplicationPlan, wheel: Path) -> None:
         super().__init__(plan.verify, plan.workspace.work / "track", wheel)
         self._workload = plan.workspace.workload if plan.has_workload else None
         self._original = self.folder / "original"
         self._as_copied: object = None
+
+    def set_up(self, step: Step) -> None:
+        super().set_up(step)
+        self.venv.install(step, "benchmark-requires", self.plan.benchmark_requires, self.variables(step))
 
     def lay(self, step: Step) -> None:
         """The only part that needs the network."""
@@ -65,6 +71,7 @@ class Track(Testbed):
         must_run(step, "copying the environment", ["cp", "-al", self._original, copy], variables, self.folder)
         self.switch_to(entrant)
         arguments = ["--quiet", "--offline", "--no-cache", "--no-deps", "--reinstall", entrant.wheel]
+        arguments += entrant.other_wheels
         self.venv.install(step, "the wheel", arguments, variables)
 
     def switch_to(self, entrant: Entrant) -> None:
@@ -102,7 +109,7 @@ def _listing(folder: Path) -> dict[Path, int]:
 
 
 class Benchmark:
-    def __init__(self, plan: BuildPlan, entrants: list[Entrant]) -> None:
+    def __init__(self, plan: BuildPlan | ApplicationPlan, entrants: list[Entrant]) -> None:
         self._command = plan.benchmark_command
         self._entrants = {each.name: each for each in entrants}
         self._track = Track(plan, Path(entrants[0].wheel))

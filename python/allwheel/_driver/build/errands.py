@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..output import Step, send
-from ..protocol import BuildPlan, Message, Workspace
+from ..protocol import ApplicationPlan, BuildPlan, Message, Workspace
 from .benchmark import Benchmark, Entrant, Track
 from .timing import Samples, doubt_about_stated, duel, race
 
@@ -88,7 +88,7 @@ def _unpack(workspace: Workspace, parcel: Path) -> dict[str, Any]:
 
 
 def _run(plan: BuildPlan, errand: Errand) -> Answer:
-    return _train(plan, errand) if errand.kind == "train" else _time(plan, errand)
+    return _train(plan, errand) if errand.kind == "train" else time_entrants(plan, errand)
 
 
 def _train(plan: BuildPlan, errand: Errand) -> Answer:
@@ -105,7 +105,7 @@ def _train(plan: BuildPlan, errand: Errand) -> Answer:
     return Answer()
 
 
-def _time(plan: BuildPlan, errand: Errand) -> Answer:
+def time_entrants(plan: BuildPlan | ApplicationPlan, errand: Errand) -> Answer:
     deadline = time.monotonic() + errand.seconds
     benchmark = Benchmark(plan, errand.entrants)
     if not benchmark.warm_up():
@@ -114,7 +114,7 @@ def _time(plan: BuildPlan, errand: Errand) -> Answer:
 
     def take_turns(time_once: Callable[[str], float]) -> Samples:
         if errand.kind == "levels":
-            return race(names, [level.name for level in plan.levels if level.named], time_once)
+            return race(names, [level.name for level in plan.verify.levels if level.named], time_once)
         return duel(names, time_once, deadline - time.monotonic())
 
     samples = take_turns(benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds)
