@@ -51,6 +51,17 @@ UNRULY = """
         def test_after_all_that(self):
             self.assertTrue(tiny.level())
 """
+OWN_COLLECTOR = """
+    import pathlib, pytest
+
+    class Case(pytest.Item):
+        def runtest(self):
+            pass
+
+    def pytest_pycollect_makeitem(collector, name):
+        if name == "runs":
+            return [Case.from_parent(collector, name="twin", path=pathlib.Path("data/answer.txt")) for _ in "ab"]
+"""
 FINE = "import tiny\ndef test_level():\n    assert tiny.level()\n"
 
 
@@ -60,6 +71,7 @@ def unruly(tmp_path_factory):
     files = {
         "tests/test_unruly.py": UNRULY,
         "tests/test_unreadable.py": "import absent\ndef test_it(): pass",
+        "tests/conftest.py": OWN_COLLECTOR,
         "data/answer.txt": "42",
         "tiny.py": "raise ImportError('the source hides the wheel')",
         "pytest.ini": "[pytest]\naddopts = -x -n auto --cov=tiny",
@@ -83,13 +95,13 @@ def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
     }
     assert unruly.tests_ran
     assert [level.native.outcome for level in unruly.levels] == ["tested", "tested"]
-    assert unruly.levels[0].native.passed == 4
-    assert unruly.found_tests.judgement.passed_on_reference == 5
+    assert unruly.levels[0].native.passed == 6
+    assert unruly.found_tests.judgement.passed_on_reference == 7
 
 
 def test_the_summary_names_and_counts_what_was_set_aside(unruly):
     summary = "\n".join(remarks(unruly))
-    assert "judged against an ordinary wheel of the lowest level, on which 5 pass" in summary
+    assert "judged against an ordinary wheel of the lowest level, on which 7 pass" in summary
     assert "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py" in summary
     assert "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang" in summary
     assert "without what could not be installed: iniconfig<0" in summary

@@ -10,7 +10,7 @@ import json
 import os
 import sysconfig
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,8 @@ class _Runner:
 
     def file_of(self, node: Any) -> str:
         """pytest's own names for installed files depend on how they were asked for."""
+        # A test may give its data as its place, but only the file that collects it brings it back.
+        node = node.getparent(pytest.File) or node
         stated = getattr(node, "path", None) or node.fspath
         if stated not in self.known_files:
             path = Path(stated).resolve()
@@ -91,7 +93,13 @@ class _Runner:
         self.reports.append(report)
 
     def pytest_runtestloop(self, session: Any) -> bool:
-        items = {self.name_of(item): item for item in session.items}
+        items: dict[str, Any] = {}
+        seen: Counter[str] = Counter()
+        for item in session.items:
+            # A collector of the project's own need not give each test another name.
+            stated = self.name_of(item)
+            seen[stated] += 1
+            items[stated if seen[stated] == 1 else f"{stated}[{seen[stated]}]"] = item
         self.say("collected", names=list(items))
         names = [name for name in (items if self.wanted is None else self.wanted) if name in items]
         turns = self.in_turn([name for name in names if name not in self.done])
