@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-quick lint image corpus popular bench faults test-arm
+.PHONY: setup demo test test-quick lint image corpus popular bench bench-tune faults test-arm
 
 setup: .venv/.installed
 
@@ -42,6 +42,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/kit.py
+
+bench-tune: setup
+	$(BIN)/python -m benchmarks.speed.tune $(PROJECTS)
 
 faults: setup
 	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults.py -k production

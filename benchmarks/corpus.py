@@ -18,9 +18,9 @@ PROJECTS = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
 RESULTS = Path("build/corpus")
 
 
-def source_of(name):
+def source_of(name, projects=PROJECTS):
     """A git URL, or the downloaded and checked source distribution."""
-    project = PROJECTS[name]
+    project = projects[name]
     if "git" in project:
         return project["git"]
     folder = RESULTS / "sources" / name
@@ -31,7 +31,7 @@ def source_of(name):
         fetch_sdist(f"{name}=={project['version']}", folder)
     (archive,) = folder.glob("*.tar.gz")
     if hashlib.sha256(archive.read_bytes()).hexdigest() != project["sha256"]:
-        sys.exit(f"{archive} does not have the hash in corpus.toml. Delete it and run this again.")
+        sys.exit(f"{archive} does not have its pinned hash. Delete it and run this again.")
     return str(archive.resolve())
 
 

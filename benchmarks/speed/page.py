@@ -13,9 +13,9 @@ def table(head, rows):
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows])
 
 
-def replace_section(name, text):
+def replace_section(name, text, page=PAGE):
     pattern = f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-    PAGE.write_text(re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", PAGE.read_text(), count=1))
+    page.write_text(re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text(), count=1))
 
 
 def _against(projects, ours, reference):

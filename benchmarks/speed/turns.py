@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from benchmarks.speed.wheels import WORKLOADS
 
 
-def seconds_of(name, candidates, rounds=15):
+def seconds_of(name, candidates, rounds=15, mode="time"):
     """`candidates` maps a label to a Python and a ceiling. Returns each one's seconds for the whole workload."""
     order = random.Random(0)
-    by_step = zip(*(_one_round(name, candidates, order) for _ in range(rounds)), strict=True)
+    by_step = zip(*(_one_round(name, mode, candidates, order) for _ in range(rounds)), strict=True)
     steps = list(map(_typical, by_step))
     return {label: sum(step[label] for step in steps) for label in candidates}
 
@@ -25,10 +25,10 @@ def _typical(turns):
     return {label: statistics.median(each) * min(paces) for label, each in shares.items()}
 
 
-def _one_round(name, candidates, order):
+def _one_round(name, mode, candidates, order):
     """Each round has new processes, since where a process's memory lies changes its speed."""
     with ExitStack() as stack:
-        processes = {label: stack.enter_context(_start(name, *each)) for label, each in candidates.items()}
+        processes = {label: stack.enter_context(_start(name, mode, *each)) for label, each in candidates.items()}
         for process in processes.values():
             process.stdout.readline()
         turns = []
@@ -39,10 +39,10 @@ def _one_round(name, candidates, order):
     return turns
 
 
-def _start(name, python, ceiling):
+def _start(name, mode, python, ceiling):
     variables = {**os.environ, "ALLWHEEL_LEVEL": ceiling}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    return subprocess.Popen([python, WORKLOADS, name, "time"], env=variables, **pipes)
+    return subprocess.Popen([python, WORKLOADS, name, mode], env=variables, **pipes)
 
 
 def _take_turn(processes, order):

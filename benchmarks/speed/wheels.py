@@ -13,6 +13,10 @@ from benchmarks.corpus import PROJECTS, source_of
 
 NAMES = ("bitarray", "argon2-cffi-bindings", "annoy", "hnswlib", "bottleneck")
 PUBLISHED = ("bitarray", "argon2-cffi-bindings", "bottleneck")
+PINS = PROJECTS | {
+    "multidict": {"version": "7.3.0", "sha256": "585b872616cf8b13fb406ade703174f8adc7787e947e2819ce7558cb6e56ae1c"},
+    "xxhash": {"version": "4.1.0", "sha256": "c9b288e4c1f5dae54417bc8a05e6f6daf505783d916b4783f4dd2f2e7d5db486"},
+}
 FOLDER = Path("build/bench").resolve()
 WORKLOADS = Path(__file__).resolve().with_name("workloads.py")
 # Nothing of the projects' own test set-up is wanted here.
@@ -84,6 +88,6 @@ def install(name, kind, wheel=None):
     """Returns the environment's Python. Without `wheel`, the published one is installed."""
     folder = FOLDER / name / f"{kind}-environment"
     quietly("uv", "venv", "--clear", "--python", sys.executable, folder)
-    wanted = [wheel] if wheel else ["--only-binary=:all:", f"{name}=={PROJECTS[name]['version']}"]
+    wanted = [wheel] if wheel else ["--only-binary=:all:", f"{name}=={PINS[name]['version']}"]
     quietly("uv", "pip", "install", "--python", folder / "bin/python", "numpy", *wanted)
     return folder / "bin/python"

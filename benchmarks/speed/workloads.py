@@ -1,13 +1,16 @@
-"""usage: workloads.py PROJECT train|time
+"""usage: workloads.py PROJECT train|time|reshaped
 
 Single-threaded workloads, each of which yields between its steps. Training and timing use different seeds and sizes.
 `train` prints the CPU seconds of the whole. `time` takes a step for each line of input, and prints that step's.
+`reshaped` is `time` on another kind of data, for the workloads of everyday.py.
 """
 
 import os
 import random
 import sys
 import time
+
+import everyday
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -115,11 +118,11 @@ def seconds_of_steps(work):
 
 
 def main(name, mode):
-    workload = globals()[name.replace("-", "_")]
+    workload = globals().get(name.replace("-", "_")) or getattr(everyday, name)
     if mode == "train":
         print(sum(seconds_of_steps(workload(seed=1, scale=0.7))))
         return
-    steps = seconds_of_steps(workload(seed=2, scale=1))
+    steps = seconds_of_steps(workload(seed=2, scale=1, **({"reshaped": True} if mode == "reshaped" else {})))
     print("ready", flush=True)
     for _, seconds in zip(sys.stdin, steps, strict=False):
         print(seconds, flush=True)

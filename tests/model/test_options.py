@@ -108,6 +108,7 @@ ALLOWED_WORDS = {
     "name": ["a", "My_own.project-2"],
     "package-dir": [".", "src/a..b"],
     "python": ["3.9", "3.13t"],
+    "tuning": ["clang", "vector-256"],
     "test-sources": ["tests", "data/ü.txt"],
 }
 

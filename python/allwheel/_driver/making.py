@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -17,11 +16,14 @@ from .build import caching
 from .build.builder import Builder, LevelWheel
 from .build.measuring import Stopwatch, Timing
 from .build.records import cancelled_levels
+from .build.training import TRAINED_ON_TESTS
 from .commands import output_of
 from .elf import read_elf
 from .environments import base_variables
 from .output import Step
 from .protocol import Binary, BuildPlan, Facts
+from .tune.fitness import refuse_unfit_levers
+from .tune.tuning import Tuned, tune
 
 
 def make_handover(plan: BuildPlan) -> None:
@@ -58,8 +60,16 @@ def _compile_and_assemble(builder: Builder) -> None:
     step = Step("assemble")
     built = build_from_floor(builder, step)
     wheels, inventory = built.wheels, built.inventory
+    refuse_unfit_levers(step, plan, inventory)
+    if plan.pgo and not plan.benchmark_command:
+        builder.warnings.add(TRAINED_ON_TESTS)
 
-    timing, stopwatch = Timing(), Stopwatch(plan)
+    timing, stopwatch, tuned = Timing(), Stopwatch(plan), Tuned(wheels, wheels[0])
+    if plan.tune_seconds and plan.emulated_machine:
+        builder.warnings.add("Nothing was tuned, since times under emulation say nothing about a real CPU.")
+    elif plan.tune_seconds:
+        tuned = tune(builder, stopwatch, wheels, inventory)
+        wheels, inventory = tuned.wheels, take_inventory(step, plan, tuned.wheels)
     if plan.benchmark_command and plan.emulated_machine:
         Step("benchmark").say("skipped", "times under emulation say nothing about a real CPU")
     elif plan.benchmark_command:
@@ -83,23 +93,19 @@ def _compile_and_assemble(builder: Builder) -> None:
     compilers = sorted({record.compiler for each in wheels for record in each.records.all})
     facts = Facts(
         wheel_name=wheels[0].path.name,
-        glibc=max([*(_oldest_glibc(plan, each) for each in wheels), *(elf.glibc for elf in forwarders if elf)]),
+        glibc=max([*(each.oldest_glibc(plan) for each in wheels), *(elf.glibc for elf in forwarders if elf)]),
         flags={each.level.name: each.records.flag_changes() for each in wheels},
         binaries=[_describe(binary, wheels, assembly) for binary in shipped],
         compilers=sorted({output_of([each, "--version"], os.environ).partition("\n")[0] for each in compilers} - {""}),
         build_requirements=builder.venv.installed(),
         system_packages=builder.system_packages,
         gains=gains,
-        warnings=inventory.warnings + stopwatch.warnings + assembly.warnings + cancelled,
+        warnings=[*inventory.warnings, *sorted(builder.warnings), *stopwatch.warnings, *assembly.warnings, *cancelled],
         floor=built.floor,
         gain_over_published=gain_over_published,
+        tuning=tuned.tuning,
     )
-    _write_handover(plan, assembly.tree, facts, build_ids, wheels[0].path)
-
-
-def _oldest_glibc(plan: BuildPlan, wheel: LevelWheel) -> int:
-    """From the tags that auditwheel found true."""
-    return min(map(int, re.findall(plan.platform_tag.format(r"(\d+)"), wheel.path.name.rpartition("-")[2])), default=0)
+    _write_handover(plan, assembly.tree, facts, build_ids, tuned.untuned_lowest.path)
 
 
 def _describe(binary: Compiled, wheels: list[LevelWheel], assembly: Assembly) -> Binary:

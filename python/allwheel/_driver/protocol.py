@@ -15,7 +15,7 @@ MARKER = "::allwheel::"
 """Starts each `Message`, among whatever else the runner prints."""
 NO_EXTENSION = "no_extension"
 """The code of a failure: the project has nothing to compile."""
-STAGES = ("prepare", "compile", "train", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
+STAGES = ("prepare", "compile", "train", "tune", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
 FOLLOWED_PIP_VARIABLES = (
     *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
     *("PIP_NO_BINARY", "PIP_ONLY_BINARY", "PIP_NO_DEPS"),
@@ -23,7 +23,22 @@ FOLLOWED_PIP_VARIABLES = (
     *("PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_PROXY"),
 )
 """Those of the `environment` option that the driver's installs follow. The host reports the others."""
+LEVERS = ("clang", "pgo", "lto", "local-binding", "unroll", "vector-256", "vector-512")
+"""What `tune` can change in a build. The option tuning takes them too, but for pgo, which is an option itself."""
+WIDTHS = frozenset({"vector-256", "vector-512"})
 
+CandidateOutcome = Literal[
+    "won",
+    "not confirmed",
+    "lost",
+    "no time",
+    "no compiler",
+    "did not build",
+    "did not run",
+    "other contents",
+    "other results",
+    "same code",
+]
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
 Phase = Literal[
@@ -280,6 +295,10 @@ class BuildPlan:
     """Only for a Rust project in a container."""
     cache_key: str = ""
     """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
+    tuning: list[str] = field(default_factory=list)
+    """The levers of every build."""
+    tune_seconds: float = 0
+    """The budget of the search, if there is to be one."""
     has_workload: bool = False
     timed_reference: str = ""
     """The name of the published wheel among the guests, if it is to be timed."""
@@ -392,6 +411,29 @@ class Gain:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    levers: list[str]
+    outcome: CandidateOutcome
+    gain: Gain | None = None
+    against: list[str] = field(default_factory=list)
+    """The levers of the build that `gain` is over."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What the search of `tune` found."""
+
+    level: str
+    shipped: list[str]
+    """The levers, which repeat the build without a search."""
+    gain: Gain | None
+    """Of those over the untuned build, on fresh timings. None if that one is shipped."""
+    candidates: list[Candidate]
+    seconds: float
+    budget: float
+
+
+@dataclass(frozen=True)
 class Facts:
     """What the build phase learned."""
 
@@ -410,6 +452,7 @@ class Facts:
     floor: Floor | None = None
     system_packages: list[str] = field(default_factory=list)
     gain_over_published: Gain | None = None
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)

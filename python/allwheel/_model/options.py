@@ -9,10 +9,12 @@ from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
 from allwheel._cpu.levels import ARCHS, level_named
+from allwheel._driver.protocol import LEVERS
 from allwheel._errors import InputError
 from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
+_LEVERS = [lever for lever in LEVERS if lever != "pgo"]
 Value = str | bool | tuple[str, ...]
 
 
@@ -98,7 +100,13 @@ class Options:
         check=_must_match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a project name"),
     )
     version: str = _option("text", "The project's version, which the wheel must have.")
-    pgo: bool = _option("switch", "Optimise with a profile of benchmark-command, or else of the tests. Needs GCC.")
+    pgo: bool = _option("switch", "Optimise with a profile of benchmark-command, or else of the tests.")
+    tune: bool = _option("switch", "Try compilers, flags and pgo on benchmark-command, and ship the fastest.")
+    tuning: tuple[str, ...] = _option(
+        "list",
+        "Lever of tune to use without a search, such as clang or lto.",
+        check=_must_match("|".join(_LEVERS), f"one of {', '.join(_LEVERS)}"),
+    )
     fp_contract: bool = _option("switch", "Let the compiler fuse multiply and add. Results can then differ by level.")
     debug_symbols: bool = _option("switch", "Also give an archive of debug symbols, for gdb.")
     emulated_tests: bool = _option("switch", "Run the tests on emulated old CPUs too, not only the import.", on=True)

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run
+from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run, Tuning
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.options import AppliedRecipe
+from allwheel._model.tuning import describe_tuning
 
 
 class _Part(BaseModel):
@@ -77,6 +78,7 @@ class Report(_Part):
     """Built and timed, but left out as no faster than the level below."""
     gain_over_published: Gain | None = None
     """The whole wheel's, on the highest level that ran. People are shown `speed_headline`."""
+    tuning: Tuning | None = None
     cpu: str = ""
     """The CPU that built, tested and timed the wheel."""
     built_under_emulation: bool = False
@@ -108,6 +110,7 @@ def remarks(report: Report) -> Iterator[str]:
         yield "Results were not compared between levels: there is no compare-command."
     yield from describe_recipe(report.recipe)
     yield from describe_floor(report.floor)
+    yield from describe_tuning(report.tuning)
     if report.levels_left_out:
         yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
     if report.levels_pruned:

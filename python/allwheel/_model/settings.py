@@ -53,6 +53,7 @@ class BuilderSettings(BaseSettings):
     test_network: bool = False
     emulation_seconds: float = Field(default=60, ge=0)
     found_test_seconds: PositiveFloat = 180
+    tune_seconds: PositiveFloat = 900
     emulated_archs: str = ""
 
     @property

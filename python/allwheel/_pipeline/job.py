@@ -124,7 +124,7 @@ def run_job(
         else:
             rule = floor_rule(options, levels, job.reference, settings.wheel_limit, monitor.check)
             guests = _gather_guests(job, workdir / "guests", plan.workspace, settings)
-            building = build_plan(request, plan, project, [source.sha256, session.image_id], rule, guests)
+            building = build_plan(request, plan, project, [source.sha256, session.image_id], rule, guests, settings)
             with state.explaining_failure():
                 handover = session.build(building, guests)
             product = _assemble(job, project, handover, settings, request, rule)
@@ -173,6 +173,7 @@ def run_job(
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
         gain_over_published=gain_over_published,
+        tuning=facts.tuning if facts else None,
         binaries=binary_reports(binaries, findings),
         tests_ran=not why_no_tests,
         why_no_tests_ran=why_no_tests,

@@ -62,6 +62,7 @@ def build_plan(
     inputs: list[str],
     floor_rule: FloorRule | None,
     guests: Path,
+    settings: BuilderSettings,
 ) -> BuildPlan:
     """`inputs` identify the source and the image. `guests` is the folder for `Workspace.guests`."""
     options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
@@ -86,6 +87,8 @@ def build_plan(
         read_cache=not options.rebuild,
         floor_rule=floor_rule,
         rust=project.rust if verify.workspace.in_container else None,
+        tuning=list(options.tuning),
+        tune_seconds=settings.tune_seconds if options.tune else 0,
         has_workload=(guests / verify.workspace.workload.name).exists(),
         timed_reference="".join(wheel.name for wheel in guests.glob("*.whl")),
     )
@@ -99,7 +102,7 @@ def build_plan(
         if _is_source(path.suffix)
     ]
     choices = [options.package_dir, plan.config_settings, plan.drop_flags, plan.fp_contract, plan.debug_symbols]
-    choices += [plan.keep_baseline, plan.exclude_libraries]
+    choices += [plan.keep_baseline, plan.exclude_libraries, plan.tuning]
     choices += [repr(floor_rule)]
     recipe = request.configuration.applied_recipe
     choices += [recipe.sha256] if recipe else []

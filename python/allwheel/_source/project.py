@@ -66,6 +66,8 @@ class Project:
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
+        if options.tune and not options.benchmark_command:
+            raise InputError("Option 'tune' needs something to time. Add benchmark-command, or drop tune.")
         if options.workload and not options.benchmark_command:
             raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
         above = {*own, *from_recipe}

@@ -15,6 +15,7 @@ _DOING = {
     "prepare": "Preparing",
     "compile": "Compiling",
     "train": "Profiling",
+    "tune": "Tuning",
     "benchmark": "Timing",
     "assemble": "Assembling",
     "audit": "Auditing",

@@ -25,7 +25,11 @@ def build_from_floor(builder: Builder, step: Step) -> Levels:
     highest = names.index(rule.highest) if rule else 0
     # A level that the published wheel does not run on waits until the others show that the project allows it.
     start = highest if rule and rule.is_published and not (plan.pgo or builder.in_place) else 0
-    wheels = build_with_profiles(builder) if plan.pgo else builder.build_levels(plan.levels[start:])
+    wheels = (
+        build_with_profiles(builder, plan.levels, builder.manner)
+        if plan.pgo
+        else builder.build_levels(plan.levels[start:])
+    )
     while True:
         inventory = take_inventory(step, plan, wheels)
         needed, flags = _needed(plan, inventory, wheels[0])

@@ -6,9 +6,11 @@ import math
 import os
 import shutil
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from ..commands import must_run
 from ..environments import base_variables
@@ -49,9 +51,9 @@ class Reading:
 class Track(Testbed):
     """The tests' environment, with a copy for each wheel. Each runs at the same path, since paths affect speed."""
 
-    def __init__(self, plan: BuildPlan | ApplicationPlan, wheel: Path) -> None:
+    def __init__(self, plan: BuildPlan | ApplicationPlan, wheel: Path, *, in_workload: bool = True) -> None:
         super().__init__(plan.verify, plan.workspace.work / "track", wheel)
-        self._workload = plan.workspace.workload if plan.has_workload else None
+        self._workload = plan.workspace.workload if plan.has_workload and in_workload else None
         self._original = self.folder / "original"
         self._as_copied: object = None
 
@@ -91,6 +93,22 @@ class Track(Testbed):
             shutil.copytree(self._workload, self.cwd, symlinks=True)
             self._as_copied = _listing(self.cwd)
 
+    def require(
+        self,
+        step: Step,
+        option: str,
+        command: str,
+        variables: Mapping[str, str],
+        seconds: float,
+        stdout: IO[bytes] | None = None,
+    ) -> None:
+        """Runs a command for its effects. With 0 `seconds`, it has no limit."""
+        done = self.run(step, command, variables, seconds=seconds or None, stdout=stdout)
+        if done.status is None:
+            raise StageError(step, f"{option} did not end in {seconds:.0f} s.")
+        if done.status:
+            raise self.failure(step, option, command, done)
+
     def has_own_file(self, loaded: set[str]) -> bool:
         environment = self.venv.folder.resolve()
         installed = [str(path) for path in (Path(file).resolve() for file in loaded) if environment in path.parents]
@@ -110,6 +128,7 @@ def _listing(folder: Path) -> dict[Path, int]:
 
 class Benchmark:
     def __init__(self, plan: BuildPlan | ApplicationPlan, entrants: list[Entrant]) -> None:
+        self._plan = plan
         self._command = plan.benchmark_command
         self._entrants = {each.name: each for each in entrants}
         self._track = Track(plan, Path(entrants[0].wheel))
@@ -118,20 +137,41 @@ class Benchmark:
         self.used_stated = False
         self.failed: list[str] = []
 
-    def warm_up(self) -> bool:
-        """The first run compiles bytecode and fills caches. False if it loaded none of the wheels."""
+    def warm_up(self, seconds: float) -> bool:
+        """The first run compiles bytecode and fills caches. False if it loaded none of the wheels.
+
+        One that may fail has `seconds` for it, in case it never ends.
+        """
         loaded, loader = False, LoaderLog(self._track.folder / "loader")
         for entrant in self._entrants.values():
             step = Step("benchmark", entrant.level)
             try:
                 self._track.install(step, entrant)
                 self._variables = self._track.variables(step)
-                self._run(entrant, loader.start())
+                variables = {**self._variables, "ALLWHEEL_LEVEL": entrant.level, **loader.start()}
+                limit = seconds if entrant.may_fail else 0
+                with Path(os.devnull).open("wb") as nowhere:
+                    self._track.require(step, "benchmark-command", self._command, variables, limit, nowhere)
             except StageError as error:
                 self._retire(entrant, error)
             else:
                 loaded |= self._track.has_own_file(loader.files())
         return loaded
+
+    def retire_differing(self) -> list[str]:
+        """Those on which compare-command prints something else than on the first."""
+        track, outputs = Track(self._plan, self._track.wheel, in_workload=False), {}
+        for entrant in (each for each in self._entrants.values() if each.name not in self.failed):
+            track.switch_to(entrant)
+            variables = {"PYTHONHASHSEED": "0", **self._variables, "ALLWHEEL_LEVEL": entrant.level}
+            step, command = Step("benchmark", entrant.level), self._plan.verify.compare_command
+            try:
+                outputs[entrant.name] = track.output_of(step, "compare-command", command, variables)[0]
+            except StageError as error:
+                self._retire(entrant, error)
+        differing = [name for name, output in outputs.items() if output != next(iter(outputs.values()))]
+        self.failed += differing
+        return differing
 
     def stated_seconds(self, name: str) -> float:
         """The elapsed time, if what it states cannot be its seconds."""
@@ -148,7 +188,7 @@ class Benchmark:
 
     def _turn(self, name: str) -> Reading | None:
         try:
-            return None if name in self.failed else self._run(self._entrants[name], {})
+            return None if name in self.failed else self._run(self._entrants[name])
         except StageError as error:
             self._retire(self._entrants[name], error)
             return None
@@ -159,10 +199,10 @@ class Benchmark:
         error.step.say("log", f"{entrant.name}: {error}")
         self.failed.append(entrant.name)
 
-    def _run(self, entrant: Entrant, more_variables: dict[str, str]) -> Reading:
+    def _run(self, entrant: Entrant) -> Reading:
         step = Step("benchmark", entrant.level)
         self._track.switch_to(entrant)
-        variables = {**self._variables, "ALLWHEEL_LEVEL": entrant.level, **more_variables}
+        variables = {**self._variables, "ALLWHEEL_LEVEL": entrant.level}
         output, elapsed = self._track.output_of(step, "benchmark-command", self._command, variables)
         stated = None
         with suppress(ValueError):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
+import time
 import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from ..output import StageError, Step, levels_advice
 from ..protocol import NO_EXTENSION, BuildPlan, LevelPlan
 from ..system_packages import install_system_packages
 from .early_checks import check_tests
+from .llvm import Llvm
+from .manner import Manner
 from .recorded_compilers import name_real_compilers
 from .records import Records
 from .rust_toolchain import provide_rust
@@ -35,6 +39,13 @@ class LevelWheel:
     own_files: frozenset[str]
     """The names in the wheel before auditwheel grafted libraries into it."""
     records: Records
+    seconds: float
+    """What building it took."""
+
+    def oldest_glibc(self, plan: BuildPlan) -> int:
+        """From the tags that auditwheel found true."""
+        tags = self.path.name.rpartition("-")[2]
+        return min(map(int, re.findall(plan.platform_tag.format(r"(\d+)"), tags)), default=0)
 
 
 def copy_tree(source: Path, destination: Path) -> None:
@@ -51,6 +62,10 @@ class Builder:
         """before-build compiles, so it is part of each level's build, and levels take turns in the project's folder."""
         self.backend_requirements: list[str] = []
         self.system_packages: list[str] = []
+        self.llvm = Llvm(plan.workspace, self.system_packages)
+        self.manner = Manner(tuple(plan.tuning))
+        """As the options ask for it."""
+        self.warnings: set[str] = set()
         self.tracer = Tracer(plan.workspace)
         self._seed = plan.workspace.work / "seed"
 
@@ -59,12 +74,17 @@ class Builder:
         variables = toolchain.in_front_of(self.venv.activated(base_variables(self.workspace)))
         return toolchain.in_front_of(with_project_variables(step, self.workspace, variables, toolchain.source))
 
+    def plain_variables(self, step: Step) -> dict[str, str]:
+        """The project's, with no shim in the way."""
+        variables = self.venv.activated(base_variables(self.workspace))
+        return with_project_variables(step, self.workspace, variables, self.workspace.project)
+
     def lowest_toolchain(self, name: str, source: Path) -> Toolchain:
         return Toolchain(self.plan, self.plan.levels[0], self.workspace.work / name, source)
 
     def make_environment(self, step: Step) -> None:
         plan = self.plan
-        self.system_packages = install_system_packages(step, plan.workspace, plan.workspace.system_packages)
+        self.system_packages += install_system_packages(step, plan.workspace, plan.workspace.system_packages)
         self.venv.create(step, with_pip=bool(plan.workspace.before_all or plan.before_build))
         redirect_sysconfig(self.venv)
         self.run_option(
@@ -78,6 +98,10 @@ class Builder:
         check_tests(step, plan, in_place=self.in_place)
         if plan.rust:
             self.system_packages += provide_rust(step, plan.workspace, plan.rust, self.variables(step, toolchain))
+        if "clang" in plan.tuning and not self.llvm.provide_clang(step, self.plain_variables(step)):
+            raise StageError(
+                step, "tuning has clang, and there is none here. Install it, or take it out of the option."
+            )
         variables = self.variables(step, toolchain)
         self.venv.install(step, "the build requirements", plan.requires, variables, for_build=True)
 
@@ -104,10 +128,10 @@ class Builder:
                 step, option, self.workspace.expand(command), self.variables(step, toolchain), self.workspace.project
             )
 
-    def build_levels(self, levels: list[LevelPlan], profile: str = "") -> list[LevelWheel]:
+    def build_levels(self, levels: list[LevelPlan], manner: Manner | None = None) -> list[LevelWheel]:
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.
         with ThreadPoolExecutor(1 if self.in_place else len(levels)) as pool:
-            futures = [pool.submit(self._build_level, level, profile) for level in levels]
+            futures = [pool.submit(self._build_level, level, manner or self.manner) for level in levels]
         errors = [future.exception() for future in futures]
         first = next(filter(None, errors), None)
         if isinstance(first, StageError) and errors[0] and not errors[-1]:
@@ -119,14 +143,15 @@ class Builder:
             )
         return [future.result() for future in futures]
 
-    def _build_level(self, level: LevelPlan, profile: str) -> LevelWheel:
-        folder = self.workspace.folder_of(level)
-        with Step("compile", level.name).running() as step:
+    def _build_level(self, level: LevelPlan, manner: Manner) -> LevelWheel:
+        folder, began = self.workspace.folder_of(level), time.monotonic()
+        with manner.running("compile", level) as step:
             for stale in ("built", "repaired", "tmp", "scratch"):
                 shutil.rmtree(folder / stale, ignore_errors=True)
             source = self.workspace.project if self.in_place else folder / "source"
             copy_tree(self._seed, source)
-            toolchain = Toolchain(self.plan, level, folder, source, profile if level.runs else "")
+            manner = manner if level.runs else replace(manner, profile="")
+            toolchain = Toolchain(self.plan, level, folder, source, manner, self.llvm.clang)
             if self.in_place:
                 self.run_option(step, "before-build", self.plan.before_build, toolchain)
             variables = self.variables(step, toolchain)
@@ -136,7 +161,8 @@ class Builder:
             records = toolchain.records()
             own_files = _check_wheel(step, wheel, records)
             name_real_compilers(wheel, self.workspace.work)
-            return LevelWheel(level, self._repair(step, level, wheel, variables), own_files, records)
+            repaired = self._repair(step, level, wheel, variables)
+            return LevelWheel(level, repaired, own_files, records, time.monotonic() - began)
 
     def _call_backend(
         self, step: Step, toolchain: Toolchain, variables: Mapping[str, str], hook: str, *arguments: str
@@ -149,7 +175,10 @@ class Builder:
         result.unlink(missing_ok=True)
         script = Path(__file__).with_name("hook.py")
         variables = self.tracer.added_to(variables)
-        done = run(step, [self.venv.python, script, request], variables, toolchain.source / plan.workspace.package_dir)
+        folder = toolchain.source / plan.workspace.package_dir
+        done = run(step, [self.venv.python, script, request], variables, folder, seconds=toolchain.manner.seconds_left)
+        if done.status is None:
+            raise StageError(step, "the time for tuning ran out.")
         if done.status or not result.exists():
             detail = limit_reached() or done.naming_error
             raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail)

@@ -14,20 +14,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..output import Step, send
+from ..output import StageError, Step, send
 from ..protocol import ApplicationPlan, BuildPlan, Message, Workspace
 from .benchmark import Benchmark, Entrant, Track
-from .timing import Samples, doubt_about_stated, duel, race
+from .timing import Samples, doubt_about_stated, duel, heat, race
 
 _VALUES = "values.json"
 
 
 @dataclass(frozen=True)
 class Errand:
-    kind: Literal["train", "levels", "duel"]
+    kind: Literal["train", "levels", "heat", "duel"]
     entrants: list[Entrant]
     seconds: float = 0
-    """How long it may take."""
+    """How long its rounds may go on."""
+    patience: float = 0
+    """How long a first run may take before its wheel counts as failed, if it may fail. 0 is for ever."""
     time_whole: bool = False
     """The number that the command prints is known not to be its seconds."""
     profiles: str = ""
@@ -39,6 +41,10 @@ class Answer:
     samples: Samples = field(default_factory=dict)
     """Empty if the command loaded none of the wheels."""
     failed: list[str] = field(default_factory=list)
+    differing: list[str] = field(default_factory=list)
+    """Those that failed by printing other results."""
+    run_seconds: float = 0
+    """What the longest run took."""
     doubt: str = ""
     """Why the number that the command prints is not its seconds."""
 
@@ -69,8 +75,8 @@ def serve_errand(plan: BuildPlan) -> None:
     values = _unpack(workspace, workspace.errand)
     errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
     answer = _run(plan, errand)
-    profiles = Path(errand.profiles).rglob("*.gcda") if errand.profiles else []
-    _pack(workspace, workspace.answer, answer, profiles)
+    profiles = Path(errand.profiles).rglob("*") if errand.profiles else []
+    _pack(workspace, workspace.answer, answer, (file for file in profiles if file.suffix in (".gcda", ".profraw")))
 
 
 def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Path]) -> None:
@@ -96,29 +102,43 @@ def _train(plan: BuildPlan, errand: Errand) -> Answer:
     step, track = Step("train", entrant.level), Track(plan, Path(entrant.wheel))
     option = "benchmark-command" if plan.benchmark_command else "test-command"
     command = plan.benchmark_command or plan.verify.test_command
-    track.install(step, entrant)
-    # What ran during the build or the set-up is not the workload.
-    shutil.rmtree(errand.profiles, ignore_errors=True)
-    done = track.run(step, command, {**track.variables(step), "ALLWHEEL_LEVEL": entrant.level})
-    if done.status:
-        raise track.failure(step, option, command, done)
+    try:
+        track.install(step, entrant)
+        shutil.copyfile(Path(__file__).with_name("worker_exits.py"), track.venv.site_packages / "_allwheel_exits.py")
+        (track.venv.site_packages / "_allwheel_exits.pth").write_text(
+            "import _allwheel_exits; _allwheel_exits.start()\n"
+        )
+        # What ran during the build or the set-up is not the workload.
+        shutil.rmtree(errand.profiles, ignore_errors=True)
+        variables = {**track.variables(step), "ALLWHEEL_LEVEL": entrant.level}
+        # It would send LLVM's profile elsewhere.
+        variables.pop("LLVM_PROFILE_FILE", None)
+        track.require(step, option, command, variables, errand.patience)
+    except StageError as error:
+        if not entrant.may_fail:
+            raise
+        step.say("log", str(error))
+        return Answer(failed=[entrant.name])
     return Answer()
 
 
 def time_entrants(plan: BuildPlan | ApplicationPlan, errand: Errand) -> Answer:
     deadline = time.monotonic() + errand.seconds
     benchmark = Benchmark(plan, errand.entrants)
-    if not benchmark.warm_up():
+    if not benchmark.warm_up(errand.patience):
         return Answer(failed=benchmark.failed)
     names = [each.name for each in errand.entrants]
+    is_compared = errand.kind == "heat" and plan.verify.compare_command and len(names) > 1
+    differing = benchmark.retire_differing() if is_compared else []
 
     def take_turns(time_once: Callable[[str], float]) -> Samples:
         if errand.kind == "levels":
             return race(names, [level.name for level in plan.verify.levels if level.named], time_once)
-        return duel(names, time_once, deadline - time.monotonic())
+        return (heat if errand.kind == "heat" else duel)(names, time_once, deadline - time.monotonic())
 
     samples = take_turns(benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds)
     doubt = doubt_about_stated({name: runs for name, runs in benchmark.readings.items() if runs})
     if doubt and benchmark.used_stated:
         samples = take_turns(benchmark.elapsed_seconds)
-    return Answer(samples, benchmark.failed, doubt)
+    longest = max((run.elapsed for runs in benchmark.readings.values() for run in runs), default=0)
+    return Answer(samples, benchmark.failed, differing, longest, doubt)

@@ -17,6 +17,8 @@ from ..environments import Venv, find_tool, first_on_path
 from ..protocol import BuildPlan, LevelPlan
 from ..shim import compile as shim
 from ..shim.real_names import LINK_FOLDER, PINNED, SHIM_FOLDER
+from .llvm import Clang
+from .manner import Manner
 from .records import Records
 
 _COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95|flang|flang-new)(-?[\d.]+)?"
@@ -24,13 +26,23 @@ _COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "LDSHARED", "LDCXXSHARED
 _MEMORY_PER_COMPILE = 2**30
 # A fixed date for __DATE__ and for archives: the earliest that a zip file can hold in any time zone.
 _EPOCH = "315619200"
+_PLAIN = Manner()
+_CARGO_LTO = {"CARGO_PROFILE_RELEASE_LTO": "fat", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "1"}
 
 
 class Toolchain:
     """The compilers as one level's build sees them."""
 
-    def __init__(self, plan: BuildPlan, level: LevelPlan, folder: Path, source: Path, profile: str = "") -> None:
-        """`profile` is "generate" or "use" in a profile-guided build."""
+    def __init__(
+        self,
+        plan: BuildPlan,
+        level: LevelPlan,
+        folder: Path,
+        source: Path,
+        manner: Manner = _PLAIN,
+        clang: Clang | None = None,
+    ) -> None:
+        self.manner = manner
         self.plan = plan
         self.workspace = plan.workspace
         self.folder = folder
@@ -58,7 +70,10 @@ class Toolchain:
             "drop_flags": plan.drop_flags,
             "fp_contract": plan.fp_contract,
             "debug_symbols": plan.debug_symbols,
-            "profile": profile,
+            "levers": manner.levers,
+            "clang": vars(clang) if clang and "clang" in manner.levers else None,
+            "exit_hook": str(plan.workspace.toolbox / "profile" / "write_at_exit.c"),
+            "profile": manner.profile,
             "profiles": str(self.profiles),
             # The last match wins. No binary names the folder that it was built in.
             "prefixes": [(plan.workspace.root, "/allwheel"), (str(folder), "/allwheel/level"), (str(source), ".")],
@@ -94,6 +109,7 @@ class Toolchain:
             # A cache in front of the shim would not see the level's flags, and would mix the levels up.
             "CCACHE_DISABLE": "1",
             "SCCACHE_RECACHE": "1",
+            **(_CARGO_LTO if "lto" in self.manner.levers else {}),
         }
         names = [name.format(f"{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU") for name in _COMPILER_VARIABLES]
         changed.update({name: self._by_name(variables[name]) for name in names if name in variables})

@@ -12,8 +12,10 @@ import sys
 import time
 
 from .arguments import Command, expand_response_files, fitted
-from .flags import debug_flags, is_clang, kit_headers, leading_flags, machine_arguments, profile_flags, unremarked
+from .flags import debug_flags, kit_headers, leading_flags, machine_arguments, unremarked
+from .levers import chosen_compiler, clang_link_flags, lever_flags
 from .object_cache import ccache_variables
+from .profiles import profile_flags
 from .real_names import LINK_FOLDER, SHIM_FOLDER, with_real_names
 from .rewrite import Rewrite
 from .running import Attempts, Outcome
@@ -51,6 +53,7 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
     if command.flags & _OTHER_MACHINES or not command.target.startswith(config["arch"] if command.target else ""):
         os.execv(compiler, [compiler, *given])
 
+    compiler = chosen_compiler(config, compiler)
     rewrite = Rewrite(config, compiler)
     level, own = machine_arguments(rewrite, command)
     if not command.inputs and not command.generates_code:
@@ -65,8 +68,9 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
 
 def _make_code(attempts: Attempts, command: Command, level: list[str], own: list[str]) -> int:
     rewrite, config = attempts.rewrite, attempts.rewrite.config
-    essential = [*unremarked(rewrite, [*leading_flags(rewrite, command), *level]), *own]
-    profile = [] if is_clang(rewrite) else profile_flags(rewrite, command)
+    essential = [*unremarked(rewrite, [*leading_flags(rewrite, command), *level, *lever_flags(rewrite, command)]), *own]
+    essential += unremarked(rewrite, clang_link_flags(rewrite) if command.links else [])
+    profile = profile_flags(rewrite, command, attempts.scratch)
     listing, listing_flags = header_listing(command, attempts.scratch)
     extras = [*kit_headers(config, command), *debug_flags(rewrite, command), *profile, *listing_flags]
     if command.links and not _NOT_A_FINAL_ELF_FILE & {*command.linker_flags, *command.flags & {"-r"}}:

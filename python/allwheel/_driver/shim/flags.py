@@ -99,16 +99,3 @@ def debug_flags(rewrite: Rewrite, command: Command) -> list[str]:
         return []
     strips = command.links and "-shared" in command.flags and not command.linker_flags & _NEEDS_SYMBOLS
     return rewrite.add("-g0", *(["-s"] if strips else []))
-
-
-def profile_flags(rewrite: Rewrite, command: Command) -> list[str]:
-    phase = rewrite.config["profile"]
-    # A folder for each compile shows whether training reached it.
-    folder = os.path.join(rewrite.config["profiles"], digest(*map(os.path.abspath, command.outputs)))
-    if phase == "generate":
-        return [f"-fprofile-generate={folder}"]
-    if phase != "use" or not command.sources or not os.path.isdir(folder):
-        return []
-    rewrite.add("-fprofile-use")
-    # Partial training keeps code that training missed optimised for speed. Correction allows for threads.
-    return [f"-fprofile-use={folder}", "-fprofile-partial-training", "-fprofile-correction"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .machine_flags import cancelling, level_asked_for, reconcile_rust
+from .profiles import rust_profile_flags
 from .rewrite import Rewrite
 from .running import Attempts
 
@@ -31,7 +32,9 @@ def run_rustc(config: dict[str, Any], given: list[str]) -> int:
     rewrite.asks_for = level_asked_for(own, flags[:1], config["signs"], rewrite.rust_features)
     kept += [f"--remap-path-prefix={old}={new}" for old, new in config["prefixes"]]
     kept += rewrite.add("-Cdebuginfo=2", "-Cstrip=none") if config["debug_symbols"] else []
-    ours = [*rewrite.add(*flags), *kept]
+    crate = values["--crate-name"] or arguments[arguments.index("--crate-name") + 1]
+    profile = rust_profile_flags(rewrite, crate)
+    ours = [*rewrite.add(*flags), *kept, *profile]
 
     sources = [argument for argument in arguments if argument.endswith(".rs") and not argument.startswith("-")]
     attempts = Attempts(rewrite, ["-"] if "-" in arguments else sources, [])
@@ -52,7 +55,7 @@ def run_rustc(config: dict[str, Any], given: list[str]) -> int:
         outcome, remedy = attempts.overcome(outcome, plain, [command("lenient", [*ours, _LENIENT])])
         rewrite.add(*([] if remedy is None else [_LENIENT]))
     if sources:
-        rewrite.record(outcome.status, sources)
+        rewrite.record(outcome.status, sources, profiled=bool(profile))
     return outcome.show()
 
 

@@ -1,0 +1,76 @@
+"""The flags of a profile-guided build. LLVM's format changes, so each version has a folder and a merged file."""
+
+from __future__ import annotations
+
+import os
+
+from .arguments import Command
+from .flags import is_clang
+from .levers import clang_link_flags
+from .rewrite import Rewrite, digest
+
+_CLANG_QUIET = ["-Wno-profile-instr-unprofiled", "-Wno-profile-instr-out-of-date", "-Wno-backend-plugin"]
+
+
+def profile_flags(rewrite: Rewrite, command: Command, scratch: str) -> list[str]:
+    phase = rewrite.config["profile"]
+    if not phase:
+        return []
+    flags = _for_clang(rewrite, command) if is_clang(rewrite) else _for_gcc(rewrite, command)
+    if phase == "generate" and command.links and "-shared" in command.flags and "-nostdlib" not in command.flags:
+        flags += _exit_hook(rewrite, f"{scratch}.hook.o")
+    return flags
+
+
+def _for_gcc(rewrite: Rewrite, command: Command) -> list[str]:
+    # A folder for each compile shows whether training reached it.
+    folder = os.path.join(rewrite.config["profiles"], digest(*map(os.path.abspath, command.outputs)))
+    if rewrite.config["profile"] == "generate":
+        return [f"-fprofile-generate={folder}"]
+    if not command.sources or not os.path.isdir(folder):
+        return []
+    rewrite.add("-fprofile-use")
+    # Partial training keeps code that training missed optimised for speed. Correction allows for threads.
+    return [f"-fprofile-use={folder}", "-fprofile-partial-training", "-fprofile-correction"]
+
+
+def _for_clang(rewrite: Rewrite, command: Command) -> list[str]:
+    folder = _llvm_folder(rewrite, rewrite.macros(rewrite.config["flags"]), "__clang_major__ ")
+    if rewrite.config["profile"] == "generate":
+        # Its run-time is often a package of its own.
+        trial = ["-fprofile-generate", "-shared", "-x", "c", os.devnull, "-o", os.devnull, "-Wl,--trace"]
+        return [f"-fprofile-generate={folder}"] if rewrite.ask([*trial, *clang_link_flags(rewrite)]) else []
+    if not command.sources or not os.path.exists(f"{folder}.profdata"):
+        return []
+    rewrite.add("-fprofile-use")
+    return [f"-fprofile-use={folder}.profdata", *_CLANG_QUIET]
+
+
+def rust_profile_flags(rewrite: Rewrite, crate: str) -> list[str]:
+    if not rewrite.config["profile"] or crate.startswith("build_script_"):
+        return []
+    folder = _llvm_folder(rewrite, rewrite.ask(["-vV"]), "LLVM version: ")
+    if rewrite.config["profile"] == "generate":
+        libraries = os.listdir((rewrite.ask(["--print", "target-libdir"]) or ".").strip())
+        has_run_time = any(name.startswith("libprofiler_builtins") for name in libraries)
+        return [f"-Cprofile-generate={folder}"] if has_run_time else []
+    if not os.path.exists(f"{folder}.profdata"):
+        return []
+    rewrite.add("-Cprofile-use")
+    return [f"-Cprofile-use={folder}.profdata"]
+
+
+def _llvm_folder(rewrite: Rewrite, text: str | None, label: str) -> str:
+    version = (text or "").partition(label)[2].partition("\n")[0]
+    return os.path.join(rewrite.config["profiles"], f"llvm-{version.partition('.')[0]}")
+
+
+def _exit_hook(rewrite: Rewrite, output: str) -> list[str]:
+    import subprocess
+
+    command = [rewrite.compiler, "-c", "-fPIC", "-x", "c", rewrite.config["exit_hook"], "-o", output]
+    if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode:
+        return []
+    # rustc links with -nodefaultlibs, so the libraries are named.
+    gcov = [] if is_clang(rewrite) else ["-Wl,-u,__gcov_dump,-u,__gcov_reset", "-lgcov"]
+    return ["-Xlinker", output, *gcov, "-lc"]

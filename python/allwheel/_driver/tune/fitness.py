@@ -1,0 +1,79 @@
+"""Which levers suit a project, and whether a candidate is still the same wheel."""
+
+from __future__ import annotations
+
+import zipfile
+from dataclasses import dataclass
+
+from ..assemble.inventory import Inventory
+from ..build.builder import LevelWheel
+from ..output import StageError, Step
+from ..protocol import WIDTHS, BuildPlan
+
+# Below this, a wheel that calls memcpy gets a newer tag than one that does not, and no machine is lost by it.
+_OLDEST_GLIBC_IN_USE = 17
+
+
+def linked_to(inventory: Inventory) -> list[str]:
+    """The project's binaries whose symbols other code may bind to, or replace."""
+    own = [each for each in inventory.binaries if each.is_own]
+
+    def is_used(name: str, exports: frozenset[str]) -> bool:
+        others = [each.lowest for each in inventory.binaries if each.name != name]
+        return any(name in elf.needed or exports & elf.imports for elf in others)
+
+    return [
+        each.path
+        for each in own
+        if each.kind == "library"
+        or (inventory.headers and each.lowest.strong_exports)
+        or is_used(each.name, each.lowest.exports)
+    ]
+
+
+def refuse_unfit_levers(step: Step, plan: BuildPlan, inventory: Inventory) -> None:
+    if "local-binding" in plan.tuning and (libraries := linked_to(inventory)):
+        raise StageError(
+            step,
+            f"tuning has local-binding, which would change how symbols bind in {libraries[0]}, and other code may "
+            "link to that. Take it out of the option.",
+            bad_input=True,
+        )
+
+
+def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> set[str]:
+    usable = {"pgo"}
+    # Whoever links to such a file has a compiler of their own.
+    if not any(name.endswith((".a", ".o")) for name in wheel.own_files):
+        usable.add("lto")
+    sources = (source for record in wheel.records.all for source in record.sources)
+    if all(source.endswith(".rs") for source in sources):
+        return usable
+    usable |= {"clang", "unroll"} | (set() if linked_to(inventory) else {"local-binding"})
+    if "__AVX512F__" in wheel.level.macros and WIDTHS.isdisjoint(plan.tuning):
+        usable |= WIDTHS
+    return usable
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What others can see of a level's wheel."""
+
+    names: frozenset[str]
+    exports: frozenset[tuple[str, str]]
+    glibc: int
+    code: tuple[str, ...]
+
+    def can_replace(self, other: Outline) -> bool:
+        """A build that adapts to its compiler may leave out a module, OpenMP or a function without a word."""
+        return self.names == other.names and self.exports >= other.exports and self.glibc <= other.glibc
+
+
+def outline_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Outline:
+    level, folder = wheel.level.name, plan.workspace.folder_of(wheel.level)
+    own = {each.path: each.by_level[level] for each in inventory.binaries if each.is_own}
+    with zipfile.ZipFile(wheel.path) as archive:
+        names = frozenset(archive.namelist())
+    exports = frozenset((path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks)
+    glibc = max(wheel.oldest_glibc(plan), _OLDEST_GLIBC_IN_USE)
+    return Outline(names, exports, glibc, tuple(elf.fingerprint(folder) for elf in own.values()))

@@ -1,0 +1,121 @@
+"""The search of tune, on a simulated machine: its clock, builds and noise are all made up from a seed."""
+
+import math
+import random
+
+import pytest
+
+from allwheel._driver.build.timing import duel, gain, heat
+from allwheel._driver.protocol import LEVERS
+from allwheel._driver.tune.search import Costs, Results, Search, confirms
+from allwheel._model.speed import verdict_on
+
+
+class Machine:
+    def __init__(self, seed, speeds=(), *, noise=0.1, costs=None, broken=(), crashing=()):
+        """`speeds` are what each lever multiplies the speed by."""
+        self.random, self.now = random.Random(seed), 0.0
+        self.speeds, self.noise, self.costs = dict(speeds), noise, costs or Costs(build=10, run=1)
+        self.broken, self.crashing = set(broken), set(crashing)
+        self.built = []
+
+    def clock(self):
+        return self.now
+
+    def time_once(self, levers):
+        if self.crashing & set(levers):
+            return math.inf
+        # The machine drifts, and now and then stalls.
+        pace = (1 + 0.2 * math.sin(self.now / 50)) * (1 + self.noise * self.random.expovariate(1))
+        seconds = self.costs.run * pace / math.prod(self.speeds.get(lever, 1) for lever in levers)
+        self.now += seconds
+        return seconds
+
+    def build(self, levers, deadline):
+        self.built.append(levers)
+        self.now = min(self.now + self.costs.build * (2.5 if "pgo" in levers else 1), deadline)
+        return "did not build" if self.now == deadline or self.broken & set(levers) else None
+
+    def heat(self, candidates, seconds):
+        return self.take_turns(heat, candidates, seconds)
+
+    def duel(self, candidates, seconds):
+        return self.take_turns(duel, candidates, seconds)
+
+    def take_turns(self, how, candidates, seconds):
+        deadline = self.now + seconds
+        failed = {levers: "did not run" for levers in candidates if math.isinf(self.time_once(levers))}
+        return Results(how(candidates, self.time_once, deadline - self.now, self.clock), failed)
+
+    def search(self, budget=900, start=(), usable=LEVERS):
+        search = Search(self, start, usable, self.costs, budget, self.clock)
+        winner, confirmed = search.run()
+        return winner, confirmed, {"+".join(levers): each.outcome for levers, each in search.candidates.items()}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_levers_that_gain_are_found_and_combined_and_one_that_loses_is_not(seed):
+    speeds = {"pgo": 1.2, "clang": 1.1, "lto": 1.1, "unroll": 1.1, "vector-256": 0.8, "vector-512": 0.9}
+    winner, confirmed, outcomes = Machine(seed, speeds, noise=0.03).search()
+    assert winner == ("clang", "pgo", "lto", "local-binding", "unroll")
+    assert confirmed.ratio == pytest.approx(1.2 * 1.1**3, rel=0.05)
+    assert sorted(outcomes.values()) == ["lost"] * 7 + ["won"]
+
+
+def test_a_clear_loser_gets_the_fewest_turns():
+    machine = Machine(0, {"slow": 0.5})
+    samples = heat([(), ("same",), ("slow",)], machine.time_once, 1000, machine.clock)
+    assert len(samples["slow",]) == 3 < len(samples[()])
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1, 0.7])
+def test_of_forty_searches_among_identical_candidates_at_most_three_claim_a_gain(noise):
+    assert sum(bool(Machine(seed, noise=noise).search()[0]) for seed in range(40)) <= 3
+
+
+@pytest.mark.parametrize("seconds", [0, 40, 1000])
+@pytest.mark.parametrize("noise", [0.01, 0.1, 0.7])
+def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, seconds):
+    machine = Machine(0, noise=noise)
+    duels = [duel([("a",), ("b",)], machine.time_once, seconds, machine.clock).values() for _ in range(400)]
+    assert sum(confirms(*times) for times in duels) <= 15
+    assert sum(verdict_on(gain(*times)) == "faster" for times in duels) <= 30
+
+
+def test_a_candidate_that_was_only_lucky_is_not_confirmed():
+    class Lucky(Machine):
+        def duel(self, candidates, seconds):
+            self.speeds.clear()
+            return super().duel(candidates, seconds)
+
+    results = [Lucky(seed, {"pgo": 1.5}).search(usable=["pgo"]) for seed in range(40)]
+    assert results.count(((), None, {"pgo": "not confirmed"})) >= 37
+
+
+@pytest.mark.parametrize(("build", "run"), [(10, 1), (100, 1), (10, 10), (200, 20), (1000, 1), (10, 100)])
+def test_the_budget_is_kept(build, run):
+    for seed in range(10):
+        machine = Machine(seed, {"pgo": 1.3, "lto": 1.1}, costs=Costs(build, run))
+        winner, _, outcomes = machine.search(budget=900)
+        # No one can know that the last round will stall.
+        assert machine.now <= 900 + run
+        assert ("no time" in outcomes.values()) or "pgo" in winner
+
+
+def test_a_short_budget_goes_to_the_likeliest_gain():
+    winner, _, outcomes = Machine(0, {"pgo": 1.3}, costs=Costs(100, 1)).search(budget=400)
+    assert (winner, outcomes["clang+pgo"]) == (("pgo",), "no time")
+
+
+def test_candidates_that_fail_cost_only_themselves():
+    winner, _, outcomes = Machine(0, {"pgo": 1.3}, broken=["clang"], crashing=["lto"]).search(
+        usable=["pgo", "clang", "lto"]
+    )
+    assert winner == ("pgo",)
+    assert outcomes == {"pgo": "won", "clang+pgo": "did not build", "clang": "did not build", "pgo+lto": "did not run"}
+
+
+def test_the_users_own_levers_stay_and_unfit_ones_are_not_tried():
+    machine = Machine(0)
+    machine.search(start=("unroll",), usable=["lto", "unroll"])
+    assert machine.built == [("lto", "unroll")]

@@ -1,0 +1,69 @@
+"""tune on a tiny project, with real compilers. Its benchmark prints planted times, so the load does not matter."""
+
+import pytest
+
+from allwheel._errors import InputError
+from allwheel._model.report import remarks
+from support.building import V1, V3, build
+from support.needs import need
+from support.projects import BUILD_TINY, script_project
+
+pytestmark = pytest.mark.slow
+
+MADE_BY = """
+#ifdef __clang__
+#define MADE_BY "clang "
+#else
+#define MADE_BY "gcc "
+#endif
+"""
+# Clang is four times as fast. The last digits keep a round of equal candidates from looking like a checksum.
+BENCHMARK = """
+import random, tiny
+print((1 if "clang" in tiny.level() else 4) / 128 + random.random() / 1e5)
+"""
+OPTIONS = {"benchmark_command": "python {project}/bench.py", "emulated_tests": False}
+
+
+def project(folder, script=BUILD_TINY):
+    return script_project(folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="MADE_BY COMPILED_LEVEL")
+
+
+def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_path):
+    need("clang")
+    source = project(tmp_path / "tiny")
+    built = build(source, tune=True, **OPTIONS)
+    tuning, installed = built.report.tuning, built.install()
+    assert (tuning.level, tuning.shipped[0], round(tuning.gain.ratio, 1)) == (V3, "clang", 4)
+    outcomes = {"+".join(each.levers): each.outcome for each in tuning.candidates}
+    assert outcomes["pgo"] == "lost"
+    assert any("lto+local-binding" in name and outcome == "lost" for name, outcome in outcomes.items()), outcomes
+    assert installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=V1) == f"clang {V1}"
+    assert installed.run("import tiny; print(tiny.level())") == f"clang {V3}"
+    assert any("without a search: --no-tune --tuning clang" in remark for remark in remarks(built.report))
+
+    again = build(source, levels=[V1], tuning=["clang", "lto", "local-binding", "unroll"])
+    assert again.install().run("import tiny; print(tiny.level())") == f"clang {V1}"
+    assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
+        each.flag for each in again.report.levels[0].flags
+    }
+
+
+def test_a_faster_candidate_with_other_results_is_not_shipped_and_a_library_keeps_its_binding(tmp_path):
+    need("clang")
+    source = project(
+        tmp_path / "tiny", f"{BUILD_TINY}; echo 'int f(void) {{ return 1; }}' | cc $SHARED -xc - -o out/libf.so"
+    )
+    compare = "python -c 'import tiny; print(tiny.level().split()[0])'"
+    built = build(source, levels=[V1], tune=True, compare_command=compare, **OPTIONS)
+    outcomes = {"+".join(each.levers): each.outcome for each in built.report.tuning.candidates}
+    assert (built.report.tuning.shipped, outcomes["clang"]) == ([], "other results")
+    assert "lto" in outcomes
+    assert built.install().run("import tiny; print(tiny.level())") == f"gcc {V1}"
+    with pytest.raises(InputError, match=r"how symbols bind in libf\.so"):
+        build(source, levels=[V1], tuning=["local-binding"])
+
+
+def test_tune_needs_a_benchmark(tmp_path):
+    with pytest.raises(InputError, match="needs something to time"):
+        build(script_project(tmp_path / "tiny"), tune=True)
