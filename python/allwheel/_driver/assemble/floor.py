@@ -54,6 +54,7 @@ def _needed(plan: BuildPlan, inventory: Inventory, wheel: LevelWheel) -> tuple[i
     names = [level.name for level in plan.levels]
     needs: list[tuple[int, list[str]]] = []
     for binary in seen_binaries(inventory.binaries, wheel):
-        asked = [part.asks_for for part in wheel.records.parts_of(binary.by_level[wheel.level.name].build_id)]
+        parts = wheel.records.parts_of(binary.by_level[wheel.level.name].build_id)
+        asked = [part.asks_for for part in parts if not part.only_assembles]
         needs += [(names.index(each[0]), each[1:]) if each else (0, []) for each in asked or [[]]]
     return min(needs, key=lambda need: (need[0], len(need[1])), default=(0, []))

@@ -32,6 +32,11 @@ class Record:
     build_id: str = ""
     profiled: bool = False
 
+    @property
+    def only_assembles(self) -> bool:
+        """Machine flags do not choose what such a file holds, so projects leave them off."""
+        return bool(self.sources) and all(source.endswith((".s", ".S", ".sx")) for source in self.sources)
+
 
 class Records:
     def __init__(self, file: Path, source: Path) -> None:
