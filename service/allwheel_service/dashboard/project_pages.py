@@ -12,8 +12,8 @@ from allwheel._client.versions import latest, pinned
 from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.farm import Farm
-from allwheel_service.models import WheelRow
-from allwheel_service.reports import stored_summary
+from allwheel_service.models import BuildRow, WheelRow
+from allwheel_service.reports import stored_summary, summaries_of_build
 from allwheel_service.rows import published_wheels
 from allwheel_service.views import Views
 
@@ -62,10 +62,11 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
     for wheel in views.session.scalars(published):
         wheels[wheel.project].append(wheel)
     projects = {name: Holdings(files) for name, files in wheels.items()}
-    newest = {name: each.latest.offered[0] for name, each in projects.items() if each.latest}
+    newest = {name: each.latest.offered[0].build_id for name, each in projects.items() if each.latest}
+    builds = {name: views.session.get_one(BuildRow, number) for name, number in newest.items()}
     return {
         "projects": projects,
-        "summaries": {name: stored_summary(farm, wheel.report_sha256) for name, wheel in newest.items()},
+        "summaries": {name: summaries_of_build(farm, build) for name, build in builds.items()},
         "has_upstream": bool(farm.upstream),
         "next": page.next,
         "is_first_page": not after,
