@@ -89,7 +89,7 @@ def test_from_signing_in_to_a_yank(tmp_path, page):
         assert copied.endswith(f" {farm.url}/builds/2/links journey==1.0")
 
         page.get_by_role("link", name="All its files").click()
-        page.get_by_role("button", name="Yank").click()
+        page.get_by_role("button", name="Yank", exact=True).click()
         page.get_by_label("Reason").fill("too slow")
         page.keyboard.press("Enter")
         expect(page.locator(".files")).to_contain_text("Yanked too slow")
