@@ -39,6 +39,7 @@ assert child.exitcode == 0
 done = context.Event()
 worker = context.Process(target=work, args=["in_pool", done])
 worker.start(), done.wait(), worker.terminate(), worker.join()
+assert worker.exitcode == -15
 """
 RUSTC = "$RUSTC_WRAPPER rustc --crate-name work --crate-type cdylib -O work.rs --emit link,asm=work.s -o out/libwork.so"
 
