@@ -27,10 +27,12 @@ root=$work/root
 
 echo "== base system"
 # The package lists stay: like manylinux's dnf, apt-get then installs with no update first.
+# With sys/single_threaded.h, C++ would need glibc 2.32, by a symbol that auditwheel does not see.
 mmdebstrap --quiet --variant=apt --skip=cleanup/apt/lists \
   --include=ca-certificates,make,git,pkg-config,patch,curl,xz-utils,bzip2,unzip \
   --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
-  --dpkgopt='path-exclude=/usr/share/locale/*' bookworm "$root"
+  --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/include/*/sys/single_threaded.h' \
+  bookworm "$root"
 # A site that is offline usually reaches its mirrors through a CA of its own.
 cp "${SSL_CERT_FILE:-$ca_bundle}" "$root$ca_bundle"
 

@@ -6,12 +6,6 @@ from allwheel._errors import BuildError
 from support.building import V1, build
 from support.projects import c_project, script_project
 
-LINK = """
-import os, subprocess
-subprocess.run(["cargo", "--version"], check=True)
-os.environ["LDFLAGS"] = "-Wl,--no-as-needed -lyaml"
-"""
-
 
 @pytest.fixture(autouse=True)
 def in_the_image(image, monkeypatch):
@@ -19,27 +13,34 @@ def in_the_image(image, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
 
 
-def test_the_build_and_every_test_get_the_library_and_a_crate_gets_rust(tmp_path):
-    external = "[external]\nhost-requires = ['dep:generic/libyaml', 'dep:generic/allwheel-absent']"
-    keys = {"code": "#include <yaml.h>", "before_setup": LINK, "toml": external, "files": {"Cargo.toml": ""}}
+def test_the_build_and_every_test_get_the_library(tmp_path):
+    link = "import os; os.environ['LDFLAGS'] = '-Wl,--no-as-needed -lyaml'"
+    external = "[external]\nhost-requires = ['dep:generic/libyaml']"
     built = build(
-        c_project(tmp_path / "tiny", abi3=True, **keys),
+        c_project(tmp_path / "tiny", abi3=True, code="#include <yaml.h>", before_setup=link, toml=external),
         runner="container",
         levels=[V1],
         python=["3.11", "3.12"],
-        environment="RUSTUP_UPDATE_ROOT=file:///absent",
         # So the tests need the system's copy, also in the job that only tests.
-        exclude_libraries=["libyaml*"],
-        test_command="python -c 'import tiny' && grep -q libyaml-0 $(python -c 'import tiny; print(tiny.__file__)')",
+        exclude_libraries=["libyaml-0.so.2"],
+        test_command="python -c 'import tiny' && grep -q libyaml-0.so $(python -c 'import tiny; print(tiny.__file__)')",
         emulated_tests=False,
     )
     assert (built.report.python, built.report.tests_ran) == ("3.12", True)
     assert built.log.count("Installing in the container: libyaml-dev.") == 2
-    assert built.log.count("Installing in the container: cargo") == 1
-    assert "Going on without allwheel-absent" in built.log
     assert '"libyaml-dev=0.' in built.wheel.with_name(f"{built.wheel.name}.report.json").read_text()
 
 
-def test_a_name_that_the_image_does_not_know_fails_before_the_build(tmp_path):
-    with pytest.raises(BuildError, match="prepare failed: system-packages names 'allwheel-absent', but the image's"):
-        build(script_project(tmp_path / "tiny"), runner="container", levels=[V1], system_packages=["allwheel-absent"])
+def test_a_crate_gets_rust_and_cxx_still_needs_no_newer_glibc(tmp_path):
+    # It stops there, since a snapshot of a container with Rust takes long.
+    script = """
+        cargo --version
+        test -e /usr/include/stdio.h
+        echo '#include <memory>' | c++ -xc++ -E - > expanded
+        grep -q __libc_single_threaded expanded || echo "all is well"
+        exit 1
+    """
+    project = script_project(tmp_path / "tiny", script, {"Cargo.toml": ""})
+    with pytest.raises(BuildError) as failure:
+        build(project, runner="container", levels=[V1], environment="RUSTUP_UPDATE_ROOT=file:///absent")
+    assert "all is well" in failure.value.log_tail

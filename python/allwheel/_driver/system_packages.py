@@ -28,8 +28,11 @@ class _Manager:
 
 _RPM = ["rpm", "--query", "--all", "--queryformat", r"installed %{NAME} %{VERSION}-%{RELEASE}\n"]
 _EVERY_NAME = ["repoquery", "--quiet", "--all", "--queryformat", "%{name}\n"]
+# libstdc++ uses this header wherever it finds it, and then needs glibc 2.32. With a compiler for an older glibc, as
+# the stand-in image has, the symbol gets no version, so auditwheel would give the wheel too old a tag.
+_NO_NEWER_HEADER = "--option=Dpkg::Options::=--path-exclude=/usr/include/*/sys/single_threaded.h"
 # A container that crashes is thrown away, so its files need not wait for the disk.
-_DPKG_OPTIONS = ["--option=Dpkg::Options::=--force-unsafe-io", "--option=Dpkg::Use-Pty=0"]
+_DPKG_OPTIONS = ["--option=Dpkg::Options::=--force-unsafe-io", "--option=Dpkg::Use-Pty=0", _NO_NEWER_HEADER]
 _MANAGERS = {
     "dnf": _Manager(
         "dnf",
