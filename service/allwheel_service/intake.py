@@ -53,7 +53,9 @@ class _Upload:
         for target, configuration in self.jobs.items():
             options = replace(configuration.options, python=(), archs=(), rebuild=False)
             files = [each.sha256 for each in (references.get(target), self.inputs.workload) if each]
-            wanted.append([target.arch, target.python, replace(configuration, options=options).set_values(), *files])
+            # Where a command came from changes only what its failure says.
+            values = replace(configuration, options=options, inherited_commands=()).set_values()
+            wanted.append([target.arch, target.python, values, *files])
         return hashlib.sha256(json.dumps([self.inputs.source.sha256, wanted], sort_keys=True).encode()).hexdigest()
 
 

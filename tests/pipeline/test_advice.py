@@ -4,7 +4,7 @@ import pytest
 
 from allwheel._driver.protocol import Event
 from allwheel._errors import BuildError
-from allwheel._model.options import Configuration, Options
+from allwheel._model.options import AppliedRecipe, Configuration, Options
 from allwheel._pipeline.advice import Adviser
 from support.building import V1, build
 from support.needs import need
@@ -34,6 +34,17 @@ def test_in_a_container_the_option_to_add_is_named(line, advice):
         raise BuildError("it failed.", stage="compile", log_tail=line)
     assert failure.value.cause.endswith(advice)
     assert len(heard) == 1
+
+
+def test_a_failure_says_how_to_build_without_what_nobody_asked_for():
+    recipe = AppliedRecipe("tiny.toml", "allwheel", "A switch.", "", [])
+    configuration = Configuration(Options(), applied_recipe=recipe, found_system_packages=("zlib",))
+    adviser = Adviser(print, configuration, on_host=False)
+    with pytest.raises(BuildError) as failure, adviser.explaining_failure():
+        raise BuildError("it failed.", stage="compile")
+    assert failure.value.cause.splitlines()[-1] == (
+        "--no-recipe builds without the recipe tiny.toml. --system-packages '' builds without installing zlib."
+    )
 
 
 @pytest.mark.slow

@@ -2,9 +2,12 @@
 
 import subprocess
 import zipfile
+from pathlib import Path
+
+import pytest
 
 from allwheel._model.options import Configuration, Options
-from allwheel._pipeline.published_libraries import following_published, older_libraries
+from allwheel._pipeline.published_libraries import following_published, newer_libc, older_libraries
 from support.needs import need
 
 PLAIN = Configuration(Options())
@@ -29,10 +32,15 @@ def test_a_library_that_it_leaves_to_the_machine_is_installed_and_not_copied_in(
     followed = following_published(PLAIN, wheel, "x86_64", 2**20)
     assert (followed.found_system_packages, followed.options.exclude_libraries) == (
         ("unixodbc", "zlib"),
-        ("libodbc.so*",),
+        ("libodbc.so.2",),
     )
     given = Configuration(Options(system_packages=("a",), exclude_libraries=("libb.so",)))
     assert following_published(given, wheel, "x86_64", 2**20) == given
+    cleared = Configuration(Options(), cleared=("system-packages", "exclude-libraries"))
+    assert following_published(cleared, wheel, "x86_64", 2**20) == cleared
+    # What was only copied in is not compiled again, and so needs no zlib headers.
+    wheel_of(wheel, {"tiny.libs/libcopy.so": link("libcopy.so", "libz.so.1")})
+    assert following_published(PLAIN, wheel, "x86_64", 2**20) == PLAIN
     wheel.write_bytes(b"damaged")
     assert following_published(PLAIN, wheel, "x86_64", 2**20) == PLAIN
 
@@ -43,3 +51,23 @@ def test_an_older_library_is_a_warning(tmp_path):
     (warning,) = older_libraries(ours, theirs)
     assert ": liba (3.9.1 against 3.14). " in warning
     assert older_libraries(ours, ours) == older_libraries(ours, None) == []
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "said"),
+    [
+        ("manylinux_2_34", "manylinux_2_28", ["This wheel needs glibc 2.34, and the published one 2.28"]),
+        (
+            "manylinux_2_28",
+            "manylinux2014_x86_64.manylinux_2_28",
+            ["This wheel needs glibc 2.28, and the published one 2.17"],
+        ),
+        ("manylinux_2_17_x86_64.manylinux_2_28", "manylinux1_x86_64.manylinux_2_5", []),
+        ("manylinux_2_28", "manylinux_2_28", []),
+        ("manylinux_2_28", "linux", []),
+    ],
+)
+def test_needing_a_newer_glibc_is_a_warning(ours, theirs, said):
+    wheels = [Path(f"tiny-1.0-cp312-cp312-{tags}_x86_64.whl") for tags in (ours, theirs)]
+    assert [warning.partition(", so")[0] for warning in newer_libc(*wheels)] == said
+    assert newer_libc(wheels[0], None) == []

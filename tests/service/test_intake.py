@@ -163,3 +163,8 @@ def test_builds_are_listed_newest_first_in_pages_and_by_filter(rig):
     assert refusal(rig.http.get("/api/v1/builds?state=done"))[0] == 400
     for unknown in ("99", "x", "9" * 30, "%00", "²"):
         assert refusal(rig.http.get(f"/api/v1/builds/{unknown}"))[0] == 404
+
+
+def test_where_a_command_came_from_does_not_make_another_build(rig):
+    archive = source(more="[tool.cibuildwheel]\nbefore-build = 'true'")
+    assert rig.submit(archive)["id"] == rig.submit(archive, {"before-build": "true"})["id"]

@@ -52,6 +52,9 @@ def test_a_step_whose_file_is_missing_is_dropped_and_named(tmp_path, command, pa
         "sh $HOME/a.sh; /usr/bin/env; echo 'a; ci/b.sh'",
         "rm -r build/old && python -c 'print(1/2)'",
         "sh 'unclosed",
+        "autoreconf -i && ./configure",
+        "sh tools/here.sh && cp deps/lib/libdep.so tiny/",
+        "sh tools/here.sh; sh dep/build.sh",
     ],
 )
 def test_in_doubt_a_command_stays(tmp_path, command):
@@ -112,3 +115,18 @@ def test_the_users_own_options_and_a_repository_stay_strict(tmp_path):
     table = {"before-all": "ci/dep.sh", "test-command": "pytest {project}/tests"}
     for each in (configured(tmp_path / "a", table, table), configured(tmp_path / "b", table, files={})):
         assert (each.options.before_all, each.options.test_command, each.not_followed) == (*table.values(), {})
+
+
+def test_a_repository_stays_strict_with_the_metadata_that_stands_in_for_git(tmp_path):
+    toml = "[project]\nname = 'pyyaml'\n[tool.setuptools_scm]\n[tool.cibuildwheel]\nbefore-build = 'sh ci/dep.sh'"
+    metadata = "Metadata-Version: 2.1\nName: pyyaml\nVersion: 1.0\n"
+    for more, is_sdist in (("", False), ("Summary: A release.\n", True)):
+        root = write_files(tmp_path, {"pyproject.toml": toml, "PKG-INFO": metadata + more})
+        found = read_project(root, {"name": "pyyaml", "version": "1.0"}).configuration(Target("3.12", "x86_64"))
+        assert (bool(found.not_followed), bool(found.applied_recipe)) == (is_sdist, is_sdist)
+
+
+def test_a_recipes_settings_add_to_the_projects(tmp_path):
+    recipes = write_files(tmp_path / "recipes", {"tiny.toml": "reason = 'A switch.'\nconfig-settings = 'b=2'"})
+    options = configured(tmp_path / "tiny", {"config-settings": "a=1"}, recipes=recipes).options
+    assert options.config_settings == "a=1 b=2"

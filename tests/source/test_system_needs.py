@@ -38,7 +38,9 @@ def test_only_a_plain_name_is_taken(name):
 
 
 def test_the_external_table_is_read(tmp_path):
-    configuration = project_of(tmp_path, EXTERNAL).configuration(TARGET)
+    project = project_of(tmp_path, EXTERNAL)
+    configuration = project.configuration(TARGET)
+    assert project.common_options == configuration.options
     assert configuration.found_system_packages == ("geos", "libyaml", "rust", "unheard-of", "zstd")
     assert list(configuration.not_followed) == ["dep:cargo/ripgrep in [external]", "dep:generic/--force in [external]"]
 
@@ -50,7 +52,9 @@ def test_the_external_table_is_read(tmp_path):
 def test_the_published_wheels_libraries_are_installed_unless_an_option_sees_to_them(tmp_path, given, found):
     published = ["libgeos_c.so", "x86_64:libjpeg.so", "aarch64:libzstd.so", "libown.so", "tiny/libyaml.so"]
     project = project_of(tmp_path, given={"must-contain": published, **given})
-    assert project.configuration(TARGET).found_system_packages == found
+    configuration = project.configuration(TARGET)
+    assert configuration.found_system_packages == found
+    assert configuration.cleared == (("system-packages",) if "system-packages" in given else ())
 
 
 @pytest.mark.parametrize(

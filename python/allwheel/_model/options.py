@@ -143,6 +143,8 @@ class Configuration:
     inherited_commands: tuple[str, ...] = ()
     """The options whose command is the cibuildwheel configuration's."""
     found_system_packages: tuple[str, ...] = ()
+    cleared: tuple[str, ...] = ()
+    """The options that were set to nothing, so that nothing is found for them either."""
     not_followed: dict[str, str] = field(default_factory=dict)
     """What the project's files ask for in vain, each with its reason."""
     may_find_tests_on_host: bool = False

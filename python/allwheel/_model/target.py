@@ -38,6 +38,12 @@ def libc_minor_of(image: str) -> int:
     return next((minor for minor, policy in _OLD_POLICIES.items() if policy in image), _USUAL_GLIBC)
 
 
+def libc_minor_needed(wheel_name: str) -> int | None:
+    """By its oldest tag. One for a glibc from before `_OLDEST_GLIBC` counts as that, since we never claim less."""
+    tags = wheel_name.rpartition("-")[2].split(".")
+    return min((max(libc_minor_of(tag), _OLDEST_GLIBC) for tag in tags if tag.startswith("manylinux")), default=None)
+
+
 def minor_of(python: str) -> int:
     return int(python.removesuffix("t").partition(".")[2])
 

@@ -51,6 +51,8 @@ class Adviser:
                 # The project was built, so only a requirement of its tests can have missed something.
                 self._missing = {needed: name for needed, name in self._missing.items() if needed in error.log_tail}
             advice.append(self._what_to_install(error))
+            if error.stage in ("prepare", "compile"):
+                advice.append(_unasked(self._configuration, on_host=self._on_host))
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 
@@ -86,6 +88,14 @@ def host_advice(names: list[str]) -> str:
 def _host_manager() -> tuple[str, str]:
     managers = (("apt", "apt-get"), ("dnf", "dnf"), ("dnf", "yum"))
     return next((each for each in managers if shutil.which(each[1])), ("", ""))
+
+
+def _unasked(configuration: Configuration, *, on_host: bool) -> str:
+    """The project may build without what nobody asked for."""
+    recipe, found = configuration.applied_recipe, () if on_host else configuration.found_system_packages
+    ways = [f"--no-recipe builds without the recipe {recipe.file}."] if recipe else []
+    ways += [f"--system-packages '' builds without installing {', '.join(found)}."] if found else []
+    return " ".join(ways)
 
 
 def _origin(error: BuildError, configuration: Configuration, *, on_host: bool) -> str:

@@ -23,7 +23,7 @@ from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
 from allwheel._pipeline.found_tests import search_for_tests
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
-from allwheel._pipeline.published_libraries import following_published, older_libraries
+from allwheel._pipeline.published_libraries import following_published, newer_libc, older_libraries
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
 from allwheel._pipeline.source_checks import ready_source
 from allwheel._pipeline.verification import fill_inbox, verify, weigh_audit
@@ -186,6 +186,7 @@ def run_job(
             *source_warnings,
             *losses,
             *older_libraries(wheel, job.reference),
+            *newer_libc(wheel, job.reference),
             *audit_warnings,
             *verification.warnings,
             *(found.warnings() if found else []),

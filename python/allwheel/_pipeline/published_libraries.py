@@ -1,4 +1,4 @@
-"""Follows the published wheel in which libraries it leaves to the machine, and says where ours are older."""
+"""Follows the published wheel in which libraries it leaves to the machine, and says where ours fall short."""
 
 import io
 import re
@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from allwheel._driver.protocol import is_loadable
 from allwheel._model.options import Configuration
 from allwheel._model.system_packages import provider_of
+from allwheel._model.target import libc_minor_needed
 from allwheel._model.wording import listed
 
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, ELFError, ValueError, OverflowError)
@@ -30,25 +31,30 @@ def following_published(configuration: Configuration, wheel: Path | None, arch: 
     # The build does not depend on a wheel that cannot be read.
     with suppress(*_UNREADABLE):
         outside = dict(_left_to_the_machine(wheel, arch, size_limit)) if wheel else {}
-    excluded = {f"{library}.so*" for library, package in outside.items() if package != _IN_THE_POLICY}
-    found = {*configuration.found_system_packages, *(() if options.system_packages else outside.values())}
-    options = replace(options, exclude_libraries=options.exclude_libraries or tuple(sorted(excluded)))
+    found = set(configuration.found_system_packages)
+    if not options.system_packages and "system-packages" not in configuration.cleared:
+        found.update(outside.values())
+    if not options.exclude_libraries and "exclude-libraries" not in configuration.cleared:
+        # By the whole soname: a machine that runs the published wheel need not have another version.
+        excluded = (soname for soname, package in outside.items() if package != _IN_THE_POLICY)
+        options = replace(options, exclude_libraries=tuple(sorted(excluded)))
     return replace(configuration, options=options, found_system_packages=tuple(sorted(found)))
 
 
 def _left_to_the_machine(wheel: Path, arch: str, size_limit: int) -> Iterator[tuple[str, str]]:
-    """Each library that the table of system packages knows, with its package."""
+    """The soname of each library that the table of system packages knows, with its package."""
     with zipfile.ZipFile(wheel) as archive:
         if sum(member.file_size for member in archive.infolist()) > size_limit:
             return
         inside = {Path(name).name.partition(".so")[0] for name in archive.namelist() if ".so" in name}
         for name in archive.namelist():
             if is_loadable(archive.open(name).read(20), arch):
-                for library in {each.partition(".so")[0] for each in _needed(archive.read(name))} - inside:
-                    package = provider_of("libraries", library.removeprefix("lib"))
+                for soname in _needed(archive.read(name)):
+                    library = soname.partition(".so")[0]
+                    package = None if library in inside else provider_of("libraries", library.removeprefix("lib"))
                     # A library that was copied in is not compiled again, so it needs no headers.
                     if package and not (package == _IN_THE_POLICY and name.partition("/")[0].endswith(".libs")):
-                        yield library, package
+                        yield soname, package
 
 
 def _needed(binary: bytes) -> list[str]:
@@ -70,6 +76,17 @@ def older_libraries(wheel: Path, published: Path | None) -> list[str]:
         f"{listed(older, 20)}. To get the same, build them in before-all, or use an image that has them."
     )
     return [warning] if older else []
+
+
+def newer_libc(wheel: Path, published: Path | None) -> list[str]:
+    """A warning, if some machines can install only the published wheel."""
+    ours, theirs = libc_minor_needed(wheel.name), libc_minor_needed(published.name) if published else None
+    if not ours or not theirs or ours <= theirs:
+        return []
+    return [
+        f"This wheel needs glibc 2.{ours}, and the published one 2.{theirs}, so an older system cannot install it. "
+        "If you have such systems, build it and its libraries in an image with an older glibc."
+    ]
 
 
 def _versions(wheel: Path) -> dict[str, str]:

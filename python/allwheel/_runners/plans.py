@@ -66,6 +66,7 @@ def build_plan(
 ) -> BuildPlan:
     """`inputs` identify the source and the image. `guests` is the folder for `Workspace.guests`."""
     options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
+    may_install = verify.workspace.in_container and "system-packages" not in request.configuration.cleared
     plan = BuildPlan(
         verify=verify,
         requires=system["requires"],
@@ -86,7 +87,7 @@ def build_plan(
         emulated_machine=request.target.is_emulated,
         read_cache=not options.rebuild,
         floor_rule=floor_rule,
-        rust=project.rust if verify.workspace.in_container else None,
+        rust=project.rust if may_install else None,
         tuning=list(options.tuning),
         tune_seconds=settings.tune_seconds if options.tune else 0,
         has_workload=(guests / verify.workspace.workload.name).exists(),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from allwheel._source.named_files import FILE_FLAGS, SourceFiles, assignments, is_install, may_make, steps
+from allwheel._source.recipes import ADDING_UP
 
 SET_UP = ("before-all", "before-build", "before-test")
 _FOR_THE_TESTS = ("test-command", "before-test", "test-sources", "test-requires", "test-extras", "test-groups")
@@ -15,13 +16,8 @@ def without_left_out(
     inherited: Mapping[str, Any], recipe: Mapping[str, Any], own: Mapping[str, Any], files: SourceFiles
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """What is left of `inherited`, and what was dropped, with the reason. The other options stay strict."""
-    # In a repository, a missing file is a mistake.
-    if not (files.root / "PKG-INFO").is_file():
-        return dict(inherited), {}
-    # A recipe's environment only adds to the project's.
-    trimmer = _Trimmer(
-        inherited, {key: value for key, value in recipe.items() if key != "environment"} | {**own}, files
-    )
+    replacing = {key: value for key, value in recipe.items() if key not in ADDING_UP}
+    trimmer = _Trimmer(inherited, {**replacing, **own}, files)
     if inherited.get("before-all") and recipe.get("before-all") == "" and "before-all" not in own:
         trimmer.reasons["before-all"] = "the recipe clears the project's before-all"
     for key in SET_UP:
@@ -61,7 +57,7 @@ class _Trimmer:
 
     def trim_command(self, key: str) -> None:
         command = self.options.get(key, "")
-        if lack := self._files.first_lack(command, self._earlier):
+        if lack := self._files.first_lack(command, self._earlier, for_wheel=key != "before-test"):
             position, path = lack
             every = steps(command)
             # What follows may need the result of what was dropped, but an installer seldom does.

@@ -14,6 +14,8 @@ _BRANCHES = re.compile(r"\|\||<<|(?<![^\s;(])(if|case|for|while|until|\{|\[\[?)\
 _PLACE = re.compile(r"(?<![#$])\{(?:project|package)\}[^\s\"';&|)]*")
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|source|\.|python[\d.]*|perl")
 _FETCHES = re.compile(r"\b(git|curl|wget|tar|unzip|svn|hg)\s")
+_MAKES_NOTHING_UNNAMED = re.compile(r"(chmod|cd|pushd|popd|echo|export|set|rm|mkdir|ls)\b")
+_WRITTEN_BY_HAND = re.compile(r"\.github/.*|(\.?ci|(build_)?tools|scripts)/.*\.(sh|py|txt)|.*requirements.*\.txt")
 FILE_FLAGS = ("-r", "-c", "--requirement", "--constraint")
 _TEST_RUNNERS = {"pytest", "py.test", "unittest", "nose2", "nosetests"}
 _NEED_NO_FILE = re.compile(r">+|--(ignore|deselect|junit|basetemp|cov|rootdir|log|html|out|report)[\w-]*")
@@ -40,14 +42,19 @@ class SourceFiles:
                 word, folder = f".{word.removeprefix(mark)}", place
         return None if folder is None or _UNKNOWABLE.search(word) else os.path.normpath(f"{folder}/{word}")
 
-    def first_lack(self, command: str, earlier: str, folder: str | None = ".") -> tuple[int, str] | None:
-        """The first of the command's `steps` that needs a missing path, and that path. `earlier` ran before it."""
+    def first_lack(
+        self, command: str, earlier: str, folder: str | None = ".", *, for_wheel: bool = False
+    ) -> tuple[int, str] | None:
+        """The first of the command's `steps` that needs a missing path, and that path. `earlier` ran before it.
+
+        `for_wheel` is for a command whose loss would change the wheel, and not only how it is tested.
+        """
         if _BRANCHES.search(command):
             return None
         for position, step in enumerate(steps(command)):
             words = _words(step)
             for path in filter(None, (self.lacks(word, folder) for word in _inputs(words))):
-                if not may_make(earlier, path):
+                if not may_make(earlier, path) and not (for_wheel and _may_generate(earlier, path)):
                     return position, path
             if words[:1] in (["cd"], ["pushd"], ["popd"]):
                 folder = self._path(words[1], folder) if words[1:] else None
@@ -61,6 +68,12 @@ def may_make(commands: str, path: str) -> bool:
     makers = [step for step in steps(commands) if not re.match(r"chmod\s|cd\s", step) and not is_install(step)]
     named = re.compile(rf"(?<![\w.-])({'|'.join(map(re.escape, parts))})/?(?![\w./-])")
     return any(_FETCHES.search(step) or named.search(step) for step in makers)
+
+
+def _may_generate(commands: str, path: str) -> bool:
+    """Whether they run a script or a build tool, which can make any file without naming it."""
+    runs_program = any(not _MAKES_NOTHING_UNNAMED.match(step) and not is_install(step) for step in steps(commands))
+    return runs_program and not _WRITTEN_BY_HAND.fullmatch(path)
 
 
 def is_install(step: str) -> bool:

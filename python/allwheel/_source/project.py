@@ -20,6 +20,7 @@ from allwheel._source.left_out import SET_UP, part_of, without_left_out
 from allwheel._source.metadata import agreed, static_metadata, valid_specifier
 from allwheel._source.named_files import SourceFiles
 from allwheel._source.recipes import Recipe, find_recipe
+from allwheel._source.scm import is_sdist
 from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
 
 _LEGACY_BUILD_SYSTEM = {
@@ -47,6 +48,7 @@ class Project:
     _own_options: Mapping[str, Any]
     _before_all_was_given: bool
     _find_tests_was_given: bool
+    _is_sdist: bool
     _recipe: Recipe | None
 
     @property
@@ -59,7 +61,10 @@ class Project:
         inherited = cibuildwheel_config.read_config(self._cibuildwheel, target)
         own, recipe = self._own_options, self._recipe
         from_recipe, files = recipe.options if recipe else {}, SourceFiles(self.root, self.package_dir)
-        below, dropped = without_left_out(inherited.options, from_recipe, own, files)
+        below, dropped = inherited.options, dict[str, str]()
+        # In a repository, a missing file is a mistake.
+        if self._is_sdist:
+            below, dropped = without_left_out(below, from_recipe, own, files)
         options = Options.from_json(recipe.between(below, own) if recipe else {**below, **own})
         if own.get("test-command") == "" and not self._find_tests_was_given:
             options = replace(options, find_tests=False)
@@ -70,9 +75,9 @@ class Project:
             raise InputError("Option 'tune' needs something to time. Add benchmark-command, or drop tune.")
         if options.workload and not options.benchmark_command:
             raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
-        above = {*own, *from_recipe}
+        above = {**from_recipe, **own}
         found, unread = list[str](), dict[str, str]()
-        if "system-packages" not in above:
+        if target.python and "system-packages" not in above:
             found, unread = external_packages(self._pyproject.get("external"), target)
             # A project's own before-all knows best where its libraries come from.
             if not options.before_all or part_of("before-all") in dropped:
@@ -85,6 +90,7 @@ class Project:
             applied_recipe=recipe.as_applied(own) if recipe else None,
             inherited_commands=tuple(key for key in SET_UP if below.get(key) and key not in above),
             found_system_packages=tuple(sorted({*found})),
+            cleared=tuple(key for key in ("system-packages", "exclude-libraries") if above.get(key) == []),
             not_followed=dropped | unread,
             may_find_tests_on_host=self._find_tests_was_given,
         )
@@ -154,9 +160,11 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     tools = subtable(at_root, "tool") if package != root else {}
     unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
     name, version = (agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version"))
-    recipe = None
+    recipe, is_packed = None, is_sdist(root)
     if name and own_options.get("recipe", True):
-        recipe = find_recipe(name, version, recipes, from_index=_is_from_index(root, options))
+        # Whoever fetches a release holds its source distribution to the name and version. So a farm can tell too.
+        is_release = is_packed and bool(options.get("name") and options.get("version"))
+        recipe = find_recipe(name, version, recipes, from_index=is_release)
     return Project(
         root=root,
         package_dir=package_dir,
@@ -171,13 +179,9 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         _own_options=own_options,
         _before_all_was_given="before-all" in options,
         _find_tests_was_given=options.get("find-tests", False),
+        _is_sdist=is_packed,
         _recipe=recipe,
     )
-
-
-def _is_from_index(root: Path, given: Mapping[str, Any]) -> bool:
-    """Whoever fetches a release holds its source distribution to the name and version. So a farm can tell too."""
-    return bool(given.get("name") and given.get("version")) and (root / "PKG-INFO").is_file()
 
 
 def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]:

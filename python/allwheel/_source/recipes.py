@@ -21,7 +21,7 @@ _OWN_KEYS = ("reason", "versions")
 # These choose the recipe, or belong to one run.
 _NOT_FOR_RECIPES = ("name", "version", "package-dir", "recipe", "rebuild")
 # A build by name always gives the last two, which would otherwise never count.
-_ADDING_UP = ("environment", "config-settings", "must-contain", "accept-loss")
+ADDING_UP = ("environment", "config-settings", "must-contain", "accept-loss")
 
 Origin = Literal["allwheel", "operator"]
 
@@ -44,7 +44,7 @@ class Recipe:
         digest = hashlib.sha256(json.dumps(self.options, sort_keys=True).encode()).hexdigest()
         replaced = [key for key, value in self.options.items() if above.get(key, value) != value]
         return AppliedRecipe(
-            self.file, self.origin, self.reason, digest, [key for key in replaced if key not in _ADDING_UP]
+            self.file, self.origin, self.reason, digest, [key for key in replaced if key not in ADDING_UP]
         )
 
 
@@ -85,7 +85,7 @@ def check_recipes(folder: Path) -> None:
 
 
 def _on_top(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    added = {key: appended(key, lower[key], upper[key]) for key in _ADDING_UP if key in lower and key in upper}
+    added = {key: appended(key, lower[key], upper[key]) for key in ADDING_UP if key in lower and key in upper}
     return {**lower, **upper, **added}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from allwheel._errors import InputError
+from allwheel._source.config_files import read_text, read_toml
 
 _WAY_OUT = "Set SETUPTOOLS_SCM_PRETEND_VERSION, or give the archive that 'python -m build --sdist' makes."
 
@@ -40,6 +41,15 @@ def stand_in_files(project: Path, tracked: Callable[[Path], Iterable[str]]) -> d
         if lines:
             files["MANIFEST.in"] = lines.encode() + _read(project / "MANIFEST.in")
     return files
+
+
+def is_sdist(project: Path) -> bool:
+    """It has a PKG-INFO, other than the one that `stand_in_files` gives a repository."""
+    metadata = project / "PKG-INFO"
+    with suppress(InputError, ValueError, AttributeError, TypeError, RecursionError):
+        if re.fullmatch(r"Metadata-Version: 2\.1\n(Name: .+\n)?Version: .+\n", read_text(metadata)):
+            return _config(project, read_toml(project / "pyproject.toml")) is None
+    return metadata.is_file()
 
 
 def _read(path: Path) -> bytes:

@@ -9,7 +9,7 @@ from packaging.markers import InvalidMarker, Marker, UndefinedComparison, Undefi
 
 from allwheel._driver.protocol import RustPlan
 from allwheel._model.system_packages import NAME, known_name, provider_of, system_package
-from allwheel._model.target import Target, full_versions
+from allwheel._model.target import Target
 from allwheel._source.build_files import text_of
 
 _EXTERNAL_KEYS = ("build-requires", "host-requires", "build-host-requires", "dependencies")
@@ -34,7 +34,7 @@ def external_packages(table: object, target: Target) -> tuple[list[str], dict[st
         address, _, marker = str(entry).partition(";")
         name = _name_of(address.strip())
         try:
-            if marker and not Marker(marker).evaluate(_environment(target)):
+            if marker and not any(map(Marker(marker).evaluate, target.marker_environments())):
                 continue
         except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
             name = None
@@ -61,11 +61,6 @@ def _name_of(address: str) -> str | None:
         return _VIRTUAL.get(path)
     name = path.rpartition("/")[2]
     return known_name(name) or (name if kind == "generic" and re.fullmatch(NAME, name, re.ASCII) else None)
-
-
-def _environment(target: Target) -> dict[str, str]:
-    python = {"python_version": target.python.removesuffix("t"), "python_full_version": full_versions(target.python)[1]}
-    return {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": target.arch, **python}
 
 
 def bundled_packages(must_contain: Iterable[str], arch: str) -> list[str]:
