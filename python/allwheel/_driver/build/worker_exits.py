@@ -11,7 +11,6 @@ import sys
 _terminated: list[int] = []
 
 
-@ctypes.CFUNCTYPE(None)
 def _end_as_asked() -> None:
     """The parent must see the signal, and not an exit status."""
     for number in _terminated:
@@ -19,10 +18,13 @@ def _end_as_asked() -> None:
         signal.raise_signal(number)
 
 
+_LAST_HANDLER = ctypes.CFUNCTYPE(None)(_end_as_asked)
+
+
 def start() -> None:
     library = ctypes.PyDLL(None)
     # Registered first, it runs after every profile is written.
-    library["__cxa_at_quick_exit"](_end_as_asked, None)
+    library["__cxa_at_quick_exit"](_LAST_HANDLER, None)
 
     def terminate(number: int, _frame: object) -> None:
         _terminated.append(number)
