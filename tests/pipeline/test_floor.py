@@ -82,7 +82,9 @@ def test_named_levels_and_the_references_need_bind_the_driver(tmp_path):
 @pytest.mark.slow
 def test_the_wheel_starts_at_the_floor_and_nothing_below_is_compiled(tmp_path):
     # As Meson does it: assembly files go to the link, which has no machine flags.
-    script = "echo nop >more.s\ncc $SHARED -march=core2 -c tiny.c\ncc -shared -znoexecstack tiny.o more.s -o out/tiny$SUFFIX"
+    script = (
+        "echo nop >a.s\ncc $SHARED -march=core2 -c tiny.c\ncc -shared -Wa,--noexecstack tiny.o a.s -o out/tiny$SUFFIX"
+    )
     job = job_for(tmp_path, script, published(tmp_path, SSSE3), test_command=CHECK_LEVEL)
     result, compiled = run(job, tmp_path)
     report = result.report
