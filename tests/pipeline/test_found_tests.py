@@ -47,6 +47,11 @@ UNRULY = """
         if tiny.level() != "x86_64_v1":
             pytest.skip()
 
+    def test_of_a_feature_that_the_reference_lacks():
+        if runs("feature") == 1:
+            pytest.skip()
+        test_server()
+
     class Last(unittest.TestCase):
         def test_after_all_that(self):
             self.assertTrue(tiny.level())
@@ -91,6 +96,7 @@ def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
         "tests/test_unruly.py::test_hang": "hangs on the reference",
         "tests/test_unruly.py::test_luck": "fails only sometimes",
         "tests/test_unruly.py::test_known_difference": "fails here, which accept-failure allows",
+        "tests/test_unruly.py::test_of_a_feature_that_the_reference_lacks": "fails here, and skips on the reference",
         "tests/test_unruly.py::test_only_there": "is skipped only here",
     }
     assert unruly.tests_ran
@@ -107,14 +113,23 @@ def test_the_summary_names_and_counts_what_was_set_aside(unruly):
     assert "without what could not be installed: iniconfig<0" in summary
 
 
-@pytest.mark.parametrize(("bug", "verb"), [("assert False", "fails"), ("__import__('os').abort()", "crashes")])
-def test_a_bug_on_one_level_fails_the_build_and_names_the_test(tmp_path, bug, verb):
-    planted = f"{FINE}def test_planted():\n    if tiny.level() == {V3!r}: {bug}\n"
+def test_bugs_on_one_level_fail_the_build_and_name_their_tests(tmp_path):
+    planted = f"""
+        import os, unittest, tiny
+        def test_crash():
+            if tiny.level() == {V3!r}: os.abort()
+        class Parts(unittest.TestCase):
+            def test_part(self):
+                with self.subTest(): assert tiny.level() != {V3!r}
+    """
+    files = {"test_a.py": planted, "test_import.py": f"{FINE}assert tiny.level() != {V3!r}"}
     with pytest.raises(BuildError) as failure:
-        build(script_project(tmp_path / "tiny", files={"test_tiny.py": planted}))
+        build(script_project(tmp_path / "tiny", files=files))
+    cause = failure.value.cause
     assert failure.value.level == V3
-    assert f"test_tiny.py::test_planted {verb} every time here, and never on an ordinary wheel" in failure.value.cause
-    assert "accept-failure" in failure.value.cause
+    assert "test_a.py::test_crash crashes every time here, and never on an ordinary wheel" in cause
+    assert "So do test_a.py::Parts::test_part, test_import.py::test_level." in cause
+    assert "accept-failure" in cause
 
 
 def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(tmp_path):
@@ -141,13 +156,13 @@ def test_an_illegal_instruction_in_a_found_test_fails_the_build(tmp_path):
         f'#include <cpuid.h>\nconst char *risky(void) {{ int a, b, c, d; __cpuid(1, a, b, c, d); {AVX2}; return ""; }}'
     )
     project = script_project(tmp_path / "tiny", files={"test_tiny.py": FINE}, code=code, level='*risky() ? "" : "1"')
-    with pytest.raises(BuildError, match=r"--no-find-tests.*Illegal instruction"):
+    with pytest.raises(BuildError, match=r"test_tiny.py::test_level .*--no-find-tests.*Illegal instruction"):
         build(project, levels=[V1])
 
 
 def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
     files = {"tests/test_tiny.py": FINE, "tests/conftest.py": "import a_database"}
-    report = build(script_project(tmp_path / "tiny", files=files), levels=[V1]).report
+    report = build(script_project(tmp_path / "tiny", files=files), levels=[V1], emulated_tests=False).report
     assert (report.tests_ran, report.levels[0].native.outcome) == (False, "imported")
     assert "No module named 'a_database'" in next(remarks(report))
 
@@ -166,8 +181,8 @@ def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):
     assert not report(project, "--test-command=")["tests_ran"]
 
 
-@pytest.mark.parametrize(("passes_on", "verdict"), [(V1, "It passes on an ordinary"), ("none", "level too.")])
-def test_a_given_command_stays_strict_and_says_how_the_reference_fares(tmp_path, passes_on, verdict):
-    command = f"python -c \"import tiny; assert tiny.level() == '{passes_on}'\""
+@pytest.mark.parametrize(("failing", "verdict"), [(V3, "It passes on an ordinary"), (V1, "level too.")])
+def test_a_given_command_stays_strict_and_says_how_the_reference_fares(tmp_path, failing, verdict):
+    command = f"python -c \"import tiny; assert tiny.level() != '{failing}'\""
     with pytest.raises(BuildError, match=verdict):
-        build(script_project(tmp_path / "tiny"), test_command=command)
+        build(script_project(tmp_path / "tiny"), test_command=command, levels=sorted({V1, failing}))

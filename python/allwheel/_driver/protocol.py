@@ -55,6 +55,7 @@ SetAside = Literal[
     "fails on the reference",
     "hangs on the reference",
     "fails only sometimes",
+    "fails here, and skips on the reference",
     "fails here, which accept-failure allows",
     "failed once here, with no time left to repeat it",
     "ran out of time here",

@@ -38,8 +38,14 @@ def search_for_tests(
         return Search(why_none="there is no test-command, and find-tests is off")
     # The runner has taken over the first copy, and the build may have changed it.
     folder = request.workdir / "searched"
-    suite = find_suite(unpack(source, folder, settings.source_limits, options.package_dir), options.package_dir, wheel)
-    shutil.rmtree(folder)
+    root = unpack(source, folder, settings.source_limits, options.package_dir)
+    try:
+        suite = find_suite(root, options.package_dir, wheel)
+    except (OSError, ValueError, RuntimeError) as error:
+        # Nobody asked us to read these files, so no oddity of theirs may cost the build.
+        return Search(why_none=f"there is no test-command, and the search for tests failed ({ascii(error)[:200]})")
+    finally:
+        shutil.rmtree(folder)
     if not suite:
         return Search(why_none="there is no test-command, and none were found")
     if not is_isolated and not request.configuration.may_find_tests_on_host:

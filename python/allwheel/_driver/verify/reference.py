@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..commands import must_run
 from ..output import StageError, Step
 from ..protocol import ReferenceKind
 from .testbed import Testbed
@@ -30,7 +29,7 @@ class Reference:
     def installed(self, step: Step) -> Iterator[None]:
         while self._wheels:
             try:
-                self._install(step, self._wheels[self.kind])
+                self._testbed.swap_in(step, self._wheels[self.kind], self._variables)
                 break
             except StageError:
                 step.say("note", f"The {self.kind} wheel cannot be installed here, so it is not the reference.")
@@ -38,11 +37,4 @@ class Reference:
         try:
             yield
         finally:
-            self._install(step, self._testbed.wheel)
-
-    def _install(self, step: Step, wheel: Path) -> None:
-        venv = self._testbed.venv
-        command = [venv.uv(step), "pip", "install", "-q", "--python", str(venv.python), "--offline", "--no-cache"]
-        command += ["--no-deps", "--reinstall", str(wheel)]
-        variables = {name: value for name, value in self._variables.items() if not name.startswith("UV_")}
-        must_run(step, f"installing {wheel.name}", command, {**variables, "UV_NO_CONFIG": "1"}, self._testbed.folder)
+            self._testbed.swap_in(step, self._testbed.wheel, self._variables)

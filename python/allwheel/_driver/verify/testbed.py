@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
 
-from ..commands import Done, command_failure, run, run_before
+from ..commands import Done, command_failure, must_run, run, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step
 from ..protocol import VerifyPlan, missing_from_source
@@ -47,10 +47,18 @@ class Testbed:
         wanted += [word for each in plan.test_requires for word in _words(plan.workspace.expand(each))]
         self.venv.install(step, "the wheel and the test requirements", wanted, variables)
 
+    def swap_in(self, step: Step, wheel: Path, variables: Mapping[str, str]) -> None:
+        """Installs a wheel of the project over the one that is there, and changes nothing else."""
+        command = [self.venv.uv(step), "pip", "install", "-q", "--python", str(self.venv.python), "--offline"]
+        command += ["--no-cache", "--no-deps", "--reinstall", str(wheel)]
+        variables = {name: value for name, value in variables.items() if not name.startswith("UV_")}
+        must_run(step, f"installing {wheel.name}", command, {**variables, "UV_NO_CONFIG": "1"}, self.folder)
+
     def refresh_sources(self, step: Step) -> None:
         """Nothing that one run leaves behind reaches the next."""
         shutil.rmtree(self.cwd, ignore_errors=True)
-        self.cwd.mkdir(parents=True)
+        # A test may have left a folder that cannot be emptied.
+        self.cwd.mkdir(parents=True, exist_ok=True)
         for name in self.plan.test_sources:
             source, copy = self.workspace.project / name, self.cwd / name
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -43,6 +43,10 @@ class Conventions:
     file_patterns: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
     """For pytest, to run the tests in one process and to their end."""
+    folder: str = "."
+    """Where tox runs them."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that tox sets to a plain value."""
     requirement_lines: list[str] = field(default_factory=list)
     """As in a requirements file."""
     extras: list[str] = field(default_factory=list)
@@ -86,12 +90,16 @@ def read_conventions(folder: Path, own_modules: set[str]) -> Conventions:
     arguments += ["-o", "addopts="] if pytest.get("addopts") else []
     # A dependency's next deprecation would otherwise set tests aside.
     arguments += ["-o", "filterwarnings="] if "error" in lines_of(pytest.get("filterwarnings")) else []
-    in_tox = [word for words in commands for before, word in pairwise(words) if _is_place(before, word)]
+    start = next(iter(_for_any_environment(tox.get("changedir") or tox.get("change_dir"))), "") or "."
+    named = (word for words in commands for before, word in pairwise(words) if _is_place(before, word))
+    in_tox = [place for word in named for place in (word, f"{start}/{word}")]
     return Conventions(
         file=file,
         places=_words(pytest.get("testpaths")) or in_tox,
         file_patterns=patterns or discovered,
         arguments=arguments,
+        folder=start,
+        variables=_variables(tox.get("setenv") or tox.get("set_env")),
         requirement_lines=[*_words(pytest.get("required_plugins")), *_for_any_environment(tox.get("deps"))],
         extras=[each for each in _for_any_environment(tox.get("extras")) if each not in ("doc", "docs")],
         groups=_for_any_environment(tox.get("dependency_groups")),
@@ -127,6 +135,13 @@ def _for_any_environment(value: object) -> list[str]:
     """tox's lines, without those that need a factor. Those for the absence of one hold by default."""
     lines = (re.sub(r"^![\w.]+:\s+", "", line) for line in lines_of(value))
     return [re.sub(r"\{(toxinidir|tox_root)\}/?", "", line) for line in lines if not re.match(r"[\w.,{}!-]+:\s", line)]
+
+
+def _variables(value: object) -> dict[str, str]:
+    lines = [f"{name}={each}" for name, each in value.items()] if isinstance(value, dict) else lines_of(value)
+    # Braces are tox's substitutions. Python's own variables, like the paths, could bring the source back.
+    plain = (re.fullmatch(r"(?!PYTHON|\w*PATH\b)([A-Z_][A-Z\d_]*)\s*=\s*([^{}]*)", line) for line in lines)
+    return {found[1]: found[2] for found in plain if found}
 
 
 def _test_commands(tox: Mapping[str, Any]) -> Iterator[list[str]]:

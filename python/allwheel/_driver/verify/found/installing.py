@@ -38,6 +38,8 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
     if "pytest" in map(_name, failed):
         # An old pin of it may not suit this Python.
         failed += install(["pytest"]) if "pytest" not in failed else []
+    # A requirement may hold the same modules under another name, as the original of a fork does.
+    testbed.swap_in(step, testbed.wheel, variables)
     (testbed.folder / _LEFT_OUT).write_text("\n".join(failed))
 
 

@@ -12,18 +12,19 @@ from ..emulation import Emulator, Obstacle
 from ..reference import Reference
 from ..subject import Subject
 from .installing import requirements_left_out
-from .runs import Harness, Outcomes, Result, file_of
+from .repeating import Repeater
+from .runs import Harness, Outcomes, Result
 
-# Two runs here and two there, three times over: a test that fails at random survives that once in 16,000 times.
-_ROUNDS, _RUNS_IN_A_ROW = 3, 2
 _SUSPECTS_AT_ONCE = 20
 _TESTS_PER_BUDGET = 6
 """One test may take this part of the budget."""
 _SLACK = 3
 """A level may take this many times as long as the reference was given."""
-_CONTEXT_SECONDS = 5
 # The result must fit in one line of the driver's output.
 _NAMES_REPORTED = 200
+_NEVER_PASSED: SetAside = "fails here, and skips on the reference"
+_NOT_REPEATED: SetAside = "failed once here, with no time left to repeat it"
+_LEAVING_OUT = "which accept-failure or --no-find-tests would leave out"
 _WAY_OUT = "name it in accept-failure, or set --no-find-tests"
 
 
@@ -59,9 +60,9 @@ class FoundTests:
         if expected.count("passed"):
             return
         if expected.broken_start:
-            self._obstacle = f"pytest does not start, with the reference either ({_last_line(expected.broken_start)})"
+            self._obstacle = f"pytest does not start with the reference ({_last_line(expected.broken_start)})"
         elif bad:
-            self._obstacle = f"none passes on the reference either ({_last_line(next(iter(bad.values())))})"
+            self._obstacle = f"none passes on the reference ({_last_line(next(iter(bad.values())))})"
         else:
             self._obstacle = "all skip themselves" if expected.results else "pytest finds no test in those files"
 
@@ -80,7 +81,7 @@ class FoundTests:
         files = self._subject.files_loaded()
         results = {name: outcomes.of(name) for name in chosen}
         suspects = {name: result for name, result in results.items() if result and result.is_bad}
-        self._judge(step, {**variables, "ALLWHEEL_LEVEL": level}, suspects)
+        self._judge(step, {**variables, "ALLWHEEL_LEVEL": level}, suspects, level)
         for name, result in results.items():
             if self._expected.results[name].outcome == "passed" and (not result or result.outcome == "skipped"):
                 is_late = not result and name in outcomes.collected
@@ -96,59 +97,40 @@ class FoundTests:
     def _run(self, step: Step, variables: Mapping[str, str], names: list[str]) -> Outcomes:
         return self._harness.run(step, variables, names, self._seconds * _SLACK, self._patience * 2)
 
-    def _judge(self, step: Step, variables: Mapping[str, str], suspects: dict[str, Result]) -> None:
+    def _judge(self, step: Step, variables: Mapping[str, str], suspects: dict[str, Result], level: str) -> None:
         names = []
         for name, result in suspects.items():
-            if _is_accepted(name, self._subject.plan.accept_failure):
+            expected = self._expected.results[name]
+            if self._is_accepted(name):
                 self._set_aside[name] = "fails here, which accept-failure allows"
-            elif result.outcome == "hung" and self._expected.results[name].seconds > self._patience / 10:
+            elif result.outcome == "hung" and expected.seconds > self._patience / 10:
                 # It may only be slow, on a busy machine.
                 self._set_aside.setdefault(name, "ran out of time here")
+            elif (
+                expected.outcome == "skipped"
+                and result.outcome != "crashed"
+                and (level == self._subject.plan.levels[0].name or self._set_aside.get(name) == _NEVER_PASSED)
+            ):
+                # It is for a feature that only our build has, and nothing shows that it can pass at all.
+                self._set_aside[name] = _NEVER_PASSED
             else:
                 names.append(name)
-        deadline = time.monotonic() + self._seconds * _SLACK
+        seconds = {name: self._expected.results[name].seconds for name in self._chosen}
+        repeater = Repeater(step, self._run, variables, self._reference, seconds, self._seconds * _SLACK)
         for start in range(0, len(names), _SUSPECTS_AT_ONCE):
-            batch = names[start : start + _SUSPECTS_AT_ONCE]
-            if time.monotonic() > deadline:
-                self._set_aside.update(dict.fromkeys(batch, "failed once here, with no time left to repeat it"))
-            elif guilty := self._repeat(step, variables, batch, deadline):
-                raise self._conviction(step, guilty, suspects[guilty[0]], len(names) - start - len(batch))
-
-    def _repeat(self, step: Step, variables: Mapping[str, str], names: list[str], deadline: float) -> list[str]:
-        """Those that fail every time here, and never there."""
-        step.say("log", f"Repeating {listed(names)}, here and on the reference.")
-        for number in range(_ROUNDS):
-            if number and time.monotonic() > deadline:
-                break
-            names = self._remaining(step, variables, names, must_fail=True)
-            if not names:
-                break
-            with self._reference.installed(step):
-                names = self._remaining(step, self._reference.variables, names, must_fail=False)
-        return names
-
-    def _remaining(self, step: Step, variables: Mapping[str, str], names: list[str], *, must_fail: bool) -> list[str]:
-        for _ in range(_RUNS_IN_A_ROW):
-            outcomes = self._run(step, variables, self._in_context(names)) if names else Outcomes()
-            steady = [name for name in names if (result := outcomes.of(name)) and result.is_bad == must_fail]
-            self._set_aside.update({name: "fails only sometimes" for name in names if name not in steady})
-            names = steady
-        return names
-
-    def _in_context(self, names: list[str]) -> list[str]:
-        """A test may rely on those before it in its file. They run too, unless that takes long."""
-        wanted = set(names)
+            if guilty := repeater.guilty(names[start : start + _SUSPECTS_AT_ONCE]):
+                unjudged = len(set(names) - set(guilty) - repeater.cleared)
+                raise self._conviction(step, guilty, suspects[guilty[0]], unjudged)
         for name in names:
-            siblings = [each for each in self._chosen if file_of(each) == file_of(name)]
-            before = siblings[: siblings.index(name)]
-            if sum(self._expected.results[each].seconds for each in before) < _CONTEXT_SECONDS:
-                wanted.update(before)
-        return [name for name in self._chosen if name in wanted]
+            self._set_aside[name] = "fails only sometimes" if name in repeater.cleared else _NOT_REPEATED
+
+    def _is_accepted(self, name: str) -> bool:
+        return is_accepted(name, self._subject.plan.accept_failure)
 
     def _conviction(self, step: Step, names: list[str], first: Result, unjudged: int) -> StageError:
         verb = {"crashed": "crashes", "hung": "hangs"}.get(first.outcome, "fails")
         others = f" So do {listed(names[1:])}." if names[1:] else ""
-        others += f" {unjudged} more failed, and were not repeated." if unjudged else ""
+        others += f" {unjudged} more failed, and were not judged." if unjudged else ""
         cause = (
             f"the test {names[0]} {verb} every time here, and never on {REFERENCES[self._reference.kind]}.{others} "
             f"If the test is at fault and not the wheel, {_WAY_OUT}."
@@ -158,13 +140,13 @@ class FoundTests:
     def run_emulated(self, emulator: Emulator) -> tuple[Run | Obstacle, set[str]]:
         """Runs as many of the level's quick tests as fit. Also returns the wheel's files that they loaded."""
         seconds, passed = self._subject.plan.emulation_seconds, self._passed[emulator.level.name]
-        quick = [name for name, took in passed.items() if took < seconds / 500]
+        quick = [name for name, took in passed.items() if took < seconds / 500 and not self._is_accepted(name)]
         command = self._harness.command(quick, seconds * 0.4, [], seconds_to_collect=seconds * 0.2)
         try:
             seen, obstacle = emulator.attempt(command, seconds)
         except StageError as error:
             if error.instruction:
-                error.cause = f"in a test that was found, which --no-find-tests would leave out, {error.cause}"
+                error.cause = f"in {self._harness.running() or 'the tests'} ({_LEAVING_OUT}), {error.cause}"
                 raise
             self.warnings.append(f"The tests end early on an emulated {emulator.cpu}, though not on newer CPUs.")
             return Obstacle("the tests end early on this CPU"), set()
@@ -205,7 +187,7 @@ class FoundTests:
         )
 
 
-def _is_accepted(name: str, patterns: list[str]) -> bool:
+def is_accepted(name: str, patterns: list[str]) -> bool:
     """A pattern may be for the whole name, its file, or its last parts, and may leave the parameters out."""
     bare = name.partition("[")[0]
     parts = bare.split("::")

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.reports import CollectReport  # Public only since pytest 7, and projects pin older ones.
 
 _LONGEST_NAME = 300
 _LONGEST_TEXT = 3000
@@ -81,7 +82,7 @@ class _Runner:
         file = self.file_of(collector)
         is_late = self.seconds_to_collect and self.clock() - self.start > self.seconds_to_collect
         if is_late or file in self.done or (self.wanted is not None and file not in self.files):
-            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+            return CollectReport(collector.nodeid, "passed", None, [])
         self.say("started", name=file)
         return None
 

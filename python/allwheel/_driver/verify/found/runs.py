@@ -101,15 +101,15 @@ class Harness:
 
     def read(self, outcomes: Outcomes, done: Done, step: Step) -> bool:
         """Adds the last process's results. True if it ended early, at a test that is now known."""
-        running, last = "", ""
+        running, last = self.running(), ""
         for entry in _entries(self._log.read_bytes()):
-            last, running = entry["event"], entry["name"] if entry["event"] == "started" else ""
+            last = entry["event"]
             if last == "collected":
                 outcomes.collected.update(entry["names"])
             elif last == "ended":
                 outcomes.results[entry["name"]] = Result(entry["outcome"], entry.get("seconds", 0), entry["text"])
         if last == "finished":
-            outcomes.bad_exit = done.ending if done.status else ""
+            outcomes.bad_exit = done.ending if done.status != 0 else ""
             return False
         text = f"{self._tail()}\nPython {done.ending}.".strip()
         result = Result("hung" if done.status is None else "crashed", text=text)
@@ -120,6 +120,11 @@ class Harness:
         step.say("log", f"{running} {result.outcome}.")
         outcomes.results[running] = result
         return True
+
+    def running(self) -> str:
+        """The test or file that the last process did not finish, if any."""
+        last = _entries(self._log.read_bytes())[-1:]
+        return "".join(entry["name"] for entry in last if entry["event"] == "started")
 
     def _tail(self) -> str:
         with self._output.open("rb") as file:
