@@ -11,18 +11,17 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import Facts, FloorRule, Workspace
-from allwheel._errors import InputError
-from allwheel._model.manifest import Manifest, read_manifest
+from allwheel._driver.protocol import Workspace
 from allwheel._model.options import Configuration
 from allwheel._model.report import Report, describe_ignored, describe_recipe
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._pipeline.advice import Adviser
-from allwheel._pipeline.floor import floor_rule, from_floor, is_allowed
+from allwheel._pipeline.floor import floor_rule, from_floor
 from allwheel._pipeline.found_tests import search_for_tests
 from allwheel._pipeline.ignored import ignored_settings
 from allwheel._pipeline.preflight import check_ahead
+from allwheel._pipeline.product import Product, assembled, built_earlier, place_file
 from allwheel._pipeline.published_libraries import following_published, newer_libc, older_libraries
 from allwheel._pipeline.results import binary_reports, file_facts, level_reports, wheel_warnings
 from allwheel._pipeline.source_checks import ready_source
@@ -31,14 +30,12 @@ from allwheel._runners.base import Request, Runner
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import build_plan, verify_plan
 from allwheel._source.archives import unpack
-from allwheel._source.project import Project, read_project
+from allwheel._source.project import read_project
 from allwheel._source.selection import LevelChoice
 from allwheel._source.workloads import unpack_workload
-from allwheel._wheel.assemble import assemble, write_symbols
 from allwheel._wheel.audit import audit
 from allwheel._wheel.compilers import older_compiler
 from allwheel._wheel.contents import check_contents
-from allwheel._wheel.handover import Handover, open_handover, unusable
 
 
 @dataclass(frozen=True)
@@ -73,14 +70,6 @@ class JobResult:
     symbols: Path | None = None
 
 
-@dataclass(frozen=True)
-class _Product:
-    wheel: Path
-    manifest: Manifest
-    facts: Facts | None = None
-    symbols: Path | None = None
-
-
 def run_job(
     job: Job,
     runner: Runner,
@@ -111,7 +100,7 @@ def run_job(
     check_ahead(project, runner, request, job.later_jobs)
 
     with adviser.explaining_failure(), runner.session(request) as session:
-        product = _test_only(job, job.wheel) if job.wheel else None
+        product = built_earlier(job.wheel, job.levels) if job.wheel else None
         levels = _only(job.levels, product.manifest.levels) if product else job.levels
         plan = verify_plan(request, session, levels, settings, project.group_requirements(options.test_groups))
         ignored = {**job.ignored, **ignored_settings(project, request, session.image, targets)}
@@ -127,7 +116,9 @@ def run_job(
             building = build_plan(request, plan, project, [source.sha256, session.image_id], rule, guests, settings)
             with state.explaining_failure():
                 handover = session.build(building, guests)
-            product = _assemble(job, project, handover, settings, request, rule)
+            product = assembled(
+                handover, project, request, settings, levels=job.levels, rule=rule, build_tag=job.build_tag
+            )
             plan = from_floor(plan, product.manifest.floor)
         wheel, binaries = product.wheel, product.manifest.binaries
         source_warnings = state.check(wheel, options.environment)
@@ -212,53 +203,10 @@ def _only(choice: LevelChoice, names: list[str]) -> LevelChoice:
     return replace(choice, shipped=tuple(level for level in choice.shipped if level.name in names))
 
 
-def _test_only(job: Job, wheel: Path) -> _Product:
-    with zipfile.ZipFile(wheel) as archive:
-        manifest = read_manifest(archive)
-    if not manifest or not set(manifest.levels) <= {level.name for level in job.levels.shipped}:
-        raise InputError(f"{wheel.name} was not built for this job's levels. Build it again.")
-    return _Product(wheel, manifest)
-
-
-def _assemble(
-    job: Job, project: Project, path: Path, settings: BuilderSettings, request: Request, rule: FloorRule | None
-) -> _Product:
-    with request.monitor.running("assemble"), open_handover(path, settings.wheel_limit) as handover:
-        manifest = _manifest(handover, job.levels, rule)
-        expected = (project.name, project.version)
-        wheel = assemble(
-            handover, manifest, request.workdir, target=job.target, build_tag=job.build_tag, expected=expected
-        )
-        product = _Product(wheel, manifest, handover.facts, write_symbols(handover, wheel))
-    path.unlink()
-    return product
-
-
-def _manifest(handover: Handover, choice: LevelChoice, rule: FloorRule | None) -> Manifest:
-    levels = [level.name for level in choice.shipped if level.name in handover.facts.flags]
-    floor = handover.facts.floor
-    if floor and not is_allowed(floor, rule):
-        raise unusable("it starts at a higher level than it may")
-    lowest = floor.level if floor else choice.shipped[0].name
-    if levels != list(handover.facts.flags) or levels[0] != lowest:
-        raise unusable("it has other levels than were asked for")
-    for binary in handover.facts.binaries:
-        is_whole = binary.level in levels and list(binary.variants) in ([], levels)
-        if not is_whole or not {binary.path, *binary.variants.values()} <= handover.files.keys():
-            raise unusable(f"it lacks a part of {binary.path!r}")
-    not_run = [level.name for level in choice.untested]
-    return Manifest(levels=levels, levels_not_run=not_run, floor=floor, binaries=handover.facts.binaries)
-
-
-def _deliver(job: Job, product: _Product, report: Report, output: Path) -> JobResult:
+def _deliver(job: Job, product: Product, report: Report, output: Path) -> JobResult:
     output.mkdir(parents=True, exist_ok=True)
     # The job that built the wheel has the report of its name.
     report_path = output / f"{product.wheel.name}{f'.python{job.target.python}' if job.wheel else ''}.report.json"
     report_path.write_text(report.model_dump_json(indent=2) + "\n")
     symbols = place_file(product.symbols, output) if product.symbols else None
     return JobResult(job.wheel or place_file(product.wheel, output), report, report_path, symbols)
-
-
-def place_file(file: Path, output: Path) -> Path:
-    """No half-written file ever has the final name."""
-    return Path(shutil.move(file, output / f".{file.name}.part")).replace(output / file.name)

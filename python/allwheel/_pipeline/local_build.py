@@ -17,7 +17,8 @@ from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._model.target import Target, this_python, wheel_covers
 from allwheel._pipeline.earlier_builds import build_tag_of, reports_in
 from allwheel._pipeline.inputs import libc_minor_for, with_workload
-from allwheel._pipeline.job import Job, place_file, run_job
+from allwheel._pipeline.job import Job, run_job
+from allwheel._pipeline.product import place_file
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
 from allwheel._source.archives import unpack
