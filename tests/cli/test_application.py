@@ -85,6 +85,7 @@ def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(appli
     assert rows["hot"].split()[3:] == ["2.00x", "(2.00-2.00)", "ours"]
     assert "published: ours is not clearly faster" in rows["even"]
     assert "2.00x" in rows["ours"]
+    assert "No clear difference from the published wheel" in out
     assert "cold" not in out
     assert sorted(wheel.name.partition("-")[0] for wheel in tmp_path.glob("wheelhouse/*.whl")) == ["even", "hot"]
     assert installs_ours("uv", "r.allwheel.txt", tmp_path / "site") == ONLY_HOT

@@ -28,7 +28,8 @@ def print_application(measured: Measured, rebuilds: Sequence[Rebuild]) -> None:
             title, gain = (rebuild.title, rebuild.gain) if rebuild else (name, None)
             table.add_row(plain(title), f"{share:.1%}", _gain(gain), plain(_choice(rebuild)))
     ours = sum(measured.shares[each.entry.name] for each in rebuilds if each.result == "built")
-    table.add_row("ours together", f"{ours:.1%}", _gain(measured.together), _verdict(measured.together))
+    if ours or measured.together:
+        table.add_row("ours together", f"{ours:.1%}", _gain(measured.together), _verdict(measured.together))
     click.echo()
     Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
     click.echo(

@@ -106,7 +106,7 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
     elif outcome.measured:
         from allwheel._cli.application_table import print_application
 
-        _print_packages([each for each in outcome.rebuilds if each.result != "skipped"])
+        _print_packages([each for each in outcome.rebuilds if each.result != "skipped" or each.wheels])
         print_application(outcome.measured, outcome.rebuilds)
     else:
         _print_summary(outcome.rebuilds)
@@ -148,6 +148,9 @@ def _print_packages(rebuilds: list["Rebuild"]) -> None:
     for each in sorted(rebuilds, key=lambda each: ("skipped", "built", "failed").index(each.result or "failed")):
         if each.result == "skipped":
             click.echo(plain(f"skipped  {each.title}: {each.reason}"))
+            # One that was built and not chosen: these say why it may have gained nothing.
+            for note in each.notes if each.wheels else ():
+                click.echo(plain(textwrap.indent(note, " " * 11)))
             continue
         wheels = [wheel.filename for wheel in each.wheels]
         details = textwrap.indent(each.reason or "\n".join([*wheels, *each.notes]), " " * 11)

@@ -27,6 +27,7 @@ from allwheel._model.proof import proof_sentences
 from allwheel._model.report import Report, describe_floor, describe_recipe
 from allwheel._model.speed import speed_headline
 from allwheel._model.target import Target, minor_of
+from allwheel._model.tuning import describe_tuning
 from allwheel._source.archives import unpack
 
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
@@ -94,6 +95,7 @@ def _notes(report: Report) -> list[str]:
     best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
     return [
         *filter(None, [speed_headline(report)]),
+        *describe_tuning(report.tuning),
         *proof_sentences(report),
         *describe_recipe(report.recipe),
         *describe_floor(report.floor),
