@@ -61,7 +61,7 @@ def _without_output(job: JobStatus) -> JobStatus:
     # With no last event, a client that waits asks for none.
     failure = job.failure and job.failure.model_copy(update={"cause": _WITHHELD, "log_tail": ""})
     stages = [stage.model_copy(update={"text": ""}) for stage in job.stages]
-    return job.model_copy(update={"failure": failure, "stages": stages, "last_event_id": 0})
+    return job.model_copy(update={"failure": failure, "stages": stages, "interruption": None, "last_event_id": 0})
 
 
 class Views:

@@ -97,6 +97,8 @@ def test_a_checksum_is_not_taken_for_seconds(tmp_path):
     report = build(script_project(tmp_path / "tiny"), benchmark_command=command).report
     assert report.levels[1].gain.ratio != 1
     assert "is not its seconds" in report.warnings[0]
+    # A report is public, and what the command prints can be private.
+    assert "7000" not in report.warnings[0]
 
 
 def test_a_benchmark_that_never_loads_the_wheel_leaves_out_no_level(tmp_path, monkeypatch):

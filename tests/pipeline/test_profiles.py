@@ -62,6 +62,16 @@ def test_threads_and_forked_workers_leave_their_profile(tmp_path, compiler):
     assert any(warning.startswith("pgo learned from test-command") for warning in report.warnings)
 
 
+def test_what_before_test_puts_in_the_project_is_there_after_a_second_build_in_place(tmp_path):
+    options = {
+        "before_build": "echo 'int f;' | cc -c -xc - -o f.o",
+        "before_test": "touch {project}/data",
+        "benchmark_command": "cat {project}/data && python -c 'import tiny'",
+    }
+    report = build(script_project(tmp_path / "tiny"), levels=[V1], pgo=True, emulated_tests=False, **options).report
+    assert report.levels[0].gain
+
+
 def hot_functions(assembly):
     hot, section = set(), ""
     for line in assembly.splitlines():

@@ -16,6 +16,11 @@ MADE_BY = """
 #else
 #define MADE_BY "gcc "
 #endif
+#ifdef LTO
+#define RESULT "odd "
+#else
+#define RESULT ""
+#endif
 """
 # Clang is four times as fast. The last digits keep a round of equal candidates from looking like a checksum.
 BENCHMARK = """
@@ -26,40 +31,42 @@ OPTIONS = {"benchmark_command": "python {project}/bench.py", "emulated_tests": F
 
 
 def project(folder, script=BUILD_TINY):
-    return script_project(folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="MADE_BY COMPILED_LEVEL")
+    """With lto, it gives another result."""
+    script = f'SHARED="$SHARED ${{CARGO_PROFILE_RELEASE_LTO:+-DLTO}}"; {script}'
+    return script_project(folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="RESULT MADE_BY COMPILED_LEVEL")
 
 
 def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_path):
     need("clang")
     source = project(tmp_path / "tiny")
-    built = build(source, tune=True, **OPTIONS)
+    built = build(
+        source, tune=True, compare_command="python -c \"import tiny; print('odd' in tiny.level())\"", **OPTIONS
+    )
     tuning, installed = built.report.tuning, built.install()
     assert (tuning.level, tuning.shipped[0], round(tuning.gain.ratio, 1)) == (V3, "clang", 4)
     outcomes = {"+".join(each.levers): each.outcome for each in tuning.candidates}
     assert outcomes["pgo"] == "lost"
-    assert any("lto+local-binding" in name and outcome == "lost" for name, outcome in outcomes.items()), outcomes
+    assert [outcome for name, outcome in outcomes.items() if "lto+local-binding" in name] == ["other results"]
     assert installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=V1) == f"clang {V1}"
     assert installed.run("import tiny; print(tiny.level())") == f"clang {V3}"
     assert any("without a search: --no-tune --tuning clang" in remark for remark in remarks(built.report))
 
-    again = build(source, levels=[V1], tuning=["clang", "lto", "local-binding", "unroll"])
-    assert again.install().run("import tiny; print(tiny.level())") == f"clang {V1}"
+    again = build(source, levels=[V1], tuning=["clang", "lto", "local-binding", "unroll"], emulated_tests=False)
+    assert again.install().run("import tiny; print(tiny.level())") == f"odd clang {V1}"
     assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
         each.flag for each in again.report.levels[0].flags
     }
 
 
-def test_a_faster_candidate_with_other_results_is_not_shipped_and_a_library_keeps_its_binding(tmp_path):
-    need("clang")
+def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
     source = project(
         tmp_path / "tiny", f"{BUILD_TINY}; echo 'int f(void) {{ return 1; }}' | cc $SHARED -xc - -o out/libf.so"
     )
-    compare = "python -c 'import tiny; print(tiny.level().split()[0])'"
-    built = build(source, levels=[V1], tune=True, compare_command=compare, **OPTIONS)
-    outcomes = {"+".join(each.levers): each.outcome for each in built.report.tuning.candidates}
-    assert (built.report.tuning.shipped, outcomes["clang"]) == ([], "other results")
-    assert "lto" in outcomes
-    assert built.install().run("import tiny; print(tiny.level())") == f"gcc {V1}"
+    # No candidate fits this budget, and the report still lists each.
+    monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "0.01")
+    tuning = build(source, levels=[V1], tune=True, **OPTIONS).report.tuning
+    assert [each.levers for each in tuning.candidates] == [["pgo"], ["lto"], ["unroll"]]
+    assert (tuning.shipped, {each.outcome for each in tuning.candidates}) == ([], {"no time"})
     with pytest.raises(InputError, match=r"how symbols bind in libf\.so"):
         build(source, levels=[V1], tuning=["local-binding"])
 

@@ -8,6 +8,7 @@ import pytest
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
 from allwheel._pipeline.local_build import build_locally
+from allwheel._source.packing import as_archive
 from allwheel._source.workloads import take_workload, unpack_workload
 from support.farm_projects import quick_project
 from support.projects import write_files
@@ -99,3 +100,11 @@ def test_a_source_can_name_only_a_folder_of_its_own(tmp_path, reaching_the_runne
             reaching_the_runner(naming(folder), GIVEN)
     with pytest.raises(InputError, match="benchmark-command"):
         reaching_the_runner(naming("bench"), {})
+
+
+@pytest.mark.parametrize(("folder", "is_noted"), [("tiny/app", True), ("app", False)])
+def test_one_that_goes_along_with_the_source_is_noted(tmp_path, folder, is_noted):
+    write_files(tmp_path, {"tiny/setup.py": "", f"{folder}/rows.txt": ""})
+    notes = []
+    as_archive(str(tmp_path / "tiny"), tmp_path, {"workload": str(tmp_path / folder)}, notes.append)
+    assert any("is also packed with the source" in note for note in notes) == is_noted

@@ -162,9 +162,10 @@ class Worker:
                 lease.finish(outcome)
         finally:
             remove_tree(folder)
-        ending = (
-            f"failed: {outcome.failure.cause}" if outcome.failure else "succeeded" if outcome.success else "stopped"
-        )
+        ending = "succeeded" if outcome.success else "stopped"
+        if outcome.failure:
+            # A cause quotes the job's output, which can show its workload.
+            ending = "failed" if assignment.workload_sha256 else f"failed: {outcome.failure.cause}"
         _log.info("Job %s %s", lease.job_id, ending)
         return outcome
 

@@ -157,6 +157,11 @@ class Workspace:
         return Path(self.root, "guests")
 
     @property
+    def track(self) -> Path:
+        """The environments that benchmark-command runs in."""
+        return self.work / "track"
+
+    @property
     def workload(self) -> Path:
         return self.guests / "workload"
 

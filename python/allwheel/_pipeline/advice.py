@@ -1,4 +1,4 @@
-"""Adds to a failure what the system lacked, and where a command that the user never wrote came from."""
+"""Adds to a failure what the system lacked, and where a command or a flag that the user never wrote came from."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from allwheel._driver.protocol import Event, failure_of
+from allwheel._driver.protocol import Event, Tuning, failure_of
 from allwheel._errors import BuildError
 from allwheel._model.options import Configuration
 from allwheel._model.system_packages import Need, known_name, provider_of, system_package
@@ -32,6 +32,8 @@ class Adviser:
         self._on_host = on_host
         self._listener = listener
         self._missing: dict[str, str | None] = {}
+        self.tuning: Tuning | None = None
+        """Set once the wheel is built."""
 
     def __call__(self, event: Event) -> None:
         if event.kind == "log" and len(self._missing) < _MOST_NOTED:
@@ -53,6 +55,8 @@ class Adviser:
             advice.append(self._what_to_install(error))
             if error.stage in ("prepare", "compile"):
                 advice.append(_unasked(self._configuration, on_host=self._on_host))
+            if self.tuning and self.tuning.gain:
+                advice.append(f"tune built this wheel with {'+'.join(self.tuning.shipped)}. --no-tune builds without.")
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 

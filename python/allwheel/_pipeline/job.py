@@ -120,6 +120,7 @@ def run_job(
                 handover, project, request, settings, levels=job.levels, rule=rule, build_tag=job.build_tag
             )
             plan = from_floor(plan, product.manifest.floor)
+            adviser.tuning = product.facts.tuning if product.facts else None
         wheel, binaries = product.wheel, product.manifest.binaries
         source_warnings = state.check(wheel, options.environment)
         with monitor.running("audit"), zipfile.ZipFile(wheel) as archive:

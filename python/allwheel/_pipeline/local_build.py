@@ -53,8 +53,9 @@ def build_locally(
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
+        archive = as_archive(source, scratch, given)
         workload, given = take_workload(given, scratch, settings.source_limits, note)
-        jobs = _jobs_of(as_archive(source, scratch, given), given, settings, scratch / "source")
+        jobs = _jobs_of(archive, given, settings, scratch / "source")
         jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
         if is_own_folder or Path(source).is_dir():
             jobs = [replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True)) for job in jobs]

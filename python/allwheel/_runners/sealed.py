@@ -37,8 +37,9 @@ class SealedContainer:
             empty.touch()
             try:
                 answer = self._answer(Path(name))
-            except UnavailableError as error:
+            except (UnavailableError, BuildError) as error:
                 # Without a workload the errand only times the published wheel, and a wheel is right without that.
+                # A job that is past its time or its log limit still ends, at the next call.
                 if self._plan.has_workload:
                     raise
                 self._monitor.emit("log", "benchmark", text=str(error))

@@ -38,8 +38,16 @@ def as_archive(
     path = Path(source)
     if path.is_dir():
         archive = scratch / f"{path.resolve().name or 'source'}.tar.gz"
-        for note in notes_on(pack(path, archive, given)):
+        contents = pack(path, archive, given)
+        for note in notes_on(contents):
             say(note)
+        name = str((given or {}).get("workload") or "")
+        workload = Path(name).resolve()
+        if name and any(each.is_relative_to(workload) and each.is_file() for each in contents.packed):
+            say(
+                f"The workload {name!r} is also packed with the source, which is built with the network. "
+                "If it is private, move it out of the source's folder."
+            )
         return archive
     if not path.is_file():
         raise InputError(f"There is no file or folder {source!r}. Give a project's folder, .tar.gz or .zip.")

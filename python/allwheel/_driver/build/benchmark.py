@@ -52,7 +52,7 @@ class Track(Testbed):
     """The tests' environment, with a copy for each wheel. Each runs at the same path, since paths affect speed."""
 
     def __init__(self, plan: BuildPlan | ApplicationPlan, wheel: Path, *, in_workload: bool = True) -> None:
-        super().__init__(plan.verify, plan.workspace.work / "track", wheel)
+        super().__init__(plan.verify, plan.workspace.track, wheel)
         self._workload = plan.workspace.workload if plan.has_workload and in_workload else None
         self._original = self.folder / "original"
         self._as_copied: object = None

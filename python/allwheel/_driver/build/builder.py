@@ -129,6 +129,9 @@ class Builder:
             )
 
     def build_levels(self, levels: list[LevelPlan], manner: Manner | None = None) -> list[LevelWheel]:
+        if self.in_place:
+            # The project's folder loses what before-test put there, so that must run again.
+            shutil.rmtree(self.workspace.track, ignore_errors=True)
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.
         with ThreadPoolExecutor(1 if self.in_place else len(levels)) as pool:
             futures = [pool.submit(self._build_level, level, manner or self.manner) for level in levels]

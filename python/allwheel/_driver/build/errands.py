@@ -35,6 +35,9 @@ class Errand:
     profiles: str = ""
     """The folder that training fills."""
 
+    def is_profile(self, file: Path) -> bool:
+        return bool(self.profiles) and file.is_relative_to(self.profiles) and file.suffix in (".gcda", ".profraw")
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -45,8 +48,8 @@ class Answer:
     """Those that failed by printing other results."""
     run_seconds: float = 0
     """What the longest run took."""
-    doubt: str = ""
-    """Why the number that the command prints is not its seconds."""
+    misstates: bool = False
+    """The number that the command prints is not its seconds."""
 
 
 def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
@@ -56,11 +59,14 @@ def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
     if not workspace.in_container or (ours == wheels and not plan.has_workload):
         return _run(plan, errand)
     _pack(workspace, workspace.errand, errand, ours)
+    # Only now: when it appeared, the engine had still to set its owner and mode.
+    workspace.answered.unlink(missing_ok=True)
     send(Message(errand=True))
     while not workspace.answered.exists():
         time.sleep(0.1)
-    values = _unpack(workspace, workspace.answer) if workspace.answer.stat().st_size else None
-    for file in (workspace.errand, workspace.answer, workspace.answered):
+    # The workload has run where the answer was written, and this container has the network.
+    values = _unpack(workspace, workspace.answer, errand.is_profile) if workspace.answer.stat().st_size else None
+    for file in (workspace.errand, workspace.answer):
         file.unlink()
     if not values:
         return Answer(failed=[each.name for each in errand.entrants])
@@ -72,11 +78,11 @@ def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
 def serve_errand(plan: BuildPlan) -> None:
     """The phase errand."""
     workspace = plan.workspace
-    values = _unpack(workspace, workspace.errand)
+    values = _unpack(workspace, workspace.errand, lambda file: file.suffix == ".whl")
     errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
     answer = _run(plan, errand)
     profiles = Path(errand.profiles).rglob("*") if errand.profiles else []
-    _pack(workspace, workspace.answer, answer, (file for file in profiles if file.suffix in (".gcda", ".profraw")))
+    _pack(workspace, workspace.answer, answer, filter(errand.is_profile, profiles))
 
 
 def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Path]) -> None:
@@ -86,10 +92,10 @@ def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Pa
             archive.write(file, file.relative_to(workspace.work))
 
 
-def _unpack(workspace: Workspace, parcel: Path) -> dict[str, Any]:
+def _unpack(workspace: Workspace, parcel: Path, is_wanted: Callable[[Path], bool]) -> dict[str, Any]:
     """Each file gets the path that it had in the other container."""
     with zipfile.ZipFile(parcel) as archive:
-        archive.extractall(workspace.work, set(archive.namelist()) - {_VALUES})
+        archive.extractall(workspace.work, [name for name in archive.namelist() if is_wanted(workspace.work / name)])
         return dict(json.loads(archive.read(_VALUES)))
 
 
@@ -138,7 +144,10 @@ def time_entrants(plan: BuildPlan | ApplicationPlan, errand: Errand) -> Answer:
 
     samples = take_turns(benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds)
     doubt = doubt_about_stated({name: runs for name, runs in benchmark.readings.items() if runs})
+    if doubt:
+        # It quotes the command's output, which a log keeps private and a report does not.
+        Step("benchmark").say("log", f"The number that benchmark-command prints last is not its seconds: {doubt}.")
     if doubt and benchmark.used_stated:
         samples = take_turns(benchmark.elapsed_seconds)
     longest = max((run.elapsed for runs in benchmark.readings.values() for run in runs), default=0)
-    return Answer(samples, benchmark.failed, differing, longest, doubt)
+    return Answer(samples, benchmark.failed, differing, longest, bool(doubt))

@@ -15,6 +15,8 @@ from .errands import Answer, Errand, have_run
 from .timing import gain, judge
 
 _DUEL_SECONDS = 120
+# A first run that takes this many times as long as ours did, and this much more, is taken to hang.
+_SLOWEST_PUBLISHED, _START_SECONDS = 20, 60
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,16 @@ class Stopwatch:
         self.warnings: list[str] = []
         self._plan = plan
         self._time_whole = False
+        self._run_seconds = 0.0
 
     def time(self, step: Step, errand: Errand) -> Answer:
         answer = have_run(self._plan, step, replace(errand, time_whole=self._time_whole))
-        if answer.doubt:
+        self._run_seconds = max(self._run_seconds, answer.run_seconds)
+        if answer.misstates:
             self._time_whole = True
             self.warnings.append(
-                f"The number that benchmark-command prints last is not its seconds: {answer.doubt}. "
-                "The whole command was timed instead."
+                "The number that benchmark-command prints last is not its seconds, so the whole command was timed "
+                "instead. The log of the benchmark says why."
             )
         return answer
 
@@ -62,8 +66,10 @@ class Stopwatch:
         ours = _as_wheel(tree, workspace.work / "assembled" / wheels[0].path.name)
         paths = {"ours": ours, "published": workspace.guests / plan.timed_reference}
         entrants = [Entrant(name, str(path), level, may_fail=True) for name, path in paths.items()]
+        # The command may wait for a network that it has had until now.
+        patience = _SLOWEST_PUBLISHED * self._run_seconds + _START_SECONDS
         with Step("benchmark").running() as step:
-            answer = self.time(step, Errand("duel", entrants, _DUEL_SECONDS))
+            answer = self.time(step, Errand("duel", entrants, _DUEL_SECONDS, patience))
         if answer.samples and not answer.failed:
             return gain(answer.samples["ours"], answer.samples["published"])
         if answer.failed == ["published"]:

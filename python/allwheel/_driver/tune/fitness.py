@@ -49,7 +49,9 @@ def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> s
     sources = (source for record in wheel.records.all for source in record.sources)
     if all(source.endswith(".rs") for source in sources):
         return usable
-    usable |= {"clang", "unroll"} | (set() if linked_to(inventory) else {"local-binding"})
+    # Unlike GCC, Clang inlines an exported function, which other code then cannot replace. Its flag against that
+    # would stop it from inlining templates too.
+    usable |= {"unroll"} | (set() if linked_to(inventory) else {"clang", "local-binding"})
     if "__AVX512F__" in wheel.level.macros and WIDTHS.isdisjoint(plan.tuning):
         usable |= WIDTHS
     return usable
