@@ -4,22 +4,19 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
-from pathlib import Path
 from urllib.parse import quote
 
 from packaging.version import Version
-from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._cpu.levels import ARCHS
-from allwheel._model.report import Report
-from allwheel._model.speed import verdict_on
 from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel_service import names
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, OriginRow, WheelRow
+from allwheel_service.reports import was_slower
 from allwheel_service.upstream.cache import Upstream
 from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
@@ -55,22 +52,9 @@ def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
         .order_by(WheelRow.build_id, WheelRow.filename)
     )
     return [
-        OurWheel(_listed(row), row.version, source, bool(origin), bool(farm.upstream) and _was_slower(farm, row))
+        OurWheel(_listed(row), row.version, source, bool(origin), bool(farm.upstream) and was_slower(farm, row))
         for row, source, origin in rows
     ]
-
-
-def _was_slower(farm: Farm, wheel: WheelRow) -> bool:
-    try:
-        return _reports_slower(farm.store.path(wheel.report_sha256))
-    except (OSError, ValidationError):
-        return False
-
-
-@lru_cache(maxsize=16384)
-def _reports_slower(report: Path) -> bool:
-    gain = Report.model_validate_json(report.read_bytes()).gain_over_published
-    return gain is not None and verdict_on(gain) == "slower"
 
 
 def _listed(wheel: WheelRow) -> ListedFile:
@@ -88,10 +72,11 @@ def _listed(wheel: WheelRow) -> ListedFile:
 
 def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Listing:
     """`takes_pinned_yanks` is for an installer that, given a pin, ranks a yanked file like any other."""
-    upstream = farm.upstream if farm.upstream and not names.standing(farm, name).private else None
-    listing = Listing(name, upstream.page(name) if upstream else None)
+    # First, so that a wheel which makes the name private meanwhile is not listed beside the upstream's files.
     with farm.database.reading() as session:
         wheels = our_wheels(farm, session, name)
+    upstream = farm.upstream if farm.upstream and not names.standing(farm, name).private else None
+    listing = Listing(name, upstream.page(name) if upstream else None)
     if not (wheels or listing.upstream):
         place = "on this farm or in its upstream index" if upstream else "on this farm"
         raise not_found(f"wheel of {name!r} {place}", "Build one with 'allwheel submit'.")

@@ -96,11 +96,12 @@ def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str) -> N
         )
         raise ApiError(error.status, error.code, message) from None
     is_upstream = _lists(page, sha256)
-    if page and not is_upstream and (is_in_use or not caller.has("admin")):
+    # A name in use stays the upstream's without a page: a mirror may answer 404 while its own source is away.
+    if not is_upstream and (is_in_use or (page and not caller.has("admin"))):
         raise ApiError(
             403,
             "shadows_upstream",
-            f"The upstream index has a project named {name}, and this source is not one of its files. An admin can "
+            f"The name {name} is the upstream index's, and this source is not one of its files. An admin can "
             f"allow it with 'allwheel name {name} --mixed', which keeps the upstream's files beside it, or with "
             "'--private', which hides them.",
         )
@@ -112,7 +113,7 @@ def check_result(farm: Farm, build: BuildRow, name: str) -> None:
     if not farm.upstream:
         return
     with farm.database.reading() as session:
-        if session.get(OriginRow, (name, build.source_sha256)):
+        if build.project and session.get(OriginRow, (name, build.source_sha256)):
             return
         uploader = caller_of(session.get_one(TokenRow, build.token_id))
     check_upload(farm, uploader, name, build.source_sha256)

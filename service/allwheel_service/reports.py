@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from allwheel._model.report import Report
 from allwheel._model.summary import Summary, summary_of
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow
+from allwheel_service.models import BuildRow, WheelRow
 
 
 def stored_report(farm: Farm, sha256: str | None) -> Report | None:
@@ -25,6 +25,12 @@ def stored_summary(farm: Farm, sha256: str | None) -> Summary | None:
         return None
 
 
+def was_slower(farm: Farm, wheel: WheelRow) -> bool:
+    """Than the published wheel."""
+    summary = stored_summary(farm, wheel.report_sha256)
+    return bool(summary and summary.is_slower)
+
+
 def summaries_of_build(farm: Farm, build: BuildRow) -> list[Summary]:
     """Each that one of its jobs has, once. Empty unless it succeeded and every job's is known."""
     if build.state != "succeeded":
@@ -39,6 +45,6 @@ def _parsed(path: Path) -> Report:
 
 
 # Apart from the reports, since a list has many more jobs than a page has.
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _summary_in(path: Path) -> Summary:
     return summary_of(Report.model_validate_json(path.read_bytes()))

@@ -13,6 +13,9 @@ from allwheel_service.models import FollowRow, WantedRow
 from allwheel_service.store import DAY
 from allwheel_service.upstream.pages import Release
 
+# Any reader can add a row, by asking for a page.
+_MOST_ROWS = 2000
+
 
 def record_requests(farm: Farm, now: float) -> None:
     asked = [(page, page.newest, count) for page, count in names.upstream_of(farm).demand.take()]
@@ -31,6 +34,8 @@ def record_requests(farm: Farm, now: float) -> None:
                 session.merge(WantedRow(name=page.name, requests=total, asked_at=now, **facts))
             elif row:
                 session.delete(row)
+        kept = select(WantedRow.name).order_by(WantedRow.requests.desc(), WantedRow.asked_at.desc()).limit(_MOST_ROWS)
+        session.execute(delete(WantedRow).where(WantedRow.name.not_in(kept)))
 
 
 def _may_be_compiled(release: Release) -> bool:

@@ -48,9 +48,7 @@ class UpstreamIndex:
                     for name, value in {"Content-Length": str(len(body)), **headers}.items():
                         self.send_header(name, value)
                     self.end_headers()
-                    self.wfile.write(body if self.command == "GET" else b"")
-
-            do_HEAD = do_GET  # noqa: N815
+                    self.wfile.write(body)
 
             def log_message(self, *_):
                 pass

@@ -96,8 +96,7 @@ class FarmBuilder:
             rebuild.fail(f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones.")
         elif build.state == "succeeded":
             rebuild.succeed(build.wheels, [self.client.report(job.id) for job in build.jobs])
-            # The index would also offer the wheels that were no faster, and those tuned for other applications.
-            rebuild.links_url = build.links_url if build.workload_filename else None
+            rebuild.links_url = build.links_url
             self.on_built(build)
         elif failure := build.failure:
             error = BuildError(

@@ -26,6 +26,7 @@ from allwheel._lockfiles.uv_lock import read_uv_lock
 from allwheel._model.proof import proof_sentences
 from allwheel._model.report import Report, describe_floor, describe_recipe
 from allwheel._model.speed import speed_headline
+from allwheel._model.summary import summary_of
 from allwheel._model.target import Target, minor_of
 from allwheel._model.tuning import describe_tuning
 from allwheel._source.archives import unpack
@@ -54,8 +55,10 @@ class Rebuild:
     targets: Sequence[Target] = ()
     gain: Gain | None = None
     """The first job's, over the published wheel."""
+    is_slower: bool = False
+    """In any job."""
     links_url: str | None = None
-    """Set if the copy must lead to this build alone, and not to the farm's whole index."""
+    """A page of this build's wheels alone."""
 
     @property
     def title(self) -> str:
@@ -70,6 +73,7 @@ class Rebuild:
     def succeed(self, wheels: Sequence[Wheel | LocalWheel], reports: Sequence[Report]) -> None:
         self.result, self.wheels = "built", wheels
         self.gain = reports[0].gain_over_published
+        self.is_slower = any(summary_of(report).is_slower for report in reports)
         self.targets = [Target(report.python, report.arch) for report in reports]
         self.notes += dict.fromkeys(note for report in reports for note in _notes(report))
         if self.release and not self.entry.hashes and not self.entry.release:
@@ -84,11 +88,11 @@ class Rebuild:
             place = " on ".join(filter(None, [error.stage, error.level]))
             self.fail(f"{place} failed: {error.cause}\n{log_advice}")
 
-    def replacement(self) -> Replacement:
+    def replacement(self, *, by_links: bool) -> Replacement:
         assert self.release
         kept = [wheel for wheel in self.release.wheels if not wheel.name.endswith("-any.whl")]
         kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in self.targets)]
-        return Replacement(self.release.version, self.wheels, kept, self.links_url)
+        return Replacement(self.release.version, self.wheels, kept, self.links_url if by_links else None)
 
 
 def _notes(report: Report) -> list[str]:

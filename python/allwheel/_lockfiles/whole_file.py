@@ -97,6 +97,9 @@ def rebuild_file(
             wheel_of = partial(builder.wheel_of, scratch=Path(scratch))
             measured.together = application.keep_the_faster(rebuilds, wheel_of, say)
 
+    for rebuild in rebuilds:
+        if rebuild.result == "built" and rebuild.is_slower:
+            rebuild.skip("ours was measured slower than the published wheel")
     failed = [each for each in rebuilds if each.result == "failed"]
     outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured)
     if outcome.has_copy:
@@ -146,7 +149,10 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
 
 def _write_copy(outcome: Outcome, index_url: str | None) -> None:
     path = outcome.lock.copy_path
-    replacements = {each.entry: each.replacement() for each in outcome.rebuilds if each.result == "built"}
+    # The index would also offer the wheels that were no faster, and those tuned for other applications.
+    by_links = any(each.is_slower or each.options.get("workload") for each in outcome.rebuilds)
+    built = [each for each in outcome.rebuilds if each.result == "built"]
+    replacements = {each.entry: each.replacement(by_links=by_links) for each in built}
     remarks = "".join(f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed)
     wheels = wheel_list(wheel.filename for each in replacements.values() for wheel in each.wheels)
     unfinished = path.with_name(f".{path.name}.part")

@@ -12,7 +12,7 @@ from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow, WorkerRow
-from allwheel_service.reports import stored_report
+from allwheel_service.reports import stored_report, was_slower
 from allwheel_service.rows import build_row
 from allwheel_service.views import Views
 
@@ -69,6 +69,7 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "first_error": failed_job and not build.output_withheld and logs.first_error(farm, failed_job),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
         "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
+        "is_slower": any(was_slower(farm, wheel) for wheel in rows[0].build.wheels),
         "report": report,
         **(_report_parts(report) if report else {}),
     }

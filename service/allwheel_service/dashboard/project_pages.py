@@ -13,7 +13,7 @@ from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, WheelRow
-from allwheel_service.reports import stored_summary, summaries_of_build
+from allwheel_service.reports import stored_summary, summaries_of_build, was_slower
 from allwheel_service.rows import published_wheels
 from allwheel_service.views import Views
 
@@ -76,12 +76,13 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
 def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     held = Holdings(published_wheels(views.session, project))
     files = {version: list(map(views.wheel, each.wheels)) for version, each in held.releases.items()}
-    offered = {version: views.wheel(each.offered[0]) for version, each in held.releases.items() if each.offered}
+    unyanked = (row for each in held.releases.values() for row in reversed(each.offered))
+    offered = {row.version: row for row in unyanked if not was_slower(farm, row)}
     return {
         "project": project,
         "held": held,
         "upstream": about_project(farm, views, project),
         "files": files,
-        "install_lines": {version: install_lines(farm, views, wheel) for version, wheel in offered.items()},
+        "install_lines": {version: install_lines(farm, views, views.wheel(row)) for version, row in offered.items()},
         "summaries": {row.filename: stored_summary(farm, row.report_sha256) for row in held.wheels},
     }

@@ -9,7 +9,9 @@ from fastapi.responses import HTMLResponse
 
 from allwheel._client.resources import Wheel
 from allwheel_service.errors import not_found
-from allwheel_service.routes.access import MAY_READ, TheViews
+from allwheel_service.reports import was_slower
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
+from allwheel_service.rows import published_wheels
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 
@@ -20,8 +22,10 @@ def of_build(build_id: str, views: TheViews) -> Response:
 
 
 @router.api_route("/projects/{project}/{version}/links", methods=["GET", "HEAD"])
-def of_version(project: str, version: str, views: TheViews) -> Response:
-    return _page([wheel for wheel in views.wheels(project) if wheel.version == version], "../../..")
+def of_version(project: str, version: str, farm: TheFarm, views: TheViews) -> Response:
+    """Without those that were measured slower, which only their own build's page offers."""
+    rows = [row for row in published_wheels(views.session, project) if row.version == version]
+    return _page([views.wheel(row) for row in rows if not was_slower(farm, row)], "../../..")
 
 
 def _page(wheels: Sequence[Wheel], root: str) -> Response:

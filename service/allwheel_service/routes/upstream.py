@@ -32,9 +32,9 @@ async def waiting_for_upstream(request: Request, action: Callable[[], _Result]) 
 
 
 @router.get("/api/v1/names/{project}")
-def get_name(project: str, farm: TheFarm) -> Name:
+async def get_name(project: str, request: Request, farm: TheFarm) -> Name:
     """Says whether the index lists the upstream's files for a name."""
-    return names.standing(farm, names.valid_name(project))
+    return await waiting_for_upstream(request, lambda: names.standing(farm, names.valid_name(project)))
 
 
 @router.put("/api/v1/names/{project}", dependencies=[IS_ADMIN])
@@ -73,7 +73,8 @@ async def upstream_file(
     def open_file() -> httpx2.Response:
         url = _linked_url(farm, names.valid_name(project), filename)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
-        return stack.enter_context(names.upstream_of(farm).connection.opening(url, request.method, headers))
+        # Also for HEAD, which a URL that is signed for GET refuses.
+        return stack.enter_context(names.upstream_of(farm).connection.opening(url, headers))
 
     response = await waiting_for_upstream(request, open_file)
     if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
@@ -81,7 +82,7 @@ async def upstream_file(
 
     async def body() -> AsyncIterator[bytes]:
         chunks = response.iter_raw(2**18)
-        while chunk := await waiting_for_upstream(request, lambda: next(chunks, b"")):
+        while request.method == "GET" and (chunk := await waiting_for_upstream(request, lambda: next(chunks, b""))):
             yield chunk
 
     headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers}
@@ -93,7 +94,9 @@ def _linked_url(farm: Farm, name: str, filename: str) -> str:
     """Only a file that the project's page links to is ever asked for."""
     upstream, listed_name = farm.upstream, filename.removesuffix(".metadata")
     if upstream and upstream.connection.has_credentials and not names.standing(farm, name).private:
-        file = upstream.file(name, listed_name)
+        # Not the last copy: its links may have expired, and a lock file's installer asks for no page.
+        page = upstream.page(name)
+        file = page.file_named(listed_name) if page else None
         if file and listed_name == filename:
             return file.url
         if file and file.core_metadata:

@@ -21,6 +21,8 @@ from allwheel_service.upstream.demand import Demand
 from allwheel_service.upstream.pages import ListedFile, ProjectPage
 
 _PAGES_IN_MEMORY = 256
+_MOST_COPIES = 20_000
+_MOST_BYTES = 2 * 2**30
 # With a copy at hand, an installer waits for this part of the timeout.
 _PATIENCE = 0.25
 
@@ -78,12 +80,6 @@ class Upstream:
 
     def last_copy(self, name: str) -> ProjectPage | None:
         return self._copy(name).page
-
-    def file(self, name: str, filename: str) -> ListedFile | None:
-        for page_of in (self.last_copy, self.page):
-            if (page := page_of(name)) and (file := page.file_named(filename)):
-                return file
-        return None
 
     def _renew(self, name: str, copy: _Copy) -> ProjectPage | None:
         try:
@@ -144,10 +140,16 @@ class Upstream:
         return path.read_text()
 
     def forget_copies(self, unused_since: float) -> None:
+        """Also the least recently used beyond the limits, since any reader can ask for every page there is."""
+        copies = {}
         for path in self._folder.iterdir():
             with suppress(FileNotFoundError):
-                if path.stat().st_mtime < unused_since:
-                    path.unlink()
+                copies[path] = path.stat()
+        size = 0
+        for count, path in enumerate(sorted(copies, key=lambda each: -copies[each].st_mtime), 1):
+            size += copies[path].st_size
+            if copies[path].st_mtime < unused_since or count > _MOST_COPIES or size > _MOST_BYTES:
+                path.unlink(missing_ok=True)
 
 
 def _in_background(action: Callable[[], _Result]) -> "Future[_Result]":

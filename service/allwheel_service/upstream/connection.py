@@ -44,14 +44,11 @@ class Connection:
         # A proxied download keeps its connection for long, and must not make pages wait for one.
         self._http = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20))
 
-    def close(self) -> None:
-        self._http.close()
-
     def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
         """None if the upstream says that it has no such project, and `known` itself if that is still current."""
         headers = {"Accept": _ACCEPT, "Accept-Encoding": "gzip"}
         headers |= {"If-None-Match": known.etag} if known and known.etag else {}
-        with self._asking("GET", f"{self.url}{name}/", headers, may_leave_origin=False) as response:
+        with self._asking(f"{self.url}{name}/", headers, may_leave_origin=False) as response:
             if response.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                 return None
             if known and response.status_code == HTTPStatus.NOT_MODIFIED:
@@ -78,9 +75,9 @@ class Connection:
         return bytes(body)
 
     @contextmanager
-    def opening(self, url: str, method: str = "GET", headers: Mapping[str, str] = {}) -> Iterator[httpx2.Response]:
+    def opening(self, url: str, headers: Mapping[str, str] = {}) -> Iterator[httpx2.Response]:
         """A file that a page links to. Read it with `iter_raw`: some servers call a .tar.gz gzip-encoded."""
-        with self._asking(method, url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True) as response:
+        with self._asking(url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True) as response:
             yield response
 
     def download(self, file: ListedFile, path: Path, limit: int) -> str:
@@ -103,27 +100,23 @@ class Connection:
         return digests["sha256"].hexdigest()
 
     @contextmanager
-    def _asking(
-        self, method: str, url: str, headers: Mapping[str, str], *, may_leave_origin: bool
-    ) -> Iterator[httpx2.Response]:
+    def _asking(self, url: str, headers: Mapping[str, str], *, may_leave_origin: bool) -> Iterator[httpx2.Response]:
         try:
-            with closing(self._after_redirects(method, httpx2.URL(url), headers, may_leave_origin)) as response:
+            with closing(self._after_redirects(httpx2.URL(url), headers, may_leave_origin)) as response:
                 yield response
         except httpx2.TimeoutException:
             raise UpstreamError(f"did not answer within {self._timeout:g} seconds", timed_out=True) from None
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             raise UpstreamError(f"does not answer ({str(error) or type(error).__name__})") from None
 
-    def _after_redirects(
-        self, method: str, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool
-    ) -> httpx2.Response:
+    def _after_redirects(self, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool) -> httpx2.Response:
         """Each request is made afresh, so that neither credentials nor cookies are carried to another origin."""
         for _ in range(_MOST_REDIRECTS):
             is_origin = (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port)
             if not (is_origin or may_leave_origin):
                 raise UpstreamError(f"redirects a page to another site, {url.scheme}://{url.netloc.decode()}")
             own = {**headers, **(self._credentials if is_origin else {}), "User-Agent": self._user_agent}
-            response = self._http.send(httpx2.Request(method, url.copy_with(userinfo=b""), headers=own), stream=True)
+            response = self._http.send(httpx2.Request("GET", url.copy_with(userinfo=b""), headers=own), stream=True)
             if not response.next_request:
                 return response
             response.close()

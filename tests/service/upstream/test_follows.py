@@ -235,7 +235,7 @@ def test_a_wrong_request_is_refused_and_stores_nothing(rig, upstream):
     assert "Nothing is followed" in follow(rig, "--list")
 
 
-def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream):
+def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream, monkeypatch):
     for name in ("often", "once", "followed", "hidden", "unasked"):
         upstream.release(name)
     upstream.add_sdist("source")
@@ -255,3 +255,8 @@ def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream):
         (each["name"], each["requests"], each["has_wheels"]) for each in rig.http.get("/api/v1/wanted").json()["items"]
     ]
     assert wanted == [("often", 5, True), ("source", 3, False), ("once", 1, True)]
+
+    monkeypatch.setattr("allwheel_service.wanted._MOST_ROWS", 2)
+    rig.http.get("/simple/unasked/")
+    record_requests(rig.farm, time.time())
+    assert [each["name"] for each in rig.http.get("/api/v1/wanted").json()["items"]] == ["often", "source"]

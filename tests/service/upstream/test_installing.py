@@ -1,11 +1,18 @@
 """Real pip and uv, given only the farm's index."""
 
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+from click.testing import CliRunner
+
+from allwheel._cli.main import cli
+from allwheel._cpu.levels import levels_of
 from allwheel._driver.protocol import Gain
 from support.farm_rig import played_wheel
+from support.farm_servers import eventually
 from support.installers import INSTALLERS
 from support.package_index import CPYTHON, MACHINE
+from support.reports import level_report
 from support.upstream_index import PURE, UpstreamIndex
 
 OURS = {"arch": MACHINE, "platform": "manylinux_2_28"}
@@ -29,6 +36,11 @@ def test_each_package_comes_from_where_it_should(rig, upstream, install, install
     upstream.release("private", "99.0")
     upstream.release("built", "2.0", yanked=True)
     upstream.release("built", "3.0", requires_python=">=3.99")
+
+    # These are then served from their last copies.
+    for name in ("unbuilt", "built", "slower"):
+        rig.http.get(f"/simple/{name}/")
+        upstream.replies[f"/simple/{name}/"] = (500, {}, b"")
 
     assert install(installer, rig.url, "pure", "built", "newer", "outranked", "private", "slower==1.0") == {
         *("upstream pure-1.0", "upstream unbuilt-1.0", "farm built-1.0", "upstream newer-2.0"),
@@ -73,11 +85,21 @@ def test_an_upstream_with_credentials_is_proxied(start_farm, install, installer)
         assert {headers["User-Agent"].partition("/")[0] for _, headers in upstream.requests} == {"allwheel"}
 
 
-@each_installer
-def test_installs_go_on_while_the_upstreams_pages_fail(rig, upstream, install, installer):
-    upstream.release("unbuilt")
-    upstream.release("built")
-    rig.publish("built", **OURS)
-    rig.http.get("/simple/unbuilt/")
-    upstream.replies["/simple/"] = (500, {}, b"")
-    assert install(installer, rig.url, "unbuilt", "built") == {"upstream unbuilt-1.0", "farm built-1.0"}
+def test_the_copy_of_a_lock_never_holds_a_slower_wheel(rig, upstream, install, tmp_path):
+    """uv is not shown that wheel, so a lock with its hash alone would not install."""
+    lock = [locked(name, *upstream.release(name)) for name in ("faster", "slower")]
+    path = tmp_path / "requirements.txt"
+    path.write_text("\n".join([f"--index-url {upstream.url}", *lock]))
+    worker = rig.worker(arch=MACHINE)
+    variables = {"ALLWHEEL_URL": rig.url, "ALLWHEEL_TOKEN": "admin"}
+    with ThreadPoolExecutor() as pool:
+        submit = pool.submit(CliRunner().invoke, cli, ["submit", "-r", str(path)], env=variables)
+        eventually(lambda: submit.done() or rig.http.get("/api/v1/builds/2").is_success, "the builds")
+        for number, gain in enumerate([Gain(1.5, 1.4, 1.6, 9), Gain(0.8, 0.7, 0.9, 9)], 1):
+            worker.claim(rig.get({"id": number})["jobs"][0]).succeed(
+                platform="manylinux_2_28", levels=[level_report(levels_of(MACHINE)[0].name)], gain_over_published=gain
+            )
+    assert "skipped  slower 1.0: ours was measured slower" in submit.result().output
+    copy = path.with_name("requirements.allwheel.txt").read_text()
+    assert (f"--find-links {rig.url}/builds/1/links" in copy, "--extra-index-url" in copy) == (True, False)
+    assert install("uv", rig.url, copy) == {"farm faster-1.0", "upstream slower-1.0"}

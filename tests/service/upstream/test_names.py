@@ -1,9 +1,12 @@
 """Which names are mixed with the upstream's, and who may hide one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from click.testing import CliRunner
 
 from allwheel._cli.main import cli
 from support.farm_rig import bearer, source
+from support.farm_servers import eventually
 
 PATCHED = source(more="description = 'patched'")
 
@@ -59,6 +62,28 @@ def test_a_name_in_use_as_the_upstreams_changes_only_by_an_admins_word(rig, upst
     assert name() == name("--private")
 
 
+def test_a_name_in_use_stays_the_upstreams_while_that_answers_404(rig, upstream):
+    upstream.release("tiny")
+    rig.publish()
+    upstream.replies["/"] = (404, {}, b"")
+    assert rig.upload(PATCHED, token=rig.new_token("upload")).json()["error"]["code"] == "shadows_upstream"
+
+
+def test_a_private_wheel_that_is_published_during_a_request_is_not_mixed(rig, upstream):
+    build = rig.submit(PATCHED)
+    upstream.release("tiny", "99.0")
+    upstream.answering.clear()
+    with ThreadPoolExecutor() as pool:
+        page = pool.submit(rig.http.get, "/simple/tiny/")
+        try:
+            eventually(lambda: upstream.times_asked("/simple/tiny/") == 2, "the request")
+            wheel = finish(rig, build)["wheels"][0]
+        finally:
+            upstream.answering.set()
+    assert wheel["filename"] not in page.result().text
+    assert not is_mixed(rig)
+
+
 def test_a_private_name_stays_so_when_the_upstream_gains_it_with_the_same_source(rig, upstream):
     finish(rig, rig.submit(token=rig.new_token("upload")))
     upstream.release("tiny")
@@ -80,6 +105,8 @@ def test_the_upstream_is_never_asked_about_a_reserved_name(start_farm, upstream)
 
 
 def test_a_name_that_only_the_build_tells_is_checked_before_it_is_published(rig, upstream):
+    earlier = rig.submit(source(None), {"name": "learned"})
+    rig.http.post(f"/api/v1/builds/{earlier['id']}/cancel").raise_for_status()
     upstream.release("learned")
     build = finish(rig, rig.submit(source(None), token=rig.new_token("upload")))
     assert build["state"] == "failed"

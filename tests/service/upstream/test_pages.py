@@ -1,5 +1,6 @@
 """What a project's page carries over from the upstream, and what it is when the upstream fails."""
 
+import os
 import re
 import time
 
@@ -60,6 +61,17 @@ def test_only_a_wheel_that_was_clearly_slower_is_held_back(rig, upstream):
     gains = [Gain(0.8, 0.7, 0.9, 9), Gain(0.99, 0.9, 1.1, 9), Gain(1.5, 1.4, 1.6, 9), None]
     wheels = [rig.publish(gain_over_published=gain)["filename"] for gain in gains]
     assert [bool(files(rig)[wheel]["yanked"]) for wheel in wheels] == [True, False, False, False]
+
+
+def test_only_its_own_builds_page_offers_a_slower_wheel_and_that_warns(rig, upstream):
+    upstream.release("tiny")
+    slower = rig.publish(gain_over_published=Gain(0.8, 0.7, 0.9, 9))["filename"]
+    assert "--find-links" not in rig.http.get("/projects/tiny").text
+    other = rig.publish()["filename"]
+    assert "--find-links" in rig.http.get("/projects/tiny").text
+    links = rig.http.get("/projects/tiny/1.0/links").text
+    assert (slower in links, other in links, slower in rig.http.get("/builds/1/links").text) == (False, True, True)
+    assert ['id="slower"' in rig.http.get(f"/builds/{number}").text for number in (1, 2)] == [True, False]
 
 
 def test_an_abi3_wheel_is_outranked_by_one_for_a_later_python(rig, upstream):
@@ -125,6 +137,22 @@ def test_the_last_copy_outlives_a_restart_until_it_expires(start_farm):
     assert "does not answer" in page(start_farm(upstream)).json()["error"]["message"]
 
 
+@pytest.mark.parametrize("limit", ["_MOST_COPIES", "_MOST_BYTES"])
+def test_only_so_many_copies_are_kept(start_farm, upstream, tmp_path, monkeypatch, limit):
+    rig = start_farm(upstream)
+    for name in ("old", "new"):
+        for copy in tmp_path.glob("data/upstream/*"):
+            os.utime(copy, (time.time() - 60,) * 2)
+        upstream.release(name)
+        files(rig, name)
+    room = 1 if limit == "_MOST_COPIES" else copy.stat().st_size
+    monkeypatch.setattr(f"allwheel_service.upstream.cache.{limit}", room)
+    rig.scheduler.tidy(time.time())
+    upstream.replies["/"] = (500, {}, b"")
+    rig = start_farm(upstream)
+    assert [page(rig, name).status_code for name in ("old", "new")] == [502, 200]
+
+
 def test_an_upstream_that_hangs_gives_the_last_copy_or_a_timeout(start_farm, upstream):
     upstream.release("tiny")
     before = files(start_farm(upstream))
@@ -178,6 +206,9 @@ def test_credentials_go_to_the_upstreams_origin_alone(start_farm):
         assert rig.http.head(url).headers["Content-Length"] == str(own["size"])
         assert b"Name: tiny" in rig.http.get(f"/files/upstream/tiny/{linked['filename']}.metadata").content
         assert rig.anonymous.get(url).status_code == 401
+        upstream.contents["signed-anew"] = upstream.contents.pop(own["filename"])
+        own["url"] = "/files/signed-anew"
+        assert rig.http.get(url).content == upstream.contents["signed-anew"]
         upstream.contents["unlisted.whl"] = b"data"
         assert rig.http.get("/files/upstream/tiny/unlisted.whl").status_code == 404
         upstream.replies["/files/"] = (500, {}, b"")
