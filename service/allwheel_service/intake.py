@@ -30,6 +30,8 @@ from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.tokens import Caller
 
+_BUILDS_ASKED_FOR_A_NAME = 20
+
 
 @dataclass(frozen=True)
 class _Upload:
@@ -121,6 +123,9 @@ def retry(farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, obj
     `given` replaces its options. Its workload goes along only while that option stays as it was.
     """
     caller.check_project(earlier.known_project)
+    if earlier.workload_sha256 and not caller.may_change(earlier.project):
+        message = "The build has a private workload, and its name is only a guess. Submit it with your own workload."
+        raise ApiError(403, "forbidden", message)
     if earlier.state in UNFINISHED:
         raise ApiError(409, "unfinished", f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.")
     with farm.database.reading() as session:
@@ -167,11 +172,13 @@ def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, An
 
 
 def _name_from_before(farm: Farm, inputs: Inputs, given: dict[str, Any]) -> str | None:
-    """What the same source turned out to be."""
-    built = select(BuildRow).where(BuildRow.source_sha256 == inputs.source.sha256, BuildRow.state == "succeeded")
+    """What the same source turned out to be. A name that an uploader chose says nothing about another's upload."""
+    named = select(BuildRow).where(BuildRow.source_sha256 == inputs.source.sha256, BuildRow.project.is_not(None))
     with farm.database.reading() as session:
-        build = session.scalar(built.order_by(BuildRow.id.desc()).limit(1))
-    return build.project if build and build.options.get("package-dir") == given.get("package-dir") else None
+        for build in session.scalars(named.order_by(BuildRow.id.desc()).limit(_BUILDS_ASKED_FOR_A_NAME)).all():
+            if not build.options.get("name") and build.options.get("package-dir") == given.get("package-dir"):
+                return build.project
+    return None
 
 
 def _with_image(configuration: Configuration, arch: str, settings: ServiceSettings) -> Configuration:
@@ -198,7 +205,9 @@ def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
 def _same_retry(session: Session, upload: _Upload, retry_of: int) -> BuildRow | None:
     """One that is under way, as after a double click."""
     same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint, BuildRow.retry_of == retry_of)
-    return session.scalar(same.where(BuildRow.state.in_(UNFINISHED)).limit(1))
+    under_way = session.scalars(same.where(BuildRow.state.in_(UNFINISHED))).all()
+    # The fingerprint leaves out `rebuild`.
+    return next((build for build in under_way if build.options == upload.given), None)
 
 
 def _add_build(

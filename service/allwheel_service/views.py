@@ -83,8 +83,8 @@ class Views:
         return self._find_reader()
 
     def may_read_output(self, build: BuildRow) -> bool:
-        """What a job prints can show its workload, which is private."""
-        return not build.workload_sha256 or bool(self._reader and self._reader.may_change(build.known_project))
+        """What a job prints can show its workload, which is private. A likely name is not enough to see it."""
+        return not build.workload_sha256 or bool(self._reader and self._reader.may_change(build.project))
 
     def check_output(self, build: BuildRow) -> None:
         """Every route that gives out a job's events calls this first."""

@@ -89,6 +89,14 @@ def test_a_process_has_the_level_that_it_loaded_even_from_a_shared_file(installe
         assert inspect("--pid", pid)["state"] == "not loaded"
 
 
+def test_a_program_is_looked_up_among_the_processs_own_files(tmp_path):
+    """As in a container, whose PATH has folders that are not here."""
+    write_files(tmp_path, {"opt/app/bin/python": "", "opt/app/lib/python3.12/site-packages/a.py": ""})
+    process = Process(os.getpid())
+    process._root, process._program, process.variables = tmp_path, "python", {"PATH": "/absent:/opt/app/bin:/usr/bin"}
+    assert process.folders() == [tmp_path / "opt/app/lib/python3.12/site-packages"]
+
+
 def test_without_its_memory_a_shared_file_is_a_guess_and_says_so(installed, allwheel, monkeypatch):
     def refuse(*_):
         raise PermissionError

@@ -188,6 +188,8 @@ class Client:
         if not options:
             return self._connection.ask(Build, "POST", f"{path}/retry")
         changed = check_given({key: value for key, value in options.items() if value is not None})
+        if changed.get("workload"):
+            raise InputError("A retry uploads nothing, so it cannot take a workload. Submit the source again with it.")
         return self._connection.ask(
             Build, "POST", f"{path}/resubmit", json={"options": dict.fromkeys(options) | changed}
         )

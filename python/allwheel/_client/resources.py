@@ -177,8 +177,13 @@ class Build(Resource):
 
     @property
     def waiting_for(self) -> str | None:
-        """What its first queued job waits for, and why that one is queued again."""
-        job = next((job for job in self.jobs if job.waiting_for), None)
+        """What a queued job waits for, and why it is queued again. One that waits for another job comes last."""
+        oldest = {job.arch: job for job in reversed(self.jobs)}
+
+        def is_held_back(job: JobStatus) -> bool:
+            return oldest[job.arch] is not job and oldest[job.arch].state != "succeeded"
+
+        job = min((job for job in self.jobs if job.waiting_for), key=is_held_back, default=None)
         return " ".join(filter(None, [f"{job.waiting_for}.", job.interruption])) if job else None
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path, PurePosixPath
 
 from allwheel._errors import InputError
@@ -47,14 +46,18 @@ class Process:
 
     def _environment_folders(self) -> list[Path]:
         """The interpreter is not asked: it is another user's program."""
-        program = PurePosixPath(shutil.which(self._program, path=self.variables.get("PATH")) or self._program)
-        prefixes = [program.parent.parent] if "/" in self._program or program.is_absolute() else []
-        prefixes += map(PurePosixPath, filter(None, [self.variables.get("VIRTUAL_ENV")]))
+        places = self.variables.get("PATH", "").split(":") if "/" not in self._program else [""]
+        programs = (self._here(PurePosixPath(place, self._program)) for place in places if self._program)
+        # A link's target would be looked up outside the process's container.
+        prefixes = [program.parent.parent for program in programs if os.path.lexists(program)][:1]
+        prefixes += map(self._here, filter(None, [self.variables.get("VIRTUAL_ENV")]))
         for prefix in prefixes:
-            folder = self._root / os.path.normpath((self._proc / "cwd").readlink() / prefix).lstrip("/")
-            if found := sorted(folder.glob("lib/python3*/site-packages")):
+            if found := sorted(prefix.glob("lib/python3*/site-packages")):
                 return found
         return []
+
+    def _here(self, path: str | PurePosixPath) -> Path:
+        return self._root / os.path.normpath((self._proc / "cwd").readlink() / path).lstrip("/")
 
     def python(self) -> str | None:
         """Its version, by the names of its files."""

@@ -55,8 +55,9 @@ def is_from_script(request: Request) -> bool:
 
 
 def wants_page(request: Request) -> bool:
-    """Installers accept HTML too, but only a browser puts it first."""
-    return request.method == "GET" and request.headers.get("accept", "").startswith("text/html,")
+    """A browser's scripts want JSON, and some programs, such as Java's, put HTML first as a browser does."""
+    puts_html_first = request.headers.get("accept", "").startswith("text/html,")
+    return request.method == "GET" and puts_html_first and _is_browser(request)
 
 
 def is_from_our_page(request: Request) -> bool:

@@ -1,12 +1,13 @@
 """What the list of projects and a project's page show."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from packaging.version import Version
-from sqlalchemy import select
+from sqlalchemy import case, func, select
+from sqlalchemy.orm import selectinload
 
 from allwheel._client.versions import latest, pinned
 from allwheel_service.dashboard.follow_pages import about_project
@@ -18,6 +19,7 @@ from allwheel_service.rows import published_wheels
 from allwheel_service.views import Views
 
 _PROJECTS_PER_PAGE = 100
+_NEVER = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
@@ -46,27 +48,44 @@ class Holdings:
         self.releases = {version: Release(version, files) for version, files in versions.items()}
         self.latest = self.releases.get(latest({key: bool(each.offered) for key, each in self.releases.items()}) or "")
 
-    @property
-    def published_at(self) -> datetime:
-        return datetime.fromtimestamp(max(wheel.published_at or 0 for wheel in self.wheels), UTC)
-
     def pinned_with(self, version: str) -> list[str]:
         """The other versions that a pin of this one takes."""
         return [other for other in self.releases if "+" in other and other != version and other in pinned(version)]
 
 
+@dataclass
+class _Tally:
+    """One project's row in the list, which reads no wheel's own row."""
+
+    files: int = 0
+    published_at: datetime = _NEVER
+    builds: dict[str, int | None] = field(default_factory=dict)
+    """For each version, the newest with a file that is not yanked."""
+
+    @property
+    def latest(self) -> str | None:
+        return latest({version: bool(build) for version, build in self.builds.items()})
+
+
 def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
     page = views.projects(after=after, limit=_PROJECTS_PER_PAGE)
-    wheels: dict[str, list[WheelRow]] = {project.name: [] for project in page.items}
-    published = select(WheelRow).where(WheelRow.project.in_(wheels), WheelRow.published_at.is_not(None))
-    for wheel in views.session.scalars(published):
-        wheels[wheel.project].append(wheel)
-    projects = {name: Holdings(files) for name, files in wheels.items()}
-    newest = {name: each.latest.offered[0].build_id for name, each in projects.items() if each.latest}
-    builds = {name: views.session.get_one(BuildRow, number) for name, number in newest.items()}
+    projects = {project.name: _Tally() for project in page.items}
+    newest_offered = func.max(case((WheelRow.yanked_reason.is_(None), WheelRow.build_id)))
+    versions = (
+        select(WheelRow.project, WheelRow.version, func.count(), func.max(WheelRow.published_at), newest_offered)
+        .where(WheelRow.project.in_(projects), WheelRow.published_at.is_not(None))
+        .group_by(WheelRow.project, WheelRow.version)
+    )
+    for name, version, files, at, build in views.session.execute(versions):
+        tally = projects[name]
+        tally.files += files
+        tally.published_at = max(tally.published_at, datetime.fromtimestamp(at or 0, UTC))
+        tally.builds[version] = build
+    newest = [each.builds[picked] for each in projects.values() if (picked := each.latest)]
+    builds = views.session.scalars(select(BuildRow).where(BuildRow.id.in_(newest)).options(selectinload(BuildRow.jobs)))
     return {
         "projects": projects,
-        "summaries": {name: summaries_of_build(farm, build) for name, build in builds.items()},
+        "summaries": {build.project: summaries_of_build(farm, build) for build in builds},
         "has_upstream": bool(farm.upstream),
         "next": page.next,
         "is_first_page": not after,

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from allwheel import Client
 from allwheel._driver.protocol import NO_EXTENSION, Gain
+from allwheel._errors import InputError
 from allwheel._source.setup_script import likely_name
 from support.dashboard_scenes import COMPILER_OUTPUT, X86, Job, running_job, text_of
 from support.farm_rig import bearer, source
@@ -82,6 +84,41 @@ def test_a_token_limited_to_such_a_project_builds_it_again_and_cancels(rig, scri
     assert "but the project is learned" in rig.get(build)["failure"]["cause"]
 
 
+def test_a_name_that_one_token_chose_gives_it_nothing_of_anothers_upload(rig):
+    archive, limited = source(None), rig.new_token("upload", ["learned"])
+    rig.worker().claim(rig.submit(archive, {"name": "learned"}, token=limited)["jobs"][0]).succeed()
+    assert rig.submit(archive)["likely_project"] is None
+    assert rig.http.post("/api/v1/builds/2/cancel", headers=bearer(limited)).status_code == 403
+
+
+def test_a_name_that_one_job_told_serves_a_limited_token_though_the_build_failed(rig):
+    worker, jobs = rig.worker(), rig.submit(source(None), {"python": ["3.11", "3.12"]})["jobs"]
+    worker.claim(jobs[0]).succeed()
+    worker.claim(jobs[1]).fail()
+    limited = bearer(rig.new_token("upload", ["learned"]))
+    assert rig.http.post("/api/v1/builds/1/retry", headers=limited).json()["project"] == "learned"
+
+
+def test_a_guessed_name_does_not_open_a_workload(rig):
+    worker = rig.worker()
+    files = {"source": source(None, more=SETUP), "workload": ("work.tar", source(files={"run.py": ""}))}
+    build = rig.http.post("/api/v1/builds", files=files, data={"options": '{"benchmark-command": "python run.py"}'})
+    worker.claim(build.json()["jobs"][0]).fail()
+    limited = bearer(rig.new_token("upload", ["fast-lib"]))
+    assert rig.http.get("/api/v1/builds/1/log", headers=limited).status_code == 403
+    changed = {"options": {"benchmark-command": "cat run.py"}}
+    assert rig.http.post("/api/v1/builds/1/resubmit", json=changed, headers=limited).status_code == 403
+    assert rig.http.post("/api/v1/builds/1/resubmit", json=changed).status_code == 202
+
+
+def test_a_build_waits_for_the_missing_worker_rather_than_for_its_own_job(rig):
+    worker, absent = rig.worker(arch="aarch64"), rig.worker()
+    jobs = rig.submit(options={"python": ["3.11", "3.12"], "archs": ["aarch64", "x86_64"]})["jobs"]
+    worker.claim(jobs[0])
+    absent.announce("stopped")
+    assert re.search(f"#1 tiny .* runs {X86[-1]}; none is online", text_of(rig, "/workers"))
+
+
 def test_the_workers_page_says_which_builds_wait_and_why(rig, command):
     rig.submit(source("early"))
     text = text_of(rig, "/workers")
@@ -129,7 +166,7 @@ def test_retiring_the_only_worker_of_a_level_warns_of_what_then_happens(rig, com
 def test_latest_is_what_pip_picks_and_a_version_is_yanked_at_once(rig, command):
     def latest():
         (version,) = re.findall(r"Version (\S+) \d files? Latest", text_of(rig, "/projects/tiny"))
-        assert f" {version} 4 versions" in text_of(rig, "/projects")
+        assert f" {version} 4 versions, 5 files" in text_of(rig, "/projects")
         return version
 
     for version in ("1.0", "1!2.0", "1!2.0", "1!2.0+local.1", "1!3.0rc1"):
@@ -230,6 +267,9 @@ def test_a_build_is_sent_again_with_changed_options_and_only_once(rig, command):
     assert "Build 3 " in command("retry", "1", "--before-build", "right")
     assert rig.get({"id": 3})["options"] == given | {"before-build": "right"}
     assert [rig.http.post("/api/v1/builds/1/retry").json()["id"] for _ in range(2)] == ["4", "4"]
+    assert "Build 5 " in command("retry", "1", "--rebuild")
+    with pytest.raises(InputError, match="cannot take a workload"):
+        Client(rig.url, "admin").retry("1", {"workload": "work"})
 
 
 def test_a_files_builds_are_one_row_and_one_table(rig):

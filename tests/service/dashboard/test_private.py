@@ -12,6 +12,7 @@ from support.installers import INSTALLERS, run
 from support.nginx import nginx_before
 
 BROWSER = {"Accept": "text/html,*/*", "Accept-Language": "en", "User-Agent": "Mozilla/5.0"}
+JAVA = {"Accept": "text/html, image/gif, image/jpeg, */*; q=0.2", "User-Agent": "Java/17"}
 
 
 def test_a_browser_gets_no_password_box_and_what_it_remembers_does_not_count(rig):
@@ -37,7 +38,10 @@ def test_a_browser_gets_a_page_for_a_missing_file(rig):
     for path in ("/files/absent.whl", "/simple/absent/"):
         reply = rig.anonymous.get(path, headers=BROWSER)
         assert (reply.status_code, "<h1>Not found</h1>" in reply.text) == (404, True)
-        assert rig.anonymous.get(path).json()["error"]["code"] == "not_found"
+        for program in ({}, JAVA):
+            assert rig.anonymous.get(path, headers=program).json()["error"]["code"] == "not_found"
+    rig.configure(private=True)
+    assert rig.anonymous.get("/api/v1/builds", headers=JAVA).status_code == 401
 
 
 def test_everything_works_behind_nginx_with_tls_and_a_prefix(rig, browser, tmp_path):

@@ -20,6 +20,7 @@ def test_an_indirect_dependency_is_ours_and_no_release_or_platform_is_hidden(rig
         return next(tmp_path.glob(".venv/lib/*/site-packages/tiny-*.dist-info/origin")).read_text()
 
     settings = re.search(r"### uv\n.*?```toml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    assert re.findall(r"https?://[^/]+", settings) == ["https://wheels.example.org"]
     project = (
         f'[project]\nname = "app"\nversion = "1"\nrequires-python = "=={this_python()}.*"\ndependencies = ["needy"]'
     )
