@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from allwheel._client.resources import Role, State
+from allwheel._client.operator_resources import Role
+from allwheel._client.resources import State
 
 
 class Row(DeclarativeBase):

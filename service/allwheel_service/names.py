@@ -6,7 +6,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import Name
+from allwheel._client.upstream_resources import Name
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, NameRow, OriginRow, TokenRow, WheelRow

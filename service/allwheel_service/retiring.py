@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import Retirement
+from allwheel._client.operator_resources import Retirement
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration
 from allwheel_service.fleet import Fleet

@@ -10,7 +10,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import Role
+from allwheel._client.operator_resources import Role
 from allwheel._errors import InputError
 from allwheel_service.errors import ApiError
 from allwheel_service.models import TokenRow

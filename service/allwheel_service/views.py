@@ -9,20 +9,8 @@ from typing import Literal
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
-from allwheel._client.resources import (
-    UNFINISHED,
-    Build,
-    Failure,
-    Group,
-    JobStatus,
-    Page,
-    Project,
-    Queue,
-    StageStatus,
-    Token,
-    Wheel,
-    Worker,
-)
+from allwheel._client.operator_resources import Queue, Token, Worker
+from allwheel._client.resources import UNFINISHED, Build, Failure, Group, JobStatus, Page, Project, StageStatus, Wheel
 from allwheel._cpu.levels import LEVELS
 from allwheel_service import build_filters, event_log
 from allwheel_service.errors import ApiError, row_id

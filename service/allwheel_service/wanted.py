@@ -6,7 +6,7 @@ from itertools import islice
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import Wanted
+from allwheel._client.upstream_resources import Wanted
 from allwheel_service import names
 from allwheel_service.farm import Farm
 from allwheel_service.models import FollowRow, WantedRow

@@ -10,7 +10,8 @@ from allwheel._cli.output import plain, print_table
 from allwheel._errors import BuildError
 
 if TYPE_CHECKING:
-    from allwheel._client.resources import Build, Failure, Worker
+    from allwheel._client.operator_resources import Worker
+    from allwheel._client.resources import Build, Failure
 
 
 def describe_failure(failure: "Failure") -> str:

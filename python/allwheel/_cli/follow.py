@@ -13,7 +13,7 @@ from allwheel._cli.output import plain, print_json, print_table, say
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
-    from allwheel._client.resources import Follow, FollowedRelease
+    from allwheel._client.upstream_resources import Follow, FollowedRelease
 
 
 @click.command(

@@ -9,19 +9,9 @@ from typing import Any
 
 from allwheel._client.client import Client, path_part
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection
-from allwheel._client.resources import (
-    Follow,
-    Group,
-    GroupRequest,
-    Health,
-    Name,
-    Page,
-    Retirement,
-    Token,
-    UploadTerms,
-    Wheel,
-    Worker,
-)
+from allwheel._client.operator_resources import Health, Retirement, Token, Worker
+from allwheel._client.resources import Group, GroupRequest, Page, UploadTerms, Wheel
+from allwheel._client.upstream_resources import Follow, Name
 from allwheel._cpu.levels import ARCHS
 from allwheel._errors import InputError
 from allwheel._model.report import Report

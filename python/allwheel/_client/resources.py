@@ -1,4 +1,4 @@
-"""What the farm's REST API returns. The service writes these and the client reads them, so fields are only added."""
+"""The REST API's builds and wheels. The service writes these and the client reads them, so fields are only added."""
 
 import re
 from datetime import datetime
@@ -9,18 +9,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from allwheel._model.settings import SourceLimits
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Role = Literal["read", "upload", "worker", "admin"]
 UNFINISHED = ("queued", "running")
 BAD_REFERENCE = "bad_reference"
-# The codes of refusals that are usual among a requirements file's packages.
-NOTHING_TO_FOLLOW = ("pure_python", "no_source", "private_name", "not_found")
 
-_MOST_LISTED = 10
 _Item = TypeVar("_Item")
-
-
-def _listed(ids: list[str]) -> str:
-    return ", ".join(ids[:_MOST_LISTED]) + (f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else "")
 
 
 def _one_line(text: str) -> str:
@@ -250,161 +242,11 @@ class Project(Resource):
     name: str
 
 
-class Name(Resource):
-    """Whose a name is, on a farm with an upstream."""
-
-    name: str
-    private: bool
-    """If so, the index lists only the farm's wheels. If not, it is mixed: the upstream's files are listed too."""
-    basis: Literal["admin", "reserved", "sources"]
-    """`sources`: it is private if a published wheel's source is not one of the upstream's files."""
-
-    def __str__(self) -> str:
-        if not self.private:
-            why = ", as an admin decided" if self.basis == "admin" else ""
-            return f"{self.name} is mixed{why}: the index lists the upstream's files beside the farm's wheels."
-        reasons = {
-            "admin": "an admin decided",
-            "reserved": "the operator reserved it",
-            "sources": "a wheel of it was built from a source that the upstream did not have",
-        }
-        return f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's wheels."
-
-
-class NameRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
-    private: bool
-
-
-class FollowedRelease(Resource):
-    """What became of one release of a followed project."""
-
-    version: str
-    state: Literal["waiting", "skipped", "queued", "running", "succeeded", "failed", "cancelled"]
-    """Its build's, once it has one."""
-    reason: str
-    """Why it waits, was skipped or failed."""
-    build_id: str | None
-
-
-class Follow(Resource):
-    """A project whose new upstream releases the farm builds."""
-
-    name: str
-    options: dict[str, Any]
-    workload_filename: str | None
-    delay_hours: float
-    checked_at: datetime | None
-    """When the upstream last told its releases."""
-    problem: str | None
-    """Why the latest check for new releases failed."""
-    releases: list[FollowedRelease]
-    """The ten that were seen last, highest version first."""
-
-    @property
-    def notable(self) -> list[FollowedRelease]:
-        """The highest release, and any other that is not done with."""
-        return self.releases[:1] + [each for each in self.releases[1:] if each.state not in ("succeeded", "skipped")]
-
-
-class Wanted(Resource):
-    """A package that installers asked for, and that is not followed."""
-
-    name: str
-    version: str
-    """The upstream's newest."""
-    has_wheels: bool
-    """If not, only its build can tell whether it is compiled."""
-    requests: int
-    """How often its page in the index was asked for."""
-    asked_at: datetime
-
-
 class BuildEnded(Resource):
     """What the webhook is sent."""
 
     event: Literal["build.ended"] = "build.ended"
     build: Build
-
-
-class Worker(Resource):
-    """A registered worker."""
-
-    id: str
-    name: str
-    state: Literal["idle", "busy", "offline", "retired"]
-    cpu: str
-    arch: str
-    levels: list[str]
-    """Levels of another architecture than `arch` are emulated."""
-    runner: str
-    last_seen_at: datetime
-    build_id: str | None
-    job_id: str | None
-
-
-class Queue(Resource):
-    """The jobs whose top tested level is this one."""
-
-    level: str
-    queued: int
-    running: int
-
-
-class Retirement(Resource):
-    """The ids of the queued builds that need a level which only one worker runs."""
-
-    failing: list[str]
-    """These cannot do without it."""
-    reduced: list[str]
-    """These would be built with fewer levels."""
-    waiting: list[str]
-    """These would wait, as no worker is left."""
-
-    def __str__(self) -> str:
-        fates = (
-            (self.failing, "will fail, as no other worker runs their levels"),
-            (self.reduced, "will lose the levels that only this worker runs"),
-            (self.waiting, "will wait, as no other worker is left"),
-        )
-        return " ".join(f"Queued builds {fate}: {_listed(ids)}." for ids, fate in fates if ids)
-
-
-class Health(Resource):
-    broker_answers: bool
-    """While it does not, uploads are accepted and their jobs wait."""
-    workers_online: int
-
-
-class TokenRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
-    name: str
-    """One line of at most 100 characters."""
-    role: Role
-    projects: list[str] = Field(default=[], max_length=1000)
-    """For the upload role: the only projects that it may build. Empty for all."""
-
-    @field_validator("name")
-    @classmethod
-    def _check_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,100}", name):
-            raise ValueError("A token's name must be one line of 1 to 100 characters. Change it.")
-        return name
-
-
-class Token(Resource):
-    """An access token."""
-
-    id: str
-    name: str
-    role: Role
-    projects: list[str]
-    created_at: datetime
-    revoked: bool
-    secret: str | None = None
-    """Shown once, when the token is made."""
 
 
 class YankRequest(Resource):

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from allwheel._client.connection import RefusalError
 from allwheel._client.full_client import FullClient
-from allwheel._client.resources import NOTHING_TO_FOLLOW, Follow, UploadTerms
+from allwheel._client.resources import UploadTerms
+from allwheel._client.upstream_resources import NOTHING_TO_FOLLOW, Follow
 from allwheel._errors import InputError
 from allwheel._lockfiles.entries import Entry, LockFile
 from allwheel._lockfiles.package_options import PackageOptions, read_package_options

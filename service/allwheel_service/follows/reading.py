@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from packaging.version import Version
 from sqlalchemy import select
 
-from allwheel._client.resources import Follow, FollowedRelease
+from allwheel._client.upstream_resources import Follow, FollowedRelease
 from allwheel._driver.protocol import NO_EXTENSION
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow

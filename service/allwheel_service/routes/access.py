@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from allwheel._client.resources import Role
+from allwheel._client.operator_resources import Role
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.tokens import Caller, find_caller

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.datastructures import FormData, UploadFile
 
-from allwheel._client.resources import Follow, Page, Wanted
+from allwheel._client.resources import Page
+from allwheel._client.upstream_resources import Follow, Wanted
 from allwheel._errors import InputError
 from allwheel_service import names, releases
 from allwheel_service.follows import orders

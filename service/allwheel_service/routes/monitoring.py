@@ -12,7 +12,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from allwheel._client.resources import Health, State
+from allwheel._client.operator_resources import Health
+from allwheel._client.resources import State
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews

@@ -5,7 +5,8 @@ import time
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from allwheel._client.resources import Page, Queue, Retirement, Token, TokenRequest, Worker
+from allwheel._client.operator_resources import Queue, Retirement, Token, TokenRequest, Worker
+from allwheel._client.resources import Page
 from allwheel_service import tokens
 from allwheel_service.errors import not_found, row_id
 from allwheel_service.models import TokenRow

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy import delete
 
-from allwheel._client.resources import Name, NameRequest
+from allwheel._client.upstream_resources import Name, NameRequest
 from allwheel_service import names
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
