@@ -31,7 +31,7 @@ _SLOW_CALLS = {"create": 600, "run": 600, "cp": 1800, "commit": 1800}
 # The engine finishes these even if its client is killed, so the sweep waits for them.
 _MAKING_CALLS = ("create", "run", "commit")
 # Podman has no daemon to be down. It waits while another job removes or commits a container, which can take minutes.
-_SECONDS_TO_ANSWER = {"docker": 20, "podman": 300}
+_PROBE_SECONDS = {"docker": 20, "podman": 300}
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def find_engine(settings: BuilderSettings) -> Engine:
     for engine in map(Engine, [settings.engine] if settings.engine else ["docker", "podman"]):
         if not shutil.which(engine.name):
             problems.append(f"{engine.name} is not installed")
-        elif (answer := engine.ask("ps", "--quiet", "--last=1", seconds=_SECONDS_TO_ANSWER[engine.name])).returncode:
+        elif (answer := engine.ask("ps", "--quiet", "--last=1", seconds=_PROBE_SECONDS[engine.name])).returncode:
             problems.append(f"{engine.name} says: {answer.stderr.strip()[:200]}")
         elif engine.name == "podman" or not _is_podman(engine):
             return engine
