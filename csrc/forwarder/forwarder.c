@@ -125,12 +125,13 @@ static void *open_variant(int flags, char *message) {
   return handle;
 }
 
-/* A twin of a C library function, which this file sees in place of that one only under RTLD_DEEPBIND. */
-const char *gnu_get_libc_release(void) { return "stable"; }
+/* A twin of a C library function, which this file sees in place of that one only under RTLD_DEEPBIND.
+   Its name is a reserved one, since projects check that they export no public name by accident. */
+int __ffs(int bits) { return __builtin_ffs(bits); }
 
 static int own_scope_flags(void) {
-  void *global = dlsym(dlopen(NULL, RTLD_LAZY), "gnu_get_libc_release");
-  return global == (void *)gnu_get_libc_release ? 0 : RTLD_DEEPBIND;
+  void *global = dlsym(dlopen(NULL, RTLD_LAZY), "__ffs");
+  return global == (void *)__ffs ? 0 : RTLD_DEEPBIND;
 }
 
 void allwheel_open_early(void) {

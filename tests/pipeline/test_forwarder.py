@@ -220,3 +220,9 @@ def test_pyinstaller_collects_the_variants(built, tmp_path):
     for level in (LEVELS[0], LEVELS[-1]):
         done = subprocess.run(tmp_path / "dist/app/app", env={"ALLWHEEL_LEVEL": level}, capture_output=True, text=True)
         assert done.stdout.strip() == level, done.stderr
+
+
+def test_a_forwarder_exports_no_public_name_of_its_own(installed):
+    (forwarder,) = installed.site.glob("tiny.*.so")
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", forwarder], text=True)
+    assert {name for name in listing.split() if not name.startswith("_")} == {"PyInit_tiny", "counter", "exported"}
