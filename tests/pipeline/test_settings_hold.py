@@ -88,6 +88,8 @@ test-sources = ["tests"]
 )
 def test_a_later_pythons_job_is_checked_before_the_first_compiles(tmp_path, image, later, message):
     project = script_project(tmp_path / "tiny", toml=LATER)
+    # A source distribution would go on without the tests that it lacks.
+    (project / "PKG-INFO").unlink()
     assert message in refusal(project, runner="container", image=image, python=["3.10", later])
 
 
