@@ -38,7 +38,8 @@ class Redactor:
         }
         masked = {
             "warnings": list(map(self, report.warnings)),
-            "why_no_tests_ran": self(report.why_no_tests_ran),
+            # Only with found tests can it quote a project's output.
+            "why_no_tests_ran": self(report.why_no_tests_ran) if report.found_tests else report.why_no_tests_ran,
             "found_tests": report.found_tests and self._in_found_tests(report.found_tests),
             "options": options,
             "image": report.image and self._in_urls(report.image),
