@@ -177,7 +177,9 @@ class Preparer:
         rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
         if not _has_compiled_wheel(release) and not _may_compile(rebuild.sdist, scratch / "unpacked"):
             return rebuild.skip(_PURE)
-        rebuild.published = PublishedWheels(release, self.lock.index_settings, scratch / "published", entry.hashes)
+        # A file that lists the release's files gives each its own hash.
+        allowed = frozenset() if entry.release else entry.hashes
+        rebuild.published = PublishedWheels(release, self.lock.index_settings, scratch / "published", allowed)
         rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
         return None
 
