@@ -49,6 +49,12 @@ def session_of(owner, folder, cancel=None, listener=lambda event: None):
         yield session
 
 
+def container_in(session):
+    """With the job's labels, though no source is staged."""
+    labels = [f"--label={label}" for label in session._labels]
+    return session._engine.do("create", "--network=none", *labels, session.image, "/bin/bash")
+
+
 def image_check():
     return next(check for check in diagnose() if check.name == "image")
 
@@ -101,7 +107,7 @@ def test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes(engine, owner, i
     cancel, events = threading.Event(), []
     threading.Thread(target=lambda: eventually((tmp_path / "asked").exists) and cancel.set()).start()
     with pytest.raises(CancelledError), session_of(owner, tmp_path, cancel, events.append) as session:
-        session._engine.do("commit", session._containers.create(image, online=False))
+        session._engine.do("commit", container_in(session))
     (tmp_path / "go").touch()
     assert "has not removed all" in events[-1].text
     eventually(lambda: (tmp_path / "made").exists() and (tmp_path / "made").read_text(), "the late snapshot")
@@ -111,7 +117,7 @@ def test_a_snapshot_goes_though_the_client_hides_untagged_images(engine, owner, 
     """As Docker 29's does."""
     wrap(monkeypatch, tmp_path / "bin", engine, 'case " $* " in *" --all "*|*" -a"*) ;; " images "*) exit;; esac')
     with session_of(owner, tmp_path) as session:
-        session._engine.do("commit", session._containers.create(image, online=False))
+        session._engine.do("commit", container_in(session))
         assert len(labelled(engine, f"allwheel.owner={owner}")) == 2
     assert not labelled(engine, f"allwheel.owner={owner}")
 
@@ -123,7 +129,7 @@ def test_copied_files_belong_to_root_whoever_owns_them_here(engine, owner, image
     for path in (folder, *folder.iterdir()) if os.geteuid() == 0 else ():
         os.lchown(path, 1_500_000_000, 1_500_000_000)
     with session_of(owner, tmp_path) as session:
-        made = session._containers.create(image, online=False)
+        made = container_in(session)
         session._engine.copy_in(made, {"/new/inbox": folder}, tmp_path)
         copied = subprocess.check_output([engine, "cp", f"{made}:/new/inbox", "-"])
     with tarfile.open(fileobj=io.BytesIO(copied)) as archive:
