@@ -122,13 +122,19 @@ inline void finish(const Epilogue& epilogue, Index row, Index column, float* out
   if (epilogue.activation == Activation::sigmoid) sigmoid(out, out, count);
 }
 
-inline float* packing_space() {
-  struct alignas(64) Block {
-    float values[block_depth * block_columns];
-  };
-  thread_local const std::unique_ptr<Block> block(new Block);
-  return block->values;
+struct alignas(64) PackingSpace {
+  float values[block_depth * block_columns];
+};
+
+#ifdef __MINGW32__
+// MinGW frees a thread's variables before it runs their destructors, so there each product has a space of its own.
+inline std::unique_ptr<PackingSpace> packing_space() { return std::unique_ptr<PackingSpace>(new PackingSpace); }
+#else
+inline PackingSpace* packing_space() {
+  thread_local const std::unique_ptr<PackingSpace> space(new PackingSpace);
+  return space.get();
 }
+#endif
 
 }  // namespace gemm_detail
 
@@ -141,7 +147,8 @@ inline void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const float* a,
     std::fill_n(out, m * n, 0.0f);
     for (Index row = 0; row < m; ++row) finish(epilogue, row, 0, out + row * n, n);
   }
-  float* packed = m > most_rows_unpacked ? packing_space() : nullptr;
+  const auto space = m > most_rows_unpacked ? packing_space() : nullptr;
+  float* packed = space ? space->values : nullptr;
   const bool streams = !packed && k * n > block_depth * block_columns;
   const Index most_depth = streams ? stream_depth : block_depth;
   const Index most_columns = streams ? stream_columns : block_columns;
