@@ -160,6 +160,18 @@ def test_files_named_in_flags_are_copied():
         assert Path("project", place).is_file()
 
 
+@pytest.mark.parametrize("flag", ["-Id", "-isystem=d"])
+def test_headers_that_only_nvccs_flags_lead_to_are_copied(monkeypatch, flag):
+    write_files(Path(), {"a/fast.cpp": MODULE, "a/kernel.cu": "#include <x.cuh>\n", "b/first.h": "", "d/x.cuh": ""})
+    remember(["a/fast.cpp", "a/kernel.cu"], [], [], [], [flag, "-include", "b/first.h"])
+    monkeypatch.chdir("a")
+    setup = write_project(Path("project"), None, [Path("fast.cpp")], print)
+    option, forced = setup.cuda_flags
+    assert option == "-include"
+    assert Path("project", forced).is_file()
+    assert Path("project", setup.include_dirs[0], "x.cuh").is_file()
+
+
 @pytest.mark.parametrize("source", ["fast", "fast/fast.cpp"])
 def test_an_account_with_no_home_can_pack(tmp_path, monkeypatch, source):
     for name in ("ALLWHEEL_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pybind11
@@ -39,6 +39,7 @@ class _Inputs:
     flags: list[str | Path]
     """A Path is a file that goes into the project."""
     link_flags: list[str | Path]
+    cuda_flags: list[str | Path] = field(default_factory=list)
 
 
 def gather(given: Sequence[Path], say: Callable[[str], object], home: Path | None = None) -> Gathered:
@@ -58,8 +59,8 @@ def gather(given: Sequence[Path], say: Callable[[str], object], home: Path | Non
             f"{main.name} defines {found}. It needs one PYBIND11_MODULE(name, m) {{ ... }}; "
             "'allwheel init' writes an example."
         )
-    named = [each for each in (*inputs.flags, *inputs.link_flags) if isinstance(each, Path)]
-    forced = [each for each in inputs.flags if isinstance(each, Path)]
+    forced = [each for each in (*inputs.flags, *inputs.cuda_flags) if isinstance(each, Path)]
+    named = [*forced, *(each for each in inputs.link_flags if isinstance(each, Path))]
     files, reached = _with_headers([*inputs.sources, *forced], inputs.include_dirs)
     include_dirs = [each for each in inputs.include_dirs if any(file.is_relative_to(each) for file in files)]
     root = Path(os.path.commonpath([source.parent for source in inputs.sources]))
@@ -69,8 +70,7 @@ def gather(given: Sequence[Path], say: Callable[[str], object], home: Path | Non
         return [place(each) if isinstance(each, Path) else each for each in flags]
 
     folders = list(dict.fromkeys([*map(place, include_dirs), "include"]))
-    flags, link_flags = words(inputs.flags), words(inputs.link_flags)
-    cuda_flags = for_a_wheel(nvcc_flags(note)) if note else []
+    flags, link_flags, cuda_flags = map(words, (inputs.flags, inputs.link_flags, inputs.cuda_flags))
     setup = Setup({modules[0]: words(inputs.sources)}, folders, flags, link_flags, cuda_flags, dependencies_of(files))
     return Gathered({place(path): path for path in sorted({*files, *named})}, setup)
 
@@ -82,13 +82,15 @@ def _take_note(inputs: _Inputs, note: Note, source: Path, say: Callable[[str], o
     inputs.sources += others
     inputs.include_dirs += (Path(each).resolve() for each in note["include_dirs"])
     folder = Path(*note["folder"])
-    flags = iter(for_a_wheel(note["flags"]))
-    for flag in flags:
-        if prefix := next((each for each in _FOLDER_FLAGS if flag.startswith(each)), None):
-            inputs.include_dirs.append((folder / (flag.removeprefix(prefix) or next(flags, ""))).resolve())
-        else:
-            is_file = inputs.flags and inputs.flags[-1] in _FILE_FLAGS and os.path.isfile(folder / flag)  # noqa: PTH113
-            inputs.flags.append((folder / flag).resolve() if is_file else flag)
+    for given, kept in ((note["flags"], inputs.flags), (nvcc_flags(note), inputs.cuda_flags)):
+        flags = iter(for_a_wheel(given))
+        for flag in flags:
+            if prefix := next((each for each in _FOLDER_FLAGS if flag.startswith(each)), None):
+                named = flag.removeprefix(prefix).removeprefix("=") or next(flags, "")
+                inputs.include_dirs.append((folder / named).resolve())
+            else:
+                is_file = kept and kept[-1] in _FILE_FLAGS and os.path.isfile(folder / flag)  # noqa: PTH113
+                kept.append((folder / flag).resolve() if is_file else flag)
     for flag in for_a_wheel(note["link_flags"]):
         inputs.link_flags.append((folder / flag).resolve() if os.path.isfile(folder / flag) else flag)  # noqa: PTH113
     if taken := [*(each.name for each in others), *_arguments(note)]:

@@ -31,7 +31,7 @@ def remember(
     note = {"sources": sources, "include_dirs": include_dirs, "flags": flags, "link_flags": link_flags}
     note |= {"cuda_flags": cuda_flags} if cuda_flags else {}
     # Flags can hold relative paths.
-    text = ascii({**note, "folder": [str(Path.cwd())] if flags or link_flags else []}).encode()
+    text = ascii({**note, "folder": [str(Path.cwd())] if flags or link_flags or cuda_flags else []}).encode()
     for source in sources:
         path = _place(source)
         try:
