@@ -1,6 +1,7 @@
 """A job's limit on disk, on the host. Each project writes a bounded amount, so it is harmless if the guard fails."""
 
 import os
+import subprocess
 import sys
 import tempfile
 import threading
@@ -11,6 +12,7 @@ import pytest
 from allwheel._driver.protocol import MARKER
 from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.settings import BuilderSettings
+from allwheel._runners import host
 from allwheel._runners.disk_limit import DiskUse
 from allwheel._runners.disk_usage import bytes_deleted_but_open, bytes_in
 from allwheel._runners.monitor import Monitor
@@ -60,6 +62,25 @@ def test_a_job_that_cannot_be_measured_goes_on_and_says_so(tmp_path):
 
     drive(tmp_path, measure, events := [], disk_limit=100)
     assert ["could not be measured" in event.text for event in events] == [True]
+
+
+def test_a_job_whose_cache_cannot_be_measured_is_still_held_to_the_limit(tmp_path):
+    events = []
+    with pytest.raises(BuildError, match="it uses 101B"):
+        drive(tmp_path, lambda: DiskUse(101, cache_error="There is no du."), events, disk_limit=100)
+    assert ["cache could not be measured" in event.text for event in events] == [True]
+
+
+def test_a_worker_removes_the_temporary_folder_of_a_killed_job_and_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    (tmp_path / "allwheel-other").mkdir()
+    job = "import os; from allwheel._runners import host\nwith host._temporary_folder(): os.kill(os.getpid(), 9)"
+    subprocess.run([sys.executable, "-c", job], check=False)
+    with host._temporary_folder() as running:
+        assert len(list(tmp_path.glob("allwheel-*"))) == 3
+        host.HostRunner(BuilderSettings(cache_dir=tmp_path / "cache")).remove_leftovers()
+        assert set(tmp_path.glob("allwheel-*")) == {running, tmp_path / "allwheel-other"}
 
 
 @pytest.mark.slow

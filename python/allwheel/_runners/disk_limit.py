@@ -21,6 +21,8 @@ class DiskUse:
     cache: int = 0
     """All of the project's cache, which earlier jobs filled too."""
     cache_place: str = ""
+    cache_error: str = ""
+    """Why the cache could not be measured."""
 
 
 class DiskLimit:
@@ -29,7 +31,7 @@ class DiskLimit:
         self._settings = settings
         self._measure = measure
         self._note = note
-        self._was_blind = False
+        self._unmeasured: set[str] = set()
         self._plan_next(used=0, seconds_spent=0)
 
     def check(self, stage: str, *, at_end: bool = False) -> None:
@@ -41,13 +43,14 @@ class DiskLimit:
             use = self._measure()
         except UnavailableError as error:
             # A busy engine is no reason to fail a job.
-            if not self._was_blind:
-                self._note(f"The job's use of disk could not be measured, and is tried again: {error}")
-            self._was_blind = True
+            self._note_blindness("job's use of disk", str(error))
             self._plan_next(self._settings.disk_limit, time.monotonic() - started)
             return
         excess = max(use.cache - self._settings.project_cache_limit, 0)
-        self.cache_is_overfull = bool(excess)
+        if use.cache_error:
+            self._note_blindness("project's cache", use.cache_error)
+        else:
+            self.cache_is_overfull = bool(excess)
         if use.own + excess > self._settings.disk_limit:
             in_cache = f", of which {ByteSize(excess).human_readable()} overfill {use.cache_place}" if excess else ""
             raise BuildError(
@@ -57,6 +60,11 @@ class DiskLimit:
                 stage=stage,
             )
         self._plan_next(use.own + excess, time.monotonic() - started)
+
+    def _note_blindness(self, what: str, cause: str) -> None:
+        if what not in self._unmeasured:
+            self._note(f"The {what} could not be measured, and is tried again: {cause}")
+        self._unmeasured.add(what)
 
     def _plan_next(self, used: int, seconds_spent: float) -> None:
         now, room = time.monotonic(), self._settings.disk_limit - used

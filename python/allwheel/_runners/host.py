@@ -38,6 +38,7 @@ _PASSED_ON = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_CACHE_HOME|UV_CACHE_DIR|PYENV_\w+|SOURCE_DATE_EPOCH"
     rf"|{COMPILING_VARIABLES.pattern}|LD_LIBRARY_PATH|CARGO_HOME|RUSTUP_HOME|QEMU_LD_PREFIX|CUDA_VISIBLE_DEVICES"
 )
+_JOB_LOCK = ".job.lock"
 
 
 class HostRunner:
@@ -73,6 +74,12 @@ class HostRunner:
             with suppress(FileNotFoundError), lock.open("wb") as file:
                 if try_lock(file):
                     remove_tree(lock.with_suffix(""))
+        for folder in Path(tempfile.gettempdir()).glob("allwheel-*"):
+            with suppress(OSError):
+                if folder.lstat().st_uid == os.getuid():
+                    with (folder / _JOB_LOCK).open("r+b") as temporary_lock:
+                        if try_lock(temporary_lock):
+                            remove_tree(folder)
 
     def trim_caches(self) -> Iterator[str]:
         return self._ledger.trim([self._folders])
@@ -87,7 +94,11 @@ def _disk_use(folders: list[Path], cache: Path | None) -> DiskUse:
 def _temporary_folder() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="allwheel-")).resolve()
     try:
-        yield folder
+        with (unnamed := folder / "lock").open("wb") as lock:
+            # Locked before it has its name, or a worker that starts now would take the folder for a dead job's.
+            try_lock(lock)
+            unnamed.rename(folder / _JOB_LOCK)
+            yield folder
     finally:
         remove_tree(folder)
 

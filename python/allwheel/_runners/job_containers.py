@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from allwheel._driver.protocol import Phase, Workspace
+from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import disk_usage
 from allwheel._runners.base import Request, Result
@@ -44,7 +45,10 @@ class JobContainers:
             own += max(size or 0, 0) + (self._deleted_but_open(container) if is_running else 0)
         if not self.workspace.cache_folder:
             return DiskUse(own)
-        return DiskUse(own, volumes.size(self._volume), f"the cache in the volume {self._volume}")
+        try:
+            return DiskUse(own, volumes.size(self._volume), f"the cache in the volume {self._volume}")
+        except UnavailableError as error:
+            return DiskUse(own, cache_error=str(error))
 
     def _deleted_but_open(self, container: str) -> int:
         python, script = self.request.target.python_in_image, Path(disk_usage.__file__).read_text()
