@@ -14,7 +14,7 @@ from sqlalchemy import text
 from allwheel._errors import InputError, UnavailableError
 from allwheel_service.database import Database
 from allwheel_service.models import Row
-from allwheel_service.store import DAY
+from allwheel_service.store import DAY, StoreUnavailableError
 from support.farm_rig import Rig, sha256, source
 from support.farm_servers import free_port
 
@@ -47,6 +47,25 @@ def test_intermediate_files_expire_and_published_ones_never_do(rig):
     assert stored(rig) == published
     assert sha256(rig.http.get(wheel["url"]).content) == wheel["sha256"]
     assert "The log has expired" in rig.http.get("/api/v1/builds/1/log").text
+
+
+@pytest.mark.parametrize("is_refusal", [True, False])
+def test_a_file_that_cannot_be_deleted_holds_up_no_other_and_is_tried_again(rig, monkeypatch, is_refusal):
+    for name in ("stuck", "other"):
+        rig.http.post(f"/api/v1/builds/{rig.submit(source(name))['id']}/cancel").raise_for_status()
+    stuck, delete = sha256(source("stuck")), rig.farm.store.backend.delete
+
+    def delete_all_but_one(key):
+        if key.endswith(stuck):
+            raise StoreUnavailableError("It is locked.", is_refusal=is_refusal)
+        delete(key)
+
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(rig.farm.store.backend, "delete", delete_all_but_one)
+        rig.scheduler.tidy(time.time() + 31 * DAY)
+    assert stored(rig) == {stuck}
+    rig.scheduler.tidy(time.time() + 33 * DAY)
+    assert not stored(rig)
 
 
 def test_an_empty_database_does_not_empty_the_store(rig, tmp_path):

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from allwheel._client.resources import UNFINISHED
 from allwheel_service.database import Database
 from allwheel_service.models import BuildRow, FollowRow, JobRow, WheelRow
-from allwheel_service.store.backend import Backend, key_of, state_of
+from allwheel_service.store.backend import Backend, StoreUnavailableError, key_of, state_of
 from allwheel_service.store.walking import for_each_file
 
 
@@ -21,6 +21,8 @@ class Findings:
     """A sentence for each file that is needed, and is missing or damaged."""
     spare_damage: list[str] = field(default_factory=list)
     """The keys of damaged files that nothing needs."""
+    unread: list[str] = field(default_factory=list)
+    """A sentence for each file that the store failed on."""
 
 
 def check_store(backend: Backend, database: Database) -> Findings:
@@ -30,9 +32,13 @@ def check_store(backend: Backend, database: Database) -> Findings:
     backend.check()
     findings = Findings(str(backend))
     for entry, state in for_each_file(backend, lambda entry: state_of(backend, entry.key)):
+        use = unseen.pop(entry.key, None)
+        if isinstance(state, StoreUnavailableError):
+            findings.unread.append(f"{use or 'A file'} could not be read ({entry.key}). {state.detail}")
+            continue
         findings.files += 1
         findings.size += entry.size
-        if use := unseen.pop(entry.key, None):
+        if use:
             findings.lost += [f"{use} is {state} ({entry.key})."] if state != "whole" else []
         elif state == "damaged":
             findings.spare_damage.append(entry.key)

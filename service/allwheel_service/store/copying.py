@@ -26,6 +26,8 @@ class Copied:
     size: int = 0
     damaged: list[str] = field(default_factory=list)
     """Keys that have no good copy on either side."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """By key, how one of the stores failed."""
 
 
 def copy_store(source: Backend, target: Backend, scratch: Path | None, *, quick: bool) -> Copied:
@@ -54,10 +56,13 @@ def copy_store(source: Backend, target: Backend, scratch: Path | None, *, quick:
     target.check()
     result = Copied()
     for entry, outcome in for_each_file(source, copy):
+        if isinstance(outcome, StoreUnavailableError):
+            result.failed[entry.key] = outcome.detail
+            continue
         result.counts[outcome] += 1
         result.size += entry.size if outcome == "copied" else 0
         result.damaged += [entry.key] if outcome == "damaged" else []
-    if not result.counts:
+    if not (result.counts or result.failed):
         raise InputError(
             f"{source} holds none of a farm's files. Name the folder 'store' in its data folder, or its URL."
         )

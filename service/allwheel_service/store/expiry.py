@@ -1,9 +1,10 @@
 """When files leave the store. The database decides under its lock, and the store is asked outside it."""
 
+import logging
 import time
 from collections.abc import Callable
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from allwheel._client.resources import UNFINISHED
@@ -15,6 +16,7 @@ DAY = 86400
 # As a time of expiry: the file is being deleted, so that a new copy could be deleted in its place.
 _LEAVING = 0
 _WAIT_SECONDS = 5
+_log = logging.getLogger("allwheel.store")
 
 
 def renew(database: Database, sha256: str, keep_seconds: float) -> None:
@@ -44,10 +46,20 @@ def expire(database: Database, now: float, keep_seconds: float, remove: Callable
             else:
                 expiry.expires_at = _LEAVING
                 leaving.append(expiry.sha256)
-    for sha256 in leaving:
-        remove(sha256)
-        with database.writing() as session:
-            session.execute(delete(ExpiryRow).where(ExpiryRow.sha256 == sha256, ExpiryRow.expires_at == _LEAVING))
+    # Those that failed before come last, since a store that goes silent on one refuses the next for a moment.
+    for sha256 in reversed(leaving):
+        is_its_row = (ExpiryRow.sha256 == sha256) & (ExpiryRow.expires_at == _LEAVING)
+        try:
+            remove(sha256)
+        except StoreUnavailableError as error:
+            _log.warning("The expired file %s stays for now. %s", sha256, error.detail)
+            # Without a clear refusal it may still be deleted, so it stays marked.
+            if error.is_refusal:
+                with database.writing() as session:
+                    session.execute(update(ExpiryRow).where(is_its_row).values(expires_at=now + DAY))
+        else:
+            with database.writing() as session:
+                session.execute(delete(ExpiryRow).where(is_its_row))
 
 
 def _is_published(session: Session, sha256: str) -> bool:

@@ -7,8 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from allwheel._cli.main import cli
-from allwheel._errors import InputError
+from allwheel._errors import InputError, UnavailableError
 from allwheel_service import file_names
+from allwheel_service.store import StoreUnavailableError, walking
+from allwheel_service.store.backend import key_of
 from support.damage import damage
 from support.farm_rig import Rig, sha256, source
 
@@ -61,6 +63,29 @@ def test_a_copy_leaves_out_a_damaged_file_and_takes_the_used_names_along(rig, pl
         assert moved.farm.store.read(sha256(b"symbols")) == b"symbols"
         assert not list(tmp_path.glob(f"new/store/*/{wheel['sha256']}"))
         assert moved.submit()["id"] == "2"
+
+
+def test_a_file_that_the_store_fails_on_hides_no_other(rig, place, tmp_path, monkeypatch):
+    wheel, kind = rig.publish(symbols=b"symbols"), type(rig.farm.store.backend)
+    read = kind.read
+
+    def read_all_but_the_wheel(backend, key, *part):
+        if key.endswith(wheel["sha256"]):
+            raise StoreUnavailableError("It answers 500.")
+        return read(backend, key, *part)
+
+    monkeypatch.setattr(kind, "read", read_all_but_the_wheel)
+    result = run("doctor", "--store")
+    assert (result.exit_code, "Not read: 1." in result.stdout) == (1, True)
+    assert f"{wheel['filename']} could not be read" in result.stdout
+
+    result = run("store", "copy", place, tmp_path / "new")
+    assert (result.exit_code, f"{wheel['sha256']}. It answers 500." in result.stderr) == (1, True)
+    assert (tmp_path / "new" / key_of(sha256(b"symbols"))).read_bytes() == b"symbols"
+
+    monkeypatch.setattr(walking, "_MOST_FAILURES", 0)
+    with pytest.raises(UnavailableError, match="It answers 500"):
+        run("doctor", "--store")
 
 
 def test_a_wrong_place_is_explained(tmp_path):
