@@ -1,6 +1,7 @@
 """What a build's page shows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from allwheel._cpu.levels import ARCHS, LEVELS
@@ -67,7 +68,8 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "emulated_jobs": emulated_jobs,
         "summaries": _SUMMARIES,
         "failed_job": failed_job,
-        "first_error": failed_job and not build.output_withheld and logs.first_error(farm, failed_job),
+        # For the template to call, since it needs a connection and the page has given its own back by then.
+        "first_error_of": partial(logs.first_error, farm),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
         "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
         "is_slower": any(was_slower(farm, wheel) for wheel in whole.wheels),

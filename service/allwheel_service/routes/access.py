@@ -15,6 +15,9 @@ from allwheel_service.views import Views
 
 # It only describes the scheme in OpenAPI.
 _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
+# Each keeps one of the database's 20 connections while it waits for a thread, or for a second connection. If they kept
+# all, every thread would wait for one, and no request could go on.
+_VIEWS_AT_ONCE = 12
 
 
 async def _farm(request: Request) -> Farm:
@@ -81,4 +84,4 @@ IS_ADMIN = Depends(_caller_with("admin"))
 IS_WORKER = Depends(_caller_with("worker"))
 Uploader = Annotated[Caller, Depends(_caller_with("upload"))]
 # The connection goes back to the pool when the route returns, not when a slow client has read the reply.
-TheViews = Annotated[Views, Depends(_views, scope="function")]
+TheViews = Annotated[Views, Depends(_views, scope="function", max_concurrency=_VIEWS_AT_ONCE)]

@@ -66,9 +66,12 @@ class Download(Response):
             return await waiting_for_store(request, lambda: next(chunks, b""))
 
         async def body(chunk: bytes) -> AsyncIterator[bytes]:
+            left = int(self.headers["Content-Length"])
             while chunk:
                 yield chunk
-                chunk = await following()
+                left -= len(chunk)
+                # The connection's next request, which may be a heartbeat, must not wait for the store's threads.
+                chunk = await following() if left > 0 else b""
 
         # Until the first chunk is here, a failure can still have its own status.
         response = StreamingResponse(body(await following()), self.status_code, self.headers)

@@ -27,7 +27,7 @@ from allwheel_service import clock, event_log, jobs, results
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import JobRow, WorkerRow
-from allwheel_service.routes.access import IS_WORKER, TheFarm, TheViews
+from allwheel_service.routes.access import IS_WORKER, TheFarm
 from allwheel_service.routes.downloads import waiting_for_store
 from allwheel_service.routes.files import stored_file
 from allwheel_service.store import DAY, Incoming
@@ -129,8 +129,9 @@ def decline(job_id: JobId, farm: TheFarm) -> None:
 
 
 @router.get("/jobs/{job_id}/files/{sha256}")
-def get_input(job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm, views: TheViews) -> Response:
-    assignment = _assignment(jobs.held_job(views.session, job_id, lease))
+def get_input(job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm) -> Response:
+    with farm.database.reading() as session:
+        assignment = _assignment(jobs.held_job(session, job_id, lease))
     wheels = [each.sha256 for each in (assignment.wheel, assignment.reference) if each]
     if sha256 not in (assignment.source_sha256, assignment.workload_sha256, *wheels):
         raise not_found("such input of this job", "Claim it again.")

@@ -15,6 +15,7 @@ from sqlalchemy import func, select
 from allwheel._client.operator_resources import Health
 from allwheel._client.resources import State
 from allwheel_service.farm import Farm
+from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.views import Views
@@ -23,9 +24,11 @@ router = APIRouter(tags=["Monitoring"])
 
 
 @router.get("/healthz")
-def health(farm: TheFarm, views: TheViews) -> Health:
+def health(farm: TheFarm) -> Health:
     """Answers 200 if the database answers, and 503 if not. It needs no token, even on a private farm."""
-    return Health(broker_answers=farm.broker_answers, workers_online=views.fleet.online)
+    with farm.database.reading() as session:
+        online = Fleet(session, farm.settings.lease_seconds).online
+    return Health(broker_answers=farm.broker_answers, workers_online=online)
 
 
 @router.get(
