@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import psutil
 import psycopg
@@ -51,6 +51,7 @@ UPLOADERS = 8
 LEVEL = this_cpu().levels[0]
 PRESENCE_SECONDS, PRESENCE_THREADS = 5, 8
 HEARTBEAT_SECONDS = 5
+MOST_REPEATS = 30
 # A scripted worker sends one heartbeat, however long its other requests wait.
 LEASE_SECONDS = STALL_SECONDS = 600
 JSON = {"Accept": "application/vnd.pypi.simple.v1+json"}
@@ -70,7 +71,12 @@ class Reply(NamedTuple):
 
 
 class Http:
-    """As much of an httpx2 client as a played worker needs, for a fraction of the CPU time. Any refusal is an error."""
+    """As much of an httpx2 client as a played worker needs, for a fraction of the CPU time.
+
+    Like a real worker, it repeats a request that the farm could not serve. Any refusal is an error.
+    """
+
+    repeated: ClassVar[list[str]] = []
 
     def __init__(self, url):
         self._connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=300)
@@ -80,9 +86,15 @@ class Http:
         headers = {**bearer(ADMIN_TOKEN), **dict(headers)}
         if body:
             content, headers["Content-Type"] = json.dumps(body["json"]).encode(), "application/json"
-        self._connection.request(method, path, content, headers)
-        response = self._connection.getresponse()
-        reply = Reply(response.status, response.read())
+        for repeats in range(MOST_REPEATS):
+            self._connection.request(method, path, content, headers)
+            response = self._connection.getresponse()
+            reply = Reply(response.status, response.read())
+            if reply.status not in (502, 503, 504):
+                break
+            self.repeated.append(path)
+            print(f"{method} {path} failed, time {repeats + 1}: {reply}", flush=True)
+            time.sleep(1)
         assert reply.status < 300, f"{method} {path}: {reply}"
         return reply
 
@@ -191,6 +203,8 @@ def watch(run, tasks, database_url):
                 if task.done():
                     task.result()
             assert time.monotonic() - max([started, *run.finished_at[-1:]]) < STALL_SECONDS, "builds were lost"
+            if len(samples) % 600 == 0:
+                print(f"{len(run.finished_at)} builds finished", flush=True)
             time.sleep(0.1)
     return statistics.mean(samples)
 
@@ -228,6 +242,7 @@ def milliseconds(seconds):
 
 def measure(folder, arrangement, workers, builds):
     _, services, has_bucket = ARRANGEMENTS[arrangement]
+    Http.repeated.clear()
     with (
         production(folder, services, has_bucket) as (farm, settings, parts),
         ThreadPoolExecutor(workers + PRESENCE_THREADS + UPLOADERS) as pool,
@@ -261,6 +276,7 @@ def measure(folder, arrangement, workers, builds):
     }
     return {
         "Builds lost or doubled": str(abs(len(run.made) - builds)),
+        "Requests that had to be repeated": str(len(Http.repeated)),
         "Builds a second, from the first upload to the last wheel": f"{builds / (ended - started):.1f}",
         "Uploads a second": f"{builds / upload_seconds:.0f}",
         "Jobs a second, with a long queue and with a short one": ", ".join(
