@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-quick lint image corpus popular bench bench-tune bench-farm faults test-arm
+.PHONY: setup demo test test-quick lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
 .PHONY: test-windows test-libcxx test-cuda test-stack
 
 setup: .venv/.installed
@@ -33,14 +33,18 @@ lint: setup
 image:
 	docker/make-standin-image.sh
 
+image-debian:
+	BASE=debian docker/make-standin-image.sh
+
 corpus: setup
 	$(BIN)/python -m benchmarks.corpus --runner $(RUNNER) $(LEVELS:%=--level %) $(PROJECTS)
 
 popular: setup
-	$(BIN)/python -m benchmarks.popular $(PROJECTS)
+	ALLWHEEL_IMAGE=$(or $(IMAGE),localhost/allwheel-standin-debian:latest) $(BIN)/python -m benchmarks.popular $(PROJECTS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed.cold
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py

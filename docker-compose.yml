@@ -26,6 +26,7 @@ services:
       ALLWHEEL_WORKER_TOKEN: *worker-token
       # A name without a value is passed on from the environment or .env, if it is set there.
       ALLWHEEL_PUBLIC_URL:
+      # The service listens beyond its container's loopback, so the farm is private unless this is 0.
       ALLWHEEL_PRIVATE:
       ALLWHEEL_ALLOW_HOST_RUNNER:
       ALLWHEEL_PYTHONS:
@@ -116,6 +117,7 @@ services:
       ALLWHEEL_PROXY:
       ALLWHEEL_NO_PROXY:
       ALLWHEEL_CA_BUNDLE:
+      ALLWHEEL_DNF_MIRROR:
       ALLWHEEL_CONSTRAINTS:
       ALLWHEEL_EMULATED_ARCHS:
     volumes:

@@ -1,8 +1,8 @@
-"""Builds much-used packages by name in the container, and prints a table of which ran a real suite.
+"""Builds much-used packages by name in the container, and prints a table of their verdicts.
 
 usage: python -m benchmarks.popular [--again] [NAME ...]
 
-What has built is not built again, so a run that was stopped goes on where it was. --again builds anew.
+What has a verdict is not built again, so a run that was stopped goes on where it was. --again builds anew.
 """
 
 import argparse
@@ -11,9 +11,15 @@ import shutil
 import subprocess
 import sys
 import time
+import zipfile
+from collections import Counter
 from pathlib import Path
 
 from allwheel._cpu.levels import this_cpu
+from allwheel._driver.protocol import KEEP_PUBLISHED
+from allwheel._model.report import Report
+from allwheel._model.verdict import count_of_tests
+from allwheel._source.recipes import OURS
 
 RESULTS = Path("build/popular")
 PROJECTS = """
@@ -21,10 +27,9 @@ PROJECTS = """
     markupsafe msgpack multidict numpy orjson pillow psutil psycopg2 pynacl pyodbc pyyaml pyzmq regex shapely
     simplejson ujson wrapt xxhash yarl zstandard
 """.split()  # noqa: SIM905
-MAY_RUN_A_PART = {"aiohttp", "fonttools", "lxml", "numpy", "pillow"}
-# Naming a level rules out a project's own floor, so these get the default levels.
+# Their own flags rule out the baseline, so their lowest level is the next.
 HAVE_A_FLOOR = {"lxml", "numpy"}
-WANTED_BUILDS, WANTED_SUITES, MOST_RECIPES = 30, 27, 14
+WANTED_FIT, MOST_RECIPES = 25, 14
 
 
 def build(name):
@@ -33,7 +38,7 @@ def build(name):
     shutil.rmtree(output, ignore_errors=True)
     output.mkdir(parents=True)
     command = [sys.executable, "-m", "allwheel", "build", name, "--runner=container", f"--output={output}"]
-    command += [] if name in HAVE_A_FLOOR else [f"--levels={level.name}" for level in (levels[0], levels[-1])]
+    command += [f"--levels={level.name}" for level in (levels[1 if name in HAVE_A_FLOOR else 0], levels[-1])]
     start = time.monotonic()
     with (output / "build.log").open("wb") as log:
         done = subprocess.run([*command, "--json", "--verbose"], stdout=subprocess.PIPE, stderr=log, check=False)
@@ -42,32 +47,45 @@ def build(name):
     return {**json.loads(done.stdout), "seconds": round(time.monotonic() - start)}
 
 
+def outcome_of(result):
+    if failure := result["failure"]:
+        return "kept" if failure["code"] == KEEP_PUBLISHED else "FAILED"
+    return result["reports"][0]["verdict"]
+
+
 def result_of(name, again):
     kept = RESULTS / f"{name}.json"
-    if again or not kept.exists() or json.loads(kept.read_text())["failure"]:
+    if again or not kept.exists() or outcome_of(json.loads(kept.read_text())) == "FAILED":
         kept.write_text(json.dumps(build(name)))
     return json.loads(kept.read_text())
 
 
-def judge_suite(name, report):
-    """A real suite: twenty tests or more, or all that it has, and 80% of what passes on the reference."""
-    if not report["tests_ran"]:
-        return False, report["why_no_tests_ran"]
-    passed = min(level["native"]["passed"] or 0 for level in report["levels"])
-    if not report["found_tests"]:
-        # A given command is strict, so nothing failed. Whether it is the whole suite cannot be told.
-        return passed >= 20, f"{passed:,} passed, by its own command"
-    judgement = report["found_tests"]["judgement"]
-    on_reference, aside, unrun = (
-        judgement["passed_on_reference"],
-        sum(judgement["counts_set_aside"].values()),
-        judgement["beyond_budget"],
-    )
-    is_enough = passed >= 20 or not (aside or unrun)
-    # A test that never ran may pass on the reference.
-    possible = on_reference + (0 if name in MAY_RUN_A_PART else unrun)
-    notes = [f"{count:,} {what}" for count, what in ((aside, "set aside"), (unrun, "beyond the budget")) if count]
-    return is_enough and passed >= 0.8 * possible, "; ".join([f"{passed:,} of {on_reference:,} passed", *notes])
+def share_with_variants(report, wheel):
+    """Of the bytes of the lowest level's binaries, bundled libraries included."""
+    with zipfile.ZipFile(wheel) as archive:
+        sizes = [
+            (bool(each.variants), archive.getinfo(each.variants.get(report.levels[0].name, each.path)).file_size)
+            for each in report.binaries
+        ]
+    return sum(size for has_variants, size in sizes if has_variants) / sum(size for _, size in sizes)
+
+
+def row_of(name, result):
+    recipe = "yes" if (OURS / f"{name}.toml").exists() else ""
+    if failure := result["failure"]:
+        return [name, outcome_of(result), recipe, " ".join(failure["cause"].split())[:400], "", "", ""]
+    report = Report.model_validate(result["reports"][0])
+    standing = dict.fromkeys(each.code for each in report.findings if each.stands)
+    accepted = dict.fromkeys(f"`{each.code}`" for each in report.findings if each.accepted_by)
+    return [
+        f"{name} {report.version}",
+        " for ".join(filter(None, [report.verdict, ", ".join(standing)])),
+        recipe,
+        count_of_tests(report),
+        f"{share_with_variants(report, result['wheels'][0]):.0%}",
+        ", ".join(accepted),
+        "yes" if report.system_packages else "",
+    ]
 
 
 def main():
@@ -75,22 +93,19 @@ def main():
     parser.add_argument("--again", action="store_true")
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
-    built = suites = recipes = 0
-    print("| Project | Recipe | Real suite | Tests | Seconds |\n|---|---|---|---|---|", flush=True)
+    head = ["Project", "Verdict", "Recipe", "Tests", "Code with variants", "Accepted", "Debian's packages", "Seconds"]
+    print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|", flush=True)
+    outcomes, recipes = Counter(), 0
     for name in arguments.names or PROJECTS:
         result = result_of(name, arguments.again)
-        if result["failure"]:
-            cause = result["failure"]["cause"].partition("\n")[0][:300]
-            print(f"| {name} | | no | FAILED: {cause} | {result['seconds']} |", flush=True)
-            continue
-        (report,) = result["reports"]
-        is_real, tests = judge_suite(name, report)
-        built, suites, recipes = built + 1, suites + is_real, recipes + bool(report["recipe"])
-        cells = [f"{name} {report['version']}", "yes" if report["recipe"] else "", "yes" if is_real else "no", tests]
-        print(f"| {' | '.join(cells)} | {result['seconds']} |", flush=True)
-    print(f"\n{built} built, {suites} ran a real suite, {recipes} used a recipe. Wheels and logs are in {RESULTS}")
-    is_short = built < WANTED_BUILDS or suites < WANTED_SUITES or recipes > MOST_RECIPES
-    sys.exit(built < len(arguments.names) if arguments.names else is_short)
+        row = row_of(name, result)
+        outcomes[outcome_of(result)] += 1
+        recipes += bool(row[2])
+        print(f"| {' | '.join(row)} | {result['seconds']} |", flush=True)
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    print(f"\n{counts}; {recipes} have a recipe. Wheels and logs are in {RESULTS}")
+    is_short = not arguments.names and (outcomes["fit"] < WANTED_FIT or recipes > MOST_RECIPES)
+    sys.exit(bool(outcomes["FAILED"]) or is_short)
 
 
 if __name__ == "__main__":

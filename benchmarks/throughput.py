@@ -144,14 +144,15 @@ class Run:
         if not lease:
             return
         job = lease.assignment
-        name, version = job["project"], self.uploaded[job["build_tag"]]
+        build_id = job["build_tag"].partition("r")[0]
+        name, version = job["project"], self.uploaded[build_id]
         path = f"/internal/jobs/{job_id}/files/{job['source_sha256']}"
         assert sha256(worker.http.get(path, headers={LEASE_HEADER: lease.secret}).content) == job["source_sha256"]
         lease.beat(*[{"text": f"line {number}"} for number in range(20)]).raise_for_status()
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         wheel = played_wheel(f"{name.replace('-', '_')}-{version}", metadata)
         lease.succeed(version=version, content=wheel).raise_for_status()
-        self.made.append((job["build_tag"], sha256(wheel)))
+        self.made.append((build_id, sha256(wheel)))
         self.finished_at.append(time.monotonic())
 
     def heartbeats_a_second(self, pool):

@@ -4,7 +4,7 @@
 # Only one newer function is supplied, the one that std::vector calls. Code that needs others gets a newer tag.
 set -eu
 folder=/opt/toolchain/shown-runtime
-system=/usr/lib/$(uname -m)-linux-gnu/libstdc++.so.6
+system=$(ldconfig -p | sed -n 's/.*libstdc++.so.6 .*=> //p')
 mkdir -p $folder
 cd $folder
 

@@ -31,12 +31,23 @@ def engine(usual_engine):
     return usual_engine
 
 
+def _local_image(engine, name, remedy):
+    if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
+        missing(f"the image {name} is not here ({remedy})")
+    return name
+
+
 @pytest.fixture(scope="session")
 def image(usual_engine):
+    """An image whose programs run on glibc 2.28, as the official one's do."""
     name = os.environ.get("ALLWHEEL_IMAGE", "localhost/allwheel-standin:latest")
-    if subprocess.run([usual_engine, "image", "inspect", name], capture_output=True, check=False).returncode:
-        missing(f"the image {name} is not here (make image, or pull one and set ALLWHEEL_IMAGE)")
-    return name
+    return _local_image(usual_engine, name, "make image, or pull one and set ALLWHEEL_IMAGE")
+
+
+@pytest.fixture(scope="session")
+def debian_image(usual_engine):
+    """Only for tests that need apt."""
+    return _local_image(usual_engine, "localhost/allwheel-standin-debian:latest", "make image-debian")
 
 
 @pytest.fixture(scope="session")

@@ -47,11 +47,9 @@ def on_the_host(name):
     folder, source = FOLDER / name, source_of(name)
     plain = by_pip(source, folder / "plain")
     cold = by_allwheel(source, folder / "default", _ALL_LEVELS, cache=emptied(folder / "cache"))
-    again = by_allwheel(source, folder / "again", _ALL_LEVELS, cache=folder / "cache")
     figures = {
         "plain seconds": plain.seconds,
         "cold": cold.seconds / plain.seconds,
-        "again": again.seconds / cold.seconds,
         "size": cold.wheel.stat().st_size / plain.wheel.stat().st_size,
         "size, stripped": cold.wheel.stat().st_size / _stripped_size(plain.wheel),
     }

@@ -32,9 +32,7 @@ def summary(results):
     projects, made, large, small = (results[key] for key in ("projects", "many files", "300 MB", "30 MB"))
     native, pgo = _against(projects, "default", "native"), _against(projects, "pgo", "native")
     best = [min(map(each["seconds"].get, each["levels"])) / each["seconds"]["timed"] for each in projects.values()]
-    mean = {
-        key: geometric_mean(each[key] for each in projects.values()) for key in ("cold", "container", "again", "size")
-    }
+    mean = {key: geometric_mean(each[key] for each in projects.values()) for key in ("cold", "container", "size")}
     rows = [
         ("Speed, defaults", "`-march=native`, mean", geometric_mean(native)),
         ("Speed, defaults", "`-march=native`, worst project", min(native)),
@@ -46,7 +44,6 @@ def summary(results):
         ("Cold build, container", "cibuildwheel, mean", mean["container"]),
         ("Cold build, 40 files", "`pip wheel` times the levels", made["cold"]),
         ("Rebuild, one of 40 files changed", "the cold build", made["changed"]),
-        ("The same source again", "the cold build, mean", mean["again"]),
         ("Wheel size", "`pip wheel`, mean", mean["size"]),
         ("Assembling 300 MB, time", "30 MB", large["seconds"] / small["seconds"]),
         ("Assembling 300 MB, memory in MB", "", large["memory"]),
@@ -77,7 +74,6 @@ def costs(projects):
         "plain seconds": "`pip wheel`, seconds",
         "cold": "Cold, host",
         "container": "Cold, container",
-        "again": "Again",
         "size": "Size",
         "size, stripped": "Size, against a stripped wheel",
     }

@@ -85,8 +85,8 @@ def tuned(name):
     return build(name, "tune", "--tune", f"--workload={workload}", command, *lowest_and_top())
 
 
-def twice(name):
-    return [build(name, "default", *flags)["seconds"] for flags in (["--rebuild"], [])]
+def untuned(name):
+    return build(name, "default")
 
 
 def timed(name):
@@ -96,7 +96,7 @@ def timed(name):
 def measure(name):
     return {
         "tune": kept(name, "tune", tuned),
-        "cold, again": kept(name, "default", twice),
+        "default": kept(name, "default", untuned),
         **kept(name, "times", timed),
     }
 
@@ -135,7 +135,6 @@ def summary(projects, duels, stated, apart, searches):
     reshaped = speeds(projects, EVERYDAY, "tune", "published", "reshaped")
     claims = sum(confirms(*_by_round(duel)) for duel in duels)
     searches = searches + [each["tune"]["tuning"] for each in projects.values()]
-    again = [each["cold, again"][1] / each["cold, again"][0] for each in projects.values()]
     default, native = speeds(projects, EVERYDAY, "default", "published"), speeds(projects, NAMES, "tune", "native")
     rows = [
         ("Everyday, defaults", "the published wheel, mean", geometric_mean(default), "at least 0.98"),
@@ -147,8 +146,6 @@ def summary(projects, duels, stated, apart, searches):
         ("The example application, timed apart", "the published wheels", apart, "the same"),
         ("Gains confirmed between identical binaries", f"{len(duels)} timings", claims, "at most 3"),
         ("The longest search", "its budget", max(each["seconds"] / each["budget"] for each in searches), "at most 1"),
-        ("The same source again, verified", "the cold build, mean", geometric_mean(again), "at most 0.25"),
-        ("The same source again, verified", "the cold build, worst", max(again), "at most 0.25"),
     ]
     return page.table(["What", "Against", "Measured", "Aim"], [(*row[:2], f"{row[2]:.3g}", row[3]) for row in rows])
 
@@ -159,10 +156,10 @@ def by_project(projects):
         reference, tuning = "published" if name in EVERYDAY else "native", each["tune"]["tuning"]
         columns = [("default", "time"), ("tune", "time"), ("tune", "reshaped")]
         ratios = [f"{each[mode][reference] / each[mode][ours]:.2f}" if mode in each else "" for ours, mode in columns]
-        seconds = (tuning["seconds"], each["tune"]["seconds"], *each["cold, again"])
+        seconds = (tuning["seconds"], each["tune"]["seconds"])
         rows.append([name, reference, *ratios, "+".join(tuning["shipped"]) or "none", *map(round, seconds)])
     speed = ["Against", "Defaults", "`tune`", "Another shape", "Winner"]
-    return page.table(["Project", *speed, "Search, s", "Tuned build, s", "Cold build, s", "Again, s"], rows)
+    return page.table(["Project", *speed, "Search, s", "Tuned build, s"], rows)
 
 
 def main(names):
@@ -171,7 +168,7 @@ def main(names):
         print(by_project(projects))
         return
     duels, cpu = kept("xxhash", "twins", partial(in_the_image, "twins")), this_cpu()
-    machine = f"Measured on {cpu.model} ({cpu.levels[-1].name}), CPython {this_python()}. Cold is with `--rebuild`."
+    machine = f"Measured on {cpu.model} ({cpu.levels[-1].name}), CPython {this_python()}."
     text = "\n\n".join([machine, summary(projects, duels, *application()), by_project(projects)])
     print(text)
     page.replace_section("tune", text, PAGE)

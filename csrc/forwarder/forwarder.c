@@ -113,8 +113,9 @@ static void *open_variant(int flags, char *message) {
   handle = dlopen(path, flags);
   if (!handle) {
     const char *error = dlerror();
-    const char *advice = ". It belongs beside this file, which only chooses a CPU level. For a file that is copied or "
-                         "frozen alone, build the wheel with keep-baseline.";
+    const char *advice = ". It belongs beside this file, which only chooses a CPU level. To freeze a program, "
+                         "include it and its other levels as data files (Nuitka: --include-package-data=PACKAGE). "
+                         "If the package itself copies this file, its wheel must be built with keep-baseline.";
     snprintf(message, MESSAGE_SIZE, "%s%s", error, access(path, F_OK) ? advice : "");
   } else if (__atomic_exchange_n(&variant, handle, __ATOMIC_ACQ_REL)) {
     dlclose(handle); /* One reference is kept, for allwheel_close. */

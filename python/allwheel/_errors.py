@@ -1,5 +1,13 @@
 """Errors that a user can act on. Each message names the cause and the next step."""
 
+import errno
+import os
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Goes by the text, which is all that `shutil.copytree` keeps of the errors that it gathers."""
+    return isinstance(error, OSError) and any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
 
 class AllwheelError(Exception):
     """The base class. The command line prints the message and exits with `exit_status`."""

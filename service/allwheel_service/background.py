@@ -4,14 +4,15 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from sqlalchemy.exc import OperationalError
 
-from allwheel_service import wanted, webhook
+from allwheel_service import reports, wanted, webhook
 from allwheel_service.farm import Farm
 from allwheel_service.follows.checking import check_due
+from allwheel_service.store import StoreUnavailableError
 
 _PAUSE_SECONDS = 2
 _log = logging.getLogger("allwheel.service")
@@ -24,12 +25,21 @@ def running(farm: Farm, local_url: str) -> Iterator[None]:
     if farm.upstream:
         chores |= {"follows": partial(check_due, farm), "wanted": partial(wanted.record_requests, farm)}
     stopping = threading.Event()
+    threading.Thread(target=_judge_earlier_wheels, args=(farm, stopping), name="verdicts", daemon=True).start()
     for name, chore in chores.items():
         threading.Thread(target=_repeat, args=(name, chore, stopping), name=name, daemon=True).start()
     try:
         yield
     finally:
         stopping.set()
+
+
+def _judge_earlier_wheels(farm: Farm, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        with suppress(StoreUnavailableError, OperationalError):
+            return reports.judge_earlier_wheels(farm)
+        stopping.wait(_PAUSE_SECONDS)
+    return None
 
 
 def _repeat(name: str, chore: Callable[[float], None], stopping: threading.Event) -> None:

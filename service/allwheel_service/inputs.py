@@ -13,7 +13,6 @@ from typing import IO, Self
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from allwheel._client.resources import BAD_REFERENCE
 from allwheel._client.worker_protocol import StoredFile
 from allwheel._model.manifest import has_manifest
 from allwheel._model.settings import SourceLimits
@@ -70,6 +69,8 @@ class Inputs:
     references: tuple[Input, ...] = ()
     """Published wheels of the source's release. Each job takes the one that pip would install on its target."""
     workload: Input | None = None
+    needs_isolation: bool = False
+    """As for a source that was fetched from an index or a URL."""
 
     @classmethod
     def of(cls, build: BuildRow) -> Self:
@@ -79,7 +80,8 @@ class Inputs:
             if job.reference_filename and job.reference_sha256
         )
         workload = Input(build.workload_filename or "", build.workload_sha256) if build.workload_sha256 else None
-        return cls(Input(build.source_filename, build.source_sha256), tuple(dict.fromkeys(references)), workload)
+        source = Input(build.source_filename, build.source_sha256)
+        return cls(source, tuple(dict.fromkeys(references)), workload, build.needs_isolation)
 
     def files(self) -> list[Input]:
         return [self.source, *self.references, *filter(None, [self.workload])]
@@ -121,5 +123,5 @@ def check_reference(reference: Input, path: Path, limits: SourceLimits, name: st
 
 
 def bad_reference(reference: Input, reason: str) -> ApiError:
-    advice = "Send the release's published manylinux wheel for each job, or none."
-    return ApiError(400, BAD_REFERENCE, f"{reference.filename!r} cannot be the reference: {reason} {advice}")
+    advice = "Send the release's published manylinux wheel for each job."
+    return ApiError(400, "bad_reference", f"{reference.filename!r} cannot be the reference: {reason} {advice}")

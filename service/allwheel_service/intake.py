@@ -16,12 +16,14 @@ from sqlalchemy.orm import Session
 from allwheel._client.resources import UNFINISHED, UploadTerms
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
+from allwheel._model.pins import is_built_as_pinned
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archives import unpack
+from allwheel._source.packing import folder_in_source
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
 from allwheel._source.setup_script import likely_name
-from allwheel._source.workloads import folder_in_source, workload_name
+from allwheel._source.workloads import workload_name
 from allwheel_service import groups, jobs, names
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
@@ -29,10 +31,11 @@ from allwheel_service.fleet import Fleet
 from allwheel_service.inputs import Input, Inputs, bad_reference, check_reference, check_workload
 from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.outdated import is_outdated
+from allwheel_service.reports import stored_report
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.tokens import Caller
 
-_BUILDS_ASKED_FOR_A_NAME = 20
+_EARLIER_BUILDS_ASKED = 20
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,23 @@ class _Upload:
         return {target: each for target in self.jobs if (each := self.inputs.reference_for(target))}
 
     @cached_property
+    def bases(self) -> dict[Target, Input]:
+        """The references whose files go into our wheels."""
+        return {target: each for target, each in self.references.items() if not self.jobs[target].options.from_source}
+
+    def with_pins(self, pins: list[str]) -> "_Upload":
+        pinned = {key: replace(job, options=replace(job.options, pins=tuple(pins))) for key, job in self.jobs.items()}
+        return replace(self, jobs=pinned)
+
+    @cached_property
     def fingerprint(self) -> str:
         # Only what is set counts, so that a release with a new option or file finds the older builds.
         wanted, references = [], self.references
         for target, configuration in self.jobs.items():
             options = replace(configuration.options, python=(), archs=(), rebuild=False)
             files = [each.sha256 for each in (references.get(target), self.inputs.workload) if each]
+            # A wheel from before the published one was the lowest level does not stand in for one that has it.
+            files += ["base"] if target in self.bases else []
             # Where a command came from changes only what its failure says.
             values = replace(configuration, options=options, inherited_commands=()).set_values()
             wanted.append([target.arch, target.python, values, *files])
@@ -108,18 +122,25 @@ def accept(
             raise ApiError(410, "expired", f"The build's file {file.filename} has expired or is lost. Submit it again.")
     upload = _read_upload(farm, caller, inputs, options)
     names.check_upload(farm, caller, upload.project, inputs.source.sha256)
+    for base in upload.bases.values():
+        names.check_upload(farm, caller, upload.project, base.sha256, "reference")
+    if retry_of and inputs.references:
+        _check_added_targets(farm, upload, retry_of)
     spare = [each for each in inputs.references if each not in upload.references.values()]
     if spare and not spare_references:
         targets = ", ".join(each.identifier for each in upload.jobs)
         raise bad_reference(spare[0], f"pip would not choose it for any of this build's jobs ({targets}).")
+    repinned = None if retry_of else _same_but_for_other_pins(farm, upload)
     with farm.database.reading() as session:
         same = None if retry_of else _same_build(session, upload)
         results = same.result_files if same else []
-        if not same:
+        if not (same or repinned):
             _check_levels(Fleet(session, farm.settings.lease_seconds), upload)
     for file in inputs.files():
         if file not in spare:
             file.keep(farm.store)
+    if repinned:
+        return repinned
     lost = same.id if same and not all(map(farm.store.has, results)) else None
     with farm.changing() as session:
         build = _same_retry(session, upload, retry_of) if retry_of else _same_build(session, upload)
@@ -145,6 +166,17 @@ def retry(farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, obj
     if given.get("workload") != earlier.options.get("workload"):
         inputs = replace(inputs, workload=None)
     return accept(farm, caller, inputs, given, retry_of=earlier.id, spare_references=True)
+
+
+def _check_added_targets(farm: Farm, upload: _Upload, retry_of: int) -> None:
+    """A retry fetches nothing, so a new Python or architecture would be built without its published wheel."""
+    with farm.database.reading() as session:
+        earlier = {Target(job.python, job.arch) for job in session.get_one(BuildRow, retry_of).jobs}
+    if added := [each.identifier for each in upload.jobs if each not in earlier and each not in upload.references]:
+        raise InputError(
+            f"Build {retry_of} has no published wheel for {', '.join(added)}, and a retry fetches none. "
+            "Submit the package again with these options."
+        )
 
 
 def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, Any]) -> _Upload:
@@ -176,7 +208,7 @@ def _name_from_before(farm: Farm, inputs: Inputs, given: dict[str, Any]) -> str 
     """What the same source turned out to be. A name that an uploader chose says nothing about another's upload."""
     named = select(BuildRow).where(BuildRow.source_sha256 == inputs.source.sha256, BuildRow.project.is_not(None))
     with farm.database.reading() as session:
-        for build in session.scalars(named.order_by(BuildRow.id.desc()).limit(_BUILDS_ASKED_FOR_A_NAME)).all():
+        for build in session.scalars(named.order_by(BuildRow.id.desc()).limit(_EARLIER_BUILDS_ASKED)).all():
             if not build.options.get("name") and build.options.get("package-dir") == given.get("package-dir"):
                 return build.project
     return None
@@ -201,6 +233,27 @@ def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
         return None
     same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint).order_by(BuildRow.id.desc())
     return next((build for build in session.scalars(same).all() if build.state not in ("failed", "cancelled")), None)
+
+
+def _same_but_for_other_pins(farm: Farm, upload: _Upload) -> int | None:
+    """A finished build that installed none of the packages whose pins have moved since."""
+    pins = upload.given.get("pins")
+    if not pins or upload.rebuild:
+        return None
+    built = select(BuildRow).where(BuildRow.source_sha256 == upload.inputs.source.sha256, BuildRow.state == "succeeded")
+    with farm.database.reading() as session:
+        fleet = Fleet(session, farm.settings.lease_seconds)
+        candidates = [
+            (build.id, build.result_files, [job.report_sha256 for job in build.jobs])
+            for build in session.scalars(built.order_by(BuildRow.id.desc()).limit(_EARLIER_BUILDS_ASKED)).all()
+            if upload.with_pins(build.options.get("pins", [])).fingerprint == build.fingerprint
+            and not is_outdated(build, fleet)
+        ]
+    for build_id, files, report_hashes in candidates:
+        reports = (stored_report(farm, sha256) for sha256 in report_hashes)
+        if all(report and is_built_as_pinned(report, pins) for report in reports) and all(map(farm.store.has, files)):
+            return build_id
+    return None
 
 
 def _check_levels(fleet: Fleet, upload: _Upload) -> None:
@@ -233,6 +286,7 @@ def _add_build(
         source_sha256=source.sha256,
         workload_filename=workload.filename if workload else None,
         workload_sha256=workload.sha256 if workload else None,
+        needs_isolation=upload.inputs.needs_isolation or bool(references) or caller.needs_isolation,
         retry_of=retry_of,
         options=upload.given,
         fingerprint=upload.fingerprint,

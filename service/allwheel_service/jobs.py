@@ -6,7 +6,7 @@ import time
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import UNFINISHED, Failure, State
+from allwheel._client.resources import UNFINISHED, Failure, State, Verdict
 from allwheel._client.worker_protocol import Claim
 from allwheel._model.target import wheel_covers
 from allwheel._source.selection import LevelChoice
@@ -42,6 +42,9 @@ def claim(session: Session, settings: ServiceSettings, job_id: int, request: Cla
     job.lease, job.lease_expires_at = request.lease, now + settings.lease_seconds
     job.deadline = now + worker.time_limit + DEADLINE_GRACE
     job.attempts += 1
+    # A restored farm counts the same numbers again, and cannot tell that it was restored. So chance, and no count,
+    # keeps a file's name from getting a second content. Installers rank by the number first.
+    job.build_tag = f"{job.build_id}r{secrets.token_hex(3)}"
     job.stages, job.attempt_events, job.attempt_log_size = [], 0, 0
     job.build.state = "running"
     job.build.started_at = job.build.started_at or job.started_at
@@ -50,7 +53,7 @@ def claim(session: Session, settings: ServiceSettings, job_id: int, request: Cla
 
 
 def _may_run(worker: WorkerRow, job: JobRow, settings: ServiceSettings) -> bool:
-    isolated_enough = worker.runner != "host" or settings.allow_host_runner
+    isolated_enough = worker.runner != "host" or settings.allow_host_runner is not False
     return isolated_enough and not worker.retired and job.top_level in worker.levels
 
 
@@ -96,28 +99,14 @@ def cancel(session: Session, build: BuildRow, by: str) -> None:
         raise ApiError(409, "finished", f"Build {build.id} has already {build.state}: there is nothing to cancel.")
 
 
-def give_new_tag(job: JobRow) -> None:
-    """By chance and not by count, since a count is lost with the database. Installers rank it just above the number."""
-    job.build_tag = f"{job.build_id}r{secrets.token_hex(3)}"
-
-
-def rename(session: Session, settings: ServiceSettings, job: JobRow, taken: str) -> None:
-    reason = f"The store knows {taken} with another content, so the wheel gets a new build tag."
-    # Only the first time is free, or a worker that ignores its tag would run for ever.
-    if job.build_tag:
-        lose(session, settings, job, reason)
-    else:
-        give_back(session, job, reason)
-    give_new_tag(job)
-
-
 def twin_of(wheel: WheelRow, build: BuildRow) -> WheelRow | None:
     """Another job's wheel with the same compatibility tags."""
     tags = wheel.filename.split("-")[-3:]
     return next((other for other in build.wheels if other.filename.split("-")[-3:] == tags), None)
 
 
-def succeed(session: Session, job: JobRow, report_sha256: str, wheel: WheelRow | None) -> None:
+def succeed(session: Session, job: JobRow, report_sha256: str, verdict: Verdict, wheel: WheelRow | None) -> None:
+    """`wheel` is None if the job only tested another job's."""
     build = job.build
     if twin := wheel and twin_of(wheel, build):
         # Two Pythons built the same abi3 wheel side by side. Only tests of the bytes that we publish count.
@@ -126,6 +115,10 @@ def succeed(session: Session, job: JobRow, report_sha256: str, wheel: WheelRow |
         return
     job.report_sha256 = report_sha256
     _end(job, "succeeded")
+    judged = wheel or next(each for each in build.wheels if each.filename == job.tested_wheel)
+    judged.has_reference = judged.has_reference or bool(job.reference_sha256)
+    if wheel or verdict == "held":
+        judged.verdict = verdict
     if wheel:
         build.wheels.append(wheel)
         build.project, build.version = wheel.project, wheel.version

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 from packaging.version import Version
@@ -11,12 +12,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._cpu.levels import ARCHS
-from allwheel._model.target import ANY_LIBC_MINOR, Target
+from allwheel._driver.protocol import Finding
+from allwheel._model.target import ANY_LIBC_MINOR, Target, this_python
 from allwheel_service import names
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, OriginRow, WheelRow
-from allwheel_service.reports import was_slower
+from allwheel_service.reports import verdict_of_wheel
 from allwheel_service.upstream.cache import Upstream
 from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
@@ -27,7 +29,10 @@ class OurWheel:
     version: str
     source_sha256: str
     source_was_upstream: bool
-    is_slower: bool
+    base_sha256: str | None
+    """Of the upstream's wheel that is its lowest level."""
+    doubt: str
+    """Why it must not take a published wheel's place. Empty if it may."""
 
 
 @dataclass
@@ -43,18 +48,30 @@ class Listing:
 
 
 def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
-    recorded = (OriginRow.project == WheelRow.project) & (OriginRow.sha256 == BuildRow.source_sha256)
+    upstreams = set(session.scalars(select(OriginRow.sha256).where(OriginRow.project == name, OriginRow.is_upstream)))
     rows = session.execute(
-        select(WheelRow, BuildRow.source_sha256, OriginRow.is_upstream)
+        select(WheelRow, BuildRow.source_sha256, BuildRow.options)
         .join(BuildRow)
-        .outerjoin(OriginRow, recorded)
         .where(WheelRow.project == name, WheelRow.published_at.is_not(None))
-        .order_by(WheelRow.build_id, WheelRow.filename)
     )
-    return [
-        OurWheel(_listed(row), row.version, source, bool(origin), bool(farm.upstream) and was_slower(farm, row))
-        for row, source, origin in rows
-    ]
+    wheels = []
+    for row, source, given in sorted(rows, key=lambda each: each[0].sort_key()):
+        doubt = _doubt(farm, row, given, source_was_upstream=source in upstreams)
+        base = row.base_sha256 if row.base_sha256 in upstreams else None
+        wheels.append(OurWheel(_listed(row), row.version, source, source in upstreams, base, doubt))
+    return wheels
+
+
+def _doubt(farm: Farm, wheel: WheelRow, given: dict[str, Any], *, source_was_upstream: bool) -> str:
+    # Without an upstream, only a reference shows that there is a published wheel.
+    if not (farm.upstream or wheel.has_reference):
+        return ""
+    if verdict_of_wheel(farm, wheel) == "held":
+        return "It is held, so it replaces no published wheel. Its build's page says why."
+    # As after an upload of the upstream's source alone, or a build from before the upstream had a wheel.
+    uncompared = Finding("reference-unusable", "", "It was never compared with the published wheel. Build it by name.")
+    is_accepted = any(map(uncompared.matches, given.get("accept", [])))
+    return uncompared.message if source_was_upstream and not (wheel.has_reference or is_accepted) else ""
 
 
 def _listed(wheel: WheelRow) -> ListedFile:
@@ -71,7 +88,7 @@ def _listed(wheel: WheelRow) -> ListedFile:
 
 
 def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Listing:
-    """`takes_pinned_yanks` is for an installer that, given a pin, ranks a yanked file like any other."""
+    """`takes_pinned_yanks` is for an installer that can rank a yanked file like any other, as uv does."""
     # First, so that a wheel which makes the name private meanwhile is not listed beside the upstream's files.
     with farm.database.reading() as session:
         wheels = our_wheels(farm, session, name)
@@ -87,7 +104,10 @@ def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Li
             listing.notes.append(f"{wheel.file.filename} is left out until the upstream's files have been hashed.")
             continue
         file = _beside_upstream(listing, wheel) if upstream else wheel.file
-        if file and not (upstream and wheel.is_slower and takes_pinned_yanks):
+        if file and not farm.upstream and wheel.doubt:
+            # An installer may have the published wheel's index too.
+            file = file.model_copy(update={"yanked": file.yanked or wheel.doubt})
+        if file and not (takes_pinned_yanks and _gives_way(wheel, _release_of(listing.upstream, wheel))):
             listing.own_files.append(file)
             listing.own_versions.add(wheel.version)
     return listing
@@ -141,13 +161,24 @@ def _beside_upstream(listing: Listing, wheel: OurWheel) -> ListedFile | None:
 
 
 def _reason_to_yank(wheel: OurWheel, release: Release | None) -> str:
-    if release:
-        sources = (file for file in release.files if release.is_yanked or file.sha256 == wheel.source_sha256)
-        if yank := next((file.yanked for file in sources if file.yanked), None):
-            return "The upstream has yanked this release" + ("." if yank is True else f": {yank}")
-    elif wheel.source_was_upstream:
-        return "The upstream no longer has this release."
-    return "It was measured slower than the upstream's wheel." if wheel.is_slower else ""
+    if not release:
+        return "The upstream no longer has this release." if wheel.source_was_upstream else ""
+    inputs = {wheel.source_sha256, wheel.base_sha256} - {None}
+    files = (file for file in release.files if release.is_yanked or file.sha256 in inputs)
+    if yank := next((file.yanked for file in files if file.yanked), None):
+        return "The upstream has yanked this release" + ("." if yank is True else f": {yank}")
+    listed = {file.sha256 for file in release.wheels}
+    if wheel.base_sha256 and listed.isdisjoint({wheel.base_sha256, None}):
+        return "The upstream no longer has the wheel that this one is built on."
+    return wheel.doubt if _gives_way(wheel, release) else ""
+
+
+def _gives_way(wheel: OurWheel, release: Release | None) -> bool:
+    """Whether it is in doubt, and the upstream has a wheel that installs where it does."""
+    if not (release and wheel.doubt):
+        return False
+    has_rival = any(len(ranking) > 1 for ranking in _rankings(wheel, release))
+    return has_rival or not all(map(_is_for_platform, release.wheels))
 
 
 def _rankings(wheel: OurWheel, release: Release) -> tuple[list[str], ...]:
@@ -158,7 +189,9 @@ def _rankings(wheel: OurWheel, release: Release) -> tuple[list[str], ...]:
 def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
     """For each target that our wheel installs on, all that do, in installers' order of preference."""
     tags = "".join([ours, *theirs] if re.search("-(abi3t?|none)-", ours) else [ours])
-    targets = (Target(f"3.{minor}", arch) for minor in set(re.findall(r"-cp3(\d+t?)(?=-)", tags)) for arch in ARCHS)
+    # Where no wheel names a Python, as with py3-none, any one stands for all.
+    pythons = {f"3.{minor}" for minor in re.findall(r"-cp3(\d+t?)(?=-)", tags)} or {this_python()}
+    targets = (Target(python, arch) for python in pythons for arch in ARCHS)
     rankings = (each.installable([ours, *theirs], ANY_LIBC_MINOR) for each in targets if each.has_platform_of(ours))
     return tuple(ranking for ranking in rankings if ours in ranking)
 

@@ -5,11 +5,11 @@ The exceptions are by the farm's own (`clock.py`): `seen_on_clock`, and a job's 
 
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint, false, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from allwheel._client.operator_resources import Role
-from allwheel._client.resources import State
+from allwheel._client.resources import State, Verdict
 
 
 class Row(DeclarativeBase):
@@ -52,7 +52,7 @@ class BuildRow(Row):
         Index(None, "project", "state", "id"),
         Index(None, "group_id", "id"),
         Index(None, "token_id", "state"),
-        # The id is the wheels' build tag, so it is never used twice.
+        # The id starts the wheels' build tag, so a later build must have a higher one.
         {"sqlite_autoincrement": True},
     )
 
@@ -69,6 +69,8 @@ class BuildRow(Row):
     options: Mapped[dict[str, Any]]
     fingerprint: Mapped[str] = mapped_column(index=True)
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    needs_isolation: Mapped[bool] = mapped_column(server_default=true())
+    """Its code is from an index or a URL, or was sent from another machine."""
     retry_of: Mapped[int | None]
     group_id: Mapped[int | None]
     """The last group that it was in."""
@@ -77,7 +79,7 @@ class BuildRow(Row):
     finished_at: Mapped[float | None]
 
     jobs: Mapped[list["JobRow"]] = relationship(back_populates="build", order_by="JobRow.id")
-    wheels: Mapped[list["WheelRow"]] = relationship(order_by="WheelRow.filename")
+    wheels: Mapped[list["WheelRow"]] = relationship(back_populates="build", order_by="WheelRow.filename")
 
     @property
     def known_project(self) -> str | None:
@@ -124,7 +126,7 @@ class JobRow(Row):
     held_back: Mapped[bool]
     """It waits for the job of the oldest Python."""
     build_tag: Mapped[str | None]
-    """Null for its build's number, unless that could give a name that was used before."""
+    """Of its latest attempt. Null for an attempt from before each had its own, whose tag is its build's number."""
     tested_wheel: Mapped[str | None]
     reference_filename: Mapped[str | None]
     reference_sha256: Mapped[str | None]
@@ -179,6 +181,18 @@ class WheelRow(Row):
     """Null until every job of its build has succeeded."""
     yanked_reason: Mapped[str | None]
     """Null unless it is yanked."""
+    verdict: Mapped[Verdict | None] = mapped_column(Text)
+    """Fit only if each job that built or tested it says so. Null if it is from before verdicts, until it is judged."""
+    has_reference: Mapped[bool] = mapped_column(server_default=false())
+    """One of those jobs was given the published wheel."""
+    base_sha256: Mapped[str | None]
+    """Of the published wheel that is its lowest level."""
+
+    build: Mapped[BuildRow] = relationship(back_populates="wheels")
+
+    def sort_key(self) -> tuple[int, list[str]]:
+        """By build, then by Python and platform. The file name would sort by the random part of its build tag."""
+        return self.build_id, self.filename.split("-")[-3:]
 
 
 class ProjectRow(Row):
@@ -197,7 +211,7 @@ class NameRow(Row):
 
 
 class OriginRow(Row):
-    """Whether a source was among its project's files in the upstream index."""
+    """Whether a source or a base wheel was among its project's files in the upstream index."""
 
     __tablename__ = "origins"
 

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from packaging.utils import InvalidName, canonicalize_name
-from sqlalchemy import select
+from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
 from allwheel._client.upstream_resources import Name
@@ -60,11 +60,14 @@ def standing(farm: Farm, name: str) -> Name:
 
 
 def origins_of(session: Session, name: str) -> dict[str, bool | None]:
-    """For the SHA-256 of each published wheel's source, whether the upstream had that file."""
-    recorded = (OriginRow.project == WheelRow.project) & (OriginRow.sha256 == BuildRow.source_sha256)
-    sources = select(BuildRow.source_sha256, OriginRow.is_upstream).join(WheelRow).outerjoin(OriginRow, recorded)
-    published = sources.where(WheelRow.project == name, WheelRow.published_at.is_not(None))
-    return {sha256: origin for sha256, origin in session.execute(published)}  # noqa: C416
+    """For the SHA-256 of each published wheel's source and base wheel, whether the upstream had that file."""
+    is_published = (WheelRow.project == name) & WheelRow.published_at.is_not(None)
+    sources = select(BuildRow.source_sha256.label("sha256")).join(WheelRow).where(is_published)
+    bases = select(WheelRow.base_sha256).where(is_published, WheelRow.base_sha256.is_not(None))
+    files = union(sources, bases).subquery()
+    recorded = (OriginRow.project == name) & (OriginRow.sha256 == files.c.sha256)
+    origins = select(files.c.sha256, OriginRow.is_upstream).select_from(files).outerjoin(OriginRow, recorded)
+    return {sha256: origin for sha256, origin in session.execute(origins)}  # noqa: C416
 
 
 def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> None:
@@ -73,8 +76,8 @@ def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> N
         session.merge(OriginRow(project=name, sha256=sha256, is_upstream=is_upstream))
 
 
-def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str) -> None:
-    """Refuses a source whose wheel would make an upstream name private, and so hide the upstream's files."""
+def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source") -> None:
+    """Refuses a source or base wheel that would make an upstream name private, and so hide the upstream's files."""
     if not (farm.upstream and name):
         return
     with farm.database.reading() as session:
@@ -101,22 +104,23 @@ def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str) -> N
         raise ApiError(
             403,
             "shadows_upstream",
-            f"The name {name} is the upstream index's, and this source is not one of its files. An admin can "
+            f"The name {name} is the upstream index's, and this {what} is not one of its files. An admin can "
             f"allow it with 'allwheel name {name} --mixed', which keeps the upstream's files beside it, or with "
             "'--private', which hides them.",
         )
     record_origin(farm, name, sha256, is_upstream=is_upstream)
 
 
-def check_result(farm: Farm, build: BuildRow, name: str) -> None:
-    """For an upload that could not be checked, since only its build told its name."""
+def check_result(farm: Farm, build: BuildRow, wheel: WheelRow) -> None:
+    """For what could not be checked at the upload, as when only the build told the project's name."""
     if not farm.upstream:
         return
-    with farm.database.reading() as session:
-        if build.project and session.get(OriginRow, (name, build.source_sha256)):
-            return
-        uploader = caller_of(session.get_one(TokenRow, build.token_id))
-    check_upload(farm, uploader, name, build.source_sha256)
+    for what, sha256 in (("source", build.source_sha256), ("reference", wheel.base_sha256)):
+        with farm.database.reading() as session:
+            if not sha256 or (build.project and session.get(OriginRow, (wheel.project, sha256))):
+                continue
+            uploader = caller_of(session.get_one(TokenRow, build.token_id))
+        check_upload(farm, uploader, wheel.project, sha256, what)
 
 
 def _lists(page: ProjectPage | None, sha256: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from allwheel._model.report import Report
@@ -10,6 +11,7 @@ from allwheel_service.models import BuildRow
 
 _WORD = re.compile(r"""[^\s'"]+""")
 _NAME = re.compile(r"^\w+=")
+_WITHHELD = "The details can quote the build's output, so they need a token with the project's upload role."
 
 
 def has_private_output(build: BuildRow) -> bool:
@@ -29,8 +31,11 @@ def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: MASK if key == "environment" and value else value for key, value in options.items()}
 
 
-def masked_report(report: Report) -> Report:
-    """Its notes and warnings can quote what the job printed."""
+def masked_report(report: Report, build: BuildRow) -> Report:
+    """Its notes and findings can quote what the job printed."""
+    if report.findings and has_private_output(build):
+        findings = [replace(each, message=_WITHHELD) for each in report.findings]
+        report = report.model_copy(update={"findings": findings, "warnings": [_WITHHELD] * len(report.warnings)})
     words = _WORD.findall(report.options.get("environment") or "")
     if not words:
         return report

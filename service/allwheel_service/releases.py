@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -127,8 +128,9 @@ def build_release(
         published, terms = _published(farm, name, release, Path(folder, "published")), intake.terms(farm)
         options = rebuild_options(published, given, terms.archs, lambda _note: None)
         references = tuple(map(receive, references_for(source, options, published, terms)))
-        inputs = Inputs(receive(source), references, workload)
-        names.record_origin(farm, name, inputs.source.sha256, is_upstream=True)
+        inputs = Inputs(receive(source), references, workload, needs_isolation=True)
+        for file in (inputs.source, *references):
+            names.record_origin(farm, name, file.sha256, is_upstream=True)
         return intake.accept(farm, caller, inputs, options, spare_references=True)
 
 
@@ -138,11 +140,16 @@ def check_options(given: Mapping[str, Any]) -> None:
 
 
 def _published(farm: Farm, name: str, release: Release, folder: Path) -> PublishedWheels:
-    files = tuple(indexes.File(each.filename, each.url, each.hashes, bool(each.yanked)) for each in release.wheels)
+    files = tuple(map(_as_file, release.wheels))
     listed = {each.filename: each for each in release.wheels}
     return _UpstreamWheels(
         indexes.Release(name, release.version, (), files), IndexSettings(), folder, farm=farm, listed=listed
     )
+
+
+def _as_file(listed: ListedFile) -> indexes.File:
+    uploaded = datetime.fromtimestamp(listed.uploaded_at, UTC) if listed.uploaded_at else None
+    return indexes.File(listed.filename, listed.url, listed.hashes, bool(listed.yanked), uploaded)
 
 
 def _download(farm: Farm, file: ListedFile, folder: Path) -> Path:

@@ -12,10 +12,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from allwheel._client.resources import Failure
+from allwheel._client.resources import Failure, Verdict
 from allwheel._client.worker_protocol import StoredFile, Success
 from allwheel._model.report import Report
-from allwheel_service import file_names, jobs, names
+from allwheel._model.verdict import verdict_of_report
+from allwheel_service import jobs, names
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import ExpiryRow, JobRow, WheelRow
@@ -28,12 +29,15 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
     with farm.database.reading() as session:
         job = jobs.held_job(session, job_id, lease)
         earlier_files = job.build.result_files
-    wheel = None
+    wheel: WheelRow | None = None
+    verdict: Verdict = "held"
     try:
         problem = _unsent(farm, success)
         if not problem and not all(map(farm.store.has, earlier_files)):
             problem = "a file of an earlier job is lost or damaged in the farm's store. Retry the build."
-        wheel = None if problem else _examine(farm, job, success)
+        if not problem:
+            report = _read_report(farm.store, success.report)
+            wheel, verdict = _examine(farm, job, success, report), verdict_of_report(report)
     except LostFileError as error:
         with farm.changing() as session:
             reason = f"A result of the job is {error.state} in the farm's store."
@@ -43,18 +47,15 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
         problem = str(error)
     try:
         if wheel:
-            names.check_result(farm, job.build, wheel.project)
+            names.check_result(farm, job.build, wheel)
     except ApiError as error:
         problem = str(error)
-    is_taken = wheel and not problem and not file_names.reserve(farm, job.build_id, wheel)
     with farm.changing() as session:
         job = jobs.held_job(session, job_id, lease)
         if problem := problem or (_disagreement(job, wheel) if wheel else ""):
             jobs.fail(session, job, Failure(cause=f"The result was refused: {problem}", stage="publish"))
-        elif wheel and is_taken and not jobs.twin_of(wheel, job.build):
-            jobs.rename(session, farm.settings, job, wheel.filename)
         else:
-            jobs.succeed(session, job, success.report, wheel)
+            jobs.succeed(session, job, success.report, verdict, wheel)
 
 
 def _unsent(farm: Farm, success: Success) -> str:
@@ -65,11 +66,14 @@ def _unsent(farm: Farm, success: Success) -> str:
     return "" if all(map(farm.store.has, unknown)) else "it names a file that was not sent."
 
 
-def _examine(farm: Farm, job: JobRow, success: Success) -> WheelRow | None:
-    """The wheel that the job adds, if any. Raises ValueError for a result that is not the job's."""
-    if farm.store.whole(success.report).size > LARGEST_TEXT:
+def _read_report(store: Store, sha256: str) -> Report:
+    if store.whole(sha256).size > LARGEST_TEXT:
         raise ValueError("its report is too large.")
-    report = Report.model_validate_json(b"".join(farm.store.chunks(success.report)))
+    return Report.model_validate_json(b"".join(store.chunks(sha256)))
+
+
+def _examine(farm: Farm, job: JobRow, success: Success, report: Report) -> WheelRow | None:
+    """The wheel that the job adds, if any. Raises ValueError for a result that is not the job's."""
     if job.tested_wheel:
         tested = next(wheel for wheel in job.build.wheels if wheel.filename == job.tested_wheel)
         if report.wheel.sha256 != tested.sha256:
@@ -79,6 +83,8 @@ def _examine(farm: Farm, job: JobRow, success: Success) -> WheelRow | None:
         raise ValueError("its report is about another wheel than the one that was sent.")
     wheel = _examine_wheel(farm.store, success.wheel, job)
     wheel.report_sha256 = success.report
+    if report.published and not job.options.get("from-source"):
+        wheel.base_sha256 = job.reference_sha256
     if success.symbols:
         farm.store.whole(success.symbols.sha256)
         wheel.symbols_filename = _symbols_name(wheel.filename, success.symbols.filename)
@@ -96,7 +102,7 @@ def _symbols_name(wheel: str, sent: str) -> str:
 def _examine_wheel(store: Store, sent: StoredFile, job: JobRow) -> WheelRow:
     """Also stores its METADATA."""
     name, version, build_tag, tags = parse_wheel_filename(sent.filename)
-    # A job that is running when it gets a new tag still sends the old one.
+    # A job that has been running since before an upgrade may have the number alone.
     if not re.fullmatch(f"{job.build_id}(r[0-9a-f]{{6}})?", "".join(map(str, build_tag))):
         raise ValueError(f"{sent.filename} lacks the build tag {job.build_id}.")
     if not all(tag.platform.endswith(f"_{job.arch}") for tag in tags):

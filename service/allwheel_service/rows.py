@@ -40,7 +40,7 @@ def published_wheels(session: Session, project: str) -> list[WheelRow]:
     """Oldest build first."""
     name = canonicalize_name(project) if project.isprintable() else ""
     wheels = select(WheelRow).where(WheelRow.project == name, WheelRow.published_at.is_not(None))
-    rows = list(session.scalars(wheels.order_by(WheelRow.build_id, WheelRow.filename)))
+    rows = sorted(session.scalars(wheels), key=WheelRow.sort_key)
     if not rows:
         raise not_found(f"wheel of {project!r} on this farm", "Build one with 'allwheel submit'.")
     return rows

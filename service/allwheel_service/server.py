@@ -7,12 +7,13 @@ import signal
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import anyio.to_thread
 import uvicorn
 from pydantic import SecretStr
+from sqlalchemy import select
 
 from allwheel._client.discovery import ADMIN_TOKEN_FILE, advertised
 from allwheel._errors import InputError
@@ -20,13 +21,15 @@ from allwheel._file_locks import try_lock
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
 from allwheel._signals import on_hang_up
-from allwheel_service import background, file_names, tokens
+from allwheel_service import background, tokens
 from allwheel_service.app import create_app
 from allwheel_service.broker import Broker
 from allwheel_service.embedded_worker import EmbeddedWorker
 from allwheel_service.farm import Farm
+from allwheel_service.models import WheelRow
 from allwheel_service.scheduler import Scheduler
-from allwheel_service.settings import load_service_settings
+from allwheel_service.settings import ServiceSettings, load_service_settings
+from allwheel_service.store import StoreUnavailableError
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _log = logging.getLogger("allwheel.service")
@@ -34,13 +37,9 @@ _log = logging.getLogger("allwheel.service")
 
 def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker: bool) -> None:
     address = _resolve(host)
-    settings = load_service_settings(data_dir=data_dir)
-    if "allow_host_runner" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"allow_host_runner": address.is_loopback or runner == "host"})
-    elif runner == "host" and not settings.allow_host_runner:
-        raise InputError("ALLWHEEL_ALLOW_HOST_RUNNER forbids --runner host. Drop one of the two.")
+    settings = settings_at(address, data_dir, runner)
     if with_worker:
-        runner = _embedded_runner(runner, settings.allow_host_runner)
+        runner = _embedded_runner(runner, settings.allow_host_runner is not False)
 
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(address, port))
@@ -51,7 +50,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         stack.enter_context(farm.company.joined())
         broker.prepare()
         farm.store.prepare()
-        file_names.catch_up(farm)
+        _warn_of_another_store(farm)
         # Uploads spill to the disk that was sized for them.
         tempfile.tempdir = str(farm.store.scratch)
         token_place = _install_tokens(farm)
@@ -62,7 +61,18 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         stack.enter_context(background.running(farm, url))
         worker = EmbeddedWorker(farm, url, runner) if with_worker else None
         _log.info("Serving on %s, with the index at %s/simple/ and the admin token in %s", url, url, token_place)
+        if settings.private:
+            _log.info("The farm is private: reading needs a token too")
         _Server(farm, worker, stack).run([listener])
+
+
+def settings_at(address: _Address, data_dir: Path | None, runner: str) -> ServiceSettings:
+    settings = load_service_settings(data_dir=data_dir)
+    if runner == "host":
+        if settings.allow_host_runner is False:
+            raise InputError("ALLWHEEL_ALLOW_HOST_RUNNER forbids --runner host. Drop one of the two.")
+        settings = settings.model_copy(update={"allow_host_runner": True})
+    return settings.when_exposed() if settings.public_url or not address.is_loopback else settings
 
 
 class _Server(uvicorn.Server):
@@ -117,12 +127,15 @@ def _listen(address: _Address, port: int) -> socket.socket:
 
 def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
     runner = choose_runner(wanted, load_settings())
-    if runner.name == "host" and not host_is_allowed:
+    if runner.name == "container":
+        return runner.name
+    if not host_is_allowed:
         raise InputError(
             "No container engine answers, and the host runner would let anyone with an upload token run code on "
             "this machine. Install Docker or Podman, or accept that with ALLWHEEL_ALLOW_HOST_RUNNER=1."
         )
-    return runner.name
+    # The worker must know whether the host was asked for.
+    return wanted
 
 
 @contextmanager
@@ -131,6 +144,19 @@ def _alone_in(data_dir: Path) -> Iterator[None]:
         if not try_lock(lock):
             raise InputError(f"Another service uses {data_dir}. Stop it, or name another folder with --data.")
         yield
+
+
+def _warn_of_another_store(farm: Farm) -> None:
+    """The first and the last published wheel stand for all."""
+    published = select(WheelRow.metadata_sha256).where(WheelRow.published_at.is_not(None)).limit(1)
+    with farm.database.reading() as session:
+        orders = (WheelRow.build_id.asc(), WheelRow.build_id.desc())
+        ends = [sha256 for order in orders for sha256 in session.scalars(published.order_by(order))]
+    # A store that is away must not keep the service from starting.
+    with suppress(StoreUnavailableError, OSError):
+        if ends and not any(map(farm.store.has, ends)):
+            advice = "Check ALLWHEEL_STORE_URL, or fill it with 'allwheel store copy'."
+            _log.warning("The store at %s lacks this farm's files. %s", farm.store.backend, advice)
 
 
 def _install_tokens(farm: Farm) -> str:

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import httpx2
 import platformdirs
@@ -61,8 +61,9 @@ class ServiceSettings(BaseSettings):
 
     admin_token: SecretStr | None = None
     worker_token: SecretStr | None = None
-    private: bool = False
-    allow_host_runner: bool = False
+    # Unless the operator sets these two, they follow from whether the farm, or a request, is exposed.
+    private: bool | None = None
+    allow_host_runner: bool | None = None
 
     pythons: _Words = (f"3.{sys.version_info.minor}",)
     image: str = ""
@@ -94,6 +95,11 @@ class ServiceSettings(BaseSettings):
     def source_limits(self) -> SourceLimits:
         return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
 
+    def when_exposed(self) -> Self:
+        """The settings that hold where other machines can reach the farm."""
+        safe = {"private": self.private is not False, "allow_host_runner": self.allow_host_runner is True}
+        return self.model_copy(update=safe)
+
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self._in_url('allwheel.db')}"
@@ -103,7 +109,7 @@ class ServiceSettings(BaseSettings):
         return self.broker_url or f"{EMBEDDED_BROKER}{self._in_url('broker.db')}"
 
     def _in_url(self, name: str) -> str:
-        # Only what a URL would misread, since older workers take the broker's as a path.
+        # Only what a URL would misread.
         return str(self.data_dir.resolve() / name).replace("%", "%25").replace("?", "%3F")
 
 
@@ -115,7 +121,7 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
         variable = f"ALLWHEEL_{str(problem['loc'][0]).upper()}"
         raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
-    _check_upstream(settings)
+    settings = _with_checked_upstream(settings)
     _check_stray_database(settings)
     if settings.webhook_url and not settings.webhook_secret:
         raise InputError("ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with 'openssl rand -hex 32'.")
@@ -125,7 +131,7 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
 
 
 def _check_stray_database(settings: ServiceSettings) -> None:
-    """Earlier releases cut its path at a question mark. Starting afresh would use the build numbers again."""
+    """Earlier releases cut its path at a question mark. Starting afresh would hide all of its builds."""
     wanted = settings.data_dir.resolve() / "allwheel.db"
     stray = Path(str(wanted).partition("?")[0])
     if not settings.database_url and not wanted.exists() and stray.is_file() and (wanted.parent / "lock").exists():
@@ -135,12 +141,13 @@ def _check_stray_database(settings: ServiceSettings) -> None:
         )
 
 
-def _check_upstream(settings: ServiceSettings) -> None:
+def _with_checked_upstream(settings: ServiceSettings) -> ServiceSettings:
     url = httpx2.URL(settings.upstream_url.get_secret_value() if settings.upstream_url else "")
     if url.query:
         raise InputError("ALLWHEEL_UPSTREAM_URL has a query, which no index's URL has. Give the one that pip uses.")
-    if url.userinfo and not settings.private:
+    if url.userinfo and settings.private is False:
         raise InputError(
             "ALLWHEEL_UPSTREAM_URL has credentials, and a public farm would pass its files on to anyone. "
             "Set ALLWHEEL_PRIVATE=1."
         )
+    return settings.model_copy(update={"private": True}) if url.userinfo else settings

@@ -27,6 +27,8 @@ class Caller:
     name: str
     role: str
     projects: tuple[str, ...]
+    needs_isolation: bool = False
+    """The request came by a way on which the farm does not allow the host runner."""
 
     def has(self, role: Role) -> bool:
         return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -18,8 +19,9 @@ from allwheel_service.errors import ApiError, row_id
 from allwheel_service.farm import Farm
 from allwheel_service.fleet import Fleet
 from allwheel_service.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
-from allwheel_service.reports import stored_report, summaries_of_build
+from allwheel_service.reports import stored_report, summaries_of_build, verdict_of_wheel
 from allwheel_service.rows import build_row, group_row, published_wheels
+from allwheel_service.store import StoreUnavailableError
 from allwheel_service.tokens import Caller
 
 _WHOLE_BUILDS = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
@@ -88,7 +90,7 @@ class Views:
     def report(self, sha256: str | None, build: BuildRow) -> Report | None:
         report = stored_report(self._farm, sha256)
         is_open = not privacy.has_environment(build) or self.may_see_private(build.project)
-        return privacy.masked_report(report) if report and not is_open else report
+        return privacy.masked_report(report, build) if report and not is_open else report
 
     def check_output(self, build: BuildRow) -> None:
         """Every route that gives out a job's events calls this first."""
@@ -155,7 +157,9 @@ class Views:
 
     def wheel(self, row: WheelRow) -> Wheel:
         assert row.published_at is not None
-        files = f"{self.base_url}/files"
+        files, verdict = f"{self.base_url}/files", None
+        with suppress(StoreUnavailableError):
+            verdict = verdict_of_wheel(self._farm, row)
         return Wheel(
             filename=row.filename,
             project=row.project,
@@ -169,6 +173,7 @@ class Views:
             published_at=_moment(row.published_at),
             yanked=row.yanked_reason is not None,
             yanked_reason=row.yanked_reason or "",
+            verdict=verdict,
         )
 
     def workers(self) -> list[Worker]:
@@ -234,9 +239,12 @@ class Views:
             finished_at=_moment_if_set(row.finished_at),
             failure=next((job.failure for job in jobs if job.failure), None),
             jobs=jobs,
-            wheels=[self.wheel(wheel) for wheel in row.wheels] if row.state == "succeeded" else [],
+            wheels=[self.wheel(wheel) for wheel in sorted(row.wheels, key=WheelRow.sort_key)]
+            if row.state == "succeeded"
+            else [],
             url=f"{self.base_url}/builds/{row.id}",
             links_url=f"{self.base_url}/builds/{row.id}/links" if row.state == "succeeded" else None,
+            summary=summaries[0].sentence if summaries else None,
             proof="; ".join(dict.fromkeys(str(each.proof) for each in summaries)) or None,
             gain="; ".join(dict.fromkeys(each.gain for each in summaries if each.gain)) or None,
         )

@@ -16,7 +16,8 @@ from support.farm import LiveFarm
 from support.farm_projects import quick_project
 from support.projects import write_files
 
-ONLY_HOT = {"hot": True, "even": False, "cold": False, "pure": False}
+# Like hnswlib, cold has no published wheel.
+OURS = {"hot": True, "even": False, "cold": True, "pure": False}
 BURN = """
 #include <time.h>
 void burn(int milliseconds) {
@@ -68,10 +69,8 @@ def application(index, tmp_path, monkeypatch):
     monkeypatch.delenv("PIP_INDEX_URL")
     for name in ("hot", "even", "cold"):
         index.add_sdist(name, make=partial(quick_project, code=BURN + "int is_published(void) { return 0; }"))
-        project = quick_project(tmp_path / name, name, code=BURN + "int is_published(void) { return 1; }")
-        subprocess.run([sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=project, check=True)
-        (binary,) = project.glob("*.so")
-        index.add_wheel(name, files={binary.name: binary.read_bytes()})
+        if name != "cold":
+            index.add_built_wheel(name, code=BURN + "int is_published(void) { return 1; }")
     index.add_wheel("pure", tag="py3-none-any")
     write_files(tmp_path, {"app/bench.py": BENCHMARK, "r.txt": f"-i {index.url}\ncold\neven\nhot\npure"})
     return ["-r", "r.txt", "--workload", "app", "--benchmark-command", "python bench.py", *FLAGS]
@@ -86,9 +85,12 @@ def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(appli
     assert "published: ours is not clearly faster" in rows["even"]
     assert "2.00x" in rows["ours"]
     assert "No clear difference from the published wheel" in out
-    assert "cold" not in out
-    assert sorted(wheel.name.partition("-")[0] for wheel in tmp_path.glob("wheelhouse/*.whl")) == ["even", "hot"]
-    assert installs_ours("uv", "r.allwheel.txt", tmp_path / "site") == ONLY_HOT
+    assert sorted(wheel.name.partition("-")[0] for wheel in tmp_path.glob("wheelhouse/*.whl")) == [
+        "cold",
+        "even",
+        "hot",
+    ]
+    assert installs_ours("uv", "r.allwheel.txt", tmp_path / "site") == OURS
 
 
 @pytest.mark.slow
@@ -102,7 +104,7 @@ def test_a_farms_copy_does_not_lead_to_a_wheel_that_was_no_faster(application, a
         assert list(measured["shares"])[:2] == ["hot", "even"]
         assert measured["together"]["ratio"] == pytest.approx(2, abs=0.01)
         assert len(farm.client.wheels("even")) == 1
-        assert installs_ours("pip", "r.allwheel.txt", tmp_path / "site") == ONLY_HOT
+        assert installs_ours("pip", "r.allwheel.txt", tmp_path / "site") == OURS
 
 
 def test_what_cannot_be_measured_is_refused_before_any_work(allwheel, tmp_path):

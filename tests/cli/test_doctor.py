@@ -35,6 +35,9 @@ def test_a_complete_machine_passes(doctor, engine, image, monkeypatch):
     need("ccache")
     monkeypatch.setenv("ALLWHEEL_ENGINE", engine)
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
+    for name in ("PIP_INDEX_URL", "ALLWHEEL_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
     _, checks = doctor()
     assert [name for name, check in checks.items() if check["state"] != "ok"] == ["service"]
 

@@ -75,14 +75,13 @@ def test_an_environment_is_read_and_none_of_it_runs(installed, allwheel, inspect
     assert "has none of our wheels" in allwheel("inspect", "--python", sys.executable)[1]
 
 
-def test_a_process_has_the_level_that_it_loaded_even_from_a_shared_file(installed, inspect):
+def test_a_process_has_the_level_that_it_loaded(installed, inspect):
     ceilings = {V1: V1, V2: V2, V3: V3, "x86_64_v4": V3, "x86_64_v4_icl": V3, "aarch64_v8": V3, "none": V3, "": V3}
     for ceiling, level in ceilings.items():
-        for module in ("tiny", "pkg.same"):
-            with running(installed, f"import {module}", ALLWHEEL_LEVEL=ceiling) as pid:
-                found = inspect("--pid", pid)
-                assert (found["level"], found["possible_levels"]) == (level, [level]), (ceiling, module)
-    changing = f"os.environ['ALLWHEEL_LEVEL'] = {V2!r}; import pkg.same; del os.environ['ALLWHEEL_LEVEL']"
+        with running(installed, "import tiny", ALLWHEEL_LEVEL=ceiling) as pid:
+            found = inspect("--pid", pid)
+            assert (found["level"], found["possible_levels"]) == (level, [level]), ceiling
+    changing = f"os.environ['ALLWHEEL_LEVEL'] = {V2!r}; import tiny; del os.environ['ALLWHEEL_LEVEL']"
     with running(installed, changing, ALLWHEEL_LEVEL=V1) as pid:
         assert inspect("--pid", pid)["level"] == V2
     with running(installed, "pass") as pid:
@@ -97,11 +96,7 @@ def test_a_program_is_looked_up_among_the_processs_own_files(tmp_path):
     assert process.folders() == [tmp_path / "opt/app/lib/python3.12/site-packages"]
 
 
-def test_without_its_memory_a_shared_file_is_a_guess_and_says_so(installed, allwheel, monkeypatch):
-    def refuse(*_):
-        raise PermissionError
-
-    monkeypatch.setattr(Process, "memory", refuse)
+def test_a_file_that_levels_share_is_a_guess_and_says_so(installed, allwheel):
     with running(installed, "import pkg.same", ALLWHEEL_LEVEL=V2) as pid:
         assert f"probably {V2}, or else {V1}, {V3}" in allwheel("inspect", "--pid", pid)[1]
     with running(installed, "import tiny, pkg.same", ALLWHEEL_LEVEL=V2) as pid:
@@ -120,9 +115,6 @@ def test_a_process_from_before_an_install_must_be_restarted(installed, wheel, in
 def test_a_wheel_of_the_first_release_is_read_too(inspect, tmp_path):
     (listed,) = json.loads((RELEASED / "sqlite.json").read_text())["replies"]["/api/v1/builds/1"]["wheels"]
     installed = Installed(Path(shutil.copy(stored_file(listed["sha256"]), tmp_path / listed["filename"])))
-    # As if both levels had compiled to the same bytes.
-    (manifest,) = installed.site.glob("*.dist-info/allwheel.json")
-    manifest.write_text(manifest.read_text().replace(f"lib-{V3}", f"lib-{V1}"))
     with running(installed, f"os.environ['ALLWHEEL_LEVEL'] = {V1!r}; import finished") as pid:
         assert inspect("--pid", pid)["possible_levels"] == [V1]
 
@@ -160,10 +152,11 @@ def test_the_printed_lines_deploy_onto_an_environment_that_has_those_versions(in
         script = f'{pip}; uv() {{ {uv.find_uv_bin()} "$@"; }}; {command}'
         subprocess.run(["sh", "-c", script], env=os.environ | variables, check=True)
 
-    alpha = line("alpha", index.add_sdist("alpha"), index.add_wheel("alpha"))
+    alpha = line("alpha", index.add_sdist("alpha"), index.add_built_wheel("alpha"))
     pure = line("pure", index.add_wheel("pure", tag="py3-none-any"))
     write_files(tmp_path, {"r.txt": f"-i {index.url}\n{alpha}\n{pure}\nother ; sys_platform == 'win32'"})
     build_file = ["build", "-r", "r.txt", "--runner", "host", "--levels", V1, "--no-emulated-tests"]
+    build_file += ["--from-source", "--no-find-tests"]
     lines = [each.strip() for each in allwheel(*build_file)[1].splitlines() if "pip install" in each]
     assert [each.split()[0] for each in lines] == ["pip", "uv"]
     for deploy in lines:

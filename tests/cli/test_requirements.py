@@ -1,6 +1,7 @@
 """`allwheel submit -r` against a real farm, with real pip and uv installing from the copy."""
 
 import json
+import platform
 import re
 import subprocess
 import sys
@@ -11,9 +12,9 @@ import uv
 
 from support.farm import QUICK, LiveFarm
 from support.farm_projects import quick_project
-from support.package_index import CPYTHON, SUFFIX, PackageIndex, sha256_of
+from support.package_index import CPYTHON, LINUX_TAG, PackageIndex, sha256_of
 
-FLAGS = ["--levels", *QUICK["levels"], "--no-emulated-tests"]
+FLAGS = ["--levels", *QUICK["levels"], "--no-emulated-tests", "--from-source", "--no-find-tests"]
 COMPILED = ("alpha", "beta", "gamma")
 INSTALLERS = {
     "pip": [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"],
@@ -40,8 +41,13 @@ def published(tmp_path_factory):
     """The index, and each package's files on it. Like hnswlib, gamma has no wheel."""
     with PackageIndex(tmp_path_factory.mktemp("index")) as index:
         files = {name: [index.add_sdist(name)] for name in (*COMPILED, "pure")}
-        files["alpha"] += [index.add_wheel("alpha"), index.add_wheel("alpha", tag=f"{CPYTHON}-{CPYTHON}-win_amd64")]
-        files["beta"].append(index.add_wheel("beta"))
+        # With this machine's own C library in its tag, it installs nowhere that ours does not.
+        newest = LINUX_TAG.replace("2_28", platform.libc_ver()[1].replace(".", "_"))
+        files["alpha"] += [
+            index.add_built_wheel("alpha", tag=newest),
+            index.add_wheel("alpha", tag=f"{CPYTHON}-{CPYTHON}-win_amd64"),
+        ]
+        files["beta"].append(index.add_built_wheel("beta"))
         files["pure"].append(index.add_wheel("pure", tag="py3-none-any"))
         yield index, files
 
@@ -50,7 +56,6 @@ def assert_installs_ours(installer, file, target):
     command = [*INSTALLERS[installer], "--require-hashes", "-r", file, "--target", target]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    # The published wheels' modules are empty files, which cannot be imported.
     code = "import alpha, beta, gamma, pure; print(alpha.level(), beta.level(), gamma.level())"
     assert len(subprocess.check_output([sys.executable, "-c", code], cwd=target).split()) == len(COMPILED)
     assert len(list(target.glob("*.dist-info/allwheel.json"))) == len(COMPILED)
@@ -67,9 +72,17 @@ def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel
     assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
     assert "3 succeeded, 1 skipped" in farm.http.get(re.search(r"All of its builds: (\S+)", err)[1]).text
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
-    assert [sha256_of(file) in copy for file in files["alpha"]] == [False, False, True]
+    assert [sha256_of(file) in copy for file in files["alpha"]] == [True, False, True]
     for installer in INSTALLERS:
         assert_installs_ours(installer, "requirements.allwheel.txt", tmp_path / installer)
+
+
+def test_a_pin_that_no_build_installed_starts_no_new_build(farm, published, allwheel, tmp_path):
+    def build_id(*others):
+        (tmp_path / "r.txt").write_text("\n".join([f"--index-url {published[0].url}", "gamma", *others]))
+        return json.loads(allwheel("submit", "-r", "r.txt", *FLAGS, "--json")[1])["packages"][0]["build_id"]
+
+    assert build_id("pure==1.0") == build_id("pure==1.0", "never==2 ; os_name == 'nt'") is not None
 
 
 def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
@@ -92,20 +105,19 @@ def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
 
 def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tmp_path):
     index.add_sdist("lossy")
-    index.add_wheel("lossy", files=[f"lossy{SUFFIX}", "lossy.libs/libwebp-0123abcd.so.7"])
+    index.add_built_wheel("lossy", files={"lossy.libs/libwebp-0123abcd.so.7": ""})
     (tmp_path / "requirements.txt").write_text("lossy\n")
     status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS)
-    assert status == 1
-    assert "lacks what the published wheel has: libwebp.so" in out
-    assert "requirements.allwheel.txt was not written" in err
-    assert not (tmp_path / "requirements.allwheel.txt").exists()
+    assert status == 0, out + err
+    assert "0 built, 1 kept as published" in out
+    assert "--accept missing-file:libwebp.so" in out
+    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[1:] == ["lossy", "# allwheel-wheels:"]
     assert farm.http.get("/simple/lossy/").status_code == 404
-    assert "--keep-published" in err
 
     (tmp_path / "packages.toml").write_text("[Lossy]\naccept-loss = ['libwebp*']")
     status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
     assert status == 0, out + err
-    assert "As accepted, the wheel lacks what the published one has: libwebp.so" in out
+    assert "Accepted by the user (missing-file)" in out
     assert "lossy==1.0" in (tmp_path / "requirements.allwheel.txt").read_text()
 
     status, out, err = allwheel("submit", "lossy", *FLAGS, "--accept-loss", "libwebp*", "--json")
@@ -116,9 +128,6 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
     assert "lossy-1.0-" in copy
     assert yanked not in copy
-
-    assert allwheel("submit", "-r", "requirements.txt", *FLAGS, "--keep-published")[0] == 0
-    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[2:] == ["lossy", "# allwheel-wheels:"]
 
 
 def test_c_files_that_are_not_built_make_a_skip(farm, index, allwheel, tmp_path):

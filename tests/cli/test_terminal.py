@@ -82,12 +82,13 @@ def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, ca
     monkeypatch.setenv("FORCE_COLOR", "1")
     index.add_sdist("quick")
     index.add_wheel("quick", files=[f"quick{SUFFIX}", f"extra{SUFFIX}"])
-    status, out, err = allwheel("build", "quick==1.0", *QUICK, "--json")
+    status, out, err = allwheel("build", "quick==1.0", *QUICK, "--from-source", "--json")
     assert (status, json.loads(out)["failure"]["stage"]) == (1, "audit")
-    assert "--accept-loss extra.so" in err
+    assert "--accept missing-file:extra.so" in err
     assert not list(Path("wheelhouse").iterdir())
 
-    status, out, err = allwheel("build", "quick==1.0", *QUICK, "--json", "--accept-loss", "extra.so")
+    accepted = ["--accept-loss", "extra.so", "--accept", "file-differs:quick.so"]
+    status, out, err = allwheel("build", "quick==1.0", *QUICK, "--from-source", "--json", *accepted)
     assert status == 0, err
     assert f"compile {LEVELS[0]}: passed" in err
     assert "\x1b" not in err
@@ -97,7 +98,7 @@ def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, ca
     timed = report.levels[0].model_copy(update={"gain": Gain(ratio=2.5, low=2.4, high=2.61, rounds=9)})
     print_summary(report.model_copy(update={"levels": [timed], "seconds": {"compile": 119.7}}))
     summary = capsys.readouterr().out
-    for text in ("2.50x (2.40-2.61)", "compile 2 min 0 s", "As accepted, the wheel lacks"):
+    for text in ("2.50x (2.40-2.61)", "compile 2 min 0 s", "Accepted by the user (missing-file)"):
         assert text in summary
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary
-from allwheel._lockfiles.rebuilding import _notes
 from allwheel._model.proof import proof_of, proof_of_wheel
 from support.building import V1, V2, V3
 from support.reports import level_report, report_with
@@ -26,7 +25,6 @@ from support.reports import level_report, report_with
 )
 def test_the_summary_tells_tests_from_imports(capsys, native, emulated, words):
     report = report_with(level_report(V1, native, emulated))
-    assert _notes(report)[0] == f"{V1}: {words}."
     print_summary(report)
     assert f"{V1} {words} 0 bytes" in " ".join(capsys.readouterr().out.split())
 

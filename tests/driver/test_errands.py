@@ -18,7 +18,8 @@ def plan(tmp_path):
         str(tmp_path), "", "", "x86_64", "", "", "", {}, "", 0, cache_downloads=False, in_container=True
     )
     (workspace.track / "original").mkdir(parents=True)
-    return SimpleNamespace(workspace=workspace, verify=SimpleNamespace(workspace=workspace), has_workload=True)
+    verify = SimpleNamespace(workspace=workspace)
+    return SimpleNamespace(workspace=workspace, verify=verify, has_workload=True, published="")
 
 
 def test_a_wheel_goes_there_and_its_profile_comes_back(plan, monkeypatch):

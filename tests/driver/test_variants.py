@@ -38,7 +38,7 @@ def choose(tmp_path):
     def run(files):
         binaries = [compiled(path, *rest) for path, rest in files.items()]
         links = Links(binaries, {level: tmp_path / level for level in LEVELS})
-        kept = with_companions(stated_reasons(links, Symbols(links, []), []), links)
+        kept = with_companions(stated_reasons(links, Symbols(links, []), []), links, ())
         variants = run.variants = choose_variants(links, dispatchable(links, must_check_cpu=False) - kept.keys())
         return {path: len(set(chosen.values())) for path, chosen in variants.items()}
 
@@ -76,7 +76,7 @@ def test_copies_of_a_library_share_their_variants_unless_their_names_differ(choo
 
 def test_a_wheel_of_programs_alone_is_refused():
     with pytest.raises(StageError, match="nothing to dispatch"):
-        assemble(Step("assemble"), None, [], Inventory(Path(), [], [], []))
+        assemble(Step("assemble"), None, [], Inventory(Path(), [], [], []), {})
 
 
 @pytest.mark.parametrize(

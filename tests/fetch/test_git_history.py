@@ -6,7 +6,7 @@ import pytest
 
 from allwheel._source.archives import unpack
 from allwheel._source.git_versions import may_ask_git
-from allwheel._source.packing import as_archive, pack
+from allwheel._source.packing import pack, pack_source
 from support.checkouts import commit, git, packed
 from support.projects import write_files
 
@@ -14,6 +14,13 @@ ASKS_GIT = {"setup.py": "setup(version=check_output(['git', 'describe']))"}
 QUESTIONS = [
     "describe --tags --dirty --always --long --match v*",
     "describe",
+    "describe --exact-match --tags",
+    "rev-parse --short HEAD",
+    "rev-list --count v1.0..HEAD",
+    "rev-parse v1.0^{commit}",
+    "log --format=%H%P%at%d --decorate-refs-exclude=refs/heads --decorate-refs-exclude=refs/remotes",
+    "for-each-ref --merged=HEAD --format=%(refname)%(*objectname)%(creatordate) refs/tags",
+    "tag --points-at HEAD",
     "rev-list --count HEAD",
     "rev-parse --abbrev-ref HEAD",
     "rev-parse --is-shallow-repository",
@@ -93,13 +100,32 @@ def test_no_contents_settings_or_hooks_are_packed_and_the_bytes_are_steady(tmp_p
     assert (tmp_path / "again.tar.gz").read_bytes() == (tmp_path / "fast.tar.gz").read_bytes()
 
 
-def test_packing_says_what_the_history_holds_or_why_it_has_none(tmp_path):
+def test_no_author_or_message_is_packed(tmp_path):
+    folder = history(tmp_path / "fast")
+    person = ("-c", "user.name=Private Person", "-c", "user.email=private@example.org")
+    git(folder, "switch", "-c", "side", "HEAD~1")
+    git(
+        folder,
+        *person,
+        "commit",
+        "--allow-empty",
+        "--author=Private <private@example.org>",
+        "-m",
+        "Private\n\ntag private",
+    )
+    git(folder, *person, "merge", "--no-ff", "-m", "Private merge", "@{-1}")
+    git(folder, *person, "tag", "-a", "v2.0", "-m", "Private release", "HEAD~1")
+    root = packed(folder)
+    assert list(answers(root)) == list(answers(folder))
+    assert "private" not in git(root, "--no-replace-objects", "cat-file", "--batch-all-objects", "--batch").lower()
+    assert set(git(root, "log", "--format=%an|%ae|%cn|%ce|%B").split()) == {"unknown||unknown||"}
+
+
+def test_a_history_that_cannot_be_read_is_left_out_with_a_note(tmp_path):
     folder, said = history(tmp_path / "fast"), []
-    as_archive(str(folder), tmp_path, say=said.append)
-    assert any("authors and messages" in line for line in said)
     lost = git(folder, "rev-parse", "HEAD~2").strip()
     (folder / ".git/objects" / lost[:2] / lost[2:]).unlink()
-    root = unpack(as_archive(str(folder), tmp_path, say=said.append), tmp_path / "unpacked")
+    root = unpack(pack_source(str(folder), tmp_path, say=said.append).archive, tmp_path / "unpacked")
     assert not (root / ".git").exists()
     assert "history was left out" in said[-1]
 

@@ -83,4 +83,8 @@ def test_a_locks_hashes_choose_it_and_it_is_part_of_the_build_tag(index, first_j
 
     names, tags = zip(locked_to(sdist, older, best), locked_to(sdist, older), locked_to(sdist), strict=True)
     assert names == (best.name, older.name, None)
-    assert len(set(tags)) == 3
+    assert len({tag[:14] for tag in tags}) == 3
+    # The same inputs never give a second wheel the first one's name.
+    again = locked_to(sdist)[1]
+    assert again[:14] == tags[2][:14]
+    assert again != tags[2]

@@ -4,12 +4,11 @@ from functools import partial
 
 import pytest
 
-from allwheel._errors import BuildError, InputError, UnavailableError
+from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.index_settings import read_index_settings, with_configured_indexes
 from allwheel._fetch.sources import fetch_sdist, fetch_source
-from allwheel._model.options import Options
 from allwheel._model.settings import BuilderSettings
-from allwheel._wheel.contents import check_contents, parts_among
+from allwheel._wheel.contents import missing_parts, parts_among
 from support.farm_projects import quick_project
 from support.package_index import CPYTHON, PackageIndex, sha256_of
 from support.projects import write_files
@@ -57,6 +56,13 @@ def test_a_file_that_differs_from_its_stated_hash_is_refused(index, tmp_path):
     with pytest.raises(InputError, match="not the hash stated for it"):
         fetch_sdist("fast", tmp_path / "got")
     assert not list((tmp_path / "got").iterdir())
+
+
+def test_an_archive_that_its_server_calls_gzip_encoded_arrives_unchanged(index, tmp_path):
+    index.labels_gzip = True
+    sdist = index.add_sdist("fast")
+    fetch_sdist("fast", tmp_path / "got")
+    assert (tmp_path / "got" / sdist.name).read_bytes() == sdist.read_bytes()
 
 
 def test_an_archives_url_is_downloaded_and_checked(index, tmp_path):
@@ -159,18 +165,11 @@ def test_names_are_compared_without_tags_hashes_and_versions(name, part):
     assert parts_among([name]) == ({part} if part else set())
 
 
-def test_a_loss_must_be_accepted(tmp_path):
+def test_each_loss_is_a_finding(tmp_path):
     wheel = tmp_path / "ours.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in ("a/now_compiled.abi3.so", "a/fell_back.py", "a.libs/libz-0123abcd.so.1"):
             archive.writestr(name, "")
     published = ("a/now_compiled.py", "a/fell_back.so", "libz.so", "x86_64:libwebp.so", "aarch64:libneon.so")
 
-    def check(*accepted):
-        return check_contents(wheel, Options(must_contain=published, accept_loss=accepted), "x86_64")
-
-    with pytest.raises(BuildError, match=r"has: a/fell_back\.so, libwebp\.so\. "):
-        check()
-    with pytest.raises(BuildError, match=r"has: a/fell_back\.so\. .* --accept-loss a/fell_back\.so"):
-        check("lib*")
-    assert check("*") == ["As accepted, the wheel lacks what the published one has: a/fell_back.so, libwebp.so."]
+    assert [each.subject for each in missing_parts(wheel, published, "x86_64")] == ["a/fell_back.so", "libwebp.so"]

@@ -10,9 +10,8 @@ import pytest
 import allwheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._kit.compiler import nvcc_identity
-from allwheel._kit.starter import WORKFLOW, write_project, write_starter
+from allwheel._kit.starter import WORKFLOW, write_starter
 from allwheel._model.target import Target
-from allwheel._source.load_notes import remember
 from allwheel._source.nvcc import Nvcc
 from allwheel._source.system_needs import external_packages
 from support.cuda import ARCHITECTURE, kernel
@@ -112,14 +111,6 @@ def test_every_choice_of_architectures_has_its_own_place_in_the_cache(monkeypatc
         return nvcc_identity(Nvcc(["g++"], []))
 
     assert len({identity(each) for each in ("80", "80", "80-real", "80-virtual", "90")}) == 4
-
-
-def test_an_option_of_nvccs_is_kept_or_left_out_with_its_value():
-    given = "-Xcompiler -march=native -lineinfo -arch native -Werror all-warnings -Xptxas -O0 -Xcompiler -Wall"
-    remember(["tiny.c", "kernel.cu"], [], [], [], given.split())
-    kept = write_project(Path("project"), None, [Path("tiny.c")], print).cuda_flags
-    assert kept == ["-lineinfo", "-Werror=all-warnings", "-Xcompiler=-Wall"]
-    Nvcc(["g++"], kept)
 
 
 @pytest.mark.parametrize(

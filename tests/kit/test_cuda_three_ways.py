@@ -53,9 +53,11 @@ def by_load(sources, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def by_setuptools(sources, by_load, tmp_path_factory):
+def by_setuptools(sources, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    assert write_project(folder, None, sources[:1], print).cuda_flags == [ONE_ARCHITECTURE]
+    write_project(folder, None, sources)
+    setup = folder / "setup.py"
+    setup.write_text(setup.read_text().replace("CUDA_FLAGS = []", f"CUDA_FLAGS = {[ONE_ARCHITECTURE]}"))
     subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=folder, check=True)
     return folder
 

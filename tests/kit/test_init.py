@@ -10,7 +10,7 @@ import pytest
 import allwheel
 from allwheel._errors import InputError
 from allwheel._kit.starter import refresh_headers, write_starter
-from allwheel._source.packing import as_archive
+from allwheel._source.packing import pack_source
 from allwheel._source.project import read_project
 from kit.builds import quick_compiler
 from support.needs import need
@@ -83,12 +83,12 @@ def make_old(starter):
 def test_an_old_copy_of_the_headers_is_noticed_and_refreshed(starter, tmp_path):
     write_files(starter, {"fast.cpp": "mine", "include/allwheel/mine.h": "mine"})
     fresh, said = contents(starter), []
-    as_archive(str(starter), tmp_path, say=said.append)
+    pack_source(str(starter), tmp_path, say=said.append)
     assert said == []
     (starter / "include/allwheel/mine.h").unlink()
     make_old(starter)
     write_files(starter, {"include/allwheel/mine.h": "mine"})
-    as_archive(str(starter), tmp_path, say=said.append)
+    pack_source(str(starter), tmp_path, say=said.append)
     assert "allwheel init --refresh" in said[0]
     assert init("--refresh", cwd=starter).stdout == "Headers changed: 3.\n"
     assert contents(starter) == fresh

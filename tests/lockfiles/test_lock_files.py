@@ -10,6 +10,7 @@ from allwheel._errors import InputError
 from allwheel._fetch.indexes import File, Indexes
 from allwheel._lockfiles.entries import Replacement
 from allwheel._lockfiles.package_options import PackageOptions, read_package_options
+from allwheel._lockfiles.preference import is_displaced
 from allwheel._lockfiles.rebuilding import Preparer, open_lock_file
 from allwheel._model.target import Target
 from support.package_index import sha256_of
@@ -44,8 +45,8 @@ def test_the_copy_changes_only_what_was_rebuilt(tmp_path, monkeypatch, saved):
     lock = opened(tmp_path, saved)
     assert lock.index_settings.index_url == "https://user:hidden@example.org/simple"
     assert [(each.name, len(each.hashes)) for each in lock.entries] == [("fast", 2), ("pure", 1)]
-    kept = [File("mac.whl", "", {"sha256": B}), File("never-locked.whl", "", {"sha256": "d" * 64})]
-    copy = lock.copy({lock.entries[0]: Replacement("1.0", [WHEEL], kept)}, FARM)
+    displaced = [File("linux.whl", "", {"sha256": A})]
+    copy = lock.copy({lock.entries[0]: Replacement("1.0", [WHEEL], displaced)}, FARM)
     assert copy.splitlines()[1:] == [
         *HASHED.splitlines()[:2],
         f"--extra-index-url {FARM}",
@@ -55,6 +56,24 @@ def test_the_copy_changes_only_what_was_rebuilt(tmp_path, monkeypatch, saved):
         f"    --hash=sha256:{B}",
         *HASHED.splitlines()[-2:],
     ]
+
+
+@pytest.mark.parametrize(
+    ("tags", "stays"),
+    [
+        ("cp311-cp311-manylinux_2_28_x86_64", False),
+        ("cp311-cp311-manylinux_2_34_x86_64", False),
+        ("cp311-cp311-manylinux2014_x86_64", True),
+        ("9-cp311-cp311-manylinux2014_x86_64.manylinux_2_28_x86_64", False),
+        ("cp312-cp312-manylinux_2_28_x86_64", True),
+        ("cp39-abi3-manylinux_2_34_x86_64", True),
+        ("cp311-cp311-manylinux_2_28_aarch64", True),
+        ("cp311-cp311-musllinux_1_2_x86_64", True),
+        ("py3-none-any", True),
+    ],
+)
+def test_a_published_wheel_stays_where_ours_does_not_install_unless_it_would_win(tags, stays):
+    assert is_displaced(f"fast-1.0-{tags}.whl", WHEEL.filename, Target("3.11", "x86_64")) != stays
 
 
 def test_included_files_are_written_into_the_copy(tmp_path):
@@ -119,9 +138,9 @@ def test_a_pylocks_copy_is_a_valid_pylock(tmp_path):
     fast, own = lock.entries
     assert fast.applies(Target("3.11", "x86_64"))
     assert (fast.release.version, fast.hashes, own.requirement) == ("1.0", {f"sha256:{A}"}, None)
-    copy = lock.copy({fast: Replacement("1.0", [WHEEL], fast.release.wheels[1:])}, FARM)
+    copy = lock.copy({fast: Replacement("1.0", [WHEEL], fast.release.wheels[:1])}, FARM)
     rebuilt, untouched = Pylock.from_dict(tomllib.loads(copy)).packages
-    assert ([wheel.hashes["sha256"] for wheel in rebuilt.wheels], rebuilt.sdist) == ([OURS, B], None)
+    assert ([wheel.hashes["sha256"] for wheel in rebuilt.wheels], rebuilt.sdist.path) == ([OURS, B], "fast-1.0.tar.gz")
     assert untouched.directory.path == "."
     assert lock.copy_path.name == "pylock.web-allwheel.toml"
 

@@ -99,7 +99,9 @@ def test_any_json_is_refused_or_survives_being_stored(values):
 WORDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
 # For the options that take only certain words.
 ALLOWED_WORDS = {
+    "accept": ["no-tests", "test-fails:test_a*"],
     "archs": ["x86_64", "aarch64"],
+    "benchmark-requires": ["numpy", "a>1"],
     "config-settings": ["a=b", "a='b c' d=e"],
     "drop-flags": ["-maes", "-march=native"],
     "system-packages": ["libyaml", "g++"],
@@ -107,7 +109,9 @@ ALLOWED_WORDS = {
     "levels": ["x86_64_v1", "aarch64_sve"],
     "name": ["a", "My_own.project-2"],
     "package-dir": [".", "src/a..b"],
+    "pins": ["numpy==2.1.0"],
     "python": ["3.9", "3.13t"],
+    "tools-date": ["2024-05-31T12:00:00Z"],
     "tuning": ["clang", "vector-256"],
     "test-sources": ["tests", "data/ü.txt"],
 }

@@ -30,15 +30,12 @@ def one_architecture(monkeypatch):
 def test_the_starter_builds_in_a_container_for_the_default_architectures(image, tmp_path):
     write_starter(tmp_path / "fast", "fast", cuda=True)
     built = build(tmp_path / "fast", runner="container", image=image, levels=[V1], drop_flags=["-O2", "-O3"])
-    assert "starts again" not in built.log
     expected = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_110", "sm_120", "compute_120"]
     assert built.report.device_code.architectures == expected
     assert (built.report.tests_ran, built.report.warnings) == (True, [])
 
 
-def test_a_container_gets_nvcc_if_the_build_misses_it_and_only_its_tests_get_the_gpu(
-    engine, image, tmp_path, monkeypatch
-):
+def test_a_container_gets_nvcc_if_asked_and_only_its_tests_get_the_gpu(engine, image, tmp_path, monkeypatch):
     without_gpu = f"""
         echo "$*" | tr '\\n' ' ' >>{tmp_path}/calls; echo >>{tmp_path}/calls
         for word; do shift; case $word in --gpus=*|--device=nvidia.com/*) ;; *) set -- "$@" "$word";; esac; done
@@ -46,8 +43,15 @@ def test_a_container_gets_nvcc_if_the_build_misses_it_and_only_its_tests_get_the
     wrap(monkeypatch, tmp_path / "bin", engine, without_gpu)
     monkeypatch.setenv("ALLWHEEL_GPU", "all")
     project = cuda_project(tmp_path / "project")
-    built = build(project, runner="container", image=image, levels=[V1], test_command=CHECK_LEVEL, emulated_tests=False)
-    assert "starts again" in built.log
+    built = build(
+        project,
+        runner="container",
+        image=image,
+        levels=[V1],
+        system_packages=["nvcc"],
+        test_command=CHECK_LEVEL,
+        emulated_tests=False,
+    )
     assert any(package.startswith("nvidia-cuda-nvcc=13.0.") for package in built.report.system_packages)
     assert built.report.device_code.gpus == []
     created = [call for call in (tmp_path / "calls").read_text().splitlines() if call.startswith("create")]
@@ -104,7 +108,9 @@ def test_device_code_is_linked_across_files_by_load_and_by_setuptools(tmp_path):
     sources = [write_files(tmp_path, files) / name for name in files]
     assert allwheel.load("tiny", sources, cuda_flags=["-rdc=true"]).level() == LEVELS[-1]
     del sys.modules["tiny"]
-    write_project(tmp_path, None, sources[:1], print)
+    write_project(tmp_path, None, sources)
+    setup = tmp_path / "setup.py"
+    setup.write_text(setup.read_text().replace("CUDA_FLAGS = []", "CUDA_FLAGS = ['-rdc=true']"))
     subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=tmp_path, check=True)
     said = subprocess.check_output([sys.executable, "-c", "import tiny; print(tiny.level())"], cwd=tmp_path, text=True)
     assert said.strip() == LEVELS[0]

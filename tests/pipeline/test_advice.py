@@ -56,6 +56,16 @@ def test_a_failure_says_how_to_build_without_what_nobody_asked_for():
 
 
 @pytest.mark.slow
+def test_an_outside_library_that_needs_a_higher_level_is_named(tmp_path):
+    script = """
+        echo 'int f;' | cc $SHARED -xc - -Wl,-z,x86-64-v2 -o libnewer.so
+        cc $SHARED tiny.c -L. -Wl,--no-as-needed,-rpath,$PWD -lnewer -o out/tiny$SUFFIX
+    """
+    with pytest.raises(BuildError, match=r": libnewer\.so needs x86_64_v2"):
+        build(script_project(tmp_path / "tiny", script), levels=[V1])
+
+
+@pytest.mark.slow
 def test_the_host_installs_nothing_and_gives_the_command(tmp_path):
     need("apt-get")
     project, events = script_project(tmp_path / "tiny", code="#include <yajl/absent.h>"), []
@@ -71,7 +81,7 @@ def test_a_before_build_for_the_image_is_traced_to_its_origin_and_can_be_cleared
     with pytest.raises(BuildError, match=r"cibuildwheel configuration.*ran on this machine.*--before-build ''"):
         build(project, levels=[V1])
     report = build(project, levels=[V1], before_build="").report
-    assert report.ignored_settings == {"test-command": "the source distribution lacks tests"}
+    assert "tests-replaced" in [finding.code for finding in report.findings]
 
 
 def test_on_the_host_a_missing_nvcc_is_named(monkeypatch):
@@ -80,3 +90,19 @@ def test_on_the_host_a_missing_nvcc_is_named(monkeypatch):
     with pytest.raises(BuildError) as failure, adviser.explaining_failure():
         raise BuildError("it failed.", stage="compile", log_tail="build.sh: 1: nvcc: not found")
     assert failure.value.cause.endswith("Install the CUDA toolkit, with its nvcc on PATH, or use --runner container.")
+
+
+@pytest.mark.parametrize(
+    ("asked", "log", "is_advised"),
+    [
+        ((), "build.sh: 1: nvcc: not found", True),
+        ((), "OSError: CUDA_HOME environment variable is not set.", True),
+        ((), "tiny.c:1: error: expected ';'", False),
+        (("nvcc",), "nvcc fatal: Unsupported gpu architecture", False),
+    ],
+)
+def test_in_a_container_a_build_that_may_miss_nvcc_is_told_how_to_get_it(asked, log, is_advised):
+    adviser = Adviser(print, Configuration(Options(), found_system_packages=asked), on_host=False)
+    with pytest.raises(BuildError) as failure, adviser.explaining_failure():
+        raise BuildError("it failed.", stage="compile", log_tail=log)
+    assert ("--system-packages nvcc" in failure.value.cause) == is_advised

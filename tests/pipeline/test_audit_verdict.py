@@ -3,32 +3,27 @@
 import pytest
 
 from allwheel._cpu.levels import level_named
-from allwheel._driver.protocol import Binary, Portability, Run, Sightings, Trial, Verification, Witness
-from allwheel._errors import BuildError
-from allwheel._pipeline.verdict import judge
-from allwheel._pipeline.verification import weigh_audit
-from allwheel._wheel.audit import Finding
+from allwheel._driver.protocol import Binary, Portability, Sightings, Trial, Witness
+from allwheel._pipeline.evidence import weigh_audit
+from allwheel._pipeline.portability import judge
+from allwheel._wheel.audit import Audited
 from support.building import V1, V2, V3
 
 AVX2 = {"AVX2": "'vpaddd' at 0x10"}
 GFNI = {"GFNI": "'gf2p8mulb' at 0x10"}
 V4 = "x86_64_v4"
+TESTED, UNTESTED = Sightings([Witness(V1, V1, ["a.so"])]), Sightings()
 
 
 def finding(path="a.so", *, level=V1, kind="module", above=AVX2, checks_cpu=False, guarded=()):
     binary = Binary(path, kind, V1, guarded_levels=list(guarded))
-    return Finding(binary, path, level_named(level), above, checks_cpu)
-
-
-def emulated(outcome):
-    witnesses = [Witness(V1, V1, ["a.so"])] if outcome == "tested" else []
-    return Verification({V1: Run("tested")}, {V1: Run(outcome)}, [], Sightings(witnesses))
+    return Audited(binary, path, level_named(level), above, checks_cpu)
 
 
 def variant(level, above=AVX2, *, checks_cpu=False):
     """A finding in one level's own file."""
     binary = Binary("a.so", "module", V1, variants={each: f"a.{each}" for each in (V1, V2, V3, V4)})
-    return Finding(binary, f"a.{level}", level_named(level), above, checks_cpu)
+    return Audited(binary, f"a.{level}", level_named(level), above, checks_cpu)
 
 
 def seen(*levels, natively=()):
@@ -37,23 +32,16 @@ def seen(*levels, natively=()):
 
 
 def weigh(findings, sightings):
-    return weigh_audit(findings, Verification({}, {}, [], sightings))
+    """The first word of each finding's code."""
+    return [each.code.removesuffix("-instructions") for each in weigh_audit(findings, findings, sightings)]
 
 
-def test_a_clean_wheel_has_no_warning():
-    assert weigh_audit([finding(above={})], emulated("not run")) == []
+def test_a_clean_wheel_has_no_finding():
+    assert weigh([finding(above={})], UNTESTED) == []
 
 
-@pytest.mark.parametrize("outcome", ["imported", "loaded", "not run"])
-def test_with_no_check_and_no_emulated_tests_the_build_fails(outcome):
-    with pytest.raises(BuildError, match=r"a\.so holds AVX2.*nothing in the wheel checks the CPU") as failure:
-        weigh_audit([finding()], emulated(outcome))
-    assert (failure.value.stage, failure.value.level) == ("audit", V1)
-
-
-def test_with_no_check_emulated_tests_leave_a_warning():
-    (warning,) = weigh_audit([finding()], emulated("tested"))
-    assert "never reached them" in warning
+def test_with_no_check_only_emulated_tests_save_the_wheel():
+    assert (weigh([finding()], UNTESTED), weigh([finding()], TESTED)) == (["unguarded"], ["guarded"])
 
 
 @pytest.mark.parametrize(
@@ -62,19 +50,16 @@ def test_with_no_check_emulated_tests_leave_a_warning():
     ids=["its own check", "a guarded module", "a sibling's check"],
 )
 def test_a_check_is_believed_only_with_emulated_tests(findings):
-    assert weigh_audit(findings, emulated("tested")) == []
-    (warning,) = weigh_audit(findings, emulated("imported"))
-    assert "no tests ran under emulation" in warning
+    assert (weigh(findings, TESTED), weigh(findings, UNTESTED)) == ([], ["unproven"])
 
 
 def test_a_grafted_librarys_check_guards_nothing_else():
-    with pytest.raises(BuildError):
-        weigh_audit([finding(), finding("x.libs/b.so", kind="grafted", checks_cpu=True)], emulated("imported"))
+    findings = [finding(), finding("x.libs/b.so", kind="grafted", checks_cpu=True)]
+    assert weigh(findings, UNTESTED) == ["unguarded", "unproven"]
 
 
-def test_a_binary_gets_one_warning_for_all_its_levels():
-    findings = [finding(checks_cpu=True), finding(level=V3, checks_cpu=True)]
-    assert len(weigh_audit(findings, emulated("imported"))) == 1
+def test_a_binary_gets_one_finding_for_all_its_levels():
+    assert weigh([finding(checks_cpu=True), finding(level=V3, checks_cpu=True)], UNTESTED) == ["unproven"]
 
 
 @pytest.mark.parametrize(
@@ -88,16 +73,12 @@ def test_a_binary_gets_one_warning_for_all_its_levels():
     ids=["a higher level", "another file on a CPU without it", "the file on a CPU with it", "tests of other files"],
 )
 def test_another_run_is_no_evidence(unguarded, sightings):
-    with pytest.raises(BuildError, match=r"holds AVX2.*--levels"):
-        weigh([unguarded], sightings)
+    assert weigh([unguarded], sightings) == ["unguarded"]
 
 
 def test_a_lower_level_does_not_vouch_for_a_higher_ones_file():
     findings = [variant(level, GFNI, checks_cpu=True) for level in (V1, V3, V4)]
-    (warning,) = weigh(findings, seen(V1))
-    assert warning.startswith(f"a.{V3} holds GFNI")
-    (warning,) = weigh(findings, seen(V1, V3))
-    assert f"a.so on {V4}. They may be guarded, but no run could show it" in warning
+    assert (weigh(findings, seen(V1)), weigh(findings, seen(V1, V3))) == (["unproven"], ["guarded"])
 
 
 def test_a_file_that_the_tests_load_only_on_the_real_cpu_is_guarded():
@@ -109,31 +90,29 @@ def test_an_emulated_cpu_that_has_the_feature_proves_nothing():
     level = "aarch64_v8"
     sightings = Sightings([Witness(level, level, ["a.so"])])
     assert weigh([finding(level=level, above={"LSE": ""}, checks_cpu=True)], sightings) == []
-    (warning,) = weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings)
-    assert "no run could show it" in warning
-    (warning,) = weigh([finding(above={"SSE3": ""})], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
-    assert "no run could show it" in warning
+    assert weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings) == ["guarded"]
+    restored = Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])])
+    assert weigh([finding(above={"SSE3": ""})], restored) == ["unproven"]
 
 
-def test_features_that_a_dependency_needs_anyway_fail_no_build():
+def test_features_that_a_dependency_needs_anyway_refuse_no_wheel():
     on_nehalem = Sightings([Witness(V1, V2, ["a.so"]), Witness(V2, V2, ["a.so"])])
-    (warning,) = weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem)
-    assert "no run could show it" in warning
+    assert weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem) == ["unproven"]
 
 
 def test_a_check_names_what_no_emulated_cpu_lacks_and_believes_only_a_wheel_that_asks():
     level = "aarch64_v8"
     shown = Portability([Trial(level, "cortex-a53", "tested")], Sightings([Witness(level, level, ["a.so"])]))
     crc = finding(level=level, above={"CRC32": ""})
-    assert judge(shown, [crc])[0] == "unproven"
-    verdict, reason = judge(shown, [crc, finding("asks.so", level=level, above={}, checks_cpu=True)])
-    assert (verdict, "No emulated CPU can show that a.so is guarded" in reason) == ("portable", True)
+    assert judge(shown, [crc], {})[0] == "unproven"
+    verdict, _, (note,) = judge(shown, [crc, finding("asks.so", level=level, above={}, checks_cpu=True)], {})
+    assert (verdict, note.code, note.subject) == ("portable", "guarded-instructions", "a.so")
 
 
 def test_a_check_excuses_a_feature_that_python_itself_needs():
     trial = Trial(V1, "Opteron_G1", "tested", "with SSE3, since this Python itself needs a newer CPU")
     shown = Portability([trial], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
-    verdict, reason = judge(shown, [finding(above={"SSE3": "", **AVX2})])
+    verdict, reason, _ = judge(shown, [finding(above={"SSE3": "", **AVX2})], {})
     assert (verdict, trial.note in reason) == ("portable", True)
 
 
@@ -153,4 +132,4 @@ BLOCKED = [Trial(V1, "Opteron_G1", "not run", needs_newer_cpu=True), Trial(V2, "
     ids=["one level of two", "all that QEMU has", "only above QEMU", "a dependency's limit", "the time ran out"],
 )
 def test_a_check_weighs_each_file_too(findings, trials, sightings, verdict):
-    assert judge(Portability(trials, sightings), findings)[0] == verdict
+    assert judge(Portability(trials, sightings), findings, {})[0] == verdict

@@ -28,10 +28,9 @@ def ordinary_wheel(tmp_path, **project):
 
 
 def check(wheel, *flags):
-    done = allwheel("check", wheel, "--json", *flags)
+    done = allwheel("check", wheel, "--json", "--runner=host", *flags)
     report = json.loads(done.stdout)
     assert done.returncode == (report["verdict"] != "portable")
-    assert "runs its code" in done.stderr
     return report
 
 
@@ -52,6 +51,18 @@ def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
     assert check(wheel, *CALL)["verdict"] == "portable"
 
 
+def test_with_no_engine_a_wheel_is_only_audited(tmp_path, monkeypatch):
+    wheel = ordinary_wheel(tmp_path, code=WIDE)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    command = ["check", wheel, "--test-command", f": > {tmp_path}/ran"]
+    report = json.loads(allwheel(*command, "--json").stdout)
+    assert (report["verdict"], report["runs"], len(report["audit"])) == ("unproven", [], 1)
+    assert "--runner host" in report["not_run"]
+    assert report["not_run"] in allwheel(*command).stdout
+    assert allwheel(*command, "--runner=container").returncode == 3
+    assert not (tmp_path / "ran").exists()
+
+
 def test_sse3_is_above_the_baseline(tmp_path):
     code = 'const char *sum(void) { __asm__ volatile("haddps %xmm0, %xmm0"); return ""; }'
     report = check(ordinary_wheel(tmp_path, code=code, level="sum()"), *CALL)
@@ -62,7 +73,7 @@ def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
     script = f"{BUILD_TINY}; mkdir out/pkg; cc $SHARED fast.c -o out/pkg/fast$SUFFIX"
     wheel = ordinary_wheel(tmp_path, script=script, files={"fast.c": c_module("fast", code=WIDE, level="wide()")})
     report = check(wheel, *CALL)
-    assert (report["verdict"], "never loaded that file" in report["reason"]) == ("unproven", True)
+    assert (report["verdict"], "never loaded this file" in report["reason"]) == ("unproven", True)
     choosing = f"{CALL[1]} && if grep -q avx2 /proc/cpuinfo; then python -c 'import pkg.fast'; fi"
     assert check(wheel, "--test-command", choosing)["verdict"] == "portable"
 

@@ -81,7 +81,7 @@ def test_what_before_build_compiles_gets_levels_and_before_all_stays_at_the_base
         ({"before_build": "sh {project}/ci/prepare.sh"}, "'ci/prepare.sh', which is not in the source"),
         ({"test_command": "sh build.sh"}, "Add that path to test-sources"),
         ({"test_sources": ["tests"]}, "test-sources names 'tests', which is not in the source"),
-        ({"environment": "A=1 two words"}, "Write it as NAME=VALUE pairs"),
+        ({"environment": "A=1 two words"}, "It takes NAME=VALUE pairs"),
         ({"environment": "WHEEL_NAME=other"}, "made a wheel of other 1.0, but the project is tiny 1.0"),
     ],
 )

@@ -4,12 +4,9 @@ import os
 import subprocess
 import zipfile
 from dataclasses import replace
-from unittest import mock
 
 import pytest
 
-from allwheel._driver import making
-from allwheel._driver.output import StageError, Step
 from allwheel._driver.verify.gpus import reachable_gpus
 from allwheel._errors import UnavailableError
 from allwheel._model.report import remarks
@@ -67,13 +64,13 @@ def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built)
     assert "had a GPU to run it on: A, B." in " ".join(code.model_copy(update={"gpus": ["A", "A", "B"]}).remarks())
 
 
-def test_device_code_that_only_the_published_wheel_has_is_a_warning(built):
+def test_device_code_that_only_the_published_wheel_has_is_a_finding(built):
     ours = built.report.device_code
-    cuda = Cuda(has_sources=True, is_asked_for=False, may_install=True, published=ours)
-    assert cuda.warnings(ours) == []
-    assert "this one has none" in cuda.warnings(None)[0]
+    cuda = Cuda(has_sources=True, is_asked_for=False, published=ours)
+    assert list(cuda.findings(ours)) == []
+    assert [each.code for each in cuda.findings(None)] == ["device-code-lost"]
     more = ours.model_copy(update={"architectures": [*ours.architectures, "sm_90"]})
-    assert "Only the published wheel has device code for sm_90." in replace(cuda, published=more).warnings(ours)[0]
+    assert [each.subject for each in replace(cuda, published=more).findings(ours)] == ["sm_90"]
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff"])
@@ -115,13 +112,3 @@ def test_the_probe_names_the_gpus_that_a_driver_offers(tmp_path):
     """
     subprocess.run(["cc", "-shared", "-xc", "-", "-o", tmp_path / "libcuda.so.1"], input=driver.encode(), check=True)
     assert reachable_gpus({**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}) == ["A", "B"]
-
-
-@pytest.mark.parametrize(("before_all", "before_build"), [("mkdir once", ""), ("", "mkdir once")])
-def test_a_build_that_misses_nvcc_does_not_run_its_commands_twice(monkeypatch, before_all, before_build):
-    attempt = mock.Mock(side_effect=StageError(Step("compile"), "nvcc: not found"))
-    monkeypatch.setattr(making, "_make_with", attempt)
-    monkeypatch.setattr(making, "Builder", mock.Mock())
-    with pytest.raises(StageError, match="give --system-packages nvcc"):
-        making.make_handover(mock.Mock(before_build=before_build, workspace=mock.Mock(before_all=before_all)))
-    assert attempt.call_count == 1

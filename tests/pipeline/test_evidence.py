@@ -24,7 +24,7 @@ def test_a_higher_levels_tests_do_not_vouch_for_the_baseline(tmp_path, monkeypat
     monkeypatch.setenv("ALLWHEEL_EMULATION_SECONDS", "5")
     project = script_project(tmp_path / "tiny", code=WIDE, level="wide()")
     command = "grep -q avx2 /proc/cpuinfo || sleep 600; python -c 'import tiny; tiny.level()'"
-    with pytest.raises(BuildError, match=f"audit failed on {V1}.*holds AVX2.*the budget of 5 s"):
+    with pytest.raises(BuildError, match=rf"\.{V1} holds AVX2.*--accept unguarded-instructions"):
         build(project, test_command=command)
 
 

@@ -136,6 +136,7 @@ def built(tmp_path_factory):
     # The tests load only a library below the prefix, which must count as the wheel's.
     test = "python -c 'import ctypes, sys; ctypes.CDLL(sys.prefix + \"/lib/libprefixed.so\")'"
     options = {"keep_baseline": ["*/libcopied.so", "misspelt"], "exclude_libraries": ["libapart.so"]}
+    options["accept"] = ["public-layout"]
     return build(project, **options, test_command=test, emulated_tests=False)
 
 
@@ -299,9 +300,9 @@ def test_an_allocator_can_be_preloaded(installed, run):
     assert run("print(text(ctypes.CDLL(None).level))", LD_PRELOAD=str(installed.site / "pkg/liballocator.so")) == V1
 
 
-def test_what_outside_code_could_disagree_with_draws_a_warning(built):
-    assert ": pkg/block.h." in warning(built, "has headers whose data layout")
-    assert ": pkg/libshapes.so." in warning(built, "C++ interface")
+def test_a_header_that_can_follow_the_level_had_to_be_accepted(built):
+    (finding,) = (each for each in built.report.findings if each.code == "public-layout")
+    assert (finding.subject, finding.accepted_by) == ("pkg/block.h", "user")
 
 
 def test_a_path_of_the_build_draws_a_warning(built):

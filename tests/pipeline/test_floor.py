@@ -1,8 +1,6 @@
 """A project whose own flags rule out the lowest levels."""
 
-import subprocess
 import threading
-import zipfile
 from dataclasses import replace
 
 import pytest
@@ -15,13 +13,14 @@ from allwheel._model.report import remarks
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
 from allwheel._pipeline.floor import floor_rule, is_allowed
-from allwheel._pipeline.job import Job, run_job
+from allwheel._pipeline.inputs import Job
+from allwheel._pipeline.job import run_job
 from allwheel._runners import choose_runner
-from allwheel._source.packing import as_archive
+from allwheel._source.packing import pack_source
 from allwheel._source.selection import LevelChoice
-from support.building import AVX2, CHECK_LEVEL, V1, V2, V3, Installed
+from support.building import AVX2, V1, V2, V3, Installed
 from support.needs import need_level
-from support.projects import BUILD_TINY, script_project
+from support.projects import BUILD_TINY, plain_wheel, script_project
 
 DEFAULT_LEVELS = LevelChoice(in_order([V1, V2, V3]))
 SSSE3 = '__asm__ volatile("pshufb %%xmm0, %%xmm0" ::: "xmm0")'
@@ -29,22 +28,20 @@ AES = '__asm__ volatile("aesenc %%xmm0, %%xmm0" ::: "xmm0")'
 CPUID = '__asm__ volatile("cpuid" ::: "eax", "ebx", "ecx", "edx")'
 
 
-def published(folder, statements, name="tiny.so"):
+def published(folder, statements, name="tiny$SUFFIX"):
     need_level(V1)
-    code = f"void work(void) {{ {statements}; }}"
-    subprocess.run(["cc", "-shared", "-xc", "-", "-o", folder / "tiny.so"], input=code, text=True, check=True)
-    with zipfile.ZipFile(folder / "published.whl", "w") as wheel:
-        wheel.write(folder / "tiny.so", name)
-    return folder / "published.whl"
+    script = f"mkdir -p out/$(dirname {name}); cc $SHARED tiny.c -o out/{name}"
+    code = f"__attribute__((used)) static void work(void) {{ {statements}; }}"
+    return plain_wheel(script_project(folder / "published", script, code=code))
 
 
 def rule_for(wheel, **options):
-    return floor_rule(Options(**options), DEFAULT_LEVELS, wheel, 2**20, lambda: None)
+    return floor_rule(Options(**options), DEFAULT_LEVELS, wheel, lambda: None)
 
 
 def job_for(folder, script, reference=None, **options):
     need_level(V3)
-    source = as_archive(str(script_project(folder / "tiny", script)), folder, {})
+    source = pack_source(str(script_project(folder / "tiny", script)), folder).archive
     configuration = Configuration(Options(emulated_tests=False, **options))
     return Job(source, configuration, Target(this_python(), "x86_64"), DEFAULT_LEVELS, reference=reference)
 
@@ -80,15 +77,15 @@ def test_named_levels_and_the_references_need_bind_the_driver(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_wheel_starts_at_the_floor_and_nothing_below_is_compiled(tmp_path):
+def test_the_published_wheel_is_the_level_that_it_and_the_projects_flags_need(tmp_path):
     # As Meson does it: assembly files go to the link, which has no machine flags.
     script = (
         "echo nop >a.s\ncc $SHARED -march=core2 -c tiny.c\ncc -shared -Wa,--noexecstack tiny.o a.s -o out/tiny$SUFFIX"
     )
-    job = job_for(tmp_path, script, published(tmp_path, SSSE3), test_command=CHECK_LEVEL)
-    result, compiled = run(job, tmp_path)
+    job = job_for(tmp_path, script, published(tmp_path, SSSE3), test_command="python -c 'import tiny'")
+    result = run(job, tmp_path)[0]
     report = result.report
-    assert sorted(compiled) == [level.name for level in report.levels] == [V2, V3]
+    assert [level.name for level in report.levels] == [V2, V3]
     assert report.floor == Floor(V2, ["-march=core2"], [V1], published_wheel_needs_it=True)
     assert f"starts at {V2}" in " ".join(remarks(report))
     assert "ImportError" in Installed(result.wheel).attempt("import tiny", cpu="Opteron_G1").stderr
@@ -100,7 +97,7 @@ def test_the_wheel_starts_at_the_floor_and_nothing_below_is_compiled(tmp_path):
 @pytest.mark.slow
 def test_a_published_wheel_alone_does_not_raise_the_floor(tmp_path):
     result, compiled = run(job_for(tmp_path, f"{BUILD_TINY} -march=native", published(tmp_path, AVX2)), tmp_path)
-    assert compiled[0] == V3
+    assert sorted(compiled) == [V2, V3]
     assert (result.report.floor, [level.name for level in result.report.levels]) == (None, [V1, V2, V3])
 
 

@@ -177,6 +177,7 @@ def test_a_lost_variant_is_an_import_error(installed, tmp_path):
     error = installed.attempt("import pkg.multi", PYTHONPATH=str(tmp_path)).stderr.splitlines()[-1]
     assert error.startswith("ImportError")
     assert re.search(rf"/multi\.[\w-]+\.so\.{LEVELS[-1]}:", error)
+    assert "--include-package-data" in error
 
 
 def test_identical_binaries_are_stored_once(built):

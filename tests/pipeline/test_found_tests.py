@@ -1,6 +1,7 @@
 """Tests that nobody named are found, run on every level, and judged against the reference."""
 
 import json
+import re
 import shutil
 import tomllib
 
@@ -8,6 +9,7 @@ import pytest
 
 from allwheel._errors import BuildError
 from allwheel._model.report import remarks
+from allwheel._model.verdict import count_of_tests
 from support.building import AVX2, V1, V3, allwheel, build
 from support.projects import BUILD_TINY, script_project
 
@@ -76,6 +78,7 @@ def unruly(tmp_path_factory):
     files = {
         "tests/test_unruly.py": UNRULY,
         "tests/test_unreadable.py": "import absent\ndef test_it(): pass",
+        "tests/test_optional.py": "import pytest; pytest.importorskip('absent')",
         "tests/conftest.py": OWN_COLLECTOR,
         "data/answer.txt": "42",
         "tiny.py": "raise ImportError('the source hides the wheel')",
@@ -85,6 +88,7 @@ def unruly(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALLWHEEL_FOUND_TEST_SECONDS", "36")
         options = {"environment": f"COUNTERS={folder}", "accept_failure": ["test_known_*"], "emulated_tests": False}
+        options["accept"] = ["test-skips:test_only_there"]
         return build(script_project(folder / "tiny", files=files), **options).report
 
 
@@ -105,8 +109,16 @@ def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
     assert unruly.found_tests.judgement.passed_on_reference == 7
 
 
+def test_accepted_losses_are_findings_and_every_test_is_counted_once(unruly):
+    accepted = {(each.code, each.subject, each.accepted_by) for each in unruly.findings if each.effect != "note"}
+    assert accepted == {("test-fails", "test_known_*", "user"), ("test-skips", "test_only_there", "user")}
+    # Nine tests, two of the project's own kind, and two files that have none to offer.
+    fewest = min(level.native.passed for level in unruly.levels)
+    assert count_of_tests(unruly) == f"{fewest} tests passed and {13 - fewest} did not run or count"
+
+
 def test_the_summary_names_and_counts_what_was_set_aside(unruly):
-    summary = "\n".join(remarks(unruly))
+    summary = "\n".join([*remarks(unruly), *map(str, unruly.findings)])
     assert "judged against an ordinary wheel of the lowest level, on which 7 pass" in summary
     assert "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py" in summary
     assert "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang" in summary
@@ -126,10 +138,10 @@ def test_bugs_on_one_level_fail_the_build_and_name_their_tests(tmp_path):
     with pytest.raises(BuildError) as failure:
         build(script_project(tmp_path / "tiny", files=files))
     cause = failure.value.cause
-    assert failure.value.level == V3
-    assert "test_a.py::test_crash crashes every time here, and never on an ordinary wheel" in cause
-    assert "So do test_a.py::Parts::test_part, test_import.py::test_level." in cause
-    assert "accept-failure" in cause
+    assert (failure.value.code, failure.value.level) == ("refused", V3)
+    assert f"test_a.py::test_crash crashes on {V3}, but not on an ordinary wheel" in cause
+    names = ["test_a.py::test_crash", "test_a.py::Parts::test_part", "test_import.py::test_level"]
+    assert re.findall(r"--accept test-fails:(\S+)", cause) == names
 
 
 def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(tmp_path):
@@ -164,7 +176,7 @@ def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
     files = {"tests/test_tiny.py": FINE, "tests/conftest.py": "import a_database"}
     report = build(script_project(tmp_path / "tiny", files=files), levels=[V1], emulated_tests=False).report
     assert (report.tests_ran, report.levels[0].native.outcome) == (False, "imported")
-    assert "No module named 'a_database'" in next(remarks(report))
+    assert "No module named 'a_database'" in report.why_no_tests_ran
 
 
 def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from support.building import V1, V3, build
+from support.building import CHECK_LEVEL, V1, V3, build
+from support.engines import wrap
 from support.needs import need
 from support.projects import BUILD_TINY, script_project, write_files
 
@@ -142,3 +143,19 @@ def test_a_warning_that_only_a_profile_raises_is_no_error(tmp_path):
     changes = {each.flag: each.files for each in built.report.levels[0].flags}
     assert changes["-w"] == ["one.c"]
     assert "tiny.c" in changes["-fprofile-use"]
+
+
+def test_a_ccache_that_cannot_start_is_not_taken_for_the_compiler(tmp_path, monkeypatch):
+    # The first call also makes it a file that the kernel refuses to run.
+    wrap(monkeypatch, tmp_path / "bin", "ccache", f"echo no loader >&2; echo > {tmp_path}/bin/ccache; exit 127")
+    script = f"""
+        cc -c absent.c 2> said || grep absent.h said
+        if cc -c avx2.c; then echo has it; fi
+        cc $SHARED -c tiny.c; {BUILD_TINY.replace("tiny.c", "tiny.o")}
+    """
+    files = {"absent.c": "#include <absent.h>\n", "avx2.c": "int has = __AVX2__;\n"}
+    built = build(script_project(tmp_path / "tiny", script, files), test_command=CHECK_LEVEL, emulated_tests=False)
+    assert (tmp_path / "bin/ccache").read_text() == "\n"
+    assert [each.level for each in built.events if each.text == "has it"] == [V3]
+    assert "no loader" not in built.log
+    assert "-w" not in {change.flag for level in built.report.levels for change in level.flags}

@@ -67,7 +67,7 @@ def test_avx2_in_a_prebuilt_library_is_caught_by_emulated_tests_under_pytest(wit
 
 
 def test_avx2_in_a_prebuilt_library_is_caught_by_the_audit_without_tests(with_prebuilt_avx2):
-    with pytest.raises(BuildError, match=f"audit failed on {V1}.*AVX2 instructions.*nothing in the wheel checks"):
+    with pytest.raises(BuildError, match=r"AVX2 instructions.*--accept unguarded-instructions"):
         build(with_prebuilt_avx2, levels=[V1])
 
 

@@ -90,7 +90,7 @@ def test_a_later_pythons_job_is_checked_before_the_first_compiles(tmp_path, imag
     project = script_project(tmp_path / "tiny", toml=LATER)
     # A source distribution would go on without the tests that it lacks.
     (project / "PKG-INFO").unlink()
-    assert message in refusal(project, runner="container", image=image, python=["3.10", later])
+    assert message in refusal(project, runner="container", image=image, python=["3.11", later])
 
 
 def test_an_image_without_cibuildwheels_own_python_is_named(tmp_path, engine, image):

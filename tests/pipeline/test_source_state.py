@@ -27,12 +27,12 @@ def test_an_archives_old_extension_is_built_again_and_its_prebuilt_one_ships(tmp
     (folder / "pyproject.toml").write_bytes(codecs.BOM_UTF8 + (folder / "pyproject.toml").read_bytes())
     with (folder / "build.sh").open("a") as script:
         script.write("; test $(head -c1 pyproject.toml) = '['")
-    built = build(Path(shutil.make_archive(str(folder), "zip", folder)), levels=[V1])
+    built = build(Path(shutil.make_archive(str(folder), "zip", folder)), levels=[V1], accept=["module-lost"])
     with zipfile.ZipFile(built.wheel) as wheel:
         assert (wheel.read(STALE)[:4], wheel.read("bought.abi3.so")) == (b"\x7fELF", b"bought")
-    warnings = "\n".join(built.report.warnings)
-    assert "had data/gone.abi3.so, left out" in warnings
-    assert "the prebuilt data/bought.abi3.so," in warnings
+    effects = {(each.code, each.subject): each.effect for each in built.report.findings}
+    assert effects["module-lost", "data/gone.abi3.so"] == "refuse"
+    assert effects["prebuilt-module", "data/bought.abi3.so"] == "hold"
 
 
 @pytest.mark.slow
@@ -54,7 +54,8 @@ def test_a_version_that_setup_py_asks_git_for(tmp_path, monkeypatch):
 def check(tmp_path, files, version, given=()):
     wheel = tmp_path / f"fast-{version}-cp311-cp311-linux_x86_64.whl"
     zipfile.ZipFile(wheel, "w").close()
-    return ready_source(read_project(write_files(tmp_path / "fast", files), dict(given))).check(wheel, "")
+    state = ready_source(read_project(write_files(tmp_path / "fast", files), dict(given)))
+    return [each.message for each in state.findings(wheel, "")]
 
 
 def test_reading_a_source_never_runs_git_on_its_repository(tmp_path, monkeypatch):

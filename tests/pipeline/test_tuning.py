@@ -38,16 +38,16 @@ def test_a_rebuild_compiles_only_what_changed_and_keeps_the_levels_apart(tmp_pat
     assert cache_hits(cache) == 0
 
     again = build(project, test_command=CHECK_LEVEL, emulated_tests=False)
-    assert "Nothing has changed" in again.log
     assert again.wheel.read_bytes() == first
+    assert cache_hits(cache) == 4
 
     write_files(project, {"word.c": "int word = 2;"})
     changed = build(project, test_command=CHECK_LEVEL, emulated_tests=False)
-    assert cache_hits(cache) == 2
+    assert cache_hits(cache) == 6
     assert changed.wheel.read_bytes() != first
 
-    assert "Nothing has changed" not in build(project, rebuild=True).log
-    assert cache_hits(cache) == 2
+    build(project, rebuild=True)
+    assert cache_hits(cache) == 6
 
 
 def test_the_same_source_gives_the_same_bytes_from_any_archive_and_folder(tmp_path, monkeypatch):

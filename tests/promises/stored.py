@@ -20,6 +20,7 @@ class StoredFarm(LiveFarm):
         forever = {"keep_files_days": 36500, "keep_logs_days": 36500}
         # The image is part of a build's fingerprint, so the caller's ALLWHEEL_IMAGE must not count.
         as_it_was = {"image": "", "public_url": "https://wheels.example.org"}
+        as_it_was |= {"private": 0, "allow_host_runner": 1}
         super().__init__(folder, runner=None, **forever, **as_it_was, **settings)
         shutil.copytree(RELEASED / "store", self.data / "store")
         if "store_url" in settings:

@@ -76,6 +76,11 @@ def test_the_wheel_downloads_with_its_report_and_symbols(farm, wheel, tmp_path):
     assert (tmp_path / symbols["filename"]).read_bytes() == stored_file(symbols["sha256"]).read_bytes()
 
 
+def test_the_stored_wheel_is_judged_from_its_report(farm):
+    build = farm.client.build(FINISHED)
+    assert (build.wheels[0].verdict, build.summary.partition(":")[0]) == ("fit", "Fit to use")
+
+
 def test_doctor_finds_the_store_whole(farm):
     result = farm.cli("doctor", "--store", "--data", farm.data)
     assert (result.returncode, result.stdout.split()[:2]) == (0, ["store", "ok"]), result.stdout + result.stderr

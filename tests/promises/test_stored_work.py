@@ -52,7 +52,8 @@ def test_check_reads_the_released_wheel(tmp_path):
     need("qemu-x86_64-static")
     (wheel,) = json.loads((RELEASED / "sqlite.json").read_text())["replies"][f"/api/v1/builds/{FINISHED}"]["wheels"]
     path = shutil.copy(stored_file(wheel["sha256"]), tmp_path / wheel["filename"])
-    command = [*ALLWHEEL, "check", path, "--json", "--test-command", "python -c 'import finished; finished.level()'"]
+    test = "python -c 'import finished; finished.level()'"
+    command = [*ALLWHEEL, "check", path, "--json", "--runner=host", "--test-command", test]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     verdict = json.loads(result.stdout)

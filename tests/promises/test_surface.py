@@ -17,11 +17,14 @@ def test_python_names_signatures_fields_and_errors():
 
 
 def test_commands_arguments_and_flags():
-    assert broken("commands", command_facts()) == []
+    # docs/upgrading.md has the step for each.
+    assert broken("commands", command_facts()) == ["allwheel check --runner: one, default host"]
 
 
 def test_documented_settings():
-    assert broken("settings", setting_facts()) == []
+    # They now follow from whether the farm is exposed. docs/upgrading.md has the steps.
+    changed = ["ALLWHEEL_ALLOW_HOST_RUNNER defaults to false", "ALLWHEEL_PRIVATE defaults to false"]
+    assert broken("settings", setting_facts()) == changed
 
 
 def test_a_changed_signature_is_noticed_and_an_addition_is_not(monkeypatch):

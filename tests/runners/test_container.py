@@ -132,7 +132,10 @@ def private_index(tmp_path):
 def test_a_private_tls_index_with_constraints_and_no_leak(tmp_path, monkeypatch, private_index):
     need("qemu-x86_64-static")
     url, authority = private_index
-    project = script_project(tmp_path / "tiny", f"env; python -m private_tool; {BUILD_TINY}", requires=["private-tool"])
+    # A package manager reads no variable, but only the system's bundle.
+    bundle = "$(ls /etc/pki/tls/certs/ca-bundle.crt || echo /etc/ssl/certs/ca-certificates.crt)"
+    script = f"env; python -m private_tool; curl --fail --cacert {bundle} $PIP_INDEX_URL; {BUILD_TINY}"
+    project = script_project(tmp_path / "tiny", script, requires=["private-tool"])
     monkeypatch.setenv("ALLWHEEL_INDEX_URL", url)
     with pytest.raises(BuildError, match="ALLWHEEL_CA_BUNDLE") as failure:
         build(project, runner="container", levels=[V1], environment="UV_HTTP_RETRIES=0 UV_NO_CACHE=1")

@@ -21,6 +21,7 @@ from allwheel._model.target import Target, this_python
 from allwheel._runners import choose_runner, container
 from allwheel._runners.base import Request
 from allwheel._runners.monitor import Monitor
+from allwheel._runners.network import SHARED, JobNetwork, guard_network
 from support.building import V1, build
 from support.engines import labelled, wrap
 from support.farm_servers import eventually, free_port
@@ -62,14 +63,14 @@ def image_check():
 PAUSE_IN_THE_AUDIT = """
 import sys, time, uuid
 from allwheel._cli.main import main
-from allwheel._pipeline import job
+from allwheel._pipeline import product
 
 def audit(*_):
     print("auditing", flush=True)
     time.sleep(600)
 
 owner = sys.argv.pop(1)
-job.audit, uuid.uuid4 = audit, lambda: owner
+product.audit, uuid.uuid4 = audit, lambda: owner
 main()
 """
 
@@ -164,6 +165,43 @@ def test_a_refused_flag_is_named_by_doctor_and_by_a_build(engine, owner, tmp_pat
     check = image_check()
     assert "absent-network" in check.detail
     assert "ALLWHEEL_CONTAINER_NETWORK" in check.fix
+
+
+def network_check():
+    return next(check for check in diagnose() if check and check.name == "network")
+
+
+def test_a_job_gets_routes_that_it_has_no_right_to_change(engine, owner, tmp_path, monkeypatch):
+    """The network "none" is a namespace of the job's own, and needs no change to this machine's."""
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
+    assert network_check().state == "ok"
+    # A container with the very flags of cibuildwheel's shows what the project's code would find. Then it stops.
+    show = "grep -A1 169.254.0.0 /proc/net/fib_trie; grep CapBnd /proc/self/status"
+    twin = f'(shift; echo "{show}" | $real run --rm "$@" > {tmp_path}/seen)'
+    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in "create --env=CIBUILDWHEEL"*) {twin}; exit 1;; esac')
+    with pytest.raises((BuildError, UnavailableError)):
+        build(script_project(tmp_path / "tiny"), runner="container", levels=[V1])
+    routes, _, mask = (tmp_path / "seen").read_text().partition("CapBnd:")
+    assert "/16 universe UNREACHABLE" in routes
+    capabilities = int(mask, 16)
+    net_admin, net_raw = 1 << 12, 1 << 13
+    assert not capabilities & (net_admin | net_raw)
+
+
+def test_the_hosts_network_is_left_alone_and_doctor_says_so(engine, owner, tmp_path, monkeypatch):
+    # Should the check fail, the wrapper still keeps this machine's routes as they are.
+    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in *--cap-add*) : > {tmp_path}/asked; exit 1;; esac')
+    assert network_check().state == "warning"
+    # As for a worker in a container, to which the host's network is not its own.
+    with session_of(owner, tmp_path) as session:
+        labels = [f"--label={label}" for label in session._labels]
+        assert guard_network(session._engine, load_settings(), session.image, labels) == JobNetwork(problem=SHARED)
+    assert not (tmp_path / "asked").exists()
+
+    monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
+    events = []
+    with session_of(owner, tmp_path, listener=events.append):
+        assert any("could not add the routes" in event.text for event in events)
 
 
 def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own(owner, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def test_a_removal_that_hangs_does_not_stop_the_others(tmp_path, monkeypatch):
     wrap(monkeypatch, tmp_path, "docker", script)
     monkeypatch.setitem(sweeper._SLOW_CALLS, "kill", 0.2)
     assert not sweeper._sweep("docker", "a=b")
-    assert (tmp_path / "asked").read_text().split() == ["rm", "rmi"]
+    assert (tmp_path / "asked").read_text().split() == ["rm", "rm", "rmi", "rmi"]
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,7 @@ def test_a_worker_names_the_disk_limit_then_builds_on_and_trims_after_each_job(t
     with LiveFarm(tmp_path / "farm", disk_limit="20MiB", total_cache_limit=0) as farm:
         failed = farm.wait(farm.submit(quick_project(tmp_path / "large", "large", during_build=writes)), "failed")
         assert ("ALLWHEEL_DISK_LIMIT" in failed.failure.cause, failed.jobs[0].attempts) == (True, 1)
-        farm.wait(farm.submit(quick_project(tmp_path / "small", "small")))
+        fills_cache = f"pathlib.Path({str(farm.folder / 'cache/projects/small/object')!r}).write_bytes(bytes(5000))\n"
+        farm.wait(farm.submit(quick_project(tmp_path / "small", "small", during_build=fills_cache)))
         eventually(lambda: "Removed the cache folder small" in farm.log(), "the trim")
         assert not list(farm.folder.glob("cache/projects/*"))

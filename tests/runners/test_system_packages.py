@@ -8,8 +8,8 @@ from support.projects import c_project, script_project
 
 
 @pytest.fixture(autouse=True)
-def in_the_image(image, monkeypatch):
-    monkeypatch.setenv("ALLWHEEL_IMAGE", image)
+def in_the_image(debian_image, monkeypatch):
+    monkeypatch.setenv("ALLWHEEL_IMAGE", debian_image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
 
 
@@ -40,7 +40,7 @@ def test_a_crate_gets_rust_and_cxx_still_needs_no_newer_glibc(tmp_path):
         grep -q __libc_single_threaded expanded || echo "all is well"
         exit 1
     """
-    project = script_project(tmp_path / "tiny", script, {"Cargo.toml": ""})
+    project = script_project(tmp_path / "tiny", script, requires=["setuptools-rust"])
     with pytest.raises(BuildError) as failure:
         build(project, runner="container", levels=[V1], environment="RUSTUP_UPDATE_ROOT=file:///absent")
     assert "all is well" in failure.value.log_tail

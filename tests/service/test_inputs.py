@@ -14,6 +14,7 @@ from allwheel import Client, InputError
 from allwheel._client.connection import Connection, RefusalError
 from allwheel._client.worker_protocol import LEASE_HEADER
 from allwheel._model.settings import BuilderSettings
+from allwheel._source.archives import unpack
 from allwheel._source.workloads import unpack_workload
 from allwheel_service import intake
 from allwheel_service.store import DAY
@@ -21,6 +22,7 @@ from allwheel_service.tokens import find_caller
 from allwheel_service.views import build_row
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
+from support.checkouts import commit, files_in
 from support.farm_rig import Rig, bearer, played_wheel, sha256, source
 from support.package_index import sha256_of
 from support.projects import write_files
@@ -107,38 +109,67 @@ def test_submit_brings_both_to_the_job(quick_rig, index, submit_by_name, at_the_
     assert str(tmp_path) not in json.dumps(build)
 
 
-def test_a_farm_that_cannot_take_the_reference_still_builds(quick_rig, index, submit_by_name, monkeypatch):  # noqa: F811
+@pytest.fixture
+def checkout(tmp_path):
+    """It has a tracked workload, two ignored files and an untracked one."""
+    toml = "[project]\nname = 'fast'\nversion = '1'\n[tool.allwheel]\nworkload = 'app'\nbenchmark-command = 'true'"
+    commit(tmp_path / "fast", {"pyproject.toml": toml, "app/rows.csv": PRIVATE, ".gitignore": ".env\n*.h"})
+    return write_files(tmp_path / "fast", {".env": "", "table.h": "", "new.c": ""})
+
+
+def test_a_folder_reaches_the_job_as_tracked_with_its_workload_apart(quick_rig, checkout, at_the_worker, tmp_path):
+    quick_rig.worker()
+    with Client(quick_rig.url, "admin") as client:
+        with pytest.raises(InputError, match=r"new\.c"):
+            client.submit(checkout)
+        assert not stored(quick_rig)
+        build = client.submit(checkout, {"include": ["new.c"]})
+        with pytest.raises(InputError, match="uploads nothing"):
+            client.retry(build.id, {"include": ["table.h"]})
+    job, _ = at_the_worker(build.jobs[0].id)
+    assert files_in(unpack(job.source, tmp_path / "source")) == {"pyproject.toml", ".gitignore", "new.c"}
+    assert files_in(unpack_workload(job.workload, tmp_path / "got", BuilderSettings().source_limits)) == {"rows.csv"}
+
+
+def test_a_failed_build_names_the_ignored_files(quick_rig, checkout, allwheel, monkeypatch, caplog):  # noqa: F811
+    worker, wait = quick_rig.worker(), Client.wait
+
+    def fail_and_wait(client, build_id, **keywords):
+        worker.claim({"id": client.build(build_id).jobs[0].id}).fail("table.h: No such file")
+        return wait(client, build_id, **keywords)
+
+    monkeypatch.setattr(Client, "wait", fail_and_wait)
+    monkeypatch.setenv("ALLWHEEL_URL", quick_rig.url)
+    monkeypatch.setenv("ALLWHEEL_TOKEN", "admin")
+    assert allwheel("submit", checkout)[0] == 2
+    status, _, said = allwheel("submit", checkout, "--include", "new.c", "--wait")
+    assert status == 1
+    assert "table.h, .env" in said.partition("No such file")[2]
+    with Client() as client:
+        client.wait(client.submit(checkout, {"include": ["new.c"]}).id)
+    assert "table.h, .env" in caplog.messages[-1]
+
+
+def test_the_source_never_goes_without_its_reference(quick_rig, index, submit_by_name, allwheel):  # noqa: F811
     index.add_wheel("fast", tag="cp311-cp311-manylinux2014_x86_64", files=[f"tests/{n}.txt" for n in range(500)])
     quick_rig.configure(max_upload_bytes=20_000)
-    build, said = submit_by_name()
-    assert "not compared" in said
-    assert "ALLWHEEL_MAX_UPLOAD_BYTES" in said
-    assert stored(quick_rig) == {build["source_sha256"]}
-
-    send = Connection.send
-
-    def to_an_old_farm(self, method, path, **arguments):
-        return send(self, method, path.replace("upload-terms", "unknown"), **arguments)
-
-    monkeypatch.setattr(Connection, "send", to_an_old_farm)
-    again, said = submit_by_name()
-    assert (again["id"], "too old" in said) == (build["id"], True)
-    with Client() as client, pytest.raises(InputError, match="too old to take a workload"):
-        client.submit(index.folder / "fast-1.0.tar.gz", {**BENCHMARK, "workload": "."})
+    status, _, said = allwheel("submit", "fast")
+    assert (status, "ALLWHEEL_MAX_UPLOAD_BYTES" in said, stored(quick_rig)) == (2, True, set())
 
 
-def test_a_worker_says_when_the_reference_does_not_install(quick_rig, at_the_worker):
-    quick_rig.worker()
-    job, said = at_the_worker(submit(quick_rig, reference("cp311-cp311-manylinux_2_34_x86_64"))["jobs"][0]["id"])
-    assert job.reference is None
-    assert "newer glibc than 2.28" in said
+def test_a_reference_that_does_not_install_holds_the_wheel(quick_rig, index, submit_by_name, at_the_worker):  # noqa: F811
+    index.add_wheel("fast", tag="cp311-cp311-manylinux_2_34_x86_64")
+    job, _ = at_the_worker(submit_by_name()[0]["jobs"][0]["id"])
+    assert (job.reference, [each.code for each in job.findings]) == (None, ["reference-unusable"])
 
 
-def test_an_older_worker_hears_of_no_option_that_the_job_does_not_use(quick_rig):
-    worker = quick_rig.worker()
-    assignment = worker.claim(submit(quick_rig, options={"test-command": "true"})["jobs"][0]).assignment
-    assert assignment["options"] == assignment["build_jobs"][0]["options"] == {"test-command": "true"}
-    assert worker.claim(submit(quick_rig, workload(), options=BENCHMARK)["jobs"][0]).assignment["options"]["workload"]
+def test_a_retry_adds_no_python_whose_published_wheel_it_lacks(quick_rig):
+    build = submit(quick_rig, reference())
+    with Client(quick_rig.url, "admin") as client:
+        client.cancel(build["id"])
+        with pytest.raises(InputError, match="no published wheel for cp312"):
+            client.retry(build["id"], {"python": ["3.11", "3.12"]})
+        assert client.retry(build["id"], {"from-source": True, "accept": ["slower"]}).options["from-source"]
 
 
 def test_a_wrong_file_is_refused_and_leaves_nothing(quick_rig):
@@ -228,7 +259,7 @@ def test_a_stored_build_can_be_sent_again_with_other_options(quick_rig):
         assignment = worker.claim(again["jobs"][0]).assignment
         return bool(assignment["reference"]), bool(assignment["workload_sha256"])
 
-    assert files_with({**build["options"], "python": ["3.12"]}) == (False, True)
+    assert files_with({**build["options"], "python": ["3.11"]}) == (True, True)
     assert files_with({}) == (True, False)
 
 

@@ -96,7 +96,7 @@ def test_only_the_operators_images_are_used(rig):
     def image(more="", **options):
         job = rig.submit(source(more=more), {"rebuild": True, **options})["jobs"][0]
         assigned = worker.claim(job).assignment["options"]
-        assert "cibuildwheel-image" not in assigned
+        assert not assigned.get("cibuildwheel-image")
         return assigned.get("image", "")
 
     assert image() == "example.org/default_{arch}"

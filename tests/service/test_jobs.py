@@ -105,7 +105,8 @@ def test_a_job_that_its_worker_does_not_end_fails_at_the_deadline(rig):
 def test_one_failing_job_stops_the_rest_and_publishes_nothing(rig):
     worker = rig.worker()
     build = rig.submit(options={"python": ["3.10", "3.11", "3.12"]})
-    worker.claim(build["jobs"][0]).succeed()
+    filename = "tiny-1.0-1-cp310-cp310-linux_x86_64.whl"
+    worker.claim(build["jobs"][0]).succeed(filename=filename)
     failing, running = (worker.claim(job) for job in build["jobs"][1:])
     failing.fail()
 
@@ -113,7 +114,7 @@ def test_one_failing_job_stops_the_rest_and_publishes_nothing(rig):
     done = rig.get(build)
     assert [job["state"] for job in done["jobs"]] == ["succeeded", "failed", "cancelled"]
     assert (done["state"], done["wheels"]) == ("failed", [])
-    for path in ("/simple/tiny/", "/files/tiny-1.0-1-cp310-cp310-linux_x86_64.whl"):
+    for path in ("/simple/tiny/", f"/files/{filename}"):
         assert rig.http.get(path).status_code == 404
 
 

@@ -31,7 +31,7 @@ def test_curl_in_and_pip_out(farm, tmp_path):
     build = farm.wait(farm.client.build(accepted["id"]))
 
     (wheel,) = build.wheels
-    assert wheel.filename.startswith(f"by_curl-1.0-{build.id}-")
+    assert wheel.filename.startswith(f"by_curl-1.0-{build.id}r")
     report = farm.http.get(wheel.report_url).json()
     assert {level["name"]: level["native"]["outcome"] for level in report["levels"]} == dict.fromkeys(levels, "tested")
     passed = {(stage.stage, stage.level) for stage in build.jobs[0].stages if stage.state == "passed"}

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from allwheel._model.findings import Weighed
 from allwheel_service.models import FollowRow
 from support.dashboard_scenes import X86, Job
 from support.farm_rig import Rig, bearer, source
@@ -64,7 +65,7 @@ def test_only_the_projects_uploaders_see_a_given_environment_or_what_the_job_pri
 
     assert rig.anonymous.get("/api/v1/builds/1").json()["options"] == {"environment": "****"}
     url = builds[0]["wheels"][0]["report_url"]
-    assert rig.anonymous.get(url).json()["warnings"] == ["It said ****."]
+    assert len(rig.anonymous.get(url).json()["warnings"]) == 1
     assert {client.get(url).headers["Cache-Control"] for client in (rig.http, rig.anonymous)} == {"no-store"}
 
 
@@ -93,3 +94,16 @@ def test_a_guessed_name_does_not_hand_the_environment_to_that_projects_token(rig
     token = bearer(rig.new_token("upload", ["tiny"]))
     assert SECRET not in rig.anonymous.get(build["url"], headers=token).text
     assert rig.anonymous.post("/api/v1/builds/1/retry", headers=token).status_code == 403
+
+
+def test_a_finding_of_a_private_build_shows_others_nothing_that_the_job_printed(rig):
+    worker = rig.worker()
+    # The secret is only a part of the value, so masking the value would not hide it.
+    build = rig.submit(source(), {"environment": f"LOGIN=me:{SECRET}"})
+    finding = Weighed("results-differ", "x86_64_v3", f"It prints {SECRET}.", "refuse", "user")
+    worker.claim(build["jobs"][0]).succeed(findings=[finding], warnings=[finding.message]).raise_for_status()
+    build = rig.get(build)
+    assert not showing_the_secret(rig, [build], None)[1]
+    url = build["wheels"][0]["report_url"]
+    assert rig.anonymous.get(url).json()["findings"][-1]["code"] == "results-differ"
+    assert rig.http.get(url).json()["findings"][-1]["message"] == finding.message

@@ -78,10 +78,14 @@ def test_the_oldest_python_goes_first_and_the_rest_side_by_side(rig):
 def test_an_abi3_wheel_is_compiled_once_and_tested_on_each_python(rig):
     worker = rig.worker()
     build = rig.submit(options={"python": ["3.10", "3.12", "3.13t"]})
-    worker.claim(build["jobs"][0]).succeed(tags="cp310-abi3")
+    first = worker.claim(build["jobs"][0])
+    first.succeed(tags="cp310-abi3")
     covered, free_threaded = (worker.claim(job) for job in build["jobs"][1:])
 
-    assert covered.assignment["wheel"]["filename"] == "tiny-1.0-1-cp310-abi3-linux_x86_64.whl"
+    assert (
+        covered.assignment["wheel"]["filename"]
+        == f"tiny-1.0-{first.assignment['build_tag']}-cp310-abi3-linux_x86_64.whl"
+    )
     assert free_threaded.assignment["wheel"] is None
     covered.succeed()
     free_threaded.succeed()

@@ -89,18 +89,15 @@ def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, requ
     else:
         with closing(sqlite3.connect(rig.farm.settings.data_dir / "allwheel.db")) as live:
             live.execute("VACUUM INTO ?", [str(restored / "allwheel.db")])
-    rig.publish("too-late")
+    lost = rig.publish("too-late")
     shutil.copytree(rig.farm.settings.data_dir / "store", restored / "store")
 
     if database_url:
         subprocess.run([programs / "psql", "-q", "-v", "ON_ERROR_STOP=1", database_url], input=dump, check=True)
     with closing(Rig(restored, database_url=database_url)) as again:
-        with again.farm.database.writing() as session:
-            skip = "SELECT setval('builds_id_seq', 5000)" if database_url else "UPDATE sqlite_sequence SET seq = 5000"
-            session.execute(text(skip))
         assert sha256(again.http.get(wheel["url"]).content) == wheel["sha256"]
         assert again.worker().claim(waiting["jobs"][0]).succeed().status_code == 204
-        assert again.publish("too-late")["build_id"] == "5001"
+        assert again.publish("too-late")["filename"] != lost["filename"]
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects_and_can_run_again(rig):

@@ -56,6 +56,15 @@ def test_given_options_beat_a_recipe_without_turning_its_switch_off(configured):
     assert configuration.applied_recipe.replaced == ["test-command"]
 
 
+def test_in_a_rebuild_the_project_cannot_let_its_own_findings_pass(configured):
+    table = "[tool.allwheel]\naccept = ['slower']\naccept-failure = ['*']\nfrom-source = true\nfind-tests = false"
+    rebuild = {"name": "fast-codec", "version": "2.0", "must-contain": ["a.so"]}
+    configuration = configured(rebuild, more=table)
+    assert (configuration.options.accepted, configuration.options.from_source) == (["missing-file:libx.so"], False)
+    assert len(configuration.not_followed) == 4
+    assert configured(more=table).options.from_source
+
+
 def test_versions_and_the_switch_decide_what_applies(configured):
     assert configured(version="1.9").applied_recipe is None
     assert configured({"recipe": False}).options.environment == "OWN=1"
@@ -109,3 +118,22 @@ def test_our_recipes_are_valid_and_the_manual_has_one(tmp_path):
     check_recipes(OURS)
     manual = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
     check_recipes(write_files(tmp_path, {"fast-codec.toml": re.search(r"(?s)```toml\n(.*?)```", manual)[1]}))
+
+
+def test_the_metadata_that_stands_in_for_git_makes_no_release(tmp_path):
+    toml = "[project]\nname = 'numpy'\n[tool.setuptools_scm]"
+    metadata = "Metadata-Version: 2.1\nName: numpy\nVersion: 1.0\n"
+    for more, is_sdist in (("", False), ("Summary: A release.\n", True)):
+        root = write_files(tmp_path, {"pyproject.toml": toml, "PKG-INFO": metadata + more})
+        project = read_project(root, {"name": "numpy", "version": "1.0"})
+        assert (project.is_sdist, bool(project.configuration(Target("3.12", "x86_64")).applied_recipe)) == (
+            is_sdist,
+        ) * 2
+
+
+def test_a_recipes_settings_add_to_the_projects(tmp_path):
+    recipes = write_files(tmp_path / "recipes", {"tiny.toml": "reason = 'A switch.'\nconfig-settings = 'b=2'"})
+    root = write_files(
+        tmp_path / "tiny", {"pyproject.toml": pyproject(more="[tool.cibuildwheel]\nconfig-settings = 'a=1'")}
+    )
+    assert read_project(root, {}, recipes).configuration(Target("3.12", "x86_64")).options.config_settings == "a=1 b=2"

@@ -135,8 +135,9 @@ def test_a_search_that_fails_only_says_so(find, tmp_path):
     find({"tests/test_a.py": TEST})
     write_files(tmp_path / "source", {"pytest.ini": f"[pytest]\naddopts = -p {'x' * 300}", "setup.py": ""})
     archive = Path(shutil.make_archive(tmp_path / "box-1", "gztar", tmp_path, "source"))
-    request = SimpleNamespace(configuration=Configuration(Options()), workdir=tmp_path)
-    search = search_for_tests(archive, tmp_path / "box.whl", request, BuilderSettings(), is_isolated=True)
+    job = SimpleNamespace(source=archive, configuration=Configuration(Options()))
+    attempt = SimpleNamespace(job=job, request=SimpleNamespace(workdir=tmp_path), settings=BuilderSettings())
+    search = search_for_tests(attempt, SimpleNamespace(test_command=""), tmp_path / "box.whl")
     assert "the search for tests failed" in search.why_none
 
 
@@ -191,4 +192,4 @@ def test_what_the_tests_need(find, files, declared, expected):
     ],
 )
 def test_patterns_of_accept_failure(pattern, expected):
-    assert is_accepted("t/a.py::A::test_b[1]", [pattern]) == expected
+    assert is_accepted("t/a.py::A::test_b[1]", pattern) == expected

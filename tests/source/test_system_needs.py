@@ -62,10 +62,12 @@ def test_the_published_wheels_libraries_are_installed_unless_an_option_sees_to_t
     [
         (["maturin>=1"], {}, []),
         (["setuptools_rust"], {"src/rust/a/Cargo.toml": 'rust-version = "1.83"'}, [1, 83]),
-        (["meson-python"], {"Cargo.toml": "rust-version = '1.9'", "a/Cargo.toml": "rust-version = '1.70'"}, [1, 70]),
-        (["maturin-like"], {"vendor/dep/rust/Cargo.toml": ""}, None),
+        (["maturin"], {"Cargo.toml": "rust-version = '1.9'", "a/Cargo.toml": "rust-version = '1.70'"}, [1, 70]),
+        (["setuptools"], {"setup.py": "setup(setup_requires=['setuptools-rust'])"}, []),
+        (["setuptools"], {"setup.py": "setup()", "Cargo.toml": ""}, None),
+        (["maturin-like"], {}, None),
     ],
 )
-def test_a_rust_project_is_known_by_its_backend_or_its_crate(tmp_path, requires, files, oldest):
+def test_a_rust_project_is_known_by_its_build_requirements(tmp_path, requires, files, oldest):
     rust = project_of(tmp_path, files=files, requires=requires).rust
     assert (rust and rust.oldest) == oldest

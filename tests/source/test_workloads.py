@@ -2,14 +2,17 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from allwheel._errors import InputError, TooLargeError
+from allwheel._fetch.sources import fetch_source
 from allwheel._model.settings import SourceLimits
 from allwheel._pipeline.local_build import build_locally
-from allwheel._source.packing import as_archive
+from allwheel._source.archives import unpack
 from allwheel._source.workloads import take_workload, unpack_workload
+from support.checkouts import commit, git, uploaded
 from support.farm_projects import quick_project
 from support.projects import write_files
 
@@ -22,16 +25,18 @@ def files_in(archive, folder):
     return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
 
 
-def test_ignored_data_is_packed_but_no_ignored_secret_and_nothing_of_a_tool(tmp_path):
-    kept = {"bench.py": "", ".gitignore": ".env\n*.json\n*.so", "data.json": "{}", "helper.so": ""}
-    left = {".env": "A=1", ".venv/pyvenv.cfg": "", "wheelhouse/a.whl": "", "r.allwheel.txt": ""}
+def test_ignored_data_is_packed_but_no_key_no_hidden_file_and_nothing_of_a_tool(tmp_path):
+    kept = {"bench.py": "", ".wanted": "", "data.json": "{}", "helper.so": ""}
+    left = {".env": "A=1", ".gitignore": "*.json\n*.so", "id_rsa": "", ".venv/pyvenv.cfg": ""}
+    left |= {"wheelhouse/a.whl": "", "r.allwheel.txt": ""}
     write_files(tmp_path / "my app", kept | left)
     subprocess.run(["git", "init", "-q", tmp_path / "my app"], check=True)
     notes = []
-    archive, given = take_workload({"workload": str(tmp_path / "my app")}, tmp_path, LIMITS, notes.append)
+    options = {"workload": str(tmp_path / "my app"), "include": [".wanted"]}
+    archive, given = take_workload(options, tmp_path, LIMITS, notes.append)
     assert files_in(archive, tmp_path / "got") == kept.keys()
-    assert given == {"workload": "my_app"}
-    assert "may hold a secret): .env" in notes[0]
+    assert given["workload"] == "my_app"
+    assert all(name in " ".join(notes) for name in (".env", "id_rsa"))
 
 
 def test_a_lone_folder_inside_it_stays_a_folder(tmp_path):
@@ -63,6 +68,7 @@ def reaching_the_runner(tmp_path, monkeypatch):
     """Builds up to the runner. Returns the job, and the names of its workload's files."""
 
     def stop(job, *_):
+        assert not list(unpack(job.source, tmp_path / os.urandom(4).hex()).rglob("own.py"))
         raise ReachedError(job, files_in(job.workload, tmp_path / os.urandom(4).hex()))
 
     def run(project, given):
@@ -80,9 +86,11 @@ def test_its_contents_are_part_of_the_build_tag_and_its_times_are_not(tmp_path, 
     job, files = reaching_the_runner(project, given)
     assert (files, job.configuration.options.workload) == ({"bench.py"}, "app")
     os.utime(tmp_path / "app/bench.py", (10**9, 10**9))
-    assert reaching_the_runner(project, given)[0].build_tag == job.build_tag
+    # Random digits follow the part that the inputs give.
+    of_inputs = job.build_tag[:14]
+    assert reaching_the_runner(project, given)[0].build_tag.startswith(of_inputs)
     write_files(tmp_path, {"app/bench.py": "2"})
-    assert reaching_the_runner(project, given)[0].build_tag != job.build_tag
+    assert not reaching_the_runner(project, given)[0].build_tag.startswith(of_inputs)
 
 
 def test_a_source_can_name_only_a_folder_of_its_own(tmp_path, reaching_the_runner, monkeypatch):
@@ -102,9 +110,26 @@ def test_a_source_can_name_only_a_folder_of_its_own(tmp_path, reaching_the_runne
         reaching_the_runner(naming("bench"), {})
 
 
-@pytest.mark.parametrize(("folder", "is_noted"), [("tiny/app", True), ("app", False)])
-def test_one_that_goes_along_with_the_source_is_noted(tmp_path, folder, is_noted):
-    write_files(tmp_path, {"tiny/setup.py": "", f"{folder}/rows.txt": ""})
-    notes = []
-    as_archive(str(tmp_path / "tiny"), tmp_path, {"workload": str(tmp_path / folder)}, notes.append)
-    assert any("is also packed with the source" in note for note in notes) == is_noted
+def test_one_inside_the_source_is_never_packed_as_source(tmp_path):
+    folder = tmp_path / "fast"
+    commit(folder, {"setup.py": "", "app/tracked.csv": ""})
+    write_files(folder, {"app/untracked.csv": ""})
+    assert uploaded(folder, {"workload": str(folder / "app"), "include": ["*.csv", "app"]}) == {"setup.py"}
+
+    commit(folder, {"pyproject.toml": "[tool.allwheel]\nworkload = 'app'", "rows.tar": ""})
+    assert uploaded(folder) == {"setup.py", "pyproject.toml", "rows.tar"}
+    assert uploaded(folder, {"workload": str(folder / "rows.tar")}) == {"setup.py", "pyproject.toml"}
+
+    git(folder, "rm", "rows.tar")
+    (folder / "elsewhere").symlink_to(write_files(tmp_path / "data", {"a": ""}))
+    assert uploaded(folder, {"workload": str(folder / "elsewhere")}) == {"setup.py", "pyproject.toml"}
+    with pytest.raises(InputError, match="holds the project itself"):
+        uploaded(folder, {"workload": str(folder)})
+
+
+def test_a_git_urls_own_workload_is_taken_out_of_its_source(tmp_path):
+    commit(tmp_path / "fast", {"pyproject.toml": "[tool.allwheel]\nworkload = 'app'", "app/rows.csv": ""})
+    fetched = fetch_source(f"git+{(tmp_path / 'fast').as_uri()}", {}, tmp_path / "scratch", [], print)
+    assert not (unpack(Path(fetched.archive), tmp_path / "source") / "app").exists()
+    archive, _ = take_workload(fetched.options, tmp_path, LIMITS, print)
+    assert files_in(archive, tmp_path / "got") == {"rows.csv"}

@@ -12,7 +12,7 @@ from support.farm_projects import quick_project
 from support.farm_servers import eventually
 from support.needs import missing
 from support.projects import write_files
-from support.stack import Stack, commands_in
+from support.stack import URL, Stack, commands_in
 from support.stack_engine import INDEX_ADDRESS, isolated_engine
 
 
@@ -132,6 +132,7 @@ def test_a_new_farm_builds_offline_and_comes_back_from_its_backup(clone, tmp_pat
     stack = clone(TODAY)
     write_files(stack.clone, {"config/pins.txt": "marker==1.0\n", ".env": "ALLWHEEL_CONSTRAINTS=/config/pins.txt\n"})
     start(stack, TODAY)
+    assert stack.run("curl", "-so/dev/null", "-w%{http_code}", f"{URL}/simple/").strip() == "401"
 
     project = quick_project(tmp_path / "1.0", during_build=REACH_THE_INDEX, files={"offline.py": OFFLINE_TEST})
     options = {"levels": [LOWEST, TOP], "test-requires": ["marker"], "test-command": "python {project}/offline.py"}
@@ -154,7 +155,6 @@ def test_a_new_farm_builds_offline_and_comes_back_from_its_backup(clone, tmp_pat
     assert stack.curl(f"/api/v1/builds/{first['id']}/log") == log
     stack.run("docker", "compose", "exec", "-T", "service", "allwheel", "doctor", "--store")
     second = stack.build(quick_project(tmp_path / "2.0", version="2.0"), QUICK)
-    assert int(second["id"]) > int(first["id"]) + 5000
     assert stack.install("quick")[:2] == file_of(second)
 
 

@@ -1,15 +1,19 @@
 """Real git checkouts, and what is left of one after packing."""
 
+import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 from allwheel._source.archives import unpack
-from allwheel._source.packing import as_archive
+from allwheel._source.contents import Purpose
+from allwheel._source.packing import pack_source
 from support.needs import need
 from support.projects import write_files
 
 
 def git(folder, *arguments):
-    return subprocess.run([need("git"), *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+    return os.fsdecode(subprocess.run([need("git"), *arguments], cwd=folder, check=True, capture_output=True).stdout)
 
 
 def commit(folder, files, tag=None):
@@ -23,7 +27,14 @@ def commit(folder, files, tag=None):
 
 
 def packed(folder):
-    return unpack(as_archive(str(folder), folder.parent), folder.parent / "unpacked")
+    return unpack(pack_source(str(folder), folder.parent).archive, folder.parent / "unpacked")
+
+
+def uploaded(folder, given=None, say=print):
+    """The names of the files that a farm would get."""
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = pack_source(str(folder), Path(scratch), given, say, Purpose.UPLOAD).archive
+        return files_in(unpack(archive, Path(scratch, "unpacked")))
 
 
 def files_in(root):

@@ -14,7 +14,7 @@ from support.projects import COMPILED_LEVEL, script_project
 # With its PTX, which runs on every later GPU.
 ARCHITECTURE = "75"
 NO_GPU = "This needs an NVIDIA GPU"
-NVCC = f"nvcc -arch=sm_{ARCHITECTURE} -Xcompiler -fPIC"
+NVCC = f"nvcc -O2 -arch=sm_{ARCHITECTURE} -Xcompiler -fPIC"
 LINK = "cc $SHARED -c tiny.c\nnvcc -shared *.o -o out/tiny$SUFFIX"
 
 

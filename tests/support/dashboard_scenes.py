@@ -10,6 +10,7 @@ from dataclasses import replace
 from allwheel._client.worker_protocol import BATCH_EVENTS
 from allwheel._cpu.levels import levels_of
 from allwheel._driver.protocol import FlagChange, Gain, Run
+from allwheel._model.findings import Weighed
 from allwheel._model.report import LevelReport
 from support.farm_rig import source
 
@@ -132,7 +133,13 @@ def fill_farm(rig):
             _level(X86[4], None, "not run", 0),
         ],
         levels_pruned={X86[1]: _gain(0.97)},
-        warnings=[f"fastdist/_core.so has AVX2 instructions at x86_64_v1, and nothing checks the CPU. {MARKUP}"],
+        findings=[
+            Weighed(
+                "unproven-instructions", f"fastdist/_core.so{MARKUP}", f"It has AVX2 at x86_64_v1. {MARKUP}", "hold"
+            ),
+            Weighed("constant-differs", "fastdist._core:BUILT_ON", "BUILT_ON has another value.", "refuse", "recipe"),
+            Weighed("kept-baseline", "fastdist/_io.so", "fastdist/_io.so is shipped at x86_64_v1 only.", "note"),
+        ],
         results_compared=True,
         gain_over_published=_gain(1.72),
     )

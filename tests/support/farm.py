@@ -9,6 +9,7 @@ from contextlib import suppress
 import httpx2
 
 from allwheel import Client
+from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._cpu.levels import this_cpu
 from support.farm_servers import eventually, free_port
 from support.tiers import only_in_slow_tests
@@ -65,7 +66,7 @@ class LiveFarm:
             if not self.environment["ALLWHEEL_ADMIN_TOKEN"]:
                 self.token = (self.data / "admin-token").read_text().strip()
             self.client = Client(self.url, self.token)
-            headers = {"Authorization": f"Bearer {self.token}"}
+            headers = {"Authorization": f"Bearer {self.token}", VERSION_HEADER: PROTOCOL_VERSION}
             self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
             self.wait_for_workers(int(self._has_worker))
         except BaseException:

@@ -11,7 +11,7 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     exec(DURING_BUILD)
     binary = MODULE + (".abi3.so" if ABI3 else sysconfig.get_config_var("EXT_SUFFIX"))
     flags = ["-I" + sysconfig.get_path("include"), *(["-DPy_LIMITED_API=0x03090000"] if ABI3 else [])]
-    subprocess.run(["cc", "-shared", "-fPIC", *flags, "module.c", "-o", binary], check=True)
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", *flags, "module.c", "-o", binary], check=True)
     python = "cp3%d" % sys.version_info[1]
     tag = "%s-%s-linux_%s" % (python, "abi3" if ABI3 else python, os.uname().machine)
     info = "%s-%s.dist-info/" % (MODULE, VERSION)

@@ -14,9 +14,12 @@ import httpx2
 import uvicorn
 from sqlalchemy import update
 
+from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
 from allwheel._cpu.levels import levels_of
+from allwheel._model.findings import verdict_of, weigh
 from allwheel._model.report import FileFacts, Report
+from allwheel._model.verdict import findings_in_fields
 from allwheel_service import clock, tokens
 from allwheel_service.app import create_app
 from allwheel_service.farm import Farm
@@ -34,6 +37,9 @@ def _server():
     threading.Thread(target=server.run, daemon=True).start()
     eventually(lambda: server.started, "the service")
     return app, f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+
+
+OUR_VERSION = {VERSION_HEADER: PROTOCOL_VERSION}
 
 
 def sha256(data):
@@ -91,8 +97,8 @@ class Rig:
         app.state.farm = self.farm
         # With no TLS in use, verify=False only spares the loading of certificates.
         common = {"base_url": self.url, "follow_redirects": True, "timeout": 120, "trust_env": False, "verify": False}
-        self.anonymous = httpx2.Client(**common)
-        self.http = httpx2.Client(**common, headers=bearer("admin"))
+        self.anonymous = httpx2.Client(**common, headers=OUR_VERSION)
+        self.http = httpx2.Client(**common, headers=bearer("admin") | OUR_VERSION)
         self.broker = RecordingBroker()
         self.scheduler = Scheduler(self.farm, self.broker)
 
@@ -108,8 +114,10 @@ class Rig:
         made = self.http.post("/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)})
         return made.raise_for_status().json()["secret"]
 
-    def upload(self, archive=None, options=None, *, token="admin", filename="tiny.tar.gz"):
-        form = {"files": {"source": (filename, archive or source())}, "data": {"options": json.dumps(options or {})}}
+    def upload(self, archive=None, options=None, *, token="admin", filename="tiny.tar.gz", references=()):
+        """Each of `references` is a file's name and contents."""
+        files = [("source", (filename, archive or source())), *(("reference", each) for each in references)]
+        form = {"files": files, "data": {"options": json.dumps(options or {})}}
         return self.http.post("/api/v1/builds", headers=bearer(token), **form)
 
     def submit(self, *arguments, **keywords):
@@ -145,9 +153,11 @@ class Rig:
     def worker(self, top=-1, arch="x86_64", **arguments):
         return PlayedWorker(self.http, [level.name for level in levels_of(arch)][: top + 1 or None], arch, **arguments)
 
-    def publish(self, name="tiny", version="1.0", arch="x86_64", **result):
+    def publish(self, name="tiny", version="1.0", arch="x86_64", references=(), given=None, **result):
         worker = self.worker(arch=arch)
-        build = self.submit(source(name, version), {"rebuild": True, "archs": [arch]})
+        uncompared = {"accept": ["reference-unusable"]} if self.farm.upstream and not references else {}
+        options = {"rebuild": True, "archs": [arch], **(uncompared if given is None else given)}
+        build = self.submit(source(name, version), options, references=references)
         worker.claim(build["jobs"][0]).succeed(**result)
         return self.get(build)["wheels"][0]
 
@@ -204,9 +214,9 @@ class PlayedLease:
         metadata=None,
         reported=None,
         symbols=None,
-        **findings,
+        **fields,
     ):
-        """`findings` are fields of the report."""
+        """`fields` are the report's. Without a verdict among them, it gets one, with the lack of tests accepted."""
         job = self.assignment
         name = job["project"] or "learned"
         version = (
@@ -229,7 +239,11 @@ class PlayedLease:
             runner="container",
             levels=[],
             tests_ran=False,
-        ).model_copy(update=findings)
+            published=job["reference"] and FileFacts(**job["reference"], size=1),
+        ).model_copy(update=fields)
+        if "verdict" not in fields:
+            findings = [*weigh(findings_in_fields(report), {"no-tests": "user"}), *report.findings]
+            report = report.model_copy(update={"findings": findings, "verdict": verdict_of(findings)})
         success = {"report": self.upload(report.model_dump_json().encode()), "wheel": None if job["wheel"] else wheel}
         if symbols:
             success["symbols"] = {"filename": f"{filename}.symbols.tar.gz", "sha256": self.upload(symbols)}

@@ -1,5 +1,8 @@
 """Tiny real projects, generated for each test."""
 
+import os
+import subprocess
+import sys
 from textwrap import dedent
 
 # Tells, from the compiler's own macros, which level the code was compiled for.
@@ -119,3 +122,10 @@ def script_project(folder, script=BUILD_TINY, files=(), *, code="", level="COMPI
             **dict(files),
         },
     )
+
+
+def plain_wheel(project, **variables):
+    """The wheel of a `script_project`, built with no Allwheel, to stand for a published one."""
+    command = [sys.executable, "-Bc", "import backend; backend.build_wheel('.')"]
+    subprocess.run(command, cwd=project, env={**os.environ, **variables}, check=True)
+    return next(project.glob("*.whl"))

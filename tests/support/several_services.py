@@ -15,7 +15,7 @@ class SeveralServices(LiveFarm):
 
     def __init__(self, folder, count=2, *, variables=(), nginx_settings="", **settings):
         super().__init__(folder, runner=None, **settings)
-        settings |= {"runner": None, "public_url": self.url}
+        settings |= {"runner": None, "public_url": self.url, "private": 0, "allow_host_runner": 1}
         self.services = [LiveFarm(folder / f"service-{number}", **settings) for number in range(count)]
         for each in self.services:
             each.environment |= dict(variables)

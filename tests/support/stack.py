@@ -45,9 +45,11 @@ class Stack:
     def type(self, commands):
         return self.run("bash", "-e", "-o", "pipefail", "-c", commands)
 
+    def _admin_token(self):
+        return re.search(r"ALLWHEEL_ADMIN_TOKEN=(.*)", (self.clone / ".env").read_text())[1]
+
     def curl(self, path, *arguments):
-        token = re.search(r"ALLWHEEL_ADMIN_TOKEN=(.*)", (self.clone / ".env").read_text())[1]
-        header = f"Authorization: Bearer {token}"
+        header = f"Authorization: Bearer {self._admin_token()}"
         return self.run("curl", "--fail-with-body", "-sS", "-H", header, *arguments, f"{URL}{path}")
 
     def api(self, path, *arguments):
@@ -90,7 +92,8 @@ class Stack:
         """Returns the file name and the SHA-256 of what pip took, and the level that it loads."""
         target = self._folder / "installed"
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-cache-dir", "--upgrade", "--report=-"]
-        report = self.run(*pip, f"--index-url={URL}/simple/", f"--target={target}", requirement)
+        index = URL.replace("//", f"//__token__:{self._admin_token()}@")
+        report = self.run(*pip, f"--index-url={index}/simple/", f"--target={target}", requirement)
         [installed] = json.loads(report)["install"]
         name, download = installed["metadata"]["name"], installed["download_info"]
         level = self._engine.run(sys.executable, "-c", f"import {name}; print({name}.level())", folder=target)

@@ -115,6 +115,10 @@ class UpstreamIndex:
         wheels = [self.add_wheel(name, version, tag, **fields) for tag in (LINUX, MACOS)]
         return [self.add_sdist(name, version, **fields), *wheels]
 
+    def file(self, entry):
+        """Its name and contents, for an upload."""
+        return entry["filename"], self.contents[entry["filename"]]
+
     def times_asked(self, path):
         return sum(asked == path for asked, _ in self.requests)
 

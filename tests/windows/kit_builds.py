@@ -19,7 +19,11 @@ class WindowsBuilds(Builds):
     def load(self, name, source, level="", link_flags=()):
         sources = {path.name: path.read_bytes() for path in (source, *link_flags)}
         beside = {path.name: path.read_bytes() for path in source.parent.glob("*.h")}
-        setup = Setup({name: list(sources)}, ["include"], self.flags).text.encode()
+        setup = (
+            Setup({name: list(sources)}, ["include"])
+            .text.replace("\nFLAGS = []", f"\nFLAGS = {list(self.flags)!a}")
+            .encode()
+        )
         files = {**sources, **beside, **header_copy(), "setup.py": setup}
         project = self.folder / f"{name}-{hashlib.sha256(ascii(files).encode()).hexdigest()[:12]}"
         if not list(project.glob("*.pyd")):

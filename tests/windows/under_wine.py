@@ -183,7 +183,7 @@ def test_a_requirements_file_is_rebuilt_from_the_index_in_pip_ini(tmp_path, to_f
     with PackageIndex(tmp_path / "index") as index:
         with tarfile.open(index.add_sdist("quick", make=with_names_that_windows_lacks)) as sdist:
             assert sdist.getmember("quick-1.0/link.c").issym()
-        index.add_wheel("quick", files=["quick.py"])
+        index.add_built_wheel("quick")
         files = {
             "venv/pip.ini": f"[global]\r\nindex-url = {index.url}\r\n",
             "r.txt": "-r sub/more.txt\r\nabsent; sys_platform == 'win32'\r\n".encode("utf-16"),
@@ -191,6 +191,6 @@ def test_a_requirements_file_is_rebuilt_from_the_index_in_pip_ini(tmp_path, to_f
             "sub/limits.txt": "quick<2\r\n",
         }
         write_files(tmp_path, files)
-        allwheel("submit", "-r", "r.txt", *QUICKLY, "--accept-loss=*", VIRTUAL_ENV="venv", **to_farm)
+        allwheel("submit", "-r", "r.txt", *QUICKLY, "--from-source", "--no-find-tests", VIRTUAL_ENV="venv", **to_farm)
     copy = (tmp_path / "r.allwheel.txt").read_text()
     assert ("-c sub/limits.txt" in copy, "--hash" in copy or to_farm["ALLWHEEL_URL"] in copy) == (True, True)

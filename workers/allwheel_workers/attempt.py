@@ -1,22 +1,20 @@
 """One attempt at a job: fetch its inputs, call the core, and say how it went."""
 
-import errno
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from allwheel._client.connection import DiskFullError, RefusalError, ServiceFaultError
 from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import Assignment, Outcome, StoredFile, Success, encodable
 from allwheel._cpu.levels import in_order
-from allwheel._driver.protocol import Event
-from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError
+from allwheel._driver.protocol import Finding
+from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError, is_disk_full
 from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
-from allwheel._pipeline.inputs import libc_minor_for, with_workload
-from allwheel._pipeline.job import Job, run_job
+from allwheel._pipeline.inputs import Job, libc_minor_for, with_workload
+from allwheel._pipeline.job import run_job
 from allwheel._runners import Runner
 from allwheel._source.selection import LevelChoice
 from allwheel_workers.lease import Lease
@@ -50,7 +48,7 @@ def attempt(
     except AllwheelError as error:
         return _failed(str(error), code=error.code, try_again=isinstance(error, UnavailableError))
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             return _failed("The worker's disk is full. Ask the operator to make room, then retry.")
         _log.exception("Job %s broke the worker's own code", lease.job_id)
         return _failed(f"An error in Allwheel itself ({error!r}); the worker's log has more.", try_again=True)
@@ -75,7 +73,7 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
     name = assignment.source_filename
     name = name if name.isascii() and name.strip(".") and "/" not in name else "source"
     tested = assignment.wheel
-    configuration = _configuration(assignment.options)
+    configuration = Configuration.from_json(assignment.options)
     if disposable:
         configuration = replace(configuration, before_all_was_given=True, may_find_tests_on_host=True)
     return Job(
@@ -96,8 +94,7 @@ def _with_reference(job: Job, lease: Lease, assignment: Assignment, libc_minor: 
         return job
     if not job.target.installable([reference.filename], libc_minor):
         text = f"The published {reference.filename} is not used: it needs a newer glibc than 2.{libc_minor}."
-        lease.listen(Event("note", "prepare", text=text))
-        return job
+        return replace(job, findings=(Finding("reference-unusable", "", text),))
     return replace(job, reference=lease.fetch(reference.sha256, folder / "reference" / reference.filename))
 
 
@@ -118,11 +115,4 @@ def _held_back_by(assignment: Assignment) -> dict[Target, Configuration]:
     jobs = [each for each in assignment.build_jobs if each.arch == assignment.arch]
     if not jobs or jobs[0].python != assignment.python:
         return {}
-    return {Target(each.python, each.arch): _configuration(each.options) for each in jobs[1:]}
-
-
-def _configuration(stored: dict[str, Any]) -> Configuration:
-    try:
-        return Configuration.from_json(stored)
-    except TypeError as error:
-        raise UnavailableError(f"This worker is older than the service ({error}). Upgrade it.") from None
+    return {Target(each.python, each.arch): Configuration.from_json(each.options) for each in jobs[1:]}

@@ -16,6 +16,7 @@ from celery.exceptions import WorkerShutdown
 from celery.worker import state as celery_state
 
 from allwheel._client.connection import Connection, RefusalError
+from allwheel._client.resources import Failure
 from allwheel._client.worker_protocol import (
     BUILD_TASK,
     Assignment,
@@ -42,6 +43,12 @@ from allwheel_workers.slot import Slot, take_slot
 
 _SECONDS_TO_FIND_SERVICE = 30
 _LONGEST_PAUSE = 600
+_NOT_ON_THE_HOST = Failure(
+    cause="The source is from an index, a URL or another machine, and the worker has no container engine. Install "
+    "Docker or Podman and restart the worker, or start it or 'allwheel serve' with --runner host, which isolates "
+    "nothing. Then retry the build.",
+    code="needs_isolation",
+)
 _log = logging.getLogger("allwheel.worker")
 
 
@@ -64,6 +71,7 @@ class Worker:
         self._one_job = one_job
         self._settings = load_settings()
         self._runner = choose_runner(runner, self._settings, owner=slot.id)
+        self._only_own_code = self._runner.name == "host" and runner != "host"
         self._cpu = this_cpu()
         self._levels = runnable_levels(self._settings)
         self._lease: Lease | None = None
@@ -152,7 +160,10 @@ class Worker:
             self._lease = None
 
     def _do(self, lease: Lease, assignment: Assignment) -> Outcome:
-        _log.info("Job %s of build %s starts", lease.job_id, assignment.build_tag)
+        _log.info("Job %s starts, with the build tag %s", lease.job_id, assignment.build_tag)
+        if assignment.needs_isolation and self._only_own_code:
+            _log.warning("Job %s is refused. %s", lease.job_id, _NOT_ON_THE_HOST.cause)
+            return lease.finish(Outcome(failure=_NOT_ON_THE_HOST))
         if self._one_job:
             self._drain()
         folder = self._slot.jobs_dir / str(lease.job_id)
@@ -227,7 +238,9 @@ class Worker:
             phase=phase,
         )
         path = f"/internal/workers/{self._slot.id}"
-        reply = self._service.ask(PresenceReply, "PUT", path, json=presence.model_dump(), timeout=10)
+        reply = self._service.ask(
+            PresenceReply, "PUT", path, json=presence.model_dump(), timeout=10, checks_version=phase == "starting"
+        )
         self._lease_seconds = reply.lease_seconds
         return reply
 

@@ -12,8 +12,10 @@ from pathlib import Path
 
 from allwheel._cli.output import plain
 from allwheel._cli.progress import print_summary
+from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._errors import InputError
 from allwheel._model.report import Report
+from allwheel._model.verdict import verdict_sentence
 
 
 def main() -> int:
@@ -28,18 +30,25 @@ def main() -> int:
     flags += [f"--output={inputs['INPUT_OUTPUT']}", f"--runner={inputs['INPUT_RUNNER']}", "--json"]
     command = [sys.executable, "-I", "-m", "allwheel", "build", *flags, "--", inputs["INPUT_SOURCE"]]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    result = json.loads(done.stdout or "{}")
     if done.returncode:
+        if failure := result.get("failure"):
+            heading = "Kept as published." if failure["code"] == KEEP_PUBLISHED else "No wheel was built."
+            _add_to_summary(heading, plain(failure["cause"]))
         return done.returncode
 
-    result = json.loads(done.stdout)
-    with redirect_stdout(io.StringIO()) as summary:
-        for report in result["reports"]:
-            print_summary(Report.model_validate(report))
-    print(plain(summary.getvalue()))  # Wrapping a cell may have begun a line with a command.
-    # Indented, it is a code block, whatever a project's warnings hold.
-    _append("GITHUB_STEP_SUMMARY", textwrap.indent(summary.getvalue(), "    "))
+    for report in map(Report.model_validate, result["reports"]):
+        with redirect_stdout(io.StringIO()) as summary:
+            print_summary(report)
+        print(plain(summary.getvalue()))  # Wrapping a cell may have begun a line with a command.
+        _add_to_summary(verdict_sentence(report), summary.getvalue())
     _append("GITHUB_OUTPUT", f"wheels={json.dumps(result['wheels'])}")
     return 0
+
+
+def _add_to_summary(heading: str, text: str) -> None:
+    # Indented, it is a code block, whatever a project's findings hold.
+    _append("GITHUB_STEP_SUMMARY", f"**{heading}**\n\n{textwrap.indent(text, '    ')}\n")
 
 
 def _append(variable: str, text: str) -> None:

@@ -27,7 +27,7 @@ def print_application(measured: Measured, rebuilds: Sequence[Rebuild]) -> None:
             rebuild = by_name.get(name)
             title, gain = (rebuild.title, rebuild.gain) if rebuild else (name, None)
             table.add_row(plain(title), f"{share:.1%}", _gain(gain), plain(_choice(rebuild)))
-    ours = sum(measured.shares[each.entry.name] for each in rebuilds if each.result == "built")
+    ours = sum(measured.shares[each.entry.name] for each in rebuilds if each.result == "built" and each.gain)
     if ours or measured.together:
         table.add_row("ours together", f"{ours:.1%}", _gain(measured.together), _verdict(measured.together))
     click.echo()
@@ -48,8 +48,10 @@ def _choice(rebuild: Rebuild | None) -> str:
     if not rebuild:
         return "published: the file does not list it"
     if rebuild.result == "built":
-        return "ours"
-    return f"published: {'its rebuild failed' if rebuild.result == 'failed' else rebuild.reason}"
+        return "ours" if rebuild.has_rival else "ours: no wheel is published"
+    if rebuild.result == "failed" or rebuild.verdict == "refused":
+        return f"published: its rebuild {'was refused' if rebuild.verdict == 'refused' else 'failed'}"
+    return f"published: {rebuild.reason}"
 
 
 def _gain(gain: Gain | None) -> str:

@@ -17,6 +17,7 @@ from allwheel._errors import AllwheelError, BuildError
 
 if TYPE_CHECKING:
     from allwheel._fetch.sources import Fetched
+    from allwheel._source.contents import Purpose
 
 _INSTEAD = (
     "Give 'allwheel submit' the same arguments and a farm's ALLWHEEL_URL, or build in WSL 2 or a Linux container. "
@@ -48,7 +49,7 @@ Examples:
     type=click.Choice(["auto", "host", "container"]),
     default="auto",
     show_default=True,
-    help="Where to build. auto takes a container if Docker or Podman answers.",
+    help="Where to build. auto takes a container. With no engine, it takes the host for a source on your disk.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's and the tests' output.")
 @click.option("--list-files", is_flag=True, help="Only list what is packed from a folder, and what is left out.")
@@ -71,10 +72,14 @@ def build(
     import platform
 
     from allwheel._pipeline.local_build import build_locally
+    from allwheel._source.contents import Purpose
 
     if list_files:
-        _list_files(source, given, as_json)
+        print_files(source, given, as_json, Purpose.LOCAL)
         return
+    if runner == "auto" and (isinstance(source, FileRequest) or not os.path.lexists(source)):
+        # Code from an index or a URL runs on the host only on request.
+        runner = "container"
     if isinstance(source, FileRequest):
         require_linux("build", _INSTEAD)
         build_requirements(source, given, runner, output, verbose, as_json)
@@ -82,7 +87,7 @@ def build(
     try:
         require_linux("build", _INSTEAD)
         with (
-            fetched(source, given, lambda: [platform.machine()]) as got,
+            fetched(source, given, lambda: [platform.machine()], Purpose.LOCAL) as got,
             show_progress(verbose) as listener,
         ):
             reports = build_locally(
@@ -108,13 +113,15 @@ def build(
     click.echo(f"\nThe wheels and their reports are in {output}")
 
 
-def _list_files(source: str | FileRequest, given: dict[str, Any], as_json: bool) -> None:
+def print_files(source: str | FileRequest, given: dict[str, Any], as_json: bool, purpose: "Purpose") -> None:
     from allwheel._source.listing import listing_of
     from allwheel._source.packing import pack
 
     if as_json or isinstance(source, FileRequest) or not Path(source).is_dir():
         raise click.UsageError("--list-files takes a project's folder as SOURCE, and has no --json.")
-    for line in listing_of(pack(Path(source), Path(os.devnull), given)):
+    contents = pack(Path(source), Path(os.devnull), given, purpose).contents
+    assert contents
+    for line in listing_of(contents):
         click.echo(plain(line))
 
 
@@ -127,18 +134,29 @@ def _failure(error: AllwheelError) -> dict[str, str | None]:
 
 
 @contextmanager
-def fetched(source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]]) -> Iterator["Fetched"]:
-    """Yields any SOURCE as an archive on this machine, with the options to build it by."""
+def fetched(
+    source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]], purpose: "Purpose"
+) -> Iterator["Fetched"]:
+    """Yields any SOURCE as an archive on this machine, with the options to build it by.
+
+    If a folder's build fails meanwhile, the error names what was left out of it.
+    """
     import tempfile
 
     from allwheel._fetch.sources import Fetched, fetch_source
-    from allwheel._source.packing import as_archive
+    from allwheel._source.listing import advice_on_failure
+    from allwheel._source.packing import pack_source
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
-        if os.path.lexists(source):
-            yield Fetched(str(as_archive(source, Path(scratch), given, say)), given)
-        else:
+        if not os.path.lexists(source):
             yield fetch_source(source, given, Path(scratch), default_archs(), say)
+            return
+        packed = pack_source(source, Path(scratch), given, say, purpose)
+        try:
+            yield Fetched(str(packed.archive), packed.options, contents=packed.contents)
+        except BuildError as error:
+            error.cause += advice_on_failure(packed.contents, str(error))
+            raise
 
 
 COMMANDS: list[click.Command] = [build]

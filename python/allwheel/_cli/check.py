@@ -24,12 +24,13 @@ Examples:
 @click.option("--test-command", default="", metavar="COMMAND", help="Shell command that tests the installed wheel.")
 @click.option("--test-requires", multiple=True, help="Requirement to install for the tests. Can be repeated.")
 @click.option("--test-sources", multiple=True, help="File or folder to copy to where the tests run. Can be repeated.")
+@click.option("--accept", multiple=True, help="Finding to let pass, as CODE or CODE:PATTERN. Can be repeated.")
 @click.option(
     "--runner",
-    type=click.Choice(["host", "container"]),
-    default="host",
+    type=click.Choice(["auto", "host", "container"]),
+    default="auto",
     show_default=True,
-    help="Where the wheel's code runs. Take container for a wheel that you do not trust.",
+    help="Where the wheel's code runs. auto takes a container, and only audits if no engine answers.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict and its evidence as JSON.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the tests' output.")
@@ -43,8 +44,6 @@ def check(wheel: Path, runner: str, as_json: bool, verbose: bool, **given: str |
 
     require_linux("check")
     options = Options.from_json(check_given({key_of(name): value for name, value in given.items()}))
-    place = "on this machine" if runner == "host" else "in a container"
-    click.echo(f"This installs the wheel and runs its code, {place}.", err=True)
     with show_progress(verbose) as listener:
         report = check_wheel(wheel, options, runner, listener)
     if as_json:
@@ -60,7 +59,10 @@ def _lines(report: "CheckReport") -> Iterator[str]:
     for each in report.audit:
         uses = "; ".join(f"{feature}: {example}" for feature, example in each.features_above_level.items())
         yield f"{each.file} goes above {each.level}, {'with a' if each.checks_cpu else 'with no'} CPU check. {uses}"
-    yield f"Lowest CPU that it ran on: {report.lowest_cpu or 'none' if report.runs else 'not emulated'}"
+    if report.not_run:
+        yield f"Only audited: the wheel was not installed, imported or tested. {report.not_run}"
+    else:
+        yield f"Lowest CPU that it ran on: {report.lowest_cpu or 'none' if report.runs else 'not emulated'}"
     yield f"{report.wheel}: {report.verdict}. {report.reason}"
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from allwheel._client.full_client import FullClient
+    from allwheel._client.client import Client
 
 
-def connect() -> "FullClient":
+def connect() -> "Client":
     """It is closed when the command ends."""
-    from allwheel._client.full_client import FullClient
+    from allwheel._client.client import Client
 
-    return click.get_current_context().with_resource(FullClient())
+    return click.get_current_context().with_resource(Client())

@@ -8,19 +8,21 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
 from allwheel._client.discovery import DEFAULT_URL, data_folder_of
-from allwheel._client.full_client import FullClient
 from allwheel._cpu.levels import ARCHS, levels_of
-from allwheel._errors import AllwheelError, NoAnswerError
+from allwheel._errors import AllwheelError, NoAnswerError, UnavailableError
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._runners.container import resolve_image
 from allwheel._runners.engine import Engine, find_engine
+from allwheel._runners.network import SHARED, JobNetwork, guard_network
 from allwheel._runners.starting import try_container
 from allwheel._runners.toolbox import find_qemu
 
@@ -47,14 +49,14 @@ def diagnose() -> list[Check]:
     try:
         engine = find_engine(settings)
         runs = Check("engine", "ok", f"{engine.name} answers, so builds run in containers.")
-        image = _image(engine, settings, arch)
+        of_engine = _image_and_network(engine, settings, arch)
     except NoAnswerError as error:
-        fix = "Start Docker and join the group docker, or apt install podman. Until then, builds are not isolated."
+        fix = "Start Docker and join the group docker, or apt install podman. Until then, no build is isolated."
         is_needed = settings.engine or compiler.state != "ok"
         runs = Check("engine", "problem" if is_needed else "warning", error.cause, fix)
-        image = Check("image", "skipped", "There is no engine to hold one.")
+        of_engine = [Check("image", "skipped", "There is no engine to hold one.")]
         compiler = compiler if compiler.state == "ok" else replace(compiler, state="problem")
-    return [compiler, runs, image, _emulator(arch), _ccache(), _service()]
+    return [compiler, runs, *of_engine, _emulator(arch), _ccache(), _service()]
 
 
 def _try(command: list[str]) -> tuple[bool, str]:
@@ -93,23 +95,43 @@ def _compiler(arch: str) -> Check:
     return Check("compiler", "ok", _try([*shlex.split(compilers["c"]), "--version"])[1])
 
 
-def _image(engine: Engine, settings: BuilderSettings, arch: str) -> Check:
+def _image_and_network(engine: Engine, settings: BuilderSettings, arch: str) -> list[Check]:
+    """The network can only be tried with an image that starts."""
     image = resolve_image(settings.image_for(Configuration(Options()), arch), arch)
     if engine.ask("image", "inspect", image).returncode:
         fix = f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
-        return Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)
+        return [Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)]
     script = "command -v cc >/dev/null && command -v auditwheel >/dev/null && ls /opt/python"
     try:
         started = try_container(engine, settings, image, [], script)
     except NoAnswerError as error:
-        return Check("image", "problem", error.cause, error.advice)
+        return [Check("image", "problem", error.cause, error.advice)]
     if not started.output:
         fix = "Set ALLWHEEL_IMAGE to a manylinux image."
-        return Check("image", "problem", f"{image} is not usable: it lacks cc, auditwheel or /opt/python", fix)
+        return [Check("image", "problem", f"{image} is not usable: it lacks cc, auditwheel or /opt/python", fix)]
     abis = [name.partition("-")[2] for name in started.output.split() if name.startswith("cp3")]
     pythons = [f"3.{abi.removeprefix('cp3')}" for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))]
     detail = f"{image} starts, and has Python {', '.join(pythons)}."
-    return Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable)
+    network = JobNetwork(problem=SHARED) if started.shares_network else _try_network(engine, settings, image)
+    return [Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable), _network(network)]
+
+
+def _try_network(engine: Engine, settings: BuilderSettings, image: str) -> JobNetwork:
+    label = f"allwheel.job={uuid.uuid4()}"
+    sweeper = engine.start_sweeper(label)
+    try:
+        return guard_network(replace(engine, sweeper=sweeper), settings, image, [f"--label={label}"])
+    except UnavailableError as error:
+        return JobNetwork(problem=str(error).partition("\n")[0])
+    finally:
+        sweeper.sweep()
+
+
+def _network(network: JobNetwork) -> Check:
+    if not network.problem:
+        return Check("network", "ok", "A job's network has no route to link-local addresses, except for DNS.")
+    fix = "On a cloud machine, name a bridge or a filtered network in ALLWHEEL_CONTAINER_NETWORK."
+    return Check("network", "warning", network.warning, fix)
 
 
 def _emulator(arch: str) -> Check:
@@ -134,7 +156,7 @@ def _ccache() -> Check:
 def _service() -> Check:
     is_wanted = bool(os.environ.get("ALLWHEEL_URL"))
     try:
-        with FullClient(timeout=10) as client:
+        with Client(timeout=10) as client:
             is_wanted = is_wanted or client.url != DEFAULT_URL
             return _farm(client)
     except AllwheelError as error:
@@ -144,7 +166,7 @@ def _service() -> Check:
         return Check("service", "problem", error.cause if isinstance(error, NoAnswerError) else str(error), fix)
 
 
-def _farm(client: FullClient) -> Check:
+def _farm(client: Client) -> Check:
     health, folder = client.health(), data_folder_of(client.url)
     url = f"{client.url}, with its data in {folder}," if folder else client.url
     if not health.broker_answers:
@@ -153,6 +175,8 @@ def _farm(client: FullClient) -> Check:
     try:
         client.check_upload()
     except RefusalError as error:
+        if error.code == "other_version":
+            return Check("service", "problem", str(error), "Install one version of Allwheel here and on the farm.")
         fix = "Set ALLWHEEL_TOKEN to a token that may upload. An admin makes one with 'allwheel token create'."
         return Check("service", "warning", f"{url} answers, but would refuse an upload: {error}", fix)
     if not health.workers_online:

@@ -50,7 +50,7 @@ Examples:
     type=_RUNNERS,
     default="auto",
     show_default=True,
-    help="Where the worker builds. Beyond loopback, auto never takes the host.",
+    help="Where the worker builds. With no engine, auto builds only your own uploads, on the host.",
 )
 @click.option("--no-worker", is_flag=True, help="Leave the building to workers that you start yourself.")
 def serve(data: Path | None, host: str, port: int, runner: str, no_worker: bool) -> None:

@@ -74,9 +74,7 @@ def _follow_one(text: str, given: dict[str, Any], delay: float | None, as_json: 
         requirement = None
     if not requirement or requirement.url or requirement.marker:
         raise InputError("NAME must be a package's name, as in hnswlib or hnswlib==0.8.0. For a file, use -r.")
-    client = connect()
-    client.terms_for_following()
-    followed = client.follow(requirement.name, given, str(requirement.specifier), delay, say)
+    followed = connect().follow(requirement.name, given, str(requirement.specifier), delay, say)
     print_json(followed) if as_json else _print_follow(followed)
     _raise_failures([], [followed])
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import click
 
-from allwheel._cli.output import say
-
 
 @click.command(
     epilog="""\b
@@ -26,7 +24,7 @@ Examples:
     "sources",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Your own source in place of the example, with its headers and the flags of its last load(). Repeat for more.",
+    help="Your own source in place of the example, with the headers that it includes. Repeat for more.",
 )
 @click.option("--cuda", is_flag=True, help="Make the example a C++ file and a CUDA kernel.")
 @click.option("--refresh", is_flag=True, help="Only replace the project's copy of the kit's headers.")
@@ -46,13 +44,15 @@ def init(folder: Path, name: str | None, sources: tuple[Path, ...], cuda: bool, 
     if sources and cuda:
         raise click.UsageError("--cuda chooses the example. With --from, give your .cu file as another --from.")
     if sources:
-        setup = write_project(folder, name, sources, say)
+        setup = write_project(folder, name, sources)
     else:
         setup = write_starter(folder, folder.resolve().name if name is None else name, cuda=cuda)
     ((module, places),) = setup.modules.items()
     paths = [str(folder / place) for place in places]
     quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     click.echo(f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers.")
+    if sources:
+        click.echo(f"Put any flags and include folders that you gave load() at the top of {folder / 'setup.py'}.")
     click.echo(f"Before you push it, replace OWNER in {folder / WORKFLOW}.\n")
     if sys.platform == "linux" and not sources:
         click.echo(f"Try it in Python:  {module} = allwheel.load({module!r}, {paths!r})")

@@ -70,7 +70,7 @@ def _print_wheels(found: "Inspection") -> None:
             plain(f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'} {found.ceiling}{' at its start' * bool(found.pid)}.")
         )
     if any(len(each.possible_levels) > 1 for each in found.packages):
-        click.echo("Those levels have the same code. To tell them apart, run this as root, which may read its memory.")
+        click.echo("Those levels share the files that it has loaded, so they run the same code.")
 
 
 def _use(wheel: "OurWheel") -> str:

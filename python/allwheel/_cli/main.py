@@ -1,7 +1,10 @@
 """The `allwheel` command."""
 
+import shutil
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
 import click
 
@@ -21,7 +24,7 @@ from allwheel._cli import (
     submit,
 )
 from allwheel._cli.output import plain
-from allwheel._errors import AllwheelError
+from allwheel._errors import AllwheelError, UnavailableError, is_disk_full
 from allwheel._signals import unwinding_on_signals
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -70,3 +73,20 @@ def main() -> None:
     except click.Abort:
         click.echo("Interrupted.", err=True)
         sys.exit(_INTERRUPTED)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        click.echo(plain(f"Error: {_disk_is_full()}"), err=True)
+        sys.exit(UnavailableError.exit_status)
+
+
+def _disk_is_full() -> str:
+    """A failed write does not say where it went, so this lists the places that commands write to."""
+    from allwheel._model.settings import load_settings
+
+    places = {"TMPDIR": Path(tempfile.gettempdir()), "ALLWHEEL_CACHE_DIR": load_settings().cache_dir}
+    lines = ["A disk is full, or its quota is used up. Make room, or choose another folder."]
+    for name, folder in places.items():
+        existing = next(each for each in (folder, *folder.parents) if each.exists())
+        lines.append(f"  {folder} ({name}) has {shutil.disk_usage(existing).free // 2**20:,} MB free.")
+    return "\n".join(lines)

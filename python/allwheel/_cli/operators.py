@@ -1,7 +1,6 @@
 """What a farm's operator does from afar: tokens, and retiring workers."""
 
 import sys
-from contextlib import suppress
 
 import click
 
@@ -69,20 +68,16 @@ def revoke(token_id: str, as_json: bool) -> None:
 
 
 def retire_worker(name: str) -> None:
-    from allwheel._client.connection import RefusalError
-
     client = connect()
     ids = [worker.id for worker in client.workers() if name in (worker.id, worker.name)]
     if not ids:
         raise InputError(f"There is no worker {name!r}. List the workers with 'allwheel status --workers'.")
     if len(ids) > 1:
         raise InputError(f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}.")
-    # An older farm cannot tell.
-    with suppress(RefusalError):
-        if warning := str(client.retirement(ids[0])):
-            click.echo(f"Warning: {warning}", err=True)
-            if sys.stdin.isatty():
-                click.confirm(f"Retire {name}?", abort=True, err=True)
+    if warning := str(client.retirement(ids[0])):
+        click.echo(f"Warning: {warning}", err=True)
+        if sys.stdin.isatty():
+            click.confirm(f"Retire {name}?", abort=True, err=True)
     retired = client.retire(ids[0])
     click.echo(f"Retired {retired.name}. If it is running, it finishes its job and exits.")
 

@@ -71,8 +71,10 @@ def print_summary(report: "Report") -> None:
     from allwheel._model.proof import proof_of
     from allwheel._model.report import remarks
     from allwheel._model.speed import speed_headline
+    from allwheel._model.verdict import findings_of, verdict_sentence
 
     click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
+    click.echo(plain(f"{verdict_sentence(report)}\n"))
     if headline := speed_headline(report):
         click.echo(plain(f"{headline}\n"))
     level_column, size_column, gain_column = (Column(heading, no_wrap=True) for heading in ("level", "size", "gain"))
@@ -91,7 +93,7 @@ def print_summary(report: "Report") -> None:
         click.echo(plain(f"Gain is the speed over {report.levels[0].name} on {report.cpu}, with its 90% interval."))
     elif len(report.levels) > 1 and not report.options.get("benchmark-command"):
         click.echo("No gain was measured: there is no benchmark-command.")
-    for remark in remarks(report):
+    for remark in (*remarks(report), *map(str, findings_of(report))):
         click.echo(plain(remark))
 
 

@@ -14,7 +14,7 @@ from allwheel._cli.waiting import save_wheels, wait_as_asked, waiting_flags
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
-    from allwheel._client.full_client import FullClient
+    from allwheel._client.client import Client
     from allwheel._client.resources import JobEvent, JobStatus, State, Wheel
 
 _build_argument = click.argument("build_id", metavar="BUILD")
@@ -50,7 +50,7 @@ def status(
             show.print_waiting(list(itertools.islice(client.builds(state="queued"), limit)))
     elif build_id is not None:
         build = client.build(build_id)
-        print_json(build) if as_json else show.print_build(build)
+        print_json(build) if as_json else show.print_build(build, client.reports(build))
     else:
         builds = list(itertools.islice(client.builds(project=project, state=state), limit))
         print_json(builds) if as_json else show.print_builds(builds)
@@ -142,7 +142,7 @@ def retry(build_id: str, given: dict[str, Any], **waiting: Any) -> None:
     epilog="""\b
 Examples:
   allwheel yank hnswlib==0.8.0 --reason 'wrong results'
-  allwheel yank hnswlib-0.8.0-42-cp312-cp312-manylinux_2_28_x86_64.whl
+  allwheel yank hnswlib-0.8.0-42r9fa31c-cp312-cp312-manylinux_2_28_x86_64.whl
   allwheel yank 42 --undo"""
 )
 @click.argument("target")
@@ -165,7 +165,7 @@ def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
         click.echo("\n".join(f"{'Restored' if undo else 'Yanked'} {wheel.filename}" for wheel in wheels))
 
 
-def _wheels_of(client: "FullClient", target: str) -> "list[Wheel]":
+def _wheels_of(client: "Client", target: str) -> "list[Wheel]":
     from allwheel._client.versions import pinned
 
     if target.isdigit():

@@ -18,7 +18,7 @@ from allwheel._cli.waiting import save_wheels, watch
 from allwheel._errors import AllwheelError
 
 if TYPE_CHECKING:
-    from allwheel._client.full_client import FullClient
+    from allwheel._client.client import Client
     from allwheel._lockfiles.rebuilding import Rebuild
     from allwheel._lockfiles.whole_file import Builder
 
@@ -61,7 +61,7 @@ def requirements_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def submit_requirements(
-    client: "FullClient",
+    client: "Client",
     request: FileRequest,
     given: dict[str, Any],
     runner: str,
@@ -106,7 +106,7 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
     elif outcome.measured:
         from allwheel._cli.application_table import print_application
 
-        _print_packages([each for each in outcome.rebuilds if each.result != "skipped" or each.wheels])
+        _print_packages([each for each in outcome.rebuilds if each.result != "skipped"])
         print_application(outcome.measured, outcome.rebuilds)
     else:
         _print_summary(outcome.rebuilds)
@@ -124,10 +124,15 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
 
 
 def _as_json(rebuild: "Rebuild") -> dict[str, object]:
+    from allwheel._model.verdict import findings_of
+
+    findings = dict.fromkeys(each for report in rebuild.reports for each in findings_of(report))
     return {
         "name": rebuild.entry.name,
         "version": rebuild.release.version if rebuild.release else None,
         "result": rebuild.result,
+        "verdict": rebuild.verdict,
+        "findings": list(map(asdict, findings)),
         "reason": rebuild.reason,
         "notes": rebuild.notes,
         "gain": asdict(rebuild.gain) if rebuild.gain else None,
@@ -139,19 +144,22 @@ def _as_json(rebuild: "Rebuild") -> dict[str, object]:
 def _print_summary(rebuilds: list["Rebuild"]) -> None:
     _print_packages(rebuilds)
     counts = Counter(each.result for each in rebuilds)
-    click.echo(f"\n{counts['built']} built, {counts['skipped']} skipped, {counts['failed']} failed.")
+    kept = f"{counts['kept']} kept as published, " if counts["kept"] else ""
+    click.echo(f"\n{counts['built']} built, {kept}{counts['skipped']} skipped, {counts['failed']} failed.")
 
 
 def _print_packages(rebuilds: list["Rebuild"]) -> None:
     """Failures come last, where the eye falls."""
     click.echo()
-    for each in sorted(rebuilds, key=lambda each: ("skipped", "built", "failed").index(each.result or "failed")):
+    order = ("skipped", "built", "kept", "failed")
+    for each in sorted(rebuilds, key=lambda each: order.index(each.result or "failed")):
         if each.result == "skipped":
             click.echo(plain(f"skipped  {each.title}: {each.reason}"))
-            # One that was built and not chosen: these say why it may have gained nothing.
-            for note in each.notes if each.wheels else ():
-                click.echo(plain(textwrap.indent(note, " " * 11)))
             continue
         wheels = [wheel.filename for wheel in each.wheels]
-        details = textwrap.indent(each.reason or "\n".join([*wheels, *each.notes]), " " * 11)
-        click.echo(plain(f"{each.result:9}{each.title}\n{details}"))
+        if each.reports:
+            heading, details = ": ".join(filter(None, [each.title, each.reason])), [*each.notes, *wheels]
+        else:
+            heading, details = each.title, [each.reason[:1].upper() + each.reason[1:] if each.verdict else each.reason]
+        click.echo(plain(f"{each.result:9}{heading}"))
+        click.echo(plain(textwrap.indent("\n".join(details), " " * 11)))

@@ -14,8 +14,9 @@ from allwheel._driver.protocol import Event
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
-    from allwheel._client.full_client import FullClient
+    from allwheel._client.client import Client
     from allwheel._client.resources import Build, JobEvent, JobStatus
+    from allwheel._source.contents import Contents
 
 
 def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -32,9 +33,17 @@ def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def wait_as_asked(
-    client: "FullClient", build: "Build", wait: bool, output: Path | None, verbose: bool, as_json: bool
+    client: "Client",
+    build: "Build",
+    wait: bool,
+    output: Path | None,
+    verbose: bool,
+    as_json: bool,
+    contents: "Contents | None" = None,
 ) -> None:
-    """Does what the `waiting_flags` ask for."""
+    """Does what the `waiting_flags` ask for. `contents` is what was sent of a folder."""
+    from allwheel._source.listing import advice_on_failure
+
     if not (wait or output):
         print_json(build) if as_json else show.print_headline(build)
         return
@@ -43,17 +52,22 @@ def wait_as_asked(
     if as_json:
         print_json(build)
     if build.state != "succeeded":
-        why = f"failed. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
+        ending = "gave no wheel" if build.is_kept_as_published else "failed"
+        why = f"{ending}. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
+        why += advice_on_failure(contents, why) if build.failure else ""
         raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
     if output:
         save_wheels(client, build, output)
     if not as_json:
-        _print_summaries(client, build)
+        if build.summary and len(build.jobs) > 1:
+            click.echo(plain(f"\n{build.summary}"))
+        for job in build.jobs:
+            print_summary(client.report(job.id))
         saved = f"The wheels and their reports are in {output}\n" if output else ""
         click.echo(f"\n{saved}{_install_lines(client, build)}")
 
 
-def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
+def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
     if build.finished and not verbose:
         return build
     waits: dict[str, str | None] = {}
@@ -78,28 +92,19 @@ def watch(client: "FullClient", build: "Build", verbose: bool) -> "Build":
             raise
 
 
-def _print_summaries(client: "FullClient", build: "Build") -> None:
-    from allwheel._model.proof import proof_sentences
-
-    for job in build.jobs:
-        if job.tests_only:
-            proofs = " ".join(proof_sentences(client.report(job.id)))
-            click.echo(plain(f"\nThe abi3 wheel also ran on Python {job.python}. {proofs}"))
-        else:
-            print_summary(client.report(job.id))
-
-
-def _install_lines(client: "FullClient", build: "Build") -> str:
+def _install_lines(client: "Client", build: "Build") -> str:
     from allwheel._client.pip_line import has_dependencies, wheel_lines
 
     metadata = client.metadata(build.wheels[0])
-    # An older farm has only the project's page.
-    links_url = build.links_url or f"{build.url.removesuffix(f'/builds/{build.id}')}/simple/{build.project}/"
-    lines = wheel_lines(links_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata))
-    return "\n  ".join(["Install it with one of:", *lines.values()])
+    assert build.links_url
+    lines = wheel_lines(
+        build.links_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata)
+    )
+    is_held = any(wheel.verdict == "held" for wheel in build.wheels)
+    return "\n  ".join([f"Install it{', although it is held,' if is_held else ''} with one of:", *lines.values()])
 
 
-def save_wheels(client: "FullClient", build: "Build", folder: Path) -> list[Path]:
+def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
     try:
         return [client.download(wheel, folder) for wheel in build.wheels]
     except OSError as error:

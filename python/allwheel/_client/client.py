@@ -6,16 +6,22 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
-from allwheel._client.connection import Connection, RefusalError
-from allwheel._client.resources import Build, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
+from allwheel._client.connection import TIMEOUT_SECONDS, Connection, RefusalError
+from allwheel._client.operator_resources import Health, Retirement, Token, Worker
+from allwheel._client.resources import Build, Group, GroupRequest, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
+from allwheel._client.upstream_resources import Follow, Name
+from allwheel._cpu.levels import ARCHS
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
-from allwheel._source.packing import as_archive
+from allwheel._model.report import Report
+from allwheel._source.contents import Contents, Purpose
+from allwheel._source.listing import advice_on_failure
+from allwheel._source.packing import pack_source
 from allwheel._source.sizes import largest_parts, sizes_in
 from allwheel._source.workloads import take_workload
 
@@ -37,8 +43,11 @@ class Client:
     this machine. Methods raise `InputError` when the service refuses, and `UnavailableError` when it does not answer.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        self._connection = Connection(url, token)
+    def __init__(self, url: str | None = None, token: str | None = None, *, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._connection = Connection(url, token, timeout)
+        self.url = self._connection.url
+        # By build. The farm never learns what was left out of a folder, so only this client can name it.
+        self._sent_folders: dict[str, Contents] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -55,11 +64,16 @@ class Client:
         options: Mapping[str, object] | None = None,
         *,
         references: Iterable[str | os.PathLike[str]] = (),
+        fetched: bool = False,
     ) -> Build:
         """Uploads a project's folder, .tar.gz or .zip, or a C++ file. `options` has the keys of `[tool.allwheel]`.
 
+        From a git checkout, only tracked files and those that `include` names are sent, and an untracked file that git
+        does not ignore raises `InputError`.
+
         The option `workload` names a folder on this machine, which is uploaded too. `references` are the published
-        wheels that ours will replace: at most one for each Python and architecture.
+        wheels that ours will replace: at most one for each Python and architecture. Set `fetched` for a source that
+        you took from an index or a URL: a worker then runs it on its host only with `--runner host`.
         """
         given = check_given(options or {})
         parts = [("reference", Path(each)) for each in references]
@@ -67,36 +81,36 @@ class Client:
             if not path.is_file():
                 raise InputError(f"There is no file {str(path)!r}. Give the path of a published wheel.")
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
-            if parts or given.get("workload"):
-                if not (terms := self._upload_terms()):
-                    raise InputError(
-                        "This farm is too old to take a workload or a reference. Ask for it to be upgraded."
-                    )
-                workload, given = take_workload(given, Path(scratch), terms.source_limits, _LOG.warning)
+            packed = pack_source(os.fspath(source), Path(scratch), given, purpose=Purpose.UPLOAD)
+            given = packed.options
+            if given.get("workload"):
+                workload, given = take_workload(given, Path(scratch), self.upload_terms().source_limits, _LOG.warning)
                 parts += [("workload", workload)] if workload else []
-            parts.insert(0, ("source", as_archive(os.fspath(source), Path(scratch), options)))
+            parts.insert(0, ("source", packed.archive))
+            # It chose the files, and means nothing to the farm.
+            given.pop("include", None)
             # httpx2 reads a refusal only after it has sent the whole file.
-            self._check_upload([path for _, path in parts])
+            self.check_upload([path for _, path in parts])
             files = [
                 (field, (path.name.encode(errors="replace").decode(), opened.enter_context(path.open("rb"))))
                 for field, path in parts
             ]
-            fields = {"options": json.dumps(given)}
-            return self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+            fields = {"options": json.dumps(given), "fetched": json.dumps(fetched)}
+            build = self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+        if packed.contents:
+            self._sent_folders[build.id] = packed.contents
+        return build
 
-    def _upload_terms(self) -> UploadTerms | None:
-        """None from a farm that takes only a source."""
-        try:
-            return self._connection.ask(UploadTerms, "GET", "/api/v1/upload-terms")
-        except RefusalError as error:
-            if error.code == "not_found":
-                return None
-            raise
+    def upload_terms(self) -> UploadTerms:
+        return self._connection.ask(UploadTerms, "GET", "/api/v1/upload-terms")
 
-    def _check_upload(self, files: Sequence[Path] = ()) -> None:
+    def check_upload(self, files: Sequence[Path] = ()) -> None:
+        """Raises `RefusalError` if the farm would not take these files from this client and token now."""
         sizes = {file: file.stat().st_size for file in files}
         try:
-            self._connection.send("GET", "/api/v1/upload-check", params={"size": sum(sizes.values())})
+            self._connection.send(
+                "GET", "/api/v1/upload-check", params={"size": sum(sizes.values())}, checks_version=True
+            )
         except RefusalError as error:
             largest = max(sizes, key=sizes.__getitem__, default=None)
             if error.code == "too_large" and largest and (parts := sizes_in(largest)):
@@ -150,6 +164,7 @@ class Client:
                 if on_status:
                     on_status(build)
                 if build.finished:
+                    self._name_what_was_left_out(build)
                     return build
             except UnavailableError:
                 if answered_at is None or time.monotonic() - answered_at > _OUTAGE_SECONDS:
@@ -158,6 +173,11 @@ class Client:
             if timeout is not None and waited > timeout:
                 raise TimeoutError(f"Build {build_id} has not finished after {timeout:g} seconds.")
             time.sleep(min(0.25 + waited / 200, 2))
+
+    def _name_what_was_left_out(self, build: Build) -> None:
+        contents, failure = self._sent_folders.pop(build.id, None), build.failure
+        if failure and (advice := advice_on_failure(contents, f"{failure.cause}\n{failure.log_tail}")):
+            _LOG.warning("Build %s failed. %s", build.id, advice.strip())
 
     def _pass_new_events(
         self, build: Build, seen: dict[str, int], on_event: Callable[[JobStatus, JobEvent], object]
@@ -173,10 +193,15 @@ class Client:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         symbols = [wheel.symbols_url.rpartition("/")[2]] if wheel.symbols_url else []
-        # By name and not by the reply's URLs, so that the token goes to this service only.
-        for name in (f"{wheel.filename}.report.json", *symbols, wheel.filename):
-            sha256 = wheel.sha256 if name == wheel.filename else None
-            self._connection.download(f"/files/{path_part(name)}", folder / Path(name).name, sha256)
+        names = (wheel.filename, *symbols, f"{wheel.filename}.report.json")
+        # All arrive before any is in place, so that a failure leaves no report without its wheel.
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as arriving:
+            for name in names:
+                sha256 = wheel.sha256 if name == wheel.filename else None
+                # By name and not by the reply's URLs, so that the token goes to this service only.
+                self._connection.download(f"/files/{path_part(name)}", Path(arriving, Path(name).name), sha256)
+            for name in names:
+                Path(arriving, Path(name).name).replace(folder / Path(name).name)
         return folder / Path(wheel.filename).name
 
     def cancel(self, build_id: str) -> Build:
@@ -188,6 +213,8 @@ class Client:
         if not options:
             return self._connection.ask(Build, "POST", f"{path}/retry")
         changed = check_given({key: value for key, value in options.items() if value is not None})
+        if changed.get("include"):
+            raise InputError("A retry uploads nothing, so it cannot include files. Submit the source again with them.")
         if changed.get("workload"):
             raise InputError("A retry uploads nothing, so it cannot take a workload. Submit the source again with it.")
         return self._connection.ask(
@@ -204,3 +231,79 @@ class Client:
 
     def unyank(self, filename: str) -> Wheel:
         return self._connection.ask(Wheel, "DELETE", f"/api/v1/wheels/{path_part(filename)}/yank")
+
+    # The rest serves the command line. docs/api.md lists the methods that programs may rely on.
+
+    def health(self) -> Health:
+        return self._connection.ask(Health, "GET", "/healthz")
+
+    def report(self, job_id: str) -> Report:
+        return self._connection.ask(Report, "GET", f"/api/v1/jobs/{path_part(job_id)}/report")
+
+    def reports(self, build: Build) -> list[Report]:
+        """Those of a build that has succeeded. Empty if the farm cannot read them all now."""
+        with suppress(UnavailableError):
+            return [self.report(job.id) for job in build.jobs] if build.summary else []
+        return []
+
+    def metadata(self, wheel: Wheel) -> bytes:
+        return self._connection.send("GET", f"/files/{path_part(wheel.filename)}.metadata")
+
+    def make_group(self, request: GroupRequest) -> Group:
+        return self._connection.ask(Group, "POST", "/api/v1/groups", json=request.model_dump())
+
+    def workers(self) -> list[Worker]:
+        return self._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
+
+    def archs(self) -> list[str]:
+        """Those of the workers, or all while there is none."""
+        return sorted({worker.arch for worker in self.workers() if worker.state != "retired"}) or list(ARCHS)
+
+    def retirement(self, worker_id: str) -> Retirement:
+        return self._connection.ask(Retirement, "GET", f"/api/v1/workers/{path_part(worker_id)}/retire-check")
+
+    def retire(self, worker_id: str) -> Worker:
+        return self._connection.ask(Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire")
+
+    def name(self, project: str) -> Name:
+        return self._connection.ask(Name, "GET", f"/api/v1/names/{path_part(project)}")
+
+    def decide_name(self, project: str, *, private: bool) -> Name:
+        return self._connection.ask(Name, "PUT", f"/api/v1/names/{path_part(project)}", json={"private": private})
+
+    def undo_name(self, project: str) -> Name:
+        return self._connection.ask(Name, "DELETE", f"/api/v1/names/{path_part(project)}")
+
+    def follow(
+        self, project: str, given: Mapping[str, Any], also: str, delay_hours: float | None, say: Callable[[str], object]
+    ) -> Follow:
+        """With nothing in `given`, the stored options stay."""
+        query = {"also": also} | ({} if delay_hours is None else {"delay_hours": str(delay_hours)})
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
+            form: dict[str, Any] = {}
+            if given.get("workload"):
+                workload, given = take_workload(given, Path(scratch), self.upload_terms().source_limits, say)
+                assert workload
+                self.check_upload([workload])
+                name = workload.name.encode(errors="replace").decode()
+                form["workload"] = (name, opened.enter_context(workload.open("rb")))
+            if given:
+                form["options"] = (None, json.dumps(dict(given)))
+            path = f"/api/v1/follows/{path_part(project)}"
+            return self._connection.ask(Follow, "PUT", path, params=query, files=form)
+
+    def follows(self) -> list[Follow]:
+        return self._connection.ask(Page[Follow], "GET", "/api/v1/follows").items
+
+    def stop_following(self, project: str) -> None:
+        self._connection.send("DELETE", f"/api/v1/follows/{path_part(project)}")
+
+    def tokens(self) -> list[Token]:
+        return self._connection.ask(Page[Token], "GET", "/api/v1/tokens").items
+
+    def create_token(self, name: str, role: str, projects: Sequence[str]) -> Token:
+        fields = {"name": name, "role": role, "projects": projects}
+        return self._connection.ask(Token, "POST", "/api/v1/tokens", json=fields)
+
+    def revoke_token(self, token_id: str) -> Token:
+        return self._connection.ask(Token, "DELETE", f"/api/v1/tokens/{path_part(token_id)}")

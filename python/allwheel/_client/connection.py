@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -16,6 +16,9 @@ from allwheel._client.resources import ErrorReply
 from allwheel._errors import InputError, NoAnswerError, UnavailableError
 
 TIMEOUT_SECONDS = 600
+VERSION_HEADER = "Allwheel-Version"
+# Raise it when a client or a worker of the last release would do wrong with this service, or the reverse.
+PROTOCOL_VERSION = "3"
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -46,7 +49,7 @@ class Connection:
             raise InputError("The token holds characters that no token has. Copy it again.")
         self._http = httpx2.Client(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            headers={VERSION_HEADER: PROTOCOL_VERSION} | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=httpx2.Timeout(timeout, connect=10),
             # A proxy cannot reach this machine's loopback, and must not see the token.
             mounts={f"all://{host}": None for host in ("127.0.0.1", "[::1]", "localhost")},
@@ -58,11 +61,17 @@ class Connection:
         self._http.close()
 
     @contextmanager
-    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx2.Response]:
+    def stream(
+        self, method: str, path: str, *, checks_version: bool = False, **arguments: Any
+    ) -> Iterator[httpx2.Response]:
+        """`checks_version` is for a route that states the service's version, which the first releases do not."""
         try:
             with self._http.stream(method, path, **arguments) as response:
                 if not response.is_success:
                     raise self._error(response)
+                if checks_version and response.headers.get(VERSION_HEADER) != PROTOCOL_VERSION:
+                    message = f"The service at {self.url} runs an older Allwheel. Upgrade it, or use its version here."
+                    raise RefusalError(message, code="other_version")
                 yield response
         except httpx2.RequestError as error:
             raise NoAnswerError(
@@ -80,13 +89,17 @@ class Connection:
         except ValidationError:
             raise UnavailableError(f"The reply from {self.url} is not a farm's. Check ALLWHEEL_URL.") from None
 
-    def download(self, path: str, destination: Path, sha256: str | None = None, **arguments: Any) -> None:
+    def download(
+        self, path: str, destination: Path, sha256: str | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
         """`destination` appears whole, or not at all."""
         digest = hashlib.sha256()
+        # The bytes are taken as they come, since a proxy may call a .tar.gz gzip-encoded.
+        headers = {**(headers or {}), "Accept-Encoding": "identity"}
         with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as folder:
             partial = Path(folder, "file")
-            with self.stream("GET", path, **arguments) as response, partial.open("wb") as file:
-                for chunk in response.iter_bytes():
+            with self.stream("GET", path, headers=headers) as response, partial.open("wb") as file:
+                for chunk in response.iter_raw():
                     digest.update(chunk)
                     file.write(chunk)
             if sha256 and digest.hexdigest() != sha256:

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
+from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._model.settings import SourceLimits
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
-BAD_REFERENCE = "bad_reference"
+Verdict = Literal["fit", "held"]
 
 _Item = TypeVar("_Item")
 
@@ -40,7 +41,7 @@ class Failure(Resource):
     level: str | None = None
     log_tail: str = ""
     code: str | None = None
-    """`no_extension` if the project has nothing to compile. Null for a cause that has no code."""
+    """`keep_published`, `refused`, `no_extension` (nothing to compile), `needs_isolation` (no engine), or another."""
 
 
 class StageStatus(Resource):
@@ -115,6 +116,8 @@ class Wheel(Resource):
     published_at: datetime
     yanked: bool
     yanked_reason: str
+    verdict: Verdict | None = None
+    """A held wheel replaces no published one. Null while a wheel from before verdicts waits for the store."""
 
 
 class Build(Resource):
@@ -140,6 +143,8 @@ class Build(Resource):
     """Empty until every job has succeeded."""
     url: str
     """Its page on the dashboard."""
+    summary: str | None = None
+    """Once it has succeeded, the verdict in one sentence for people. It is a held wheel's, if there is one."""
     proof: str | None = None
     """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
     gain: str | None = None
@@ -158,6 +163,11 @@ class Build(Resource):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def is_kept_as_published(self) -> bool:
+        """It gave no wheel since the published one is the one to use. `failure` has the reason."""
+        return bool(self.failure and self.failure.code == KEEP_PUBLISHED)
 
     @property
     def title(self) -> str:

@@ -18,7 +18,7 @@ class Name(Resource):
     private: bool
     """If so, the index lists only the farm's wheels. If not, it is mixed: the upstream's files are listed too."""
     basis: Literal["admin", "reserved", "sources"]
-    """`sources`: it is private if a published wheel's source is not one of the upstream's files."""
+    """`sources`: it is private if a published wheel's source or base wheel is not one of the upstream's files."""
 
     def __str__(self) -> str:
         if not self.private:
@@ -27,7 +27,7 @@ class Name(Resource):
         reasons = {
             "admin": "an admin decided",
             "reserved": "the operator reserved it",
-            "sources": "a wheel of it was built from a source that the upstream did not have",
+            "sources": "a wheel of it was built from a file that the upstream did not have",
         }
         return f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's wheels."
 
@@ -43,7 +43,7 @@ class FollowedRelease(Resource):
 
     version: str
     state: Literal["waiting", "skipped", "queued", "running", "succeeded", "failed", "cancelled"]
-    """Its build's, once it has one."""
+    """Its build's, once it has one. A release that is kept as published is `skipped`."""
     reason: str
     """Why it waits, was skipped or failed."""
     build_id: str | None

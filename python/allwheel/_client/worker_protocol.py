@@ -103,10 +103,12 @@ class Assignment(BaseModel):
     source_sha256: Digest
     wheel: StoredFile | None
     """If set, the job only tests this wheel."""
-    build_jobs: list[PlannedJob] = []
+    build_jobs: list[PlannedJob]
     """All jobs of the build, in order."""
-    reference: StoredFile | None = None
-    workload_sha256: Digest | None = None
+    reference: StoredFile | None
+    workload_sha256: Digest | None
+    needs_isolation: bool
+    """If set, the job runs on the host only with `--runner host`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +116,7 @@ class SentEvent(Event):
     """An event with its time, and with the limits of what the service stores."""
 
     time: Annotated[float, Field(ge=0, le=2**33)]
-    # Any kind, so that a newer worker keeps its job.
+    # Any kind, so that a job which runs across an upgrade of the service goes on.
     kind: Label  # type: ignore[assignment]
     stage: Label
     level: Label | None = None

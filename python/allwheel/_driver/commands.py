@@ -21,6 +21,7 @@ from .culprit import Culprit
 from .output import StageError, Step
 from .protocol import failure_of
 
+NOT_IN_SOURCE = "which is not in the source"
 _TAIL_LINES = 40
 _POLL_SECONDS = 0.25
 _LONGEST_LINE = 4000
@@ -155,7 +156,7 @@ def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
             return f" It names {word!r}, but tests run away from the source. Add that path to test-sources."
         if "/" in word or word.endswith((".sh", ".py", ".txt")):
             return (
-                f" It names {word.replace(f'{project}/', '')!r}, which is not in the source. Source distributions "
+                f" It names {word.replace(f'{project}/', '')!r}, {NOT_IN_SOURCE}. Source distributions "
                 "often leave such files out: build from the repository, or set the option to something else."
             )
     return ""

@@ -24,6 +24,13 @@ _SYMBOL = re.compile(
 )
 _FROM_THE_LINKER = re.compile(r"_init|_fini|_+(bss_start|bss_end|edata|etext|end)_*")
 _HOOK = re.compile(r"Py(Init|ModExport)U?_\w+")
+_VERSION_OF_A_RUNTIME = re.compile(r"@(GLIBC|GLIBCXX|CXXABI|GCC|LIBATOMIC)_")
+# What the C++ runtime defines, or every user of its templates. manylinux's compilers link a part of it into each
+# binary. As an IFUNC, such a symbol would be asked for by libstdc++ itself, before the forwarder can run.
+_OF_THE_CXX_RUNTIME = re.compile(
+    r"_Z(T[A-Z]|G[VR]|GTt|Thn\d+_|Tv\d+_n\d+_|Z|P|K)*(N[KVRO]*)?(S[tabsiod]|\d+__gnu_|10__cxxabiv1)"
+    r"|_ZT[IS][PK]*([a-z]|D[a-z])$|_Z(nw|na|dl|da)|__cxa_|__gxx_|_Unwind_|__dynamic_cast$|__once_proxy$"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Elf:
     imports: frozenset[str]
     unversioned_imports: frozenset[str]
     """Those that it cannot load without, and that name no library's version."""
+    library_imports: frozenset[str]
+    """Those that it cannot load without, and that the C and C++ runtimes do not provide."""
     defines_versions: bool
     glibc: int
     """The newest minor version whose symbols it uses."""
@@ -55,6 +64,11 @@ class Elf:
     @property
     def exports(self) -> frozenset[str]:
         return self.strong_exports | self.weak_exports
+
+    def version_texts(self) -> set[str]:
+        """Its short texts that hold a dotted number, such as the version of a library that was compiled in."""
+        dump = output_of(["readelf", "-W", "--string-dump=.rodata", self.path], os.environ)
+        return set(re.findall(r"(?m)^ +\[ *\w+\]  ([ -~]{0,60}\d\.\d[ -~]{0,60})$", dump))
 
     def fingerprint(self, build_folder: Path) -> str:
         """A hash that ignores the build id and the folder that it was built in."""
@@ -68,6 +82,10 @@ class Elf:
                     digest.update(view[position:start])
                 position = end
         return digest.hexdigest()
+
+
+def of_the_cxx_runtime(symbol: str) -> bool:
+    return bool(_OF_THE_CXX_RUNTIME.match(symbol))
 
 
 def holds_any(path: Path, texts: Iterable[bytes]) -> bool:
@@ -129,6 +147,11 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         imports=_names(imports),
         unversioned_imports=_names(
             each for each in imports if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
+        ),
+        library_imports=_names(
+            each
+            for each in imports
+            if each["binding"] == "GLOBAL" and not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
         ),
         # The first definition is the file's own name, which gold writes into every library.
         defines_versions=bool(re.search(r"\(VERDEFNUM\) +(?!1$)\d", text, re.MULTILINE)),

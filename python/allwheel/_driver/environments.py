@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from . import pip_variables
-from .commands import must_run, run
-from .output import StageError, Step
-from .protocol import Workspace
+from .commands import must_run, output_of, run
+from .output import StageError, Step, listed
+from .protocol import Workspace, failure_of, name_of
 
-_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLE_VARIABLES = (
     "SSL_CERT_FILE",
     "PIP_CERT",
@@ -48,6 +49,11 @@ def base_variables(workspace: Workspace) -> dict[str, str]:
     if (workspace.toolbox / "constraints.txt").exists():
         names = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
         variables.update(dict.fromkeys(names, str(workspace.toolbox / "constraints.txt")))
+    if workspace.pins:
+        pins = workspace.toolbox / "pins.txt"
+        if not pins.exists():
+            pins.write_text("\n".join(workspace.pins), encoding="utf-8")
+        variables = pip_variables.with_constraints(variables, pins)
     if (workspace.toolbox / "operator-ca.pem").exists():
         variables.update(dict.fromkeys(_BUNDLE_VARIABLES, str(_joined_bundle(workspace))))
     return variables
@@ -60,7 +66,7 @@ def _joined_bundle(workspace: Workspace) -> Path:
 
 def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> Path:
     """These variables replace the system's authorities, and the operator's and the project's are meant to add."""
-    parts = [*more, workspace.toolbox / "operator-ca.pem", *map(Path, _SYSTEM_BUNDLES)]
+    parts = [*more, workspace.toolbox / "operator-ca.pem", *map(Path, SYSTEM_BUNDLES)]
     joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
     return joined
 
@@ -81,8 +87,12 @@ def with_project_variables(
         listing.seek(0)
         entries = os.fsdecode(listing.read()).split("\0")
     if done.status:
-        cause = f"the environment option {done.ending}. Write it as NAME=VALUE pairs, with quotes around spaces."
-        raise StageError(step, cause, done.tail)
+        complaint = done.tail.rpartition("\n")[2]
+        cause = (
+            f"the environment option {done.ending} ({complaint}). It takes NAME=VALUE pairs, with quotes around "
+            "spaces, and each $(command) must succeed."
+        )
+        raise StageError(step, cause, done.tail, code=failure_of("environment"))
     pairs = (entry.partition("=") for entry in entries if entry)
     applied = {name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")}
     return pip_variables.keeping_the_builders(variables, applied)
@@ -141,25 +151,40 @@ class Venv:
             pip["PIP_CERT"] = str(_write_bundle(workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]))
         command = [self.uv(step), "pip", "install", "--python", str(self.python)]
         command += [*pip_variables.uv_flags(pip, arguments), *arguments]
+        if for_build:
+            # A pin wins over tools-date.
+            command += [f"--exclude-newer-package={name}=false" for name in sorted(set(map(name_of, workspace.pins)))]
         variables = pip_variables.uv_variables(pip, variables, for_build=for_build)
-        must_run(step, f"installing {what}", command, variables, workspace.project, advice, seconds)
+        try:
+            must_run(step, f"installing {what}", command, variables, workspace.project, advice, seconds)
+        except StageError as error:
+            reasons = " ".join(error.log_tail.partition("No solution found")[2].split())
+            pins = (pin.partition(";")[0].strip() for pin in workspace.pins)
+            if blamed := [pin for pin in pins if re.search(rf"(?<![\w.-]){re.escape(pin)}(?!\w)", reasons)]:
+                error.cause = (
+                    f"{what} cannot be installed with the pin {listed(blamed)}: "
+                    f"{reasons[reasons.find('Because') :]} Change the lock, or give this package another "
+                    "version in the option pins."
+                )
+            raise
 
     def installed(self) -> list[str]:
         names = (folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info"))
         return sorted(names, key=str.lower)
 
-    def fingerprint(self, *, without: str = "") -> str:
-        """By the packages' contents, since one from a folder or a URL can change and keep its version."""
-        records = sorted(self.site_packages.glob("*.dist-info/RECORD"))
-        counted = (each for each in records if each.parent.name.partition("-")[0].lower() != without.lower())
-        return hashlib.sha256(b"".join(record.read_bytes() for record in counted)).hexdigest()
+    def trim_downloads(self, step: Step) -> None:
+        """Empties the project's download cache if it has outgrown its limit."""
+        if self.workspace.cache_downloads:
+            variables = base_variables(self.workspace)
+            size = output_of(["du", "-sb", variables["UV_CACHE_DIR"]], variables).partition("\t")[0]
+            if int(size or 0) > self.workspace.cache_limit:
+                output_of([self.uv(step), "cache", "clean"], variables)
 
     def uv(self, step: Step) -> str:
         if not find_tool(self.workspace, "uv"):
             target = self.workspace.toolbox / "uv"
             command = [sys.executable, "-m", "pip", "install", "-q", "--target", str(target), "uv"]
-            must_run(
-                step, "installing uv", command, base_variables(self.workspace), self.workspace.toolbox, _INDEX_ADVICE
-            )
+            variables = base_variables(replace(self.workspace, pins=[]))
+            must_run(step, "installing uv", command, variables, self.workspace.toolbox, _INDEX_ADVICE)
             (self.workspace.toolbox / "tools" / "uv").symlink_to(target / "bin" / "uv")
         return str(find_tool(self.workspace, "uv"))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +14,12 @@ from .commands import limit_reached
 from .making import make_handover
 from .output import StageError, send
 from .protocol import ApplicationPlan, BuildPlan, Delivery, Message, Stop
-from .verify.levels import before_all, set_up_tests, verify
+from .verify.levels import verify
 from .verify.portability import check
+from .verify.setting_up import before_all, set_up_tests
 
 _TOOLBOX = Path(__file__).parents[1]
+_HOST_FOLDERS = "the cache folder (ALLWHEEL_CACHE_DIR) and TMPDIR"
 _TESTING_PHASES: dict[str, Callable[[Delivery], object]] = {
     "before-all": before_all,
     "set-up-tests": set_up_tests,
@@ -43,6 +47,9 @@ def main() -> None:
         send(Message(stop=error.as_stop()))
         sys.exit(1)
     except OSError as error:
-        send(Message(stop=Stop(f"{error}.{limit_reached() or ' Check the free space where the build runs.'}")))
+        # copytree gathers one error for each file.
+        cause = error.args[0][0][2] if isinstance(error, shutil.Error) and isinstance(error.args[0], list) else error
+        place = "the container engine's disk" if os.environ.get("_ALLWHEEL_CONTAINER") else _HOST_FOLDERS
+        send(Message(stop=Stop(f"{cause}.{limit_reached() or f' Check the free space in {place}.'}")))
         sys.exit(1)
     send(Message(result=result))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .protocol import MARKER, Event, EventKind, Message, Stop
+from .protocol import MARKER, Event, EventKind, Finding, Message, Stop
 
 _lock = threading.Lock()
 
@@ -18,6 +18,12 @@ def send(message: Message) -> None:
     with _lock:
         sys.stdout.write(f"{MARKER}{json.dumps(message, default=vars)}\n")
         sys.stdout.flush()
+
+
+def report(*findings: Finding) -> None:
+    """Tells the host, which counts each finding once."""
+    for finding in findings:
+        send(Message(finding=finding))
 
 
 @dataclass(eq=False)

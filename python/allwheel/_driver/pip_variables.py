@@ -30,6 +30,11 @@ def keeping_the_builders(builders: Mapping[str, str], variables: Mapping[str, st
     return {**variables, **added}
 
 
+def with_constraints(variables: Mapping[str, str], file: Path) -> dict[str, str]:
+    added = {name: _joined(variables.get(name), str(file)) for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT")}
+    return {**variables, **added}
+
+
 def set_by_project(builders: Mapping[str, str], variables: Mapping[str, str], project: Path) -> dict[str, str]:
     names = (name for name in FOLLOWED_PIP_VARIABLES if variables.get(name, "") not in ("", builders.get(name)))
     # cibuildwheel does not expand {project} in variables, so projects write /project, which the host runner lacks.

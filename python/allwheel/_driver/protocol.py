@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass, field
+import shlex
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +17,14 @@ MARKER = "::allwheel::"
 """Starts each `Message`, among whatever else the runner prints."""
 NO_EXTENSION = "no_extension"
 """The code of a failure: the project has nothing to compile."""
+REFUSED, KEEP_PUBLISHED = "refused", "keep_published"
+"""The codes of a job that gives no wheel because of its findings: without a published wheel, and with one."""
+REFERENCE_UNUSABLE = "reference_unusable"
+"""The driver asks for the job to start again without the published wheel, which it cannot install."""
+TESTS_UNUSABLE = "tests_unusable"
+"""The driver asks for the tests to be set up again, without those options that `VerifyPlan.fallback` replaces."""
+DATED_BUILD_FAILED = "dated_build_failed"
+"""The code of a failure: the backend failed with the build requirements of tools-date."""
 STAGES = ("prepare", "compile", "train", "tune", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
 FOLLOWED_PIP_VARIABLES = (
     *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
@@ -67,6 +77,7 @@ SetAside = Literal[
     "failed once here, with no time left to repeat it",
     "ran out of time here",
     "is skipped only here",
+    "skips only sometimes",
 ]
 
 ELF_EXECUTABLE, _ELF_SHARED = 2, 3
@@ -81,6 +92,36 @@ def is_loadable(header: bytes, arch: str) -> bool:
     )
 
 
+def name_of(requirement: str) -> str:
+    """The normalised name of the project that a requirement asks for."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
+
+
+def installed_path(name: str) -> str:
+    """Where a wheel's file lies below site-packages."""
+    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)
+
+
+def part_of(name: str) -> str:
+    """A file's name without tags, hashes and versions: pkg/_b.so for a module, and libc.so for a library."""
+    name = installed_path(name)
+    if module := re.fullmatch(r"(.+)\.(?:cpython-[^./]+|abi3t?)\.so", name):
+        return f"{module[1]}.so"
+    file = without_graft_hash(name.rpartition("/")[2])
+    library = re.fullmatch(r"(lib.+?)(?:[.-]\d+(?:\.\d+)*)?\.so(?:\.\w+)*", file)
+    return f"{library[1]}.so" if library else name
+
+
+def is_grafted(name: str) -> bool:
+    """Whether a wheel's file is a library that auditwheel copied in. Only its folder tells."""
+    return ".libs/" in name
+
+
+def without_graft_hash(name: str) -> str:
+    """A library's file name as it was before auditwheel copied it into a wheel."""
+    return re.sub(r"-[0-9a-f]{8}(?=[.-])", "", name)
+
+
 def missing_from_source(option: str, name: str) -> str:
     """Either side may be the first to find it."""
     return (
@@ -92,6 +133,28 @@ def missing_from_source(option: str, name: str) -> str:
 def failure_of(option: str) -> str:
     """The code of a failure: this option's command did not succeed."""
     return f"{option.replace('-', '_')}_failed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a job noticed about its wheel. The host's table of codes says what follows from it."""
+
+    code: str
+    subject: str
+    """What it is about, such as a file, a test or FILE:SYMBOL. The patterns of `accept` are for this."""
+    message: str
+    is_mended: bool = False
+    """The binary stays at the baseline because of it, so the wheel does not have the fault."""
+
+    def matches(self, accepted: str) -> bool:
+        """Whether an item of `accept`, which is CODE or CODE:PATTERN, names this finding."""
+        code, _, pattern = accepted.partition(":")
+        return code == self.code and (pattern in ("", self.subject) or fnmatchcase(self.subject, pattern))
+
+    @property
+    def accept_flag(self) -> str:
+        """The flag that lets this finding pass, and no other."""
+        return f"--accept {shlex.quote(f'{self.code}:{self.subject}' if self.subject else self.code)}"
 
 
 @dataclass(frozen=True)
@@ -133,8 +196,10 @@ class Workspace:
     in_container: bool = False
     system_packages: list[SystemPackage] = field(default_factory=list)
     """Always empty on the host."""
+    pins: list[str] = field(default_factory=list)
+    """Constraints on every install."""
     may_use_cuda: bool = False
-    install_nvcc: Literal["never", "first", "if missed"] = "never"
+    install_nvcc: bool = False
     """Where the image has none. With CUDA optional, an nvcc that nobody asked for would change the wheel."""
 
     @property
@@ -153,7 +218,7 @@ class Workspace:
 
     @property
     def handover(self) -> Path:
-        """The build phase's result: an uncompressed zip of facts.json, wheel/, symbols/ and ordinary/."""
+        """The build phase's result: an uncompressed zip of facts.json, wheel/ and symbols/."""
         return Path(self.root, "handover.zip")
 
     @property
@@ -163,7 +228,7 @@ class Workspace:
 
     @property
     def guests(self) -> Path:
-        """The workload and the reference. Of a job's containers, only the sealed one has them."""
+        """The workload, and an application's wheels. Of a job's containers, only the sealed one has them."""
         return Path(self.root, "guests")
 
     @property
@@ -182,7 +247,7 @@ class Workspace:
 
     @property
     def answer(self) -> Path:
-        """A zip of the times and profiles that come back. It is empty if the errand could not be run."""
+        """A zip of the times and profiles that come back."""
         return Path(self.root, "answer.zip")
 
     @property
@@ -251,7 +316,16 @@ class VerifyPlan:
     emulated_tests: bool
     emulation_seconds: float
     found_test_seconds: float
-    accept_failure: list[str]
+    accept: list[str]
+    """As the option has it, with all that the other options accept."""
+    fallback: dict[str, Any] = field(default_factory=dict)
+    """The fields that a source distribution's cibuildwheel configuration has set, with their values without it."""
+
+    def without_inherited_tests(self) -> VerifyPlan:
+        return replace(self, **self.fallback, fallback={})
+
+    def accepts(self, finding: Finding) -> bool:
+        return any(map(finding.matches, self.accept))
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> VerifyPlan:
@@ -309,15 +383,17 @@ class BuildPlan:
     floor_rule: FloorRule | None = None
     rust: RustPlan | None = None
     """Only for a Rust project in a container."""
-    cache_key: str = ""
-    """Stands for the source, the options and the image. Empty if an earlier result must not be reused."""
     tuning: list[str] = field(default_factory=list)
     """The levers of every build."""
     tune_seconds: float = 0
     """The budget of the search, if there is to be one."""
     has_workload: bool = False
-    timed_reference: str = ""
-    """The name of the published wheel among the guests, if it is to be timed."""
+    published: str = ""
+    """The name of the published wheel, which lies in the toolbox."""
+    from_source: bool = False
+    tools_date: str = ""
+    stable_abi: list[str] = field(default_factory=list)
+    """If the published wheel has an abi3 tag, the symbols of Python that this allows."""
 
     @classmethod
     def load(cls, toolbox: Path) -> BuildPlan:
@@ -330,6 +406,10 @@ class BuildPlan:
     @property
     def workspace(self) -> Workspace:
         return self.verify.workspace
+
+    @property
+    def builds_on_published(self) -> bool:
+        return bool(self.published) and not self.from_source
 
     @property
     def levels(self) -> list[LevelPlan]:
@@ -397,6 +477,7 @@ class Delivery:
     doubted: dict[str, str] = field(default_factory=dict)
     """The files in which the audit found instructions above their level, with that level."""
     suite: Suite | None = None
+    lowest_is_published: bool = False
 
     @classmethod
     def load(cls, inbox: Path) -> Delivery:
@@ -464,7 +545,6 @@ class Facts:
     build_requirements: list[str]
     gains: dict[str, Gain]
     """Over the lowest level."""
-    warnings: list[str]
     floor: Floor | None = None
     system_packages: list[str] = field(default_factory=list)
     gain_over_published: Gain | None = None
@@ -526,6 +606,8 @@ class Judgement:
     not_installed: list[str]
     obstacle: str
     """Why no test counts, if none does."""
+    total: int = 0
+    """How many tests the reference has. A file that fails or skips as a whole counts as one."""
 
 
 @dataclass(frozen=True)
@@ -534,13 +616,12 @@ class Verification:
 
     native: dict[str, Run]
     emulated: dict[str, Run]
-    warnings: list[str]
     sightings: Sightings = field(default_factory=Sightings)
     judgement: Judgement | None = None
-    may_differ_next_time: bool = False
-    """An emulated import was given up, perhaps only because the machine was busy."""
     gpus: list[str] = field(default_factory=list)
     """Those that the tests could reach, if the project may use CUDA."""
+    installed: list[str] = field(default_factory=list)
+    """What the tests' environment holds."""
 
 
 @dataclass(frozen=True)
@@ -591,10 +672,11 @@ class Stop:
 
 @dataclass(frozen=True)
 class Message:
-    """One line of the driver's output. With no event, stop or errand, it is the last, and has the result."""
+    """One line of the driver's output. With no event, finding, stop or errand, it is the last, and has the result."""
 
     event: Event | None = None
     stop: Stop | None = None
     result: object = None
+    finding: Finding | None = None
     errand: bool = False
     """The driver waits until the host has had `Workspace.errand` run."""

@@ -6,14 +6,15 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from .commands import must_run, output_of, run
+from .commands import must_run, output_of
 from .environments import base_variables
 from .output import StageError, Step
+from .package_sources import set_up_package_sources
 from .protocol import SystemPackage, Workspace
 
 _ADVICE = " Check that the container can reach its distribution's mirror, or use an image that has the packages."
+_SEARCHED_FOLDERS = ("/usr/include", "/usr/local/include")
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,6 @@ def _manager() -> _Manager | None:
     return next((manager for program, manager in _MANAGERS.items() if shutil.which(program)), None)
 
 
-def state_of_libraries(*, installs_some: bool) -> object:
-    """Changes when a system library is installed or upgraded."""
-    # Either rewrites this file, and so does every job that installs packages, even the same ones.
-    return (
-        installed_versions() if installs_some else [each.stat().st_mtime for each in Path("/etc").glob("ld.so.cache")]
-    )
-
-
 def installed_versions() -> dict[str, str]:
     """Of every package in the image."""
     manager = _manager()
@@ -74,8 +67,9 @@ def installed_versions() -> dict[str, str]:
 
 def install_system_packages(step: Step, workspace: Workspace, packages: Sequence[SystemPackage]) -> list[str]:
     """Returns each one that the image now has, as NAME=VERSION. Only a required package can end the job."""
+    set_up_package_sources(workspace)
     variables = {**base_variables(workspace), "DEBIAN_FRONTEND": "noninteractive"}
-    packages = [each for each in packages if each.required or not _has_module(step, workspace, each, variables)]
+    packages = [each for each in packages if each.required or not _has_module(each, variables)]
     if not packages:
         return []
     try:
@@ -87,11 +81,14 @@ def install_system_packages(step: Step, workspace: Workspace, packages: Sequence
         return []
 
 
-def _has_module(step: Step, workspace: Workspace, package: SystemPackage, variables: Mapping[str, str]) -> bool:
-    """An operator's image may have a build of its own."""
+def _has_module(package: SystemPackage, variables: Mapping[str, str]) -> bool:
+    """An operator's image may have a build of its own. It counts only if the compiler finds it with no flags.
+
+    The official image has an SQLite under /opt/_internal, which only pkg-config sees.
+    """
     if not package.module or not shutil.which("pkg-config"):
         return False
-    return run(step, ["pkg-config", "--exists", package.module], variables, workspace.toolbox).status == 0
+    return output_of(["pkg-config", "--variable=includedir", package.module], variables).startswith(_SEARCHED_FOLDERS)
 
 
 def _install(

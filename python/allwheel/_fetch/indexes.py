@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
-import re
 import ssl
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self, cast
@@ -40,11 +40,12 @@ class File:
     hashes: Mapping[str, str] = field(default_factory=dict)
     """By algorithm, as the index or the lock file states them."""
     yanked: bool = False
+    uploaded: datetime | None = None
 
     @classmethod
     def at(cls, link: Link) -> Self:
         hashes = {algorithm: values[0] for algorithm, values in (link.hash_option or {}).items()}
-        return cls(link.filename, link.url_without_fragment, hashes, link.is_yanked)
+        return cls(link.filename, link.url_without_fragment, hashes, link.is_yanked, link.upload_time)
 
     @property
     def stated_hashes(self) -> set[str]:
@@ -69,26 +70,16 @@ class _Session(PyPIClient):
     def get(self, url: Any, **arguments: Any) -> httpx2.Response:
         """Were a broken private index passed over, a stranger's project of the same name could be built."""
         response = super().get(url, **arguments)
-        if response.status_code == HTTPStatus.FORBIDDEN and not self._lacks_project(response):
+        host = httpx2.URL(url).host
+        if response.status_code == HTTPStatus.FORBIDDEN and host not in self.forbidden_means_absent:
             raise InputError(
                 f"{Link(str(url)).redacted} answered 403 Forbidden. Put its credentials in the index's URL or in "
                 "~/.netrc. If that is its answer for a project that it lacks, "
-                f"set ALLWHEEL_IGNORE_403_FROM={httpx2.URL(url).host}."
+                f"set ALLWHEEL_IGNORE_403_FROM={host}."
             )
         if response.status_code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             response.raise_for_status()
         return response
-
-    def _lacks_project(self, refusal: httpx2.Response) -> bool:
-        """Object stores refuse, in XML, a page that they lack. The index's list of projects tells if that is why."""
-        page = (refusal.history or [refusal])[0].request.url
-        if page.host in self.forbidden_means_absent:
-            return True
-        if "xml" not in refusal.headers.get("content-type", ""):
-            return False
-        listing = super().get(page.join(".."))
-        names = {canonicalize_name(word) for word in re.findall(r"[\w.-]+", listing.text)}
-        return listing.is_success and "href" in names and Path(page.path).name not in names
 
 
 class Indexes:
@@ -169,8 +160,10 @@ class Indexes:
         """The file must have the hashes stated for it, and one of `allowed_hashes`, which are ALGORITHM:DIGEST."""
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / Path(file.name).name
-        with _asking(Link(file.url)), self._session.get_stream(file.url) as response, path.open("wb") as saved:
-            for chunk in response.raise_for_status().iter_bytes():
+        # As in pip, the bytes are taken as they come, since some servers call a .tar.gz gzip-encoded.
+        download = self._session.get_stream(file.url, headers={"Accept-Encoding": "identity"})
+        with _asking(Link(file.url)), download as response, path.open("wb") as saved:
+            for chunk in response.raise_for_status().iter_raw():
                 saved.write(chunk)
                 if saved.tell() > _LARGEST_DOWNLOAD:
                     raise InputError(f"{file.name} is larger than {_LARGEST_DOWNLOAD // 2**30} GB. Check its URL.")

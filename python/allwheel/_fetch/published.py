@@ -2,7 +2,8 @@
 
 import zipfile
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 from allwheel._errors import InputError
@@ -23,9 +24,20 @@ class PublishedWheels:
     """A lock's, as ALGORITHM:DIGEST. A wheel that has none of them is one that the user never installs."""
     _saved: dict[str, Path | None] = field(default_factory=dict)
 
+    @property
+    def allowed_wheels(self) -> list[File]:
+        """Without those whose stated hashes show that the lock never installs them."""
+        return list(filter(self._may_be_allowed, self.release.wheels))
+
+    def with_hashes(self, wheel: File) -> File:
+        """With every kind of hash that the lock has, which an index need not state."""
+        path = None if self._algorithms <= wheel.hashes.keys() else self.download(wheel)
+        found = hashes_of(path, self._algorithms) if path else set()
+        return replace(wheel, hashes={**wheel.hashes, **dict(each.split(":") for each in found)})
+
     def reference_for(self, target: Target, libc_minor: int) -> Path | None:
         for yanked in (False, True):
-            files = [file for file in self.release.wheels if file.yanked == yanked and self._may_be_allowed(file)]
+            files = [file for file in self.allowed_wheels if file.yanked == yanked]
             for name in target.installable([file.name for file in files], libc_minor):
                 for path in (self.download(file) for file in files if file.name == name):
                     if path and self._is_allowed(path):
@@ -47,6 +59,10 @@ class PublishedWheels:
                 path.unlink()
             self._saved[wheel.url] = None if is_ours else path
         return self._saved[wheel.url]
+
+    def upload_time(self, saved: Path) -> datetime | None:
+        """Of a wheel that was downloaded, if its index gives one."""
+        return next(each.uploaded for each in self.release.wheels if self._saved.get(each.url) == saved)
 
     def _save(self, wheel: File, folder: Path) -> Path:
         with Indexes(self.index_settings) as indexes:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.target import Target, libc_minor_of, minor_of
+from allwheel._source.contents import Contents
 from allwheel._source.listing import notes_on
 from allwheel._source.packing import pack
 from allwheel._wheel.contents import as_option, contents_of
@@ -30,6 +32,8 @@ class Fetched:
     options: dict[str, Any]
     published: PublishedWheels | None = None
     """Set if the source came from an index."""
+    contents: Contents | None = None
+    """Set if the source was a folder on this machine."""
 
 
 def fetch_sdist(requirement: str, folder: Path) -> Path:
@@ -89,10 +93,11 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
             return Fetched(str(indexes.download(File.at(Link(text)), scratch)), options)
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
-    contents = pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
-    for note in notes_on(contents):
+    packed = pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
+    assert packed.contents
+    for note in notes_on(packed.contents):
         say(note)
-    return Fetched(str(archive), options)
+    return Fetched(str(archive), packed.options)
 
 
 def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
@@ -105,19 +110,24 @@ def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_has
 def rebuild_options(
     wheels: PublishedWheels, given: Mapping[str, Any], default_archs: Sequence[str], say: Callable[[str], None]
 ) -> dict[str, Any]:
-    """`given`, and what holds the build to the release: its name, its version and its published wheel's contents."""
+    """`given`, and what ties the build to the release: its name and version, and its wheel's contents and date."""
     release = wheels.release
     by_arch: dict[str, set[str]] = {}
+    times = []
     for arch in given.get("archs") or default_archs:
         target = Target(target_pythons(given)[0], arch)
         wheel = wheels.reference_for(target, libc_minor_of(given.get("image", ""))) or _nearest_wheel(wheels, target)
         by_arch[arch] = contents_of(wheel) if wheel else set()
+        times.append(wheel and wheels.upload_time(wheel))
     published = as_option(by_arch)
     if not published:
         say(f"{release.name} {release.version} has no published Linux wheel to compare the rebuild with.")
-    # Only the user can accept a loss, so the project's own accept-loss is replaced.
-    held = {"must-contain": [*published, *given.get("must-contain", [])], "accept-loss": given.get("accept-loss", [])}
-    return {"name": release.name, "version": release.version, **given, **(held if published else {})}
+    defaults = {}
+    if uploaded := max(filter(None, times), default=None):
+        in_utc = uploaded.astimezone(UTC) if uploaded.tzinfo else uploaded
+        defaults["tools-date"] = f"{in_utc:%Y-%m-%dT%H:%M:%S.%fZ}"
+    contents = {"must-contain": [*published, *given.get("must-contain", [])]} if published else {}
+    return {"name": release.name, "version": release.version, **defaults, **given, **contents}
 
 
 def _nearest_wheel(wheels: PublishedWheels, target: Target) -> Path | None:

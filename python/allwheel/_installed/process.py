@@ -28,15 +28,15 @@ class Process:
         self.variables = dict(each.partition("=")[::2] for each in variables.split("\0"))
         """Those that it started with."""
         self._program = command.partition("\0")[0]
-        self.loaded: dict[Path, int] = {}
-        """Each mapped file's lowest address."""
+        self.loaded: set[Path] = set()
+        """The files that it has mapped."""
         self.deleted: set[Path] = set()
         """Mapped files that have since been removed or replaced."""
-        for address, name in re.findall(r"(?m)^([0-9a-f]+)-[^/\n]* /(.*)$", maps):
+        for name in re.findall(r"(?m)^[0-9a-f]+-[^/\n]* /(.*)$", maps):
             if name.endswith(_DELETED):
                 self.deleted.add(self._root / name.removesuffix(_DELETED))
             else:
-                self.loaded.setdefault(self._root / name, int(address, 16))
+                self.loaded.add(self._root / name)
 
     def folders(self) -> list[Path]:
         """Where its packages may be: in its virtual environment, and above the files that it has loaded."""
@@ -63,8 +63,3 @@ class Process:
         """Its version, by the names of its files."""
         versions = (re.search(r"python(3\.\d+)", file.name) for file in (*self.loaded, *self.deleted))
         return next((found[1] for found in versions if found), None)
-
-    def memory(self, address: int, size: int) -> bytes:
-        """Raises `OSError` without the right to attach a debugger to it."""
-        with (self._proc / "mem").open("rb", buffering=0) as file:
-            return os.pread(file.fileno(), size, address)

@@ -15,7 +15,6 @@ from pathlib import Path
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import UnavailableError
 from allwheel._kit.compiler import Recipe, build, compiler_identity, nvcc_identity
-from allwheel._source.load_notes import cache_root
 
 # What GCC and Clang read from the environment that can change their output.
 _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")
@@ -23,7 +22,7 @@ _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY
 
 def library_for(recipe: Recipe) -> Path:
     """The compiled module: from the cache, or compiled now."""
-    folder = cache_root() / "load" / f"{recipe.name}-{recipe.level.name}-{_recipe_key(recipe)}"
+    folder = _cache_root() / "load" / f"{recipe.name}-{recipe.level.name}-{_recipe_key(recipe)}"
     try:
         if library := _find(recipe, folder):
             return library
@@ -39,6 +38,13 @@ def library_for(recipe: Recipe) -> Path:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def _cache_root() -> Path:
+    """As BuilderSettings.cache_dir, whose imports alone take longer than a cached load may."""
+    if chosen := os.environ.get("ALLWHEEL_CACHE_DIR"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "allwheel").absolute()
 
 
 def _recipe_key(recipe: Recipe) -> str:

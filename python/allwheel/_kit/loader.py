@@ -13,7 +13,6 @@ from allwheel._cpu.levels import LEVELS, Level, this_cpu
 from allwheel._csrc import CUDA_SUFFIX, SOURCE_SUFFIXES
 from allwheel._errors import InputError, UnavailableError
 from allwheel._kit.compiler import CompileError, Recipe, find_compiler, find_nvcc
-from allwheel._source.load_notes import remember
 
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -60,9 +59,7 @@ def load(
         compiler=compiler,
         nvcc=find_nvcc(compiler, cuda_flags) if has_cuda else None,
     )
-    module = _import(name, library_for(recipe))
-    remember(recipe.sources, recipe.include_dirs, recipe.flags, recipe.link_flags, cuda_flags)
-    return module
+    return _import(name, library_for(recipe))
 
 
 def _absolute(paths: _Paths) -> tuple[Path, ...]:

@@ -4,7 +4,7 @@ import hashlib
 import keyword
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,10 +40,10 @@ def write_starter(folder: Path, name: str, *, cuda: bool = False) -> Setup:
     return setup
 
 
-def write_project(folder: Path, name: str | None, sources: Sequence[Path], say: Callable[[str], object]) -> Setup:
+def write_project(folder: Path, name: str | None, sources: Sequence[Path]) -> Setup:
     """Around the user's sources. `name` is the project's; by default, their module's. Nothing is overwritten."""
     with _reporting_refusals():
-        gathered = gather(sources, say, folder.resolve())
+        gathered = gather(sources, folder.resolve())
         copies = {
             place: path.read_bytes() for place, path in gathered.files.items() if folder.resolve() / place != path
         }

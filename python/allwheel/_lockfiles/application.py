@@ -90,12 +90,14 @@ class WholeApplication:
         self, rebuilds: Sequence[Rebuild], wheel_of: Callable[[Rebuild], Path], say: Callable[[str], None]
     ) -> Gain | None:
         """Returns their gain together, from a fresh timing: they were chosen by their own."""
-        for each in (each for each in rebuilds if each.result == "built"):
+        # Where no wheel is published, ours stays whatever the timing: each server would compile its own.
+        rivalled = [each for each in rebuilds if each.result == "built" and each.has_rival]
+        for each in rivalled:
             if not each.gain:
-                each.skip("ours could not be timed against a published wheel")
+                each.keep("ours could not be timed against the published wheel")
             elif verdict_on(each.gain) != "faster":
-                each.skip("ours is not clearly faster")
-        kept = [each for each in rebuilds if each.result == "built"]
+                each.keep("ours is not clearly faster")
+        kept = [each for each in rivalled if each.result == "built"]
         application = self._application
         target = application.target
         libc = libc_minor_for(Configuration(application.options), target, application.runner.name, application.settings)
@@ -107,7 +109,7 @@ class WholeApplication:
             together = application.compare(list(map(wheel_of, kept)), published, listener).gain
         if together and verdict_on(together) == "slower":
             for each in kept:
-                each.skip("the application is slower with our wheels")
+                each.keep("the application is slower with our wheels")
         return together
 
 

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
-from allwheel._client.full_client import FullClient
 from allwheel._client.references import submit_with_references
 from allwheel._client.resources import Build, GroupRequest, Wheel
 from allwheel._cpu.levels import this_cpu
@@ -29,7 +29,7 @@ _Result = TypeVar("_Result")
 
 @dataclass
 class FarmBuilder:
-    client: FullClient
+    client: Client
     say: Say
     wait: Callable[[Build], Build]
     on_built: Callable[[Build], object]
@@ -42,13 +42,10 @@ class FarmBuilder:
         return self.client.archs()
 
     def source_limits(self) -> SourceLimits:
-        terms = self.client.upload_terms()
-        return terms.source_limits if terms else SourceLimits()
+        return self.client.upload_terms().source_limits
 
     def default_pythons(self) -> Sequence[str]:
-        if not (terms := self.client.upload_terms()):
-            raise InputError("This farm is too old to take a workload. Ask for it to be upgraded, or use 'build -r'.")
-        return terms.pythons
+        return self.client.upload_terms().pythons
 
     def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
         (wheel,) = rebuild.wheels
@@ -57,9 +54,7 @@ class FarmBuilder:
 
     def start(self, rebuild: Rebuild) -> None:
         assert rebuild.sdist
-        submit = partial(
-            submit_with_references, self.client, rebuild.sdist, rebuild.options, rebuild.published, rebuild.notes.append
-        )
+        submit = partial(submit_with_references, self.client, rebuild.sdist, rebuild.options, rebuild.published)
         try:
             rebuild.build_id = self._when_there_is_room(submit).id
         except InputError as error:
@@ -131,8 +126,7 @@ class LocalBuilder:
 
     def get_ready(self) -> Sequence[str]:
         require_writable(self.output)
-        # Chosen once, so that an engine that stops answering does not leave later packages to the host.
-        self.runner = choose_runner(self.runner, load_settings()).name
+        choose_runner(self.runner, load_settings())
         return [this_cpu().arch]
 
     def source_limits(self) -> SourceLimits:

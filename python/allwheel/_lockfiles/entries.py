@@ -56,9 +56,11 @@ class LocalWheel(FileFacts):
 class Replacement:
     version: str
     wheels: Sequence[Wheel | LocalWheel]
-    kept: Sequence[File]
-    """Published wheels for other systems, which no installer can take in place of ours."""
+    displaced: Sequence[File]
+    """The published wheels that ours replace. The other files stay, for the machines where ours do not install."""
     links_url: str | None = None
+    outranked: Mapping[Target, Wheel | LocalWheel] = field(default_factory=dict)
+    """Those of ours that an installer passes over, unless hashes rule out the displaced ones."""
 
 
 class LockFile(Protocol):

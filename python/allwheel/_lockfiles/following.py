@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
-from allwheel._client.full_client import FullClient
 from allwheel._client.resources import UploadTerms
 from allwheel._client.upstream_resources import NOTHING_TO_FOLLOW, Follow
 from allwheel._errors import InputError
@@ -27,7 +27,7 @@ class Outcome:
 
 
 def follow_file(
-    client: FullClient,
+    client: Client,
     path: Path,
     package_options: Path | None,
     given: Mapping[str, Any],
@@ -39,7 +39,7 @@ def follow_file(
     if not lock.entries:
         raise InputError(f"{path} lists no package. Give a requirements file or a lock file.")
     by_package = read_package_options(package_options, [each.name for each in lock.entries]) if package_options else {}
-    terms = client.terms_for_following()
+    terms = client.upload_terms()
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         # Once for all packages, so that they get the same files.
         workload, _ = take_workload(given, Path(scratch), terms.source_limits, say)

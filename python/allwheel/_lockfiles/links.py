@@ -11,10 +11,9 @@ from allwheel._lockfiles.entries import LocalWheel
 
 
 def write_links(wheels: Iterable[Wheel | LocalWheel]) -> Path:
-    """Returns a folder for --find-links, beside the wheels.
+    """Returns a page for --find-links, in a folder beside the wheels.
 
-    Older uv reads only a folder's wheels, so it has a symbolic link to each. pip lets a hash decide between ours and
-    the published wheel only if a page states it, so it has a page too.
+    Installers prefer a file whose hash a page states, so with a bare folder they would take a published one.
     """
     local = {wheel.filename: wheel for wheel in wheels if isinstance(wheel, LocalWheel)}
     links = [f'<a href="../{quote(name)}#sha256={local[name].sha256}">{escape(name)}</a>' for name in sorted(local)]
@@ -22,7 +21,4 @@ def write_links(wheels: Iterable[Wheel | LocalWheel]) -> Path:
     folder = next(iter(local.values())).path.with_name(f"links-{hashlib.sha256(page).hexdigest()[:12]}")
     folder.mkdir(exist_ok=True)
     (folder / "index.html").write_bytes(page)
-    for name in local:
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(Path("..", name))
-    return folder
+    return folder / "index.html"

@@ -51,15 +51,15 @@ class PylockFile:
 
     def _file(self, listed: PackageSdist | PackageWheel) -> File:
         url = (self._path.parent / listed.path).resolve().as_uri() if listed.path else listed.url or ""
-        return File(listed.filename, url, listed.hashes)
+        return File(listed.filename, url, listed.hashes, uploaded=listed.upload_time)
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
         table = deepcopy(self._table)
         for entry, package in zip(self.entries, table["packages"], strict=True):
             if entry.release and (replacement := replacements.get(entry)):
                 published = zip(entry.release.wheels, package.get("wheels", []), strict=True)
-                kept = [listed for file, listed in published if file in replacement.kept]
-                for key in ("sdist", "attestation-identities", "index"):
+                kept = [listed for file, listed in published if file not in replacement.displaced]
+                for key in ("attestation-identities", "index"):
                     package.pop(key, None)
                 package |= {"index": index_url} if index_url else {}
                 package["wheels"] = [*map(self._listed, replacement.wheels), *kept]

@@ -1,16 +1,16 @@
 """Decides, for each entry of a requirements file, whether to rebuild it, and fetches what the build needs."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from packaging.requirements import Requirement
-from packaging.tags import cpython_tags
-from packaging.utils import parse_wheel_filename
+from unearth.evaluator import is_equality_specifier
 
 from allwheel._client.resources import Wheel
-from allwheel._driver.protocol import NO_EXTENSION, Gain
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain, name_of
 from allwheel._errors import BuildError, InputError
 from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes, Release
@@ -19,22 +19,23 @@ from allwheel._fetch.sources import download_sdist, rebuild_options, target_pyth
 from allwheel._lockfiles.entries import Entry, LocalWheel, LockFile, Replacement
 from allwheel._lockfiles.package_options import PackageOptions
 from allwheel._lockfiles.poetry_lock import read_poetry_lock
+from allwheel._lockfiles.preference import has_wheel_for, is_displaced, is_outranked
 from allwheel._lockfiles.pylock import PylockFile
 from allwheel._lockfiles.requirements_file import RequirementsFile
 from allwheel._lockfiles.tool_locks import ToolLock
 from allwheel._lockfiles.uv_lock import read_uv_lock
-from allwheel._model.proof import proof_sentences
 from allwheel._model.report import Report, describe_floor, describe_recipe
 from allwheel._model.speed import speed_headline
-from allwheel._model.summary import summary_of
-from allwheel._model.target import Target, minor_of
+from allwheel._model.target import Target
 from allwheel._model.tuning import describe_tuning
+from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
 from allwheel._source.archives import unpack
 
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
 # With these, Python is compiled, or the C is written at build time.
 _COMPILERS = ("cffi_modules", "ext_modules", "ext-modules", "mypyc", "cythonize", "nuitka", "pythran")
 _PURE = "it is pure Python"
+_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
 
 
 @dataclass
@@ -42,7 +43,9 @@ class Rebuild:
     """What becomes of one entry."""
 
     entry: Entry
-    result: Literal["built", "skipped", "failed"] | None = None
+    result: Literal["built", "kept", "skipped", "failed"] | None = None
+    """The copy has our wheel only of one that is built. One that is kept was tried, and stays as published."""
+    verdict: Literal["fit", "held", "refused"] | None = None
     reason: str = ""
     release: Release | None = None
     sdist: Path | None = None
@@ -52,17 +55,41 @@ class Rebuild:
     build_id: str | None = None
     """On a farm."""
     wheels: Sequence[Wheel | LocalWheel] = ()
-    targets: Sequence[Target] = ()
-    gain: Gain | None = None
-    """The first job's, over the published wheel."""
-    is_slower: bool = False
-    """In any job."""
+    reports: Sequence[Report] = ()
     links_url: str | None = None
     """A page of this build's wheels alone."""
 
     @property
     def title(self) -> str:
         return f"{self.entry.name} {self.release.version}" if self.release else self.entry.name
+
+    @property
+    def gain(self) -> Gain | None:
+        """The first job's, over the published wheel."""
+        return self.reports[0].gain_over_published if self.reports else None
+
+    @property
+    def has_rival(self) -> bool:
+        """Whether a wheel is published for one of the targets that were built."""
+        return any(has_wheel_for(self._rivals, _target_of(report)) for report in self.reports)
+
+    @property
+    def _rivals(self) -> list[str]:
+        return [wheel.name for wheel in self.published.allowed_wheels] if self.published else []
+
+    @property
+    def _chosen(self) -> dict[Target, Wheel | LocalWheel]:
+        """Our wheels for the copy. One that is held takes no published wheel's place."""
+        held = {
+            report.wheel.filename
+            for report in self.reports
+            if verdict_of_report(report) == "held" and has_wheel_for(self._rivals, _target_of(report))
+        }
+        usable = {wheel.filename: wheel for wheel in self.wheels if wheel.filename not in held}
+        return {_target_of(each): usable[each.wheel.filename] for each in self.reports if each.wheel.filename in usable}
+
+    def keep(self, reason: str) -> None:
+        self.result, self.reason = "kept", reason
 
     def skip(self, reason: str) -> None:
         self.result, self.reason = "skipped", reason
@@ -71,53 +98,57 @@ class Rebuild:
         self.result, self.reason = "failed", reason
 
     def succeed(self, wheels: Sequence[Wheel | LocalWheel], reports: Sequence[Report]) -> None:
-        self.result, self.wheels = "built", wheels
-        self.gain = reports[0].gain_over_published
-        self.is_slower = any(summary_of(report).is_slower for report in reports)
-        self.targets = [Target(report.python, report.arch) for report in reports]
+        self.result, self.wheels, self.reports = "built", wheels, reports
+        self.verdict = "held" if "held" in map(verdict_of_report, reports) else "fit"
+        self.notes[:0] = dict.fromkeys(map(verdict_sentence, reports))
         self.notes += dict.fromkeys(note for report in reports for note in _notes(report))
-        if self.release and not self.entry.hashes and not self.entry.release:
-            rivals = (each.name for each in self.release.wheels if any(_outranks(each.name, ours) for ours in reports))
-            self.notes += [f"Warning: installers may prefer the published {name}. Lock with hashes." for name in rivals]
+        if not self._chosen:
+            self.keep("ours is held")
 
     def end_with(self, error: BuildError, log_advice: str) -> None:
         assert self.release
         if error.code == NO_EXTENSION and not _has_compiled_wheel(self.release):
             self.skip(f"{_PURE}, as its build showed")
+        elif error.code == KEEP_PUBLISHED:
+            self.verdict = "refused"
+            self.keep(error.cause)
         else:
             place = " on ".join(filter(None, [error.stage, error.level]))
             self.fail(f"{place} failed: {error.cause}\n{log_advice}")
 
     def replacement(self, *, by_links: bool) -> Replacement:
         assert self.release
-        kept = [wheel for wheel in self.release.wheels if not wheel.name.endswith("-any.whl")]
-        kept = [wheel for wheel in kept if not any(target.has_platform_of(wheel.name) for target in self.targets)]
-        return Replacement(self.release.version, self.wheels, kept, self.links_url if by_links else None)
+        assert self.published
+        chosen = self._chosen
+        displaced = [
+            self.published.with_hashes(wheel)
+            for wheel in self.published.allowed_wheels
+            if any(is_displaced(wheel.name, ours.filename, target) for target, ours in chosen.items())
+        ]
+        outranked = {
+            target: ours
+            for target, ours in chosen.items()
+            if any(is_outranked(ours.filename, name, target) for name in self._rivals)
+        }
+        wheels = [wheel for wheel in self.wheels if wheel in chosen.values()]
+        return Replacement(self.release.version, wheels, displaced, self.links_url if by_links else None, outranked)
+
+
+def _target_of(report: Report) -> Target:
+    return Target(report.python, report.arch)
 
 
 def _notes(report: Report) -> list[str]:
+    """What follows the verdict. The findings that count against the wheel come first."""
     best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
     return [
+        *map(str, sorted(findings_of(report), key=lambda each: not each.stands)),
         *filter(None, [speed_headline(report)]),
         *describe_tuning(report.tuning),
-        *proof_sentences(report),
         *describe_recipe(report.recipe),
         *describe_floor(report.floor),
-        *([] if report.tests_ran else [f"No tests ran: {report.why_no_tests_ran}."]),
         *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
-        *(f"Warning: {warning}" for warning in report.warnings),
     ]
-
-
-def _outranks(published: str, ours: Report) -> bool:
-    """Whether installers like its tags better than those of our wheel."""
-    platforms = [Target(ours.python, ours.arch).platform_tag.format(minor) for minor in range(99, 16, -1)]
-    order = list(cpython_tags((3, minor_of(ours.python)), [f"cp{ours.python.replace('.', '')}"], platforms))
-
-    def rank(name: str) -> int:
-        return min((order.index(tag) for tag in parse_wheel_filename(name)[3] if tag in order), default=len(order))
-
-    return rank(published) < rank(ours.wheel.filename)
 
 
 def open_lock_file(path: Path) -> LockFile:
@@ -162,8 +193,6 @@ class Preparer:
             return rebuild.skip(f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}")
         if not entry.requirement:
             return rebuild.skip("it does not come from an index; build it on its own")
-        if entry.name in self.passed_over:
-            return rebuild.skip("it takes too little of the time")
         if entry.marker:
             applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
             given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}
@@ -172,6 +201,11 @@ class Preparer:
         rebuild.release = release
         if release.wheels and all(wheel.name.endswith("-any.whl") for wheel in release.wheels):
             return rebuild.skip(_PURE)
+        if entry.name in self.passed_over:
+            if not release.sdists or has_wheel_for([wheel.name for wheel in release.wheels], targets[0]):
+                return rebuild.skip("it takes too little of the time")
+            # Without a wheel, each server would compile it for its own CPU.
+            given = {key: value for key, value in given.items() if key not in _FOR_TIMING}
         if not release.sdists:
             return rebuild.skip("it has no source distribution")
         rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
@@ -180,8 +214,31 @@ class Preparer:
         # A file that lists the release's files gives each its own hash.
         allowed = frozenset() if entry.release else entry.hashes
         rebuild.published = PublishedWheels(release, self.lock.index_settings, scratch / "published", allowed)
+        if pins := self._pins_for(entry, given, targets):
+            given["pins"] = pins
         rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
         return None
+
+    def _pins_for(self, entry: Entry, given: Mapping[str, Any], targets: list[Target]) -> list[str]:
+        """The file's exact versions. The user's own pins replace those of their names, and an empty list all."""
+        if given.get("pins") == []:
+            return []
+        pins = set(given.get("pins", []))
+        replaced = {entry.name, *map(name_of, pins)}
+        for other in (*self.lock.entries, *self.lock.constraints):
+            if (
+                other.name in replaced
+                or not other.requirement
+                or not is_equality_specifier(other.requirement.specifier)
+            ):
+                continue
+            pin = f"{other.name}{other.requirement.specifier}"
+            # Only a lock's reader knows its extras and groups, so such a marker is evaluated here.
+            if other.marker and not re.search(r"\b(extras?|dependency_groups)\b", str(other.marker)):
+                pins.add(f"{pin} ; {other.marker}")
+            elif any(map(other.applies, targets)):
+                pins.add(pin)
+        return sorted(pins)
 
 
 def constrained(lock: LockFile, entry: Entry, targets: list[Target]) -> Requirement:

@@ -16,7 +16,7 @@ from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import is_archive_name
-from allwheel._lockfiles.entries import Entry, Replacement, heading, read_text, relative_path
+from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, heading, read_text, relative_path
 from allwheel._lockfiles.links import write_links
 from allwheel._model.options import split_words
 
@@ -193,10 +193,24 @@ def _entry(text: str, hashes: list[str], *, is_editable: bool) -> Entry:
 def _rewritten(entry: Entry, replacement: Replacement) -> str:
     assert entry.requirement
     extras = f"[{','.join(sorted(entry.requirement.extras))}]" if entry.requirement.extras else ""
-    pin = f"{entry.requirement.name}{extras}=={replacement.version}" + (f" ; {entry.marker}" if entry.marker else "")
-    # One hash would make pip ask for one on every line.
+    name = f"{entry.requirement.name}{extras}"
+    pin, markers = f"{name}=={replacement.version}", [str(entry.marker)] if entry.marker else []
+    # One hash would make pip ask for one on every line. Without any, only its URL makes an outranked wheel win.
     if not entry.hashes:
-        return pin
-    kept = {each for file in replacement.kept for each in file.stated_hashes} & entry.hashes
+        lines, elsewhere = [], []
+        for target, wheel in replacement.outranked.items():
+            url = wheel.path.resolve().as_uri() if isinstance(wheel, LocalWheel) else wheel.url
+            python = target.python.removesuffix("t")
+            facts = {"sys_platform": target.system, "platform_machine": target.arch, "python_version": python}
+            lines.append(_marked(f"{name} @ {url}", [*markers, *(f'{key} == "{facts[key]}"' for key in facts)]))
+            elsewhere.append(" or ".join(f'{key} != "{facts[key]}"' for key in facts))
+        return "\n".join([*lines, _marked(pin, [*markers, *elsewhere])])
+    kept = entry.hashes.difference(*(file.stated_hashes for file in replacement.displaced))
     hashes = [*(f"sha256:{wheel.sha256}" for wheel in replacement.wheels), *sorted(kept)]
-    return " \\\n    ".join([pin, *(f"--hash={each}" for each in hashes)])
+    return " \\\n    ".join([_marked(pin, markers), *(f"--hash={each}" for each in hashes)])
+
+
+def _marked(requirement: str, markers: list[str]) -> str:
+    """For the machines where all of the markers hold."""
+    grouped = [f"({each})" if " or " in each and len(markers) > 1 else each for each in markers]
+    return f"{requirement} ; {' and '.join(grouped)}" if markers else requirement

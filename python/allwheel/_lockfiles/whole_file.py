@@ -97,9 +97,6 @@ def rebuild_file(
             wheel_of = partial(builder.wheel_of, scratch=Path(scratch))
             measured.together = application.keep_the_faster(rebuilds, wheel_of, say)
 
-    for rebuild in rebuilds:
-        if rebuild.result == "built" and rebuild.is_slower:
-            rebuild.skip("ours was measured slower than the published wheel")
     failed = [each for each in rebuilds if each.result == "failed"]
     outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured)
     if outcome.has_copy:
@@ -149,8 +146,8 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
 
 def _write_copy(outcome: Outcome, index_url: str | None) -> None:
     path = outcome.lock.copy_path
-    # The index would also offer the wheels that were no faster, and those tuned for other applications.
-    by_links = any(each.is_slower or each.options.get("workload") for each in outcome.rebuilds)
+    # The index would also offer the wheels that were held or no faster, and those tuned for other applications.
+    by_links = any(each.verdict == "held" or each.options.get("workload") for each in outcome.rebuilds)
     built = [each for each in outcome.rebuilds if each.result == "built"]
     replacements = {each.entry: each.replacement(by_links=by_links) for each in built}
     remarks = "".join(f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed)
@@ -161,4 +158,5 @@ def _write_copy(outcome: Outcome, index_url: str | None) -> None:
         unfinished.write_text(f"{heading}\n{remarks}{rest}{wheels}", encoding="utf-8")
         unfinished.replace(path)
     except OSError as error:
+        unfinished.unlink(missing_ok=True)
         raise InputError(f"Cannot write {path}: {error}. Fix that and run this again.") from None

@@ -6,11 +6,19 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
-from allwheel._driver.protocol import REFERENCES, Judgement, Suite
+from allwheel._driver.protocol import REFERENCES, Finding, Judgement, Suite
 from allwheel._model.wording import listed
 
 _NAMES_SHOWN = 3
 _MOST_EXCLUSIONS = 20
+_SKIPS = ("is skipped only here", "skips only sometimes")
+# The driver has given each of these a finding that counts against the wheel.
+_LOSSES = (
+    "is skipped only here",
+    "fails here, which accept-failure allows",
+    "failed once here, with no time left to repeat it",
+    "ran out of time here",
+)
 
 
 class FoundTests(BaseModel):
@@ -32,7 +40,7 @@ class FoundTests(BaseModel):
     def _exclusions(self) -> list[str] | None:
         """pytest's arguments that leave out the tests that failed. None if they would be too many to read."""
         judgement = self.judgement
-        failed = [name for name, reason in judgement.set_aside.items() if reason != "is skipped only here"]
+        failed = [name for name, reason in judgement.set_aside.items() if reason not in _SKIPS]
         files = [f"--ignore-glob=/*/{name}" for name in failed if "::" not in name]
         # Unlike --deselect, -k does not depend on where the tests lie.
         functions = {name.partition("[")[0].rpartition("::")[2]: None for name in failed if "::" in name}
@@ -56,11 +64,15 @@ class FoundTests(BaseModel):
         advice = ", where the tests that were set aside must be left out" if self._exclusions() is None else ""
         yield "\n  ".join([f"As options for [tool.allwheel]{advice}:", *self.as_toml])
 
-    def warnings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[Finding]:
         judgement = self.judgement
         for reason, count in judgement.counts_set_aside.items():
+            if reason in _LOSSES:
+                continue
             names = [name for name, each in judgement.set_aside.items() if each == reason][:_NAMES_SHOWN]
             subject = "1 test was set aside, as it" if count == 1 else f"{count} tests were set aside, as each"
-            yield f"{subject} {reason}: {', '.join(names)}{' and more' if count > len(names) else ''}."
+            message = f"{subject} {reason}: {', '.join(names)}{' and more' if count > len(names) else ''}."
+            yield Finding("test-set-aside", reason, message)
         if judgement.not_installed:
-            yield f"The tests went without what could not be installed: {listed(judgement.not_installed)}."
+            message = f"The tests went without what could not be installed: {listed(judgement.not_installed)}."
+            yield Finding("test-requirement-missing", "", message)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from allwheel._driver.protocol import Binary, Floor
+from allwheel._driver.protocol import Binary, Floor, installed_path
 
 MANIFEST_NAME = "allwheel.json"
 
@@ -33,12 +33,7 @@ def read_manifest(wheel: zipfile.ZipFile) -> Manifest | None:
     return Manifest.model_validate_json(wheel.read(names[0])) if names else None
 
 
-def installed_path(name: str) -> str:
-    """Where a wheel's file lies below site-packages."""
-    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)
-
-
 def from_site_packages(name: str) -> str:
-    """The same, in a virtual environment, for a file that may be installed elsewhere below the prefix."""
+    """Where a wheel's file lies in a virtual environment, relative to site-packages."""
     name = re.sub(r"^[^/]+\.data/data/", "../../../", installed_path(name))
     return re.sub(r"^[^/]+\.data/scripts/", "../../../bin/", name)

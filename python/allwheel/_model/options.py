@@ -5,12 +5,14 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
 from allwheel._cpu.levels import ARCHS, level_named
 from allwheel._driver.protocol import LEVERS
 from allwheel._errors import InputError
+from allwheel._model.findings import EFFECTS, Acceptor
 from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
@@ -32,6 +34,22 @@ def _must_be_inside(value: str) -> None:
         raise InputError(f"{value!r} is outside the source. Give a path relative to its root, without '..'.")
 
 
+def _must_be_a_time(value: str) -> None:
+    _must_match(r"\d{4}-\d\d-\d\d(T[\d:.]{8,}Z)?", "a date such as 2024-05-31 or 2024-05-31T12:00:00Z")(value)
+    try:
+        datetime.fromisoformat(value)
+    except ValueError as error:
+        raise InputError(f"{value!r} is not a date: {error}.") from None
+
+
+def _must_name_a_finding(value: str) -> None:
+    code = value.partition(":")[0]
+    if code not in EFFECTS:
+        nearest = difflib.get_close_matches(code, EFFECTS, n=1)
+        advice = f"Did you mean {nearest[0]!r}?" if nearest else "Copy the flag that the build printed."
+        raise InputError(f"{code!r} is not the code of a finding. {advice}")
+
+
 def _option(shape: Shape, meaning: str, *, check: Callable[[str], object] | None = None, on: bool = False) -> Any:
     default = {"list": (), "switch": on}.get(shape, "")
     return field(default=default, metadata={"shape": shape, "meaning": meaning, "check": check})
@@ -49,6 +67,16 @@ class Options:
     before_test: str = _option("command", "Shell command run in the test environment before the wheel is installed.")
     environment: str = _option("environment", "Variables for the build and the tests, as shell assignments.")
     config_settings: str = _option("settings", "Settings for the build backend, as KEY=VALUE.")
+    tools_date: str = _option(
+        "text",
+        "Resolve the build requirements as of this date. For a requirement, it is the published wheel's.",
+        check=_must_be_a_time,
+    )
+    pins: tuple[str, ...] = _option(
+        "list",
+        "Version that binds the build's and the tests' requirements, as NAME==VERSION. With -r, the file's are added.",
+        check=_must_match(r"\w[\w.-]* *[<>=!~][ -~]+", "a name with a version, such as numpy==2.1.0"),
+    )
     test_command: str = _option("command", "Shell command that tests the installed wheel. It runs on every level.")
     test_requires: tuple[str, ...] = _option("list", "Requirement to install for the tests.")
     test_extras: tuple[str, ...] = _option("list", "Extra of the project to install for the tests.")
@@ -57,8 +85,11 @@ class Options:
         "list", "File or folder of the source to copy to where the tests run.", check=_must_be_inside
     )
     find_tests: bool = _option("switch", "With no test-command, find the project's tests and run them.", on=True)
-    accept_failure: tuple[str, ...] = _option("list", "Name or pattern of a found test that may fail, with a warning.")
+    accept_failure: tuple[str, ...] = _option("list", "Name or pattern of a found test that may fail.")
     package_dir: str = _option("text", "The project's folder within the source.", check=_must_be_inside)
+    include: tuple[str, ...] = _option(
+        "list", "Pattern of a folder's files to upload although git does not track them.", check=_must_be_inside
+    )
     python: tuple[str, ...] = _option(
         "list",
         "CPython version to build for.",
@@ -94,6 +125,10 @@ class Options:
         "list", "Module or library that the wheel must have. For a requirement, the published wheel's are added."
     )
     accept_loss: tuple[str, ...] = _option("list", "Name or pattern from must-contain that the wheel may lack.")
+    accept: tuple[str, ...] = _option(
+        "list", "Finding to let pass, as CODE or CODE:PATTERN.", check=_must_name_a_finding
+    )
+    from_source: bool = _option("switch", "Compile every level, and take nothing from the published wheel.")
     name: str = _option(
         "text",
         "The project's name, which the wheel must have.",
@@ -119,6 +154,14 @@ class Options:
         """Reads what `check_given` made."""
         return cls(**_as_fields(stored))
 
+    @property
+    def accepted(self) -> list[str]:
+        """The items of `accept`, with those that other options stand for."""
+        losses = [f"missing-file:{pattern}" for pattern in self.accept_loss]
+        failures = [f"test-fails:{pattern}" for pattern in self.accept_failure]
+        turned_off = [] if self.find_tests or self.test_command else ["no-tests"]
+        return [*self.accept, *losses, *failures, *turned_off]
+
 
 @dataclass(frozen=True)
 class AppliedRecipe:
@@ -129,6 +172,8 @@ class AppliedRecipe:
     """Of the options that it sets for this version."""
     replaced: list[str]
     """Those of its options that the user or the project set otherwise."""
+    accepts: list[str] = field(default_factory=list)
+    """The findings that it lets pass."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +194,12 @@ class Configuration:
     """What the project's files ask for in vain, each with its reason."""
     may_find_tests_on_host: bool = False
     """The user asked for it or owns the source, or the machine is disposable."""
+
+    @property
+    def acceptances(self) -> dict[str, Acceptor]:
+        """Each item that the options accept, and whose it is."""
+        from_recipe = self.applied_recipe.accepts if self.applied_recipe else []
+        return {item: "recipe" if item in from_recipe else "user" for item in self.options.accepted}
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)

@@ -50,12 +50,5 @@ def proof_of_wheel(report: Report) -> Proof:
     )
 
 
-def proof_sentences(report: Report) -> list[str]:
-    levels: dict[Proof, list[str]] = {}
-    for level in report.levels:
-        levels.setdefault(proof_of(level, report), []).append(level.name)
-    return [f"{', '.join(names)}: {proof}." for proof, names in levels.items()]
-
-
 def _weakest(outcomes: Iterable[str]) -> str:
     return min(outcomes, key=_WEAKEST_FIRST.index, default="not run")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run, Tuning
 from allwheel._model.device_code import DeviceCode
+from allwheel._model.findings import Weighed
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.options import AppliedRecipe
 from allwheel._model.tuning import describe_tuning
@@ -58,11 +59,18 @@ class Report(_Part):
     arch: str
     wheel: FileFacts
     source: FileFacts
+    verdict: Literal["fit", "held"] | None = None
+    """None in a report from before there were findings. `findings_of` judges those too."""
+    findings: list[Weighed] = []
+    published: FileFacts | None = None
+    """The wheel that this one replaces. Without from-source, it is the lowest level."""
     runner: Literal["host", "container"]
     image: str | None = None
     image_id: str | None = None
     compilers: list[str] = []
     build_requirements: list[str] = []
+    test_requirements: list[str] = []
+    """All that the tests' environment held, as NAME==VERSION."""
     system_packages: list[str] = []
     """Those that the container got for the build, as NAME=VERSION."""
     options: dict[str, Any] = {}
@@ -92,6 +100,7 @@ class Report(_Part):
     found_tests: FoundTests | None = None
     results_compared: bool = False
     warnings: list[str] = []
+    """The messages of the findings, but for those that other fields state."""
     seconds: dict[str, float] = {}
     """By stage."""
 
@@ -103,9 +112,7 @@ def details(run: Run) -> str:
 
 
 def remarks(report: Report) -> Iterator[str]:
-    """What a reader must know beyond the table of levels."""
-    if not report.tests_ran:
-        yield f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported."
+    """What a reader must know beyond the verdict, the findings and the table of levels."""
     if report.found_tests:
         yield from report.found_tests.remarks()
     if not report.results_compared and len(report.levels) > 1:
@@ -127,7 +134,6 @@ def remarks(report: Report) -> Iterator[str]:
     yield from describe_ignored(report.ignored_cibuildwheel_keys, report.ignored_settings)
     if report.targets_not_built:
         yield f"Not built, though the cibuildwheel configuration has them: {_by_platform(report.targets_not_built)}."
-    yield from (f"Warning: {warning}" for warning in report.warnings)
 
 
 def describe_floor(floor: Floor | None) -> Iterator[str]:

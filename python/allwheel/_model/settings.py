@@ -39,6 +39,7 @@ class BuilderSettings(BaseSettings):
     proxy: str = _from(index_variables.BUILD_PROXY)
     no_proxy: str = _from(index_variables.BUILD_NO_PROXY)
     ca_bundle: FilePath | None = _from(index_variables.BUILD_CA_BUNDLE, default=None)
+    dnf_mirror: str = Field(default="", pattern=r"^(https?://\S+)?$", repr=False)
     constraints: FilePath | None = None
     recipes: DirectoryPath | None = None
 
@@ -65,7 +66,7 @@ class BuilderSettings(BaseSettings):
 
     @property
     def project_cache_limit(self) -> int:
-        """`cache_limit` each for the compiler cache and downloads, and a quarter of it each for eight kept results."""
+        """`cache_limit` each for the compiler cache and downloads, and as much again, as trimming comes later."""
         return 4 * self.cache_limit
 
     def image_for(self, configuration: Configuration, arch: str) -> str:

@@ -21,6 +21,7 @@ _COMPLAINTS: list[tuple[Need, re.Pattern[str]]] = [
     ("libraries", re.compile(r"(?:cannot find|unable to find library) -l([\w.+-]+)")),
     ("programs", re.compile(r"\b([\w-]{1,40}[_-]config|swig)\b.{0,30}(?:not found|No such file)")),
 ]
+_NAMES_CUDA = re.compile(r"(?i)nvcc|cuda|\.cu\b")
 _MOST_NOTED = 100
 _INSTALL_NVCC = "Install the CUDA toolkit, with its nvcc on PATH"
 
@@ -29,7 +30,7 @@ class Adviser:
     """A listener that passes each event on, and remembers what the log says is missing."""
 
     def __init__(self, listener: Listener, configuration: Configuration, *, on_host: bool) -> None:
-        self._configuration = configuration
+        self.configuration = configuration
         self._on_host = on_host
         self._listener = listener
         self._missing: dict[str, str | None] = {}
@@ -49,22 +50,30 @@ class Adviser:
         try:
             yield
         except BuildError as error:
-            advice = [_origin(error, self._configuration, on_host=self._on_host)]
+            advice = [_origin(error, self.configuration, on_host=self._on_host)]
             if error.stage not in ("prepare", "compile", "audit"):
                 # The project was built, so only a requirement of its tests can have missed something.
                 self._missing = {needed: name for needed, name in self._missing.items() if needed in error.log_tail}
             advice.append(self._what_to_install(error))
-            if self._on_host and error.stage in ("prepare", "compile") and NVCC in error.log_tail:
-                advice.append("" if shutil.which(NVCC) else f"{_INSTALL_NVCC}, or use --runner container.")
             if error.stage in ("prepare", "compile"):
-                advice.append(_unasked(self._configuration, on_host=self._on_host))
+                advice.append(self._where_to_get_nvcc(error))
+                advice.append(_unasked(self.configuration, on_host=self._on_host))
             if self.tuning and self.tuning.gain:
                 advice.append(f"tune built this wheel with {'+'.join(self.tuning.shipped)}. --no-tune builds without.")
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 
+    def _where_to_get_nvcc(self, error: BuildError) -> str:
+        if self._on_host:
+            is_missed = NVCC in error.log_tail and not shutil.which(NVCC)
+            return f"{_INSTALL_NVCC}, or use --runner container." if is_missed else ""
+        asked = (*self.configuration.options.system_packages, *self.configuration.found_system_packages)
+        if NVCC not in asked and _NAMES_CUDA.search(f"{error.cause} {error.log_tail}"):
+            return "If the build needs nvcc and the image has none, give --system-packages nvcc."
+        return ""
+
     def _what_to_install(self, error: BuildError) -> str:
-        configuration, on_host = self._configuration, self._on_host
+        configuration, on_host = self.configuration, self._on_host
         asked = [*configuration.options.system_packages, *configuration.found_system_packages]
         there = set() if on_host else set(map(known_name, asked))
         known = {needed: name for needed, name in self._missing.items() if name and name not in there}
@@ -113,6 +122,8 @@ def _origin(error: BuildError, configuration: Configuration, *, on_host: bool) -
     if not key:
         return ""
     origin = f"This {key} comes from the project's cibuildwheel configuration, which was written for a manylinux image"
+    if not key.startswith("before-"):
+        return f"{origin}. Give --{key} to replace it."
     if on_host:
         return f"{origin}, and it ran on this machine. Use --runner container, or clear it with --{key} ''."
     return f"{origin}. Clear it with --{key} '', and name the libraries that it installs with --system-packages."

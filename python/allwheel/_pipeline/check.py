@@ -12,20 +12,21 @@ from pydantic import BaseModel, ValidationError
 
 from allwheel._cpu.instructions import describe_fault
 from allwheel._cpu.levels import levels_of
-from allwheel._driver.protocol import Binary, Portability, Trial
-from allwheel._errors import InputError
+from allwheel._driver.protocol import Binary, Event, Portability, Trial
+from allwheel._errors import InputError, NoAnswerError
+from allwheel._model.findings import Weighed
 from allwheel._model.manifest import read_manifest
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target
-from allwheel._pipeline.verdict import Verdict, judge
+from allwheel._pipeline.portability import Verdict, judge
 from allwheel._pipeline.verification import fill_inbox
-from allwheel._runners import choose_runner
+from allwheel._runners import Runner, choose_runner
 from allwheel._runners.base import Request
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import verify_plan
 from allwheel._source.selection import LevelChoice
-from allwheel._wheel.audit import Finding, audit
+from allwheel._wheel.audit import Audited, audit
 from allwheel._wheel.foreign import binaries_in, target_of
 
 # The verdict rests on the tests, so they get longer than in a build.
@@ -44,9 +45,12 @@ class CheckReport(BaseModel):
     wheel: str
     verdict: Verdict
     reason: str
+    findings: list[Weighed]
     lowest_cpu: str | None
     """The oldest emulated CPU that it ran on."""
     runs: list[Trial]
+    not_run: str = ""
+    """Why the wheel was only audited, and how to have it run."""
     audit: list[Evidence]
 
 
@@ -66,21 +70,21 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
         raise InputError(f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again.") from None
 
     findings = [finding for finding in audited if finding.above]
-    can_run = bool(binaries) and (runner_choice == "container" or not target.is_emulated)
-    shown = _emulate(wheel, binaries, findings, options, target, runner_choice, listener) if can_run else Portability()
+    runner, not_run = _runner_for(target, runner_choice) if binaries else (None, "It has no compiled code.")
+    shown = _emulate(wheel, binaries, findings, options, target, runner, listener) if runner else Portability()
     runs = shown.trials
-    baseline = levels_of(target.arch)[0].name
-    if manifest and manifest.levels[0] != baseline:
-        verdict: Verdict = "not portable"
+    verdict, reason, weighed = judge(shown, audited, Configuration(options).acceptances)
+    if manifest and manifest.levels[0] != levels_of(target.arch)[0].name:
+        verdict = "not portable"
         reason = f"Its lowest level is {manifest.levels[0]}. On an older CPU, its import raises ImportError."
-    else:
-        verdict, reason = judge(shown, audited)
     return CheckReport(
         wheel=wheel.name,
         verdict=verdict,
         reason=reason,
+        findings=weighed,
         lowest_cpu=next((run.cpu for run in runs if run.outcome in ("tested", "imported")), None),
         runs=runs,
+        not_run=not_run,
         audit=[
             Evidence(file=each.file, level=each.level.name, features_above_level=each.above, checks_cpu=each.checks_cpu)
             for each in findings
@@ -88,13 +92,25 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
     )
 
 
+def _runner_for(target: Target, choice: str) -> tuple[Runner | None, str]:
+    """Where the wheel's code runs, or else why it does not. It may be a stranger's, so auto never takes the host."""
+    if target.is_emulated and choice != "container":
+        return None, f"It is for {target.arch}. Use --runner container, if this machine can emulate that."
+    try:
+        return choose_runner("host" if choice == "host" else "container", load_settings()), ""
+    except NoAnswerError as error:
+        if choice == "container":
+            raise
+        return None, str(error)
+
+
 def _emulate(
     wheel: Path,
     binaries: list[Binary],
-    findings: list[Finding],
+    findings: list[Audited],
     options: Options,
     target: Target,
-    runner: str,
+    runner: Runner,
     listener: Listener,
 ) -> Portability:
     settings = load_settings()
@@ -105,7 +121,8 @@ def _emulate(
         monitor = Monitor(listener, settings, threading.Event(), target.arch)
         request = Request(Configuration(options), target, None, workdir, monitor)
         project = _gather(options.test_sources, workdir / "source")
-        with choose_runner(runner, settings).session(request) as session:
+        listener(Event("note", "prepare", text=f"Installing the wheel and running its code, in {runner.description}."))
+        with runner.session(request) as session:
             plan = verify_plan(request, session, LevelChoice(levels_of(target.arch)), settings)
             session.stage(project, plan.workspace)
             session.set_up_tests(fill_inbox(workdir, plan, wheel, binaries, findings))

@@ -4,10 +4,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from allwheel._driver.protocol import Judgement, Suite
+from allwheel._driver.protocol import Judgement, Suite, VerifyPlan
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.settings import BuilderSettings
-from allwheel._runners.base import Request
+from allwheel._pipeline.inputs import Attempt
 from allwheel._source.archives import unpack
 from allwheel._source.suites.finding import find_suite
 
@@ -28,17 +28,15 @@ class Search:
         return f"tests were found, but {judgement.obstacle}" if judgement and judgement.obstacle else self.why_none
 
 
-def search_for_tests(
-    source: Path, wheel: Path, request: Request, settings: BuilderSettings, *, is_isolated: bool
-) -> Search:
-    options = request.configuration.options
-    if options.test_command:
+def search_for_tests(attempt: Attempt, plan: VerifyPlan, wheel: Path) -> Search:
+    request, options = attempt.request, attempt.job.configuration.options
+    if plan.test_command:
         return Search()
     if not options.find_tests:
         return Search(why_none="there is no test-command, and find-tests is off")
     # The runner has taken over the first copy, and the build may have changed it.
     folder = request.workdir / "searched"
-    root = unpack(source, folder, settings.source_limits, options.package_dir)
+    root = unpack(attempt.job.source, folder, attempt.settings.source_limits, options.package_dir)
     try:
         suite = find_suite(root, options.package_dir, wheel)
     except (OSError, ValueError, RuntimeError) as error:
@@ -48,6 +46,6 @@ def search_for_tests(
         shutil.rmtree(folder)
     if not suite:
         return Search(why_none="there is no test-command, and none were found")
-    if not is_isolated and not request.configuration.may_find_tests_on_host:
+    if not plan.workspace.in_container and not request.configuration.may_find_tests_on_host:
         return Search(why_none="tests were found, but the host runs a stranger's tests only with --find-tests")
     return Search(suite)

@@ -28,7 +28,8 @@ def ignored_settings(
     for name in _PIP_ASSIGNMENT.findall(options.environment):
         if name not in FOLLOWED_PIP_VARIABLES:
             ignored[name] = "uv installs the requirements, so only the project's own pip commands see this"
-    if options.accept_failure and (options.test_command or not options.find_tests):
+    has_own_command = options.test_command and "test-command" not in configuration.inherited_commands
+    if options.accept_failure and (has_own_command or not options.find_tests):
         ignored["accept-failure"] = "it is only for tests that are found, and none are looked for"
     wanted = project.cibuildwheel_image(target)
     if image is None:

@@ -5,25 +5,27 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import Event
+from allwheel._driver.protocol import Event, Finding
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._model.target import Target, this_python, wheel_covers
-from allwheel._pipeline.earlier_builds import build_tag_of, reports_in
-from allwheel._pipeline.inputs import libc_minor_for, with_workload
-from allwheel._pipeline.job import Job, run_job
-from allwheel._pipeline.product import place_file
-from allwheel._runners import choose_runner
-from allwheel._runners.monitor import Listener
+from allwheel._pipeline.earlier_builds import new_build_tag, reports_in
+from allwheel._pipeline.inputs import Job, libc_minor_for, with_workload
+from allwheel._pipeline.job import run_job
+from allwheel._pipeline.product import place_files
+from allwheel._runners import Runner, choose_runner
+from allwheel._runners.base import Request
+from allwheel._runners.monitor import Listener, Monitor
 from allwheel._source.archives import unpack
 from allwheel._source.cibuildwheel_config import ignored_variables
-from allwheel._source.packing import as_archive
+from allwheel._source.packing import pack_source
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
 from allwheel._source.workloads import take_workload
@@ -45,7 +47,7 @@ def build_locally(
     With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
     """
     # The packages that a file lists beside this one come from the file's own indexes.
-    of_file = published.index_settings if published and given.get("benchmark-requires") else None
+    of_file = published.index_settings if published and (given.get("benchmark-requires") or given.get("pins")) else None
     settings = with_configured_indexes(load_settings(), of_file)
 
     def note(text: str) -> None:
@@ -53,9 +55,9 @@ def build_locally(
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        archive = as_archive(source, scratch, given)
-        workload, given = take_workload(given, scratch, settings.source_limits, note)
-        jobs = _jobs_of(archive, given, settings, scratch / "source")
+        packed = pack_source(source, scratch, given)
+        workload, given = take_workload(packed.options, scratch, settings.source_limits, note)
+        jobs = _jobs_of(packed.archive, given, settings, scratch / "source")
         jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
         if is_own_folder or Path(source).is_dir():
             jobs = [replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True)) for job in jobs]
@@ -64,28 +66,50 @@ def build_locally(
         if published:
             jobs = [_with_reference(job, published, runner.name, settings) for job in jobs]
         if reuse:
-            tag = build_tag_of(jobs, runner.name, settings)
+            tag = new_build_tag(jobs, runner.name, settings)
             jobs = [replace(job, build_tag=tag) for job in jobs]
-            if earlier := reports_in(output, jobs):
+            if earlier := reports_in(output, jobs, partial(_image_id, runner, settings, scratch, listener)):
                 note(f"The same build is in {output}. --rebuild makes it again.")
                 return earlier
         finished = scratch / "finished"
         reports: list[Report] = []
-        for number, job in enumerate(jobs):
-            python, arch = job.target.python, job.target.arch
-            built = (report.wheel.filename for report in reports if report.arch == arch)
-            wheel = next((finished / name for name in built if wheel_covers(name, python)), None)
-            action = f"Testing {wheel.name} on" if wheel else "Building for"
-            note(f"{action} Python {python}, {arch}, in {runner.description}.")
+        for number, planned in enumerate(jobs):
+            job = _after(reports, planned, finished)
+            action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
+            note(f"{action} Python {job.target.python}, {job.target.arch}, in {runner.description}.")
             workdir = scratch / str(number)
-            result = run_job(
-                replace(job, wheel=wheel), runner, settings, workdir, finished, listener, threading.Event()
-            )
+            result = run_job(job, runner, settings, workdir, finished, listener, threading.Event())
             reports.append(result.report)
             shutil.rmtree(workdir, ignore_errors=True)
-        for file in finished.iterdir():
-            place_file(file, output)
+        _hand_out(finished, output)
     return reports
+
+
+def _after(reports: list[Report], job: Job, finished: Path) -> Job:
+    """If an earlier job's wheel covers this Python, the job only tests it, and what held it there holds it here."""
+    for report in reports:
+        if report.arch == job.target.arch and wheel_covers(report.wheel.filename, job.target.python):
+            held = tuple(Finding(each.code, each.subject, each.message) for each in report.findings if each.stands)
+            return replace(job, wheel=finished / report.wheel.filename, findings=held)
+    return job
+
+
+def _image_id(runner: Runner, settings: BuilderSettings, scratch: Path, listener: Listener, job: Job) -> str:
+    """Of the image that the job would run in, which is pulled if this machine lacks it."""
+    monitor = Monitor(listener, settings, threading.Event(), job.target.arch)
+    with runner.session(Request(job.configuration, job.target, None, scratch, monitor)) as session:
+        return session.image_id
+
+
+def _hand_out(finished: Path, output: Path) -> None:
+    """Moves the finished files to `output`, or else to a folder that outlives the build."""
+    try:
+        place_files(finished.iterdir(), output)
+    except OSError as error:
+        kept = finished.replace(tempfile.mkdtemp(prefix="allwheel-wheels-"))
+        raise InputError(
+            f"Cannot write to {output}: {error.strerror}. The build passed: take its files from {kept}."
+        ) from None
 
 
 def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path) -> list[Job]:

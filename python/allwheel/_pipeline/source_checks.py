@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
+from allwheel._driver.protocol import Finding
 from allwheel._errors import BuildError
 from allwheel._source.build_files import text_of
 from allwheel._source.built_extensions import is_extension, module_of, stale_extensions
@@ -47,39 +48,44 @@ class SourceState:
         try:
             yield
         except BuildError as error:
-            error.cause += "".join(f"\n{note}" for note in self.notes)
+            if error.stage in ("prepare", "compile"):
+                error.cause += "".join(f"\n{note}" for note in self.notes)
             raise
 
-    def check(self, wheel: Path, environment: str) -> list[str]:
-        """Returns warnings. `environment` is the option, which may set the version."""
+    def findings(self, wheel: Path, environment: str) -> Iterator[Finding]:
+        """`environment` is the option, which may set the version."""
         with zipfile.ZipFile(wheel) as archive:
             names = {Path(name).name for name in archive.namelist() if name.endswith(".so")}
-        warnings = self._check_version(wheel, environment)
-        if lost := [path for path in self.stale if module_of(path) not in set(map(module_of, names))]:
-            warnings.append(
-                f"The source had {first_few(lost)}, left out as an earlier build's, but this build made no such "
-                "module. To ship a prebuilt file, give its full name on an 'include' line of MANIFEST.in."
+        yield from self._check_version(wheel, environment)
+        modules = set(map(module_of, names))
+        for path in (path for path in self.stale if module_of(path) not in modules):
+            message = (
+                f"The source had {path}, left out as an earlier build's, but this build made no such module. "
+                "To ship a prebuilt file, give its full name on an 'include' line of MANIFEST.in."
             )
-        if shipped := [path for path in self.prebuilt if Path(path).name in names]:
-            warnings.append(
-                f"The source has the prebuilt {first_few(shipped)}, and the wheel has a file of that name. "
+            yield Finding("module-lost", path, message)
+        for path in (path for path in self.prebuilt if Path(path).name in names):
+            message = (
+                f"The source has the prebuilt {path}, and the wheel has a file of that name. "
                 "If an earlier build left it, remove it and build again."
             )
-        return warnings
+            yield Finding("prebuilt-module", path, message)
 
-    def _check_version(self, wheel: Path, environment: str) -> list[str]:
+    def _check_version(self, wheel: Path, environment: str) -> Iterator[Finding]:
         version = parse_wheel_filename(wheel.name)[1]
         if not self.asks_git or str(version) in environment:
-            return []
+            return
         is_placeholder = not any(version.release)
-        if self.has_git:
-            advice = "Check that the checkout has its tags, and that the image has git."
-            return [f"The version, {version}, looks like git found no tag. {advice}"] if is_placeholder else []
         cause = "The project seems to ask git for its version, and the source has no git history."
-        if is_placeholder:
+        if self.has_git and is_placeholder:
+            advice = "Check that the checkout has its tags, and that the image has git."
+            yield Finding("guessed-version", "", f"The version, {version}, looks like git found no tag. {advice}")
+        elif is_placeholder:
             cause += f" It came out as {version}. {_GIVE_HISTORY} To accept it, set --version {version}."
             raise BuildError(cause, stage="assemble")
-        return [f"{cause} Check that {version} is right, and say so with --version. {_GIVE_HISTORY}"]
+        elif not self.has_git:
+            advice = f"Check that {version} is right, and say so with --version. {_GIVE_HISTORY}"
+            yield Finding("guessed-version", "", f"{cause} {advice}")
 
 
 def ready_source(project: Project) -> SourceState:

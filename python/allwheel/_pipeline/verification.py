@@ -1,24 +1,99 @@
-"""Hands a wheel to the runner for its tests, and weighs the audit against what they showed."""
+"""The step verify: hands a wheel to the runner for its tests, and weighs the audit against what they showed."""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from allwheel._cpu.levels import Level
-from allwheel._driver.protocol import Binary, Delivery, Suite, Verification, VerifyPlan
+from allwheel._driver.protocol import (
+    REFUSED,
+    TESTS_UNUSABLE,
+    Binary,
+    Delivery,
+    Finding,
+    Suite,
+    Verification,
+    VerifyPlan,
+)
 from allwheel._errors import BuildError
 from allwheel._model.manifest import from_site_packages
 from allwheel._model.wording import listed
-from allwheel._pipeline.earlier_imports import EarlierImports
-from allwheel._pipeline.evidence import Standing, doubted_files, may_be_guarded, standing_of
-from allwheel._runners.base import Session
+from allwheel._pipeline.evidence import Evidence, doubted_files, weigh_audit
+from allwheel._pipeline.found_tests import Search, search_for_tests
+from allwheel._pipeline.inputs import Attempt, Job
+from allwheel._pipeline.product import Product
+from allwheel._pipeline.results import stop_if_refused
 from allwheel._runners.toolbox import write_plan
-from allwheel._wheel.audit import Finding
+from allwheel._wheel.audit import Audited
 
-_GAPS: dict[Standing, str] = {
-    "untested": "no tests ran under emulation, for this file and on a CPU without them",
-    "not loaded": "the emulated tests never loaded this file",
-}
+
+def verify(attempt: Attempt, product: Product) -> Evidence:
+    job, settings, monitor = attempt.job, attempt.settings, attempt.monitor
+    monitor.emit("started", "verify")
+    # A floor, or timing, may have left some levels out.
+    plan = replace(attempt.plan, levels=[each for each in attempt.plan.levels if each.name in product.manifest.levels])
+    binaries, doubted = product.manifest.binaries, list(product.audited)
+    if job.builds_on_published:
+        binaries, doubted = _with_publishers_guards(doubted), _beyond_the_published(doubted)
+    try:
+        search, result = _run_tests(attempt, plan, product.wheel, binaries, doubted)
+    except BuildError as error:
+        if error.code != TESTS_UNUSABLE:
+            raise
+        options = ", ".join(name.replace("_", "-") for name in plan.fallback)
+        message = f"The tests went without the {options} of the project's cibuildwheel configuration: {error.cause}"
+        monitor.report(Finding("tests-replaced", "", message))
+        search, result = _run_tests(attempt, plan.without_inherited_tests(), product.wheel, binaries, doubted)
+    if not result.native.keys() == result.emulated.keys() == {level.name for level in plan.levels if level.runs}:
+        raise BuildError("the runner's result does not cover every level, so nothing is proven.", stage="verify")
+    found = search.report(result.judgement, settings)
+    monitor.report(*weigh_audit(doubted, list(product.audited), result.sightings), *(found.findings() if found else []))
+    why_none_ran = search.why_none_ran(result.judgement)
+    if not why_none_ran:
+        monitor.report(*_untested_levels(result))
+    return Evidence(result, found, why_none_ran)
+
+
+def _run_tests(
+    attempt: Attempt, plan: VerifyPlan, wheel: Path, binaries: list[Binary], doubted: list[Audited]
+) -> tuple[Search, Verification]:
+    search = search_for_tests(attempt, plan, wheel)
+    inbox = fill_inbox(attempt.request.workdir, plan, wheel, binaries, doubted, suite=search.suite, job=attempt.job)
+    attempt.session.set_up_tests(inbox)
+    try:
+        return search, attempt.session.test("verify", Verification)
+    except BuildError as error:
+        if error.code == REFUSED:
+            stop_if_refused(attempt, error.stage, error.level, error.log_tail)
+        raise
+
+
+def _untested_levels(result: Verification) -> Iterator[Finding]:
+    """Tests that only skip, or use only what all levels share, say nothing about a level's code."""
+    if levels := [level for level, run in result.native.items() if run.outcome != "tested" or run.passed == 0]:
+        yield Finding("no-tests", "", f"No test that passed uses the code of {listed(levels)}.")
+
+
+def _is_published(file: Audited) -> bool:
+    return file.level.name == file.binary.level
+
+
+def _beyond_the_published(audited: list[Audited]) -> list[Audited]:
+    """The variants that hold instructions above their level which the published binary does not hold too."""
+    published = {each.binary.path: each.above.keys() for each in audited if _is_published(each)}
+    return [each for each in audited if not each.above.keys() <= published[each.binary.path]]
+
+
+def _with_publishers_guards(audited: list[Audited]) -> list[Binary]:
+    """A published module that is above the lowest level, and cannot ask the CPU, is for its package to load."""
+    files = list(filter(_is_published, audited))
+    guarded = {each.binary.path for each in files if each.above and not each.checks_cpu}
+    if all(each.binary.path in guarded for each in files if each.binary.kind == "module"):
+        return [each.binary for each in files]
+    return [
+        replace(binary, guarded_levels=[binary.level, *binary.guarded_levels]) if binary.path in guarded else binary
+        for binary in (each.binary for each in files)
+    ]
 
 
 def fill_inbox(
@@ -26,77 +101,23 @@ def fill_inbox(
     plan: VerifyPlan,
     wheel: Path,
     binaries: list[Binary],
-    findings: list[Finding],
+    findings: list[Audited],
     *,
     suite: Suite | None = None,
-    published: Path | None = None,
+    job: Job | None = None,
 ) -> Path:
     inbox = workdir / "inbox"
-    inbox.mkdir()
+    inbox.mkdir(exist_ok=True)
     shutil.copyfile(wheel, inbox / wheel.name)
-    if published:
+    if job and job.reference:
         folder = inbox / plan.workspace.published.name
-        folder.mkdir()
-        shutil.copyfile(published, folder / published.name)
-    write_plan(inbox, Delivery(plan, wheel.name, list(map(_as_installed, binaries)), doubted_files(findings), suite))
+        folder.mkdir(exist_ok=True)
+        shutil.copyfile(job.reference, folder / job.reference.name)
+    installed, is_on_published = list(map(_as_installed, binaries)), bool(job and job.builds_on_published)
+    write_plan(inbox, Delivery(plan, wheel.name, installed, doubted_files(findings), suite, is_on_published))
     return inbox
 
 
 def _as_installed(binary: Binary) -> Binary:
     variants = {level: from_site_packages(file) for level, file in binary.variants.items()}
     return replace(binary, path=from_site_packages(binary.path), variants=variants)
-
-
-def verify(session: Session, inbox: Path, levels: list[Level], earlier: EarlierImports | None) -> Verification:
-    """`levels` are those that must have run."""
-    testbed = session.set_up_tests(inbox)
-    if earlier and (recalled := earlier.recall(testbed)):
-        return recalled
-    result = session.test("verify", Verification)
-    if not result.native.keys() == result.emulated.keys() == {level.name for level in levels}:
-        raise BuildError("the runner's result does not cover every level, so nothing is proven.", stage="verify")
-    if earlier and not result.may_differ_next_time:
-        earlier.keep(testbed, result)
-    return result
-
-
-def weigh_audit(findings: list[Finding], verification: Verification) -> list[str]:
-    """Returns warnings. Instructions above the level are legitimate behind a check, which only a run can prove."""
-    warnings: dict[str, str] = {}
-    beyond_emulation: dict[str, str] = {}
-    for finding in findings:
-        if not finding.above:
-            continue
-        standing = standing_of(finding, verification.sightings)
-        if standing == "beyond emulation" and not verification.sightings.witnesses:
-            standing = "untested"
-        has_check = may_be_guarded(finding, findings)
-        # Without a forwarder nothing tells whether the tests use a file on the real CPU, so Python code may guard it.
-        if not has_check and (standing == "untested" or (standing == "not loaded" and finding.binary.variants)):
-            raise _unguarded(finding, standing, verification)
-        if standing == "beyond emulation":
-            beyond_emulation.setdefault(finding.binary.path, f"{finding.binary.path} on {finding.level.name}")
-        elif standing != "not reached":
-            warnings.setdefault(finding.binary.path, f"{finding}. They may be guarded, but {_GAPS[standing]}.")
-        elif not has_check:
-            warning = f"{finding}, and nothing in the wheel checks the CPU. The emulated tests never reached them."
-            warnings.setdefault(finding.binary.path, warning)
-    if places := [place for path, place in beyond_emulation.items() if path not in warnings]:
-        warnings[""] = (
-            f"These hold instructions above their level: {listed(places)}. They may be guarded, but no run could "
-            "show it: QEMU has no CPU that runs these tests on that level and lacks the instructions."
-        )
-    return list(warnings.values())
-
-
-def _unguarded(finding: Finding, standing: Standing, verification: Verification) -> BuildError:
-    run = verification.emulated.get(finding.level.name)
-    why = f" ({run.note})" if standing == "untested" and run and run.note else ""
-    return BuildError(
-        f"{finding}, and nothing in the wheel checks the CPU. They may come from a prebuilt library, assembly "
-        "or a flag on one file: rebuild that, or ship only levels that have them, with --levels. They could be "
-        f"guarded after all, but {_GAPS[standing]}{why}. To show it, give a test-command that loads this file and "
-        "passes under QEMU within ALLWHEEL_EMULATION_SECONDS.",
-        stage="audit",
-        level=finding.level.name,
-    )

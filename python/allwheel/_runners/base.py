@@ -37,11 +37,11 @@ class Session(Protocol):
     def stage(self, source: Path, workspace: Workspace) -> None:
         """Takes over the unpacked source."""
 
-    def build(self, plan: BuildPlan, guests: Path) -> Path:
+    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
         """Takes over the folder for `Workspace.guests`. Returns the driver's handover, which is not to be trusted."""
 
-    def set_up_tests(self, inbox: Path) -> str:
-        """Installs the wheel that `inbox` delivers, and returns a fingerprint of what surrounds it."""
+    def set_up_tests(self, inbox: Path) -> None:
+        """Installs the wheel that `inbox` delivers."""
 
     def test(self, phase: Phase, result: type[Result]) -> Result:
         """Runs that phase of the driver on the installed wheel."""

@@ -24,6 +24,7 @@ from allwheel._runners.base import Request, Result
 from allwheel._runners.engine import Engine
 from allwheel._runners.job_containers import JobContainers
 from allwheel._runners.ledger import Ledger
+from allwheel._runners.network import JobNetwork, guard_network
 from allwheel._runners.sealed import SealedContainer
 from allwheel._runners.shelves import Folders, Images, Volumes
 from allwheel._runners.starting import try_container, try_gpu
@@ -143,6 +144,9 @@ class _ContainerSession:
         self._unreachable = started.unreachable
         if self._unreachable:
             request.monitor.emit("note", "prepare", text=self._unreachable)
+        self._network = JobNetwork() if started.shares_network else guard_network(engine, settings, self._image, flags)
+        if self._network.problem:
+            request.monitor.emit("note", "prepare", text=self._network.warning)
 
     def _fetch_image(self, images: Images) -> str:
         engine, monitor, wanted = self._engine, self._request.monitor, self._target.engine_platform
@@ -172,7 +176,9 @@ class _ContainerSession:
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._containers = JobContainers(self._settings, self._engine, self._labels, self._request, workspace)
+        self._containers = JobContainers(
+            self._settings, self._engine, self._labels, self._request, workspace, self._network.holder
+        )
         self._request.monitor.limit_disk(lambda: self._containers.disk_use(self._volumes))
         if self._request.project_name:
             self._volumes.make(Volumes.of(self._request.project_name))
@@ -193,9 +199,11 @@ class _ContainerSession:
             if program:
                 add_portable_copy(toolbox, workspace.toolbox, name, program)
 
-    def build(self, plan: BuildPlan, guests: Path) -> Path:
+    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
         pythons.require_cibuildwheels_own(self._image, self._pythons)
         write_plan(self._package / "toolbox", plan)
+        if published:
+            shutil.copy(published, self._package / "toolbox")
         output = self._folder / "output"
         engine = {"name": self._engine.name, "disable-host-mount": True}
         config = {
@@ -215,7 +223,7 @@ class _ContainerSession:
         command += [f"--config-file={config_file}", f"--only={self._target.identifier}", f"--output-dir={output}"]
         variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
         variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
-        sealed = SealedContainer(self._containers, plan, guests, self._folder)
+        sealed = SealedContainer(self._containers, guests, self._folder)
         with self._downloading():
             self._request.monitor.drive(
                 command,
@@ -268,7 +276,7 @@ class _ContainerSession:
         self._engine.copy_in(sealed, {str(self._workspace.guests): guests}, self._folder)
         return containers.drive(sealed, ["measure-application"], ApplicationFacts)
 
-    def set_up_tests(self, inbox: Path) -> str:
+    def set_up_tests(self, inbox: Path) -> None:
         """The build's own container goes on, so the tests have what before-all installed."""
         phases: list[Phase] = ["set-up-tests"]
         folders = {str(self._workspace.inbox): inbox}
@@ -279,7 +287,7 @@ class _ContainerSession:
             phases.insert(0, "before-all")
         self._engine.copy_in(self._container, folders, self._folder)
         with self._downloading():
-            return self._containers.drive(self._container, phases, str)
+            self._containers.drive(self._container, phases, NoneType)
 
     def test(self, phase: Phase, result: type[Result]) -> Result:
         is_online = self._settings.test_network

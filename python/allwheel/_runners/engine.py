@@ -113,7 +113,7 @@ def find_engine(settings: BuilderSettings) -> Engine:
             problems.append("docker is another name for Podman here, and podman itself is not on PATH")
     raise NoAnswerError(
         f"No container engine answers ({'; '.join(problems)}).",
-        advice="Start Docker, install Podman, or use --runner host.",
+        advice="Start Docker, install Podman, or use --runner host if you trust the code: it isolates nothing.",
     )
 
 

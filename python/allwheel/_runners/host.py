@@ -154,21 +154,24 @@ class _HostSession:
             if program:
                 (workspace.toolbox / "tools" / name).symlink_to(program)
 
-    def build(self, plan: BuildPlan, guests: Path) -> Path:
+    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
                 "The host runner needs a C compiler and binutils. Install them, or Docker or Podman."
             )
         write_plan(self._workspace.toolbox, plan)
+        if published:
+            shutil.copy(published, self._workspace.toolbox)
         shutil.move(guests, self._workspace.guests)
         self._drive(["build"], NoneType)
         shutil.rmtree(self._workspace.guests, ignore_errors=True)
         self._phases_owed = []
         return self._workspace.handover
 
-    def set_up_tests(self, inbox: Path) -> str:
-        shutil.copytree(inbox, self._workspace.inbox)
-        return self._drive([*self._phases_owed, "set-up-tests"], str)
+    def set_up_tests(self, inbox: Path) -> None:
+        shutil.copytree(inbox, self._workspace.inbox, dirs_exist_ok=True)
+        owed, self._phases_owed = self._phases_owed, []
+        self._drive([*owed, "set-up-tests"], NoneType)
 
     def test(self, phase: Phase, result: type[Result]) -> Result:
         return self._drive([phase], result)

@@ -25,10 +25,15 @@ class JobContainers:
     """The first is the job's own."""
     request: Request
     workspace: Workspace
+    network_holder: str
+    """The idle container whose network the others join, if there is one."""
 
     def arguments(self, *, online: bool) -> list[str]:
         """Only a container with the network has the project's cache."""
-        arguments = [*(f"--label={label}" for label in self.labels), *container_flags(self.settings, online=online)]
+        settings = self.settings
+        if self.network_holder:
+            settings = settings.model_copy(update={"container_network": f"container:{self.network_holder}"})
+        arguments = [*(f"--label={label}" for label in self.labels), *container_flags(settings, online=online)]
         folder = self.workspace.cache_folder
         return arguments + ([f"--volume={self._volume}:{folder}"] if online and folder else [])
 
@@ -39,7 +44,7 @@ class JobContainers:
     def disk_use(self, volumes: Volumes) -> DiskUse:
         """What the job has written in its containers, and what we hold for it outside."""
         own = disk_usage.bytes_in(self.request.workdir)
-        for container in self._ids().split():
+        for container in self._ids():
             asked = ("container", "inspect", "--size", "--format={{json .State.Running}} {{json .SizeRw}}", container)
             is_running, size = map(json.loads, self.engine.do(*asked).split())
             own += max(size or 0, 0) + (self._deleted_but_open(container) if is_running else 0)
@@ -56,12 +61,13 @@ class JobContainers:
         said = self.engine.ask("exec", container, python, "-I", "-S", "-c", script).stdout.strip()
         return int(said) if re.fullmatch("[0-9]{1,20}", said) else 0
 
-    def _ids(self) -> str:
-        return self.engine.do("ps", "--all", "--quiet", f"--filter=label={self.labels[0]}")
+    def _ids(self) -> list[str]:
+        listed = self.engine.do("ps", "--all", "--quiet", f"--filter=label={self.labels[0]}")
+        return [each for each in listed.split() if not self.network_holder.startswith(each)]
 
     def only_one(self) -> str:
         """The container that cibuildwheel made, for as long as the job has no other."""
-        return self._ids()
+        return "".join(self._ids())
 
     @property
     def gpu_arguments(self) -> list[str]:

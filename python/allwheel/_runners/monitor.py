@@ -12,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from allwheel._cpu.instructions import describe_fault
 from allwheel._cpu.levels import LEVELS
-from allwheel._driver.protocol import MARKER, STAGES, Event, EventKind, Message, Stop
+from allwheel._driver.protocol import MARKER, STAGES, Event, EventKind, Finding, Message, Stop
 from allwheel._errors import AllwheelError, BuildError, CancelledError, InputError
+from allwheel._model.findings import EFFECTS
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process
 from allwheel._runners.disk_limit import DiskLimit, DiskUse
@@ -31,6 +32,7 @@ class Monitor:
         self.seconds: dict[str, float] = {}
         """The wall-clock time of each stage."""
         self.stage = "prepare"
+        self.findings: list[Finding] = []
         self._listener = listener
         self._settings = settings
         self._cancel = cancel
@@ -59,6 +61,11 @@ class Monitor:
                 level=level,
             )
         self._listener(Event(kind, stage, level, self.redact(text)))
+
+    def report(self, *findings: Finding) -> None:
+        for finding in findings:
+            self.emit("log", self.stage, text=f"Found {finding.code} {finding.subject}: {finding.message}")
+            self.findings.append(finding)
 
     def count_time(self) -> None:
         now = time.monotonic()
@@ -117,6 +124,8 @@ class Monitor:
             elif event := message.event:
                 tail.extend([event.text] if event.kind == "log" else [])
                 self.emit(event.kind, event.stage, event.level, event.text)
+            elif message.finding:
+                self.report(message.finding)
             elif message.errand:
                 on_errand()
             else:
@@ -167,6 +176,8 @@ def _parse(line: str) -> Message | None:
     try:
         message = _MESSAGE.validate_json(payload)
     except ValidationError:
+        return None
+    if message.finding and message.finding.code not in EFFECTS:
         return None
     places = [part for part in (message.event, message.stop) if part]
     return message if all(each.level in _LEVEL_NAMES and each.stage in (None, *STAGES) for each in places) else None

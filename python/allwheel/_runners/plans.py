@@ -1,9 +1,11 @@
 """Makes the driver's plans from a job's options and the builder's settings."""
 
-import hashlib
-import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import abi3info
+from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import Level, levels_of
 from allwheel._driver.protocol import NVCC, BuildPlan, FloorRule, LevelPlan, SystemPackage, VerifyPlan, Workspace
@@ -11,15 +13,13 @@ from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.system_packages import system_package
 from allwheel._runners.base import Request, Session
-from allwheel._runners.toolbox import driver_fingerprint
-from allwheel._source.project import Project
+from allwheel._source.project import TEST_OPTIONS, Project
 from allwheel._source.selection import LevelChoice
 
 
 def verify_plan(
-    request: Request, session: Session, levels: LevelChoice, settings: BuilderSettings, groups: tuple[str, ...] = ()
+    request: Request, session: Session, levels: LevelChoice, settings: BuilderSettings, project: Project | None = None
 ) -> VerifyPlan:
-    """`groups` are the requirements of test-groups."""
     options = request.configuration.options
     workspace = Workspace(
         root=session.root,
@@ -35,38 +35,51 @@ def verify_plan(
         # On the host, uv's own cache serves every project.
         cache_downloads=bool(session.image and session.cache_folder),
         in_container=bool(session.image),
+        pins=list(options.pins),
         system_packages=_system_packages(request.configuration) if session.image else [],
     )
+    inherited = [key.replace("-", "_") for key in TEST_OPTIONS if key in request.configuration.inherited_commands]
+    # In a repository, a test that cannot run is a mistake.
+    unset = {name: getattr(Options(), name) for name in inherited if project and project.is_sdist}
+    tests, without = _test_fields(options, project), _test_fields(replace(options, **unset), project)
     return VerifyPlan(
         workspace=workspace,
         levels=[_level_plan(level, levels, options) for level in levels.shipped],
-        before_test=options.before_test,
-        test_command=options.test_command,
+        **tests,
+        fallback={name: value for name, value in without.items() if value != tests[name]},
         compare_command=options.compare_command,
-        test_requires=[*options.test_requires, *groups],
         benchmark_requires=list(options.benchmark_requires),
-        test_extras=list(options.test_extras),
-        test_sources=list(options.test_sources),
         emulated_tests=options.emulated_tests,
         emulation_seconds=settings.emulation_seconds,
         found_test_seconds=settings.found_test_seconds,
-        accept_failure=list(options.accept_failure),
+        accept=options.accepted,
     )
+
+
+def _test_fields(options: Options, project: Project | None) -> dict[str, Any]:
+    groups = project.group_requirements(options.test_groups) if project else ()
+    return {
+        "before_test": options.before_test,
+        "test_command": options.test_command,
+        "test_requires": [*options.test_requires, *groups],
+        "test_extras": list(options.test_extras),
+        "test_sources": list(options.test_sources),
+    }
 
 
 def build_plan(
     request: Request,
     verify: VerifyPlan,
     project: Project,
-    inputs: list[str],
     floor_rule: FloorRule | None,
     guests: Path,
+    published: Path | None,
     settings: BuilderSettings,
 ) -> BuildPlan:
-    """`inputs` identify the source and the image. `guests` is the folder for `Workspace.guests`."""
+    """`guests` is the folder for `Workspace.guests`."""
     options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
     may_install = verify.workspace.in_container and "system-packages" not in request.configuration.cleared
-    plan = BuildPlan(
+    return BuildPlan(
         verify=verify,
         requires=system["requires"],
         backend=system["build-backend"],
@@ -90,18 +103,19 @@ def build_plan(
         tuning=list(options.tuning),
         tune_seconds=settings.tune_seconds if options.tune else 0,
         has_workload=(guests / verify.workspace.workload.name).exists(),
-        timed_reference="".join(wheel.name for wheel in guests.glob("*.whl")),
+        published=published.name if published else "",
+        from_source=options.from_source,
+        tools_date=options.tools_date,
+        stable_abi=_stable_abi(published.name) if published else [],
     )
-    # What these commands fetch or measure can change while the source does not.
-    if plan.workspace.before_all or plan.before_build or plan.pgo or plan.benchmark_command:
-        return plan
-    choices = [options.package_dir, plan.config_settings, plan.drop_flags, plan.fp_contract, plan.debug_symbols]
-    choices += [plan.keep_baseline, plan.exclude_libraries, plan.tuning]
-    choices += [repr(floor_rule)]
-    recipe = request.configuration.applied_recipe
-    choices += [recipe.sha256] if recipe else []
-    key = json.dumps([inputs, driver_fingerprint(), choices, [(level.name, level.flags) for level in plan.levels]])
-    return replace(plan, cache_key=hashlib.sha256(key.encode()).hexdigest())
+
+
+def _stable_abi(wheel_name: str) -> list[str]:
+    """The symbols of the limited API that a wheel's abi3 tag promises. Empty without such a tag."""
+    tags = parse_wheel_filename(wheel_name)[3]
+    minors = [int(tag.interpreter.removeprefix("cp3")) for tag in tags if tag.abi.startswith("abi3")]
+    added = {symbol.name: entry.added.minor for symbol, entry in (abi3info.FUNCTIONS | abi3info.DATAS).items()}
+    return [name for name in added if minors and added[name] <= min(minors)]
 
 
 def _system_packages(configuration: Configuration) -> list[SystemPackage]:
@@ -133,5 +147,6 @@ def _installer_variables(settings: BuilderSettings) -> dict[str, str]:
         "PIP_EXTRA_INDEX_URL UV_INDEX": settings.extra_index_url,
         "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy": settings.proxy,
         "NO_PROXY no_proxy": settings.no_proxy,
+        "ALLWHEEL_DNF_MIRROR": settings.dnf_mirror,
     }
     return {name: value for spellings, value in names.items() for name in spellings.split() if value}

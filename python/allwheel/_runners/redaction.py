@@ -26,7 +26,8 @@ class Redactor:
     @classmethod
     def of_builder(cls, settings: BuilderSettings) -> Self:
         secrets = set()
-        for user in _USER_IN_URL.findall(f"{settings.index_url} {settings.extra_index_url} {settings.proxy}"):
+        urls = (settings.index_url, settings.extra_index_url, settings.proxy, settings.dnf_mirror)
+        for user in _USER_IN_URL.findall(" ".join(urls)):
             name, _, password = user.partition(":")
             basic = base64.b64encode(unquote(f"{name}:{password}").encode()).decode()
             # A token often stands alone, in the place of the name.
@@ -45,6 +46,9 @@ class Redactor:
         }
         masked = {
             "warnings": list(map(self, report.warnings)),
+            "findings": [
+                replace(each, subject=self(each.subject), message=self(each.message)) for each in report.findings
+            ],
             # Only with found tests can it quote a project's output.
             "why_no_tests_ran": self(report.why_no_tests_ran) if report.found_tests else report.why_no_tests_ran,
             "found_tests": report.found_tests and self._in_found_tests(report.found_tests),

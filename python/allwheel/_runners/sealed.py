@@ -1,4 +1,6 @@
-"""The sealed container: a copy of the build's with no network and no cache, which alone has the workload.
+"""The sealed container: a copy of the build's with no network and no cache.
+
+It alone has the workload, and runs the published wheel's code while ours is built.
 
 The build keeps its network and waits while the host carries its errand there, and the answer back. The host opens
 neither file.
@@ -11,20 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 from types import NoneType
 
-from allwheel._driver.protocol import BuildPlan
-from allwheel._errors import BuildError, UnavailableError
+from allwheel._errors import BuildError
 from allwheel._runners.job_containers import JobContainers
 
 
 class SealedContainer:
     """It is made for the first errand, so a build that has none pays nothing."""
 
-    def __init__(self, containers: JobContainers, plan: BuildPlan, guests: Path, scratch: Path) -> None:
+    def __init__(self, containers: JobContainers, guests: Path, scratch: Path) -> None:
         self._containers = containers
         self._engine = containers.engine
         self._workspace = containers.workspace
         self._monitor = containers.request.monitor
-        self._plan = plan
         self._guests = guests
         self._scratch = scratch
         self._builder = self._sealed = ""
@@ -35,16 +35,7 @@ class SealedContainer:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             empty = Path(name, "empty")
             empty.touch()
-            try:
-                answer = self._answer(Path(name))
-            except (UnavailableError, BuildError) as error:
-                # Without a workload the errand only times the published wheel, and a wheel is right without that.
-                # A job that is past one of its limits still ends, at the next call.
-                if self._plan.has_workload:
-                    raise
-                self._monitor.emit("log", "benchmark", text=str(error))
-                answer = empty
-            files = {str(workspace.answer): answer, str(workspace.answered): empty}
+            files = {str(workspace.answer): self._answer(Path(name)), str(workspace.answered): empty}
             self._engine.copy_in(self._builder, files, self._scratch)
 
     def remove(self) -> None:

@@ -18,6 +18,8 @@ class Start:
     output: str
     unreachable: str
     """Says which index or proxy the container cannot reach, and what to do. Empty if none is known."""
+    shares_network: bool
+    """With this process, or with the engine's host."""
 
 
 def container_flags(settings: BuilderSettings, *, online: bool) -> list[str]:
@@ -27,6 +29,8 @@ def container_flags(settings: BuilderSettings, *, online: bool) -> list[str]:
         f"--memory-swap={settings.memory_limit:d}",
         f"--pids-limit={settings.process_limit}",
         _NO_NEW_PRIVILEGES,
+        # With either, a job could get around its network's routes.
+        *(["--cap-drop=NET_ADMIN", "--cap-drop=NET_RAW"] if online else []),
         "--log-driver=none",
         "--env=_ALLWHEEL_CONTAINER=1",
         *([f"--network={network}"] if network else []),
@@ -70,17 +74,19 @@ def try_container(engine: Engine, settings: BuilderSettings, image: str, more: l
     network, _, output = done.stdout.partition("\n")
     # The engine's own configuration can also give a container our network.
     shares_ours = settings.container_network == "host" or network == os.readlink(_NETWORK)  # noqa: PTH115
-    return Start(output, "" if shares_ours else _describe_loopback_servers(settings))
+    return Start(output, "" if shares_ours else _describe_loopback_servers(settings), shares_ours)
 
 
 def _describe_loopback_servers(settings: BuilderSettings) -> str:
     urls = {"index": f"{settings.index_url} {settings.extra_index_url}".split(), "proxy": settings.proxy.split()}
+    urls["dnf mirror"] = settings.dnf_mirror.split()
     found = [f"the {what} at {host}" for what, each in urls.items() for host in filter(None, map(_loopback_host, each))]
     if not found:
         return ""
     return (
         f"A container cannot reach {' or '.join(dict.fromkeys(found))}: there, that address is the container itself. "
-        "Set ALLWHEEL_CONTAINER_NETWORK=host, or give an address that other machines could use."
+        "Set ALLWHEEL_CONTAINER_NETWORK=host, or use a server on another machine. This machine's outside address "
+        "also serves, except with rootless Podman 5 or newer, which gives that address to the container too."
     )
 
 

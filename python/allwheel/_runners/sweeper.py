@@ -28,7 +28,10 @@ def _sweep(engine: str, label: str) -> bool:
         # Without --all, Docker 29 leaves out untagged images, such as our snapshots.
         listing = (kind, "--all", "--quiet", f"--filter=label={label}")
         found = call(*listing)
-        if found.stdout:
+        # Twice, since Podman keeps the holder of a network until the containers that joined it have gone.
+        for _ in range(2):
+            if not found.stdout:
+                break
             for removal in removals:
                 with suppress(subprocess.TimeoutExpired):
                     call(*removal, *dict.fromkeys(found.stdout.split()))

@@ -1,7 +1,6 @@
 """Lays out what the driver needs beside the project: itself, the C sources and some tools."""
 
 import dataclasses
-import hashlib
 import json
 import re
 import shlex
@@ -22,6 +21,9 @@ sys.path.append(os.path.dirname(__file__))
 from allwheel_driver.main import main
 main()
 """
+# A library that the project preloads is built for the image's C library, and cannot be loaded beside this machine's.
+_NO_PRELOAD = "unset LD_PRELOAD LD_AUDIT\n"
+_PRELOAD_FOR_THE_GUEST = '[ -z "$LD_PRELOAD" ] || set -- -E "LD_PRELOAD=$LD_PRELOAD" "$@"\n'
 
 
 def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
@@ -36,13 +38,6 @@ def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
         shutil.copyfile(settings.constraints, toolbox / "constraints.txt")
 
 
-def driver_fingerprint() -> str:
-    """Of the driver and the C sources, which can change while Allwheel's version does not."""
-    sources = (path for folder in (DRIVER, CSRC) for path in sorted(folder.rglob("*")))
-    texts = [path.read_text() for path in sources if path.suffix in (".py", ".c", ".h")]
-    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
-
-
 def write_plan(folder: Path, plan: BuildPlan | ApplicationPlan | Delivery) -> None:
     (folder / plan.FILE).write_text(json.dumps(dataclasses.asdict(plan)))
 
@@ -51,14 +46,17 @@ def find_qemu(arch: str) -> str | None:
     return shutil.which(f"qemu-{arch}-static") or shutil.which(f"qemu-{arch}")
 
 
-def add_launcher(toolbox: Path, name: str, command: Sequence[str]) -> None:
+def add_launcher(toolbox: Path, name: str, command: Sequence[str], preamble: str = "") -> None:
     launcher = toolbox / "tools" / name
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    launcher.write_text(f'#!/bin/sh\n{preamble}exec {shlex.join(command)} "$@"\n')
     launcher.chmod(0o755)
 
 
 def add_portable_copy(toolbox: Path, toolbox_in_runner: Path, name: str, program: str) -> None:
-    """Copies one of this machine's programs with its libraries and loader, so that it runs in any image."""
+    """Copies one of this machine's programs with its libraries and loader, so that it runs in any image.
+
+    The loader's --library-path takes the place of LD_LIBRARY_PATH, which the program's children still get.
+    """
     listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
     libraries = [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
     folder, folder_in_runner = (base / "tools" / f"{name}.files" for base in (toolbox, toolbox_in_runner))
@@ -68,4 +66,5 @@ def add_portable_copy(toolbox: Path, toolbox_in_runner: Path, name: str, program
         shutil.copy(library, folder)
     loader = next((library.name for library in libraries if library.name.startswith("ld-")), None)
     start = [str(folder_in_runner / loader), "--library-path", str(folder_in_runner)] if loader else []
-    add_launcher(toolbox, name, [*start, str(folder_in_runner / name)])
+    preamble = _PRELOAD_FOR_THE_GUEST if name.startswith("qemu-") else ""
+    add_launcher(toolbox, name, [*start, str(folder_in_runner / name)], preamble + _NO_PRELOAD)

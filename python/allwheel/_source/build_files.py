@@ -1,5 +1,6 @@
 """Which files a build compiles or runs, and their text. Nothing runs here, so what they say is only a sign."""
 
+from contextlib import suppress
 from pathlib import Path
 
 _COMPILED = ".c .cc .cpp .cxx .c++ .cu .h .hh .hpp .hxx .inc .inl .ipp .s .asm .i .pyx .pxd .pxi .rs .zig .go"
@@ -10,7 +11,6 @@ _BUILD_NAMES = frozenset(
     {"pyproject.toml", "setup.cfg", "MANIFEST.in", "CMakeLists.txt", "meson.build", "Makefile", "build.rs"}
     | {"Cargo.toml", "SConstruct", "BUILD", "BUILD.bazel", "cibuildwheel.toml", "hatch.toml"}
 )
-_SETTINGS = ".json .yaml .yml .toml .ini .cfg .conf .properties .xml .txt .md .csv .log .sql .db .sqlite .sqlite3 .bak"
 _LONGEST_READ = 4 * 2**20
 
 
@@ -22,14 +22,10 @@ def is_script(path: Path) -> bool:
     return path.suffix in _SCRIPT_SUFFIXES or path.name in _BUILD_NAMES
 
 
-def is_settings(path: Path) -> bool:
-    """Or notes, or records: what people keep beside a project."""
-    return path.suffix.lower() in _SETTINGS.split()
-
-
 def text_of(path: Path) -> str:
-    """Its start, if it is long. Empty unless it is an ordinary file."""
-    if path.is_symlink() or not path.is_file():
-        return ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_LONGEST_READ)
+    """Its start, if it is long. Empty unless it is a file that can be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_LONGEST_READ)
+    return ""

@@ -1,48 +1,59 @@
-"""Chooses which of a folder's files are packed.
-
-A file that git ignores may be a generated source, or data that the wheel must hold. So it is packed unless it is of a
-kind named here.
-"""
+"""Chooses which of a folder's files are packed: for a build here, for an upload, or as a workload."""
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import Enum
-from functools import cached_property
+from enum import Enum, auto
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from allwheel._source.build_files import is_script, is_settings, is_source, text_of
+from allwheel._errors import InputError
+from allwheel._source.build_files import is_script, is_source, text_of
 from allwheel._source.built_extensions import is_extension, stale_extensions
-from allwheel._source.checkouts import ignored_files, ignored_without_checkout, is_checkout, tracked_files
-from allwheel._source.credentials import holds_credentials
+from allwheel._source.checkouts import Checkout, UnreadableCheckoutError, checkout_of
 
 # setuptools would take the binaries in these as up to date, whatever flags made them.
 STALE_BUILD_FOLDER = r"build/(temp|lib|bdist)\.(linux|macosx|win)[^/]*"
 
-_TOOL_FOLDERS = {".git", ".hg", ".svn", ".tox", ".nox", ".eggs", "__pycache__", "node_modules"}
+_TOOL_FOLDERS = {".hg", ".svn", ".tox", ".nox", ".eggs", "__pycache__", "node_modules"}
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _MARKS_OF_A_BUILD = ("CMakeCache.txt", "meson-private")
-_STALE = re.compile(rf"^(dist|wheelhouse)$|(^|/){STALE_BUILD_FOLDER}$")
-_BINARY = re.compile(r"\.(o|a|so(\.\d+)*)$")
-_REPORT = re.compile(r"(.+\.whl)(\.python[\w.]+)?\.report\.json")
-# Tools read these without being told to.
-_READ_UNASKED = re.compile(
-    r"readme|licen[cs]e|copying|notice|authors|change|.*version|requirements|constraints|meson|conan|vcpkg|cmake|rust"
-    r"|(site|pytest|tox|uv)\.",
-    re.I,
+# Our own are the links to one copy's wheels, and a download or a delivery that was cut off.
+_PRODUCTS = re.compile(
+    rf"^(dist|wheelhouse)$|(^|/)({STALE_BUILD_FOLDER}|links-[0-9a-f]{{12}}|\.(download|unfinished)-\w{{8}})$"
 )
-_BUILD_FOLDERS = ("build", "_build", "builddir", "target")
+_COMPILED = re.compile(r"\.(o|a|so(\.\d+)*)$")
+# A report, debug symbols or a lock's copy, which may have been left half written.
+_OUR_OUTPUT = re.compile(
+    r".+\.whl((\.python[\w.]+)?\.report\.json|\.symbols\.tar\.gz)"
+    r"|(.+\.allwheel\.\w+|\.?pylock\.(.+-)?allwheel\.toml)(\.part)?"
+)
+_KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(key|p12|pfx|ppk)", re.I)
+_KEY_TEXT = re.compile("-----BEGIN [A-Z ]*PRIVATE KEY")
+_LARGEST_KEY = 2**16
+
+
+class Purpose(Enum):
+    LOCAL = auto()
+    """Nothing leaves this machine, so the folder is taken as pip would take it, without earlier builds."""
+    UPLOAD = auto()
+    """What git tracks or, outside a checkout, all but hidden files and private keys."""
+    WORKLOAD = auto()
+    """As outside a checkout, since what git ignores is often the very data that a benchmark reads."""
 
 
 class Reason(Enum):
     """Why something is left out. The most notable comes first."""
 
-    CREDENTIALS = "ignored by git, and may hold a secret"
-    EXTENSION = "a built extension"
+    UNTRACKED = "not tracked by git, which stops an upload"
+    KEY = "a private key"
+    WORKLOAD = "a workload"
+    IGNORED = "ignored by git"
+    HIDDEN = "hidden"
+    COMPILED = "compiled, and not tracked by git"
     LINK = "ignored by git, and a link that leaves the folder"
-    UNUSED = "ignored by git, and not named by the build"
-    BINARY = "ignored by git, and compiled"
+    EXTENSION = "a built extension"
     PRODUCT = "made by an earlier build"
     TOOL = "a tool's own folder"
 
@@ -53,152 +64,151 @@ class Contents:
     packed: list[Path] = field(default_factory=list)
     """Folders too, each before what it holds."""
     left_out: dict[Path, Reason] = field(default_factory=dict)
-    ignored: set[Path] = field(default_factory=set)
-    """The packed files that git ignores."""
+    """A folder stands for its files if they all have one reason."""
+    unmatched: list[str] = field(default_factory=list)
+    """The patterns of `include` that name no packed file."""
     has_history: bool = False
-    history_fault: str = ""
+    git_fault: str = ""
+    """Why git could not tell its files or its history, where packing went on without them."""
 
 
-def choose_contents(root: Path, commands: str = "", despite: Collection[Reason] = ()) -> Contents:
-    """`commands` is the text of the given options, which may name files. The reasons in `despite` leave nothing out."""
-    contents = Contents(root)
-    found = list(_walk(root, contents))
-    judge = _Judge(root, found, commands)
-    reasons = {path: reason for path in found if _is_file(path) and (reason := judge.reason(path))}
-    reasons = {path: reason for path, reason in reasons.items() if reason not in despite}
-    needed = {parent for path in found if _is_file(path) and path not in reasons for parent in path.parents}
-    for path, reason in reasons.items():
-        # A folder with nothing else in it goes too, and is named in place of its files.
-        emptied = [each for each in path.parents if each not in needed and root in each.parents]
-        is_whole = emptied and reason in (Reason.UNUSED, Reason.PRODUCT)
-        contents.left_out.setdefault(emptied[-1] if is_whole else path, reason)
-    gone = contents.left_out.keys()
-    contents.packed = [path for path in found if path not in reasons and gone.isdisjoint((path, *path.parents))]
-    contents.ignored = {path for path in contents.packed if _is_file(path) and judge.is_ignored(path)}
+def choose_contents(
+    root: Path, purpose: Purpose, include: Collection[str] = (), workloads: Collection[Path] = ()
+) -> Contents:
+    """`include` has patterns of paths from `root`. Nothing in `workloads` is packed, whatever names it."""
+    walk = _Walk(root, purpose, [Path(pattern).as_posix() for pattern in include], workloads)
+    walk.visit(root, walk.checkout_at(root), None)
+    contents = walk.contents
+    if purpose is not Purpose.WORKLOAD:
+        stale = stale_extensions(list(filter(_is_file, contents.packed)))
+        contents.packed = [path for path in contents.packed if path not in stale]
+        contents.left_out |= dict.fromkeys(stale, Reason.EXTENSION)
+    names = [path.relative_to(root) for path in contents.packed] if include else []
+    contents.unmatched = [each for each in walk.include if not any(_matches(name, each) for name in names)]
     return contents
+
+
+@dataclass
+class _Walk:
+    root: Path
+    purpose: Purpose
+    include: list[str]
+    workloads: Collection[Path]
+
+    def __post_init__(self) -> None:
+        self.contents = Contents(self.root)
+
+    def checkout_at(self, folder: Path) -> Checkout | None:
+        try:
+            return None if self.purpose is Purpose.WORKLOAD else checkout_of(folder)
+        except UnreadableCheckoutError as error:
+            if self.purpose is Purpose.UPLOAD:
+                raise InputError(
+                    f"Nothing was sent: {folder} is in a git checkout, and only git can tell which files it tracks. "
+                    f"Make 'git status' work there, or submit an archive. {error}"
+                ) from None
+            self.contents.git_fault = str(error)
+            return None
+
+    def visit(self, folder: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
+        """`inherited` is why the folder's files are left out, unless they are tracked or included."""
+        for path in sorted(folder.iterdir()):
+            if path.name == ".git":
+                self.contents.left_out[path] = Reason.TOOL
+            elif path in self.workloads:
+                self.contents.left_out[path] = Reason.WORKLOAD
+            elif _is_file(path):
+                self._visit_file(path, checkout, inherited)
+            elif path.is_dir():
+                self._visit_folder(path, checkout, inherited)
+
+    def _visit_file(self, path: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
+        is_included = any(_matches(path.relative_to(self.root), pattern) for pattern in self.include)
+        is_wanted = is_included or (checkout and checkout.tracks(path))
+        if not is_wanted and (reason := inherited or self._reason_against_file(path, checkout)):
+            self.contents.left_out[path] = reason
+        else:
+            self.contents.packed.append(path)
+
+    def _visit_folder(self, path: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
+        packed, left_out = self.contents.packed, self.contents.left_out
+        reason = self._kind_of_folder(path) or inherited or self._reason_not_to_send(path, checkout)
+        is_tracked = checkout and checkout.tracks(path)
+        if reason and not is_tracked and not self._may_include_from(path, reason):
+            left_out[path] = reason
+            return
+        if (is_tracked or not reason) and os.path.lexists(path / ".git"):
+            checkout = self.checkout_at(path)
+        packed.append(path)
+        known = len(left_out)
+        self.visit(path, checkout, reason)
+        if packed[-1] == path and len(left_out) > known:
+            # Nothing in it is packed, so it goes too.
+            packed.pop()
+            inside = dict(left_out.popitem() for _ in range(len(left_out) - known))
+            reasons = set(inside.values())
+            left_out |= {path: reasons.pop()} if len(reasons) == 1 and len(inside) > 1 else inside
+
+    def _kind_of_folder(self, path: Path) -> Reason | None:
+        if path.name in _TOOL_FOLDERS or _has_mark(path, _MARKS_OF_A_TOOL):
+            return Reason.TOOL
+        if _PRODUCTS.search(path.relative_to(self.root).as_posix()) or _has_mark(path, _MARKS_OF_A_BUILD):
+            return Reason.PRODUCT
+        return None
+
+    def _may_include_from(self, folder: Path, reason: Reason) -> bool:
+        """A pattern must spell out a tool's or a build's folder, so that '*.c' takes nothing from an environment."""
+        name = f"{folder.relative_to(self.root).as_posix()}/"
+        if any(f"{pattern}/".startswith(name) for pattern in self.include):
+            return True
+        starts = ("" if pattern == "." else re.split(r"[*?[]", pattern)[0] for pattern in self.include)
+        return reason not in (Reason.TOOL, Reason.PRODUCT) and any(map(name.startswith, starts))
+
+    def _reason_not_to_send(self, path: Path, checkout: Checkout | None) -> Reason | None:
+        if self.purpose is Purpose.LOCAL:
+            return None
+        if not checkout:
+            return Reason.HIDDEN if path.name.startswith(".") else Reason.KEY if _is_private_key(path) else None
+        if checkout.ignores(path):
+            return Reason.IGNORED
+        return Reason.UNTRACKED if checkout.is_untracked(path) else None
+
+    def _reason_against_file(self, path: Path, checkout: Checkout | None) -> Reason | None:
+        if _is_our_output(path):
+            return Reason.PRODUCT
+        if self.purpose is not Purpose.LOCAL or not checkout:
+            return self._reason_not_to_send(path, checkout)
+        # make would take an old object file as up to date, and every level would get the same code.
+        if is_extension(path) or (checkout.ignores(path) and _COMPILED.search(path.name)):
+            return Reason.COMPILED
+        if checkout.ignores(path) and path.is_symlink():
+            is_inside = not path.readlink().is_absolute() and Path(os.path.realpath(path)).is_relative_to(self.root)
+            return None if is_inside else Reason.LINK
+        return None
+
+
+def _matches(name: Path, pattern: str) -> bool:
+    """A pattern that names a folder names all that is in it."""
+    candidates = (each.as_posix() for each in (name, *name.parents))
+    return any(each == pattern or (each != "." and fnmatchcase(each, pattern)) for each in candidates)
 
 
 def _is_file(path: Path) -> bool:
     return path.is_symlink() or path.is_file()
 
 
-def _walk(folder: Path, contents: Contents) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name in _TOOL_FOLDERS or _has_mark(path, _MARKS_OF_A_TOOL):
-            contents.left_out[path] = Reason.TOOL
-        elif _STALE.search(path.relative_to(contents.root).as_posix()) or _has_mark(path, _MARKS_OF_A_BUILD):
-            contents.left_out[path] = Reason.PRODUCT
-        elif _is_file(path):
-            yield path
-        elif path.is_dir():
-            yield path
-            yield from _walk(path, contents)
-
-
 def _has_mark(path: Path, marks: tuple[str, ...]) -> bool:
     return any(os.path.lexists(path / mark) for mark in marks)
 
 
-class _Judge:
-    def __init__(self, root: Path, found: list[Path], commands: str) -> None:
-        self._root, self._commands = root, commands
-        self._files = list(filter(_is_file, found))
-        self._is_checkout = is_checkout(root)
-        self._tracked = {root / name for name in tracked_files(root)}
-        self._ignored_here = {root / name for name in ignored_files(root)}
-        self._ignored = set(self._ignored_here)
-        if not self._is_checkout:
-            has_rules = any(path.name == ".gitignore" for path in self._files)
-            self._ignored = {root / name for name in ignored_without_checkout(root)} if has_rules else set()
-        for inner in (path for path in found if not _is_file(path) and os.path.lexists(path / ".git")):
-            self._ignored.update(inner / name for name in ignored_files(inner))
-            self._tracked.update(inner / name for name in tracked_files(inner))
-        self._stale = stale_extensions(self._files)
-        self._is_named: dict[str, bool] = {}
+def _is_our_output(path: Path) -> bool:
+    """One of our wheels is known by the report beside it."""
+    return bool(_OUR_OUTPUT.fullmatch(path.name)) or (path.suffix == ".whl" and os.path.lexists(f"{path}.report.json"))
 
-    def is_ignored(self, path: Path) -> bool:
-        return path in self._ignored
 
-    def reason(self, path: Path) -> Reason | None:
-        is_tracked = path in self._tracked
-        is_stray = (self._is_checkout and not is_tracked) or path in self._ignored
-        if path in self._stale or (is_extension(path) and is_stray):
-            return Reason.EXTENSION
-        if path in self._outputs and not is_tracked and not self._is_installed_from(path.parent):
-            return Reason.PRODUCT
-        if path in self._ignored_here and _BINARY.search(path.name):
-            return Reason.BINARY
-        return self._reason_if_ignored(path) if path in self._ignored else None
-
-    def _reason_if_ignored(self, path: Path) -> Reason | None:
-        if path.is_symlink() and (path.readlink().is_absolute() or not self._holds(os.path.realpath(path))):
-            return Reason.LINK
-        if holds_credentials(path, self._root):
-            return Reason.CREDENTIALS
-        return Reason.UNUSED if self._is_checkout and (self._is_unused(path) or self._is_private(path)) else None
-
-    def _holds(self, path: str) -> bool:
-        return Path(path).is_relative_to(self._root)
-
-    def _is_unused(self, path: Path) -> bool:
-        """What is hidden or in a build folder is packed only if the build names it."""
-        parts = path.relative_to(self._root).parts
-        for depth, part in enumerate(parts[:-1]):
-            if part in _BUILD_FOLDERS and self._is_beside_a_build_file(self._root.joinpath(*parts[:depth])):
-                by_path = rf"\b{part}(/|[\"']\s*[,/]\s*[\"']){re.escape(parts[depth + 1])}\b"
-                as_folder = rf"([\"'/]|-I){part}/?([\"'*$]|\s)"
-                return not (self._names(by_path) or (is_source(path) and self._names(as_folder)))
-        hidden = next((part for part in parts if part.startswith(".")), None)
-        is_tracked_folder = hidden and self._root.joinpath(*parts[: parts.index(hidden) + 1]) in self._tracked_folders
-        return bool(hidden and not is_tracked_folder and not self._names(rf"(?<![\w)\]]){re.escape(hidden)}\b"))
-
-    def _is_private(self, path: Path) -> bool:
-        """Settings and notes that lie apart from all code. Nothing tells whether they hold a secret."""
-        if not is_settings(path) or is_script(path) or _READ_UNASKED.match(path.name):
-            return False
-        top = path.relative_to(self._root).parts[0]
-        if top in self._folders_with_code or top.endswith(".egg-info") or _has_mark(self._root, ("__init__.py",)):
-            return False
-        return not self._names(rf"(?<!\w){re.escape(top)}(?!\w)|\*{re.escape(path.suffix)}\b")
-
-    @cached_property
-    def _folders_with_code(self) -> set[str]:
-        """The names of those at the top."""
-        return {path.relative_to(self._root).parts[0] for path in self._files if is_source(path) or is_script(path)}
-
-    def _is_beside_a_build_file(self, folder: Path) -> bool:
-        """Inside a package, a folder of that name is the package's own."""
-        return folder == self._root or _has_mark(folder, ("pyproject.toml", "setup.py", "Cargo.toml", "CMakeLists.txt"))
-
-    def _is_installed_from(self, folder: Path) -> bool:
-        return self._names(rf"(?i:find.links|pip install)[^\n]*\b{re.escape(folder.name)}\b")
-
-    def _names(self, pattern: str) -> bool:
-        if pattern not in self._is_named:
-            self._is_named[pattern] = bool(re.search(pattern, self._build_text))
-        return self._is_named[pattern]
-
-    @cached_property
-    def _build_text(self) -> str:
-        texts = [self._commands]
-        for path in self._files:
-            if path in self._ignored:
-                continue
-            if is_script(path):
-                texts.append(text_of(path))
-            elif is_source(path):
-                texts += re.findall(r"(?:include|embed|incbin)\w*\W{0,4}\".*", text_of(path))
-        return "\n".join(texts)
-
-    @cached_property
-    def _tracked_folders(self) -> set[Path]:
-        return {parent for path in self._tracked for parent in path.parents}
-
-    @cached_property
-    def _outputs(self) -> set[Path]:
-        """What `allwheel build -o` wrote, known by the report beside each wheel."""
-        outputs = set()
-        for path in self._files:
-            if report := _REPORT.fullmatch(path.name):
-                outputs |= {path, path.with_name(report[1]), path.with_name(f"{report[1]}.symbols.tar.gz")}
-        return outputs
+def _is_private_key(path: Path) -> bool:
+    """By its name or its text. Code may mention a key's heading, and the build needs it."""
+    if not path.is_file() or is_source(path) or is_script(path):
+        return False
+    is_small = not path.is_symlink() and path.stat().st_size <= _LARGEST_KEY
+    return bool(_KEY_NAME.fullmatch(path.name) or (is_small and _KEY_TEXT.search(text_of(path))))

@@ -1,13 +1,23 @@
 """A small repository that answers a build's questions to git as the user's checkout would.
 
-It has the commits, the tags and the files' names. It has no file's contents, and nothing of the checkout's settings,
-hooks or remotes. So any tool that takes a version from git works in the runner, and none has to run here.
+It has the commits' ids and dates, the tags and the files' names. It has no author, message or file's contents, and
+nothing of the checkout's settings, hooks or remotes. So a tool that takes a version from git works in the runner, and
+none has to run here.
+
+A commit's id is a hash of its author and message too, and versions hold that id. So each commit and annotated tag keeps
+its id, and a reference under refs/replace leads git from there to a copy without those parts.
 """
 
+import hashlib
+import io
 import os
+import re
+import struct
 import subprocess
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from allwheel._source.build_files import text_of
 from allwheel._source.checkouts import ask_git, git, listed_by_git
@@ -20,12 +30,38 @@ _CONFIG = """\
 [core]
 repositoryformatversion = {format_version}
 bare = false
+abbrev = {abbreviation}
 [diff]
 renames = false
+[log]
+excludeDecoration = refs/replace
 [status]
 renames = false
 showUntrackedFiles = {untracked}
 """
+_KEPT_HEADER = re.compile(rb"(tree|parent|object|type|tag) .*")
+_PERSON = re.compile(rb"(author|committer|tagger) .*> *(-?\d+ [+-]\d+)")
+_PACKED_TYPES = {"commit": 1, "tag": 4}
+
+
+class _Object(NamedTuple):
+    kind: str
+    body: bytes
+
+    @property
+    def stored(self) -> bytes:
+        """What git hashes, and compresses into a loose object."""
+        return f"{self.kind} {len(self.body)}\0".encode() + self.body
+
+    @property
+    def packed(self) -> bytes:
+        """Its entry in a pack: the type, the size in groups of seven bits after the first four, and the body."""
+        head, size = bytearray([_PACKED_TYPES[self.kind] << 4 | len(self.body) & 15]), len(self.body) >> 4
+        while size:
+            head[-1] |= 128
+            head.append(size & 127)
+            size >>= 7
+        return bytes(head) + zlib.compress(self.body)
 
 
 def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, whole: bool) -> bool:
@@ -37,19 +73,24 @@ def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, wh
     if not head:
         return False
     untracked = {folder / name for name in listed_by_git(folder, "ls-files", "--others", "--exclude-standard")}
-    repository = _Repository(destination, len(head), has_untracked=not untracked.isdisjoint(packed))
+    abbreviation = len(ask_git(folder, "rev-parse", "--short", "HEAD").strip())
+    repository = _Repository(destination, len(head), abbreviation, has_untracked=not untracked.isdisjoint(packed))
     prefix = ask_git(folder, "rev-parse", "--show-prefix").removesuffix("\n")
     commits = _lines(folder, "rev-list", "HEAD") if whole else [head]
     tags = _lines(folder, "for-each-ref", "--merged=HEAD" if whole else "--points-at=HEAD", _REF_FORMAT, "refs/tags")
     refs = {name: target for target, name in map(str.split, tags)}
     trees, stand_ins = _trees(folder, commits, prefix, repository.add("tree", ""))
-    objects = [*commits, *_tag_objects(folder, refs.values())]
-    objects += _lines(folder, "rev-list", "--objects", "--filter=blob:none", "--stdin", feed=trees)
+    objects = _lines(folder, "rev-list", "--objects", "--filter=blob:none", "--stdin", feed=trees)
     pack = git(folder, *_PACK_OBJECTS, feed="".join(f"{line}\n" for line in objects))
     repository.run("index-pack", "--stdin", feed=pack)
 
+    anonymous = _anonymous_copies(folder, [*commits, *_tag_objects(folder, refs.values())])
+    stand_ins |= repository.add_copies(anonymous)
+    # git drops a reference whose target is absent, before it looks for a replacement.
+    for target in {head, *refs.values()}:
+        repository.add_under(target, anonymous[target])
     stand_ins |= _write_index(folder, prefix, repository)
-    refs |= {f"refs/replace/{absent}": present for absent, present in stand_ins.items()}
+    refs |= {f"refs/replace/{absent}": present for absent, present in stand_ins.items() if absent != present}
     branch = ask_git(folder, "symbolic-ref", "--quiet", "HEAD").strip()
     refs |= {branch: head} if branch else {}
     repository.write("HEAD", [f"ref: {branch}" if branch else head])
@@ -69,6 +110,22 @@ def _tag_objects(folder: Path, targets: Iterable[str]) -> list[str]:
     """The annotated tags, with any that they point to."""
     listed = _lines(folder, "rev-list", "--objects", "--no-walk", "--filter=tree:0", "--stdin", feed=targets)
     return [line.split()[0] for line in listed]
+
+
+def _anonymous_copies(folder: Path, ids: list[str]) -> dict[str, _Object]:
+    """Of commits and tags, by id: their links and dates, with no name, address, message or signature."""
+    printed = io.BytesIO(git(folder, "cat-file", "--batch", feed="".join(f"{each}\n" for each in ids)))
+    copies = {}
+    for each in ids:
+        _, kind, size = printed.readline().decode().split()
+        lines = []
+        for line in printed.read(int(size) + 1).partition(b"\n\n")[0].split(b"\n"):
+            if person := _PERSON.fullmatch(line):
+                lines.append(b"%s unknown <> %s\n" % person.groups())
+            elif _KEPT_HEADER.fullmatch(line):
+                lines.append(line + b"\n")
+        copies[each] = _Object(kind, b"".join(lines) + b"\n")
+    return copies
 
 
 def _trees(folder: Path, commits: list[str], prefix: str, empty: str) -> tuple[list[str], dict[str, str]]:
@@ -111,12 +168,14 @@ def _write_index(folder: Path, prefix: str, repository: "_Repository") -> dict[s
 class _Repository:
     """The new one, which none of the user's settings reach."""
 
-    def __init__(self, folder: Path, hash_digits: int, *, has_untracked: bool) -> None:
+    def __init__(self, folder: Path, hash_digits: int, abbreviation: int, *, has_untracked: bool) -> None:
         self._folder = folder
         for name in ("objects", "refs"):
             (folder / name).mkdir(parents=True)
         is_sha256 = hash_digits == 64
-        config = _CONFIG.format(format_version=int(is_sha256), untracked="normal" if has_untracked else "no")
+        self._hash = hashlib.sha256 if is_sha256 else hashlib.sha1
+        untracked = "normal" if has_untracked else "no"
+        config = _CONFIG.format(format_version=int(is_sha256), abbreviation=abbreviation, untracked=untracked)
         self.write("config", [config, *(["[extensions]", "objectformat = sha256"] if is_sha256 else [])])
         self.write("HEAD", ["ref: refs/heads/main"])
 
@@ -125,6 +184,18 @@ class _Repository:
 
     def add(self, kind: str, content: str) -> str:
         return self.run("hash-object", "-w", "-t", kind, "--stdin", feed=content.encode())
+
+    def add_copies(self, copies: dict[str, _Object]) -> dict[str, str]:
+        """Returns each copy's own id. They go in one pack, as a long history would be too many files."""
+        entries = [each.packed for each in dict.fromkeys(copies.values())]
+        pack = b"PACK" + struct.pack(">II", 2, len(entries)) + b"".join(entries)
+        self.run("index-pack", "--stdin", feed=pack + self._hash(pack).digest())
+        return {original: self._hash(copy.stored).hexdigest() for original, copy in copies.items()}
+
+    def add_under(self, original: str, copy: _Object) -> None:
+        path = self._folder / "objects" / original[:2] / original[2:]
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(zlib.compress(copy.stored))
 
     def run(self, *arguments: str, feed: bytes) -> str:
         variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}

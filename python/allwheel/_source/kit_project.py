@@ -37,13 +37,10 @@ _INCLUDES_WITHIN = 2**20
 
 @dataclass(frozen=True)
 class Setup:
-    """The lists at the top of setup.py, and what the modules import. Paths are relative, with forward slashes."""
+    """What setup.py builds, and what those modules import. Paths are relative, with forward slashes."""
 
     modules: Mapping[str, Sequence[str]]
     include_dirs: Sequence[str]
-    flags: Sequence[str] = ()
-    link_flags: Sequence[str] = ()
-    cuda_flags: Sequence[str] = ()
     dependencies: Sequence[str] = ()
 
     @property
@@ -55,9 +52,6 @@ class Setup:
         lists = {
             "MODULES": {name: list(sources) for name, sources in self.modules.items()},
             "INCLUDE_DIRS": list(self.include_dirs),
-            "FLAGS": list(self.flags),
-            "LINK_FLAGS": list(self.link_flags),
-            "CUDA_FLAGS": list(self.cuda_flags),
         }
         template, nvcc = (
             Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("kit_setup.py.in", "nvcc.py")
@@ -93,6 +87,11 @@ def header_copy() -> dict[str, bytes]:
     headers = dict(sorted((path.relative_to(ours).as_posix(), with_newlines(path)) for path in ours.rglob("*.h")))
     checksums = "".join(f"{hashlib.sha256(text).hexdigest()}  {name}\n" for name, text in headers.items())
     return {**{f"{HEADERS}/{name}": text for name, text in headers.items()}, CHECKSUMS: checksums.encode()}
+
+
+def has_other_headers(project: Path) -> bool:
+    """Whether it has a copy of the kit that is not this Allwheel's."""
+    return (project / CHECKSUMS).is_file() and with_newlines(project / CHECKSUMS) != header_copy()[CHECKSUMS]
 
 
 def with_newlines(path: Path) -> bytes:

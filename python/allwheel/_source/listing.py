@@ -1,56 +1,80 @@
 """Tells the user what was packed from a folder, and what was not."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from allwheel._source.checkouts import is_checkout
+from allwheel._errors import InputError
 from allwheel._source.contents import Contents, Reason
 
 _HISTORY = (
-    "git's commits with their authors and messages, its tags and its file names, since the version may come from "
-    "them; no old contents, settings or hooks"
+    "git's commit ids and dates, its tags and its file names, since the version may come from them; "
+    "no authors, messages, old contents, settings or hooks"
 )
+_MAY_BE_NEEDED = (Reason.IGNORED, Reason.HIDDEN, Reason.KEY, Reason.COMPILED, Reason.LINK)
+_LONG_LIST = 20
+
+
+def refuse_untracked(contents: Contents) -> None:
+    """An untracked file may be a secret or a new source, so it can be neither sent nor left out unasked."""
+    if names := _left_out(contents, Reason.UNTRACKED):
+        raise InputError(
+            f"Nothing was sent, since git neither tracks nor ignores these: {first_few(names, _LONG_LIST)}.\n"
+            "To send a file, 'git add' it, or name it with --include PATTERN. "
+            "To keep it here, add it to .gitignore or .git/info/exclude.\n"
+            "'allwheel submit FOLDER --list-files' lists everything.",
+            code="untracked_files",
+        )
 
 
 def notes_on_left_out(contents: Contents) -> Iterator[str]:
     """They pass over what nobody would expect in an archive."""
     for reason in Reason:
-        paths = [path for path, its_reason in contents.left_out.items() if its_reason is reason]
-        if paths and reason is not Reason.TOOL:
-            yield f"Left out ({reason.value}): {first_few(_names(paths, contents))}."
+        if reason is not Reason.TOOL and (names := _left_out(contents, reason)):
+            yield f"Left out ({reason.value}): {first_few(names)}."
 
 
 def notes_on(contents: Contents) -> Iterator[str]:
     notes = list(notes_on_left_out(contents))
-    if contents.ignored:
-        notes.append(f"Packed, although ignored by git: {first_few(_names(contents.ignored, contents))}.")
     if contents.has_history:
         notes.append(f"Packed: {_HISTORY}.")
     yield from notes
     if notes:
-        yield "For a folder, 'allwheel build FOLDER --list-files' lists everything."
-    if contents.history_fault:
-        yield f"git's history was left out, though the version may come from it. git says: {contents.history_fault}"
-    if os.path.lexists(contents.root / ".git") and not is_checkout(contents.root):
-        yield "git cannot read this checkout, so its tags and ignore rules may be missed. Try 'git status' there."
+        yield "For a folder, --list-files lists everything."
+    if contents.unmatched:
+        yield f"Option 'include' matches nothing in the source with: {first_few(contents.unmatched)}."
+    if contents.git_fault:
+        yield f"git's history was left out, though the version may come from it. {contents.git_fault}"
+
+
+def advice_on_failure(contents: Contents | None, failure: str) -> str:
+    """Names the files that a failed build may have missed, first those that its `failure` mentions. It may be empty."""
+    names = _left_out(contents, *_MAY_BE_NEEDED) if contents else []
+    if not names:
+        return ""
+    names.sort(key=lambda name: Path(name).name not in failure)
+    return (
+        f"\n\nThese were left out of the source: {first_few(names, _LONG_LIST)}. "
+        "If the build needs one, name it with --include PATTERN."
+    )
 
 
 def listing_of(contents: Contents) -> Iterator[str]:
     for path in contents.packed:
         if path.is_symlink() or not path.is_dir():
-            yield f"packed    {_name(path, contents)}{'  (ignored by git)' if path in contents.ignored else ''}"
+            yield f"packed    {_name(path, contents)}"
     if contents.has_history:
         yield f"packed    {_HISTORY}"
     for path, reason in sorted(contents.left_out.items()):
         yield f"left out  {_name(path, contents)}  ({reason.value})"
 
 
-def first_few(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def _names(paths: Iterable[Path], contents: Contents) -> list[str]:
+def _left_out(contents: Contents, *reasons: Reason) -> list[str]:
+    paths = [path for path, reason in contents.left_out.items() if reason in reasons]
     return [_name(path, contents) for path in sorted(paths, key=lambda path: (len(path.parts), path))]
 
 

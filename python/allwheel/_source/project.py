@@ -16,13 +16,13 @@ from allwheel._source import cibuildwheel_config, cibuildwheel_targets
 from allwheel._source.archives import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
 from allwheel._source.config_files import read_toml, subtable
-from allwheel._source.left_out import SET_UP, part_of, without_left_out
 from allwheel._source.metadata import agreed, static_metadata, valid_specifier
-from allwheel._source.named_files import SourceFiles
 from allwheel._source.recipes import Recipe, find_recipe
 from allwheel._source.scm import is_sdist
 from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
 
+TEST_OPTIONS = ("before-test", "test-command", "test-sources", "test-requires", "test-extras", "test-groups")
+_TRACED_TO_ORIGIN = ("environment", "before-all", "before-build", *TEST_OPTIONS)
 _LEGACY_BUILD_SYSTEM = {
     "requires": ["setuptools>=40.8.0"],
     "build-backend": "setuptools.build_meta:__legacy__",
@@ -43,13 +43,14 @@ class Project:
     unread_tables: tuple[str, ...]
     """Configuration at the source's root that does not apply to the package in `package_dir`."""
     rust: RustPlan | None
+    is_sdist: bool
     _pyproject: Mapping[str, Any]
     _cibuildwheel: object
     _own_options: Mapping[str, Any]
     _before_all_was_given: bool
     _find_tests_was_given: bool
-    _is_sdist: bool
     _recipe: Recipe | None
+    _overruled: Mapping[str, str]
 
     @property
     def common_options(self) -> Options:
@@ -60,14 +61,13 @@ class Project:
         """The given options beat `[tool.allwheel]`, then come the recipe and the cibuildwheel configuration."""
         inherited = cibuildwheel_config.read_config(self._cibuildwheel, target)
         own, recipe = self._own_options, self._recipe
-        from_recipe, files = recipe.options if recipe else {}, SourceFiles(self.root, self.package_dir)
-        below, dropped = inherited.options, dict[str, str]()
-        # In a repository, a missing file is a mistake.
-        if self._is_sdist:
-            below, dropped = without_left_out(below, from_recipe, own, files)
+        from_recipe, below = recipe.options if recipe else {}, inherited.options
         options = Options.from_json(recipe.between(below, own) if recipe else {**below, **own})
         if own.get("test-command") == "" and not self._find_tests_was_given:
             options = replace(options, find_tests=False)
+        elif own.get("test-command") == "":
+            # Tests are looked for, as the user asked, and may be absent.
+            options = replace(options, accept=(*options.accept, "no-tests"))
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
             raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
@@ -80,7 +80,7 @@ class Project:
         if target.python and "system-packages" not in above:
             found, unread = external_packages(self._pyproject.get("external"), target)
             # A project's own before-all knows best where its libraries come from.
-            if not options.before_all or part_of("before-all") in dropped:
+            if not options.before_all:
                 found += bundled_packages(options.must_contain, target.arch)
         return Configuration(
             options,
@@ -88,10 +88,10 @@ class Project:
             inherited.ignored_keys,
             self._before_all_was_given,
             applied_recipe=recipe.as_applied(own) if recipe else None,
-            inherited_commands=tuple(key for key in SET_UP if below.get(key) and key not in above),
+            inherited_commands=tuple(key for key in _TRACED_TO_ORIGIN if below.get(key) and key not in above),
             found_system_packages=tuple(sorted({*found})),
             cleared=tuple(key for key in ("system-packages", "exclude-libraries") if above.get(key) == []),
-            not_followed=dropped | unread,
+            not_followed={**unread, **self._overruled},
             may_find_tests_on_host=self._find_tests_was_given,
         )
 
@@ -133,7 +133,7 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     if package_dir is None:
         package_dir = check_given(root_table, "[tool.allwheel]").get("package-dir", "")
     package = root / package_dir
-    is_for_package = package != root and _root_table_is_for(package, root, at_root)
+    is_for_package = package != root and root_table_is_for(package, root, at_root)
     from_root = check_given(root_table, "[tool.allwheel]") if is_for_package else {}
     missing_files = {}
     if is_bare(package):
@@ -150,12 +150,11 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     pyproject = (
         tomllib.loads(missing_files["pyproject.toml"]) if missing_files else read_toml(package / "pyproject.toml")
     )
-    own_options = {
-        **from_root,
-        **check_given(subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
-        **options,
-        "package-dir": package_dir,
-    }
+    stated = {**from_root, **check_given(subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]")}
+    # Only a rebuild of a release that has a published wheel is given all three.
+    is_rebuild = all(map(options.get, ("name", "version", "must-contain")))
+    overruled = [key for key in stated if is_rebuild and _lowers_the_bar(key, stated[key])]
+    own_options = {key: stated[key] for key in stated if key not in overruled} | options | {"package-dir": package_dir}
     facts = static_metadata(package, pyproject)
     tools = subtable(at_root, "tool") if package != root else {}
     unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
@@ -179,8 +178,18 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         _own_options=own_options,
         _before_all_was_given="before-all" in options,
         _find_tests_was_given=options.get("find-tests", False),
-        _is_sdist=is_packed,
+        is_sdist=is_packed,
         _recipe=recipe,
+        _overruled={f"[tool.allwheel] {key}": "in a rebuild, only the user or a recipe sets it" for key in overruled},
+    )
+
+
+def _lowers_the_bar(key: str, value: object) -> bool:
+    """Whether, with this option, a rebuild could pass that is untested or differs from the published wheel."""
+    return key.startswith("accept") or (key, value) in (
+        ("from-source", True),
+        ("find-tests", False),
+        ("test-command", ""),
     )
 
 
@@ -196,7 +205,7 @@ def _root_pyproject(root: Path, given_package_dir: str | None) -> dict[str, Any]
     return pyproject
 
 
-def _root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> bool:
+def root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> bool:
     """It is for the package that it names or, if it names none, for the root's own package or else for any."""
     named = subtable(at_root, "tool", "allwheel").get("package-dir")
     if named is not None:

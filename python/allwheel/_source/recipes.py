@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
 from allwheel._errors import InputError
-from allwheel._model.options import AppliedRecipe, check_given
+from allwheel._model.options import AppliedRecipe, Options, check_given
 from allwheel._source.cibuildwheel_config import appended
 from allwheel._source.config_files import read_toml
 
@@ -20,8 +20,8 @@ OURS = Path(__file__).with_name("recipe_files")
 _OWN_KEYS = ("reason", "versions")
 # These choose the recipe, or belong to one run.
 _NOT_FOR_RECIPES = ("name", "version", "package-dir", "recipe", "rebuild")
-# A build by name always gives the last two, which would otherwise never count.
-ADDING_UP = ("environment", "config-settings", "must-contain", "accept-loss")
+# A build by name always gives must-contain, and a user's acceptances must not undo a recipe's.
+ADDING_UP = ("environment", "config-settings", "must-contain", "accept-loss", "accept")
 
 Origin = Literal["allwheel", "operator"]
 
@@ -43,9 +43,9 @@ class Recipe:
     def as_applied(self, above: Mapping[str, Any]) -> AppliedRecipe:
         digest = hashlib.sha256(json.dumps(self.options, sort_keys=True).encode()).hexdigest()
         replaced = [key for key, value in self.options.items() if above.get(key, value) != value]
-        return AppliedRecipe(
-            self.file, self.origin, self.reason, digest, [key for key in replaced if key not in ADDING_UP]
-        )
+        replaced = [key for key in replaced if key not in ADDING_UP]
+        accepts = Options.from_json(self.options).accepted
+        return AppliedRecipe(self.file, self.origin, self.reason, digest, replaced, accepts)
 
 
 @dataclass(frozen=True)

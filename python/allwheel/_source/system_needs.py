@@ -24,6 +24,8 @@ _VIRTUAL = {
     "interface/lapack": "openblas",
 }
 _RUST_BACKEND = re.compile(r"(?i)\s*(maturin|setuptools[-_.]rust|milksnake)(?![\w.-])")
+# Older projects require these in setup_requires.
+_RUST_PLUGIN = re.compile(r"\b(setuptools[-_]rust|milksnake)\b")
 _RUST_VERSION = re.compile(r"""(?m)^\s*rust-version\s*=\s*["'](\d{1,4}(?:\.\d{1,4}){0,2})["']""")
 
 
@@ -71,12 +73,12 @@ def bundled_packages(must_contain: Iterable[str], arch: str) -> list[str]:
 
 
 def rust_plan(root: Path, package: Path, build_requires: object) -> RustPlan | None:
-    """None for a project without Rust."""
-    manifests = [path for depth in range(4) for path in package.glob(f"{'*/' * depth}Cargo.toml") if path.is_file()]
-    is_declared = any(_RUST_BACKEND.match(str(each)) for each in _as_list(build_requires))
-    # Deeper down, a crate is more likely an example, or a binding that came with a vendored library.
-    if not is_declared and not any(package in path.parents[:2] for path in manifests):
+    """None unless the build requires a tool that runs cargo. A crate alone may be another language's binding."""
+    in_pyproject = any(_RUST_BACKEND.match(str(each)) for each in _as_list(build_requires))
+    setup_files = filter(Path.is_file, (package / "setup.py", package / "setup.cfg"))
+    if not in_pyproject and not any(_RUST_PLUGIN.search(text_of(path)) for path in setup_files):
         return None
+    manifests = [path for depth in range(4) for path in package.glob(f"{'*/' * depth}Cargo.toml") if path.is_file()]
     versions = [found for path in manifests for found in _RUST_VERSION.findall(text_of(path))]
     pins = (folder / name for folder in (root, package) for name in ("rust-toolchain", "rust-toolchain.toml"))
     return RustPlan(

@@ -4,23 +4,17 @@ Only a caller on the user's machine reads the option as a path there, and replac
 and in a source's own configuration, it can name nothing but a folder of the source.
 """
 
-import os
 import re
-from collections.abc import Callable, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 from allwheel._errors import InputError
 from allwheel._model.settings import SourceLimits
 from allwheel._source.archives import check_limits, check_link, unpack_below
-from allwheel._source.contents import Contents, Reason, choose_contents
+from allwheel._source.contents import Contents, Purpose, choose_contents
 from allwheel._source.listing import notes_on_left_out
 from allwheel._source.packing import add_files, reporting_refusals, writing_archive
-
-# What git ignores is often the very data that a benchmark reads.
-_STILL_PACKED = (Reason.UNUSED, Reason.BINARY, Reason.EXTENSION)
-# A lock's copy is written beside the lock, and must not make the next run's workload another one.
-_COPY_OF_A_LOCK = re.compile(r".*[.-]allwheel\.(txt|in|toml)")
 
 
 def take_workload(
@@ -32,7 +26,7 @@ def take_workload(
     path = Path(given["workload"]).resolve()
     if path.is_dir():
         archive = scratch / "workload" / f"{path.name or 'workload'}.tar.gz"
-        for note in notes_on_left_out(pack_workload(path, archive, limits)):
+        for note in notes_on_left_out(pack_workload(path, archive, limits, given.get("include", ()))):
             say(f"In the workload: {note}")
     elif path.is_file():
         archive = path
@@ -45,24 +39,12 @@ def workload_name(archive_name: str) -> str:
     return re.sub(r"[^\w.-]|^\.", "_", archive_name.removesuffix(".tar.gz"), flags=re.ASCII) or "workload"
 
 
-def folder_in_source(root: Path, name: str) -> Path:
-    path = Path(os.path.realpath(root / name))
-    is_plain = not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
-    # Unlike pathlib's, this test takes a name that is too long for no folder.
-    if not (is_plain and path.is_relative_to(root.resolve()) and os.path.isdir(path)):  # noqa: PTH112
-        raise InputError(
-            f"Option 'workload' is {name!r}, which is not a folder within the source. Give a path relative to its "
-            "root, without '..'. Files from outside it go with --workload, or as the upload's file 'workload'."
-        )
-    return path
-
-
-def pack_workload(folder: Path, archive: Path, limits: SourceLimits) -> Contents:
+def pack_workload(folder: Path, archive: Path, limits: SourceLimits, include: Collection[str] = (".",)) -> Contents:
     """Its bytes do not depend on the files' times, so a fresh checkout finds the earlier build."""
     archive.parent.mkdir(parents=True, exist_ok=True)
     with reporting_refusals():
-        contents = choose_contents(folder, despite=_STILL_PACKED)
-        paths = [path for path in contents.packed if not _COPY_OF_A_LOCK.fullmatch(path.name)]
+        contents = choose_contents(folder, Purpose.WORKLOAD, include)
+        paths = contents.packed
         sizes = {str(path.relative_to(folder)): path.lstat().st_size for path in paths if path.is_file()}
         if not sizes:
             raise InputError(

@@ -34,8 +34,9 @@ def assemble(
     target: Target,
     build_tag: str | None,
     expected: tuple[str | None, ...],
+    keep_sboms: bool = False,
 ) -> Path:
-    """`expected` is the project's name and version, where they are known."""
+    """`expected` is the project's name and version, where they are known. A publisher's SBOM is kept as it is."""
     dist_info = _checked_dist_info(handover, *expected)
     distribution, version, *_, python, abi, _ = handover.facts.wheel_name.removesuffix(".whl").split("-")
     tags = f"{python}-{abi}-{target.platform_tags(handover.facts.glibc)}"
@@ -54,7 +55,7 @@ def assemble(
         ),
     }
     for name in handover.files:
-        if name.startswith(f"{dist_info}/sboms/auditwheel"):
+        if name.startswith(f"{dist_info}/sboms/auditwheel") and not keep_sboms:
             written[name] = handover.read(name).replace(handover.facts.wheel_name.encode(), wheel.name.encode())
 
     record = f"{dist_info}/RECORD"

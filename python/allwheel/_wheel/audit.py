@@ -24,7 +24,9 @@ _USUAL_UNWIND_ENCODING = b"\x01\x1b\x03\x3b"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Audited:
+    """One file of a wheel, and the instructions that it holds above its level."""
+
     binary: Binary
     file: str
     level: Level
@@ -39,8 +41,8 @@ class Finding:
 
 def audit(
     wheel: zipfile.ZipFile, binaries: list[Binary], on_progress: Callable[[], None] = lambda: None
-) -> list[Finding]:
-    """One finding for each file, against the lowest level that loads it."""
+) -> list[Audited]:
+    """One entry for each file, against the lowest level that loads it."""
     findings = []
     for binary in binaries:
         lowest_user = {file: level for level, file in reversed(binary.variants.items())} or {binary.path: binary.level}
@@ -52,7 +54,7 @@ def audit(
             allowed = {CPU_CHECK, *(name for feature in level.features for name in feature.decoded)}
             allowed |= _GUARDED_BY_THE_RUNTIME if checks_cpu else set()
             above = {feature_name(level.arch, name): uses[name] for name in sorted(uses.keys() - allowed)}
-            findings.append(Finding(binary, file, level, above, checks_cpu))
+            findings.append(Audited(binary, file, level, above, checks_cpu))
     return findings
 
 

@@ -1,25 +1,16 @@
-"""Compares a rebuild with the published wheel: an optional library that is missing seldom fails a build."""
+"""Names the parts of a wheel so that two builds compare equal: an optional library that is missing seldom fails one."""
 
 import re
-import shlex
 import zipfile
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from allwheel._cpu.levels import ARCHS, LEVELS
-from allwheel._errors import BuildError
-from allwheel._model.manifest import installed_path
-from allwheel._model.options import Options
-from allwheel._model.wording import listed
+from allwheel._driver.protocol import Finding, installed_path, part_of
 
 # Earlier releases named their variants lib-LEVEL.NAME.
 _NOT_A_FEATURE = re.compile(r"(^|/)(tests?/|lib-(x86_64|aarch64)_\w+\.)|^[^/]+\.(dist-info|data)/")
 _VARIANT_ENDINGS = tuple(f".{level.name}" for level in LEVELS)
-_MODULE = re.compile(r"(.+)\.(?:cpython-[^./]+|abi3t?)\.so")
-_LIBRARY = re.compile(r"(lib.+?)(?:[.-]\d+(?:\.\d+)*)?\.so(?:\.\w+)*")
-_AUDITWHEELS_HASH = re.compile(r"-[0-9a-f]{8}(?=[.-])")
-_NAMED_IN_A_MESSAGE = 20
 
 
 def contents_of(wheel: Path) -> set[str]:
@@ -29,17 +20,9 @@ def contents_of(wheel: Path) -> set[str]:
 
 def parts_among(names: Iterable[str]) -> set[str]:
     """Modules as pkg/a.py or pkg/_b.so, and libraries as libc.so: without tags, hashes and versions."""
-    parts = set()
-    for name in map(installed_path, names):
-        if _NOT_A_FEATURE.search(name) or name.endswith(_VARIANT_ENDINGS):
-            continue
-        if module := _MODULE.fullmatch(name):
-            parts.add(f"{module[1]}.so")
-        elif library := _LIBRARY.fullmatch(_AUDITWHEELS_HASH.sub("", PurePosixPath(name).name)):
-            parts.add(f"{library[1]}.so")
-        elif name.endswith((".py", ".so")):
-            parts.add(name)
-    return parts
+    names = (name for name in map(installed_path, names) if not _NOT_A_FEATURE.search(name))
+    parts = (part_of(name) for name in names if not name.endswith(_VARIANT_ENDINGS))
+    return {part for part in parts if part.endswith((".py", ".so"))}
 
 
 def as_option(by_arch: Mapping[str, set[str]]) -> list[str]:
@@ -48,21 +31,14 @@ def as_option(by_arch: Mapping[str, set[str]]) -> list[str]:
     return [*sorted(common), *(f"{arch}:{part}" for arch, parts in by_arch.items() for part in sorted(parts - common))]
 
 
-def check_contents(wheel: Path, options: Options, arch: str) -> list[str]:
-    """Raises BuildError for a loss that the user has not accepted. Returns a warning for those accepted."""
-    wanted = {part.removeprefix(f"{arch}:") for part in options.must_contain}
+def missing_parts(wheel: Path, must_contain: Iterable[str], arch: str) -> Iterator[Finding]:
+    wanted = {part.removeprefix(f"{arch}:") for part in must_contain}
     wanted = {part for part in wanted if part.partition(":")[0] not in ARCHS}
     present = contents_of(wheel)
     present |= {f"{part.removesuffix('.so')}.py" for part in present}
-    lost = sorted(wanted - present, key=lambda part: (part.endswith(".py"), part))
-    refused = [part for part in lost if not any(fnmatchcase(part, pattern) for pattern in options.accept_loss)]
-    if refused:
-        lacking = listed(refused, _NAMED_IN_A_MESSAGE)
-        raise BuildError(
-            f"the rebuild lacks what the published wheel has: {lacking}. A library was probably missing "
-            "or too old when it was built: install it with system-packages or before-all. To do without them, "
-            f"accept each by name or pattern, as in --accept-loss {shlex.quote(refused[0])}.",
-            stage="audit",
-        )
-    accepted = f"As accepted, the wheel lacks what the published one has: {listed(lost, _NAMED_IN_A_MESSAGE)}."
-    return [accepted] if lost else []
+    yield from map(missing, sorted(wanted - present, key=lambda part: (part.endswith(".py"), part)))
+
+
+def missing(part: str) -> Finding:
+    advice = " A library may have been missing or too old: install it with system-packages." if ".so" in part else ""
+    return Finding("missing-file", part, f"The wheel lacks {part}, which the published one has.{advice}")

@@ -1,19 +1,14 @@
 """Measures the CUDA device code in a wheel. nvcc puts it in sections of data, which the audit does not decode."""
 
-import shutil
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-
-from allwheel._driver.protocol import is_loadable
 from allwheel._model.device_code import DeviceCode
+from allwheel._wheel.binaries import read_binaries, sections_of
 
 _SECTIONS = (".nv_fatbin", "__nv_relfatbin")
 # A section is a row of containers, each a row of images. Both start with their kind, header size and payload size.
@@ -30,11 +25,11 @@ def device_code_in(
     sizes: dict[str, int] = {}
     images: set[tuple[int, int]] = set()
     with zipfile.ZipFile(wheel) as archive:
-        for name in archive.namelist():
-            for section in _sections(archive, name, arch):
-                on_progress()
-                sizes[name] = sizes.get(name, 0) + len(zlib.compress(section))
-                images.update(_images(section))
+        for name, code in read_binaries(archive, arch, lambda elf: sections_of(elf, *_SECTIONS), b""):
+            on_progress()
+            if code:
+                sizes[name] = len(zlib.compress(code))
+                images.update(_images(code))
     if not sizes:
         return None
     return DeviceCode(
@@ -46,20 +41,6 @@ def device_code_in(
 
 def _of_kind(kind: int, images: set[tuple[int, int]]) -> list[int]:
     return sorted(number for each, number in images if each == kind)
-
-
-def _sections(archive: zipfile.ZipFile, name: str, arch: str) -> Iterator[bytes]:
-    with archive.open(name) as packed:
-        if not is_loadable(header := packed.read(20), arch):
-            return
-        # The audit reports a file that cannot be read.
-        with tempfile.TemporaryFile() as file, suppress(ELFError, struct.error, ValueError, OverflowError):
-            file.write(header)
-            shutil.copyfileobj(packed, file)
-            elf = ELFFile(file)
-            for section in filter(None, map(elf.get_section_by_name, _SECTIONS)):
-                file.seek(section["sh_offset"])
-                yield file.read(min(section["sh_size"], elf.stream_len))
 
 
 def _images(section: bytes) -> Iterator[tuple[int, int]]:

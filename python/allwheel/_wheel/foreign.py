@@ -1,24 +1,20 @@
 """Reads a wheel that anyone may have built: what it is for, and which binaries it has."""
 
-import io
 import platform
 import re
 import zipfile
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_DT_FLAGS_1
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from allwheel._cpu.levels import ARCHS, levels_of
-from allwheel._driver.protocol import Binary, BinaryKind, is_loadable
+from allwheel._driver.protocol import Binary, BinaryKind, is_grafted
 from allwheel._errors import InputError
 from allwheel._model.target import Target, this_python, wheel_covers
-
-# Nothing in the contents tells a library that auditwheel copied in, so its folder must.
-_GRAFTED = re.compile(r"\.libs/")
+from allwheel._wheel.binaries import read_binaries, sections_of
 
 
 def target_of(wheel: Path) -> Target:
@@ -38,25 +34,17 @@ def target_of(wheel: Path) -> Target:
 
 
 def binaries_in(archive: zipfile.ZipFile, arch: str) -> list[Binary]:
-    binaries = []
-    for name in archive.namelist():
-        with archive.open(name) as file:
-            header = file.read(20)
-            if is_loadable(header, arch):
-                binaries.append(Binary(name, _kind(name, io.BytesIO(header + file.read())), levels_of(arch)[0].name))
-    return binaries
+    lowest = levels_of(arch)[0].name
+    return [
+        Binary(name, kind or ("grafted" if is_grafted(name) else "library"), lowest)
+        for name, kind in read_binaries(archive, arch, _kind, None)
+    ]
 
 
-def _kind(name: str, content: io.BytesIO) -> BinaryKind:
-    try:
-        elf = ELFFile(content)
-        dynamic = (each for each in elf.iter_segments() if isinstance(each, DynamicSegment))
-        tags = {tag["d_tag"]: tag["d_val"] for each in dynamic for tag in each.iter_tags()}
-        names = elf.get_section_by_name(".dynstr")
-        has_hook = names is not None and re.search(rb"\0Py(Init|ModExport)U?_", names.data())
-    except (ELFError, ValueError, OverflowError):
-        # The audit reports it.
-        return "library"
+def _kind(elf: ELFFile) -> BinaryKind | None:
+    """None for a library."""
+    dynamic = (each for each in elf.iter_segments() if isinstance(each, DynamicSegment))
+    tags = {tag["d_tag"]: tag["d_val"] for each in dynamic for tag in each.iter_tags()}
     if elf["e_type"] == "ET_EXEC" or "DT_DEBUG" in tags or tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]:
         return "executable"
-    return "module" if has_hook else "grafted" if _GRAFTED.search(name) else "library"
+    return "module" if re.search(rb"\0Py(Init|ModExport)U?_", sections_of(elf, ".dynstr")) else None

@@ -5,7 +5,8 @@ import io
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from allwheel._model.manifest import Manifest, installed_path
+from allwheel._driver.protocol import installed_path
+from allwheel._model.manifest import Manifest
 from allwheel._wheel.handover import unusable
 
 _GROUP, _KEY = "pyinstaller40", "hook-dirs"

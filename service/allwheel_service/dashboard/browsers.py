@@ -6,7 +6,7 @@ from fastapi import Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from allwheel_service.routes.access import base_url
+from allwheel_service.routes.access import base_url, is_private
 
 
 class BrowserMiddleware:
@@ -32,7 +32,7 @@ class BrowserMiddleware:
                 headers["X-Content-Type-Options"] = "nosniff"
                 if is_browser:
                     del headers["WWW-Authenticate"]
-                    if request.app.state.farm.settings.private and "etag" in headers and not _is_asset(request):
+                    if is_private(request) and "etag" in headers and not _is_asset(request):
                         headers["Cache-Control"] = "no-store"
             await send(message)
 

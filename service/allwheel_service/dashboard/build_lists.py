@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._client.resources import Build, State
-from allwheel._driver.protocol import NO_EXTENSION
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.summary import Summary
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow
@@ -18,7 +18,8 @@ from allwheel_service.rows import build_row, group_row
 from allwheel_service.views import Views
 
 _BUILDS_PER_PAGE = 25
-_MOST_URGENT_FIRST = ("failed", "cancelled", "running", "queued", "succeeded", "skipped")
+_MOST_URGENT_FIRST = ("failed", "cancelled", "running", "queued", "succeeded", "kept as published", "skipped")
+_RESULTS_BY_CODE = {NO_EXTENSION: "skipped", KEEP_PUBLISHED: "kept as published"}
 
 
 class _Overview:
@@ -34,8 +35,8 @@ class _Overview:
             JobRow.build_id.in_(row.build_ids), JobRow.state == "failed"
         )
         for number, failure in session.execute(failed):
-            if failure and failure.get("code") == NO_EXTENSION:
-                self.results[number] = "skipped"
+            if failure and failure.get("code") in _RESULTS_BY_CODE:
+                self.results[number] = _RESULTS_BY_CODE[failure["code"]]
         counts = Counter(self.results.values()) + Counter(failed=len(row.not_sent), skipped=row.skipped)
         self.tally = {result: counts[result] for result in _MOST_URGENT_FIRST if counts[result]}
 

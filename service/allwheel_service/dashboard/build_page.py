@@ -8,12 +8,12 @@ from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.report import LevelReport, Report, remarks
 from allwheel._model.speed import speed_headline
+from allwheel._model.verdict import findings_of, verdict_of_report
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, JobRow, WorkerRow
-from allwheel_service.reports import was_slower
 from allwheel_service.rows import build_row
 from allwheel_service.views import Views
 
@@ -72,8 +72,8 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
         "first_error_of": partial(logs.first_error, farm),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
         "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
-        "is_slower": any(was_slower(farm, wheel) for wheel in whole.wheels),
         "report": report,
+        "held_job": next((key for key, each in reports.items() if verdict_of_report(each) == "held"), None),
         **(_report_parts(report) if report else {}),
     }
 
@@ -93,7 +93,8 @@ def _report_parts(report: Report) -> dict[str, Any]:
         "speed_headline": speed_headline(report),
         "top_size": max((level.size for level in report.levels), default=0),
         "flag_rows": _flag_rows(report),
-        "remarks": list(remarks(report.model_copy(update={"warnings": []}))),
+        "findings": sorted(findings_of(report), key=lambda each: (not each.stands, not each.accepted_by)),
+        "remarks": list(remarks(report)),
     }
 
 

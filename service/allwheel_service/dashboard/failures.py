@@ -4,9 +4,11 @@ import re
 
 from allwheel._client.resources import Failure
 from allwheel._driver.culprit import Culprit
-from allwheel._driver.protocol import NO_EXTENSION
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 
 _NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
+NO_FAULTS = {NO_EXTENSION: "Nothing to compile", KEEP_PUBLISHED: "Kept as published"}
+"""By code, the label of a job that had no wheel to give."""
 _QUOTED_ERROR = re.compile(r" Its first error:\n(.*)")
 
 
@@ -15,8 +17,8 @@ def stage_name(stage: str) -> str:
 
 
 def failure_label(failure: Failure) -> str:
-    if failure.code == NO_EXTENSION:
-        return "Nothing to compile"
+    if failure.code in NO_FAULTS:
+        return NO_FAULTS[failure.code]
     return f"{stage_name(failure.stage)} failed" if failure.stage else "The job failed"
 
 

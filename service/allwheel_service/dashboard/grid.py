@@ -6,10 +6,9 @@ from datetime import datetime
 
 from allwheel._client.resources import Build, JobStatus, StageStatus
 from allwheel._cpu.levels import ARCHS
-from allwheel._driver.protocol import NO_EXTENSION
 from allwheel._model.proof import Proof, proof_of
 from allwheel._model.report import Report
-from allwheel_service.dashboard.failures import failure_label, stage_name
+from allwheel_service.dashboard.failures import NO_FAULTS, failure_label, stage_name
 
 _DOING = {
     "prepare": "Preparing",
@@ -75,7 +74,7 @@ def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
     seconds = sum(stage.seconds or 0 for stage in stages)
     if report:
         return _reported_cell(level, report, seconds)
-    if job.failure and job.failure.code == NO_EXTENSION:
+    if job.failure and job.failure.code in NO_FAULTS:
         return Cell("absent", failure_label(job.failure), seconds)
     if job.failure and job.failure.level == level:
         return Cell("failed", failure_label(job.failure), seconds)

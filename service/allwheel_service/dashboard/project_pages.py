@@ -14,7 +14,7 @@ from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, WheelRow
-from allwheel_service.reports import stored_summary, summaries_of_build, was_slower
+from allwheel_service.reports import gives_way, stored_summary, summaries_of_build
 from allwheel_service.rows import published_wheels
 from allwheel_service.views import Views
 
@@ -96,7 +96,7 @@ def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     held = Holdings(published_wheels(views.session, project))
     files = {version: list(map(views.wheel, each.wheels)) for version, each in held.releases.items()}
     unyanked = (row for each in held.releases.values() for row in reversed(each.offered))
-    offered = {row.version: row for row in unyanked if not was_slower(farm, row)}
+    offered = {row.version: row for row in unyanked if not gives_way(farm, row)}
     return {
         "project": project,
         "held": held,

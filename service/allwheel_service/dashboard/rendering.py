@@ -25,6 +25,8 @@ class Viewer:
     path: str
     query: str
     caller: Caller | None
+    private: bool
+    """Whether reading at this address needs a token."""
 
     @property
     def root(self) -> str:
@@ -53,12 +55,12 @@ class Page:
     def html(self, farm: Farm, viewer: Viewer, *, only_live_parts: bool = False) -> str:
         with farm.database.reading() as session:
             values = self.read(farm, viewer.views(farm, session), *self.arguments)
-        return render(self.template, viewer, only_live_parts=only_live_parts, private=farm.settings.private, **values)
+        return render(self.template, viewer, only_live_parts=only_live_parts, **values)
 
 
 def render(template: str, viewer: Viewer, *, only_live_parts: bool = False, **values: object) -> str:
     page = _TEMPLATES.get_template(template)
-    return page.render(values, viewer=viewer, root=viewer.root, only_live_parts=only_live_parts)
+    return page.render(values, viewer=viewer, private=viewer.private, root=viewer.root, only_live_parts=only_live_parts)
 
 
 _TEMPLATES = Environment(

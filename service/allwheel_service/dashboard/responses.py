@@ -16,7 +16,7 @@ from allwheel_service.dashboard import streams
 from allwheel_service.dashboard.browsers import is_from_script, wants_page
 from allwheel_service.dashboard.rendering import Page, Viewer, render
 from allwheel_service.errors import ApiError, not_found
-from allwheel_service.routes.access import TheFarm, authenticate, base_url
+from allwheel_service.routes.access import TheFarm, authenticate, base_url, is_private
 from allwheel_service.routes.failures import as_api_error
 from allwheel_service.tokens import Caller
 
@@ -30,14 +30,14 @@ _HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"
 
 def viewer_of(request: Request, caller: Caller | None = None) -> Viewer:
     query = "" if wants_stream(request) else request.url.query
-    return Viewer(base_url(request), request.scope["path"], query, caller)
+    return Viewer(base_url(request), request.scope["path"], query, caller, is_private(request))
 
 
 def _reader(request: Request, farm: TheFarm) -> Viewer:
     try:
         return viewer_of(request, authenticate(request, farm, "read"))
     except ApiError:
-        if farm.settings.private:
+        if is_private(request):
             raise
         return viewer_of(request)
 

@@ -25,14 +25,14 @@ def _check_origin(request: Request) -> None:
         raise ApiError(403, "forbidden", message)
 
 
-def _form(request: Request, farm: TheFarm, problem: str = "") -> Response:
-    html = render("sign_in.html", viewer_of(request), problem=problem, private=farm.settings.private)
+def _form(request: Request, problem: str = "") -> Response:
+    html = render("sign_in.html", viewer_of(request), problem=problem)
     return html_response(html, 403 if problem else 200)
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request, farm: TheFarm) -> Response:
-    return _form(request, farm)
+def sign_in_page(request: Request) -> Response:
+    return _form(request)
 
 
 @router.post("/sign-in")
@@ -44,9 +44,9 @@ def sign_in(
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        return _form(request, farm, "The token is unknown or revoked. Ask the farm's operator for a new one.")
+        return _form(request, "The token is unknown or revoked. Ask the farm's operator for a new one.")
     if not caller.has("read"):
-        return _form(request, farm, "That is a worker's token. Use one with the read, upload or admin role.")
+        return _form(request, "That is a worker's token. Use one with the read, upload or admin role.")
     # Whatever follows "./" stays on this host.
     response = RedirectResponse("./" + destination.lstrip("/\\"), 303)
     is_secure = request.headers.get("origin", "").startswith("https:")

@@ -20,8 +20,10 @@ from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow
 from allwheel_service.tokens import Caller
 from allwheel_service.upstream.pages import ProjectPage, Release
 
-# A fetched release's must-contain is the list of its published wheel's files.
-_OF_ONE_BUILD = ("name", "version", "must-contain", "rebuild")
+# Whoever accepted a finding had read it, and a later release can have another under the same code.
+_ACCEPTING = ("accept", "accept-loss", "accept-failure")
+# A fetched release's must-contain and tools-date come from its own published wheel, and its pins from one lock.
+_OF_ONE_BUILD = ("name", "version", "must-contain", "tools-date", "pins", "rebuild", *_ACCEPTING)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from packaging.version import Version
 from sqlalchemy import select
 
 from allwheel._client.upstream_resources import Follow, FollowedRelease
-from allwheel._driver.protocol import NO_EXTENSION
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow
 from allwheel_service.views import Views
@@ -47,6 +47,8 @@ def _release(views: Views, row: FollowedReleaseRow) -> FollowedRelease:
     release = FollowedRelease(
         version=row.version, state=build.state, reason=failure.cause if failure else "", build_id=str(build.id)
     )
+    if failure and failure.code == KEEP_PUBLISHED:
+        return release.model_copy(update={"state": "skipped", "reason": f"Kept as published: {release.reason}"})
     if failure and failure.code == NO_EXTENSION:
         return release.model_copy(update={"reason": f"{release.reason} If it is pure Python, stop following it."})
     return release

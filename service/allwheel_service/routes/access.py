@@ -1,15 +1,20 @@
 """What a route can ask for: the farm, a view of it, and a caller with a role."""
 
 import base64
+import ipaddress
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
+from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._client.operator_resources import Role
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
+from allwheel_service.settings import ServiceSettings
 from allwheel_service.tokens import Caller, find_caller
 from allwheel_service.views import Views
 
@@ -18,6 +23,7 @@ _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
 # Each keeps one of the database's 20 connections while it waits for a thread, or for a second connection. If they kept
 # all, every thread would wait for one, and no request could go on.
 _VIEWS_AT_ONCE = 12
+_FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 
 
 async def _farm(request: Request) -> Farm:
@@ -26,6 +32,50 @@ async def _farm(request: Request) -> Farm:
 
 
 TheFarm = Annotated[Farm, Depends(_farm)]
+
+
+def settings_for(request: Request) -> ServiceSettings:
+    """A farm on loopback learns only from the request that it stands behind a proxy."""
+    settings: ServiceSettings = request.app.state.farm.settings
+    # A bare proxy_pass in nginx adds no header, but speaks HTTP/1.0, as no browser or installer does.
+    is_forwarded = request.scope["http_version"] == "1.0"
+    is_forwarded |= any(name.startswith(_FORWARDING_HEADERS) for name in request.headers)
+    return settings.when_exposed() if is_forwarded or not _is_loopback(request.headers.get("host", "")) else settings
+
+
+def _is_loopback(host: str) -> bool:
+    """By its text alone: any site can point a name of its own at 127.0.0.1."""
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def is_private(request: Request) -> bool:
+    return bool(settings_for(request).private)
+
+
+def allows_host_runner(request: Request) -> bool:
+    return settings_for(request).allow_host_runner is not False
+
+
+def is_other_version(request: Request) -> bool:
+    """Whether the caller is a client or worker of another Allwheel. Other programs, such as curl, have no version."""
+    # The first releases state none, and are known by their HTTP library.
+    is_ours = VERSION_HEADER in request.headers or request.headers.get("user-agent", "").startswith("python-httpx")
+    return is_ours and request.headers.get(VERSION_HEADER) != PROTOCOL_VERSION
+
+
+def check_version(request: Request, response: Response) -> None:
+    """Refuses another version's client or worker, and states ours in the reply."""
+    if is_other_version(request):
+        message = (
+            "This farm runs another version of Allwheel. Install the farm's version here. "
+            f"A program of your own must send the header '{VERSION_HEADER}: {PROTOCOL_VERSION}'."
+        )
+        raise ApiError(409, "other_version", message)
+    response.headers[VERSION_HEADER] = PROTOCOL_VERSION
 
 
 def base_url(request: Request) -> str:
@@ -64,7 +114,7 @@ def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
     if not caller:
         raise ApiError(401, "bad_token", "The token is unknown or revoked. Ask the farm's operator for a new one.")
     caller.check_role(role)
-    return caller
+    return replace(caller, needs_isolation=not allows_host_runner(request))
 
 
 def _caller_with(role: Role) -> Callable[..., Caller]:
@@ -75,7 +125,7 @@ def _caller_with(role: Role) -> Callable[..., Caller]:
 
 
 def check_reader(request: Request, farm: TheFarm, _: Annotated[object, _DOCUMENTED]) -> None:
-    if farm.settings.private:
+    if is_private(request):
         authenticate(request, farm, "read")
 
 

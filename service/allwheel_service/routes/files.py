@@ -9,7 +9,7 @@ from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.models import BuildRow, WheelRow
 from allwheel_service.reports import report_in
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, is_private
 from allwheel_service.routes.downloads import Download
 from allwheel_service.rows import build_row, wheel_row
 from allwheel_service.store import LostFileError
@@ -37,7 +37,7 @@ def report_file(
         response = stored_file(request, farm, sha256, "application/json", if_lost)
     else:
         try:
-            report = privacy.masked_report(report_in(farm.store, sha256))
+            report = privacy.masked_report(report_in(farm.store, sha256), build)
         except LostFileError as error:
             raise if_lost or error from None
         response = Response(report.model_dump_json(indent=2) + "\n", media_type="application/json")
@@ -56,8 +56,8 @@ def _find(session: Session, filename: str) -> tuple[str, str]:
     return found or wheel_row(session, filename).sha256, _BINARY
 
 
-def cache_headers(farm: Farm, sha256: str, freshness: str) -> dict[str, str]:
-    return {"ETag": f'"{sha256}"', "Cache-Control": f"{'private' if farm.settings.private else 'public'}, {freshness}"}
+def cache_headers(request: Request, sha256: str, freshness: str) -> dict[str, str]:
+    return {"ETag": f'"{sha256}"', "Cache-Control": f"{'private' if is_private(request) else 'public'}, {freshness}"}
 
 
 def client_has(request: Request, sha256: str) -> bool:
@@ -67,7 +67,7 @@ def client_has(request: Request, sha256: str) -> bool:
 def stored_file(
     request: Request, farm: Farm, sha256: str, media_type: str = _BINARY, if_lost: ApiError | None = None
 ) -> Response:
-    headers = cache_headers(farm, sha256, "max-age=31536000, immutable")
+    headers = cache_headers(request, sha256, "max-age=31536000, immutable")
     if client_has(request, sha256):
         return Response(status_code=304, headers=headers)
     return Download(farm.store, sha256, media_type, headers, if_lost)

@@ -25,6 +25,7 @@ from allwheel_service.names import valid_name
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.routes.files import cache_headers, client_has
 from allwheel_service.routes.upstream import waiting_for_upstream
+from allwheel_service.upstream.connection import Connection
 from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE, ListedFile
 
 router = APIRouter(prefix="/simple", dependencies=[MAY_READ], include_in_schema=False)
@@ -49,14 +50,14 @@ class _Request:
     listing: Listing = field(compare=False)
     contents: Hashable
     media_type: str
-    is_proxied: bool
+    connection: Connection | None
 
 
 @router.api_route("/", methods=_READ)
 def project_list(request: Request, farm: TheFarm, views: TheViews) -> Response:
     names = views.session.scalars(select(ProjectRow.name).order_by(ProjectRow.name))
     page = {"meta": {"api-version": "1.1"}, "projects": [{"name": name} for name in names]}
-    return _reply(request, farm, _body(page, _negotiate(request)))
+    return _reply(request, _body(page, _negotiate(request)))
 
 
 # These redirects are relative, and so hold behind a proxy that adds a prefix or TLS.
@@ -84,9 +85,9 @@ def _project_page(request: Request, farm: Farm, name: str) -> Response:
     if farm.upstream and listing.upstream:
         farm.upstream.demand.count(listing.upstream)
     own = repr((listing.own_files, listing.notes, sorted(listing.found_hashes.items())))
-    upstream = farm.upstream and listing.upstream and (farm.upstream.connection.url, listing.upstream.digest)
-    is_proxied = bool(farm.upstream and farm.upstream.connection.has_credentials)
-    return _reply(request, farm, _project_body(_Request(listing, (name, own, upstream), media_type, is_proxied)))
+    upstream = listing.upstream and listing.upstream.digest
+    connection = farm.upstream.connection if farm.upstream else None
+    return _reply(request, _project_body(_Request(listing, (name, own, upstream), media_type, connection)))
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +109,7 @@ def _project_body(request: _Request) -> _Body:
 def _as_served(file: ListedFile, request: _Request) -> ListedFile:
     if sha256 := request.listing.found_hashes.get(file.filename):
         file = file.model_copy(update={"hashes": {"sha256": sha256, **file.hashes}})
-    if request.is_proxied:
+    if request.connection and request.connection.is_proxied(file):
         url = f"../../files/upstream/{request.listing.name}/{quote(file.filename, safe='')}"
         file = file.model_copy(update={"url": url})
     return file
@@ -121,11 +122,11 @@ def _body(page: dict[str, Any], media_type: str, notes: list[str] | None = None)
     return _Body(media_type, sha256, gzip.compress(text.encode(), 4, mtime=0))
 
 
-def _reply(request: Request, farm: Farm, body: _Body) -> Response:
+def _reply(request: Request, body: _Body) -> Response:
     takes_gzip = "gzip" in request.headers.get("accept-encoding", "").replace(",", " ").split()
     version = f"{body.sha256}-gzip" if takes_gzip else body.sha256
     # A new wheel or a yank must show at once, so a cache asks each time.
-    headers = {**cache_headers(farm, version, "no-cache"), "Vary": "Accept, Accept-Encoding, User-Agent"}
+    headers = {**cache_headers(request, version, "no-cache"), "Vary": "Accept, Accept-Encoding, User-Agent"}
     if client_has(request, version):
         return Response(status_code=304, headers=headers)
     if takes_gzip:

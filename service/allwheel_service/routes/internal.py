@@ -1,7 +1,7 @@
 """The workers' routes. Those of a job need its lease, beside a worker's token."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 import anyio.to_thread
 from fastapi import APIRouter, Header, Path, Request, Response
@@ -22,12 +22,11 @@ from allwheel._client.worker_protocol import (
     StoredFile,
 )
 from allwheel._errors import TooLargeError
-from allwheel._model.options import Configuration
 from allwheel_service import clock, event_log, jobs, results
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.models import JobRow, WorkerRow
-from allwheel_service.routes.access import IS_WORKER, TheFarm
+from allwheel_service.routes.access import IS_WORKER, TheFarm, allows_host_runner, check_version, is_other_version
 from allwheel_service.routes.downloads import waiting_for_store
 from allwheel_service.routes.files import stored_file
 from allwheel_service.store import DAY, Incoming
@@ -48,9 +47,18 @@ _STILL_THERE = (
 
 
 @router.put("/workers/{worker_id}")
-def announce(worker_id: Annotated[str, Path(pattern="^[0-9a-f]{12}$")], body: Presence, farm: TheFarm) -> PresenceReply:
+def announce(
+    worker_id: Annotated[str, Path(pattern="^[0-9a-f]{12}$")],
+    body: Presence,
+    request: Request,
+    response: Response,
+    farm: TheFarm,
+) -> PresenceReply:
     settings = farm.settings
-    if body.runner == "host" and not settings.allow_host_runner:
+    # A refusal ends a worker at once, so one from before an upgrade first finishes its job.
+    if not (is_other_version(request) and (body.phase == "stopped" or _has_job(farm, worker_id, body))):
+        check_version(request, response)
+    if body.runner == "host" and not allows_host_runner(request):
         message = (
             "This service refuses the host runner, which isolates nothing. "
             "Use --runner container, or set ALLWHEEL_ALLOW_HOST_RUNNER=1 on the service."
@@ -62,6 +70,12 @@ def announce(worker_id: Annotated[str, Path(pattern="^[0-9a-f]{12}$")], body: Pr
         retired = _register(farm, worker_id, body)
     embedded = settings.broker if settings.broker.startswith(EMBEDDED_BROKER) else None
     return PresenceReply(retired=retired, lease_seconds=settings.lease_seconds, embedded_broker=embedded)
+
+
+def _has_job(farm: Farm, worker_id: str, body: Presence) -> bool:
+    running = select(JobRow.id).where(JobRow.state == "running", JobRow.worker_id == worker_id)
+    with farm.database.reading() as session:
+        return body.phase == "running" and session.scalar(running) is not None
 
 
 def _register(farm: Farm, worker_id: str, body: Presence) -> bool:
@@ -87,7 +101,10 @@ def _forget_replaced(session: Session, worker: WorkerRow, lease_seconds: float) 
 
 
 @router.post("/jobs/{job_id}/claim")
-def claim(job_id: JobId, body: Claim, farm: TheFarm) -> Assignment | None:
+def claim(job_id: JobId, body: Claim, request: Request, farm: TheFarm) -> Assignment | None:
+    if is_other_version(request):
+        decline(job_id, farm)
+        return None
     with farm.changing() as session:
         job = jobs.claim(session, farm.settings, job_id, body)
         return _assignment(job) if job else None
@@ -102,27 +119,21 @@ def _assignment(job: JobRow) -> Assignment:
         build_tag=job.build_tag or str(job.build_id),
         python=job.python,
         arch=job.arch,
-        options=_set_options(job),
+        options=job.options,
         **(job.levels or {}),
         source_filename=job.build.source_filename,
         source_sha256=job.build.source_sha256,
         wheel=StoredFile(filename=tested[0].filename, sha256=tested[0].sha256) if tested else None,
-        build_jobs=[
-            PlannedJob(python=each.python, arch=each.arch, options=_set_options(each)) for each in job.build.jobs
-        ],
+        build_jobs=[PlannedJob(python=each.python, arch=each.arch, options=each.options) for each in job.build.jobs],
         reference=StoredFile(filename=name, sha256=sha256) if name and sha256 else None,
         workload_sha256=job.build.workload_sha256,
+        needs_isolation=job.build.needs_isolation,
     )
-
-
-def _set_options(job: JobRow) -> dict[str, Any]:
-    """An older worker refuses an option that it does not know, so it hears only of those that the job uses."""
-    return Configuration.from_json(job.options).set_values()
 
 
 @router.post("/jobs/{job_id}/decline", status_code=204)
 def decline(job_id: JobId, farm: TheFarm) -> None:
-    """A worker that is stopping took the job's message, so another must be sent."""
+    """A worker that cannot do the job took its message, so another must be sent."""
     with farm.changing() as session:
         if job := session.get(JobRow, job_id):
             job.sent_at = None

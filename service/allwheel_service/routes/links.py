@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from allwheel._client.resources import Wheel
 from allwheel_service.errors import not_found
-from allwheel_service.reports import was_slower
+from allwheel_service.reports import gives_way
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.rows import published_wheels
 
@@ -23,9 +23,9 @@ def of_build(build_id: str, views: TheViews) -> Response:
 
 @router.api_route("/projects/{project}/{version}/links", methods=["GET", "HEAD"])
 def of_version(project: str, version: str, farm: TheFarm, views: TheViews) -> Response:
-    """Without those that were measured slower, which only their own build's page offers."""
+    """Without the held wheels that would replace a published one, which only their own build's page offers."""
     rows = [row for row in published_wheels(views.session, project) if row.version == version]
-    return _page([views.wheel(row) for row in rows if not was_slower(farm, row)], "../../..")
+    return _page([views.wheel(row) for row in rows if not gives_way(farm, row)], "../../..")
 
 
 def _page(wheels: Sequence[Wheel], root: str) -> Response:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 from typing import Annotated, Any, NamedTuple
 
 import anyio.to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -16,7 +16,7 @@ from allwheel._errors import InputError, TooLargeError
 from allwheel_service import intake
 from allwheel_service.farm import Farm
 from allwheel_service.inputs import Input, Inputs, receiving
-from allwheel_service.routes.access import TheFarm, Uploader, base_url
+from allwheel_service.routes.access import TheFarm, Uploader, base_url, check_version
 from allwheel_service.tokens import Caller
 from allwheel_service.views import Views
 
@@ -43,6 +43,10 @@ FORM_SCHEMA: dict[str, Any] = {
             "description": "An archive of one folder, in a copy of which `benchmark-command` runs.",
         },
         "options": {"type": "string", "description": "A JSON object of build options."},
+        "fetched": {
+            "type": "boolean",
+            "description": "The source is from an index or a URL, so only `--runner host` lets it run on a host.",
+        },
     },
 }
 
@@ -51,6 +55,7 @@ class _Files(NamedTuple):
     source: UploadFile
     references: Sequence[UploadFile] = ()
     workload: UploadFile | None = None
+    fetched: bool = False
 
 
 @router.post(
@@ -65,7 +70,7 @@ async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     cancelled, has a yanked wheel or a lost file, or lacks a level that a worker now runs.
     """
     async with read_form(request, farm, caller) as form:
-        files = _Files(_file(form, "source"), _files(form, "reference"), workload_in(form))
+        files = _Files(_file(form, "source"), _files(form, "reference"), workload_in(form), _is_fetched(form))
         return await _accept(request, farm, caller, files, await options_in(form))
 
 
@@ -75,7 +80,7 @@ def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
     return intake.terms(farm)
 
 
-@router.get("/api/v1/upload-check", status_code=204)
+@router.get("/api/v1/upload-check", status_code=204, dependencies=[Depends(check_version)])
 def check_upload(farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=0, description="In bytes.")]) -> None:
     """Gives the refusal that an upload of this size would get for the token or the limits, without sending it."""
     _check_size(farm, size)
@@ -150,6 +155,13 @@ def _files(form: FormData, field: str) -> list[UploadFile]:
     return files
 
 
+def _is_fetched(form: FormData) -> bool:
+    value = form.get("fetched", "false")
+    if value not in ("true", "false"):
+        raise InputError("The field 'fetched' must be true or false.")
+    return value == "true"
+
+
 def workload_in(form: FormData) -> UploadFile | None:
     workloads = _files(form, "workload")
     if len(workloads) > 1:
@@ -185,7 +197,7 @@ async def _accept(
             source, workload = receive(files.source), receive(files.workload) if files.workload else None
             if sha256 and sha256.lower() != source.sha256:
                 raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
-            inputs = Inputs(source, tuple(map(receive, files.references)), workload)
+            inputs = Inputs(source, tuple(map(receive, files.references)), workload, files.fetched)
             number = intake.accept(farm, caller, inputs, given)
         with farm.database.reading() as session:
             return Views(farm, session, base_url(request), lambda: caller).build(str(number))

@@ -1,4 +1,4 @@
-"""Whose a name is, and the files of an upstream that needs credentials."""
+"""Whose a name is, and the files of the upstream that the farm passes on."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
@@ -93,13 +93,14 @@ async def upstream_file(
 def _linked_url(farm: Farm, name: str, filename: str) -> str:
     """Only a file that the project's page links to is ever asked for."""
     upstream, listed_name = farm.upstream, filename.removesuffix(".metadata")
-    if upstream and upstream.connection.has_credentials and not names.standing(farm, name).private:
+    if upstream and not names.standing(farm, name).private:
         # Not the last copy: its links may have expired, and a lock file's installer asks for no page.
         page = upstream.page(name)
         file = page.file_named(listed_name) if page else None
-        if file and listed_name == filename:
-            return file.url
-        if file and file.core_metadata:
-            path, mark, query = file.url.partition("?")
-            return f"{path}.metadata{mark}{query}"
+        if file and upstream.connection.is_proxied(file):
+            if listed_name == filename:
+                return file.url
+            if file.core_metadata:
+                path, mark, query = file.url.partition("?")
+                return f"{path}.metadata{mark}{query}"
     raise not_found(f"upstream file {filename!r}", f"The index at /simple/{name}/ lists them.")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -91,18 +90,11 @@ class Backend(Protocol):
 
     def delete(self, key: str) -> None: ...
 
-    def entries(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
-        """Those whose key starts with `prefix` and sorts after `after`."""
+    def entries(self) -> Iterator[Entry]: ...
 
 
 def key_of(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}"
-
-
-def sha256_in(key: str) -> str | None:
-    """The reverse of `key_of`."""
-    found = re.fullmatch(r"([0-9a-f]{2})/(\1[0-9a-f]{62})", key)
-    return found[2] if found else None
 
 
 def checked_chunks(backend: Backend, key: str) -> Generator[bytes]:

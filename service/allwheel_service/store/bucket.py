@@ -94,11 +94,10 @@ class Bucket:
         with self._asking():
             self._client.delete_object(Bucket=self._name, Key=self._prefix + key)
 
-    def entries(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
-        start: dict[str, Any] = {"StartAfter": self._prefix + after} if after else {}
+    def entries(self) -> Iterator[Entry]:
         with self._asking():
             pages = self._client.get_paginator("list_objects_v2")
-            for page in pages.paginate(Bucket=self._name, Prefix=self._prefix + prefix, **start):
+            for page in pages.paginate(Bucket=self._name, Prefix=self._prefix):
                 for each in page.get("Contents", []):
                     key = each["Key"].removeprefix(self._prefix)
                     yield Entry(key, each["Size"], each["LastModified"].timestamp(), each["ETag"])

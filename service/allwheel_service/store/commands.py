@@ -1,7 +1,10 @@
 """What `allwheel store copy` and `allwheel doctor --store` do. Both work beside a running service, or without one."""
 
+import fcntl
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from sqlalchemy.exc import DatabaseError
@@ -20,11 +23,33 @@ def copy(source: str, target: str, *, quick: bool) -> Copied:
     with _explaining():
         origin = _backend(source)
         origin.check()
-        # A file is renamed into a folder, so it must arrive on that disk.
-        scratch = None if _is_url(target) else Path(target)
-        if scratch:
-            scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return copy_store(origin, _backend(target), scratch, quick=quick)
+        with nullcontext() if _is_url(target) else _scratch_in(Path(target)) as scratch:
+            return copy_store(origin, _backend(target), scratch, quick=quick)
+
+
+@contextmanager
+def _scratch_in(store: Path) -> Iterator[Path]:
+    """A folder for arriving files, on the store's own disk so that they can be renamed into it.
+
+    Copies that run at once share it. The last to end removes it, with whatever a killed copy left there.
+    """
+    store.mkdir(mode=0o700, parents=True, exist_ok=True)
+    scratch = store / ".copying"
+    lock = os.open(store, os.O_RDONLY)
+    try:
+        _remove_if_unused(scratch, lock)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        scratch.mkdir(exist_ok=True)
+        yield scratch
+    finally:
+        _remove_if_unused(scratch, lock)
+        os.close(lock)
+
+
+def _remove_if_unused(scratch: Path, lock: int) -> None:
+    with suppress(OSError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(scratch)
 
 
 def check(data_dir: Path | None) -> Findings:

@@ -26,7 +26,6 @@ from allwheel_service.store.backend import (
     receiving_in,
     state_of,
 )
-from allwheel_service.store.ledger import Ledger
 
 LARGEST_TEXT = 16 * 2**20
 """Of a report or a wheel's METADATA."""
@@ -49,7 +48,6 @@ class Store:
         self.backend = backend
         self.scratch = scratch
         """This service's own folder, for what lasts no longer than one request."""
-        self.ledger = Ledger(backend, scratch)
         self.answers = True
         """As of the last `tidy`."""
         self._database = database

@@ -63,13 +63,12 @@ class Folder:
         with self._asking():
             (self._root / key).unlink(missing_ok=True)
 
-    def entries(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         self.check()
         with self._asking():
-            keys = self._keys(prefix[: prefix.rfind("/") + 1], after)
-            yield from filter(None, (self.find(key) for key in keys if key.startswith(prefix)))
+            yield from filter(None, map(self.find, self._keys("")))
 
-    def _keys(self, folder: str, after: str) -> Iterator[str]:
+    def _keys(self, folder: str) -> Iterator[str]:
         try:
             with os.scandir(self._root / folder) as found:
                 keys = sorted(f"{folder}{each.name}{'/' * each.is_dir()}" for each in found)
@@ -77,9 +76,9 @@ class Folder:
             return
         for key in keys:
             if not key.endswith("/"):
-                yield from [key] if key > after else []
-            elif key >= after[: len(key)] and key != "lost+found/":
-                yield from self._keys(key, after)
+                yield key
+            elif key != "lost+found/":
+                yield from self._keys(key)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

@@ -12,8 +12,8 @@ _Result = TypeVar("_Result")
 _AT_ONCE = 8
 # Past this many, the fault is the store's and not the files'.
 _MOST_FAILURES = 20
-# The files and the ledger. Anything else is a cache, or is not ours.
-_KEY = re.compile(r"([0-9a-f]{2}/|names/[0-9]+/[0-9a-f]+-|earlier-names/)[0-9a-f]{64}")
+# Anything else is a cache, or is not ours.
+_KEY = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}")
 
 
 def for_each_file(

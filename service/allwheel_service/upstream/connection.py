@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import unquote
 
 import httpx2
 
@@ -36,13 +37,18 @@ class Connection:
     def __init__(self, url: str, timeout: float) -> None:
         given = httpx2.URL(url)
         self.url = httpx2.URL(f"{str(given.copy_with(userinfo=b'')).rstrip('/')}/")
-        self.has_credentials = bool(given.userinfo)
+        # Some indexes take a token as a part of the path, and nothing tells which part it is.
+        self._path_parts = set(given.path.split("/")) - {"", "simple"}
         basic = base64.b64encode(f"{given.username}:{given.password}".encode()).decode()
-        self._credentials = {"Authorization": f"Basic {basic}"} if self.has_credentials else {}
+        self._credentials = {"Authorization": f"Basic {basic}"} if given.userinfo else {}
         self._timeout = timeout
         self._user_agent = f"allwheel/{version('allwheel')}"
         # A proxied download keeps its connection for long, and must not make pages wait for one.
         self._http = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20))
+
+    def is_proxied(self, file: ListedFile) -> bool:
+        """Whether the farm passes the file on itself, since its link needs credentials or may show them."""
+        return bool(self._credentials) or any(part in unquote(file.url) for part in self._path_parts)
 
     def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
         """None if the upstream says that it has no such project, and `known` itself if that is still current."""

@@ -21,7 +21,8 @@ def test_following_from_the_wanted_list_the_form_and_a_projects_page(tmp_path, p
         upstream.add_sdist("source-only")
         upstream.add_wheel("tiny", tag="cp311-cp311-manylinux_2_34_x86_64")
         worker = rig.worker()
-        worker.claim(rig.submit(source(), {"test-command": "pytest"})["jobs"][0]).succeed(platform="manylinux_2_28")
+        options = {"test-command": "pytest", "accept": ["reference-unusable"]}
+        worker.claim(rig.submit(source(), options)["jobs"][0]).succeed(platform="manylinux_2_28")
         for name in ("seldom", "often", "often", "source-only"):
             rig.http.get(f"/simple/{name}/")
         record_requests(rig.farm, time.time())

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from support.dashboard_scenes import X86, running_job, sign_in
 from support.farm_rig import Rig, source
+from support.farm_servers import eventually
 from support.upstream_index import UpstreamIndex
 
 
@@ -28,9 +29,17 @@ def test_a_failed_build_is_sent_again_with_changed_options_and_back_sends_nothin
     expect(page.locator("[name=test-command]")).to_have_value("pytest")
     page.locator("[name=before-build]").fill("")
     page.locator("[name=levels]").fill(X86[0])
+    page.locator("[name=accept]").fill("no-tests\ntest-skips:a.py::test_b[c d]")
+    page.locator("[name=from-source]").select_option("On")
     page.get_by_role("button", name="Start build").click()
     expect(page.locator("#summary")).to_contain_text("Retry of #1")
-    assert rig.get({"id": 2})["options"] == {"test-command": "pytest", "emulated-tests": False, "levels": X86[:1]}
+    assert rig.get({"id": 2})["options"] == {
+        "test-command": "pytest",
+        "emulated-tests": False,
+        "levels": X86[:1],
+        "accept": ["no-tests", "test-skips:a.py::test_b[c d]"],
+        "from-source": True,
+    }
 
     page.go_back()
     page.go_back()
@@ -112,8 +121,8 @@ def test_a_hash_is_copied_whole_and_a_refused_reason_is_kept(rig, page, console)
     page.goto(f"{rig.url}/projects/tiny")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy the SHA-256").click()
-    expect(page.get_by_text("Copied")).to_have_count(1)
-    assert page.evaluate("navigator.clipboard.readText()") == wheel["sha256"]
+    # The button's "Copied" may be gone at once, since the page's first update restores its label.
+    eventually(lambda: page.evaluate("navigator.clipboard.readText()") == wheel["sha256"], "the copy", 60)
 
     page.get_by_role("button", name="Yank version").click()
     page.get_by_label("Reason").fill("x" * 501)

@@ -27,7 +27,15 @@ def test_a_busy_farm_shows_each_state(rig, page):
         (
             "succeeded",
             "/builds/1",
-            ["1.84× 1.73–1.95", "Left out: no faster", "Debug symbols", "1 warning", "compile 2 min 11 s", MARKUP],  # noqa: RUF001
+            [
+                "1.84× 1.73–1.95",  # noqa: RUF001
+                "Left out: no faster",
+                "Debug symbols",
+                "3 findings",
+                "Accepted by the recipe",
+                "compile 2 min 11 s",
+                MARKUP,
+            ],
         ),
         (
             "emulated",

@@ -1,18 +1,22 @@
 """`allwheel store copy` and `allwheel doctor --store`."""
 
 import json
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from click.testing import CliRunner
 
 from allwheel._cli.main import cli
 from allwheel._errors import InputError, UnavailableError
-from allwheel_service import file_names
 from allwheel_service.store import StoreUnavailableError, walking
 from allwheel_service.store.backend import key_of
 from support.damage import damage
 from support.farm_rig import Rig, sha256, source
+from support.projects import write_files
 
 
 @pytest.fixture
@@ -53,16 +57,34 @@ def test_doctor_names_what_is_lost_and_a_backup_mends_it(rig, place, tmp_path):
     assert sha256(rig.http.get(wheel["url"]).content) == wheel["sha256"]
 
 
-def test_a_copy_leaves_out_a_damaged_file_and_takes_the_used_names_along(rig, place, tmp_path):
+def test_a_copy_leaves_out_a_damaged_file(rig, place, tmp_path):
     wheel = rig.publish(symbols=b"symbols")
     damage(rig.farm.store, wheel["sha256"])
     result = run("store", "copy", place, tmp_path / "new" / "store")
     assert (result.exit_code, wheel["sha256"] in result.stderr) == (1, True)
     with closing(Rig(tmp_path / "new", store_url="")) as moved:
-        file_names.catch_up(moved.farm)
         assert moved.farm.store.read(sha256(b"symbols")) == b"symbols"
         assert not list(tmp_path.glob(f"new/store/*/{wheel['sha256']}"))
-        assert moved.submit()["id"] == "2"
+
+
+def test_a_copy_removes_what_a_killed_one_left_but_not_a_running_ones_files(tmp_path):
+    origin, target, key = tmp_path / "origin", tmp_path / "target", key_of(sha256(b"content"))
+    write_files(origin, {key: "content"})
+    stalling = """if True:
+        import signal
+        from allwheel._cli.main import main
+        from allwheel_service.store.backend import Incoming
+        Incoming.finish = lambda self: (print(self.path, flush=True), signal.pause())
+        main()"""
+    with subprocess.Popen([sys.executable, "-c", stalling, "store", "copy", origin, target], stdout=PIPE) as stalled:
+        try:
+            arriving = Path(stalled.stdout.readline().decode().strip())
+            assert run("store", "copy", origin, target).exit_code == 0
+            assert arriving.is_file()
+        finally:
+            stalled.kill()
+    assert run("store", "copy", origin, target).exit_code == 0
+    assert sorted(target.rglob("*")) == [(target / key).parent, target / key]
 
 
 def test_a_file_that_the_store_fails_on_hides_no_other(rig, place, tmp_path, monkeypatch):

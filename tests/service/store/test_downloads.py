@@ -1,14 +1,17 @@
 """Files come from a folder and from a bucket alike: whole, by range, at our own URLs, and never damaged."""
 
 import os
+from contextlib import closing
 
 import httpx2
 import pytest
 
 import allwheel
+from allwheel._client.connection import Connection
 from allwheel_service.store.backend import CHUNK, key_of, put_bytes
 from support.damage import DAMAGES, damage
 from support.farm_rig import sha256
+from support.package_index import PackageIndex
 
 SYMBOLS = os.urandom(3 * CHUNK + 5)
 SIZE = len(SYMBOLS)
@@ -68,7 +71,15 @@ def test_the_client_checks_the_hash_itself(rig, tmp_path):
     rig.publish()
     with allwheel.Client(rig.url, "admin") as client, pytest.raises(allwheel.InputError, match="wrong SHA-256"):
         client.download(client.wheels("tiny")[0].model_copy(update={"sha256": "0" * 64}), tmp_path / "out")
-    assert not list(tmp_path.glob("out/*.whl"))
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_the_client_does_not_unpack_an_archive_that_a_proxy_calls_gzip_encoded(tmp_path):
+    with PackageIndex(tmp_path / "server") as server, closing(Connection(server.origin, None)) as connection:
+        server.labels_gzip = True
+        archive = server.add_sdist("tiny")
+        connection.download(f"/files/{archive.name}", tmp_path / "saved")
+    assert (tmp_path / "saved").read_bytes() == archive.read_bytes()
 
 
 @pytest.mark.parametrize("store_url", [""])

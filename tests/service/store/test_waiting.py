@@ -26,7 +26,7 @@ def test_the_store_is_never_asked_under_the_databases_lock(rig, monkeypatch):
 
         monkeypatch.setattr(backend, name, watched)
 
-    methods = ("put", "find", "read", "delete", "entries", "check")
+    methods = ("put", "find", "read", "delete", "check")
     for name in methods:
         watch(name, getattr(backend, name))
     wheel = rig.publish(symbols=b"symbols")

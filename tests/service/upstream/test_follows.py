@@ -260,3 +260,14 @@ def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream, 
     rig.http.get("/simple/unasked/")
     record_requests(rig.farm, time.time())
     assert [each["name"] for each in rig.http.get("/api/v1/wanted").json()["items"]] == ["often", "source"]
+
+
+def test_each_release_is_built_with_its_own_date_and_no_locks_pins(rig, upstream):
+    rig.worker(arch=MACHINE)
+    upstream.release("tiny", upload_time="2020-01-02T04:00:00+01:00")
+    first = rig.http.post("/api/v1/builds/by-name", json={"requirement": "tiny", "options": {"pins": ["a==1"]}})
+    assert first.raise_for_status().json()["options"]["tools-date"] == "2020-01-02T03:00:00.000000Z"
+    upstream.release("tiny", "2.0", upload_time="2021-01-01T00:00:00Z")
+    follow = rig.http.put("/api/v1/follows/tiny", params={"like": 1}).raise_for_status().json()
+    assert not follow["options"].keys() & {"tools-date", "pins"}
+    assert rig.get({"id": 2})["options"]["tools-date"] == "2021-01-01T00:00:00.000000Z"

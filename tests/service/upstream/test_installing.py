@@ -99,7 +99,7 @@ def test_the_copy_of_a_lock_never_holds_a_slower_wheel(rig, upstream, install, t
             worker.claim(rig.get({"id": number})["jobs"][0]).succeed(
                 platform="manylinux_2_28", levels=[level_report(levels_of(MACHINE)[0].name)], gain_over_published=gain
             )
-    assert "skipped  slower 1.0: ours was measured slower" in submit.result().output
+    assert "kept     slower 1.0: ours is held\n           Held for slower" in submit.result().output
     copy = path.with_name("requirements.allwheel.txt").read_text()
     assert (f"--find-links {rig.url}/builds/1/links" in copy, "--extra-index-url" in copy) == (True, False)
     assert install("uv", rig.url, copy) == {"farm faster-1.0", "upstream slower-1.0"}

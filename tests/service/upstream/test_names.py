@@ -56,7 +56,7 @@ def test_a_name_in_use_as_the_upstreams_changes_only_by_an_admins_word(rig, upst
     assert "mixed, as an admin decided" in name("--mixed")
     finish(rig, rig.submit(PATCHED, token=rig.new_token("upload")))
     assert is_mixed(rig)
-    assert "source that the upstream did not have" in name("--undo")
+    assert "file that the upstream did not have" in name("--undo")
     assert not is_mixed(rig)
     assert "private, as an admin decided" in name("--private")
     assert name() == name("--private")

@@ -1,12 +1,12 @@
 """What a project's page carries over from the upstream, and what it is when the upstream fails."""
 
+import json
 import os
 import re
 import time
 
 import pytest
 
-from allwheel._driver.protocol import Gain
 from allwheel._errors import InputError
 from allwheel_service.settings import load_service_settings
 from allwheel_service.store import DAY
@@ -54,24 +54,6 @@ def test_our_wheel_is_yanked_with_its_release_and_when_that_is_deleted(rig, upst
     assert "tiny-0.9.tar.gz" in files(rig)
     upstream.release("tiny")
     assert files(rig)[ours]["yanked"] is False
-
-
-def test_only_a_wheel_that_was_clearly_slower_is_held_back(rig, upstream):
-    upstream.release("tiny")
-    gains = [Gain(0.8, 0.7, 0.9, 9), Gain(0.99, 0.9, 1.1, 9), Gain(1.5, 1.4, 1.6, 9), None]
-    wheels = [rig.publish(gain_over_published=gain)["filename"] for gain in gains]
-    assert [bool(files(rig)[wheel]["yanked"]) for wheel in wheels] == [True, False, False, False]
-
-
-def test_only_its_own_builds_page_offers_a_slower_wheel_and_that_warns(rig, upstream):
-    upstream.release("tiny")
-    slower = rig.publish(gain_over_published=Gain(0.8, 0.7, 0.9, 9))["filename"]
-    assert "--find-links" not in rig.http.get("/projects/tiny").text
-    other = rig.publish()["filename"]
-    assert "--find-links" in rig.http.get("/projects/tiny").text
-    links = rig.http.get("/projects/tiny/1.0/links").text
-    assert (slower in links, other in links, slower in rig.http.get("/builds/1/links").text) == (False, True, True)
-    assert ['id="slower"' in rig.http.get(f"/builds/{number}").text for number in (1, 2)] == [True, False]
 
 
 def test_an_abi3_wheel_is_outranked_by_one_for_a_later_python(rig, upstream):
@@ -215,6 +197,31 @@ def test_credentials_go_to_the_upstreams_origin_alone(start_farm):
         assert rig.http.get(url).status_code == 502
 
 
+def test_a_token_in_the_upstreams_path_shows_in_no_link(start_farm, upstream):
+    own, elsewhere, _ = upstream.release("tiny")
+    content, own["url"] = upstream.contents[own["filename"]], f"../../{own['filename']}"
+    elsewhere["url"] = f"{upstream.origin}/files/{elsewhere['filename']}"
+    listed = json.dumps({"files": [own, elsewhere]}).encode()
+    upstream.replies["/hunter2/simple/tiny/"] = (200, {"Content-Type": JSON}, listed)
+    upstream.replies[f"/hunter2/{own['filename']}"] = (200, {}, content)
+    rig = start_farm(upstream, upstream_url=f"{upstream.origin}/hunter2/simple/")
+
+    for path in ("/simple/tiny/", "/follows", "/projects/tiny"):
+        assert "hunter2" not in rig.http.get(path).text
+    links = {name: file["url"] for name, file in files(rig).items()}
+    assert links == {
+        own["filename"]: f"../../files/upstream/tiny/{own['filename']}",
+        elsewhere["filename"]: elsewhere["url"],
+    }
+    assert rig.http.get(f"/files/upstream/tiny/{own['filename']}").content == content
+    assert rig.http.get(f"/files/upstream/tiny/{elsewhere['filename']}").status_code == 404
+
+
+def test_an_upstream_with_credentials_makes_the_farm_private(monkeypatch):
+    monkeypatch.setenv("ALLWHEEL_UPSTREAM_URL", "https://user:hunter2@index.example.org/simple/")
+    assert load_service_settings().private
+
+
 @pytest.mark.parametrize(
     ("url", "complaint"),
     [
@@ -226,6 +233,7 @@ def test_credentials_go_to_the_upstreams_origin_alone(start_farm):
 )
 def test_a_wrong_upstream_url_stops_the_service_without_showing_it(monkeypatch, url, complaint):
     monkeypatch.setenv("ALLWHEEL_UPSTREAM_URL", url)
+    monkeypatch.setenv("ALLWHEEL_PRIVATE", "0")
     with pytest.raises(InputError, match=complaint) as raised:
         load_service_settings()
     assert "hunter2" not in str(raised.value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from ..output import listed
@@ -12,6 +12,7 @@ from .inventory import Compiled
 from .links import Links
 from .symbols import Symbols
 
+OPENING_CAPSULES = ("PyCapsule_Import", "PyCapsule_GetPointer")
 _OPERATOR_NEW = "_Znwm"
 
 
@@ -69,10 +70,13 @@ def _defines(library: ctypes.CDLL, symbol: str) -> bool:
     return True
 
 
-def with_companions(reasons: Mapping[str, str], links: Links) -> dict[str, str]:
-    """A struct's layout can follow the level, so binaries that exchange data must all be of one level."""
+def with_companions(reasons: Mapping[str, str], links: Links, publishers: Collection[str]) -> dict[str, str]:
+    """A struct's layout can follow the level, so binaries that exchange data must all be of one level.
+
+    `publishers` are the binaries that stay the publisher's, and so are unlike any that we compiled.
+    """
     kept = dict(reasons)
-    pending = [path for path in kept if links.varies(path)]
+    pending = [path for path in kept if links.varies(path) or path in publishers]
     for path, binary in ((path, binary) for path in pending for binary in links.own):
         if binary.path not in kept and links.varies(binary.path) and _share_data(links.binaries[path], binary, links):
             kept[binary.path] = f"it may share data layouts with {path}"
@@ -90,8 +94,7 @@ def _share_data(first: Compiled, second: Compiled, links: Links) -> bool:
 
 def _takes_capsules_of(user: Compiled, used: Compiled) -> bool:
     """Capsules are how modules hand each other C pointers, in Cython and pybind11 too."""
-    opens_capsules = not user.lowest.imports.isdisjoint(("PyCapsule_Import", "PyCapsule_GetPointer"))
-    return opens_capsules and "PyCapsule_New" in used.lowest.imports
+    return not user.lowest.imports.isdisjoint(OPENING_CAPSULES) and "PyCapsule_New" in used.lowest.imports
 
 
 def _reaches(user: Compiled, used: Compiled, links: Links) -> bool:

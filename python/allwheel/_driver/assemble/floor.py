@@ -6,47 +6,52 @@ from dataclasses import dataclass
 
 from ..build.builder import Builder, LevelWheel
 from ..build.training import build_with_profiles
-from ..output import Step
-from ..protocol import BuildPlan, Floor
+from ..output import StageError, Step
+from ..protocol import KEEP_PUBLISHED, BuildPlan, Floor, LevelPlan
 from .guards import flags_on_everything, refuse_flags_on_everything, seen_binaries
 from .inventory import Inventory, take_inventory
 
 
 @dataclass(frozen=True)
 class Levels:
-    wheels: list[LevelWheel]
+    lowest: LevelPlan
+    compiled: list[LevelWheel]
+    """If the published wheel is the lowest level, only those above it."""
     inventory: Inventory
+    """Of those."""
     floor: Floor | None
 
 
 def build_from_floor(builder: Builder, step: Step) -> Levels:
     plan, rule = builder.plan, builder.plan.floor_rule
     names = [level.name for level in plan.levels]
+    published = int(plan.builds_on_published)
+    _require_level_above(step, plan, published)
+    levels = plan.levels[published:]
+    wheels = build_with_profiles(builder, levels, builder.manner) if plan.pgo else builder.build_levels(levels)
+    inventory = take_inventory(step, plan, wheels)
+    needed, flags = _needed(plan, inventory, wheels[0])
     highest = names.index(rule.highest) if rule else 0
-    # A level that the published wheel does not run on waits until the others show that the project allows it.
-    start = highest if rule and rule.is_published and not (plan.pgo or builder.in_place) else 0
-    wheels = (
-        build_with_profiles(builder, plan.levels, builder.manner)
-        if plan.pgo
-        else builder.build_levels(plan.levels[start:])
-    )
-    while True:
-        inventory = take_inventory(step, plan, wheels)
-        needed, flags = _needed(plan, inventory, wheels[0])
-        if needed >= start:
-            break
-        wheels = [*builder.build_levels(plan.levels[needed:start]), *wheels]
-        start = needed
-
-    from_floor = wheels[needed - start :]
-    if not rule or not 0 < needed <= highest or flags_on_everything(inventory.binaries, from_floor)[0]:
+    if (
+        not rule
+        or not 0 < needed <= highest
+        or flags_on_everything(inventory.binaries, wheels[needed - published :])[0]
+    ):
         why = f"The published wheel shows no need of {names[needed]}.\n" if rule and needed > highest else ""
         refuse_flags_on_everything(inventory.binaries, wheels, why)
-        return Levels(wheels, inventory, None)
-    for name in names[:start]:
-        Step("compile", name).say("skipped", f"the project needs {names[needed]}")
+        return Levels(plan.levels[0], wheels, inventory, None)
+    _require_level_above(step, plan, needed + published)
     floor = Floor(names[needed], flags, names[:needed], rule.is_published)
-    return Levels(from_floor, inventory if needed == start else take_inventory(step, plan, from_floor), floor)
+    return Levels(plan.levels[needed], wheels[needed:], take_inventory(step, plan, wheels[needed:]), floor)
+
+
+def _require_level_above(step: Step, plan: BuildPlan, first_compiled: int) -> None:
+    if first_compiled == len(plan.levels):
+        cause = (
+            f"keep the published wheel. It serves {plan.levels[-1].name}, and no higher level was to be built. "
+            "Name a higher one with --levels, or compile this one anew with --from-source."
+        )
+        raise StageError(step, cause, code=KEEP_PUBLISHED)
 
 
 def _needed(plan: BuildPlan, inventory: Inventory, wheel: LevelWheel) -> tuple[int, list[str]]:

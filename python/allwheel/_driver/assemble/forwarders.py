@@ -18,7 +18,8 @@ from .links import Links
 from .symbols import Symbols
 from .variants import Variants
 
-_ASSEMBLER_NAME = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
+# Assemblers take every byte beyond ASCII for a letter.
+_ASSEMBLER_NAME = re.compile(r"(?![0-9.$])[\w.$\x80-\U0010ffff]+", re.ASCII)
 
 
 class ForwarderFactory:
@@ -86,7 +87,8 @@ class ForwarderFactory:
 
 def _numbered(macro: str, symbols: Iterable[str]) -> list[str]:
     """A symbol that an assembler cannot name is left out, and the comparison of loading then finds it lost."""
-    return [f'{macro}({number}, "{name}")' for number, name in enumerate(filter(_ASSEMBLER_NAME.fullmatch, symbols))]
+    names = filter(_ASSEMBLER_NAME.fullmatch, symbols)
+    return [f"{macro}({number}, {_c_string(name)})" for number, name in enumerate(names)]
 
 
 def _digest(*texts: str) -> str:

@@ -1,4 +1,4 @@
-"""Warnings about what no comparison can show, because it depends on code outside the wheel."""
+"""Finds what no comparison can show, because it depends on code outside the wheel."""
 
 from __future__ import annotations
 
@@ -9,48 +9,35 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from ..output import listed
-from ..protocol import BuildPlan
+from ..protocol import BuildPlan, Finding
 from .inventory import HEADER_ENDINGS, Inventory
-from .links import Links
-from .symbols import Symbols, is_cxx
-from .variants import Variants
 
 _INCLUDED_FROM_A_FOLDER = re.compile(r"#\s*include\s*[<\"]([\w.+-]+/[^>\"]+)")
 _SYSTEM_FOLDERS = ("sys/", "linux/", "asm/", "bits/", "arpa/", "net/", "netinet/", "../", "./")
+_PYTHONS_FOLDERS = ("cpython/", "internal/")
 _NAMED_IN_ASSERTIONS = tuple(map(os.fsencode, (*HEADER_ENDINGS, ".c", ".cc", ".cpp", ".cu", ".pxd", ".pyx", ".rs")))
 
 
-def layout_warnings(
-    plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols, variants: Variants
-) -> Iterator[str]:
-    varying = [links.binaries[path] for path in variants if links.varies(path)]
+def public_layouts(plan: BuildPlan, inventory: Inventory) -> Iterator[Finding]:
+    """Code that is compiled against such a header elsewhere may disagree with the level that loads."""
     macros = {"__BIGGEST_ALIGNMENT__", *(macro for level in plan.levels for macro in level.macros)}
-    headers = [name for name in inventory.headers if _can_follow_the_level(name, inventory, macros)]
-    cxx = [
-        each.path
-        for each in varying
-        if each.kind == "library" and any(map(is_cxx, symbols.offered(each, through_module=True)))
-    ]
-    for what, names in (("headers", headers), ("libraries with a C++ interface", cxx)):
-        if varying and names:
-            yield (
-                f"The wheel has {what} whose data layout can follow the CPU level: {listed(names)}. Code that is "
-                "compiled against them elsewhere may disagree with the level that loads. If there is such code, "
-                "name the binaries that it uses in keep-baseline."
-            )
+    for header in inventory.headers:
+        if _can_follow_the_level(header, inventory, macros):
+            yield Finding("public-layout", header, f"The data layouts of the header {header} can follow the CPU level.")
 
 
 def _can_follow_the_level(header: str, inventory: Inventory, macros: set[str]) -> bool:
     """It asks for a CPU feature, or includes another library's header, which may."""
     text = (inventory.tree / header).read_text(errors="replace")
     shipped = {PurePosixPath(name).name for name in inventory.headers}
-    included = (name for name in _INCLUDED_FROM_A_FOLDER.findall(text) if not name.startswith(_SYSTEM_FOLDERS))
+    stable = (*_SYSTEM_FOLDERS, *_PYTHONS_FOLDERS)
+    included = (name for name in _INCLUDED_FROM_A_FOLDER.findall(text) if not name.startswith(stable))
     return bool(macros.intersection(re.findall(r"\w+", text))) or any(
         PurePosixPath(name).name not in shipped for name in included
     )
 
 
-def build_path_warnings(plan: BuildPlan, tree: Path) -> Iterator[str]:
+def build_paths(plan: BuildPlan, tree: Path) -> Iterator[Finding]:
     folders = b"|".join(re.escape(os.fsencode(each)) for each in (plan.workspace.work, plan.workspace.toolbox))
     pattern = re.compile(rb"(?:" + folders + rb")/[\w./+-]*")
     found = {}
@@ -62,7 +49,9 @@ def build_path_warnings(plan: BuildPlan, tree: Path) -> Iterator[str]:
             if paths:
                 found[str(file.relative_to(tree))] = os.fsdecode(paths[0])
     if found:
-        yield (
+        yield Finding(
+            "build-path",
+            "",
             f"These files name a folder of the build, which no user will have: {listed(list(found))}. "
-            f"One is {next(iter(found.values()))}. That is harmless unless the project uses the path at run time."
+            f"One is {next(iter(found.values()))}. That is harmless unless the project uses the path at run time.",
         )

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from ..elf import of_the_cxx_runtime
 from .inventory import Compiled
 from .links import Links
-from .symbols import Symbols, of_the_cxx_runtime
+from .symbols import Symbols
 from .variants import Variants
 
 _ALWAYS_LINKED = re.compile(r"libc\.so\.6|ld-linux.*")

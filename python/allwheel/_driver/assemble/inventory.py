@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import filecmp
 import re
-import shutil
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..build.builder import LevelWheel
+from ..build.unpacking import binaries_tied_to, unpack
 from ..elf import Elf, read_elf
-from ..output import StageError, Step, listed
+from ..output import StageError, Step
 from ..protocol import BinaryKind, BuildPlan
 
 HEADER_ENDINGS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh")
@@ -51,7 +50,8 @@ class Inventory:
     """The lowest level's files, which are left as they are."""
     binaries: list[Compiled]
     headers: list[str]
-    warnings: list[str]
+    differing: dict[str, list[str]]
+    """The other files that are not the same on every level, each with the binaries that go with it."""
 
 
 def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inventory:
@@ -60,7 +60,7 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
     plain: dict[str, set[str]] = {}
     for wheel in wheels:
         level = wheel.level.name
-        for name in _unpack(wheel.path, trees[level]):
+        for name in unpack(wheel.path, trees[level]):
             elf = read_elf(trees[level] / name, plan.workspace.arch)
             if elf:
                 found.setdefault(name, {})[level] = elf
@@ -78,20 +78,14 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
                 f"The log of {lacking[0]} shows why: fix that, or ship only the former with the levels option.",
             )
     lowest = next(iter(trees.values()))
-    differing = [name for name, levels in sorted(plain.items()) if not _is_same_everywhere(name, levels, trees)]
-    warning = f"These files differ between levels, and are shipped as the lowest has them: {listed(differing)}."
+    own = [each.path for each in binaries if each.is_own]
+    differing = {
+        name: binaries_tied_to([tree / name for tree in trees.values()], own)
+        for name, levels in sorted(plain.items())
+        if not _is_same_everywhere(name, levels, trees)
+    }
     headers = [name for name in sorted(plain) if name.endswith(HEADER_ENDINGS) and (lowest / name).exists()]
-    return Inventory(lowest, binaries, headers, [warning] if differing else [])
-
-
-def _unpack(wheel: Path, tree: Path) -> list[str]:
-    shutil.rmtree(tree, ignore_errors=True)
-    with zipfile.ZipFile(wheel) as archive:
-        members = [member for member in archive.infolist() if not member.is_dir()]
-        paths = [Path(archive.extract(member, tree)) for member in members]
-    for member, path in zip(members, paths):
-        path.chmod(0o755 if (member.external_attr >> 16) & 0o111 else 0o644)
-    return [str(path.relative_to(tree)) for path in paths]
+    return Inventory(lowest, binaries, headers, differing)
 
 
 def _kind(name: str, by_level: dict[str, Elf], own_files: frozenset[str]) -> BinaryKind:

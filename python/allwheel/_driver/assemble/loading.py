@@ -5,13 +5,12 @@ It asks the loader and not our rules, so it also catches what nobody foresaw. On
 
 from __future__ import annotations
 
-import json
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..commands import must_run
-from ..environments import base_variables
+from ..build.errands import Probe, have_probed
 from ..output import Step, listed
 from ..protocol import BuildPlan
 from .inventory import Compiled, Inventory
@@ -35,22 +34,20 @@ _LOSSES = {
 class LoadingComparison:
     def __init__(self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols) -> None:
         self._step = step
-        self._workspace = plan.workspace
+        self._plan = plan
         self._levels = [level.name for level in plan.levels if level.runs and level.name in links.levels]
-        self._folder = plan.workspace.work / "loading"
-        self._folder.mkdir()
         self._questions = {each.path: _questions(each, links, symbols) for each in links.own}
-        self._expected = self._observe(inventory.tree, {path: path for path in self._questions}, "")
+        (self._expected,) = self._observe(inventory.tree, {"": {path: path for path in self._questions}})
         if unloadable := sorted(self._questions.keys() - self._expected.keys()):
             step.say("log", f"Not compared, as the ordinary files do not load by themselves: {listed(unloadable)}.")
 
     def losses(self, tree: Path, variants: Variants) -> dict[str, str]:
         """By path, what a binary has lost."""
         losses: dict[str, str] = {}
-        for level in self._levels:
-            found = self._observe(
-                tree, {path: variants.get(path, {}).get(level, path) for path in self._expected}, level
-            )
+        files = {
+            level: {path: variants.get(path, {}).get(level, path) for path in self._expected} for level in self._levels
+        }
+        for level, found in zip(self._levels, self._observe(tree, files)):
             for path, expected in self._expected.items():
                 if lost := expected - found.get(path, set()):
                     kind = next(kind for kind in _LOSSES if any(each == kind for each, _ in lost))
@@ -58,18 +55,18 @@ class LoadingComparison:
                     losses.setdefault(path, f"on {level} {_LOSSES[kind].format(names)}")
         return losses
 
-    def _observe(self, tree: Path, files: dict[str, str], level: str) -> _Facts:
-        """`files` has, for each binary to load, the file that holds its code."""
-        request = self._folder / "request.json"
-        binaries = [{"path": path, "variant": file, **self._questions[path]} for path, file in files.items()]
-        request.write_text(json.dumps({"tree": str(tree), "binaries": binaries}))
-        command = [sys.executable, "-IS", str(Path(__file__).with_name("loading_probe.py")), str(request)]
-        variables = {**base_variables(self._workspace), "ALLWHEEL_LEVEL": level}
-        must_run(self._step, "the comparison of loading", command, variables, self._folder)
-        facts: _Facts = defaultdict(set)
-        for path, kind, name in map(json.loads, request.with_suffix(".result").read_bytes().splitlines()):
-            facts[path].add((kind, name))
-        return dict(facts)
+    def _observe(self, tree: Path, files: dict[str, dict[str, str]]) -> Iterator[_Facts]:
+        """`files` has, for each level and each binary to load, the file that holds its code."""
+        requests = []
+        for level, chosen in files.items():
+            binaries = [{"path": path, "variant": file, **self._questions[path]} for path, file in chosen.items()]
+            requests.append({"tree": str(tree), "level": level, "binaries": binaries})
+        command = [sys.executable, "-IS", str(Path(__file__).with_name("loading_probe.py"))]
+        for lines in have_probed(self._plan, self._step, Probe(command, requests)):
+            facts: _Facts = defaultdict(set)
+            for path, kind, name in lines:
+                facts[path].add((kind, name))
+            yield dict(facts)
 
 
 def _questions(binary: Compiled, links: Links, symbols: Symbols) -> dict[str, object]:

@@ -6,24 +6,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..elf import of_the_cxx_runtime
 from .inventory import Compiled
 from .links import Links
 
-# What the C++ runtime defines, or every user of its templates. manylinux's compilers link a part of it into each
-# binary. As an IFUNC, such a symbol would be asked for by libstdc++ itself, before the forwarder can run.
-_OF_THE_CXX_RUNTIME = re.compile(
-    r"_Z(T[A-Z]|G[VR]|GTt|Thn\d+_|Tv\d+_n\d+_|Z|P|K)*(N[KVRO]*)?(S[tabsiod]|\d+__gnu_|10__cxxabiv1)"
-    r"|_ZT[IS][PK]*([a-z]|D[a-z])$|_Z(nw|na|dl|da)|__cxa_|__gxx_|_Unwind_|__dynamic_cast$|__once_proxy$"
-)
 _WITH_A_PROJECTS_TYPE = re.compile(r"I[KPR]*N?\d+[A-Za-z]")
 
 
 def is_cxx(symbol: str) -> bool:
     return symbol.startswith("_Z")
-
-
-def of_the_cxx_runtime(symbol: str) -> bool:
-    return bool(_OF_THE_CXX_RUNTIME.match(symbol))
 
 
 class Symbols:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..environments import base_variables
 from ..output import StageError, Step
 from ..protocol import ApplicationFacts, ApplicationPlan, Delivery
-from ..verify.levels import before_all
+from ..verify.setting_up import before_all
 from .benchmark import Entrant, Track
 from .errands import Errand, time_entrants
 from .sampling import Sampler, installed_in, shares_of

@@ -58,7 +58,14 @@ class Track(Testbed):
         self._as_copied: object = None
 
     def set_up(self, step: Step) -> None:
-        super().set_up(step)
+        try:
+            super().set_up(step)
+        except StageError:
+            if not self.plan.fallback:
+                raise
+            step.say("log", "The project's own test set-up failed, so the benchmark goes without it.")
+            self.plan = self.plan.without_inherited_tests()
+            super().set_up(step)
         self.venv.install(step, "benchmark-requires", self.plan.benchmark_requires, self.variables(step))
 
     def lay(self, step: Step) -> None:

@@ -10,24 +10,26 @@ import time
 import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..commands import limit_reached, must_run, output_of, run, run_before
-from ..environments import Venv, base_variables, find_tool, first_on_path, with_project_variables
-from ..output import StageError, Step, levels_advice, listed
-from ..protocol import GPU_DRIVER_LIBRARIES, NO_EXTENSION, BuildPlan, LevelPlan
+from ..commands import limit_reached, run, run_before
+from ..environments import Venv, base_variables, with_project_variables
+from ..output import StageError, Step, levels_advice, listed, report
+from ..protocol import DATED_BUILD_FAILED, NO_EXTENSION, BuildPlan, Finding, LevelPlan, name_of
 from ..system_packages import install_system_packages
 from .cuda import find_nvcc, install_toolkit, with_toolkit
 from .early_checks import check_tests
 from .llvm import Llvm
 from .manner import Manner
+from .published import Differences, Published
 from .recorded_compilers import name_real_compilers
 from .records import Records
+from .repair import lay_out_as_installed, repair
 from .rust_toolchain import provide_rust
 from .toolchain import Toolchain, redirect_sysconfig
-from .tracing import Tracer
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class LevelWheel:
     records: Records
     seconds: float
     """What building it took."""
+    differences: Differences = field(default_factory=dict)
+    """From the published wheel, if it was built on that."""
 
     def oldest_glibc(self, plan: BuildPlan) -> int:
         """From the tags that auditwheel found true."""
@@ -61,14 +65,14 @@ class Builder:
         self.venv = Venv(plan.workspace, plan.workspace.work / "environment")
         self.in_place = False
         """before-build compiles, so it is part of each level's build, and levels take turns in the project's folder."""
-        self.backend_requirements: list[str] = []
         self.system_packages: list[str] = []
         self.llvm = Llvm(plan.workspace, self.system_packages)
         self.manner = Manner(tuple(plan.tuning))
         """As the options ask for it."""
-        self.warnings: set[str] = set()
-        self.tracer = Tracer(plan.workspace)
-        self.lacks_nvcc = False
+        self.published = Published(plan) if plan.published else None
+        self._tools_date = plan.tools_date
+        """Empty once an install has had to go without it."""
+        self._before_build_date = ""
         self._toolkit: Path | None = None
         self._seed = plan.workspace.work / "seed"
 
@@ -94,10 +98,11 @@ class Builder:
         self.run_option(
             step, "before-all", plan.workspace.before_all, self.lowest_toolchain("before-all", plan.workspace.project)
         )
-        if plan.workspace.install_nvcc != "never":
+        if plan.workspace.install_nvcc:
             self._provide_nvcc(step)
         toolchain = self.lowest_toolchain("before-build", plan.workspace.project)
         if plan.before_build:
+            self._date_before_build(step, toolchain)
             copy_tree(plan.workspace.project, self._seed)
             self.run_option(step, "before-build", plan.before_build, toolchain)
             self.in_place = bool(toolchain.records().all)
@@ -108,17 +113,43 @@ class Builder:
             raise StageError(
                 step, "tuning has clang, and there is none here. Install it, or take it out of the option."
             )
-        variables = self.variables(step, toolchain)
-        self.venv.install(step, "the build requirements", plan.requires, variables, for_build=True)
+        # What before-build has installed stays.
+        again = self._replacing_seeds() if plan.requires and not self._before_build_date else []
+        self._install_tools(step, "the build requirements", plan.requires, self.variables(step, toolchain), *again)
+
+    def _replacing_seeds(self) -> list[str]:
+        """An installer's arguments. An environment with pip may start with today's setuptools and wheel."""
+        return ["--reinstall", *sorted({"setuptools", "wheel"}.intersection(map(name_of, self.venv.installed())))]
+
+    def _date_before_build(self, step: Step, toolchain: Toolchain) -> None:
+        """Installs the tools ahead of before-build. pip refuses a date on an index that has none, and this tells."""
+        if self._tools_date and self.plan.requires:
+            with suppress(StageError):
+                variables = {"UV_EXCLUDE_NEWER": self._tools_date, **self.variables(step, toolchain)}
+                arguments = [*self._replacing_seeds(), *self.plan.requires]
+                self.venv.install(step, "the build requirements", arguments, variables, for_build=True)
+                self._before_build_date = self._tools_date
+
+    def _install_tools(
+        self, step: Step, what: str, requirements: list[str], variables: Mapping[str, str], *dated_flags: str
+    ) -> None:
+        """Installs build requirements as of tools-date, or else today's."""
+        if self._tools_date:
+            with suppress(StageError):
+                dated = {"UV_EXCLUDE_NEWER": self._tools_date, **variables}
+                self.venv.install(step, what, [*dated_flags, *requirements], dated, for_build=True)
+                return
+        self.venv.install(step, what, requirements, variables, for_build=True)
+        if self._tools_date:
+            reason = f"{what} could not be installed as of {self._tools_date[:10]}, as the log shows"
+            report(Finding("undated-tools", "", f"The build used today's tools, since {reason}."))
+            self._tools_date = self._before_build_date = ""
 
     def _provide_nvcc(self, step: Step) -> None:
         variables = self.plain_variables(step)
-        if find_nvcc(variables):
-            return
-        if self.workspace.install_nvcc == "first":
+        if not find_nvcc(variables):
             self._toolkit, packages = install_toolkit(step, self.venv, variables)
             self.system_packages += packages
-        self.lacks_nvcc = not self._toolkit
 
     def ask_for_more_requirements(self, step: Step) -> None:
         """This runs setup.py once, and the sources that it generates serve every level, unless it compiled."""
@@ -127,22 +158,20 @@ class Builder:
         toolchain = self.lowest_toolchain("requirements", tree)
         variables = self.variables(step, toolchain)
         requirements = self._call_backend(step, toolchain, variables, "get_requires_for_build_wheel")
-        self.install_backend_requirements(step, requirements, variables)
+        self._install_tools(step, "the backend's requirements", requirements, variables)
         if self.in_place:
             step.say("note", "before-build compiles, so it runs again for each level, and levels build in turn.")
             shutil.rmtree(tree, ignore_errors=True)
         elif toolchain.records().all:
             copy_tree(self.workspace.project, self._seed)
 
-    def install_backend_requirements(self, step: Step, requirements: list[str], variables: Mapping[str, str]) -> None:
-        self.backend_requirements = requirements
-        self.venv.install(step, "the backend's requirements", requirements, variables, for_build=True)
-
     def run_option(self, step: Step, option: str, command: str, toolchain: Toolchain) -> None:
         if command:
-            run_before(
-                step, option, self.workspace.expand(command), self.variables(step, toolchain), self.workspace.project
-            )
+            # pip cannot exempt a pin from the date.
+            is_dated = self._before_build_date and not self.workspace.pins
+            names = ("PIP_UPLOADED_PRIOR_TO", "UV_EXCLUDE_NEWER") if is_dated else ()
+            variables = {**dict.fromkeys(names, self._before_build_date), **self.variables(step, toolchain)}
+            run_before(step, option, self.workspace.expand(command), variables, self.workspace.project)
 
     def build_levels(self, levels: list[LevelPlan], manner: Manner | None = None) -> list[LevelWheel]:
         if self.in_place:
@@ -161,6 +190,26 @@ class Builder:
                 f"set {levels_advice(working)}. On an older CPU, its import then raises ImportError."
             )
         return [future.result() for future in futures]
+
+    def with_lowest(self, compiled: list[LevelWheel], level: LevelPlan) -> list[LevelWheel]:
+        """The levels to ship. If the build is on the published wheel, that is `level`, below the compiled ones."""
+        if not self.published or not self.plan.builds_on_published:
+            return compiled
+        nothing = Records(Path(os.devnull), self.workspace.project)
+        return [LevelWheel(level, self.published.path, self.published.own_files, nothing, 0), *compiled]
+
+    def environment_for_imports(self, step: Step) -> Path:
+        """The Python of an environment with the published wheel's dependencies, and those of its tests."""
+        venv = Venv(self.workspace, self.workspace.work / "imports")
+        if self.published and not venv.folder.exists():
+            venv.create(step, with_pip=False)
+            variables = self.plain_variables(step)
+            # A module may need an optional package. The wheel comes last, so that no .pth file of its runs here.
+            with suppress(StageError):
+                names = [each for each in self.plan.verify.test_requires if not each.startswith("-")]
+                venv.install(step, "the test requirements", names, variables)
+            venv.install(step, "the published wheel", ["--quiet", str(self.published.path)], variables)
+        return venv.python
 
     def discard_sources(self) -> None:
         """No level can be built after this."""
@@ -182,17 +231,29 @@ class Builder:
             name = self._call_backend(step, toolchain, variables, "build_wheel", str(folder / "built"))
             wheel = folder / "built" / Path(name).name
             records = toolchain.records()
-            own_files = _check_wheel(step, wheel, records)
+            _check_wheel(step, wheel, records, self.plan.tools_date)
+            lay_out_as_installed(wheel)
+            with zipfile.ZipFile(wheel) as archive:
+                own_files = frozenset(archive.namelist())
             if self.workspace.may_use_cuda and (unseen := records.unseen_cuda_objects()):
-                self.warnings.add(
-                    f"The host code of {listed(unseen)} has no levels: it is prebuilt, or nvcc's -ccbin has an "
-                    "absolute path. Give -ccbin a bare name, or name the compiler in NVCC_CCBIN or CUDAHOSTCXX."
+                report(
+                    Finding(
+                        "unseen-binary",
+                        "",
+                        f"The host code of {listed(unseen)} has no levels: it is prebuilt, or nvcc's -ccbin has an "
+                        "absolute path. Give -ccbin a bare name, or name the compiler in NVCC_CCBIN or CUDAHOSTCXX.",
+                    )
                 )
             name_real_compilers(wheel, self.workspace.work)
-            repaired = self._repair(step, level, wheel, variables)
+            differences: Differences = {}
+            outside: list[str] = []
+            if self.published and self.plan.builds_on_published:
+                wheel, differences = self.published.with_our_binaries(step, wheel, records)
+                own_files, outside = self.published.own_files, self.published.outside_libraries
+            repaired = repair(step, self.plan, level, wheel, variables, outside)
             # Nothing later reads it, and it would be copied into every snapshot of the container.
             shutil.rmtree(folder / "source", ignore_errors=True)
-            return LevelWheel(level, repaired, own_files, records, time.monotonic() - began)
+            return LevelWheel(level, repaired, own_files, records, time.monotonic() - began, differences)
 
     def _call_backend(
         self, step: Step, toolchain: Toolchain, variables: Mapping[str, str], hook: str, *arguments: str
@@ -204,14 +265,14 @@ class Builder:
         result = request.with_suffix(".result")
         result.unlink(missing_ok=True)
         script = Path(__file__).with_name("hook.py")
-        variables = self.tracer.added_to(variables)
         folder = toolchain.source / plan.workspace.package_dir
         done = run(step, [self.venv.python, script, request], variables, folder, seconds=toolchain.manner.seconds_left)
         if done.status is None:
             raise StageError(step, "the time for tuning ran out.")
         if done.status or not result.exists():
             detail = limit_reached() or done.naming_error
-            raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail)
+            code = DATED_BUILD_FAILED if self.plan.tools_date else None
+            raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail, code=code)
         return json.loads(result.read_bytes())
 
     def _config_settings(self, source: Path) -> dict[str, str | list[str]]:
@@ -221,40 +282,12 @@ class Builder:
             settings.setdefault(key, []).append(value)
         return {key: values[0] if len(values) == 1 else values for key, values in settings.items()}
 
-    def _repair(self, step: Step, level: LevelPlan, wheel: Path, variables: Mapping[str, str]) -> Path:
-        auditwheel = find_tool(self.workspace, "auditwheel")
-        if not auditwheel:
-            raise StageError(step, "the image has no auditwheel. Use a manylinux image.", bad_input=True)
-        repaired = wheel.parent.with_name("repaired")
-        # This tag claims nothing, but tells auditwheel the C library, which it cannot see in a module that uses none.
-        wheel = wheel.rename(
-            wheel.with_name(f"{wheel.name.rpartition('-')[0]}-{self.plan.platform_tag.format(999)}.whl")
-        )
-        command = [auditwheel, "repair", "--wheel-dir", str(repaired), str(wheel)]
-        command += ["--disable-isa-ext-check"] if level.index and self._checks_isa(auditwheel) else []
-        command += [f"--exclude={library}" for library in (*self.plan.exclude_libraries, *GPU_DRIVER_LIBRARIES)]
-        # A project's own policy belongs to the image that it releases from, which need not be this one.
-        policy = {"AUDITWHEEL_PLAT": os.environ.get("AUDITWHEEL_PLAT", "auto"), "AUDITWHEEL_ZIP_COMPRESSION_LEVEL": "0"}
-        tools = {**first_on_path(self.workspace.toolbox / "tools", variables), **policy}
-        advice = (
-            " If it misses a library, install that with system-packages, add its folder to LD_LIBRARY_PATH, or, "
-            "if another package provides it, name it in exclude-libraries."
-        )
-        must_run(step, "auditwheel", command, self.tracer.added_to(tools), wheel.parent, advice)
-        return next(repaired.glob("*.whl"))
 
-    def _checks_isa(self, auditwheel: str) -> bool:
-        """An image's auditwheel may be from before 6.3, with neither that check nor its flag. The toolbox's is not."""
-        is_ours = self.workspace.toolbox in Path(auditwheel).parents
-        return is_ours or "--disable-isa-ext-check" in output_of([auditwheel, "repair", "--help"], os.environ)
-
-
-def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
-    """Returns its file names."""
+def _check_wheel(step: Step, wheel: Path, records: Records, tools_date: str) -> None:
     if not zipfile.is_zipfile(wheel):
         raise StageError(step, f"the build backend made no wheel {wheel.name!r}. Check that pip can build the project.")
     with zipfile.ZipFile(wheel) as archive:
-        names = frozenset(archive.namelist())
+        names = archive.namelist()
         has_binary = any(archive.open(name).read(4) == b"\x7fELF" for name in sorted(names, key=_likely_binary_first))
     failed = records.failed_modules()
     if failed or (not has_binary and not all(record.ok for record in records.all)):
@@ -262,6 +295,7 @@ def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
             step,
             f"{', '.join(failed) or 'a file'} did not compile, and the build fell back to pure Python. "
             "The compiler's error is in this level's log: fix it, or install what it lacks.",
+            code=DATED_BUILD_FAILED if tools_date else None,
         )
     if not has_binary:
         raise StageError(
@@ -271,7 +305,6 @@ def _check_wheel(step: Step, wheel: Path, records: Records) -> frozenset[str]:
             bad_input=True,
             code=NO_EXTENSION,
         )
-    return names
 
 
 def _likely_binary_first(name: str) -> bool:

@@ -11,7 +11,7 @@ from ..protocol import BuildPlan, missing_from_source
 
 def check_tests(step: Step, plan: BuildPlan, *, in_place: bool) -> None:
     """For when before-all and before-build have run."""
-    tests, workspace = plan.verify, plan.workspace
+    tests, workspace = plan.verify.without_inherited_tests(), plan.workspace
     commands = {
         "before-test": tests.before_test,
         "test-command": tests.test_command,
@@ -26,7 +26,7 @@ def check_tests(step: Step, plan: BuildPlan, *, in_place: bool) -> None:
                     step, f"{option} is not a valid shell command. Check its quotes and brackets.", done.tail
                 )
     # before-test may make them, and so may a build in the project's own folder.
-    if not tests.before_test and not in_place:
+    if not plan.verify.before_test and not in_place:
         for name in tests.test_sources:
             if not (workspace.project / name).exists():
                 raise StageError(step, missing_from_source("test-sources", name))

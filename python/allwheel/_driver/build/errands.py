@@ -1,6 +1,6 @@
-"""Whatever runs benchmark-command is an errand, so that it can run in the sealed container.
+"""Errands: what the build has run in the sealed container, because it needs the workload or the published wheel.
 
-It runs there if it needs the workload or the published wheel. Wheels go there, and times and profiles come back.
+An errand runs benchmark-command, or a probe of ours. Wheels go there, and times, profiles and results come back.
 """
 
 from __future__ import annotations
@@ -14,12 +14,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..commands import run
+from ..environments import base_variables
 from ..output import StageError, Step, send
 from ..protocol import ApplicationPlan, BuildPlan, Message, Workspace
 from .benchmark import Benchmark, Entrant, Track
 from .timing import Samples, doubt_about_stated, duel, heat, race
 
 _VALUES = "values.json"
+_PROBE_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,15 @@ class Errand:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A script that loads binaries. It runs once for each request, and writes lines of JSON beside it."""
+
+    command: list[str]
+    requests: list[dict[str, Any]]
+    """Each has the `tree` of the binaries, and may have their `level`."""
+
+
+@dataclass(frozen=True)
 class Answer:
     samples: Samples = field(default_factory=dict)
     """Empty if the command loaded none of the wheels."""
@@ -52,24 +64,53 @@ class Answer:
     """The number that the command prints is not its seconds."""
 
 
-def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
-    workspace, wheels = plan.workspace, [Path(each.wheel) for each in errand.entrants]
-    Track(plan, wheels[0]).lay(step)
-    ours = [wheel for wheel in wheels if workspace.guests not in wheel.parents]
-    if not workspace.in_container or (ours == wheels and not plan.has_workload):
-        return _run(plan, errand)
-    _pack(workspace, workspace.errand, errand, ours)
+def have_probed(plan: BuildPlan, step: Step, probe: Probe) -> list[list[Any]]:
+    """The lines of each request."""
+    if not (plan.workspace.in_container and plan.published):
+        return _probe(plan, step, probe)
+    trees = {Path(request["tree"]) for request in probe.requests}
+    files = [file for tree in trees for file in tree.rglob("*") if file.is_file()]
+    return list(_in_sealed_container(plan.workspace, probe, files, lambda _: False)["lines"])
+
+
+def _probe(plan: BuildPlan, step: Step, probe: Probe) -> list[list[Any]]:
+    request_file = plan.workspace.work / "probe" / "request.json"
+    request_file.parent.mkdir(exist_ok=True)
+    result, lines = request_file.with_suffix(".result"), []
+    for request in probe.requests:
+        request_file.write_text(json.dumps(request))
+        result.write_bytes(b"")
+        variables = {**base_variables(plan.workspace), "ALLWHEEL_LEVEL": request.get("level", "")}
+        # After a crash, the missing lines tell what did not load.
+        run(step, [*probe.command, request_file], variables, request_file.parent, seconds=_PROBE_SECONDS)
+        lines.append([json.loads(line) for line in result.read_bytes().split(b"\n")[:-1]])
+    return lines
+
+
+def _in_sealed_container(
+    workspace: Workspace, errand: Errand | Probe, files: list[Path], is_wanted: Callable[[Path], bool]
+) -> dict[str, Any]:
+    """Returns the values of the answer. `is_wanted` says which of its files to take."""
+    _pack(workspace, workspace.errand, errand, files)
     # Only now: when it appeared, the engine had still to set its owner and mode.
     workspace.answered.unlink(missing_ok=True)
     send(Message(errand=True))
     while not workspace.answered.exists():
         time.sleep(0.1)
     # The workload has run where the answer was written, and this container has the network.
-    values = _unpack(workspace, workspace.answer, errand.is_profile) if workspace.answer.stat().st_size else None
+    values = _unpack(workspace, workspace.answer, is_wanted)
     for file in (workspace.errand, workspace.answer):
         file.unlink()
-    if not values:
-        return Answer(failed=[each.name for each in errand.entrants])
+    return values
+
+
+def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
+    workspace, wheels = plan.workspace, [Path(each.wheel) for each in errand.entrants]
+    Track(plan, wheels[0]).lay(step)
+    if not (workspace.in_container and (plan.published or plan.has_workload)):
+        return _run(plan, errand)
+    built = [wheel for wheel in wheels if workspace.work in wheel.parents]
+    values = _in_sealed_container(workspace, errand, built, errand.is_profile)
     # JSON has made text of the rounds' numbers.
     samples = {name: {int(key): times[key] for key in times} for name, times in values.pop("samples").items()}
     return Answer(samples, **values)
@@ -78,7 +119,10 @@ def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
 def serve_errand(plan: BuildPlan) -> None:
     """The phase errand."""
     workspace = plan.workspace
-    values = _unpack(workspace, workspace.errand, lambda file: file.suffix == ".whl")
+    values = _unpack(workspace, workspace.errand, lambda _: True)
+    if "requests" in values:
+        _pack(workspace, workspace.answer, {"lines": _probe(plan, Step("assemble"), Probe(**values))}, [])
+        return
     errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
     answer = _run(plan, errand)
     profiles = Path(errand.profiles).rglob("*") if errand.profiles else []
@@ -95,7 +139,10 @@ def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Pa
 def _unpack(workspace: Workspace, parcel: Path, is_wanted: Callable[[Path], bool]) -> dict[str, Any]:
     """Each file gets the path that it had in the other container."""
     with zipfile.ZipFile(parcel) as archive:
-        archive.extractall(workspace.work, [name for name in archive.namelist() if is_wanted(workspace.work / name)])
+        for name in (name for name in archive.namelist() if is_wanted(workspace.work / name)):
+            # Trees share their files through hard links.
+            (workspace.work / name).unlink(missing_ok=True)
+            archive.extract(name, workspace.work)
         return dict(json.loads(archive.read(_VALUES)))
 
 

@@ -7,8 +7,8 @@ import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..output import Step
-from ..protocol import BuildPlan, Gain
+from ..output import Step, report
+from ..protocol import BuildPlan, Finding, Gain
 from .benchmark import Entrant
 from .builder import LevelWheel
 from .errands import Answer, Errand, have_run
@@ -28,7 +28,6 @@ class Timing:
 
 class Stopwatch:
     def __init__(self, plan: BuildPlan) -> None:
-        self.warnings: list[str] = []
         self._plan = plan
         self._time_whole = False
         self._run_seconds = 0.0
@@ -38,9 +37,13 @@ class Stopwatch:
         self._run_seconds = max(self._run_seconds, answer.run_seconds)
         if answer.misstates:
             self._time_whole = True
-            self.warnings.append(
-                "The number that benchmark-command prints last is not its seconds, so the whole command was timed "
-                "instead. The log of the benchmark says why."
+            report(
+                Finding(
+                    "not-timed",
+                    "seconds",
+                    "The number that benchmark-command prints last is not its seconds, so the whole command was timed "
+                    "instead. The log of the benchmark says why.",
+                )
             )
         return answer
 
@@ -50,9 +53,14 @@ class Stopwatch:
             samples = self.time(step, Errand("levels", entrants)).samples
         if not samples:
             step.say("skipped", "benchmark-command never loaded the wheel")
-            self.warnings.append(
-                "benchmark-command never loaded the wheel's compiled code, so the levels were not timed and all are "
-                "shipped. It must use the environment's python, keep its variables, and not import the source tree."
+            report(
+                Finding(
+                    "not-timed",
+                    "levels",
+                    "benchmark-command never loaded the wheel's compiled code, so the levels were not timed and all "
+                    "are shipped. It must use the environment's python, keep its variables, and not import the "
+                    "source tree.",
+                )
             )
             return Timing()
         step.say("passed")
@@ -64,7 +72,7 @@ class Stopwatch:
         plan, workspace = self._plan, self._plan.workspace
         level = [each.level.name for each in wheels if each.level.runs][-1]
         ours = _as_wheel(tree, workspace.work / "assembled" / wheels[0].path.name)
-        paths = {"ours": ours, "published": workspace.guests / plan.timed_reference}
+        paths = {"ours": ours, "published": workspace.toolbox / plan.published}
         entrants = [Entrant(name, str(path), level, may_fail=True) for name, path in paths.items()]
         # The command may wait for a network that it has had until now.
         patience = _SLOWEST_PUBLISHED * self._run_seconds + _START_SECONDS
@@ -76,7 +84,13 @@ class Stopwatch:
             why = "it cannot be installed here, or benchmark-command fails on it"
         else:
             why = "benchmark-command did not run beside it" + (", with no network" if workspace.in_container else "")
-        self.warnings.append(f"The published wheel was not timed: {why}. The log of the benchmark has the cause.")
+        report(
+            Finding(
+                "not-timed",
+                "published",
+                f"The published wheel was not timed: {why}. The log of the benchmark has the cause.",
+            )
+        )
         return None
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import marshal
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..elf import holds_any
 from ..output import listed
-from ..protocol import FlagChange
+from ..protocol import Finding, FlagChange
 
 _DEFINES_A_MODULE = re.compile(rb"PyMODINIT_FUNC|PyInit_\w|\b(PYBIND11|NB|BOOST_PYTHON)_MODULE\b")
 _FILES_LISTED = 20
@@ -32,6 +33,10 @@ class Record:
     outputs: list[str] = field(default_factory=list)
     build_id: str = ""
     profiled: bool = False
+    restored: list[str] = field(default_factory=list)
+    """Python's own flags, which the compile got because it had no -O."""
+    unoptimised: bool = False
+    """It had no -O, and got none."""
     nvcc: str = ""
     """The one that called the compiler."""
 
@@ -82,17 +87,48 @@ class Records:
         kept = [path for path in map(Path, sorted(failed)) if self._source in path.parents and path.is_file()]
         return [self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())]
 
+    def _linked_into(self, shipped: set[str]) -> list[Record]:
+        """The compiles that are known to be in the wheel. `shipped` are its build ids."""
+        return [part for build_id in shipped for part in self.parts_of(build_id)]
+
+    def _possibly_in(self, shipped: set[str]) -> list[Record]:
+        """Also those that may have come through an archive, which the shim does not follow."""
+        linked = {name for link in self._links.values() for name in link.inputs}
+        loose = [each for each in self.all if each.ok and not each.build_id and linked.isdisjoint(each.outputs)]
+        return [*self._linked_into(shipped), *(each for each in loose if not self._is_probe(each))]
+
+    def _is_probe(self, record: Record) -> bool:
+        """A build deletes the source of a probe. CMake leaves some in a folder of its own."""
+        return not self._kept.issuperset(record.sources) or any("/CMakeFiles/" in each for each in record.sources)
+
     def cancelled(self, shipped: set[str]) -> dict[str, set[str]]:
-        """Each flag that turned off features of the level, with its files. `shipped` are the wheel's build ids."""
-        linked = {name for build_id in shipped if self.saw(build_id) for name in self._links[build_id].inputs}
+        """Each flag that turned off features of the level, with its files."""
         files: dict[str, set[str]] = {}
-        for record in self.all:
-            # A configure probe is neither linked into the wheel nor kept.
-            is_real = record.build_id in shipped or not linked.isdisjoint(record.outputs)
-            if record.ok and record.cancelling and (is_real or self._kept.issuperset(record.sources)):
-                for flag in record.cancelling:
-                    files.setdefault(flag, set()).update(map(self._short, record.sources))
+        for record in self._possibly_in(shipped):
+            for flag in record.cancelling:
+                files.setdefault(flag, set()).update(map(self._short, record.sources))
         return files
+
+    def optimisation_findings(self, shipped: set[str]) -> Iterator[Finding]:
+        """What became of the code that the project compiles with no -O."""
+        if restored := [record for record in self._possibly_in(shipped) if record.restored]:
+            flags = dict.fromkeys(flag for record in restored for flag in record.restored)
+            yield Finding(
+                "optimisation-restored",
+                "",
+                f"The project compiles {self._listed(restored)} with no -O, so Python's own flags were added: "
+                f"{' '.join(flags)}. To choose otherwise, give an -O flag, such as -O0, in CFLAGS.",
+            )
+        if left := [record for record in self._linked_into(shipped) if record.unoptimised]:
+            yield Finding(
+                "unoptimised",
+                "",
+                f"The project compiles {self._listed(left)} with no -O, and that code stays unoptimised. "
+                "If its speed matters, give an -O flag, such as -O2, in CFLAGS.",
+            )
+
+    def _listed(self, records: list[Record]) -> str:
+        return listed(sorted({self._short(source) for record in records for source in record.sources}))
 
     def unseen_cuda_objects(self) -> list[str]:
         """Those that were linked, but whose host code nvcc gave to a compiler with no shim."""
@@ -115,15 +151,15 @@ class Records:
         return os.path.relpath(path, inside) if inside else path
 
 
-def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> list[str]:
-    """A warning for each flag of the project that takes away what a level adds."""
+def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> Iterator[Finding]:
+    """A finding for each flag of the project that takes away what a level adds."""
     cancelled = {level: records.cancelled(shipped) for level, records in by_level.items()}
-    warnings = []
     for flag in sorted({flag for flags in cancelled.values() for flag in flags}):
         levels = [level for level, flags in cancelled.items() if flag in flags]
         files = sorted({name for level in levels for name in cancelled[level][flag]})
-        warnings.append(
+        yield Finding(
+            "level-cancelled",
+            flag,
             f"The project's {flag} turns off features of {', '.join(levels)} in {listed(files)}, so that code gains "
-            f"less from them, or nothing. If the project does not need the flag, pass --drop-flags={flag}."
+            f"less from them, or nothing. If the project does not need the flag, pass --drop-flags={flag}.",
         )
-    return warnings

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shutil
 from dataclasses import replace
 
-from ..output import StageError, Step
-from ..protocol import LevelPlan
+from ..output import StageError, Step, report
+from ..protocol import Finding, LevelPlan
 from .benchmark import Entrant
 from .builder import Builder, LevelWheel
 from .errands import Errand, have_run
@@ -66,4 +66,4 @@ def _train(builder: Builder, step: Step, wheel: LevelWheel, manner: Manner) -> N
             "Clang needs its compiler-rt. Change that, or turn pgo off.",
         )
     if problem and not manner.is_trial:
-        builder.warnings.add(f"Only a part of the code has a profile: {problem}.")
+        report(Finding("not-tuned", "pgo", f"Only a part of the code has a profile: {problem}."))

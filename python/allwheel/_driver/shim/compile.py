@@ -15,7 +15,8 @@ from .arguments import Command, expand_response_files, fitted
 from .flags import debug_flags, kit_headers, leading_flags, machine_arguments, prefix_maps, unremarked
 from .levers import chosen_compiler, clang_link_flags, clang_math_flags, lever_flags
 from .nvcc import calling_nvcc, compiles_for_nvcc, original_sources
-from .object_cache import ccache_variables
+from .object_cache import ccache_variables, may_be_ccaches_failure
+from .optimisation import lacks_optimisation, python_flags
 from .profiles import profile_flags
 from .real_names import LINK_FOLDER, SHIM_FOLDER, with_real_names
 from .rewrite import Rewrite
@@ -80,8 +81,10 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
     extras = [*kit_headers(config, command), *debug_flags(rewrite, command), *profile, *listing_flags]
     if command.links and not _NOT_A_FINAL_ELF_FILE & {*command.linker_flags, *command.flags & {"-r"}}:
         extras.append("-Wl,--build-id=sha1")
-    arguments = [*essential, *unremarked(rewrite, extras)]
-    variables = ccache_variables(rewrite, command, listing)
+    had_no_level = lacks_optimisation(rewrite, command)
+    restored = python_flags(rewrite, command) if had_no_level else []
+    arguments = [*unremarked(rewrite, restored), *essential, *unremarked(rewrite, extras)]
+    variables = ccache_variables(rewrite, command, listing) if attempts.can_repeat else None
     # -MMD would leave the system's headers out of the listing.
     arguments = ["-MD" if word == "-MMD" and variables else word for word in arguments]
     direct = [rewrite.compiler, *fitted(arguments, f"{attempts.scratch}.rsp")]
@@ -89,15 +92,22 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
     attempts.take_slot()
     started = time.time()
     outcome = attempts.run([config["ccache"], *direct] if variables else direct, variables)
-    if attempts.can_repeat and must_compile_again(config, command, listing, started, cached=bool(variables)):
+    cached = bool(variables)
+    if cached and may_be_ccaches_failure(outcome):
+        outcome, cached = attempts.run(direct), False
+    if attempts.can_repeat and must_compile_again(config, command, listing, started, cached=cached):
         outcome = attempts.run(direct)
     uses_profile = any(flag.startswith("-fprofile-use") for flag in profile)
     profiled = uses_profile and b"count data file not found" not in outcome.diagnostics
     if outcome.status:
-        outcome, remedy = _overcome(attempts, command, outcome, [arguments, essential])
-        if remedy == 1:
+        # Some code refuses to compile with NDEBUG, and can still be optimised.
+        choices = [arguments, [*restored[:1], *essential], *([essential] if restored else [])]
+        outcome, remedy = _overcome(attempts, command, outcome, choices)
+        if remedy:
             profiled = False
+            restored = restored[:1] if remedy == 1 else []
             rewrite.changes = [each for each in rewrite.changes if each[1] not in (*extras, "-fprofile-use")]
+    rewrite.add(*restored)
     stripped = ("added", "-s") in rewrite.changes
     rewrite.record(
         outcome.status,
@@ -106,6 +116,8 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
         outputs=[os.path.abspath(each) for each in command.outputs],
         build_id=finish_link(config, command, stripped=stripped) if command.links and not outcome.status else "",
         profiled=profiled,
+        restored=restored,
+        unoptimised=had_no_level and not restored,
         nvcc=calling_nvcc(),
     )
     return outcome.show()

@@ -7,12 +7,16 @@ import os
 from .arguments import Command
 from .nvcc import compiles_for_nvcc
 from .rewrite import Rewrite, digest
+from .running import Outcome
 
 
 def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[str, str] | None:
     """None if the compile is not to be cached. `listing` will name its headers."""
     config = rewrite.config
     if not config["ccache"] or config["profile"] or command.links or not listing:
+        return None
+    # ccache cannot see what such a library does to the compiler, and may be unable to load it.
+    if os.environ.get("LD_PRELOAD") or os.environ.get("LD_AUDIT"):
         return None
     # What nvcc generates names its process id, so it would fill the cache and never be found.
     if compiles_for_nvcc(command):
@@ -29,6 +33,12 @@ def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[s
         "CCACHE_COMPILERCHECK": f"string:{_identity(rewrite)}",
         "CCACHE_EXTRAFILES": os.pathsep.join(files),
     }
+
+
+def may_be_ccaches_failure(outcome: Outcome) -> bool:
+    """A compiler refuses code with status 1 and says why. ccache, and a loader that cannot start it, give its name."""
+    is_the_compilers = outcome.status == 1 and outcome.diagnostics and b"ccache" not in outcome.diagnostics
+    return bool(outcome.status) and not is_the_compilers
 
 
 def _identity(rewrite: Rewrite) -> str:

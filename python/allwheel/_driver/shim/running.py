@@ -12,6 +12,7 @@ import time
 from .rewrite import ABOVE_IN_PARENT, ASKED_IN_PARENT, Rewrite
 
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0")
+_CANNOT_START = 126
 
 
 class Outcome:
@@ -60,9 +61,13 @@ class Attempts:
         environment = {**(variables or os.environ), ABOVE_IN_PARENT: " ".join(self.rewrite.above)}
         environment[ASKED_IN_PARENT] = " ".join(self.rewrite.asks_for)
         # Inherited descriptors stay open: make and cargo pass their job servers that way.
-        process = os.posix_spawnp(command[0], command, environment, file_actions=actions)
-        for _, writing in pipes.values():
-            os.close(writing)
+        try:
+            process = os.posix_spawnp(command[0], command, environment, file_actions=actions)
+        except OSError as error:
+            return Outcome(command, _CANNOT_START, b"", os.fsencode(f"{command[0]}: {error.strerror}\n"))
+        finally:
+            for _, writing in pipes.values():
+                os.close(writing)
         printed, diagnostics = _drain([reading for reading, _ in pipes.values()]) or (b"", b"")
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
         return Outcome(command, status if status >= 0 else 128 - status, printed, diagnostics)

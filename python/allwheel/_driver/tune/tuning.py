@@ -15,8 +15,8 @@ from ..build.errands import Errand
 from ..build.manner import Manner
 from ..build.measuring import Stopwatch
 from ..build.training import build_with_profiles
-from ..output import StageError, Step
-from ..protocol import LEVERS, CandidateOutcome, LevelPlan, Tuning
+from ..output import StageError, Step, report
+from ..protocol import LEVERS, CandidateOutcome, Finding, LevelPlan, Tuning
 from .fitness import outline_of, usable_levers
 from .search import Costs, Levers, Results, Search
 
@@ -44,7 +44,13 @@ def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inven
         first = stopwatch.time(_STEP, Errand("heat", [lab.entrant(start)]))
         if not first.samples:
             _STEP.say("skipped", "benchmark-command never loaded the wheel")
-            builder.warnings.add("Nothing was tuned, since benchmark-command never loaded the wheel's compiled code.")
+            report(
+                Finding(
+                    "not-tuned",
+                    "tune",
+                    "Nothing was tuned, since benchmark-command never loaded the wheel's compiled code.",
+                )
+            )
             return Tuned(wheels, wheels[0])
         lab.patience = _SLOWEST_CANDIDATE * first.run_seconds + _START_SECONDS
         usable, costs = usable_levers(plan, top, inventory), Costs(top.seconds, first.run_seconds)
@@ -61,9 +67,13 @@ def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inven
     try:
         rebuilt = _build(builder, [each.level for each in wheels], Manner(winner))
     except StageError as error:
-        builder.warnings.add(
-            f"The wheel is not tuned: {_name(winner)} won on {top.level.name}, but failed on {error.step.level} "
-            f"while it was built for every level. The log of {error.step.stage} has the cause."
+        report(
+            Finding(
+                "not-tuned",
+                "tune",
+                f"The wheel is not tuned: {_name(winner)} won on {top.level.name}, but failed on {error.step.level} "
+                f"while it was built for every level. The log of {error.step.stage} has the cause.",
+            )
         )
         for wheel in wheels:
             Step(error.step.stage, wheel.level.name).say("skipped", "shipped without tuning")

@@ -6,7 +6,6 @@ import ctypes
 import mmap
 import os
 import struct
-from pathlib import Path
 
 _EAX, _EBX, _ECX, _EDX = range(4)
 _EXTENDED = 0x8000_0000
@@ -93,7 +92,8 @@ def _arm_fields() -> dict[str, object]:
 def main() -> None:
     is_x86 = os.uname().machine == "x86_64"
     emulated = _x86_fields() if is_x86 else _arm_fields()
-    processors = [block for block in Path("/proc/cpuinfo").read_text().split("\n\n") if block.startswith("processor")]
+    with open("/proc/cpuinfo") as file:
+        processors = [block for block in file.read().split("\n\n") if block.startswith("processor")]
     for number, block in enumerate(processors):
         real = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in block.splitlines())}
         kept = {key: real[key] for key in _FROM_THE_MACHINE if is_x86 and key in real}

@@ -85,6 +85,8 @@ class Emulator:
     def _attempt(self, command: str, seconds: float) -> tuple[Observation, Obstacle | None]:
         seen = self._observe(command, seconds)
         fault = next((entry for entry in seen.log if "instruction" in entry and self._is_own(entry)), None)
+        if fault and self.subject.own_name(fault["file"]) in self.subject.publishers_files:
+            return seen, _too_old_for("the published wheel")
         if fault:
             place = f"{self.subject.own_name(fault['file'])} at offset {fault['offset']:#x}"
             cause = f'on an emulated {self.cpu}, {place} died with "Illegal instruction"'
@@ -104,6 +106,10 @@ class Emulator:
         if not loads or not all(loads) or seen.levels - {self.level.name}:
             return seen, Obstacle("the command did not load the wheel on the emulated CPU alone")
         return seen, None
+
+    def repeat(self, command: str, seconds: float, forced_level: str) -> Done:
+        """Runs a command on this CPU with whichever wheel is installed, and judges nothing."""
+        return self._observe(command, seconds, forced=forced_level).done
 
     def _is_own(self, entry: Mapping[str, Any]) -> bool:
         return self.subject.own_name(entry["file"]) is not None
@@ -129,6 +135,8 @@ class Emulator:
             return _EMULATORS_FAULT
         if self._observe(command, seconds).done.status == 0:
             return Obstacle("it fails now and then under QEMU, with no illegal instruction")
+        if self.subject.publishers_files and self.level.name == self.subject.plan.levels[0].name:
+            return _too_old_for("the published wheel")
         raise StageError(
             self.step,
             f"on an emulated {self.cpu} the command {seen.done.ending}, though it passes on newer CPUs. "
@@ -137,12 +145,13 @@ class Emulator:
         )
 
     def _observe(
-        self, command: str, seconds: float, *, control: bool = False, with_cpuinfo: bool = True
+        self, command: str, seconds: float, *, control: bool = False, with_cpuinfo: bool = True, forced: str = ""
     ) -> Observation:
         subject = self.subject
         log = subject.testbed.folder / "watch.jsonl"
         log.write_bytes(b"")
-        forced = self.level.name if control or self.level.force_under_qemu else ""
+        if not forced and (control or self.level.force_under_qemu):
+            forced = self.level.name
         watched = {**subject.traced(self.variables, forced), "_ALLWHEEL_WATCH": str(log)}
         cpu = "max" if control else self._model
         with emulated_machine(subject.testbed, str(self.qemu), cpu, watched, with_cpuinfo=with_cpuinfo) as variables:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..commands import must_run, output_of
 from ..elf import holds_any, read_elf
-from ..output import Step, listed
-from ..protocol import GPU_DRIVER_LIBRARIES
+from ..output import Step, listed, report
+from ..protocol import GPU_DRIVER_LIBRARIES, Finding
 from .subject import Subject
 
 # The prefix of each library's functions, and the status by which they say that there is no driver.
@@ -24,16 +24,16 @@ def reachable_gpus(variables: Mapping[str, str]) -> list[str]:
     return list(json.loads(answer.splitlines()[-1])) if answer.endswith("]\n") else []
 
 
-def stand_in_for_driver(step: Step, subject: Subject, variables: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Returns the variables for the tests, and a warning if a binary cannot load without the driver."""
+def stand_in_for_driver(step: Step, subject: Subject, variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables for the tests."""
     site, folder = subject.testbed.venv.site_packages, subject.testbed.folder / "gpu-driver"
     files = {site / file: each.path for each in subject.binaries for file in (each.path, *each.variants.values())}
     binaries = filter(None, (read_elf(file, subject.plan.workspace.arch) for file in files if _names_driver(file)))
     linked = [elf for elf in binaries if set(elf.needed) & set(GPU_DRIVER_LIBRARIES)]
     if not linked:
-        return dict(variables), []
+        return dict(variables)
     needed = sorted({name for elf in linked for name in elf.needed if name in GPU_DRIVER_LIBRARIES})
-    warning = (
+    message = (
         f"These link to NVIDIA's driver ({', '.join(needed)}), so they load only where it is installed, as in an "
         f"ordinary wheel: {listed(sorted({files[elf.path] for elf in linked}))}. With the CUDA runtime alone, "
         "they would load anywhere."
@@ -41,7 +41,8 @@ def stand_in_for_driver(step: Step, subject: Subject, variables: Mapping[str, st
     missing = [name for name in needed if name in _STAND_INS and not _loads(name, variables)]
     compiler = shutil.which("cc") or shutil.which("gcc")
     if not missing or not compiler:
-        return dict(variables), [warning]
+        report(Finding("needs-gpu-driver", "", message))
+        return dict(variables)
     folder.mkdir(exist_ok=True)
     imports = sorted({name for elf in linked for name in elf.unversioned_imports})
     for library in missing:
@@ -52,7 +53,8 @@ def stand_in_for_driver(step: Step, subject: Subject, variables: Mapping[str, st
         command = [compiler, "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{library}", str(source), "-o", library]
         must_run(step, f"making a stand-in for {library}", command, variables, folder)
     path = ":".join(filter(None, [variables.get("LD_LIBRARY_PATH"), str(folder)]))
-    return {**variables, "LD_LIBRARY_PATH": path}, [f"{warning} The tests had a stand-in, whose every call fails."]
+    report(Finding("no-gpu-driver", "", f"{message} The tests had a stand-in, whose every call fails."))
+    return {**variables, "LD_LIBRARY_PATH": path}
 
 
 def _names_driver(file: Path) -> bool:

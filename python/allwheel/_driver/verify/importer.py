@@ -8,14 +8,13 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
 
 
 def module_name(path: str) -> str:
     """Empty if no import statement could reach the file."""
-    file = PurePosixPath(path)
-    stem, dot, suffix = file.name.partition(".")
-    parts = [*file.parent.parts, stem]
+    *folders, file = path.split("/")
+    stem, dot, suffix = file.partition(".")
+    parts = [*folders, stem]
     importable = dot + suffix in importlib.machinery.EXTENSION_SUFFIXES and all(map(str.isidentifier, parts))
     return ".".join(parts).removesuffix(".__init__") if importable else ""
 
@@ -25,13 +24,13 @@ def keeps_subnormals(smallest: float = 5e-324) -> bool:
 
 
 def mapped_files() -> set[str]:
-    with Path("/proc/self/maps").open(errors="surrogateescape") as maps:
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
         return {line[line.index("/") :].strip() for line in maps if "/" in line}
 
 
 def main() -> None:
-    request_file = Path(sys.argv[1])
-    request = json.loads(request_file.read_bytes())
+    with open(sys.argv[1], "rb") as request_file:
+        request = json.load(request_file)
     del sys.path[0]
     imported, errors, missing = [], {}, []
     was_exact = keeps_subnormals()
@@ -53,7 +52,8 @@ def main() -> None:
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/{path}")
     suspects = sorted(mapped_files()) if was_exact and not keeps_subnormals() else []
     result = {"imported": imported, "errors": errors, "missing": missing, "flush_suspects": suspects}
-    request_file.with_suffix(".result").write_text(json.dumps(result))
+    with open(f"{os.path.splitext(request_file.name)[0]}.result", "w") as result_file:
+        json.dump(result, result_file)
     sys.exit(os.EX_SOFTWARE if errors.keys() - request["tolerated"] else 0)
 
 

@@ -13,6 +13,7 @@ from .subject import Imports, Subject, packages_of
 
 def check(delivery: Delivery) -> Portability:
     plan, subject = delivery.plan, Subject(delivery)
+    subject.testbed.restore_start_up_files(Step("verify"))
     variables = subject.testbed.variables(Step("verify"))
     Step("verify").say("skipped", "a check rests on its runs under emulation")
     trials: list[Trial] = []

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..output import StageError, Step
-from ..protocol import ReferenceKind
+from ..output import StageError, Step, report
+from ..protocol import REFERENCES, Finding, ReferenceKind
 from .testbed import Testbed
 
 
@@ -25,6 +25,10 @@ class Reference:
     def kind(self) -> ReferenceKind:
         return next(iter(self._wheels), "lowest level")
 
+    @property
+    def name(self) -> str:
+        return REFERENCES[self.kind]
+
     @contextmanager
     def installed(self, step: Step) -> Iterator[None]:
         while self._wheels:
@@ -32,7 +36,11 @@ class Reference:
                 self._testbed.swap_in(step, self._wheels[self.kind], self._variables)
                 break
             except StageError:
-                step.say("note", f"The {self.kind} wheel cannot be installed here, so it is not the reference.")
+                message = f"The {self.kind} wheel cannot be installed here, so the tests were not compared with it."
+                if self.kind == "published":
+                    report(Finding("reference-unusable", "", message))
+                else:
+                    step.say("note", message)
                 del self._wheels[self.kind]
         try:
             yield

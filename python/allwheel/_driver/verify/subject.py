@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ..commands import Done
-from ..output import Step
-from ..protocol import Delivery, Run
+from ..output import StageError, Step, report
+from ..protocol import REFUSED, Delivery, Finding, Run
 from .loader_log import LoaderLog
 from .testbed import Testbed
 
@@ -28,11 +28,14 @@ class Imports:
 
 
 class Subject:
-    def __init__(self, delivery: Delivery) -> None:
+    def __init__(self, delivery: Delivery, folder: Path | None = None) -> None:
         self.plan = delivery.plan
         self.workspace = self.plan.workspace
-        self.testbed = Testbed(self.plan, Path(self.workspace.root, "testbed"), self.workspace.inbox / delivery.wheel)
+        folder = folder or Path(self.workspace.root, "testbed")
+        self.testbed = Testbed(self.plan, folder, self.workspace.inbox / delivery.wheel)
         self.binaries = delivery.binaries
+        lowest = {each.variants.get(each.level, each.path) for each in self.binaries}
+        self.publishers_files = lowest if delivery.lowest_is_published else set()
         self.levels = {level for each in self.binaries for level in each.variants} or {self.plan.levels[0].name}
         self._kept = {each.path for each in self.binaries if each.baseline_reason}
         self.trace = self.testbed.folder / "trace"
@@ -115,6 +118,12 @@ class Subject:
         self.run(step, command, {**variables, "ALLWHEEL_LEVEL": level})
         return list(json.loads(result.read_bytes())) if result.exists() else ["one of the wheel's modules"]
 
+    def refuse(self, step: Step, findings: list[Finding], log_tail: str = "") -> None:
+        """Reports findings that refuse a wheel. Unless all are accepted, the job ends, since more runs cannot help."""
+        report(*findings)
+        if standing := [each.message for each in findings if not self.plan.accepts(each)]:
+            raise StageError(step, " ".join(standing), log_tail, code=REFUSED)
+
     def run(self, step: Step, command: str, variables: Mapping[str, str], seconds: float | None = None) -> Done:
         return self.testbed.run(step, command, variables, seconds=seconds)
 
@@ -131,7 +140,8 @@ def tested(done: Done) -> Run:
     unittest = re.findall(r"(?m)^Ran (\d+) tests? in .*\n+OK(.*)", done.tail)
     if pytest:
         counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", pytest[-1])}
-        return replace(run, passed=counts.get("passed", 0), skipped=counts.get("skipped", 0))
+        skipped = sum(counts.get(word, 0) for word in ("skipped", "deselected", "xfailed"))
+        return replace(run, passed=counts.get("passed", 0), skipped=skipped)
     if unittest:
         skipped = sum(map(int, re.findall(r"skipped=(\d+)", unittest[-1][1])))
         return replace(run, passed=max(int(unittest[-1][0]) - skipped, 0), skipped=skipped)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
+import re
 import shlex
 import shutil
-import sys
 import tempfile
+import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
@@ -15,8 +14,9 @@ from typing import IO
 from ..commands import Done, command_failure, must_run, run, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step
-from ..protocol import VerifyPlan, missing_from_source
-from ..system_packages import state_of_libraries
+from ..protocol import VerifyPlan, installed_path, missing_from_source
+
+_RUNS_AT_START = re.compile(r"[^/]+\.pth|sitecustomize(/__init__)?\.py")
 
 
 class Testbed:
@@ -50,18 +50,23 @@ class Testbed:
         wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]
         wanted += [word for each in plan.test_requires for word in _words(plan.workspace.expand(each))]
         self.venv.install(step, "the wheel and the test requirements", wanted, variables)
+        # Every start of this Python would run them, and there is still a network.
+        for name in self._start_up_files():
+            (self.venv.site_packages / name).unlink(missing_ok=True)
 
-    def fingerprint(self, step: Step) -> str:
-        """Of all that is here beside the wheel itself, and can change how it loads."""
-        variables = {name: value for name, value in self.variables(step).items() if name not in ("HOSTNAME", "TMPDIR")}
-        python = Path(sys.executable).resolve()
-        surroundings = [
-            self.venv.fingerprint(without=self.wheel.name.partition("-")[0]),
-            state_of_libraries(installs_some=bool(self.workspace.system_packages)),
-            [str(python), python.stat().st_mtime],
-            variables,
-        ]
-        return hashlib.sha256(json.dumps(surroundings, sort_keys=True).encode()).hexdigest()
+    def restore_start_up_files(self, step: Step) -> None:
+        """For the phase that has no network."""
+        if self._start_up_files():
+            self.swap_in(step, self.wheel, self.variables(step))
+
+    def _start_up_files(self) -> list[str]:
+        with zipfile.ZipFile(self.wheel) as archive:
+            return list(filter(_RUNS_AT_START.fullmatch, map(installed_path, archive.namelist())))
+
+    def require_sources(self, step: Step) -> None:
+        for name in self.plan.test_sources:
+            if not (self.workspace.project / name).exists():
+                raise StageError(step, missing_from_source("test-sources", name))
 
     def swap_in(self, step: Step, wheel: Path, variables: Mapping[str, str]) -> None:
         """Installs a wheel of the project over the one that is there, and changes nothing else."""
@@ -82,8 +87,6 @@ class Testbed:
                 shutil.copytree(source, copy, dirs_exist_ok=True, ignore_dangling_symlinks=True)
             elif source.is_file():
                 shutil.copy2(source, copy)
-            else:
-                raise StageError(step, missing_from_source("test-sources", name))
 
     def run(
         self,

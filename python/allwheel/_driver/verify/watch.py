@@ -1,5 +1,7 @@
 """Loaded into every Python process of an emulated run. It logs the binaries that load, and illegal instructions."""
 
+from __future__ import annotations
+
 import _imp
 import atexit
 import ctypes
@@ -10,7 +12,11 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Any
+
+# Under emulation, each import is slow.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _SA_SIGINFO = 4
 _LONGEST_INSTRUCTION = 15

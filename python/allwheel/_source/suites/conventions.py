@@ -14,7 +14,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-_LARGEST_FILE = 2**20
+from allwheel._source.build_files import text_of
+
 # In pytest's order of precedence.
 _PYTEST_TABLES = (
     *((name, ("pytest",)) for name in ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")),
@@ -53,20 +54,14 @@ class Conventions:
     groups: list[str] = field(default_factory=list)
 
 
-def read_text(path: Path) -> str:
-    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_LARGEST_FILE)
-    return ""
-
-
 def read_table(path: Path, *keys: str) -> Mapping[str, Any]:
     table: Any = {}
     with suppress(tomllib.TOMLDecodeError, configparser.Error, RecursionError):
         if path.suffix == ".toml":
-            table = tomllib.loads(read_text(path))
+            table = tomllib.loads(text_of(path))
         else:
             parser = configparser.RawConfigParser(strict=False)
-            parser.read_string(read_text(path))
+            parser.read_string(text_of(path))
             table = {name: dict(section) for name, section in parser.items()}
     for key in keys:
         table = table.get(key) if isinstance(table.get(key), dict) else {}

@@ -9,8 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.metadata import parse_email
 
-from allwheel._driver.protocol import Suite
-from allwheel._model.manifest import installed_path
+from allwheel._driver.protocol import Suite, installed_path
 from allwheel._source.suites.conventions import Conventions, read_conventions
 from allwheel._source.suites.layout import PYTESTS_PATTERNS, Layout, find_layout
 from allwheel._source.suites.needs import find_requirements

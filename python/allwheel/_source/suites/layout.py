@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from allwheel._source.suites.conventions import Conventions, read_text
+from allwheel._source.build_files import text_of
+from allwheel._source.suites.conventions import Conventions
 from allwheel._source.suites.tree import DEEPEST, TEST_FOLDER, Tree, is_beside_the_point
 
 PYTESTS_PATTERNS = ["test_*.py", "*_test.py"]
@@ -93,7 +94,7 @@ class _Search:
         return named or [file for file in others if self._has(file, _DEFINES_A_CASE)]
 
     def _has(self, file: PurePosixPath, definition: re.Pattern[str]) -> bool:
-        return bool(definition.search(read_text(self.folder / file)))
+        return bool(definition.search(text_of(self.folder / file)))
 
     def _stated_place(self, file: PurePosixPath) -> PurePosixPath | None:
         """The folder, or the file itself, by which the configuration names it."""
@@ -126,7 +127,7 @@ class _Search:
     def _text(self, places: list[PurePosixPath]) -> str:
         configurations = {parent / "conftest.py" for place in places for parent in place.parents}
         code = (file for place in places for file in self.tree.below[place] if file.suffix == ".py")
-        return "\n".join(read_text(self.folder / file) for file in (*code, *sorted(configurations)))
+        return "\n".join(text_of(self.folder / file) for file in (*code, *sorted(configurations)))
 
     def _wheel_lacks(self, place: PurePosixPath, home: PurePosixPath) -> bool:
         needed = (file for file in self.tree.below[place] if file.suffix not in _COMPILED_SOURCES)

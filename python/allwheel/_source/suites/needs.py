@@ -10,7 +10,8 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from allwheel._source.suites.conventions import Conventions, lines_of, read_table, read_text
+from allwheel._source.build_files import text_of
+from allwheel._source.suites.conventions import Conventions, lines_of, read_table
 from allwheel._source.suites.layout import imported_by
 
 _FOR_TESTS = re.compile(r"(?i)(py|unit-?)?test(s|ing)?")
@@ -106,7 +107,7 @@ def _files(folder: Path) -> dict[str, list[Requirement]]:
     for path in sorted(path for pattern in _FILE_PATTERNS for path in folder.glob(pattern)):
         words = re.findall(r"[a-z]+", str(path.relative_to(folder).with_suffix("")).lower())
         title = "-".join(dict.fromkeys(word for word in words if not word.startswith("req")))
-        files.setdefault(title, []).extend(_lines(read_text(path).splitlines(), path.parent, folder, {path}))
+        files.setdefault(title, []).extend(_lines(text_of(path).splitlines(), path.parent, folder, {path}))
     return files
 
 
@@ -117,6 +118,6 @@ def _lines(lines: list[str], here: Path, folder: Path, seen: set[Path]) -> Itera
             path = (here / included[1]).resolve()
             if path.is_relative_to(folder.resolve()) and path not in seen:
                 seen.add(path)
-                yield from _lines(read_text(path).splitlines(), path.parent, folder, seen)
+                yield from _lines(text_of(path).splitlines(), path.parent, folder, seen)
         else:
             yield from _parsed([text])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import time
 
 from ...output import StageError, Step
-from ...protocol import Suite
+from ...protocol import Suite, name_of
 from ..testbed import Testbed
 
 _SECONDS = 600
@@ -16,7 +15,7 @@ _LEFT_OUT = "requirements-left-out.txt"
 def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
     """The wheel and what it brought stay as they are, since those are what users get."""
     pins = testbed.venv.installed()
-    present = set(map(_name, pins))
+    present = set(map(name_of, pins))
     constraints = testbed.folder / "installed.txt"
     constraints.write_text("\n".join(pins))
     variables, deadline = testbed.variables(step), time.monotonic() + _SECONDS
@@ -34,8 +33,8 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
         return []
 
     step.say("log", f"Installing for the tests that were found: {', '.join(suite.requires)}")
-    failed = install([each for each in suite.requires if _name(each) not in present])
-    if "pytest" in map(_name, failed):
+    failed = install([each for each in suite.requires if name_of(each) not in present])
+    if "pytest" in map(name_of, failed):
         # An old pin of it may not suit this Python.
         failed += install(["pytest"]) if "pytest" not in failed else []
     # A requirement may hold the same modules under another name, as the original of a fork does.
@@ -45,7 +44,3 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
 
 def requirements_left_out(testbed: Testbed) -> list[str]:
     return (testbed.folder / _LEFT_OUT).read_text().splitlines()
-
-
-def _name(requirement: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()

@@ -51,6 +51,7 @@ class _Runner:
         self.reports: list[Any] = []
         self.spent: dict[str, float] = defaultdict(float)
         self.known_files: dict[object, str] = {}
+        self.collecting: dict[str, str] = {}
 
     def say(self, event: str, **entry: object) -> None:
         if self.pid() != self.own_pid:
@@ -84,7 +85,12 @@ class _Runner:
         if is_late or file in self.done or (self.wanted is not None and file not in self.files):
             return CollectReport(collector.nodeid, "passed", None, [])
         self.say("started", name=file)
+        self.collecting = {collector.nodeid: file}
         return None
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped and report.nodeid in self.collecting:
+            self.say("ended", name=self.collecting[report.nodeid], outcome="skipped", text=_text_of(report))
 
     def pytest_exception_interact(self, node: Any, report: Any) -> None:
         if isinstance(node, pytest.Collector):
@@ -135,9 +141,10 @@ class _Runner:
         seconds = self.clock() - start
         self.spent[name.partition("::")[0]] += seconds
         failures = [_text_of(report) for report in self.reports if report.failed]
+        skips = [_text_of(report) for report in self.reports if report.skipped]
         passed = any(report.passed and report.when == "call" for report in self.reports)
         outcome = "failed" if failures else "passed" if passed else "skipped"
-        self.say("ended", name=name, outcome=outcome, seconds=seconds, text="".join(failures[:1]))
+        self.say("ended", name=name, outcome=outcome, seconds=seconds, text="".join([*failures, *skips][:1]))
 
     def pytest_sessionfinish(self, session: Any) -> None:
         """The log has the failures. Any other status then means that the process itself went wrong."""

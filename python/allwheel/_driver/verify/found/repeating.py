@@ -1,9 +1,10 @@
-"""Repeats tests that failed on a level, to tell the wheel's fault from chance."""
+"""Repeats tests that failed or skipped on a level, to tell the wheel's fault from chance."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 
 from ...output import Step, listed
 from ..reference import Reference
@@ -23,8 +24,10 @@ class Repeater:
         reference: Reference,
         chosen: dict[str, float],
         seconds: float,
+        lost: Collection[str] = ("failed", "crashed", "hung"),
     ) -> None:
-        """`chosen` has every test in its order, with its seconds on the reference."""
+        """`chosen` has every test in its order, with its seconds on the reference. `lost` are bad outcomes."""
+        self._lost = lost
         self._step = step
         self._run = run
         self._variables = variables
@@ -34,13 +37,14 @@ class Repeater:
         self.cleared: set[str] = set()
         """Seen to pass here, or to fail there."""
 
-    def guilty(self, names: list[str]) -> list[str]:
-        """Those that fail every time here, and never there."""
-        if self._is_late():
+    def guilty(self, names: list[str], *, in_whole_suite: bool = True) -> list[str]:
+        """Those that are lost every time here, and never there."""
+        if not names or self._is_late():
             return []
         self._step.say("log", f"Repeating {listed(names)}, here and on the reference.")
         guilty = self._rounds(names, self._with_their_files)
-        if guilty or self._is_late() or self._with_their_files(names) == self._with_all_before(names):
+        is_all = self._with_their_files(names) == self._with_all_before(names)
+        if guilty or is_all or not in_whole_suite or self._is_late():
             return guilty
         # Damage to memory, for one, shows only in a later test.
         self._step.say("log", "Repeating them after all the tests that came before.")
@@ -63,7 +67,7 @@ class Repeater:
         variables = self._variables if is_ours else self._reference.variables
         for _ in range(_RUNS_IN_A_ROW):
             outcomes = self._run(self._step, variables, in_context(names)) if names else Outcomes()
-            is_bad = {name: result.is_bad for name in names if (result := outcomes.of(name))}
+            is_bad = {name: result.outcome in self._lost for name in names if (result := outcomes.of(name))}
             self.cleared.update(name for name in is_bad if is_bad[name] != is_ours)
             names = [name for name in is_bad if is_bad[name] == is_ours]
         return names
@@ -71,13 +75,17 @@ class Repeater:
     def _with_their_files(self, names: list[str]) -> list[str]:
         """A test may rely on those before it in its file. They run too, unless that takes long."""
         wanted = set(names)
-        for name in names:
-            siblings = [each for each in self._chosen if file_of(each) == file_of(name)]
-            before = siblings[: siblings.index(name)]
-            if sum(self._chosen[each] for each in before) < _CONTEXT_SECONDS:
-                wanted.update(before)
+        before: dict[str, list[str]] = defaultdict(list)
+        spent: dict[str, float] = defaultdict(float)
+        for name, seconds in self._chosen.items():
+            file = file_of(name)
+            if name in wanted and spent[file] < _CONTEXT_SECONDS:
+                wanted.update(before.pop(file, ()))
+            before[file].append(name)
+            spent[file] += seconds
         return [name for name in self._chosen if name in wanted]
 
     def _with_all_before(self, names: list[str]) -> list[str]:
         order = list(self._chosen)
-        return order[: max(map(order.index, names)) + 1]
+        wanted = set(names)
+        return order[: max(index for index, name in enumerate(order) if name in wanted) + 1]

@@ -38,7 +38,7 @@ class Result:
 @dataclass
 class Outcomes:
     results: dict[str, Result] = field(default_factory=dict)
-    """In the order in which they ran. A file that could not be collected counts as one test."""
+    """In the order in which they ran. A file that fails or skips as a whole counts as one test."""
     collected: set[str] = field(default_factory=set)
     broken_start: Result | None = None
     """pytest did not get as far as a test."""
@@ -46,9 +46,10 @@ class Outcomes:
     """How a process ended that had run all its tests, if not well."""
 
     def of(self, name: str) -> Result | None:
-        """None if it did not run."""
+        """None if the time ran out before it. A test that pytest did not find counts as skipped."""
         around = (self.results.get(str(each)) for each in (Path(file_of(name)), *Path(file_of(name)).parents))
-        return self.results.get(name) or next(filter(None, around), self.broken_start)
+        missing = None if name in self.collected else Result("skipped", text="pytest does not find it here.")
+        return self.results.get(name) or next(filter(None, around), self.broken_start) or missing
 
     def count(self, outcome: str) -> int:
         return sum(result.outcome == outcome for result in self.results.values())

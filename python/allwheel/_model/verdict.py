@@ -1,0 +1,107 @@
+"""A report's findings and verdict, and the one sentence with which every summary starts."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from allwheel._driver.protocol import Finding
+from allwheel._model.findings import Weighed, verdict_of, weigh
+from allwheel._model.options import Options
+from allwheel._model.report import Report
+from allwheel._model.speed import speed_headline, speed_in_brief, verdict_on
+from allwheel._model.wording import listed
+
+# For reports from before there were findings: a part of each warning that counts against a wheel, with its code.
+_STORED_WARNINGS = {
+    "libraries are older than the published wheel's": "library-version",
+    "device code": "device-code-lost",
+    "can follow the CPU level": "public-layout",
+    "this build made no such module": "module-lost",
+    "flush subnormal numbers": "flush-to-zero",
+    "could not be imported by itself": "import-fails",
+    "but fail on an emulated": "test-fails",
+    "The tests end early on an emulated": "test-fails",
+    "is skipped only here": "test-skips",
+    "after the tests, unlike with the reference": "crash-at-exit",
+    "with no time left to repeat it": "test-unconfirmed",
+    "ran out of time here": "test-unconfirmed",
+    "An older compiler can make slower code": "older-compiler",
+    "They may be guarded, but no tests ran": "unproven-instructions",
+    "They may be guarded, but the emulated tests": "unproven-instructions",
+    "With no forwarder, these can crash": "no-cpu-check",
+    "ask git for its version": "guessed-version",
+    "git found no tag": "guessed-version",
+    "The source has the prebuilt": "prebuilt-module",
+    "The tests had a stand-in": "no-gpu-driver",
+}
+
+
+def findings_in_fields(report: Report) -> Iterator[Finding]:
+    """What the report's own fields say against the wheel."""
+    if not report.tests_ran:
+        yield Finding("no-tests", "", f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported.")
+    if report.gain_over_published and verdict_on(report.gain_over_published) == "slower":
+        yield Finding("slower", "", speed_headline(report))
+
+
+def findings_of(report: Report) -> list[Weighed]:
+    """Of any report. One that has no verdict is judged from what it says."""
+    if report.verdict:
+        return report.findings
+    turned_off = Options(find_tests=report.options.get("find-tests", True)).accepted
+    findings = [*findings_in_fields(report), *_findings_of_an_earlier_build(report)]
+    weighed = weigh(findings, dict.fromkeys(turned_off, "user"))
+    for warning in report.warnings:
+        code = next((code for part, code in _STORED_WARNINGS.items() if part in warning), None)
+        weighed += weigh([Finding(code, "", warning)], {}) if code else [Weighed("warning", "", warning, "note")]
+    return weighed
+
+
+def _findings_of_an_earlier_build(report: Report) -> Iterator[Finding]:
+    """Such a wheel was compiled whole, with the builder's libraries and with any step that it could not follow cut."""
+    options = report.options
+    # Only a rebuild of a release that has a published wheel was given all three.
+    is_rebuild = all(map(options.get, ("name", "version", "must-contain")))
+    grafted = [each.path for each in report.binaries if each.kind == "grafted"]
+    if is_rebuild and (libraries := grafted or options.get("system-packages")):
+        yield Finding("library-differs", "", f"These are the builder's, and not the publisher's: {listed(libraries)}.")
+    for setting, reason in report.ignored_settings.items():
+        if setting.endswith(("before-all", "before-build")):
+            yield Finding("step-left-out", setting.rpartition(" ")[2], f"The build left out {setting}: {reason}.")
+
+
+def verdict_of_report(report: Report) -> Literal["fit", "held"]:
+    """A stored wheel that would now be refused exists already, so it is held."""
+    return report.verdict or ("fit" if verdict_of(findings_of(report)) == "fit" else "held")
+
+
+def verdict_sentence(report: Report) -> str:
+    """The verdict, how many tests ran and how many did not, and what a timing showed."""
+    parts = [count_of_tests(report)]
+    if report.gain_over_published:
+        parts.append(f"it is {speed_in_brief(report.gain_over_published)}".replace("it is no", "there is no"))
+    elif report.published:
+        parts.append("it was never timed against the published wheel")
+    evidence = ", and ".join(parts)
+    if standing := list(dict.fromkeys(each.code for each in findings_of(report) if each.stands)):
+        return f"Held for {', '.join(standing)}, so it replaces no published wheel: {evidence}."
+    return f"{'Fit to replace the published wheel' if report.published else 'Fit to use'}: {evidence}."
+
+
+def count_of_tests(report: Report) -> str:
+    """On the level where the fewest passed."""
+    runs = [level.native for level in report.levels if level.native.outcome == "tested"]
+    if not report.tests_ran or not runs:
+        return "no tests ran"
+    fewest = min(runs, key=lambda run: run.passed or 0)
+    if fewest.passed is None:
+        return "test-command passed, and did not say how many tests it ran"
+    others = fewest.skipped or 0
+    judgement = report.found_tests.judgement if report.found_tests else None
+    if judgement and judgement.total:
+        others = judgement.total - fewest.passed
+    elif judgement:
+        # A stored report that has no total.
+        set_aside = (count for reason, count in judgement.counts_set_aside.items() if reason != "is skipped only here")
+        others += judgement.beyond_budget + sum(set_aside)
+    passed = "1 test" if fewest.passed == 1 else f"{fewest.passed:,} tests"
+    return f"{passed} passed and {others:,} did not run or count"

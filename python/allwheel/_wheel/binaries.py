@@ -1,0 +1,42 @@
+"""Reads the ELF files of a wheel that anyone may have built."""
+
+import shutil
+import struct
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from allwheel._driver.protocol import is_loadable
+
+_Fact = TypeVar("_Fact")
+
+
+def read_binaries(
+    archive: zipfile.ZipFile, arch: str, read: Callable[[ELFFile], _Fact], if_damaged: _Fact
+) -> Iterator[tuple[str, _Fact]]:
+    """Each binary's name, and what `read` finds in it. It is the audit that reports a damaged one."""
+    for name in archive.namelist():
+        with archive.open(name) as packed:
+            if not is_loadable(header := packed.read(20), arch):
+                continue
+            with tempfile.TemporaryFile() as file:
+                file.write(header)
+                shutil.copyfileobj(packed, file)
+                try:
+                    fact = read(ELFFile(file))
+                except (ELFError, struct.error, ValueError, OverflowError):
+                    fact = if_damaged
+        yield name, fact
+
+
+def sections_of(elf: ELFFile, *names: str) -> bytes:
+    """As they are stored, and no more than the file holds."""
+    content = b""
+    for section in filter(None, map(elf.get_section_by_name, names)):
+        elf.stream.seek(section["sh_offset"])
+        content += elf.stream.read(min(section["sh_size"], elf.stream_len))
+    return content

@@ -1,0 +1,86 @@
+"""The tests of a cibuildwheel configuration were written for the repository, and give way if they cannot pass."""
+
+import pytest
+import tomlkit
+
+from allwheel._errors import BuildError
+from support.building import V1, V3, build
+from support.projects import plain_wheel, script_project
+
+pytestmark = pytest.mark.slow
+
+FINE = {"test_tiny.py": "import tiny\ndef test_level():\n    assert tiny.level()\n"}
+FAILS = "python -c 'import tiny; assert not tiny.level()'"
+
+
+def configured(folder, table):
+    return script_project(folder / "tiny", files=FINE, toml=tomlkit.dumps({"tool": {"cibuildwheel": table}}))
+
+
+def replacement(report):
+    (finding,) = (each for each in report.findings if each.code == "tests-replaced")
+    return finding.message
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    return plain_wheel(script_project(tmp_path_factory.mktemp("published") / "tiny", level='"published"'))
+
+
+def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_second_compile(tmp_path, published):
+    built = build(configured(tmp_path, {"test-command": FAILS}), reference=published, emulated_tests=False)
+    assert "It fails on the published wheel too" in replacement(built.report)
+    assert (built.report.verdict, [level.native.passed for level in built.report.levels]) == ("fit", [1, 1])
+    states = [(event.kind, event.stage, event.level) for event in built.events]
+    assert states.count(("started", "compile", V3)) == 1
+    assert "failed" not in {kind for kind, *_ in states}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ({"test-command": "python -m unittest discover -s {project}/tests"}, "test-command exited"),
+        ({"test-command": FAILS, "test-sources": "tests"}, "test-sources names 'tests'"),
+        ({"test-command": FAILS, "before-test": "sh ci/server.sh"}, "before-test exited"),
+    ],
+)
+def test_tests_that_the_source_distribution_left_out_give_way_with_no_published_wheel(tmp_path, table, cause):
+    report = build(configured(tmp_path, table), levels=[V1], emulated_tests=False).report
+    assert cause in replacement(report)
+    assert report.found_tests.judgement.passed_on_reference == 1
+
+
+def test_the_users_own_commands_go_without_an_inherited_set_up_that_fails(tmp_path):
+    project, command = configured(tmp_path, {"test-requires": "-r ci/tests.txt"}), "python -c 'import tiny'"
+    report = build(project, levels=[V1], emulated_tests=False, test_command=command, benchmark_command=command).report
+    assert "without the test-requires of" in replacement(report)
+    assert (report.tests_ran, report.found_tests) == (True, None)
+
+
+def test_a_failure_that_no_published_wheel_shares_stands(tmp_path):
+    with pytest.raises(BuildError) as failure:
+        build(configured(tmp_path, {"test-command": FAILS}), levels=[V1])
+    assert failure.value.code == "test_command_failed"
+
+
+def test_a_command_that_passes_on_the_published_wheel_refuses_ours(tmp_path, published):
+    project = configured(tmp_path, {"test-command": "python -c \"import tiny; assert tiny.level() == 'published'\""})
+    with pytest.raises(BuildError, match="--accept test-fails:test-command") as failure:
+        build(project, reference=published)
+    assert (failure.value.code, failure.value.level) == ("keep_published", V3)
+
+
+@pytest.mark.parametrize("environment", ["PINS=$(cat ci/pins.txt)", "PIP_CONSTRAINT=ci/pins.txt"])
+def test_a_variable_that_needs_a_missing_file_fails_with_its_name(tmp_path, environment):
+    with pytest.raises(BuildError, match="environment option") as failure:
+        build(configured(tmp_path, {"environment": environment}), levels=[V1])
+    assert "ci/pins.txt" in str(failure.value)
+
+
+def test_a_repository_and_the_users_own_options_stay_strict(tmp_path, published):
+    project = configured(tmp_path, {"test-sources": "tests"})
+    with pytest.raises(BuildError, match="test-sources names 'tests'"):
+        build(project, reference=published, test_sources=["tests"])
+    (project / "PKG-INFO").unlink()
+    with pytest.raises(BuildError, match="test-sources names 'tests'"):
+        build(project)
