@@ -18,8 +18,8 @@ import pytest
 from sqlalchemy import insert, select, text
 
 from allwheel._cpu.levels import this_cpu
-from allwheel_service.database import Database
-from allwheel_service.models import BuildRow, JobRow, ProjectRow, WheelRow
+from allwheel_service.db.database import Database
+from allwheel_service.db.models import BuildRow, JobRow, ProjectRow, WheelRow
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.farm import QUICK, LiveFarm

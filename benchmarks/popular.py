@@ -19,7 +19,7 @@ from allwheel._cpu.levels import this_cpu
 from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._model.report import Report
 from allwheel._model.verdict import count_of_tests
-from allwheel._source.recipes import OURS
+from allwheel._source.config.recipes import OURS
 
 RESULTS = Path("build/popular")
 PROJECTS = """

@@ -27,7 +27,7 @@ import psycopg
 import redis
 from benchmarks.speed.page import replace_section, table
 
-from allwheel._client.worker_protocol import LEASE_HEADER, queue_name
+from allwheel._api.workers import LEASE_HEADER, queue_name
 from allwheel._cpu.levels import this_cpu
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -16,9 +16,9 @@ from benchmarks.speed.wheels import FOLDER, by_allwheel, by_pip, emptied, quietl
 
 from allwheel._model.settings import load_settings
 from allwheel._pipeline.local_build import build_locally
-from allwheel._runners.container import resolve_image
+from allwheel._runners.container.runner import resolve_image
 from allwheel._runners.engine import find_engine
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 
 # Costs are for all levels, whichever of them this CPU runs.
 _ALL_LEVELS = "--ship-untested"

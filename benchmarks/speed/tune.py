@@ -22,9 +22,9 @@ from allwheel._driver.tune.search import confirms
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
-from allwheel._runners.container import resolve_image
+from allwheel._runners.container.runner import resolve_image
+from allwheel._runners.container.starting import container_flags
 from allwheel._runners.engine import find_engine
-from allwheel._runners.starting import container_flags
 
 EVERYDAY = ("msgpack", "ujson", "simplejson", "multidict", "xxhash", "lz4", "regex")
 EXAMPLE = "inbox"

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from allwheel._api.builds import Build, JobEvent, JobStatus, Wheel
     from allwheel._client.client import Client
-    from allwheel._client.resources import Build, JobEvent, JobStatus, Wheel
     from allwheel._errors import AllwheelError, InputError, UnavailableError
     from allwheel._kit import get_include
     from allwheel._kit.compiler import CompileError
@@ -28,14 +28,14 @@ __all__ = [
 # Each is imported on first use, so that `import allwheel` stays light.
 _HOMES = {
     "AllwheelError": "_errors",
-    "Build": "_client.resources",
+    "Build": "_api.builds",
     "Client": "_client.client",
     "CompileError": "_kit.compiler",
     "InputError": "_errors",
-    "JobEvent": "_client.resources",
-    "JobStatus": "_client.resources",
+    "JobEvent": "_api.builds",
+    "JobStatus": "_api.builds",
     "UnavailableError": "_errors",
-    "Wheel": "_client.resources",
+    "Wheel": "_api.builds",
     "get_include": "_kit",
     "load": "_kit.loader",
 }

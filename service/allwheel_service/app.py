@@ -6,7 +6,7 @@ import anyio
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
-from allwheel._client.resources import ErrorReply
+from allwheel._api.builds import ErrorReply
 from allwheel_service import dashboard
 from allwheel_service.farm import Farm
 from allwheel_service.routes import (

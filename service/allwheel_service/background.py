@@ -9,9 +9,10 @@ from functools import partial
 
 from sqlalchemy.exc import OperationalError
 
-from allwheel_service import reports, wanted, webhook
+from allwheel_service.builds import reports, webhook
 from allwheel_service.farm import Farm
 from allwheel_service.follows.checking import check_due
+from allwheel_service.index import wanted
 from allwheel_service.store import StoreUnavailableError
 
 _PAUSE_SECONDS = 2

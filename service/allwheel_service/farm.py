@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
-from allwheel_service.company import Company
-from allwheel_service.database import Database
+from allwheel_service.db.database import Database
+from allwheel_service.db.peers import Company
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import Store
 from allwheel_service.store.places import place_of

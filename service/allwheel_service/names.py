@@ -6,11 +6,11 @@ from packaging.utils import InvalidName, canonicalize_name
 from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
-from allwheel._client.upstream_resources import Name
+from allwheel._api.upstream import Name
+from allwheel_service.auth.tokens import Caller, caller_of
+from allwheel_service.db.models import BuildRow, NameRow, OriginRow, TokenRow, WheelRow
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, NameRow, OriginRow, TokenRow, WheelRow
-from allwheel_service.tokens import Caller, caller_of
 from allwheel_service.upstream.cache import Upstream
 from allwheel_service.upstream.connection import UpstreamError
 from allwheel_service.upstream.pages import ProjectPage

@@ -21,13 +21,14 @@ from allwheel._file_locks import try_lock
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
 from allwheel._signals import on_hang_up
-from allwheel_service import background, tokens
+from allwheel_service import background
 from allwheel_service.app import create_app
-from allwheel_service.broker import Broker
-from allwheel_service.embedded_worker import EmbeddedWorker
+from allwheel_service.auth import tokens
+from allwheel_service.db.models import WheelRow
 from allwheel_service.farm import Farm
-from allwheel_service.models import WheelRow
-from allwheel_service.scheduler import Scheduler
+from allwheel_service.scheduling.broker import Broker
+from allwheel_service.scheduling.embedded_worker import EmbeddedWorker
+from allwheel_service.scheduling.scheduler import Scheduler
 from allwheel_service.settings import ServiceSettings, load_service_settings
 from allwheel_service.store import StoreUnavailableError
 

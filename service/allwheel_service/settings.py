@@ -22,11 +22,11 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from allwheel._client.worker_protocol import EMBEDDED_BROKER
+from allwheel._api.workers import EMBEDDED_BROKER
 from allwheel._errors import InputError
 from allwheel._model.options import check_given
 from allwheel._model.settings import SourceLimits
-from allwheel._source.recipes import check_recipes
+from allwheel._source.config.recipes import check_recipes
 
 LONGEST_DELAY_HOURS = 365 * 24
 

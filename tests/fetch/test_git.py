@@ -8,7 +8,7 @@ import pytest
 from allwheel._errors import InputError
 from allwheel._fetch.git import GitUrl, parse_git_url
 from allwheel._fetch.sources import fetch_source
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 from allwheel._source.project import read_project
 from support.checkouts import commit, git, packed
 from support.projects import write_files

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from allwheel._source.archives import unpack
-from allwheel._source.git_versions import may_ask_git
-from allwheel._source.packing import pack, pack_source
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.folder import pack, pack_source
+from allwheel._source.packing.git_versions import may_ask_git
 from support.checkouts import commit, git, packed
 from support.projects import write_files
 

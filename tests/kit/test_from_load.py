@@ -13,7 +13,7 @@ import pytest
 from allwheel._errors import InputError
 from allwheel._kit.starter import write_project
 from allwheel._source.bare_sources import packaging_for
-from allwheel._source.packing import pack_source
+from allwheel._source.packing.folder import pack_source
 from kit.builds import LEVELS
 from support.needs import need
 from support.projects import c_module, write_files

@@ -10,7 +10,7 @@ import pytest
 import allwheel
 from allwheel._errors import InputError
 from allwheel._kit.starter import refresh_headers, write_starter
-from allwheel._source.packing import pack_source
+from allwheel._source.packing.folder import pack_source
 from allwheel._source.project import read_project
 from kit.builds import quick_compiler
 from support.needs import need

@@ -10,7 +10,7 @@ import pytest
 
 from allwheel._errors import BuildError
 from allwheel._pipeline.source_checks import ready_source
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 from allwheel._source.project import read_project
 from support.building import V1, build
 from support.checkouts import commit, git

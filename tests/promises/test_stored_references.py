@@ -7,8 +7,8 @@ import psycopg
 import pytest
 from sqlalchemy import select, text
 
-from allwheel_service.database import Database
-from allwheel_service.models import WheelRow
+from allwheel_service.db.database import Database
+from allwheel_service.db.models import WheelRow
 from promises.surface import RELEASED
 from support.farm_servers import Postgres
 

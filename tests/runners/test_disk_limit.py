@@ -13,8 +13,8 @@ from allwheel._driver.protocol import MARKER
 from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import host
-from allwheel._runners.disk_limit import DiskUse
-from allwheel._runners.disk_usage import bytes_deleted_but_open, bytes_in
+from allwheel._runners.disk.disk_limit import DiskUse
+from allwheel._runners.disk.disk_usage import bytes_deleted_but_open, bytes_in
 from allwheel._runners.monitor import Monitor
 from support.building import V1, build
 from support.projects import BUILD_TINY, script_project

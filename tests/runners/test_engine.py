@@ -18,10 +18,11 @@ from allwheel._errors import BuildError, CancelledError, UnavailableError
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
-from allwheel._runners import choose_runner, container
+from allwheel._runners import choose_runner
 from allwheel._runners.base import Request
+from allwheel._runners.container import runner as container
+from allwheel._runners.container.network import SHARED, JobNetwork, guard_network
 from allwheel._runners.monitor import Monitor
-from allwheel._runners.network import SHARED, JobNetwork, guard_network
 from support.building import V1, build
 from support.engines import labelled, wrap
 from support.farm_servers import eventually, free_port

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from allwheel._errors import UnavailableError
-from allwheel._runners import starting, sweeper
+from allwheel._runners import sweeper
+from allwheel._runners.container import starting
 from allwheel._runners.engine import Engine
 from support.engines import wrap
 

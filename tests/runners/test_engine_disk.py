@@ -13,9 +13,9 @@ from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
 from allwheel._runners import choose_runner
 from allwheel._runners.base import Request
-from allwheel._runners.ledger import Ledger
+from allwheel._runners.disk.caches import Volumes
+from allwheel._runners.disk.ledger import Ledger
 from allwheel._runners.monitor import Monitor
-from allwheel._runners.shelves import Volumes
 from support.building import V1, build
 from support.farm_projects import quick_project
 from support.registry import serving_registry

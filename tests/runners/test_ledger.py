@@ -8,9 +8,9 @@ import pytest
 
 from allwheel._errors import CancelledError
 from allwheel._model.settings import BuilderSettings
+from allwheel._runners.disk.caches import Folders
+from allwheel._runners.disk.ledger import Ledger
 from allwheel._runners.host import HostRunner
-from allwheel._runners.ledger import Ledger
-from allwheel._runners.shelves import Folders
 from support.farm import LiveFarm
 from support.farm_projects import quick_project
 from support.farm_servers import eventually

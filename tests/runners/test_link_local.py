@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from allwheel._runners import link_local
+from allwheel._runners.container import link_local
 from support.needs import missing, need
 
 BLOCKED = ["169.254.169.254", "169.254.170.2 ipproto tcp dport 80", "fd00:ec2::254 ipproto tcp dport 80"]

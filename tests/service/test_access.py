@@ -8,10 +8,10 @@ from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
 from allwheel._errors import InputError
-from allwheel_service import tokens
 from allwheel_service.app import create_app
+from allwheel_service.auth import tokens
 from allwheel_service.dashboard.responses import PageRoute
-from allwheel_service.models import TokenRow
+from allwheel_service.db.models import TokenRow
 from support.farm_rig import bearer, source
 
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from allwheel_service import clock
-from allwheel_service.jobs import DEADLINE_GRACE
-from allwheel_service.scheduler import Scheduler
+from allwheel_service.db import clock
+from allwheel_service.scheduling.jobs import DEADLINE_GRACE
+from allwheel_service.scheduling.scheduler import Scheduler
 
 HOUR = 3600
 JUMPS = [5 * HOUR, -HOUR]

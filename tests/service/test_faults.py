@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from allwheel import UnavailableError
-from allwheel._client.worker_protocol import EMBEDDED_BROKER
+from allwheel._api.workers import EMBEDDED_BROKER
 from support.farm import LiveFarm
 from support.farm_projects import Gate, quick_project
 from support.farm_servers import Postgres, Redis, eventually

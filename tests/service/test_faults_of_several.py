@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from allwheel import UnavailableError
-from allwheel._client.resources import UNFINISHED
+from allwheel._api.builds import UNFINISHED
 from support.farm_projects import quick_project
 from support.farm_rig import source
 from support.farm_servers import Postgres, Redis, eventually

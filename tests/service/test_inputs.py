@@ -11,15 +11,15 @@ from types import SimpleNamespace
 import pytest
 
 from allwheel import Client, InputError
+from allwheel._api.workers import LEASE_HEADER
 from allwheel._client.connection import Connection, RefusalError
-from allwheel._client.worker_protocol import LEASE_HEADER
 from allwheel._model.settings import BuilderSettings
-from allwheel._source.archives import unpack
-from allwheel._source.workloads import unpack_workload
-from allwheel_service import intake
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.workloads import unpack_workload
+from allwheel_service.auth.tokens import find_caller
+from allwheel_service.builds import intake
+from allwheel_service.builds.views import build_row
 from allwheel_service.store import DAY
-from allwheel_service.tokens import find_caller
-from allwheel_service.views import build_row
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
 from support.checkouts import commit, files_in

@@ -4,9 +4,9 @@ import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
-from allwheel_service.jobs import DEADLINE_GRACE
-from allwheel_service.scheduler import Scheduler
+from allwheel._api.workers import CHECKSUM_HEADER, LEASE_HEADER
+from allwheel_service.scheduling.jobs import DEADLINE_GRACE
+from allwheel_service.scheduling.scheduler import Scheduler
 from support.farm_rig import PlayedLease, sha256, source
 
 

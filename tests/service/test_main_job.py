@@ -11,7 +11,7 @@ import pytest
 
 import allwheel
 from allwheel._cpu.levels import this_cpu
-from allwheel._source.packing import pack
+from allwheel._source.packing.folder import pack
 from support.farm import ALLWHEEL, QUICK, LiveFarm, end
 from support.farm_projects import Gate, quick_project
 from support.farm_servers import eventually, free_port, is_running

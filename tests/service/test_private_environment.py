@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from allwheel._model.findings import Weighed
-from allwheel_service.models import FollowRow
+from allwheel_service.db.models import FollowRow
 from support.dashboard_scenes import X86, Job
 from support.farm_rig import Rig, bearer, source
 

@@ -3,7 +3,7 @@
 import time
 
 from allwheel._cpu.levels import levels_of
-from allwheel_service.scheduler import IN_BROKER_PER_SHARE
+from allwheel_service.scheduling.scheduler import IN_BROKER_PER_SHARE
 from support.farm_rig import source
 
 ARM = [level.name for level in levels_of("aarch64")]

@@ -9,12 +9,13 @@ import pytest
 from sqlalchemy import text
 
 from allwheel._errors import InputError
-from allwheel_service import company, locks
-from allwheel_service.company import Company
+from allwheel_service.builds.webhook import deliver_due
+from allwheel_service.db import locks
+from allwheel_service.db import peers as company
+from allwheel_service.db.peers import Company
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
-from allwheel_service.scheduler import Scheduler
-from allwheel_service.webhook import deliver_due
+from allwheel_service.scheduling.scheduler import Scheduler
 from support.farm_rig import Rig, source
 from support.farm_servers import eventually
 from support.upstream_index import UpstreamIndex

@@ -12,8 +12,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from allwheel._errors import InputError, UnavailableError
-from allwheel_service.database import Database
-from allwheel_service.models import Row
+from allwheel_service.db.database import Database
+from allwheel_service.db.models import Row
 from allwheel_service.store import DAY, StoreUnavailableError
 from support.farm_rig import Rig, sha256, source
 from support.farm_servers import free_port

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 
 
 def tar(path, *entries):

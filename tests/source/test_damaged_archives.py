@@ -10,7 +10,7 @@ import pytest
 
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 
 FILES = {"setup.py": b"setup()", "pkg/table.bin": random.Random(1).randbytes(300), "pkg/last.txt": b"last"}
 

@@ -8,8 +8,8 @@ import pytest
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration
 from allwheel._model.target import Target
+from allwheel._source.config.recipes import OURS, check_recipes
 from allwheel._source.project import read_project
-from allwheel._source.recipes import OURS, check_recipes
 from support.projects import pyproject, write_files
 
 TARGET = Target("3.12", "x86_64")

@@ -7,9 +7,9 @@ import pytest
 
 from allwheel._errors import TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source import windows_files
-from allwheel._source.archives import unpack
-from allwheel._source.packing import pack
+from allwheel._source.archive import windows_files
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.folder import pack
 from support.checkouts import git
 from support.projects import write_files
 

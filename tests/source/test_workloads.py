@@ -10,8 +10,8 @@ from allwheel._errors import InputError, TooLargeError
 from allwheel._fetch.sources import fetch_source
 from allwheel._model.settings import SourceLimits
 from allwheel._pipeline.local_build import build_locally
-from allwheel._source.archives import unpack
-from allwheel._source.workloads import take_workload, unpack_workload
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.workloads import take_workload, unpack_workload
 from support.checkouts import commit, git, uploaded
 from support.farm_projects import quick_project
 from support.projects import write_files

@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from allwheel._source.archives import unpack
-from allwheel._source.contents import Purpose
-from allwheel._source.packing import pack_source
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.contents import Purpose
+from allwheel._source.packing.folder import pack_source
 from support.needs import need
 from support.projects import write_files
 

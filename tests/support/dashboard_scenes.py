@@ -7,7 +7,7 @@ import re
 import time
 from dataclasses import replace
 
-from allwheel._client.worker_protocol import BATCH_EVENTS
+from allwheel._api.workers import BATCH_EVENTS
 from allwheel._cpu.levels import levels_of
 from allwheel._driver.protocol import FlagChange, Gain, Run
 from allwheel._model.findings import Weighed

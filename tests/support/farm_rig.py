@@ -14,17 +14,18 @@ import httpx2
 import uvicorn
 from sqlalchemy import update
 
+from allwheel._api.workers import CHECKSUM_HEADER, LEASE_HEADER
 from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
-from allwheel._client.worker_protocol import CHECKSUM_HEADER, LEASE_HEADER
 from allwheel._cpu.levels import levels_of
 from allwheel._model.findings import verdict_of, weigh
 from allwheel._model.report import FileFacts, Report
 from allwheel._model.verdict import findings_in_fields
-from allwheel_service import clock, tokens
 from allwheel_service.app import create_app
+from allwheel_service.auth import tokens
+from allwheel_service.db import clock
+from allwheel_service.db.models import ClockRow
 from allwheel_service.farm import Farm
-from allwheel_service.models import ClockRow
-from allwheel_service.scheduler import Scheduler
+from allwheel_service.scheduling.scheduler import Scheduler
 from allwheel_service.settings import ServiceSettings
 from support.farm_servers import eventually
 

@@ -7,9 +7,9 @@ import time
 from contextlib import closing
 from urllib.parse import urljoin
 
-from allwheel._client.resources import UNFINISHED
-from allwheel._client.worker_protocol import queue_name
-from allwheel_service.broker import Broker
+from allwheel._api.builds import UNFINISHED
+from allwheel._api.workers import queue_name
+from allwheel_service.scheduling.broker import Broker
 from support.farm import QUICK
 from support.farm_servers import eventually
 

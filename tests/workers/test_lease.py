@@ -7,13 +7,14 @@ from contextlib import closing
 
 import pytest
 
+from allwheel._api.builds import Failure
+from allwheel._api.workers import BATCH_CHARACTERS, BATCH_EVENTS, Outcome, Success
 from allwheel._client.connection import Connection, DiskFullError, RefusalError, ServiceFaultError
-from allwheel._client.resources import Failure
-from allwheel._client.worker_protocol import BATCH_CHARACTERS, BATCH_EVENTS, Outcome, Success
 from allwheel._driver.protocol import Event
 from allwheel._errors import CancelledError, UnavailableError
-from allwheel_service import jobs, results
+from allwheel_service.builds import results
 from allwheel_service.errors import ApiError
+from allwheel_service.scheduling import jobs
 from allwheel_workers.lease import Lease
 from support.farm_rig import Rig
 from support.farm_servers import eventually

@@ -4,9 +4,9 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from allwheel._api.builds import Failure
+from allwheel._api.workers import Assignment, Outcome, StoredFile, Success, encodable
 from allwheel._client.connection import DiskFullError, RefusalError, ServiceFaultError
-from allwheel._client.resources import Failure
-from allwheel._client.worker_protocol import Assignment, Outcome, StoredFile, Success, encodable
 from allwheel._cpu.levels import in_order
 from allwheel._driver.protocol import Finding
 from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError, is_disk_full

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from allwheel._client.worker_protocol import PARENT_VARIABLE
+from allwheel._api.workers import PARENT_VARIABLE
 from allwheel._signals import on_hang_up
 from allwheel_workers.settings import hide_secrets
 

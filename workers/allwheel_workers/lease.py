@@ -15,9 +15,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, RootModel
 
-from allwheel._client.connection import Connection, DiskFullError, RefusalError, ServiceFaultError
-from allwheel._client.resources import Failure
-from allwheel._client.worker_protocol import (
+from allwheel._api.builds import Failure
+from allwheel._api.workers import (
     BATCH_CHARACTERS,
     BATCH_EVENTS,
     CHECKSUM_HEADER,
@@ -28,6 +27,7 @@ from allwheel._client.worker_protocol import (
     Outcome,
     SentEvent,
 )
+from allwheel._client.connection import Connection, DiskFullError, RefusalError, ServiceFaultError
 from allwheel._driver.protocol import Event
 from allwheel._errors import CancelledError, UnavailableError
 from allwheel._threads import running_beside

@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from allwheel._client.worker_protocol import PARENT_VARIABLE
+from allwheel._api.workers import PARENT_VARIABLE
 
 _SECRETS = ("TOKEN", "ADMIN_TOKEN", "WORKER_TOKEN", "URL", "BROKER_URL", "DATABASE_URL")
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4

@@ -15,9 +15,8 @@ from celery import Celery
 from celery.exceptions import WorkerShutdown
 from celery.worker import state as celery_state
 
-from allwheel._client.connection import Connection, RefusalError
-from allwheel._client.resources import Failure
-from allwheel._client.worker_protocol import (
+from allwheel._api.builds import Failure
+from allwheel._api.workers import (
     BUILD_TASK,
     Assignment,
     Outcome,
@@ -27,11 +26,12 @@ from allwheel._client.worker_protocol import (
     embedded_broker_file,
     queue_name,
 )
+from allwheel._client.connection import Connection, RefusalError
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import AllwheelError, InputError, UnavailableError
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
-from allwheel._runners.shelves import remove_tree
+from allwheel._runners.disk.caches import remove_tree
 from allwheel._signals import on_hang_up
 from allwheel._source.selection import runnable_levels
 from allwheel._threads import running_beside

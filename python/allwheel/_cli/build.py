@@ -17,7 +17,7 @@ from allwheel._errors import AllwheelError, BuildError
 
 if TYPE_CHECKING:
     from allwheel._fetch.sources import Fetched
-    from allwheel._source.contents import Purpose
+    from allwheel._source.packing.contents import Purpose
 
 _INSTEAD = (
     "Give 'allwheel submit' the same arguments and a farm's ALLWHEEL_URL, or build in WSL 2 or a Linux container. "
@@ -72,7 +72,7 @@ def build(
     import platform
 
     from allwheel._pipeline.local_build import build_locally
-    from allwheel._source.contents import Purpose
+    from allwheel._source.packing.contents import Purpose
 
     if list_files:
         print_files(source, given, as_json, Purpose.LOCAL)
@@ -114,8 +114,8 @@ def build(
 
 
 def print_files(source: str | FileRequest, given: dict[str, Any], as_json: bool, purpose: "Purpose") -> None:
-    from allwheel._source.listing import listing_of
-    from allwheel._source.packing import pack
+    from allwheel._source.packing.folder import pack
+    from allwheel._source.packing.listing import listing_of
 
     if as_json or isinstance(source, FileRequest) or not Path(source).is_dir():
         raise click.UsageError("--list-files takes a project's folder as SOURCE, and has no --json.")
@@ -144,8 +144,8 @@ def fetched(
     import tempfile
 
     from allwheel._fetch.sources import Fetched, fetch_source
-    from allwheel._source.listing import advice_on_failure
-    from allwheel._source.packing import pack_source
+    from allwheel._source.packing.folder import pack_source
+    from allwheel._source.packing.listing import advice_on_failure
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         if not os.path.lexists(source):

@@ -20,10 +20,10 @@ from allwheel._cpu.levels import ARCHS, levels_of
 from allwheel._errors import AllwheelError, NoAnswerError, UnavailableError
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings, load_settings
-from allwheel._runners.container import resolve_image
+from allwheel._runners.container.network import SHARED, JobNetwork, guard_network
+from allwheel._runners.container.runner import resolve_image
+from allwheel._runners.container.starting import try_container
 from allwheel._runners.engine import Engine, find_engine
-from allwheel._runners.network import SHARED, JobNetwork, guard_network
-from allwheel._runners.starting import try_container
 from allwheel._runners.toolbox import find_qemu
 
 _INSTALL_COMPILER = "apt install build-essential python3-dev, or dnf install gcc-c++ python3-devel"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from allwheel._cli.farm.store import diagnose_store
 from allwheel._cli.flags import json_flag
 from allwheel._cli.output import plain
-from allwheel._cli.store import diagnose_store
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 

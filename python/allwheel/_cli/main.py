@@ -8,21 +8,9 @@ from pathlib import Path
 
 import click
 
-from allwheel._cli import (
-    build,
-    check,
-    cpu,
-    doctor,
-    farm,
-    follow,
-    init,
-    inspect,
-    names,
-    operators,
-    remote,
-    store,
-    submit,
-)
+from allwheel._cli import build, check, cpu, doctor, init, inspect
+from allwheel._cli.farm import follow, names, operators, remote, store, submit
+from allwheel._cli.farm import serve as farm
 from allwheel._cli.output import plain
 from allwheel._errors import AllwheelError, UnavailableError, is_disk_full
 from allwheel._signals import unwinding_on_signals

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from allwheel._cli.farm.waiting import save_wheels, watch
 from allwheel._cli.flags import FILE
 from allwheel._cli.output import plain, say
 from allwheel._cli.progress import show_progress
-from allwheel._cli.waiting import save_wheels, watch
 from allwheel._errors import AllwheelError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def build_requirements(
 
 
 def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as_json: bool) -> None:
-    from allwheel._client.pip_line import copy_lines
+    from allwheel._api.install_lines import copy_lines
     from allwheel._lockfiles.whole_file import rebuild_file
 
     outcome = rebuild_file(

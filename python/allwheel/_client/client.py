@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
+from allwheel._api.builds import Build, Group, GroupRequest, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
+from allwheel._api.operators import Health, Retirement, Token, Worker
+from allwheel._api.upstream import Follow, Name
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection, RefusalError
-from allwheel._client.operator_resources import Health, Retirement, Token, Worker
-from allwheel._client.resources import Build, Group, GroupRequest, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
-from allwheel._client.upstream_resources import Follow, Name
 from allwheel._cpu.levels import ARCHS
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
 from allwheel._model.report import Report
-from allwheel._source.contents import Contents, Purpose
-from allwheel._source.listing import advice_on_failure
-from allwheel._source.packing import pack_source
-from allwheel._source.sizes import largest_parts, sizes_in
-from allwheel._source.workloads import take_workload
+from allwheel._source.archive.sizes import largest_parts, sizes_in
+from allwheel._source.packing.contents import Contents, Purpose
+from allwheel._source.packing.folder import pack_source
+from allwheel._source.packing.listing import advice_on_failure
+from allwheel._source.packing.workloads import take_workload
 
 # How long `wait` bears with a service that has stopped answering, as it does while it restarts.
 _OUTAGE_SECONDS = 120

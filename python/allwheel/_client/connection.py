@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from allwheel._api.builds import ErrorReply
 from allwheel._client.discovery import default_token, default_url
-from allwheel._client.resources import ErrorReply
 from allwheel._errors import InputError, NoAnswerError, UnavailableError
 
 TIMEOUT_SECONDS = 600

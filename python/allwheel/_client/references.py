@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from allwheel._api.builds import Build, UploadTerms
 from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
-from allwheel._client.resources import Build, UploadTerms
 from allwheel._errors import InputError
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.options import Options
 from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_of
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_pythons
 

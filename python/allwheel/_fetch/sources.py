@@ -18,9 +18,9 @@ from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.target import Target, libc_minor_of, minor_of
-from allwheel._source.contents import Contents
-from allwheel._source.listing import notes_on
-from allwheel._source.packing import pack
+from allwheel._source.packing.contents import Contents
+from allwheel._source.packing.folder import pack
+from allwheel._source.packing.listing import notes_on
 from allwheel._wheel.contents import as_option, contents_of
 
 _THIS_PYTHON = f"3.{sys.version_info.minor}"

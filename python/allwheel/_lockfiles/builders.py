@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from allwheel._api.builds import Build, GroupRequest, Wheel
 from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
 from allwheel._client.references import submit_with_references
-from allwheel._client.resources import Build, GroupRequest, Wheel
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import BuildError, InputError, ProjectImageError
 from allwheel._lockfiles.application import Progress

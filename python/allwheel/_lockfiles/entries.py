@@ -10,7 +10,7 @@ from typing import Protocol
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
 from allwheel._errors import InputError, TooLargeError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from allwheel._api.builds import UploadTerms
+from allwheel._api.upstream import NOTHING_TO_FOLLOW, Follow
 from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
-from allwheel._client.resources import UploadTerms
-from allwheel._client.upstream_resources import NOTHING_TO_FOLLOW, Follow
 from allwheel._errors import InputError
 from allwheel._lockfiles.entries import Entry, LockFile
 from allwheel._lockfiles.package_options import PackageOptions, read_package_options
 from allwheel._lockfiles.rebuilding import constrained, open_lock_file
 from allwheel._model.target import Target
-from allwheel._source.workloads import take_workload
+from allwheel._source.packing.workloads import take_workload
 
 
 @dataclass(frozen=True)

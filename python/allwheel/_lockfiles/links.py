@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
 from allwheel._lockfiles.entries import LocalWheel
 
 

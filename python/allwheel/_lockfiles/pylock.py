@@ -10,7 +10,7 @@ from packaging.pylock import Package, PackageSdist, PackageWheel, Pylock, Pylock
 from packaging.requirements import Requirement
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from packaging.requirements import Requirement
 from unearth.evaluator import is_equality_specifier
 
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain, name_of
 from allwheel._errors import BuildError, InputError
 from allwheel._fetch.index_settings import read_index_settings
@@ -29,7 +29,7 @@ from allwheel._model.speed import speed_headline
 from allwheel._model.target import Target
 from allwheel._model.tuning import describe_tuning
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
 # With these, Python is compiled, or the C is written at build time.

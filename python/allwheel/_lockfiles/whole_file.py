@@ -16,7 +16,7 @@ from allwheel._lockfiles.package_options import PackageOptions, read_package_opt
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
 from allwheel._lockfiles.wheel_list import wheel_list
 from allwheel._model.settings import SourceLimits
-from allwheel._source.workloads import take_workload
+from allwheel._source.packing.workloads import take_workload
 
 _FETCHES_AT_ONCE = 8
 Say = Callable[[str], None]

@@ -8,7 +8,7 @@ from allwheel._driver.protocol import Judgement, Suite, VerifyPlan
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.settings import BuilderSettings
 from allwheel._pipeline.inputs import Attempt
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 from allwheel._source.suites.finding import find_suite
 
 

@@ -8,7 +8,7 @@ from allwheel._driver.protocol import FOLLOWED_PIP_VARIABLES
 from allwheel._model.target import Target
 from allwheel._pipeline.advice import host_advice
 from allwheel._runners.base import Request
-from allwheel._runners.container import resolve_image
+from allwheel._runners.container.runner import resolve_image
 from allwheel._source.project import Project
 
 _PIP_ASSIGNMENT = re.compile(r"(?<![^\s;])(PIP_[A-Z_]+)=")

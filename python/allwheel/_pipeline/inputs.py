@@ -12,11 +12,11 @@ from allwheel._model.target import Target, libc_minor_of, this_libc_minor
 from allwheel._pipeline.cuda import Cuda
 from allwheel._runners.base import Request, Session
 from allwheel._runners.monitor import Monitor
-from allwheel._source.archives import unpack
-from allwheel._source.packing import folder_in_source
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing.folder import folder_in_source
+from allwheel._source.packing.workloads import pack_workload
 from allwheel._source.project import Project
 from allwheel._source.selection import LevelChoice
-from allwheel._source.workloads import pack_workload
 
 
 @dataclass(frozen=True)

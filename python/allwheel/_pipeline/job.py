@@ -28,7 +28,7 @@ from allwheel._pipeline.verification import verify
 from allwheel._runners.base import Request, Runner
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import verify_plan
-from allwheel._source.archives import unpack
+from allwheel._source.archive.unpacking import unpack
 from allwheel._source.project import Project, read_project
 
 _PUBLISHERS_STEPS = ("before-all", "before-build")

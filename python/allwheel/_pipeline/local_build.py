@@ -23,12 +23,12 @@ from allwheel._pipeline.product import place_files
 from allwheel._runners import Runner, choose_runner
 from allwheel._runners.base import Request
 from allwheel._runners.monitor import Listener, Monitor
-from allwheel._source.archives import unpack
-from allwheel._source.cibuildwheel_config import ignored_variables
-from allwheel._source.packing import pack_source
+from allwheel._source.archive.unpacking import unpack
+from allwheel._source.config.cibuildwheel_config import ignored_variables
+from allwheel._source.packing.folder import pack_source
+from allwheel._source.packing.workloads import take_workload
 from allwheel._source.project import read_project
 from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
-from allwheel._source.workloads import take_workload
 
 
 def build_locally(

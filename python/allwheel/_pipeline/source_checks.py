@@ -14,9 +14,9 @@ from packaging.utils import parse_wheel_filename
 from allwheel._driver.protocol import Finding
 from allwheel._errors import BuildError
 from allwheel._source.build_files import text_of
-from allwheel._source.built_extensions import is_extension, module_of, stale_extensions
-from allwheel._source.git_versions import may_ask_git
-from allwheel._source.listing import first_few
+from allwheel._source.packing.built_extensions import is_extension, module_of, stale_extensions
+from allwheel._source.packing.git_versions import may_ask_git
+from allwheel._source.packing.listing import first_few
 from allwheel._source.project import Project
 
 _GIVE_HISTORY = "Build from a git checkout that has its tags, or from the archive that 'python -m build --sdist' makes."

@@ -3,7 +3,7 @@
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Runner
-from allwheel._runners.container import ContainerRunner
+from allwheel._runners.container.runner import ContainerRunner
 from allwheel._runners.engine import find_engine
 from allwheel._runners.host import HostRunner
 

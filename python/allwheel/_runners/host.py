@@ -22,11 +22,11 @@ from allwheel._errors import InputError, UnavailableError
 from allwheel._file_locks import try_lock
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners.base import Request, Result
-from allwheel._runners.disk_limit import DiskUse
-from allwheel._runners.disk_usage import bytes_deleted_but_open, bytes_in
-from allwheel._runners.ledger import Ledger
+from allwheel._runners.disk.caches import WORK_PREFIX, Folders, remove_tree
+from allwheel._runners.disk.disk_limit import DiskUse
+from allwheel._runners.disk.disk_usage import bytes_deleted_but_open, bytes_in
+from allwheel._runners.disk.ledger import Ledger
 from allwheel._runners.pythons import find_on_host
-from allwheel._runners.shelves import WORK_PREFIX, Folders, remove_tree
 from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
 
 COMPILING_VARIABLES = re.compile(

@@ -17,7 +17,7 @@ from allwheel._errors import AllwheelError, BuildError, CancelledError, InputErr
 from allwheel._model.findings import EFFECTS
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process
-from allwheel._runners.disk_limit import DiskLimit, DiskUse
+from allwheel._runners.disk.disk_limit import DiskLimit, DiskUse
 from allwheel._runners.redaction import Redactor
 
 _LEVEL_NAMES = {None, *(level.name for level in LEVELS)}

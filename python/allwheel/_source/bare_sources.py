@@ -6,7 +6,7 @@ from pathlib import Path
 
 from allwheel._csrc import SOURCE_SUFFIXES
 from allwheel._errors import InputError, TooLargeError
-from allwheel._source.archives import is_project
+from allwheel._source.archive.unpacking import is_project
 from allwheel._source.kit_project import Setup, dependencies_of, pyproject_text
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh")

@@ -12,13 +12,13 @@ from allwheel._driver.protocol import RustPlan
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.target import Target
-from allwheel._source import cibuildwheel_config, cibuildwheel_targets
-from allwheel._source.archives import is_project
+from allwheel._source.archive.unpacking import is_project
 from allwheel._source.bare_sources import is_bare, packaging_for
-from allwheel._source.config_files import read_toml, subtable
-from allwheel._source.metadata import agreed, static_metadata, valid_specifier
-from allwheel._source.recipes import Recipe, find_recipe
-from allwheel._source.scm import is_sdist
+from allwheel._source.config import cibuildwheel_config, cibuildwheel_targets
+from allwheel._source.config.config_files import read_toml, subtable
+from allwheel._source.config.metadata import agreed, static_metadata, valid_specifier
+from allwheel._source.config.recipes import Recipe, find_recipe
+from allwheel._source.config.scm import is_sdist
 from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
 
 TEST_OPTIONS = ("before-test", "test-command", "test-sources", "test-requires", "test-extras", "test-groups")

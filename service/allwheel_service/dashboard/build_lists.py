@@ -8,14 +8,14 @@ from typing import Any, get_args
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import Build, State
+from allwheel._api.builds import Build, State
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.summary import Summary
+from allwheel_service.builds.reports import summaries_of_build
+from allwheel_service.builds.views import Views
+from allwheel_service.db.models import BuildRow, JobRow
+from allwheel_service.db.rows import build_row, group_row
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, JobRow
-from allwheel_service.reports import summaries_of_build
-from allwheel_service.rows import build_row, group_row
-from allwheel_service.views import Views
 
 _BUILDS_PER_PAGE = 25
 _MOST_URGENT_FIRST = ("failed", "cancelled", "running", "queued", "succeeded", "kept as published", "skipped")

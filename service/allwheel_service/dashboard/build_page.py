@@ -9,13 +9,13 @@ from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.report import LevelReport, Report, remarks
 from allwheel._model.speed import speed_headline
 from allwheel._model.verdict import findings_of, verdict_of_report
+from allwheel_service.builds.views import Views
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
+from allwheel_service.db.models import BuildRow, JobRow, WorkerRow
+from allwheel_service.db.rows import build_row
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, JobRow, WorkerRow
-from allwheel_service.rows import build_row
-from allwheel_service.views import Views
 
 # The page starts with this many of the log's last lines, and fetches earlier ones when they are wanted.
 _FIRST_LINES = 2000

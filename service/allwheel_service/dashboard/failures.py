@@ -2,7 +2,7 @@
 
 import re
 
-from allwheel._client.resources import Failure
+from allwheel._api.builds import Failure
 from allwheel._driver.culprit import Culprit
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 

@@ -5,14 +5,15 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import func, select
 
-from allwheel_service import listing, names
+from allwheel_service import names
+from allwheel_service.builds.views import Views
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
+from allwheel_service.db.models import FollowRow, WheelRow
 from allwheel_service.farm import Farm
 from allwheel_service.follows.reading import all_follows, follow_of
-from allwheel_service.models import FollowRow, WheelRow
-from allwheel_service.views import Views
-from allwheel_service.wanted import most_wanted
+from allwheel_service.index import listing
+from allwheel_service.index.wanted import most_wanted
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from allwheel._client.resources import Build, JobStatus, StageStatus
+from allwheel._api.builds import Build, JobStatus, StageStatus
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.proof import Proof, proof_of
 from allwheel._model.report import Report

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from urllib.parse import quote
 
-from allwheel._client.pip_line import has_dependencies, wheel_lines
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
+from allwheel._api.install_lines import has_dependencies, wheel_lines
+from allwheel_service.builds.views import Views
+from allwheel_service.db.rows import wheel_row
 from allwheel_service.farm import Farm
-from allwheel_service.rows import wheel_row
 from allwheel_service.store import LostFileError, Store
-from allwheel_service.views import Views
 
 
 def install_lines(farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None) -> dict[str, str]:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, Text, cast, select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import JobStatus
-from allwheel._client.worker_protocol import BATCH_EVENTS
+from allwheel._api.builds import JobStatus
+from allwheel._api.workers import BATCH_EVENTS
 from allwheel._driver.culprit import Culprit
+from allwheel_service.db.models import EventBatchRow
 from allwheel_service.farm import Farm
-from allwheel_service.models import EventBatchRow
 
 LINES_PER_READ = 10_000
 _LINES_BEFORE, _LINES_AFTER = 2, 7

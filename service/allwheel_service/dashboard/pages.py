@@ -5,14 +5,14 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 
-from allwheel._client.resources import State
+from allwheel._api.builds import State
 from allwheel_service.dashboard import build_lists, build_page, logs, project_pages, workers_page
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
 from allwheel_service.dashboard.streams import Watched
+from allwheel_service.db.rows import build_row, group_row, job_row
 from allwheel_service.errors import not_found
 from allwheel_service.routes.access import TheFarm, TheViews
-from allwheel_service.rows import build_row, group_row, job_row
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 

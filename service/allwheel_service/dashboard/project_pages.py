@@ -9,14 +9,14 @@ from packaging.version import Version
 from sqlalchemy import case, func, select
 from sqlalchemy.orm import selectinload
 
-from allwheel._client.versions import latest, pinned
+from allwheel._api.versions import latest, pinned
+from allwheel_service.builds.reports import gives_way, stored_summary, summaries_of_build
+from allwheel_service.builds.views import Views
 from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
+from allwheel_service.db.models import BuildRow, WheelRow
+from allwheel_service.db.rows import published_wheels
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, WheelRow
-from allwheel_service.reports import gives_way, stored_summary, summaries_of_build
-from allwheel_service.rows import published_wheels
-from allwheel_service.views import Views
 
 _PROJECTS_PER_PAGE = 100
 _NEVER = datetime.fromtimestamp(0, UTC)

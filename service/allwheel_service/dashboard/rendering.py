@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 
 from allwheel._driver.culprit import ERROR
 from allwheel._model.options import SPECS
+from allwheel_service.auth.tokens import Caller
+from allwheel_service.builds.views import Views
 from allwheel_service.dashboard import formats
 from allwheel_service.farm import Farm
-from allwheel_service.tokens import Caller
-from allwheel_service.views import Views
 
 
 @dataclass(frozen=True)

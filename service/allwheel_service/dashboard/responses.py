@@ -12,13 +12,13 @@ from fastapi.sse import EventSourceResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from allwheel_service.auth.tokens import Caller
 from allwheel_service.dashboard import streams
 from allwheel_service.dashboard.browsers import is_from_script, wants_page
 from allwheel_service.dashboard.rendering import Page, Viewer, render
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.routes.access import TheFarm, authenticate, base_url, is_private
 from allwheel_service.routes.failures import as_api_error
-from allwheel_service.tokens import Caller
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

@@ -6,12 +6,12 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
+from allwheel_service.auth.tokens import find_caller
 from allwheel_service.dashboard.browsers import cookie_name, cookie_path, is_from_our_page, is_from_script
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
 from allwheel_service.errors import ApiError
 from allwheel_service.routes.access import TheFarm
-from allwheel_service.tokens import find_caller
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False, max_body_size=2**14)
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from sqlalchemy import Text, bindparam, cast, exc, select
 
-from allwheel._client.resources import UNFINISHED
+from allwheel._api.builds import UNFINISHED
 from allwheel_service.dashboard import logs
 from allwheel_service.dashboard.poller import Poller
 from allwheel_service.dashboard.rendering import Page, Viewer
+from allwheel_service.db.models import JobRow, TokenRow
 from allwheel_service.farm import Farm
-from allwheel_service.models import JobRow, TokenRow
 from allwheel_service.store import StoreUnavailableError
 
 # A build's page is drawn again when one of its jobs changes. This is for what lies outside it, such as the workers.

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from allwheel_service.builds.views import Views
+from allwheel_service.db.rows import job_row
 from allwheel_service.farm import Farm
-from allwheel_service.retiring import retirement
-from allwheel_service.rows import job_row
-from allwheel_service.views import Views
+from allwheel_service.scheduling.retiring import retirement
 
 _MOST_WAITING = 50
 

@@ -14,12 +14,12 @@ from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
 from allwheel._model.target import ANY_LIBC_MINOR, Target
-from allwheel_service import intake, releases
+from allwheel_service.auth.tokens import Caller, caller_of
+from allwheel_service.builds import intake, releases
+from allwheel_service.builds.inputs import Input
+from allwheel_service.db.models import FollowedReleaseRow, FollowRow, TokenRow
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
-from allwheel_service.inputs import Input
-from allwheel_service.models import FollowedReleaseRow, FollowRow, TokenRow
-from allwheel_service.tokens import Caller, caller_of
 from allwheel_service.upstream.pages import ProjectPage, Release
 
 HOUR = 3600

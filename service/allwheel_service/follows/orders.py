@@ -10,14 +10,14 @@ from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
 from allwheel._model.options import check_given
-from allwheel._source.workloads import workload_name
-from allwheel_service import releases
+from allwheel._source.packing.workloads import workload_name
+from allwheel_service.auth.tokens import Caller
+from allwheel_service.builds import releases
+from allwheel_service.builds.inputs import Input, Inputs, check_workload
+from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
-from allwheel_service.inputs import Input, Inputs, check_workload
-from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow
-from allwheel_service.tokens import Caller
 from allwheel_service.upstream.pages import ProjectPage, Release
 
 # Whoever accepted a finding had read it, and a later release can have another under the same code.

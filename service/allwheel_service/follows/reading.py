@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from packaging.version import Version
 from sqlalchemy import select
 
-from allwheel._client.upstream_resources import Follow, FollowedRelease
+from allwheel._api.upstream import Follow, FollowedRelease
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
+from allwheel_service.builds.views import Views
+from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, FollowedReleaseRow, FollowRow
-from allwheel_service.views import Views
 
 _RELEASES_SHOWN = 10
 

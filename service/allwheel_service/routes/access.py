@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
+from allwheel._api.operators import Role
 from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
-from allwheel._client.operator_resources import Role
+from allwheel_service.auth.tokens import Caller, find_caller
+from allwheel_service.builds.views import Views
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.settings import ServiceSettings
-from allwheel_service.tokens import Caller, find_caller
-from allwheel_service.views import Views
 
 # It only describes the scheme in OpenAPI.
 _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))

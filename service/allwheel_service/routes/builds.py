@@ -7,16 +7,17 @@ import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from allwheel._client.resources import Build, ByNameRequest, JobEvent, Page, ResubmitRequest, State
-from allwheel_service import event_log, intake, jobs, releases
+from allwheel._api.builds import Build, ByNameRequest, JobEvent, Page, ResubmitRequest, State
+from allwheel_service.auth.tokens import Caller
+from allwheel_service.builds import intake, releases
+from allwheel_service.builds.views import Views
+from allwheel_service.db.rows import build_row, job_row
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
 from allwheel_service.routes.files import report_file
 from allwheel_service.routes.upstream import waiting_for_upstream
-from allwheel_service.rows import build_row, job_row
-from allwheel_service.tokens import Caller
-from allwheel_service.views import Views
+from allwheel_service.scheduling import event_log, jobs
 
 router = APIRouter(prefix="/api/v1", tags=["Builds"], dependencies=[MAY_READ])
 

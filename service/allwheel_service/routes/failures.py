@@ -12,7 +12,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from allwheel._client.worker_protocol import encodable
+from allwheel._api.workers import encodable
 from allwheel._errors import InputError, TooLargeError
 from allwheel_service.errors import ApiError
 from allwheel_service.store import LostFileError, StoreUnavailableError

@@ -4,16 +4,16 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel_service import privacy
+from allwheel_service.builds import privacy
+from allwheel_service.builds.reports import report_in
+from allwheel_service.builds.views import Views
+from allwheel_service.db.models import BuildRow, WheelRow
+from allwheel_service.db.rows import build_row, wheel_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
-from allwheel_service.models import BuildRow, WheelRow
-from allwheel_service.reports import report_in
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, is_private
 from allwheel_service.routes.downloads import Download
-from allwheel_service.rows import build_row, wheel_row
 from allwheel_service.store import LostFileError
-from allwheel_service.views import Views
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 

@@ -6,21 +6,22 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.datastructures import FormData, UploadFile
 
-from allwheel._client.resources import Page
-from allwheel._client.upstream_resources import Follow, Wanted
+from allwheel._api.builds import Page
+from allwheel._api.upstream import Follow, Wanted
 from allwheel._errors import InputError
-from allwheel_service import names, releases
+from allwheel_service import names
+from allwheel_service.builds import releases
+from allwheel_service.builds.inputs import receiving
+from allwheel_service.builds.views import Views
+from allwheel_service.db.rows import build_row
 from allwheel_service.follows import orders
 from allwheel_service.follows.reading import all_follows, follow_of
-from allwheel_service.inputs import receiving
+from allwheel_service.index.wanted import most_wanted
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
 from allwheel_service.routes.builds import Limit
 from allwheel_service.routes.uploads import FORM_SCHEMA, options_in, read_form, workload_in
 from allwheel_service.routes.upstream import waiting_for_upstream
-from allwheel_service.rows import build_row
 from allwheel_service.settings import LONGEST_DELAY_HOURS
-from allwheel_service.views import Views
-from allwheel_service.wanted import most_wanted
 
 router = APIRouter(prefix="/api/v1", tags=["Upstream"], dependencies=[MAY_READ])
 

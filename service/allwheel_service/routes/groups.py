@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from allwheel._client.resources import Group, GroupRequest
-from allwheel_service import groups
+from allwheel._api.builds import Group, GroupRequest
+from allwheel_service.builds import groups
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader
 
 router = APIRouter(prefix="/api/v1", tags=["Builds"], dependencies=[MAY_READ])

@@ -17,10 +17,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from sqlalchemy import select
 
+from allwheel_service.db.models import ProjectRow
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
-from allwheel_service.listing import Listing, listing_of
-from allwheel_service.models import ProjectRow
+from allwheel_service.index.listing import Listing, listing_of
 from allwheel_service.names import valid_name
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.routes.files import cache_headers, client_has

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
-from allwheel._client.worker_protocol import (
+from allwheel._api.workers import (
     CHECKSUM_HEADER,
     EMBEDDED_BROKER,
     LEASE_HEADER,
@@ -22,13 +22,15 @@ from allwheel._client.worker_protocol import (
     StoredFile,
 )
 from allwheel._errors import TooLargeError
-from allwheel_service import clock, event_log, jobs, results
+from allwheel_service.builds import results
+from allwheel_service.db import clock
+from allwheel_service.db.models import JobRow, WorkerRow
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.models import JobRow, WorkerRow
 from allwheel_service.routes.access import IS_WORKER, TheFarm, allows_host_runner, check_version, is_other_version
 from allwheel_service.routes.downloads import waiting_for_store
 from allwheel_service.routes.files import stored_file
+from allwheel_service.scheduling import event_log, jobs
 from allwheel_service.store import DAY, Incoming
 
 router = APIRouter(prefix="/internal", dependencies=[IS_WORKER], include_in_schema=False, max_body_size=4 * 2**20)

@@ -7,11 +7,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from allwheel._client.resources import Wheel
+from allwheel._api.builds import Wheel
+from allwheel_service.builds.reports import gives_way
+from allwheel_service.db.rows import published_wheels
 from allwheel_service.errors import not_found
-from allwheel_service.reports import gives_way
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
-from allwheel_service.rows import published_wheels
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 

@@ -12,13 +12,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from allwheel._client.operator_resources import Health
-from allwheel._client.resources import State
+from allwheel._api.builds import State
+from allwheel._api.operators import Health
+from allwheel_service.builds.views import Views
+from allwheel_service.db.models import BuildRow, JobRow
 from allwheel_service.farm import Farm
-from allwheel_service.fleet import Fleet
-from allwheel_service.models import BuildRow, JobRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
-from allwheel_service.views import Views
+from allwheel_service.scheduling.fleet import Fleet
 
 router = APIRouter(tags=["Monitoring"])
 

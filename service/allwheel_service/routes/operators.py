@@ -3,15 +3,15 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from allwheel._client.operator_resources import Queue, Retirement, Token, TokenRequest, Worker
-from allwheel._client.resources import Page
-from allwheel_service import tokens
+from allwheel._api.builds import Page
+from allwheel._api.operators import Queue, Retirement, Token, TokenRequest, Worker
+from allwheel_service.auth import tokens
+from allwheel_service.builds.views import token_of
+from allwheel_service.db.models import TokenRow
+from allwheel_service.db.rows import worker_row
 from allwheel_service.errors import not_found, row_id
-from allwheel_service.models import TokenRow
-from allwheel_service.retiring import retirement
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, TheViews
-from allwheel_service.rows import worker_row
-from allwheel_service.views import token_of
+from allwheel_service.scheduling.retiring import retirement
 
 router = APIRouter(prefix="/api/v1")
 

@@ -2,15 +2,15 @@
 
 from fastapi import APIRouter
 
-from allwheel._client.resources import Page, Project, Wheel, YankRequest
-from allwheel._client.versions import pinned
+from allwheel._api.builds import Page, Project, Wheel, YankRequest
+from allwheel._api.versions import pinned
+from allwheel_service.auth.tokens import Caller
+from allwheel_service.db.models import WheelRow
+from allwheel_service.db.rows import published_wheels, wheel_row
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.models import WheelRow
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader
 from allwheel_service.routes.builds import After, Limit
-from allwheel_service.rows import published_wheels, wheel_row
-from allwheel_service.tokens import Caller
 
 router = APIRouter(prefix="/api/v1", tags=["Projects"], dependencies=[MAY_READ])
 

@@ -11,14 +11,14 @@ from fastapi.responses import PlainTextResponse
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from allwheel._client.resources import Build, UploadTerms
+from allwheel._api.builds import Build, UploadTerms
 from allwheel._errors import InputError, TooLargeError
-from allwheel_service import intake
+from allwheel_service.auth.tokens import Caller
+from allwheel_service.builds import intake
+from allwheel_service.builds.inputs import Input, Inputs, receiving
+from allwheel_service.builds.views import Views
 from allwheel_service.farm import Farm
-from allwheel_service.inputs import Input, Inputs, receiving
 from allwheel_service.routes.access import TheFarm, Uploader, base_url, check_version
-from allwheel_service.tokens import Caller
-from allwheel_service.views import Views
 
 router = APIRouter(tags=["Builds"])
 

@@ -11,11 +11,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy import delete
 
-from allwheel._client.upstream_resources import Name, NameRequest
+from allwheel._api.upstream import Name, NameRequest
 from allwheel_service import names
+from allwheel_service.db.models import NameRow
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.models import NameRow
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm
 from allwheel_service.upstream.connection import require_success
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import UNFINISHED
-from allwheel_service.database import Database
-from allwheel_service.models import BuildRow, FollowRow, JobRow, WheelRow
+from allwheel._api.builds import UNFINISHED
+from allwheel_service.db.database import Database
+from allwheel_service.db.models import BuildRow, FollowRow, JobRow, WheelRow
 from allwheel_service.store.backend import Backend, StoreUnavailableError, key_of, state_of
 from allwheel_service.store.walking import for_each_file
 

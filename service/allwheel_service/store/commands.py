@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy.exc import DatabaseError
 
 from allwheel._errors import InputError, UnavailableError
-from allwheel_service.database import Database
+from allwheel_service.db.database import Database
 from allwheel_service.settings import load_service_settings
 from allwheel_service.store.backend import Backend, StoreUnavailableError
 from allwheel_service.store.checking import Findings, check_store

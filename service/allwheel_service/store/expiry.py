@@ -7,9 +7,9 @@ from collections.abc import Callable
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from allwheel._client.resources import UNFINISHED
-from allwheel_service.database import Database
-from allwheel_service.models import BuildRow, ExpiryRow, FollowRow, JobRow, WheelRow
+from allwheel._api.builds import UNFINISHED
+from allwheel_service.db.database import Database
+from allwheel_service.db.models import BuildRow, ExpiryRow, FollowRow, JobRow, WheelRow
 from allwheel_service.store.backend import StoreUnavailableError
 
 DAY = 86400

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from allwheel._errors import InputError
-from allwheel_service.database import Database
+from allwheel_service.db.database import Database
 from allwheel_service.store import expiry
 from allwheel_service.store.backend import (
     CHUNK,

@@ -8,7 +8,7 @@ import pytest
 from allwheel import Client
 from allwheel._driver.protocol import NO_EXTENSION, Gain
 from allwheel._errors import InputError
-from allwheel._source.setup_script import likely_name
+from allwheel._source.config.setup_script import likely_name
 from support.dashboard_scenes import COMPILER_OUTPUT, X86, Job, running_job, text_of
 from support.farm_rig import bearer, source
 from support.reports import level_report

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from allwheel._client.worker_protocol import BATCH_CHARACTERS
+from allwheel._api.workers import BATCH_CHARACTERS
 from allwheel_service.dashboard import logs
 from allwheel_service.store import DAY, StoreUnavailableError
 from support.dashboard_scenes import MARKUP, X86, Job, fill_farm, read_events, running_job

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 from packaging.utils import parse_wheel_filename
 
-from allwheel_service import jobs
+from allwheel_service.scheduling import jobs
 from support.farm_rig import Rig, sha256
 
 

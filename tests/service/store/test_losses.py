@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from allwheel._client.worker_protocol import LEASE_HEADER
+from allwheel._api.workers import LEASE_HEADER
 from allwheel._cpu.levels import levels_of
-from allwheel_service.models import BuildRow
+from allwheel_service.db.models import BuildRow
 from support.damage import DAMAGES, damage
 from support.farm_rig import Rig, sha256, source
 

@@ -3,9 +3,9 @@
 import pytest
 
 from allwheel._errors import InputError
-from allwheel_service import tokens
+from allwheel_service.auth import tokens
+from allwheel_service.builds.releases import build_by_name
 from allwheel_service.errors import ApiError
-from allwheel_service.releases import build_by_name
 from support.package_index import MACHINE
 from support.upstream_index import PURE
 

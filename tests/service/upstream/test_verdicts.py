@@ -12,8 +12,9 @@ from allwheel._driver.protocol import KEEP_PUBLISHED, Gain
 from allwheel._model.findings import Weighed
 from allwheel._model.report import BinaryReport
 from allwheel._model.verdict import findings_of
-from allwheel_service import background, reports
-from allwheel_service.models import WheelRow
+from allwheel_service import background
+from allwheel_service.builds import reports
+from allwheel_service.db.models import WheelRow
 from allwheel_service.store import StoreUnavailableError
 from support.farm_rig import played_wheel, source
 from support.farm_servers import eventually

@@ -1,0 +1,96 @@
+"""The REST API's workers, queues and tokens. Fields are only added."""
+
+import re
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from allwheel._api.builds import Resource
+
+Role = Literal["read", "upload", "worker", "admin"]
+
+_MOST_LISTED = 10
+
+
+def _listed(ids: list[str]) -> str:
+    return ", ".join(ids[:_MOST_LISTED]) + (f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else "")
+
+
+class Worker(Resource):
+    """A registered worker."""
+
+    id: str
+    name: str
+    state: Literal["idle", "busy", "offline", "retired"]
+    cpu: str
+    arch: str
+    levels: list[str]
+    """Levels of another architecture than `arch` are emulated."""
+    runner: str
+    last_seen_at: datetime
+    build_id: str | None
+    job_id: str | None
+
+
+class Queue(Resource):
+    """The jobs whose top tested level is this one."""
+
+    level: str
+    queued: int
+    running: int
+
+
+class Retirement(Resource):
+    """The ids of the queued builds that need a level which only one worker runs."""
+
+    failing: list[str]
+    """These cannot do without it."""
+    reduced: list[str]
+    """These would be built with fewer levels."""
+    waiting: list[str]
+    """These would wait, as no worker is left."""
+
+    def __str__(self) -> str:
+        fates = (
+            (self.failing, "will fail, as no other worker runs their levels"),
+            (self.reduced, "will lose the levels that only this worker runs"),
+            (self.waiting, "will wait, as no other worker is left"),
+        )
+        return " ".join(f"Queued builds {fate}: {_listed(ids)}." for ids, fate in fates if ids)
+
+
+class Health(Resource):
+    broker_answers: bool
+    """While it does not, uploads are accepted and their jobs wait."""
+    workers_online: int
+
+
+class TokenRequest(Resource):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    """One line of at most 100 characters."""
+    role: Role
+    projects: list[str] = Field(default=[], max_length=1000)
+    """For the upload role: the only projects that it may build. Empty for all."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,100}", name):
+            raise ValueError("A token's name must be one line of 1 to 100 characters. Change it.")
+        return name
+
+
+class Token(Resource):
+    """An access token."""
+
+    id: str
+    name: str
+    role: Role
+    projects: list[str]
+    created_at: datetime
+    revoked: bool
+    secret: str | None = None
+    """Shown once, when the token is made."""

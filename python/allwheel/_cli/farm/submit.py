@@ -1,0 +1,75 @@
+"""`allwheel submit`: sends a project to a farm."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from allwheel._cli.build import fetched, print_files
+from allwheel._cli.farm.connect import connect
+from allwheel._cli.farm.waiting import wait_as_asked, waiting_flags
+from allwheel._cli.flags import complete_path, option_flags
+from allwheel._cli.output import say
+from allwheel._cli.requirements import FileRequest, requirements_flags, submit_requirements
+from allwheel._cli.systems import require_linux
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel submit . --wait
+  allwheel submit hnswlib==0.8.0 --python 3.12 --python 3.13 -o wheelhouse
+  allwheel submit -r requirements.txt --package-options packages.toml
+  ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... allwheel submit . --json"""
+)
+@click.argument("source", required=False, shell_complete=complete_path)
+@requirements_flags
+@click.option(
+    "--runner",
+    type=click.Choice(["auto", "host", "container"]),
+    help="With -r and --workload: where this machine measures the application. By default, in a container.",
+)
+@click.option("--list-files", is_flag=True, help="Only list what is sent from a folder, and what is left out.")
+@waiting_flags
+@option_flags
+def submit(
+    source: str | FileRequest, runner: str | None, list_files: bool, given: dict[str, Any], **waiting: Any
+) -> None:
+    """Send a project, or all of a requirements file, to a farm to be built.
+
+    SOURCE is a project's folder, .tar.gz or .zip, a C++ file, a git URL, or a requirement.
+    """
+    from allwheel._client.references import submit_with_references
+    from allwheel._model.report import describe_ignored
+    from allwheel._source.config.cibuildwheel_config import ignored_variables
+    from allwheel._source.packing.contents import Purpose
+
+    if list_files:
+        print_files(source, given, waiting["as_json"], Purpose.UPLOAD)
+        return
+    if runner and not (isinstance(source, FileRequest) and given.get("workload")):
+        raise click.UsageError("--runner goes with -r and --workload. A farm's workers have their own runners.")
+    # The farm never sees these, so its report cannot name them.
+    ignored = ignored_variables()
+    if os.environ.get("ALLWHEEL_RECIPES"):
+        ignored["this machine's ALLWHEEL_RECIPES"] = "a farm uses the recipes that its service was given"
+    for line in describe_ignored((), ignored):
+        say(line)
+    if isinstance(source, FileRequest):
+        if given.get("workload"):
+            require_linux("submit -r --workload", "It times the application on this machine, so run it on Linux.")
+        del waiting["wait"]
+        # The packages come from an index, so they run on the host only on request.
+        submit_requirements(connect(), source, given, "host" if runner == "host" else "container", **waiting)
+        return
+    client = connect()
+    with fetched(source, given, client.archs, Purpose.UPLOAD) as got:
+        if os.path.lexists(source):
+            build = client.submit(got.archive, got.options)
+        else:
+            build = submit_with_references(client, Path(got.archive), got.options, got.published)
+    wait_as_asked(client, build, contents=got.contents, **waiting)
+
+
+COMMANDS: list[click.Command] = [submit]

@@ -1,0 +1,113 @@
+"""Waits for a farm's build to end, and saves its wheels."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from allwheel._cli.farm import farm_output as show
+from allwheel._cli.flags import FOLDER, json_flag
+from allwheel._cli.output import plain, print_json
+from allwheel._cli.progress import print_summary, show_progress
+from allwheel._driver.protocol import Event
+from allwheel._errors import AllwheelError, InputError
+
+if TYPE_CHECKING:
+    from allwheel._api.builds import Build, JobEvent, JobStatus
+    from allwheel._client.client import Client
+    from allwheel._source.packing.contents import Contents
+
+
+def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
+    for flag in (
+        json_flag,
+        click.option("-v", "--verbose", is_flag=True, help="While waiting, show the build's and the tests' output."),
+        click.option("-o", "--output", type=FOLDER, help="Wait, then download the wheels and reports to this folder."),
+        click.option(
+            "--wait", is_flag=True, help="Show progress until the build ends. Exit with 1 unless it succeeds."
+        ),
+    ):
+        command = flag(command)
+    return command
+
+
+def wait_as_asked(
+    client: "Client",
+    build: "Build",
+    wait: bool,
+    output: Path | None,
+    verbose: bool,
+    as_json: bool,
+    contents: "Contents | None" = None,
+) -> None:
+    """Does what the `waiting_flags` ask for. `contents` is what was sent of a folder."""
+    from allwheel._source.packing.listing import advice_on_failure
+
+    if not (wait or output):
+        print_json(build) if as_json else show.print_headline(build)
+        return
+    show.print_headline(build, err=True)
+    build = watch(client, build, verbose)
+    if as_json:
+        print_json(build)
+    if build.state != "succeeded":
+        ending = "gave no wheel" if build.is_kept_as_published else "failed"
+        why = f"{ending}. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
+        why += advice_on_failure(contents, why) if build.failure else ""
+        raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
+    if output:
+        save_wheels(client, build, output)
+    if not as_json:
+        if build.summary and len(build.jobs) > 1:
+            click.echo(plain(f"\n{build.summary}"))
+        for job in build.jobs:
+            print_summary(client.report(job.id))
+        saved = f"The wheels and their reports are in {output}\n" if output else ""
+        click.echo(f"\n{saved}{_install_lines(client, build)}")
+
+
+def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
+    if build.finished and not verbose:
+        return build
+    waits: dict[str, str | None] = {}
+    with show_progress(verbose) as listener:
+
+        def tell(job: "JobStatus", kind: Any, stage: str, level: str | None, text: str) -> None:
+            listener(Event(kind, stage, level, plain(text)), f"{job.python} {job.arch}" if len(build.jobs) > 1 else "")
+
+        def on_status(latest: "Build") -> None:
+            for job in latest.jobs:
+                if job.waiting_for and job.waiting_for != waits.get(job.id):
+                    tell(job, "note", "farm", None, f"Waiting for {job.waiting_for}.")
+                waits[job.id] = job.waiting_for
+
+        def on_event(job: "JobStatus", event: "JobEvent") -> None:
+            tell(job, event.kind, event.stage, event.level, event.text)
+
+        try:
+            return client.wait(build.id, on_status=on_status, on_event=on_event)
+        except KeyboardInterrupt:
+            click.echo(f"\nThe build goes on. To stop it: allwheel cancel {build.id}", err=True)
+            raise
+
+
+def _install_lines(client: "Client", build: "Build") -> str:
+    from allwheel._api.install_lines import has_dependencies, wheel_lines
+
+    metadata = client.metadata(build.wheels[0])
+    assert build.links_url
+    lines = wheel_lines(
+        build.links_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata)
+    )
+    is_held = any(wheel.verdict == "held" for wheel in build.wheels)
+    return "\n  ".join([f"Install it{', although it is held,' if is_held else ''} with one of:", *lines.values()])
+
+
+def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
+    try:
+        return [client.download(wheel, folder) for wheel in build.wheels]
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder} ({error.strerror}). Try another: allwheel download {build.id} -o FOLDER"
+        ) from None

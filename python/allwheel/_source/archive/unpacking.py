@@ -1,0 +1,151 @@
+"""Unpacks a source archive, which may be hostile, and finds the project's root in it."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from allwheel._errors import InputError, TooLargeError
+from allwheel._model.settings import SourceLimits
+from allwheel._source.archive import windows_files
+from allwheel._source.archive.formats import Entry, read_entries, reporting_damage
+from allwheel._source.archive.sizes import fullest_parts, largest_parts
+from allwheel._source.packing.contents import STALE_BUILD_FOLDER
+
+_LITTER = re.compile(rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)")
+_DEFAULT_LIMITS = SourceLimits()
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
+
+
+def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = "") -> Path:
+    """Unpacks into `destination` and returns the source's root, below any enclosing folders."""
+    return unpack_below(archive, destination, limits, lambda folder: _find_root(folder, package_dir), "source")
+
+
+def unpack_below(
+    archive: Path, destination: Path, limits: SourceLimits, find_root: Callable[[Path], Path], subject: str
+) -> Path:
+    """`subject` is what a refusal calls the archive's contents."""
+    destination.mkdir(parents=True, exist_ok=True)
+    destination = destination.resolve()
+    try:
+        with reporting_damage():
+            links = _write_entries(read_entries(archive), destination, limits, subject)
+        # Links come last, so that nothing is ever written through one.
+        for path, target in links.items():
+            _refuse_link_below_link(path, links, destination)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(target)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, FileNotFoundError) as error:
+        name = Path(error.filename2 or error.filename).name
+        raise InputError(f"The archive's entries contradict each other at {name!r}. Pack it again.") from None
+
+    root = find_root(destination)
+    for path in links:
+        check_link(path, root, destination, subject)
+    return root
+
+
+def check_link(link: Path, root: Path, named_from: Path, subject: str) -> None:
+    if link.readlink().is_absolute() or not _stays_inside(link, root):
+        name, target = str(link.relative_to(named_from)), str(link.readlink())
+        raise InputError(f"The link {name!r} points outside the {subject}, to {target!r}. Replace it with a copy.")
+
+
+def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLimits, subject: str) -> dict[Path, str]:
+    """Writes files and folders, and returns the symbolic links still to be made."""
+    links: dict[Path, str] = {}
+    sizes: dict[str, int] = {}
+    total = 0
+    for count, entry in enumerate(entries, start=1):
+        # Windows only reads a source's settings, and the farm gets the archive as it is.
+        if windows_files.ON_WINDOWS and (entry.target or not windows_files.can_hold(entry.name)):
+            check_limits(count, total := total + entry.size, sizes, limits, subject)
+            continue
+        path = _place(destination, entry.name)
+        original = _place(destination, entry.target) if entry.kind == "hardlink" else None
+        size = original.stat().st_size if original else entry.size
+        total += size
+        if entry.kind != "folder":
+            sizes[entry.name] = size
+        check_limits(count, total, sizes, limits, subject)
+        if _LITTER.search(entry.name):
+            continue
+        if entry.kind == "special":
+            raise InputError(f"{entry.name!r} in the archive is a device or a pipe. Remove it and pack again.")
+        if entry.kind == "symlink":
+            if not entry.target or "\0" in entry.target or len(entry.target) > 1000:
+                raise InputError(f"The link {entry.name!r} has no valid target. Remove it and pack again.")
+            links[path] = entry.target
+        elif entry.kind == "folder":
+            path.mkdir(parents=True, exist_ok=True)
+        elif original != path:
+            _write_file(entry, path, original)
+    return links
+
+
+def check_limits(count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits, subject: str) -> None:
+    advice = "Leave out what the build does not need, or raise"
+    if count > limits.files:
+        raise TooLargeError(
+            f"The {subject} has more than {limits.files:,} files. Up to there, most are in {fullest_parts(sizes)}. "
+            f"{advice} ALLWHEEL_MAX_UNPACKED_FILES."
+        )
+    if total > limits.unpacked_bytes:
+        raise TooLargeError(
+            f"The {subject} unpacks to more than {limits.unpacked_bytes:,} bytes. "
+            f"Up to there, its largest parts are {largest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
+        )
+
+
+def _place(destination: Path, name: str) -> Path:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(f"The path {name!r} leaves the archive. Pack it again with relative paths and no '..'.")
+    encoded = os.fsencode(name)
+    if b"\0" in encoded or len(encoded) > 1000 or any(len(part) > 255 for part in encoded.split(b"/")):
+        raise InputError(f"The path {name[:60]!r}... is too long or not valid. Rename it and pack again.")
+    return destination / path
+
+
+def _write_file(entry: Entry, path: Path, original: Path | None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = original.open("rb") if original else entry.open()
+    assert content is not None
+    with content, path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    path.chmod(0o755 if entry.mode & 0o111 else 0o644)
+    # make and Cython compare times to see whether a generated file is current.
+    modified = min(max(entry.modified, 315619200), time.time())
+    os.utime(path, (modified, modified))
+
+
+def _refuse_link_below_link(path: Path, links: dict[Path, str], destination: Path) -> None:
+    if any(parent in links for parent in path.parents):
+        name = str(path.relative_to(destination))
+        raise InputError(f"The link {name!r} lies below another link. Replace it with a copy.")
+
+
+def _stays_inside(link: Path, root: Path) -> bool:
+    # A link that leaves and comes back by the root's name would point elsewhere once the root is moved.
+    depth = len(link.parent.parts) - len(root.parts)
+    for part in PurePosixPath(link.readlink()).parts:
+        depth += -1 if part == ".." else 1
+        if depth < 0:
+            return False
+    return Path(os.path.realpath(link)).is_relative_to(root)
+
+
+def _find_root(folder: Path, package_dir: str) -> Path:
+    while True:
+        children = list(folder.iterdir())
+        if len(children) != 1 or children[0].is_symlink() or not children[0].is_dir():
+            return folder
+        if package_dir and is_project(folder / package_dir) and not is_project(children[0] / package_dir):
+            return folder
+        folder = children[0]

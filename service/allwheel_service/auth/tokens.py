@@ -1,0 +1,111 @@
+"""Access tokens. Only their hashes are stored."""
+
+import hashlib
+import logging
+import secrets
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.utils import InvalidName, canonicalize_name
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from allwheel._api.operators import Role
+from allwheel._errors import InputError
+from allwheel_service.db.models import TokenRow
+from allwheel_service.errors import ApiError
+
+_ROLES_THAT_MAY = {"read": {"read", "upload"}, "upload": {"upload"}, "worker": {"worker"}, "admin": set()}
+_REPLACED = "replaced"
+_log = logging.getLogger("allwheel.service")
+
+
+@dataclass(frozen=True)
+class Caller:
+    token_id: int
+    name: str
+    role: str
+    projects: tuple[str, ...]
+    needs_isolation: bool = False
+    """The request came by a way on which the farm does not allow the host runner."""
+
+    def has(self, role: Role) -> bool:
+        return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]
+
+    def may_change(self, project: str | None) -> bool:
+        return self.has("upload") and (not self.projects or project in self.projects)
+
+    def check_role(self, role: Role) -> None:
+        if not self.has(role):
+            message = f"This needs a token with the {role} role, and this one's is {self.role}. Ask the operator."
+            raise ApiError(403, "forbidden", message)
+
+    def check_project(self, project: str | None) -> None:
+        if not self.projects or project in self.projects:
+            return
+        advice = (
+            f"Ask the operator for one that covers {project}."
+            if project
+            else "The source does not state its name: set the 'name' option, or send a source distribution."
+        )
+        raise ApiError(403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}")
+
+
+def new_secret() -> str:
+    return f"aw_{secrets.token_urlsafe(32)}"
+
+
+def _hash(secret: str) -> str:
+    # A generated secret has 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def find_caller(session: Session, secret: str) -> Caller | None:
+    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None)))
+    return caller_of(row) if row else None
+
+
+def caller_of(token: TokenRow) -> Caller:
+    return Caller(token.id, token.name, token.role, tuple(token.projects))
+
+
+def add_token(session: Session, secret: str, name: str, role: Role, projects: Iterable[str] = ()) -> TokenRow:
+    try:
+        names: list[str] = sorted({canonicalize_name(project, validate=True) for project in projects})
+    except InvalidName as error:
+        raise InputError(f"A project's {error}. Write it as in a requirements file.") from None
+    if names and role != "upload":
+        raise InputError("Only an upload token can be limited to projects. Change the role or drop the projects.")
+    row = TokenRow(name=name, role=role, projects=names, sha256=_hash(secret), created_at=time.time())
+    session.add(row)
+    session.flush()
+    return row
+
+
+def install_own_token(session: Session, secret: str, purpose: str, role: Role) -> None:
+    """Makes `secret` the one token with this purpose. One that an admin revoked stays revoked."""
+    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret)))
+    if row and row.role != role:
+        raise InputError(f"The {purpose} token is known as one with the {row.role} role. Make a new one for this use.")
+    others = (TokenRow.purpose == purpose, TokenRow.revoked_at.is_(None), TokenRow.sha256 != _hash(secret))
+    session.execute(update(TokenRow).where(*others).values(revoked_at=time.time(), purpose=_REPLACED))
+    if row and row.revoked_at and not _was_replaced(session, row):
+        _log.warning("The %s token was revoked, and stays so. Set a new one.", purpose)
+        return
+    row = row or add_token(session, secret, purpose, role)
+    row.purpose, row.revoked_at = purpose, None
+
+
+def _was_replaced(session: Session, row: TokenRow) -> bool:
+    if row.purpose in (None, _REPLACED):
+        return row.purpose == _REPLACED
+    # Earlier releases left no mark, but made the successor in the same moment.
+    moment = row.revoked_at or 0
+    successor = (TokenRow.name == row.purpose, TokenRow.id > row.id, TokenRow.created_at.between(moment, moment + 1))
+    return session.scalar(select(TokenRow.id).where(*successor).limit(1)) is not None
+
+
+def revoke(row: TokenRow) -> None:
+    """For good, even if the service is given it again as its own."""
+    row.revoked_at, row.purpose = row.revoked_at or time.time(), None

@@ -1,0 +1,43 @@
+"""What only a project's uploaders may see of a build: its `environment`, which can hold secrets, and its output."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from allwheel._model.report import Report
+from allwheel._runners.redaction import MASK, Redactor
+from allwheel_service.db.models import BuildRow
+
+_WORD = re.compile(r"""[^\s'"]+""")
+_NAME = re.compile(r"^\w+=")
+_WITHHELD = "The details can quote the build's output, so they need a token with the project's upload role."
+
+
+def has_private_output(build: BuildRow) -> bool:
+    """A job can print its workload or its variables in any form. One that the source sets is as open as the source."""
+    return bool(build.workload_sha256 or build.options.get("environment")) or any(
+        job.options.get("environment") and (job.options.get("applied-recipe") or {}).get("origin") == "operator"
+        for job in build.jobs
+    )
+
+
+def has_environment(build: BuildRow) -> bool:
+    return any(job.options.get("environment") for job in build.jobs)
+
+
+def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The names go too, since only a shell can tell where a value ends."""
+    return {key: MASK if key == "environment" and value else value for key, value in options.items()}
+
+
+def masked_report(report: Report, build: BuildRow) -> Report:
+    """Its notes and findings can quote what the job printed."""
+    if report.findings and has_private_output(build):
+        findings = [replace(each, message=_WITHHELD) for each in report.findings]
+        report = report.model_copy(update={"findings": findings, "warnings": [_WITHHELD] * len(report.warnings)})
+    words = _WORD.findall(report.options.get("environment") or "")
+    if not words:
+        return report
+    quoting = Redactor(_NAME.sub("", word) for word in words).in_report(report)
+    return quoting.model_copy(update={"options": masked_options(report.options)})

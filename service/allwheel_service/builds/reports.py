@@ -1,0 +1,82 @@
+"""Reads the reports in the store. A stored file never changes, so what was read is kept."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from pydantic import ValidationError
+from sqlalchemy import select, update
+
+from allwheel._api.builds import Verdict
+from allwheel._model.report import Report
+from allwheel._model.summary import Summary, summary_of
+from allwheel_service.db.models import BuildRow, WheelRow
+from allwheel_service.farm import Farm
+from allwheel_service.store import LostFileError, Store, StoreUnavailableError
+
+
+def stored_report(farm: Farm, sha256: str | None) -> Report | None:
+    """None if it has expired, is lost or cannot be read now. The rest of a page does not depend on it."""
+    with suppress(LostFileError, StoreUnavailableError, ValidationError):
+        return report_in(farm.store, sha256) if sha256 else None
+    return None
+
+
+def stored_summary(farm: Farm, sha256: str | None) -> Summary | None:
+    """None where the report is."""
+    with suppress(LostFileError, StoreUnavailableError, ValidationError):
+        return _summary_in(farm.store, sha256) if sha256 else None
+    return None
+
+
+def verdict_of_wheel(farm: Farm, wheel: WheelRow) -> Verdict:
+    """It decides what installers get, so for a wheel that is not yet judged it raises while the store is away."""
+    return wheel.verdict or _judge(farm, _reports_of(wheel)) or "held"
+
+
+def gives_way(farm: Farm, wheel: WheelRow) -> bool:
+    """Whether it is held, and its build showed that there is a published wheel."""
+    return wheel.has_reference and verdict_of_wheel(farm, wheel) == "held"
+
+
+def judge_earlier_wheels(farm: Farm) -> None:
+    """Stores the verdicts of wheels from before there were any. One whose report is lost is left for a restore."""
+    is_unjudged = WheelRow.verdict.is_(None)
+    with farm.database.reading() as session:
+        unjudged = {row.filename: _reports_of(row) for row in session.scalars(select(WheelRow).where(is_unjudged))}
+    for filename, reports in unjudged.items():
+        if verdict := _judge(farm, reports):
+            with farm.database.writing() as session:
+                # A job that tests the wheel may have held it meanwhile.
+                still_unjudged = update(WheelRow).where(WheelRow.filename == filename, is_unjudged)
+                session.execute(still_unjudged.values(verdict=verdict))
+
+
+def _reports_of(wheel: WheelRow) -> list[str]:
+    tests = (job.report_sha256 for job in wheel.build.jobs if job.tested_wheel == wheel.filename)
+    return [wheel.report_sha256, *filter(None, tests)]
+
+
+def _judge(farm: Farm, reports: list[str]) -> Verdict | None:
+    """None if a report is lost or unreadable."""
+    with suppress(LostFileError, ValidationError):
+        return "held" if any(_summary_in(farm.store, each).is_held for each in reports) else "fit"
+    return None
+
+
+def summaries_of_build(farm: Farm, build: BuildRow) -> list[Summary]:
+    """Each that one of its jobs has, once, with a held one first. Empty unless it succeeded and all are known."""
+    if build.state != "succeeded":
+        return []
+    summaries = dict.fromkeys(stored_summary(farm, job.report_sha256) for job in build.jobs)
+    return [] if None in summaries else sorted(filter(None, summaries), key=lambda each: not each.is_held)
+
+
+@lru_cache(maxsize=128)
+def report_in(store: Store, sha256: str) -> Report:
+    return Report.model_validate_json(store.read(sha256))
+
+
+# Apart from the reports, since a list has many more jobs than a page has.
+@lru_cache(maxsize=16384)
+def _summary_in(store: Store, sha256: str) -> Summary:
+    return summary_of(Report.model_validate_json(store.read(sha256)))

@@ -1,0 +1,121 @@
+"""What the registered workers can run, and which of them are there."""
+
+import copy
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from sqlalchemy import Text, bindparam, cast, func, select
+from sqlalchemy.orm import Session
+
+from allwheel._api.workers import queue_name
+from allwheel._cpu.levels import LEVELS, level_named
+from allwheel._model.options import Options
+from allwheel._source.selection import LevelChoice, choose_levels
+from allwheel_service.db import clock
+from allwheel_service.db.models import JobRow, WorkerRow
+
+_IS_ONLINE = ~WorkerRow.stopped & (WorkerRow.seen_on_clock >= clock.NOW - bindparam("lease_seconds"))
+_IS_BUSY = WorkerRow.id.in_(select(JobRow.worker_id).where(JobRow.state == "running", JobRow.worker_id.is_not(None)))
+_ALIKE = (WorkerRow.arch, cast(WorkerRow.levels, Text))
+# Every upload and every status asks this, so the database does the counting.
+_KINDS = (
+    select(*_ALIKE, func.count(), func.count().filter(_IS_ONLINE), func.count().filter(_IS_ONLINE & ~_IS_BUSY))
+    .where(~WorkerRow.retired)
+    .group_by(*_ALIKE)
+)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The workers that run the same levels, and are not retired."""
+
+    arch: str
+    levels: list[str]
+    registered: int
+    online: int
+    idle: int
+
+
+class Fleet:
+    """A snapshot of the workers."""
+
+    def __init__(self, session: Session, lease_seconds: float) -> None:
+        self._session = session
+        self._lease_seconds = lease_seconds
+        rows = session.execute(_KINDS, {"lease_seconds": lease_seconds})
+        self.kinds = [Kind(arch, json.loads(levels), *counts) for arch, levels, *counts in rows]
+
+    @cached_property
+    def everyone(self) -> Sequence[WorkerRow]:
+        return self._session.scalars(select(WorkerRow).order_by(WorkerRow.name, WorkerRow.id)).all()
+
+    @property
+    def workers(self) -> list[WorkerRow]:
+        return [worker for worker in self.everyone if not worker.retired]
+
+    @cached_property
+    def running(self) -> dict[str | None, tuple[int, int]]:
+        """The build and the job of each busy worker."""
+        running = select(JobRow.worker_id, JobRow.build_id, JobRow.id).where(JobRow.state == "running")
+        return {worker_id: (build_id, job_id) for worker_id, build_id, job_id in self._session.execute(running)}
+
+    @cached_property
+    def _seen_since(self) -> float:
+        return clock.now(self._session) - self._lease_seconds
+
+    def without(self, worker_id: str) -> Self:
+        """For the levels that would be left."""
+        gone = [(worker.arch, worker.levels, 1) for worker in self.workers if worker.id == worker_id]
+        rest = copy.copy(self)
+        rest.kinds = [kind for kind in self.kinds if (kind.arch, kind.levels, kind.registered) not in gone]
+        return rest
+
+    @property
+    def runnable_levels(self) -> set[str]:
+        return {level for kind in self.kinds for level in kind.levels}
+
+    @property
+    def online(self) -> int:
+        return sum(kind.online for kind in self.kinds)
+
+    def is_online(self, worker: WorkerRow) -> bool:
+        return not worker.stopped and worker.seen_on_clock >= self._seen_since
+
+    def archs_for(self, options: Options) -> list[str]:
+        native = {kind.arch for kind in self.kinds}
+        default = {platform.machine()} if platform.machine() in native or not native else native
+        return sorted(set(options.archs) or default)
+
+    def choose_levels(self, options: Options, arch: str) -> LevelChoice:
+        # Emulation serves only where there is no native worker, or for a level that was asked for.
+        native = [kind for kind in self.kinds if kind.arch == arch]
+        kinds = native if native and not options.levels else self.kinds
+        runnable = [level for level in LEVELS if any(level.name in kind.levels for kind in kinds)]
+        return choose_levels(options, arch, runnable)
+
+    def workers_for(self, level: str) -> Sequence[Kind]:
+        able = [kind for kind in self.kinds if level in kind.levels]
+        return [kind for kind in able if kind.arch == level_named(level).arch] or able
+
+    def queue_for(self, level: str) -> str:
+        emulated = any(kind.arch != level_named(level).arch for kind in self.workers_for(level))
+        return queue_name(level, emulated=emulated)
+
+    def has_online_worker(self, level: str) -> bool:
+        return any(kind.online for kind in self.workers_for(level))
+
+    def has_idle_worker(self, level: str) -> bool:
+        return any(kind.idle for kind in self.workers_for(level))
+
+    def wait_reason(self, level: str) -> str:
+        if not self.workers_for(level):
+            return f"a worker that runs {level}; none is registered"
+        if not self.has_online_worker(level):
+            return f"a worker that runs {level}; none is online"
+        if not self.has_idle_worker(level):
+            return f"a worker that runs {level}; all are busy"
+        return f"a worker that runs {level} to take it"
