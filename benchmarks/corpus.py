@@ -37,7 +37,10 @@ def source_of(name, projects=PROJECTS):
 
 def flags_of(options):
     """An empty list becomes an empty flag, which clears the project's own setting."""
-    listed = {key: (value or [""]) if isinstance(value, list) else [value] for key, value in options.items()}
+    listed = {
+        key: (value or [""]) if isinstance(value, list) else [value]
+        for key, value in options.items()
+    }
     return [f"--{key}={value}" for key, values in listed.items() for value in values]
 
 
@@ -46,11 +49,19 @@ def build(name, runner, more=()):
     output = RESULTS / runner / name
     shutil.rmtree(output, ignore_errors=True)
     output.mkdir(parents=True)
-    flags = [f"--runner={runner}", f"--output={output}", "--verbose", *flags_of(PROJECTS[name]["options"]), *more]
+    flags = [
+        f"--runner={runner}",
+        f"--output={output}",
+        "--verbose",
+        *flags_of(PROJECTS[name]["options"]),
+        *more,
+    ]
     log = output / "build.log"
     with log.open("wb") as file:
         command = [sys.executable, "-m", "allwheel", "build", source_of(name), *flags]
-        failed = subprocess.run(command, stdout=file, stderr=subprocess.STDOUT, check=False).returncode
+        failed = subprocess.run(
+            command, stdout=file, stderr=subprocess.STDOUT, check=False
+        ).returncode
     if failed:
         return None, log.read_text(errors="replace").rpartition("\nError: ")[2]
     return json.loads(next(output.glob("*.report.json")).read_text()), ""
@@ -60,7 +71,10 @@ def follow_advice(name, runner, error):
     """Tries each fix that the error suggests."""
     fixes = [shlex.split(line.rpartition(": ")[2]) for line in error.splitlines() if ": --" in line]
     works = fixes and all(build(name, runner, fix)[0] for fix in fixes)
-    return bool(works), f"refused; its {len(fixes)} suggested fixes {'work' if works else 'DO NOT ALL WORK'}"
+    return (
+        bool(works),
+        f"refused; its {len(fixes)} suggested fixes {'work' if works else 'DO NOT ALL WORK'}",
+    )
 
 
 def judge(name, runner, levels):
@@ -77,26 +91,41 @@ def judge(name, runner, levels):
     is_right = counts == {project["passed"]} if "passed" in project else True
     counted = "/".join(f"{count:,}" for count in sorted(counts - {None}))
     emulated = [level for level in report["levels"] if level["emulated"]["outcome"] != "not run"]
-    proofs = ", ".join(f"{level['name'].split('_', 2)[-1]} {level['emulated']['outcome']}" for level in emulated)
+    proofs = ", ".join(
+        f"{level['name'].split('_', 2)[-1]} {level['emulated']['outcome']}" for level in emulated
+    )
     passed = f"{counted} passed" if counted else "passed"
-    return is_right, f"{passed}{'' if is_right else ' (WRONG COUNT)'} on {len(report['levels'])} levels; {proofs}"
+    return (
+        is_right,
+        (
+            f"{passed}{'' if is_right else ' (WRONG COUNT)'} on {len(report['levels'])} levels;"
+            f" {proofs}"
+        ),
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runner", choices=["host", "container"], default="container")
-    parser.add_argument("--level", action="append", default=[], help="by default, all that this machine runs")
+    parser.add_argument(
+        "--level", action="append", default=[], help="by default, all that this machine runs"
+    )
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
     print(
-        f"| Project | Kind | {arguments.runner}: natively; under emulation | Seconds |\n|---|---|---|---|", flush=True
+        f"| Project | Kind | {arguments.runner}: natively; under emulation | Seconds"
+        " |\n|---|---|---|---|",
+        flush=True,
     )
     all_right = True
     for name in arguments.names or PROJECTS:
         start = time.monotonic()
         is_right, cell = judge(name, arguments.runner, arguments.level)
         project, seconds = PROJECTS[name], time.monotonic() - start
-        print(f"| {name} {project['version']} | {project['kind']} | {cell} | {seconds:.0f} |", flush=True)
+        print(
+            f"| {name} {project['version']} | {project['kind']} | {cell} | {seconds:.0f} |",
+            flush=True,
+        )
         all_right &= is_right
     print(f"\nWheels, reports and logs are in {RESULTS / arguments.runner}")
     sys.exit(not all_right)

@@ -37,12 +37,19 @@ BATCHES_PER_SECOND, LINES_PER_BATCH = 20, 25
 SPELL_SECONDS = 6
 # A project of about 1 MB.
 FILES = {f"src/{number}.c": random.Random(number).randbytes(10_000).hex() for number in range(50)}
-LOG_LINE = "g++ -O3 -fPIC -Wall -Iinclude -Ithird_party/include -DNDEBUG -c src/algorithms/space.cpp -o build/space.o"
+LOG_LINE = (
+    "g++ -O3 -fPIC -Wall -Iinclude -Ithird_party/include -DNDEBUG -c src/algorithms/space.cpp -o"
+    " build/space.o"
+)
 _STAMP = re.compile(rb"written at (\d+\.\d+) ")
 
 
 def upload(farm, archive):
-    return farm.http.post("/api/v1/builds", files={"source": ("a.tar.gz", archive)}).raise_for_status().json()
+    return (
+        farm.http.post("/api/v1/builds", files={"source": ("a.tar.gz", archive)})
+        .raise_for_status()
+        .json()
+    )
 
 
 @contextmanager
@@ -52,7 +59,10 @@ def logging(jobs):
     def write():
         for job in itertools.cycle(jobs):
             due = time.monotonic() + 1 / BATCHES_PER_SECOND
-            job.print([f"written at {time.time():.3f} cc -O2 -fPIC -c src/module.c"] * LINES_PER_BATCH, X86[0])
+            job.print(
+                [f"written at {time.time():.3f} cc -O2 -fPIC -c src/module.c"] * LINES_PER_BATCH,
+                X86[0],
+            )
             if stop.wait(due - time.monotonic()):
                 return
 
@@ -70,7 +80,9 @@ def watch(port, paths, pipe):
     selector = selectors.DefaultSelector()
     for path in paths:
         stream = socket.create_connection(("127.0.0.1", port))
-        stream.sendall(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: text/event-stream\r\n\r\n".encode())
+        stream.sendall(
+            f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: text/event-stream\r\n\r\n".encode()
+        )
         selector.register(stream, selectors.EVENT_READ)
     without_page, delays, since = {key.fileobj for key in selector.get_map().values()}, [], None
     while not pipe.poll():
@@ -80,7 +92,9 @@ def watch(port, paths, pipe):
             if b"event: page" in data:
                 without_page.discard(key.fileobj)
             if since:
-                delays += [time.time() - at for at in map(float, set(_STAMP.findall(data))) if at > since]
+                delays += [
+                    time.time() - at for at in map(float, set(_STAMP.findall(data))) if at > since
+                ]
         if not since and not without_page:
             since = time.time()
             pipe.send("open")
@@ -91,7 +105,10 @@ def watch(port, paths, pipe):
 def watching(farm, builds, delays):
     """As a build's page opens its stream: from 2,000 lines before the end."""
     newest = {build: farm.client.build(build).jobs[0].last_event_id for build in builds}
-    paths = [f"/builds/{build}?line={max(newest[build] - 2000, 0)}" for build in builds * (STREAMS // len(builds))]
+    paths = [
+        f"/builds/{build}?line={max(newest[build] - 2000, 0)}"
+        for build in builds * (STREAMS // len(builds))
+    ]
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(
         target=watch, args=(farm.http.base_url.port, paths, theirs), daemon=True
@@ -111,7 +128,9 @@ def spell(farm, versions):
     statuses, uploads = [], []
     end = time.monotonic() + SPELL_SECONDS
     while time.monotonic() < end:
-        archive = source(files={**FILES, "pyproject.toml": f"[project]\nname='a'\nversion='{next(versions)}'"})
+        archive = source(
+            files={**FILES, "pyproject.toml": f"[project]\nname='a'\nversion='{next(versions)}'"}
+        )
         uploads.append(timed(upload, farm, archive))
         for _ in range(10):
             # Unevenly, so as not to keep step with the streams' rounds.
@@ -119,7 +138,9 @@ def spell(farm, versions):
             statuses.append(timed(farm.client.build, "1"))
     return {
         "status request, median (ms)": statistics.median(statuses),
-        "status request, 95th percentile (ms)": statistics.quantiles(statuses, n=20, method="inclusive")[-1],
+        "status request, 95th percentile (ms)": statistics.quantiles(
+            statuses, n=20, method="inclusive"
+        )[-1],
         "upload of 1 MB, median (ms)": statistics.median(uploads),
         "the service's CPU (% of a core)": service.cpu_percent(),
     }
@@ -139,13 +160,24 @@ def compare(farm, jobs, rounds, versions):
             with watching(farm, list(jobs), delays):
                 with_streams = spell(farm, versions)
             for name in without:
-                figures[name].append((without[name], with_streams[name], with_streams[name] / without[name]))
-    print(f"\n{f'{STREAMS} streams on {len(jobs)} running builds':40}{'none':>8}{'open':>8}   ratio (least to most)")
+                figures[name].append(
+                    (without[name], with_streams[name], with_streams[name] / without[name])
+                )
+    print(
+        f"\n{f'{STREAMS} streams on {len(jobs)} running builds':40}{'none':>8}{'open':>8}   ratio"
+        " (least to most)"
+    )
     for name, rows in figures.items():
         closed, opened, ratios = zip(*rows, strict=True)
-        medians = f"{statistics.median(closed):8.1f}{statistics.median(opened):8.1f}   {statistics.median(ratios):.2f}"
+        medians = (
+            f"{statistics.median(closed):8.1f}{statistics.median(opened):8.1f}  "
+            f" {statistics.median(ratios):.2f}"
+        )
         print(f"{name:40}{medians} ({min(ratios):.2f} to {max(ratios):.2f})")
-    print(f"A line reaches its streams in {statistics.median(delays):.2f} s (median), {max(delays):.2f} s at most.")
+    print(
+        f"A line reaches its streams in {statistics.median(delays):.2f} s (median),"
+        f" {max(delays):.2f} s at most."
+    )
 
 
 def failed_with_log(farm, worker, name, mebibytes):
@@ -173,10 +205,14 @@ def long_logs(farm, worker, rounds):
     times = {5: [], 50: []}
     for number in range(rounds):
         for size, taken in times.items():
-            taken.append(timed(view, farm, failed_with_log(farm, worker, f"log{size}-{number}", size)))
+            taken.append(
+                timed(view, farm, failed_with_log(farm, worker, f"log{size}-{number}", size))
+            )
     short, long = map(statistics.median, times.values())
     row = ("First view", f"{short:.0f} ms", f"{long:.0f} ms", f"{long / short:.2f}")
-    figures = table([f"Median of {rounds} on {this_cpu().model}", "5 MiB log", "50 MiB log", "Ratio"], [row])
+    figures = table(
+        [f"Median of {rounds} on {this_cpu().model}", "5 MiB log", "50 MiB log", "Ratio"], [row]
+    )
     print(figures)
     replace_section("long logs", figures, Path(__file__).parents[1] / "docs" / "dashboard.md")
 
@@ -184,7 +220,9 @@ def long_logs(farm, worker, rounds):
 def main(arguments):
     only_logs = arguments[:1] == ["log"]
     rounds = int((arguments[only_logs:] or [5])[0])
-    print(f"{this_cpu().model}, {psutil.cpu_count()} cores, load average {psutil.getloadavg()[0]:.1f}")
+    print(
+        f"{this_cpu().model}, {psutil.cpu_count()} cores, load average {psutil.getloadavg()[0]:.1f}"
+    )
     settings = {"runner": None, "lease_seconds": 3600, "max_queued_builds": 100_000}
     if only_logs:
         with tempfile.TemporaryDirectory() as folder, LiveFarm(Path(folder), **settings) as farm:

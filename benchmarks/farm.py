@@ -35,7 +35,9 @@ def production(folder, workers, **settings):
     with (
         Redis() as redis,
         Postgres() as postgres,
-        LiveFarm(folder, runner=None, broker_url=redis.url, database_url=postgres.url, **settings) as farm,
+        LiveFarm(
+            folder, runner=None, broker_url=redis.url, database_url=postgres.url, **settings
+        ) as farm,
     ):
         for _ in range(workers):
             farm.add_worker()
@@ -55,12 +57,22 @@ def overhead(folder):
     with production(folder / "farm", workers=1) as farm:
 
         def run(command, number):
-            project = quick_project(folder / f"{command[0]}{number}", command[0], f"1.{number}", code=f"int n{number};")
+            project = quick_project(
+                folder / f"{command[0]}{number}", command[0], f"1.{number}", code=f"int n{number};"
+            )
             farm.cli(*command, project, *flags).check_returncode()
 
-        pairs = [(seconds(run, ["build", "--runner", "host"], n), seconds(run, ["submit"], n)) for n in range(10)][1:]
-    local, added = (statistics.median(values) for values in zip(*((a, b - a) for a, b in pairs), strict=True))
-    print(f"overhead: the farm adds {added:+.2f} s to a build of {local:.2f} s (median of 9 pairs; target: under 2 s)")
+        pairs = [
+            (seconds(run, ["build", "--runner", "host"], n), seconds(run, ["submit"], n))
+            for n in range(10)
+        ][1:]
+    local, added = (
+        statistics.median(values) for values in zip(*((a, b - a) for a, b in pairs), strict=True)
+    )
+    print(
+        f"overhead: the farm adds {added:+.2f} s to a build of {local:.2f} s (median of 9 pairs;"
+        " target: under 2 s)"
+    )
 
 
 def scaling(folder, sleep=120, builds=8):
@@ -68,28 +80,47 @@ def scaling(folder, sleep=120, builds=8):
     sleeps = f"time.sleep({sleep})"
 
     def batch(farm):
-        projects = [quick_project(farm.folder / str(n), version=f"1.{n}", during_build=sleeps) for n in range(builds)]
-        return seconds(lambda: [farm.wait(build) for build in [farm.submit(project) for project in projects]])
+        projects = [
+            quick_project(farm.folder / str(n), version=f"1.{n}", during_build=sleeps)
+            for n in range(builds)
+        ]
+        return seconds(
+            lambda: [farm.wait(build) for build in [farm.submit(project) for project in projects]]
+        )
 
-    with production(folder / "one", 1) as slow, production(folder / "eight", 8) as fast, ThreadPoolExecutor() as pool:
+    with (
+        production(folder / "one", 1) as slow,
+        production(folder / "eight", 8) as fast,
+        ThreadPoolExecutor() as pool,
+    ):
         one, eight = pool.map(batch, (slow, fast))
     print(
-        f"scaling: {builds} builds that sleep {sleep} s take {one:.0f} s on one worker and {eight:.0f} s on eight, "
-        f"{one / eight:.2f} times as fast (target: 7)"
+        f"scaling: {builds} builds that sleep {sleep} s take {one:.0f} s on one worker and"
+        f" {eight:.0f} s on eight, {one / eight:.2f} times as fast (target: 7)"
     )
 
 
 def fill(farm, count):
     """Copies the one real build's rows, twenty builds to a project."""
-    database = Database(farm.environment["ALLWHEEL_DATABASE_URL"] or f"sqlite:///{farm.data}/allwheel.db")
+    database = Database(
+        farm.environment["ALLWHEEL_DATABASE_URL"] or f"sqlite:///{farm.data}/allwheel.db"
+    )
     with database.writing() as session:
         tables = [row.__table__ for row in (BuildRow, JobRow, WheelRow)]
-        build, job, wheel = (dict(session.execute(select(table)).mappings().one()) for table in tables)
+        build, job, wheel = (
+            dict(session.execute(select(table)).mappings().one()) for table in tables
+        )
         names = {number: f"project-{number % (count // 20)}" for number in range(2, count + 1)}
         rows = (
-            [build | {"id": n, "project": name, "fingerprint": str(n)} for n, name in names.items()],
+            [
+                build | {"id": n, "project": name, "fingerprint": str(n)}
+                for n, name in names.items()
+            ],
             [job | {"id": n, "build_id": n} for n in names],
-            [wheel | {"build_id": n, "project": name, "filename": f"{name}-1.0-{n}.whl"} for n, name in names.items()],
+            [
+                wheel | {"build_id": n, "project": name, "filename": f"{name}-1.0-{n}.whl"}
+                for n, name in names.items()
+            ],
         )
         for table, values in zip(tables, rows, strict=True):
             session.execute(insert(table), values)
@@ -113,7 +144,9 @@ def database(folder):
                 farms = []
                 for count in (1000, 100_000):
                     url = postgres.new_database() if kind == "PostgreSQL" else ""
-                    farm = stack.enter_context(LiveFarm(folder / f"{kind}{count}", database_url=url))
+                    farm = stack.enter_context(
+                        LiveFarm(folder / f"{kind}{count}", database_url=url)
+                    )
                     farm.wait(farm.submit(quick_project(farm.folder / "project")))
                     fill(farm, count)
                     farms.append(farm)
@@ -122,8 +155,8 @@ def database(folder):
                     rounds = [[seconds(farm.http.get, path) for farm in farms] for _ in range(100)]
                     small, large = map(statistics.median, zip(*rounds, strict=True))
                     print(
-                        f"database, {kind}, {name}: {small * 1000:.1f} ms at 1,000 builds, {large * 1000:.1f} ms at "
-                        f"100,000, {large / small:.2f} times (target: 2)"
+                        f"database, {kind}, {name}: {small * 1000:.1f} ms at 1,000 builds,"
+                        f" {large * 1000:.1f} ms at 100,000, {large / small:.2f} times (target: 2)"
                     )
 
 
@@ -135,12 +168,21 @@ def memory(folder, **settings):
     def upload(_):
         with (folder / "large.tar.gz").open("rb") as file:
             form = {"files": {"source": file}, "data": {"options": '{"rebuild": true}'}}
-            return farm.http.post("/api/v1/builds", **form, timeout=None).raise_for_status().json()["id"]
+            return (
+                farm.http.post("/api/v1/builds", **form, timeout=None)
+                .raise_for_status()
+                .json()["id"]
+            )
 
     with production(folder / "farm", workers=0, **settings) as farm, ThreadPoolExecutor(10) as pool:
         assert len(set(pool.map(upload, range(10)))) == 10
-        peak = int(Path(f"/proc/{farm.service.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
-    print(f"memory: the service peaks at {peak / 1024:.0f} MB with ten 400 MB uploads at once (target: under 300)")
+        peak = int(
+            Path(f"/proc/{farm.service.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+        )
+    print(
+        f"memory: the service peaks at {peak / 1024:.0f} MB with ten 400 MB uploads at once"
+        " (target: under 300)"
+    )
 
 
 def memory_s3(folder):
@@ -159,11 +201,17 @@ def recovery(folder):
         took = seconds(eventually, lambda: farm.client.build(build.id).jobs[0].attempts == 2)
         gate.open()
         farm.wait(build)
-    print(f"recovery: with default settings, a killed worker's job restarts after {took:.0f} s (target: 90)")
+    print(
+        f"recovery: with default settings, a killed worker's job restarts after {took:.0f} s"
+        " (target: 90)"
+    )
 
 
 def main():
-    measures = {measure.__name__: measure for measure in (overhead, scaling, database, memory, memory_s3, recovery)}
+    measures = {
+        measure.__name__: measure
+        for measure in (overhead, scaling, database, memory, memory_s3, recovery)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MEASURE", help="by default, all")
     names = parser.parse_args().names or measures

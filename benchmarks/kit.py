@@ -78,7 +78,9 @@ figures, missed = [], []
 def report(name, value, *, at_least=None, under=None, detail=""):
     met = value >= at_least if at_least is not None else value < under
     target = f"at least {at_least}" if at_least is not None else f"under {under}"
-    print(f"{name:<62}{value:7.2f}   {target:<15}{'met' if met else 'MISSED':<8}{detail}", flush=True)
+    print(
+        f"{name:<62}{value:7.2f}   {target:<15}{'met' if met else 'MISSED':<8}{detail}", flush=True
+    )
     figures.append((name, f"{value:.3g}" if value >= 10 else f"{value:.2f}", detail))
     if not met:
         missed.append(name)
@@ -86,8 +88,13 @@ def report(name, value, *, at_least=None, under=None, detail=""):
 
 def best_times(*functions, rounds=40):
     """Seconds a call. Turns last about 5 ms, so that some fall between the interruptions of a busy machine."""
-    calls = [max(1, round(0.005 / min(timeit.repeat(each, number=1, repeat=3)))) for each in functions]
-    turns = [[timeit.timeit(f, number=n) / n for f, n in zip(functions, calls, strict=True)] for _ in range(rounds)]
+    calls = [
+        max(1, round(0.005 / min(timeit.repeat(each, number=1, repeat=3)))) for each in functions
+    ]
+    turns = [
+        [timeit.timeit(f, number=n) / n for f, n in zip(functions, calls, strict=True)]
+        for _ in range(rounds)
+    ]
     return [min(times) for times in zip(*turns, strict=True)]
 
 
@@ -117,23 +124,43 @@ def kernels(_folder):
         a, b = random_floats(2, size, size)
         ours, theirs = best_times(product(ops, a, b), partial(np.matmul, a, b))
         speeds = f"{2 * size**3 / ours / 1e9:.0f} and {2 * size**3 / theirs / 1e9:.0f} GFLOP/s"
-        report(f"`gemm` at {size}, speed over OpenBLAS's", theirs / ours, at_least=0.85, detail=speeds)
+        report(
+            f"`gemm` at {size}, speed over OpenBLAS's", theirs / ours, at_least=0.85, detail=speeds
+        )
 
-    layer = ops.fuse(ops.Operator("fc", {"X": "x", "W": "w", "B": "b"}, {"Out": "y"}, {"activation": "sigmoid"}))
+    layer = ops.fuse(
+        ops.Operator("fc", {"X": "x", "W": "w", "B": "b"}, {"Out": "y"}, {"activation": "sigmoid"})
+    )
     ratios = {}
     for batch in (1, 8, 64):
-        arrays = {"x": random_floats(batch, 256), "w": random_floats(256, 256), "b": random_floats(256)}
-        ours, theirs = best_times(runner(ops, layer, numpy_layer(**arrays), **arrays), partial(numpy_layer, **arrays))
+        arrays = {
+            "x": random_floats(batch, 256),
+            "w": random_floats(256, 256),
+            "b": random_floats(256),
+        }
+        ours, theirs = best_times(
+            runner(ops, layer, numpy_layer(**arrays), **arrays), partial(numpy_layer, **arrays)
+        )
         ratios[batch] = theirs / ours
     each = ", ".join(f"batch {batch}: {ratio:.2f}" for batch, ratio in ratios.items())
-    report("Fused `fc`, speed over NumPy's", statistics.geometric_mean(ratios.values()), at_least=1.3, detail=each)
+    report(
+        "Fused `fc`, speed over NumPy's",
+        statistics.geometric_mean(ratios.values()),
+        at_least=1.3,
+        detail=each,
+    )
 
     with mock.patch.dict(os.environ, ALLWHEEL_LEVEL=this_cpu().levels[0].name):
         baseline = allwheel.load("tensorops", TENSOROPS)
     a, b = random_floats(2, 512, 512)
     top, lowest = best_times(product(ops, a, b), product(baseline, a, b))
     levels = f"{ops.compiled_level()} and {baseline.compiled_level()}"
-    report("`gemm` at 512, top level's speed over the lowest's", lowest / top, at_least=2, detail=levels)
+    report(
+        "`gemm` at 512, top level's speed over the lowest's",
+        lowest / top,
+        at_least=2,
+        detail=levels,
+    )
 
 
 def loops(_folder):
@@ -149,17 +176,28 @@ def loops(_folder):
             "`exp`": {"ours": partial(module.exp, x), "`numpy.exp`": partial(np.exp, x)},
         }
         for name, functions in sides.items():
-            np.testing.assert_allclose(*[function() for function in functions.values()][:2], rtol=1e-4)
+            np.testing.assert_allclose(
+                *[function() for function in functions.values()][:2], rtol=1e-4
+            )
             times = best_times(*functions.values(), rounds=300)
-            each = ", ".join(f"{side} {1e6 * took:.3g} µs" for side, took in zip(functions, times, strict=True))
-            report(f"{name} of {size:,} elements, speed over NumPy's", times[1] / times[0], at_least=1, detail=each)
+            each = ", ".join(
+                f"{side} {1e6 * took:.3g} µs" for side, took in zip(functions, times, strict=True)
+            )
+            report(
+                f"{name} of {size:,} elements, speed over NumPy's",
+                times[1] / times[0],
+                at_least=1,
+                detail=each,
+            )
 
 
 def calls(folder):
     (folder / "calls.cpp").write_text(CALLS)
     module = allwheel.load("calls", [folder / "calls.cpp"])
     x = random_floats(2, 3)
-    tensor, array = (1e6 * seconds for seconds in best_times(partial(module.tensor, x), partial(module.array, x)))
+    tensor, array = (
+        1e6 * seconds for seconds in best_times(partial(module.tensor, x), partial(module.array, x))
+    )
     report(
         "Passing an array as `Tensor`, µs more than as `py::array_t`",
         tensor - array,
@@ -171,7 +209,15 @@ def calls(folder):
 def load(folder):
     (folder / "kit.cpp").write_text(KIT_SCALE)
     (folder / "bare.cpp").write_text(BARE_SCALE)
-    flags = ["-std=c++17", "-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-shared", *this_cpu().levels[-1].flags]
+    flags = [
+        "-std=c++17",
+        "-O3",
+        "-DNDEBUG",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-shared",
+        *this_cpu().levels[-1].flags,
+    ]
     includes = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]
 
     def bare_compile():
@@ -198,8 +244,13 @@ def load(folder):
 def machine():
     cpu = this_cpu()
     compiler = subprocess.check_output([COMPILER, "--version"], text=True).partition("\n")[0]
-    versions = f"Python {platform.python_version()}, NumPy {np.__version__} and pybind11 {pybind11.__version__}"
-    return f"{cpu.model} ({os.cpu_count()} cores, `{cpu.levels[-1].name}`), `{compiler}`,\n{versions}"
+    versions = (
+        f"Python {platform.python_version()}, NumPy {np.__version__} and pybind11"
+        f" {pybind11.__version__}"
+    )
+    return (
+        f"{cpu.model} ({os.cpu_count()} cores, `{cpu.levels[-1].name}`), `{compiler}`,\n{versions}"
+    )
 
 
 def main():
@@ -207,7 +258,10 @@ def main():
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"There is no part {unknown.pop()!r}. Choose from: {', '.join(parts)}.")
     print(machine())
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, ALLWHEEL_CACHE_DIR=folder):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, ALLWHEEL_CACHE_DIR=folder),
+    ):
         for name in sys.argv[1:] or parts:
             parts[name](Path(folder))
     if not sys.argv[1:]:

@@ -37,13 +37,27 @@ def build(name):
     output, levels = RESULTS / name, this_cpu().levels
     shutil.rmtree(output, ignore_errors=True)
     output.mkdir(parents=True)
-    command = [sys.executable, "-m", "allwheel", "build", name, "--runner=container", f"--output={output}"]
-    command += [f"--levels={level.name}" for level in (levels[1 if name in HAVE_A_FLOOR else 0], levels[-1])]
+    command = [
+        sys.executable,
+        "-m",
+        "allwheel",
+        "build",
+        name,
+        "--runner=container",
+        f"--output={output}",
+    ]
+    command += [
+        f"--levels={level.name}" for level in (levels[1 if name in HAVE_A_FLOOR else 0], levels[-1])
+    ]
     start = time.monotonic()
     with (output / "build.log").open("wb") as log:
-        done = subprocess.run([*command, "--json", "--verbose"], stdout=subprocess.PIPE, stderr=log, check=False)
+        done = subprocess.run(
+            [*command, "--json", "--verbose"], stdout=subprocess.PIPE, stderr=log, check=False
+        )
     if not done.stdout:
-        sys.exit(f"The build of {name} was interrupted. See {output / 'build.log'}, and run this again.")
+        sys.exit(
+            f"The build of {name} was interrupted. See {output / 'build.log'}, and run this again."
+        )
     return {**json.loads(done.stdout), "seconds": round(time.monotonic() - start)}
 
 
@@ -64,16 +78,29 @@ def share_with_variants(report, wheel):
     """Of the bytes of the lowest level's binaries, bundled libraries included."""
     with zipfile.ZipFile(wheel) as archive:
         sizes = [
-            (bool(each.variants), archive.getinfo(each.variants.get(report.levels[0].name, each.path)).file_size)
+            (
+                bool(each.variants),
+                archive.getinfo(each.variants.get(report.levels[0].name, each.path)).file_size,
+            )
             for each in report.binaries
         ]
-    return sum(size for has_variants, size in sizes if has_variants) / sum(size for _, size in sizes)
+    return sum(size for has_variants, size in sizes if has_variants) / sum(
+        size for _, size in sizes
+    )
 
 
 def row_of(name, result):
     recipe = "yes" if (OURS / f"{name}.toml").exists() else ""
     if failure := result["failure"]:
-        return [name, outcome_of(result), recipe, " ".join(failure["cause"].split())[:400], "", "", ""]
+        return [
+            name,
+            outcome_of(result),
+            recipe,
+            " ".join(failure["cause"].split())[:400],
+            "",
+            "",
+            "",
+        ]
     report = Report.model_validate(result["reports"][0])
     standing = dict.fromkeys(each.code for each in report.findings if each.stands)
     accepted = dict.fromkeys(f"`{each.code}`" for each in report.findings if each.accepted_by)
@@ -93,7 +120,16 @@ def main():
     parser.add_argument("--again", action="store_true")
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
-    head = ["Project", "Verdict", "Recipe", "Tests", "Code with variants", "Accepted", "Debian's packages", "Seconds"]
+    head = [
+        "Project",
+        "Verdict",
+        "Recipe",
+        "Tests",
+        "Code with variants",
+        "Accepted",
+        "Debian's packages",
+        "Seconds",
+    ]
     print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|", flush=True)
     outcomes, recipes = Counter(), 0
     for name in arguments.names or PROJECTS:

@@ -80,7 +80,9 @@ class Http:
 
     def __init__(self, url):
         self._connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=300)
-        self.get, self.put, self.post = (partial(self._ask, method) for method in ("GET", "PUT", "POST"))
+        self.get, self.put, self.post = (
+            partial(self._ask, method) for method in ("GET", "PUT", "POST")
+        )
 
     def _ask(self, method, path, headers=(), content=None, **body):
         headers = {**bearer(ADMIN_TOKEN), **dict(headers)}
@@ -104,8 +106,12 @@ class Run:
 
     def __init__(self, farm, broker_url, workers, builds):
         self.farm, self.builds = farm, builds
-        self.broker = redis.Redis.from_url(broker_url, max_connections=workers + 1, socket_timeout=None)
-        self.workers = [PlayedWorker(Http(farm.url), [LEVEL.name], LEVEL.arch) for _ in range(workers)]
+        self.broker = redis.Redis.from_url(
+            broker_url, max_connections=workers + 1, socket_timeout=None
+        )
+        self.workers = [
+            PlayedWorker(Http(farm.url), [LEVEL.name], LEVEL.arch) for _ in range(workers)
+        ]
         self.uploaded = {}
         self.made = []
         self.claim_seconds = []
@@ -124,12 +130,20 @@ class Run:
                     return
 
     def upload(self, numbers):
-        connection, headers = Http(self.farm.url), {"Content-Type": "multipart/form-data; boundary=-end-"}
-        form = b'---end-\r\nContent-Disposition: form-data; name="source"; filename="a.tar"\r\n\r\n%b\r\n---end---\r\n'
+        connection, headers = (
+            Http(self.farm.url),
+            {"Content-Type": "multipart/form-data; boundary=-end-"},
+        )
+        form = (
+            b'---end-\r\nContent-Disposition: form-data; name="source";'
+            b' filename="a.tar"\r\n\r\n%b\r\n---end---\r\n'
+        )
         for number in numbers:
             version = f"1.{number}"
             content = form % source(f"project-{number % PROJECTS}", version)
-            self.uploaded[connection.post("/api/v1/builds", headers, content).json()["id"]] = version
+            self.uploaded[connection.post("/api/v1/builds", headers, content).json()["id"]] = (
+                version
+            )
 
     def work(self, worker, until):
         while len(self.finished_at) < until and not self.done.is_set():
@@ -147,7 +161,10 @@ class Run:
         build_id = job["build_tag"].partition("r")[0]
         name, version = job["project"], self.uploaded[build_id]
         path = f"/internal/jobs/{job_id}/files/{job['source_sha256']}"
-        assert sha256(worker.http.get(path, headers={LEASE_HEADER: lease.secret}).content) == job["source_sha256"]
+        assert (
+            sha256(worker.http.get(path, headers={LEASE_HEADER: lease.secret}).content)
+            == job["source_sha256"]
+        )
         lease.beat(*[{"text": f"line {number}"} for number in range(20)]).raise_for_status()
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         wheel = played_wheel(f"{name.replace('-', '_')}-{version}", metadata)
@@ -158,7 +175,9 @@ class Run:
     def heartbeats_a_second(self, pool):
         """With every worker sending one line of log after another. All writes take one lock, so one job will do."""
         self.upload([self.builds])
-        (job,) = self.farm.http.get("/api/v1/builds", params={"limit": 1}).json()["items"][0]["jobs"]
+        (job,) = self.farm.http.get("/api/v1/builds", params={"limit": 1}).json()["items"][0][
+            "jobs"
+        ]
         held, started = self.workers[0].claim(job), time.monotonic()
 
         def beat(worker):
@@ -175,9 +194,13 @@ class Run:
         assert len(self.uploaded) == self.builds
         assert sorted(tag for tag, _ in self.made) == sorted(self.uploaded)
         projects = self.farm.http.get("/simple/", headers=JSON).json()["projects"]
-        pages = (self.farm.http.get(f"/simple/{each['name']}/", headers=JSON).json() for each in projects)
+        pages = (
+            self.farm.http.get(f"/simple/{each['name']}/", headers=JSON).json() for each in projects
+        )
         listed = [
-            (file["filename"].split("-")[2], file["hashes"]["sha256"]) for page in pages for file in page["files"]
+            (file["filename"].split("-")[2], file["hashes"]["sha256"])
+            for page in pages
+            for file in page["files"]
         ]
         assert sorted(listed) == sorted(self.made)
 
@@ -203,7 +226,9 @@ def watch(run, tasks, database_url):
             for task in tasks if len(samples) % 10 == 0 else ():
                 if task.done():
                     task.result()
-            assert time.monotonic() - max([started, *run.finished_at[-1:]]) < STALL_SECONDS, "builds were lost"
+            assert time.monotonic() - max([started, *run.finished_at[-1:]]) < STALL_SECONDS, (
+                "builds were lost"
+            )
             if len(samples) % 600 == 0:
                 print(f"{len(run.finished_at)} builds finished", flush=True)
             time.sleep(0.1)
@@ -216,7 +241,11 @@ def production(folder, services, has_bucket):
     with ExitStack() as stack:
         broker, postgres = stack.enter_context(Redis()), stack.enter_context(Postgres())
         store = stack.enter_context(ObjectStore()) if has_bucket else None
-        settings = {"broker_url": broker.url, "database_url": postgres.url, "max_queued_builds": 10**6}
+        settings = {
+            "broker_url": broker.url,
+            "database_url": postgres.url,
+            "max_queued_builds": 10**6,
+        }
         settings["lease_seconds"] = LEASE_SECONDS
         settings |= {"store_url": store.new_url(), "variables": store.environment} if store else {}
         # The workers' connections are idle while the builds are uploaded.
@@ -257,8 +286,15 @@ def measure(folder, arrangement, workers, builds):
 
             run.work(run.workers[0], until=builds // 100 + 2)
             alone, run.claim_seconds = run.claim_seconds, []
-            cpu_at_loose, loose_at, before = cpu_seconds(parts), time.monotonic(), len(run.finished_at)
-            tasks = [pool.submit(run.stay_known, run.workers[n::PRESENCE_THREADS]) for n in range(PRESENCE_THREADS)]
+            cpu_at_loose, loose_at, before = (
+                cpu_seconds(parts),
+                time.monotonic(),
+                len(run.finished_at),
+            )
+            tasks = [
+                pool.submit(run.stay_known, run.workers[n::PRESENCE_THREADS])
+                for n in range(PRESENCE_THREADS)
+            ]
             tasks += [pool.submit(run.work, worker, builds) for worker in run.workers]
             locked = watch(run, tasks, settings["database_url"])
             ended, cpu_after = time.monotonic(), cpu_seconds(parts)
@@ -278,7 +314,9 @@ def measure(folder, arrangement, workers, builds):
     return {
         "Builds lost or doubled": str(abs(len(run.made) - builds)),
         "Requests that had to be repeated": str(len(Http.repeated)),
-        "Builds a second, from the first upload to the last wheel": f"{builds / (ended - started):.1f}",
+        "Builds a second, from the first upload to the last wheel": (
+            f"{builds / (ended - started):.1f}"
+        ),
         "Uploads a second": f"{builds / upload_seconds:.0f}",
         "Jobs a second, with a long queue and with a short one": ", ".join(
             f"{tenth / (ends[(n + 1) * tenth] - ends[n * tenth]):.0f}" for n in (1, 8)
@@ -289,7 +327,9 @@ def measure(folder, arrangement, workers, builds):
         **{f"In use while all work: {name}": f"{load:.0%}" for name, load in loads.items()},
         "The fullest of these": max(loads, key=loads.get),
         **{
-            f"CPU time for a build: {name}": f"{cpu[name] / builds * 1000:.1f} ms ({cpu[name] / cpu.total():.0%})"
+            f"CPU time for a build: {name}": (
+                f"{cpu[name] / builds * 1000:.1f} ms ({cpu[name] / cpu.total():.0%})"
+            )
             for name in parts
         },
     }
@@ -297,7 +337,9 @@ def measure(folder, arrangement, workers, builds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("arrangements", nargs="*", help=f"{', '.join(ARRANGEMENTS)}; else those not yet run")
+    parser.add_argument(
+        "arrangements", nargs="*", help=f"{', '.join(ARRANGEMENTS)}; else those not yet run"
+    )
     parser.add_argument("--workers", type=int, default=WORKERS, help=f"at least {PRESENCE_THREADS}")
     parser.add_argument("--builds", type=int, default=BUILDS, help="at least 50")
     arguments = parser.parse_args()
@@ -306,19 +348,32 @@ def main():
     workers, builds = arguments.workers, arguments.builds
     RESULTS.mkdir(parents=True, exist_ok=True)
     files = {name: RESULTS / f"{name}-{workers}-{builds}.json" for name in ARRANGEMENTS}
-    if not (names := arguments.arrangements or [name for name, file in files.items() if not file.exists()]):
-        parser.error(f"each arrangement has a result in {RESULTS}. Name those to run again, or delete that folder")
+    if not (
+        names := arguments.arrangements
+        or [name for name, file in files.items() if not file.exists()]
+    ):
+        parser.error(
+            f"each arrangement has a result in {RESULTS}. Name those to run again, or delete that"
+            " folder"
+        )
     for name in names:
         with tempfile.TemporaryDirectory(prefix="allwheel-benchmark-") as folder:
             files[name].write_text(json.dumps(measure(Path(folder), name, workers, builds)))
-        show({name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}, workers, builds)
+        show(
+            {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()},
+            workers,
+            builds,
+        )
 
 
 def show(results, workers, builds):
-    rows = [[what, *(result[what] for result in results.values())] for what in next(iter(results.values()))]
+    rows = [
+        [what, *(result[what] for result in results.values())]
+        for what in next(iter(results.values()))
+    ]
     text = (
-        f"{workers} workers and {builds:,} builds, with everything on {os.cpu_count()} cores of one "
-        f"{this_cpu().model}:\n\n{table(['', *(ARRANGEMENTS[name][0] for name in results)], rows)}"
+        f"{workers} workers and {builds:,} builds, with everything on {os.cpu_count()} cores of one"
+        f" {this_cpu().model}:\n\n{table(['', *(ARRANGEMENTS[name][0] for name in results)], rows)}"
     )
     print(text, flush=True)
     if workers == WORKERS:

@@ -30,13 +30,28 @@ RESOLVERS = {
 
 def seconds(command, index_url, folder):
     """The index's URL is the only one that the installer knows."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
-    trust = {"PIP_CERT": cert, "SSL_CERT_FILE": cert} if (cert := read_index_settings().cert) else {}
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))
+    }
+    trust = (
+        {"PIP_CERT": cert, "SSL_CERT_FILE": cert} if (cert := read_index_settings().cert) else {}
+    )
     environment = {**kept, **trust, "PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
-    arguments = [*command, "--quiet", "--index-url", index_url, *([] if command[-1] == "-" else APPLICATION)]
+    arguments = [
+        *command,
+        "--quiet",
+        "--index-url",
+        index_url,
+        *([] if command[-1] == "-" else APPLICATION),
+    ]
     start = time.perf_counter()
     done = subprocess.run(
-        arguments, input="\n".join(APPLICATION), cwd=folder, env=environment, capture_output=True, text=True
+        arguments,
+        input="\n".join(APPLICATION),
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
         sys.exit(done.stderr)
@@ -44,7 +59,9 @@ def seconds(command, index_url, folder):
 
 
 def farm_before(upstream, folder, **settings):
-    return LiveFarm(folder, runner=None, upstream_url=upstream, private=int("@" in upstream), **settings)
+    return LiveFarm(
+        folder, runner=None, upstream_url=upstream, private=int("@" in upstream), **settings
+    )
 
 
 def index_of(farm):
@@ -56,12 +73,20 @@ def compare(name, command, indexes, folder, rounds):
     labels, turns = list(indexes), []
     for number in range(rounds + 1):
         first = number % len(labels)
-        turns.append({label: seconds(command, indexes[label], folder) for label in labels[first:] + labels[:first]})
+        turns.append(
+            {
+                label: seconds(command, indexes[label], folder)
+                for label in labels[first:] + labels[:first]
+            }
+        )
     print(f"{name}, directly: {statistics.median(turn['direct'] for turn in turns[1:]):.2f} s")
     for label in labels[1:]:
         ratios = [turn[label] / turn["direct"] for turn in turns[1:]]
         low, median, high = statistics.quantiles(ratios, n=4, method="inclusive")
-        print(f"{name}, {label}: {median:.2f} times as long (quartiles {low:.2f} and {high:.2f}, {rounds} rounds)")
+        print(
+            f"{name}, {label}: {median:.2f} times as long (quartiles {low:.2f} and {high:.2f},"
+            f" {rounds} rounds)"
+        )
 
 
 def main():
@@ -76,9 +101,19 @@ def main():
     ):
         for name, command in INSTALLERS.items():
             site = Path(scratch, name)
-            seconds([*command, "--target", site, *(["--no-compile"] if name == "pip" else [])], index_of(warm), scratch)
-            print(f"{name} installed {len(list(site.glob('*.dist-info')))} packages through the farm")
-        indexes = {"direct": upstream, "warm pages": index_of(warm), "every page checked again": index_of(checking)}
+            seconds(
+                [*command, "--target", site, *(["--no-compile"] if name == "pip" else [])],
+                index_of(warm),
+                scratch,
+            )
+            print(
+                f"{name} installed {len(list(site.glob('*.dist-info')))} packages through the farm"
+            )
+        indexes = {
+            "direct": upstream,
+            "warm pages": index_of(warm),
+            "every page checked again": index_of(checking),
+        }
         for name, command in RESOLVERS.items():
             compare(name, command, indexes, scratch, rounds)
     print(f"Load average: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")

@@ -24,10 +24,25 @@ def farm(folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url, token = f"http://127.0.0.1:{port}", secrets.token_urlsafe()
-    command = [*ALLWHEEL, "serve", "--data", folder / "data", "--port", str(port), "--runner", "host"]
-    own = {name: value for name, value in os.environ.items() if not name.endswith(("_BROKER_URL", "_DATABASE_URL"))}
+    command = [
+        *ALLWHEEL,
+        "serve",
+        "--data",
+        folder / "data",
+        "--port",
+        str(port),
+        "--runner",
+        "host",
+    ]
+    own = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.endswith(("_BROKER_URL", "_DATABASE_URL"))
+    }
     with (folder / "farm.log").open("wb") as log:
-        service = subprocess.Popen(command, env={**own, "ALLWHEEL_ADMIN_TOKEN": token}, stdout=log, stderr=log)
+        service = subprocess.Popen(
+            command, env={**own, "ALLWHEEL_ADMIN_TOKEN": token}, stdout=log, stderr=log
+        )
     try:
         while not has_worker(url):
             if service.poll() is not None:
@@ -57,14 +72,29 @@ def main():
         with farm(folder) as variables:
             url = variables["ALLWHEEL_URL"]
             print(f"== A farm is running at {url}. Uploading {EXAMPLE.name}.", flush=True)
-            subprocess.run([*ALLWHEEL, "submit", EXAMPLE, "--wait"], env=variables, cwd=folder, check=True)
+            subprocess.run(
+                [*ALLWHEEL, "submit", EXAMPLE, "--wait"], env=variables, cwd=folder, check=True
+            )
             print(f"\n== pip install --index-url {url}/simple/ brisk", flush=True)
             venv.create(folder / "environment", with_pip=True)
-            pip = [python, "-m", "pip", "--isolated", "--disable-pip-version-check", "install", "--no-cache-dir"]
+            pip = [
+                python,
+                "-m",
+                "pip",
+                "--isolated",
+                "--disable-pip-version-check",
+                "install",
+                "--no-cache-dir",
+            ]
             subprocess.run([*pip, "--index-url", f"{url}/simple/", "brisk"], check=True)
 
         print("\n== ALLWHEEL_DEBUG=1 python -c 'import brisk'", flush=True)
-        subprocess.run([python, "-c", "import brisk"], env={"ALLWHEEL_DEBUG": "1"}, stderr=sys.stdout, check=True)
+        subprocess.run(
+            [python, "-c", "import brisk"],
+            env={"ALLWHEEL_DEBUG": "1"},
+            stderr=sys.stdout,
+            check=True,
+        )
         baseline = {"x86_64": "x86_64_v1", "aarch64": "aarch64_v8"}[os.uname().machine]
         rounds = [(seconds(python, baseline), seconds(python, "")) for _ in range(3)]
         slow, fast = map(min, zip(*rounds, strict=True))

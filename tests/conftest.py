@@ -32,7 +32,9 @@ def engine(usual_engine):
 
 
 def _local_image(engine, name, remedy):
-    if subprocess.run([engine, "image", "inspect", name], capture_output=True, check=False).returncode:
+    if subprocess.run(
+        [engine, "image", "inspect", name], capture_output=True, check=False
+    ).returncode:
         missing(f"the image {name} is not here ({remedy})")
     return name
 
@@ -47,7 +49,9 @@ def image(usual_engine):
 @pytest.fixture(scope="session")
 def debian_image(usual_engine):
     """Only for tests that need apt."""
-    return _local_image(usual_engine, "localhost/allwheel-standin-debian:latest", "make image-debian")
+    return _local_image(
+        usual_engine, "localhost/allwheel-standin-debian:latest", "make image-debian"
+    )
 
 
 @pytest.fixture(scope="session")

@@ -15,14 +15,18 @@ from allwheel._cpu.levels import this_cpu
 
 
 def other_wheels(name):
-    kept = {kind: next((FOLDER / name / kind).glob("*.whl"), None) for kind in ("native", "timed", "pgo")}
+    kept = {
+        kind: next((FOLDER / name / kind).glob("*.whl"), None)
+        for kind in ("native", "timed", "pgo")
+    }
     return kept if "--keep" in sys.argv and all(kept.values()) else run_time.slow_builds(name)
 
 
 def main():
     cpu, gcc = this_cpu(), quietly("gcc", "-dumpfullversion").strip()
     machine = (
-        f"{cpu.model} ({cpu.levels[-1].name}), {os.cpu_count()} cores, GCC {gcc}, CPython {platform.python_version()}"
+        f"{cpu.model} ({cpu.levels[-1].name}), {os.cpu_count()} cores, GCC {gcc}, CPython"
+        f" {platform.python_version()}"
     )
     results = {"machine": machine, "projects": {}}
     for name in NAMES:

@@ -29,14 +29,20 @@ def main(names):
     rows, ratios = [], []
     for name in names or NAMES:
         rounds = [one_round(name) for _ in range(ROUNDS)]
-        plain, (_, ours, stages) = min(each[0] for each in rounds), min(rounds, key=lambda each: each[1])
+        plain, (_, ours, stages) = (
+            min(each[0] for each in rounds),
+            min(rounds, key=lambda each: each[1]),
+        )
         ratios.append(ours / plain)
         rest = [stages["compile"], ours - stages["compile"]]
         rows.append([name, *(f"{seconds:.1f}" for seconds in (plain, *rest)), f"{ratios[-1]:.2f}"])
         print(name, stages, file=sys.stderr, flush=True)
     rows.append(["Mean", "", "", "", f"{geometric_mean(ratios):.2f}"])
     head = ["Project", "`pip wheel`, seconds", "Our compile, seconds", "All else, seconds", "Ratio"]
-    text = f"Measured on {this_cpu().model}, the better of {ROUNDS} alternating runs.\n\n{page.table(head, rows)}"
+    text = (
+        f"Measured on {this_cpu().model}, the better of {ROUNDS} alternating"
+        f" runs.\n\n{page.table(head, rows)}"
+    )
     print(text)
     if not names:
         page.replace_section("cold", text)

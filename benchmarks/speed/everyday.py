@@ -10,7 +10,10 @@ import string
 
 def _words(generator, reshaped):
     letters = "абвгдежзиклмн東京都大阪" if reshaped else string.ascii_lowercase + "ü'"
-    return ["".join(generator.choices(letters, k=generator.randint(2, 30 if reshaped else 10))) for _ in range(400)]
+    return [
+        "".join(generator.choices(letters, k=generator.randint(2, 30 if reshaped else 10)))
+        for _ in range(400)
+    ]
 
 
 def _documents(seed, count, reshaped):
@@ -27,10 +30,21 @@ def _documents(seed, count, reshaped):
             for _ in range(generator.randint(1, 4))
         ]
         paid, weight = generator.random() < 0.8, round(generator.uniform(0, 30), 2)
-        return {"number": generator.getrandbits(31), "buyer": text(2), "paid": paid, "kg": weight, "lines": lines}
+        return {
+            "number": generator.getrandbits(31),
+            "buyer": text(2),
+            "paid": paid,
+            "kg": weight,
+            "lines": lines,
+        }
 
     def series():
-        return [text(6), None, [generator.gauss(0, 1e6) for _ in range(12)], [[-generator.getrandbits(60)]] * 3]
+        return [
+            text(6),
+            None,
+            [generator.gauss(0, 1e6) for _ in range(12)],
+            [[-generator.getrandbits(60)]] * 3,
+        ]
 
     return [series() if reshaped else order() for _ in range(count)]
 
@@ -73,7 +87,10 @@ def lz4(seed, scale, reshaped=False):
     from lz4 import frame
 
     log = "\n".join(map(json.dumps, _documents(seed, int(2000 * scale), reshaped))).encode()
-    return _steps(lambda: [frame.decompress(frame.compress(log, effort)) for effort in (0, 0, 0, 0, 0, 0, 4)], 1)
+    return _steps(
+        lambda: [frame.decompress(frame.compress(log, effort)) for effort in (0, 0, 0, 0, 0, 0, 4)],
+        1,
+    )
 
 
 def regex(seed, scale, reshaped=False):
@@ -81,7 +98,10 @@ def regex(seed, scale, reshaped=False):
     import regex
 
     text = json.dumps(_documents(seed, int(400 * scale), reshaped), ensure_ascii=False)
-    patterns = [regex.compile(each) for each in (r"\p{L}+|\p{N}{1,3}|\S", r'"(\w+)": (\d+)', r"(?i)\b[a-mа-к]\w*\s")]  # noqa: RUF001
+    patterns = [
+        regex.compile(each)
+        for each in (r"\p{L}+|\p{N}{1,3}|\S", r'"(\w+)": (\d+)', r"(?i)\b[a-mа-к]\w*\s")
+    ]
     return _steps(lambda: [pattern.findall(text) for pattern in patterns], 1)
 
 
@@ -91,7 +111,10 @@ def multidict(seed, scale, reshaped=False):
 
     generator = random.Random(seed)
     words, size = _words(generator, reshaped), int((60 if reshaped else 16) * scale)
-    requests = [[(generator.choice(words).title(), generator.choice(words)) for _ in range(size)] for _ in range(50)]
+    requests = [
+        [(generator.choice(words).title(), generator.choice(words)) for _ in range(size)]
+        for _ in range(50)
+    ]
 
     def forward():
         for fields in requests:
@@ -110,4 +133,6 @@ def xxhash(seed, scale, reshaped=False):
     generator = random.Random(seed)
     sizes = (5, 13, 200, 3000) if reshaped else (40, 700, 30_000, 130_000)
     pieces = [generator.randbytes(int(size * scale)) for size in sizes]
-    return _steps(lambda: [xxhash.xxh3_64_intdigest(piece) for piece in pieces], 8000 if reshaped else 1500)
+    return _steps(
+        lambda: [xxhash.xxh3_64_intdigest(piece) for piece in pieces], 8000 if reshaped else 1500
+    )

@@ -16,7 +16,10 @@ DUELS, ROUNDS = 40, 41
 
 
 def _ours(name):
-    return {folder.name: (install(name, folder.name, next(folder.glob("*.whl"))), "") for folder in WHEELS.iterdir()}
+    return {
+        folder.name: (install(name, folder.name, next(folder.glob("*.whl"))), "")
+        for folder in WHEELS.iterdir()
+    }
 
 
 def everyday(name):
@@ -26,7 +29,9 @@ def everyday(name):
 
 def vector(name):
     native = by_pip(source_of(name), FOLDER / name / "native", "-march=native -g0").wheel
-    return {"time": seconds_of(name, _ours(name) | {"native": (install(name, "native", native), "")})}
+    return {
+        "time": seconds_of(name, _ours(name) | {"native": (install(name, "native", native), "")})
+    }
 
 
 def _duel(pythons, *arguments):
@@ -49,7 +54,16 @@ def application(name):
     for side, wheels in {"ours": list(WHEELS.glob("*.whl")), "published": []}.items():
         python = FOLDER / side / "bin/python"
         quietly("uv", "venv", "--python", sys.executable, FOLDER / side)
-        quietly("uv", "pip", "install", "--python", python, "-r", f"examples/{name}/requirements.txt", *wheels)
+        quietly(
+            "uv",
+            "pip",
+            "install",
+            "--python",
+            python,
+            "-r",
+            f"examples/{name}/requirements.txt",
+            *wheels,
+        )
         pythons.append(python)
     return _duel(pythons, f"examples/{name}/app/bench.py", 2)
 

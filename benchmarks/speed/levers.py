@@ -27,18 +27,28 @@ def effects(name):
     level, candidates, sizes = f"--levels={this_cpu().levels[-1].name}", {}, {}
     for number, flags in enumerate(LEVERS):
         output = FOLDER / name / f"lever{number}"
-        wheel = by_allwheel(source_of(name), output, level, cache=FOLDER / "cache", **compilers_with(flags)).wheel
+        wheel = by_allwheel(
+            source_of(name), output, level, cache=FOLDER / "cache", **compilers_with(flags)
+        ).wheel
         candidates[flags] = (install(name, output.name, wheel), "")
         sizes[flags] = report_of(wheel)["levels"][0]["size"]
     seconds = seconds_of(name, candidates)
-    return {flags: (seconds[LEVERS[0]] / seconds[flags], sizes[flags] / sizes[LEVERS[0]]) for flags in LEVERS[1:]}
+    return {
+        flags: (seconds[LEVERS[0]] / seconds[flags], sizes[flags] / sizes[LEVERS[0]])
+        for flags in LEVERS[1:]
+    }
 
 
 def main():
     measured, rows = [effects(name) for name in NAMES], []
     for flags in LEVERS[1:]:
         gains, sizes = zip(*(each[flags] for each in measured), strict=True)
-        rows.append([f"`{flags}`", *(f"{ratio:.2f}" for ratio in (*gains, *map(geometric_mean, (gains, sizes))))])
+        rows.append(
+            [
+                f"`{flags}`",
+                *(f"{ratio:.2f}" for ratio in (*gains, *map(geometric_mean, (gains, sizes)))),
+            ]
+        )
     text = page.table(["Speed, without it = 1", *NAMES, "Mean", "Size, mean"], rows)
     print(text)
     page.replace_section("levers", text)

@@ -6,16 +6,24 @@ from statistics import geometric_mean
 
 PAGE = Path("docs/speed.md")
 CHART = Path("docs/images/speed.svg")
-_BARS = {"x86_64_v1": ("baseline", "#8a94a6"), "default": ("Allwheel", "#2f7ed8"), "pgo": ("with pgo", "#1a9e6e")}
+_BARS = {
+    "x86_64_v1": ("baseline", "#8a94a6"),
+    "default": ("Allwheel", "#2f7ed8"),
+    "pgo": ("with pgo", "#1a9e6e"),
+}
 
 
 def table(head, rows):
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows])
+    return "\n".join(
+        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
+    )
 
 
 def replace_section(name, text, page=PAGE):
     pattern = f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-    page.write_text(re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text(), count=1))
+    page.write_text(
+        re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text(), count=1)
+    )
 
 
 def _against(projects, ours, reference):
@@ -29,16 +37,28 @@ def _short(level):
 
 
 def summary(results):
-    projects, made, large, small = (results[key] for key in ("projects", "many files", "300 MB", "30 MB"))
+    projects, made, large, small = (
+        results[key] for key in ("projects", "many files", "300 MB", "30 MB")
+    )
     native, pgo = _against(projects, "default", "native"), _against(projects, "pgo", "native")
-    best = [min(map(each["seconds"].get, each["levels"])) / each["seconds"]["timed"] for each in projects.values()]
-    mean = {key: geometric_mean(each[key] for each in projects.values()) for key in ("cold", "container", "size")}
+    best = [
+        min(map(each["seconds"].get, each["levels"])) / each["seconds"]["timed"]
+        for each in projects.values()
+    ]
+    mean = {
+        key: geometric_mean(each[key] for each in projects.values())
+        for key in ("cold", "container", "size")
+    }
     rows = [
         ("Speed, defaults", "`-march=native`, mean", geometric_mean(native)),
         ("Speed, defaults", "`-march=native`, worst project", min(native)),
         ("Speed, `benchmark-command`", "the fastest level, worst project", min(best)),
         ("Speed, `pgo`", "`-march=native`, mean", geometric_mean(pgo)),
-        ("Speed, `benchmark-command`", "the published wheel, worst", min(_against(projects, "timed", "published"))),
+        (
+            "Speed, `benchmark-command`",
+            "the published wheel, worst",
+            min(_against(projects, "timed", "published")),
+        ),
         ("Import, milliseconds more", "a plain wheel", results["import"]),
         ("Cold build, host", "`pip wheel`, mean", mean["cold"]),
         ("Cold build, container", "cibuildwheel, mean", mean["container"]),
@@ -48,18 +68,29 @@ def summary(results):
         ("Assembling 300 MB, time", "30 MB", large["seconds"] / small["seconds"]),
         ("Assembling 300 MB, memory in MB", "", large["memory"]),
     ]
-    return table(["What", "Against", "Measured"], [(what, against, f"{value:.3g}") for what, against, value in rows])
+    return table(
+        ["What", "Against", "Measured"],
+        [(what, against, f"{value:.3g}") for what, against, value in rows],
+    )
 
 
 def speeds(projects):
     levels = next(iter(projects.values()))["levels"]
-    columns = {**{level: _short(level) for level in levels[1:]}, "native": "native", "published": "published"}
+    columns = {
+        **{level: _short(level) for level in levels[1:]},
+        "native": "native",
+        "published": "published",
+    }
     columns |= {"timed": "`benchmark-command`", "pgo": "`pgo`"}
     rows = [
         [
             name,
             *(
-                f"{each['seconds'][levels[0]] / each['seconds'][key]:.2f}" if key in each["seconds"] else "none"
+                (
+                    f"{each['seconds'][levels[0]] / each['seconds'][key]:.2f}"
+                    if key in each["seconds"]
+                    else "none"
+                )
                 for key in columns
             ),
             ", ".join(map(_short, each["kept"])),
@@ -106,7 +137,11 @@ def chart(projects):
         for place, (key, (label, colour)) in enumerate(_BARS.items()):
             y, width = top + 17 * place, each[key] * scale
             parts.append(f'<rect x="160" y="{y}" width="{width:.0f}" height="14" fill="{colour}"/>')
-            parts.append(f'<text x="{166 + width:.0f}" y="{y + 11}">{each[key]:.2f}x {label}</text>')
+            parts.append(
+                f'<text x="{166 + width:.0f}" y="{y + 11}">{each[key]:.2f}x {label}</text>'
+            )
     size = f'width="680" height="{14 + 62 * len(gains)}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    )
     return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])

@@ -31,7 +31,9 @@ def slow_builds(name):
 
 def speeds(name, wheels):
     """Each candidate's seconds, and the levels that timing kept."""
-    candidates = {kind: (install(name, kind, wheel), "") for kind, wheel in wheels.items() if kind != "plain"}
+    candidates = {
+        kind: (install(name, kind, wheel), "") for kind, wheel in wheels.items() if kind != "plain"
+    }
     if name in PUBLISHED:
         candidates["published"] = (install(name, "published"), "")
     levels = [level.name for level in this_cpu().levels]

@@ -46,7 +46,9 @@ def kept(name, step, measure):
 def build(name, kind, *flags):
     """Its wall-clock time has the verification in it, which is of the imports only."""
     source, start = source_of(name, PINS), time.monotonic()
-    made = by_allwheel(source, FOLDER / name / "wheels" / kind, *flags, cache=FOLDER / "cache", runner="container")
+    made = by_allwheel(
+        source, FOLDER / name / "wheels" / kind, *flags, cache=FOLDER / "cache", runner="container"
+    )
     return {"seconds": time.monotonic() - start, "tuning": report_of(made.wheel)["tuning"]}
 
 
@@ -56,8 +58,13 @@ def in_the_image(task, name):
     image = resolve_image(settings.image_for(Configuration(Options()), target.arch), target.arch)
     flags = [f"--name={container}", "--workdir=/bench", *container_flags(settings, online=True)]
     if settings.index_url:
-        flags += [f"--env={variable}={settings.index_url}" for variable in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX")]
-    engine.do("create", *flags, image, target.python_in_image, "-m", "benchmarks.speed.inside", task, name)
+        flags += [
+            f"--env={variable}={settings.index_url}"
+            for variable in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX")
+        ]
+    engine.do(
+        "create", *flags, image, target.python_in_image, "-m", "benchmarks.speed.inside", task, name
+    )
     try:
         folders = {
             "/bench/benchmarks": Path("benchmarks"),
@@ -104,8 +111,23 @@ def measure(name):
 def tuned_application(name):
     # The command writes its copy of the requirements beside them, and finds what an earlier run has built.
     example = shutil.copytree(Path("examples", name), FOLDER / name / "example", dirs_exist_ok=True)
-    flags = ["--workload=app", "--benchmark-command=python bench.py", "--tune", "--runner=container", "--json"]
-    command = [sys.executable, "-m", "allwheel", "build", "-r", "requirements.txt", *flags, *lowest_and_top()]
+    flags = [
+        "--workload=app",
+        "--benchmark-command=python bench.py",
+        "--tune",
+        "--runner=container",
+        "--json",
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "allwheel",
+        "build",
+        "-r",
+        "requirements.txt",
+        *flags,
+        *lowest_and_top(),
+    ]
     result = json.loads(quietly(*command, "--no-find-tests", cwd=example))
     chosen = emptied(FOLDER / name / "wheels")
     for package in result["packages"]:
@@ -118,7 +140,9 @@ def application():
     """The gain that the one command states, the one that a separate timing finds, and its searches."""
     stated = kept(EXAMPLE, "tune", tuned_application)["application"]["together"]
     times = kept(EXAMPLE, "times", partial(in_the_image, "application"))
-    searches = [report_of(wheel)["tuning"] for wheel in (FOLDER / EXAMPLE).glob("example/wheelhouse/*.whl")]
+    searches = [
+        report_of(wheel)["tuning"] for wheel in (FOLDER / EXAMPLE).glob("example/wheelhouse/*.whl")
+    ]
     return stated["ratio"] if stated else 1, gain(*_by_round(times)).ratio, searches
 
 
@@ -135,19 +159,50 @@ def summary(projects, duels, stated, apart, searches):
     reshaped = speeds(projects, EVERYDAY, "tune", "published", "reshaped")
     claims = sum(confirms(*_by_round(duel)) for duel in duels)
     searches = searches + [each["tune"]["tuning"] for each in projects.values()]
-    default, native = speeds(projects, EVERYDAY, "default", "published"), speeds(projects, NAMES, "tune", "native")
+    default, native = (
+        speeds(projects, EVERYDAY, "default", "published"),
+        speeds(projects, NAMES, "tune", "native"),
+    )
     rows = [
-        ("Everyday, defaults", "the published wheel, mean", geometric_mean(default), "at least 0.98"),
+        (
+            "Everyday, defaults",
+            "the published wheel, mean",
+            geometric_mean(default),
+            "at least 0.98",
+        ),
         ("Everyday, `tune`", "the published wheel, mean", geometric_mean(tuned), "at least 1.10"),
         ("Everyday, `tune`", "the published wheel, worst", min(tuned), "at least 0.97"),
-        ("Everyday, `tune`, data of another shape", "the published wheel, mean", geometric_mean(reshaped), ""),
+        (
+            "Everyday, `tune`, data of another shape",
+            "the published wheel, mean",
+            geometric_mean(reshaped),
+            "",
+        ),
         ("Vector loops, `tune`", "`-march=native`, mean", geometric_mean(native), "at least 1.15"),
-        ("The example application, as its table says", "the published wheels", stated, "at least 1.10"),
+        (
+            "The example application, as its table says",
+            "the published wheels",
+            stated,
+            "at least 1.10",
+        ),
         ("The example application, timed apart", "the published wheels", apart, "the same"),
-        ("Gains confirmed between identical binaries", f"{len(duels)} timings", claims, "at most 3"),
-        ("The longest search", "its budget", max(each["seconds"] / each["budget"] for each in searches), "at most 1"),
+        (
+            "Gains confirmed between identical binaries",
+            f"{len(duels)} timings",
+            claims,
+            "at most 3",
+        ),
+        (
+            "The longest search",
+            "its budget",
+            max(each["seconds"] / each["budget"] for each in searches),
+            "at most 1",
+        ),
     ]
-    return page.table(["What", "Against", "Measured", "Aim"], [(*row[:2], f"{row[2]:.3g}", row[3]) for row in rows])
+    return page.table(
+        ["What", "Against", "Measured", "Aim"],
+        [(*row[:2], f"{row[2]:.3g}", row[3]) for row in rows],
+    )
 
 
 def by_project(projects):
@@ -155,9 +210,14 @@ def by_project(projects):
     for name, each in projects.items():
         reference, tuning = "published" if name in EVERYDAY else "native", each["tune"]["tuning"]
         columns = [("default", "time"), ("tune", "time"), ("tune", "reshaped")]
-        ratios = [f"{each[mode][reference] / each[mode][ours]:.2f}" if mode in each else "" for ours, mode in columns]
+        ratios = [
+            f"{each[mode][reference] / each[mode][ours]:.2f}" if mode in each else ""
+            for ours, mode in columns
+        ]
         seconds = (tuning["seconds"], each["tune"]["seconds"])
-        rows.append([name, reference, *ratios, "+".join(tuning["shipped"]) or "none", *map(round, seconds)])
+        rows.append(
+            [name, reference, *ratios, "+".join(tuning["shipped"]) or "none", *map(round, seconds)]
+        )
     speed = ["Against", "Defaults", "`tune`", "Another shape", "Winner"]
     return page.table(["Project", *speed, "Search, s", "Tuned build, s"], rows)
 

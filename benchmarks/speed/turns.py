@@ -21,14 +21,20 @@ def seconds_of(name, candidates, rounds=15, mode="time"):
 def _typical(turns):
     """One step's seconds, from its turn in each round, once the machine's pace in that turn is divided out."""
     paces = [statistics.geometric_mean(turn.values()) for turn in turns]
-    shares = {label: [turn[label] / pace for turn, pace in zip(turns, paces, strict=True)] for label in turns[0]}
+    shares = {
+        label: [turn[label] / pace for turn, pace in zip(turns, paces, strict=True)]
+        for label in turns[0]
+    }
     return {label: statistics.median(each) * min(paces) for label, each in shares.items()}
 
 
 def _one_round(name, mode, candidates, order):
     """Each round has new processes, since where a process's memory lies changes its speed."""
     with ExitStack() as stack:
-        processes = {label: stack.enter_context(_start(name, mode, *each)) for label, each in candidates.items()}
+        processes = {
+            label: stack.enter_context(_start(name, mode, *each))
+            for label, each in candidates.items()
+        }
         for process in processes.values():
             process.stdout.readline()
         turns = []

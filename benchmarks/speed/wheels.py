@@ -14,8 +14,14 @@ from benchmarks.corpus import PROJECTS, source_of
 NAMES = ("bitarray", "argon2-cffi-bindings", "annoy", "hnswlib", "bottleneck")
 PUBLISHED = ("bitarray", "argon2-cffi-bindings", "bottleneck")
 PINS = PROJECTS | {
-    "multidict": {"version": "7.3.0", "sha256": "585b872616cf8b13fb406ade703174f8adc7787e947e2819ce7558cb6e56ae1c"},
-    "xxhash": {"version": "4.1.0", "sha256": "c9b288e4c1f5dae54417bc8a05e6f6daf505783d916b4783f4dd2f2e7d5db486"},
+    "multidict": {
+        "version": "7.3.0",
+        "sha256": "585b872616cf8b13fb406ade703174f8adc7787e947e2819ce7558cb6e56ae1c",
+    },
+    "xxhash": {
+        "version": "4.1.0",
+        "sha256": "c9b288e4c1f5dae54417bc8a05e6f6daf505783d916b4783f4dd2f2e7d5db486",
+    },
 }
 FOLDER = Path("build/bench").resolve()
 WORKLOADS = Path(__file__).resolve().with_name("workloads.py")
@@ -31,7 +37,9 @@ class Made:
 
 
 def quietly(*command, **settings):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **settings)
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=False, **settings
+    )
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}")
     return done.stdout
@@ -47,7 +55,9 @@ def compilers_with(flags):
     """CC and CXX that append flags. Setting CFLAGS would drop Python's own -O3."""
     variables = {}
     for variable, compiler in (("CC", "gcc"), ("CXX", "g++")):
-        wrapper = FOLDER / "compilers" / flags.replace(" ", "").replace("=", "-") / f"flagged_{compiler}"
+        wrapper = (
+            FOLDER / "compilers" / flags.replace(" ", "").replace("=", "-") / f"flagged_{compiler}"
+        )
         wrapper.parent.mkdir(parents=True, exist_ok=True)
         wrapper.write_text(f'#!/bin/sh\nexec {compiler} "$@" {flags}\n')
         wrapper.chmod(0o755)
@@ -59,16 +69,40 @@ def by_pip(source, output, flags=""):
     variables = {**os.environ, **(compilers_with(flags) if flags else {})}
     start = time.monotonic()
     quietly(
-        sys.executable, "-m", "pip", "wheel", "--no-deps", "--use-pep517", "-w", emptied(output), source, env=variables
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--use-pep517",
+        "-w",
+        emptied(output),
+        source,
+        env=variables,
     )
     return Made(next(output.glob("*.whl")), time.monotonic() - start)
 
 
 def by_allwheel(source, output, *flags, cache, runner="host", **variables):
-    command = [sys.executable, "-m", "allwheel", "build", source, f"--runner={runner}", "-o", emptied(output)]
+    command = [
+        sys.executable,
+        "-m",
+        "allwheel",
+        "build",
+        source,
+        f"--runner={runner}",
+        "-o",
+        emptied(output),
+    ]
     start = time.monotonic()
     needs = ["--test-requires=numpy"] if any("benchmark-command" in flag for flag in flags) else []
-    quietly(*command, *_NO_TESTS, *needs, *flags, env={**os.environ, "ALLWHEEL_CACHE_DIR": str(cache), **variables})
+    quietly(
+        *command,
+        *_NO_TESTS,
+        *needs,
+        *flags,
+        env={**os.environ, "ALLWHEEL_CACHE_DIR": str(cache), **variables},
+    )
     seconds, wheel = time.monotonic() - start, next(output.glob("*.whl"))
     stages = report_of(wheel)["seconds"]
     return Made(wheel, seconds - stages.get("verify", 0) - stages.get("emulate", 0))
@@ -81,7 +115,9 @@ def report_of(wheel):
 def tuned(name, kind, *flags):
     """Timed, and trained, on other inputs than the benchmark's."""
     training = f"--benchmark-command=python {WORKLOADS} {name} train"
-    return by_allwheel(source_of(name), FOLDER / name / kind, training, *flags, cache=FOLDER / "cache").wheel
+    return by_allwheel(
+        source_of(name), FOLDER / name / kind, training, *flags, cache=FOLDER / "cache"
+    ).wheel
 
 
 def install(name, kind, wheel=None):

@@ -26,7 +26,11 @@ def bitarray(seed, scale):
     def work():
         for _ in range(25):
             for other in prints[1:] * 100:
-                util.count_xor(prints[0], other), util.count_and(prints[0], other), (prints[0] | other).count()
+                (
+                    util.count_xor(prints[0], other),
+                    util.count_and(prints[0], other),
+                    (prints[0] | other).count(),
+                )
             yield
 
     return work
@@ -43,7 +47,9 @@ def argon2_cffi_bindings(seed, scale):
         for _ in range(16):
             secret, salt = generator.randbytes(20), generator.randbytes(16)
             kind = (lib.Argon2_id, lib.ARGON2_VERSION_NUMBER)
-            if lib.argon2_hash(4, int(8192 * scale), 1, secret, 20, salt, 16, digest, 32, ffi.NULL, 0, *kind):
+            if lib.argon2_hash(
+                4, int(8192 * scale), 1, secret, 20, salt, 16, digest, 32, ffi.NULL, 0, *kind
+            ):
                 sys.exit("argon2 failed")
             yield
 
@@ -103,8 +109,15 @@ def bottleneck(seed, scale):
 
     def work():
         for number in range(1, 201):
-            bottleneck.nanmean(series, axis=1), bottleneck.nanstd(series, axis=1), bottleneck.nanmax(series, axis=1)
-            bottleneck.move_mean(series, 30, min_count=1), bottleneck.move_std(series, 30, min_count=2)
+            (
+                bottleneck.nanmean(series, axis=1),
+                bottleneck.nanstd(series, axis=1),
+                bottleneck.nanmax(series, axis=1),
+            )
+            (
+                bottleneck.move_mean(series, 30, min_count=1),
+                bottleneck.move_std(series, 30, min_count=2),
+            )
             if number % 10 == 0:
                 yield
 
@@ -124,7 +137,9 @@ def main(name, mode):
         steps = seconds_of_steps(workload(seed=1, scale=0.7))
         print(sum(steps if mode == "train" else itertools.islice(steps, 3)))
         return
-    steps = seconds_of_steps(workload(seed=2, scale=1, **({"reshaped": True} if mode == "reshaped" else {})))
+    steps = seconds_of_steps(
+        workload(seed=2, scale=1, **({"reshaped": True} if mode == "reshaped" else {}))
+    )
     print("ready", flush=True)
     for _, seconds in zip(sys.stdin, steps, strict=False):
         print(seconds, flush=True)

@@ -6,7 +6,9 @@ import os
 
 def is_disk_full(error: BaseException) -> bool:
     """Goes by the text, which is all that `shutil.copytree` keeps of the errors that it gathers."""
-    return isinstance(error, OSError) and any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+    return isinstance(error, OSError) and any(
+        os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)
+    )
 
 
 class AllwheelError(Exception):
@@ -24,7 +26,13 @@ class BuildError(AllwheelError):
     """The project did not build or did not pass. Trying again would give the same result."""
 
     def __init__(
-        self, cause: str, *, stage: str, level: str | None = None, log_tail: str = "", code: str | None = None
+        self,
+        cause: str,
+        *,
+        stage: str,
+        level: str | None = None,
+        log_tail: str = "",
+        code: str | None = None,
     ) -> None:
         super().__init__(cause, code=code)
         self.cause = cause

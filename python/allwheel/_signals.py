@@ -25,7 +25,11 @@ def unwinding_on_signals() -> Iterator[None]:
             received.append(number)
             raise SystemExit(128 + number)
 
-    before = {number: signal.getsignal(number) for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")}
+    before = {
+        number: signal.getsignal(number)
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+    }
     signal.signal(signal.SIGTERM, unwind)
     on_hang_up(unwind)
     try:

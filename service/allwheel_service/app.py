@@ -36,7 +36,10 @@ def create_app(farm: Farm | None) -> FastAPI:
     app = FastAPIOffline(
         title="Allwheel",
         version=version("allwheel"),
-        summary="Upload a Python extension project, and get one tested wheel that holds every CPU level.",
+        summary=(
+            "Upload a Python extension project, and get one tested wheel that holds every CPU"
+            " level."
+        ),
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
@@ -52,7 +55,13 @@ def create_app(farm: Farm | None) -> FastAPI:
     small_requests = APIRouter(max_body_size=2**18)
     for module in (builds, groups, projects, operators, monitoring, index, files, links, upstream):
         small_requests.include_router(module.router)
-    for router in (uploads.router, follows.router, small_requests, internal.router, internal.files_router):
+    for router in (
+        uploads.router,
+        follows.router,
+        small_requests,
+        internal.router,
+        internal.files_router,
+    ):
         app.include_router(router)
     dashboard.install(app)
     return app

@@ -22,13 +22,24 @@ _log = logging.getLogger("allwheel.service")
 @contextmanager
 def running(farm: Farm, local_url: str) -> Iterator[None]:
     """Nothing waits for the threads to end: what they leave undone is done after the next start."""
-    chores = {"webhook": partial(webhook.deliver_due, farm, farm.settings.public_url.rstrip("/") or local_url)}
+    chores = {
+        "webhook": partial(
+            webhook.deliver_due, farm, farm.settings.public_url.rstrip("/") or local_url
+        )
+    }
     if farm.upstream:
-        chores |= {"follows": partial(check_due, farm), "wanted": partial(wanted.record_requests, farm)}
+        chores |= {
+            "follows": partial(check_due, farm),
+            "wanted": partial(wanted.record_requests, farm),
+        }
     stopping = threading.Event()
-    threading.Thread(target=_judge_earlier_wheels, args=(farm, stopping), name="verdicts", daemon=True).start()
+    threading.Thread(
+        target=_judge_earlier_wheels, args=(farm, stopping), name="verdicts", daemon=True
+    ).start()
     for name, chore in chores.items():
-        threading.Thread(target=_repeat, args=(name, chore, stopping), name=name, daemon=True).start()
+        threading.Thread(
+            target=_repeat, args=(name, chore, stopping), name=name, daemon=True
+        ).start()
     try:
         yield
     finally:

@@ -22,11 +22,17 @@ class Farm:
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             backend = place_of(settings, "store")
-            self.store = Store(backend, self.database, settings.data_dir / "scratch", settings.keep_files_days)
+            self.store = Store(
+                backend, self.database, settings.data_dir / "scratch", settings.keep_files_days
+            )
             url = settings.upstream_url
-            self.upstream = Upstream(settings, url.get_secret_value(), self.store.scratch) if url else None
+            self.upstream = (
+                Upstream(settings, url.get_secret_value(), self.store.scratch) if url else None
+            )
         except OSError as error:
-            raise InputError(f"Cannot use the data folder ({error}). Name another with --data.") from None
+            raise InputError(
+                f"Cannot use the data folder ({error}). Name another with --data."
+            ) from None
         self.company = Company(settings, self.database)
         self.changed = threading.Event()
         """Wakes the scheduler."""

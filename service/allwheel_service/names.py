@@ -24,7 +24,9 @@ def valid_name(text: str) -> str:
             return canonicalize_name(text, validate=True)
     except InvalidName:
         pass
-    raise not_found(f"project {text[:_LONGEST_NAME]!r}", "Write its name as in a requirements file.")
+    raise not_found(
+        f"project {text[:_LONGEST_NAME]!r}", "Write its name as in a requirements file."
+    )
 
 
 def upstream_of(farm: Farm) -> Upstream:
@@ -38,7 +40,9 @@ def stored_standing(farm: Farm, session: Session, name: str) -> Name | None:
     """None if the upstream must first be asked about a source, as for builds from before the farm had one."""
     if decision := session.get(NameRow, name):
         return Name(name=name, private=decision.private, basis="admin")
-    if any(fnmatchcase(name, canonicalize_name(pattern)) for pattern in farm.settings.reserved_names):
+    if any(
+        fnmatchcase(name, canonicalize_name(pattern)) for pattern in farm.settings.reserved_names
+    ):
         return Name(name=name, private=True, basis="reserved")
     origins = set(origins_of(session, name).values())
     if None in origins and False not in origins:
@@ -53,7 +57,9 @@ def standing(farm: Farm, name: str) -> Name:
         with farm.database.reading() as session:
             if known := stored_standing(farm, session, name):
                 return known
-            unknown = [sha256 for sha256, origin in origins_of(session, name).items() if origin is None]
+            unknown = [
+                sha256 for sha256, origin in origins_of(session, name).items() if origin is None
+            ]
         page = upstream.current_page(name)
         for sha256 in unknown:
             record_origin(farm, name, sha256, is_upstream=_lists(page, sha256))
@@ -66,7 +72,11 @@ def origins_of(session: Session, name: str) -> dict[str, bool | None]:
     bases = select(WheelRow.base_sha256).where(is_published, WheelRow.base_sha256.is_not(None))
     files = union(sources, bases).subquery()
     recorded = (OriginRow.project == name) & (OriginRow.sha256 == files.c.sha256)
-    origins = select(files.c.sha256, OriginRow.is_upstream).select_from(files).outerjoin(OriginRow, recorded)
+    origins = (
+        select(files.c.sha256, OriginRow.is_upstream)
+        .select_from(files)
+        .outerjoin(OriginRow, recorded)
+    )
     return {sha256: origin for sha256, origin in session.execute(origins)}  # noqa: C416
 
 
@@ -76,7 +86,9 @@ def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> N
         session.merge(OriginRow(project=name, sha256=sha256, is_upstream=is_upstream))
 
 
-def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source") -> None:
+def check_upload(
+    farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source"
+) -> None:
     """Refuses a source or base wheel that would make an upstream name private, and so hide the upstream's files."""
     if not (farm.upstream and name):
         return
@@ -104,9 +116,9 @@ def check_upload(farm: Farm, caller: Caller, name: str | None, sha256: str, what
         raise ApiError(
             403,
             "shadows_upstream",
-            f"The name {name} is the upstream index's, and this {what} is not one of its files. An admin can "
-            f"allow it with 'allwheel name {name} --mixed', which keeps the upstream's files beside it, or with "
-            "'--private', which hides them.",
+            f"The name {name} is the upstream index's, and this {what} is not one of its files. An"
+            f" admin can allow it with 'allwheel name {name} --mixed', which keeps the upstream's"
+            " files beside it, or with '--private', which hides them.",
         )
     record_origin(farm, name, sha256, is_upstream=is_upstream)
 

@@ -61,7 +61,12 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         stack.enter_context(Scheduler(farm, broker).running())
         stack.enter_context(background.running(farm, url))
         worker = EmbeddedWorker(farm, url, runner) if with_worker else None
-        _log.info("Serving on %s, with the index at %s/simple/ and the admin token in %s", url, url, token_place)
+        _log.info(
+            "Serving on %s, with the index at %s/simple/ and the admin token in %s",
+            url,
+            url,
+            token_place,
+        )
         if settings.private:
             _log.info("The farm is private: reading needs a token too")
         _Server(farm, worker, stack).run([listener])
@@ -71,7 +76,9 @@ def settings_at(address: _Address, data_dir: Path | None, runner: str) -> Servic
     settings = load_service_settings(data_dir=data_dir)
     if runner == "host":
         if settings.allow_host_runner is False:
-            raise InputError("ALLWHEEL_ALLOW_HOST_RUNNER forbids --runner host. Drop one of the two.")
+            raise InputError(
+                "ALLWHEEL_ALLOW_HOST_RUNNER forbids --runner host. Drop one of the two."
+            )
         settings = settings.model_copy(update={"allow_host_runner": True})
     return settings.when_exposed() if settings.public_url or not address.is_loopback else settings
 
@@ -79,7 +86,12 @@ def settings_at(address: _Address, data_dir: Path | None, runner: str) -> Servic
 class _Server(uvicorn.Server):
     def __init__(self, farm: Farm, worker: EmbeddedWorker | None, cleanup: ExitStack) -> None:
         # A slow download or upload could go on for long, so the wait at shutdown has a limit.
-        options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3, "timeout_keep_alive": 30}
+        options = {
+            "log_config": None,
+            "access_log": False,
+            "timeout_graceful_shutdown": 3,
+            "timeout_keep_alive": 30,
+        }
         super().__init__(uvicorn.Config(create_app(farm), **options))  # type: ignore[arg-type]
         self._worker = worker
         self._cleanup = cleanup
@@ -104,8 +116,12 @@ def _resolve(host: str) -> _Address:
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        raise InputError(f"The host {host!r} is unknown. Give --host an address, such as 127.0.0.1.") from None
-    return min((ipaddress.ip_address(each[4][0]) for each in found), key=lambda address: address.version)
+        raise InputError(
+            f"The host {host!r} is unknown. Give --host an address, such as 127.0.0.1."
+        ) from None
+    return min(
+        (ipaddress.ip_address(each[4][0]) for each in found), key=lambda address: address.version
+    )
 
 
 def _local_url(address: _Address, port: int) -> str:
@@ -120,7 +136,9 @@ def _listen(address: _Address, port: int) -> socket.socket:
         listener = socket.create_server((str(address), port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno or 0)
-        raise InputError(f"Cannot listen on {address}:{port} ({reason}). Use another --host or --port.") from None
+        raise InputError(
+            f"Cannot listen on {address}:{port} ({reason}). Use another --host or --port."
+        ) from None
     # Connections inherit it. Without it, each reply on a kept connection waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -132,8 +150,9 @@ def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
         return runner.name
     if not host_is_allowed:
         raise InputError(
-            "No container engine answers, and the host runner would let anyone with an upload token run code on "
-            "this machine. Install Docker or Podman, or accept that with ALLWHEEL_ALLOW_HOST_RUNNER=1."
+            "No container engine answers, and the host runner would let anyone with an upload token"
+            " run code on this machine. Install Docker or Podman, or accept that with"
+            " ALLWHEEL_ALLOW_HOST_RUNNER=1."
         )
     # The worker must know whether the host was asked for.
     return wanted
@@ -143,7 +162,9 @@ def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
 def _alone_in(data_dir: Path) -> Iterator[None]:
     with (data_dir / "lock").open("w") as lock:
         if not try_lock(lock):
-            raise InputError(f"Another service uses {data_dir}. Stop it, or name another folder with --data.")
+            raise InputError(
+                f"Another service uses {data_dir}. Stop it, or name another folder with --data."
+            )
         yield
 
 
@@ -167,7 +188,10 @@ def _install_tokens(farm: Farm) -> str:
     admin = _checked(settings.admin_token, "ALLWHEEL_ADMIN_TOKEN")
     worker = _checked(settings.worker_token, "ALLWHEEL_WORKER_TOKEN")
     if admin and admin == worker:
-        raise InputError("ALLWHEEL_WORKER_TOKEN is the same as ALLWHEEL_ADMIN_TOKEN. Make another for the workers.")
+        raise InputError(
+            "ALLWHEEL_WORKER_TOKEN is the same as ALLWHEEL_ADMIN_TOKEN. Make another for the"
+            " workers."
+        )
     if admin:
         file.unlink(missing_ok=True)
     with farm.database.writing() as session:
@@ -180,7 +204,9 @@ def _install_tokens(farm: Farm) -> str:
 def _checked(token: SecretStr | None, variable: str) -> str:
     secret = token.get_secret_value().strip() if token else ""
     if not (secret.isascii() and secret.isprintable()):
-        raise InputError(f"{variable} must be printable ASCII. Make one with 'openssl rand -hex 32'.")
+        raise InputError(
+            f"{variable} must be printable ASCII. Make one with 'openssl rand -hex 32'."
+        )
     return secret
 
 

@@ -40,7 +40,9 @@ def _check_address(address: SecretStr) -> SecretStr:
         url = httpx2.URL(address.get_secret_value().strip())
         if url.scheme in ("http", "https") and url.host and not url.fragment:
             return SecretStr(str(url))
-    raise PydanticCustomError("address", "it must be an http:// or https:// URL, with a password's marks %-encoded")
+    raise PydanticCustomError(
+        "address", "it must be an http:// or https:// URL, with a password's marks %-encoded"
+    )
 
 
 _Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
@@ -97,7 +99,10 @@ class ServiceSettings(BaseSettings):
 
     def when_exposed(self) -> Self:
         """The settings that hold where other machines can reach the farm."""
-        safe = {"private": self.private is not False, "allow_host_runner": self.allow_host_runner is True}
+        safe = {
+            "private": self.private is not False,
+            "allow_host_runner": self.allow_host_runner is True,
+        }
         return self.model_copy(update=safe)
 
     @property
@@ -115,16 +120,23 @@ class ServiceSettings(BaseSettings):
 
 def load_service_settings(**flags: Any) -> ServiceSettings:
     try:
-        settings = ServiceSettings(**{name: value for name, value in flags.items() if value is not None})
+        settings = ServiceSettings(
+            **{name: value for name, value in flags.items() if value is not None}
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         variable = f"ALLWHEEL_{str(problem['loc'][0]).upper()}"
-        raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
+        raise InputError(
+            f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it."
+        ) from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
     settings = _with_checked_upstream(settings)
     _check_stray_database(settings)
     if settings.webhook_url and not settings.webhook_secret:
-        raise InputError("ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with 'openssl rand -hex 32'.")
+        raise InputError(
+            "ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with 'openssl rand -hex"
+            " 32'."
+        )
     if settings.recipes:
         check_recipes(settings.recipes)
     return settings
@@ -134,20 +146,28 @@ def _check_stray_database(settings: ServiceSettings) -> None:
     """Earlier releases cut its path at a question mark. Starting afresh would hide all of its builds."""
     wanted = settings.data_dir.resolve() / "allwheel.db"
     stray = Path(str(wanted).partition("?")[0])
-    if not settings.database_url and not wanted.exists() and stray.is_file() and (wanted.parent / "lock").exists():
+    if (
+        not settings.database_url
+        and not wanted.exists()
+        and stray.is_file()
+        and (wanted.parent / "lock").exists()
+    ):
         raise InputError(
-            f"An earlier Allwheel kept this farm's database in {stray}. Move that file to {wanted}. "
-            f"If there is a {stray}-wal, which has the latest changes, move it to {wanted}-wal."
+            f"An earlier Allwheel kept this farm's database in {stray}. Move that file to {wanted}."
+            f" If there is a {stray}-wal, which has the latest changes, move it to {wanted}-wal."
         )
 
 
 def _with_checked_upstream(settings: ServiceSettings) -> ServiceSettings:
     url = httpx2.URL(settings.upstream_url.get_secret_value() if settings.upstream_url else "")
     if url.query:
-        raise InputError("ALLWHEEL_UPSTREAM_URL has a query, which no index's URL has. Give the one that pip uses.")
+        raise InputError(
+            "ALLWHEEL_UPSTREAM_URL has a query, which no index's URL has. Give the one that pip"
+            " uses."
+        )
     if url.userinfo and settings.private is False:
         raise InputError(
-            "ALLWHEEL_UPSTREAM_URL has credentials, and a public farm would pass its files on to anyone. "
-            "Set ALLWHEEL_PRIVATE=1."
+            "ALLWHEEL_UPSTREAM_URL has credentials, and a public farm would pass its files on to"
+            " anyone. Set ALLWHEEL_PRIVATE=1."
         )
     return settings.model_copy(update={"private": True}) if url.userinfo else settings

@@ -37,13 +37,24 @@ def _emulated_builds():
 
 
 def build(source, output, *flags):
-    done = allwheel("build", source, "--runner=container", "--archs=aarch64", "--python=3.11", "-o", output, *flags)
+    done = allwheel(
+        "build",
+        source,
+        "--runner=container",
+        "--archs=aarch64",
+        "--python=3.11",
+        "-o",
+        output,
+        *flags,
+    )
     assert done.returncode == 0, done.stderr
     print(done.stdout)
     (wheel,) = output.glob("*_aarch64.whl")
     report = json.loads(Path(f"{wheel}.report.json").read_text())
     assert report["built_under_emulation"]
-    outcomes = [(each["name"], each["proof"], each["emulated"]["outcome"]) for each in report["levels"]]
+    outcomes = [
+        (each["name"], each["proof"], each["emulated"]["outcome"]) for each in report["levels"]
+    ]
     assert outcomes == [(level, "emulated", "tested") for level in LEVELS]
     return wheel, report
 
@@ -52,7 +63,9 @@ def build(source, output, *flags):
 def example(tmp_path_factory):
     """The example's wheel, unpacked."""
     folder = tmp_path_factory.mktemp("example")
-    wheel, report = build(REPOSITORY / "examples/brisk", folder, "--benchmark-command=python {project}/speed.py")
+    wheel, report = build(
+        REPOSITORY / "examples/brisk", folder, "--benchmark-command=python {project}/speed.py"
+    )
     assert [level["gain"] for level in report["levels"]] == [None] * len(LEVELS)
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder / "site")
@@ -70,7 +83,9 @@ def in_image(folder, *command, **variables):
         f"--volume={folder}:/here",
         "--workdir=/here",
     ]
-    return subprocess.run([*run, *settings, IMAGE, *command], capture_output=True, text=True, check=True)
+    return subprocess.run(
+        [*run, *settings, IMAGE, *command], capture_output=True, text=True, check=True
+    )
 
 
 def test_the_example_picks_its_level_and_agrees_at_every_vector_length(example):
@@ -81,14 +96,24 @@ def test_the_example_picks_its_level_and_agrees_at_every_vector_length(example):
         "max,sve=off": "aarch64_v8_2",
         **{f"max,sve{bits}=on": "aarch64_sve2" for bits in (128, 256, 512)},
     }
-    runs = {cpu: in_image(example, "python3", "-c", WORKLOAD, QEMU_CPU=cpu, ALLWHEEL_DEBUG=1) for cpu in expected}
-    assert {cpu: run.stderr.partition("chose ")[2].partition(",")[0] for cpu, run in runs.items()} == expected
+    runs = {
+        cpu: in_image(example, "python3", "-c", WORKLOAD, QEMU_CPU=cpu, ALLWHEEL_DEBUG=1)
+        for cpu in expected
+    }
+    assert {
+        cpu: run.stderr.partition("chose ")[2].partition(",")[0] for cpu, run in runs.items()
+    } == expected
     assert len({run.stdout for run in runs.values()}) == 1
 
 
 def test_bitarray(tmp_path):
     _, report = build("bitarray==3.13.0", tmp_path, f"--test-command={BITARRAY_TESTS}")
-    assert len({(level["native"]["passed"], level["emulated"]["passed"]) for level in report["levels"]}) == 1
+    assert (
+        len(
+            {(level["native"]["passed"], level["emulated"]["passed"]) for level in report["levels"]}
+        )
+        == 1
+    )
 
 
 def test_check_names_an_unguarded_atomic(tmp_path):
@@ -99,5 +124,9 @@ def test_check_names_an_unguarded_atomic(tmp_path):
     test = "--test-command=python -c 'import tiny; tiny.level()'"
     done = allwheel("check", *project.glob("*.whl"), "--runner=container", "--json", test)
     report = json.loads(done.stdout)
-    assert (done.returncode, report["verdict"], report["lowest_cpu"]) == (1, "not portable", "neoverse-n1")
+    assert (done.returncode, report["verdict"], report["lowest_cpu"]) == (
+        1,
+        "not portable",
+        "neoverse-n1",
+    )
     assert "which needs LSE" in report["reason"]

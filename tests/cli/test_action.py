@@ -38,13 +38,29 @@ def test_the_build_step_gives_wheels_and_a_summary(tmp_path):
     quick_project(tmp_path / "a project")
     write_files(tmp_path, {"allwheel/bin/python": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})
     (tmp_path / "allwheel/bin/python").chmod(0o755)
-    options = f"--levels {QUICK['levels'][0]} \\\n  --no-emulated-tests\n--test-command 'python -c \"import quick\"'"
+    options = (
+        f"--levels {QUICK['levels'][0]} \\\n  --no-emulated-tests\n--test-command 'python -c"
+        ' "import quick"\''
+    )
     inputs = {name: each["default"] for name, each in ACTION["inputs"].items()}
-    inputs |= {"source": "a project", "output": "$(touch ran)", "runner": "host", "options": options}
+    inputs |= {
+        "source": "a project",
+        "output": "$(touch ran)",
+        "runner": "host",
+        "options": options,
+    }
     step = ACTION["runs"]["steps"][-1]
-    variables = {name: inputs[re.search(r"inputs\.(\w+)", value)[1]] for name, value in step["env"].items()}
-    variables |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": "outputs", "GITHUB_STEP_SUMMARY": "summary"}
-    subprocess.run([need("bash"), "-eo", "pipefail", "-c", step["run"]], env=os.environ | variables, check=True)
+    variables = {
+        name: inputs[re.search(r"inputs\.(\w+)", value)[1]] for name, value in step["env"].items()
+    }
+    variables |= {
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_OUTPUT": "outputs",
+        "GITHUB_STEP_SUMMARY": "summary",
+    }
+    subprocess.run(
+        [need("bash"), "-eo", "pipefail", "-c", step["run"]], env=os.environ | variables, check=True
+    )
     (wheel,) = json.loads(Path("outputs").read_text().removeprefix("wheels="))
     assert Path(wheel).is_file()
     assert re.search(rf"(?m)^    {QUICK['levels'][0]} .* tested", Path("summary").read_text())

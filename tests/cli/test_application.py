@@ -44,7 +44,11 @@ print((1 if is_ours else 2) / 1024 * random.uniform(1, 1.0005))
 
 def test_the_time_of_threads_and_of_children_that_exit_abruptly_is_seen(tmp_path):
     for name in ("in_thread", "in_child", "idle"):
-        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / name], input=BURN.encode(), check=True)
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / name],
+            input=BURN.encode(),
+            check=True,
+        )
     program = """if True:
         import ctypes, os, threading, time
         ctypes.CDLL("./idle")
@@ -57,7 +61,9 @@ def test_the_time_of_threads_and_of_children_that_exit_abruptly_is_seen(tmp_path
     """
     sampler = Sampler(tmp_path / "sampler")
     sampler.compile(Step("prepare"), CSRC, {"PATH": os.environ["PATH"]})
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=sampler.added_to({}), check=True)
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=sampler.added_to({}), check=True
+    )
     counts = sampler.by_file()
     assert 2 < counts[str(tmp_path / "in_thread")] / counts[str(tmp_path / "in_child")] < 4.5
     assert not counts[str(tmp_path / "idle")]
@@ -68,16 +74,22 @@ def application(index, tmp_path, monkeypatch):
     """The arguments for it. Only the file knows the index."""
     monkeypatch.delenv("PIP_INDEX_URL")
     for name in ("hot", "even", "cold"):
-        index.add_sdist(name, make=partial(quick_project, code=BURN + "int is_published(void) { return 0; }"))
+        index.add_sdist(
+            name, make=partial(quick_project, code=BURN + "int is_published(void) { return 0; }")
+        )
         if name != "cold":
             index.add_built_wheel(name, code=BURN + "int is_published(void) { return 1; }")
     index.add_wheel("pure", tag="py3-none-any")
-    write_files(tmp_path, {"app/bench.py": BENCHMARK, "r.txt": f"-i {index.url}\ncold\neven\nhot\npure"})
+    write_files(
+        tmp_path, {"app/bench.py": BENCHMARK, "r.txt": f"-i {index.url}\ncold\neven\nhot\npure"}
+    )
     return ["-r", "r.txt", "--workload", "app", "--benchmark-command", "python bench.py", *FLAGS]
 
 
 @pytest.mark.slow
-def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(application, allwheel, tmp_path):
+def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(
+    application, allwheel, tmp_path
+):
     status, out, err = allwheel("build", *application)
     assert status == 0, out + err
     rows = {line.split()[0]: line for line in out.splitlines() if "%" in line}
@@ -94,7 +106,9 @@ def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(appli
 
 
 @pytest.mark.slow
-def test_a_farms_copy_does_not_lead_to_a_wheel_that_was_no_faster(application, allwheel, index, tmp_path, monkeypatch):
+def test_a_farms_copy_does_not_lead_to_a_wheel_that_was_no_faster(
+    application, allwheel, index, tmp_path, monkeypatch
+):
     with LiveFarm(tmp_path / "farm", index_url=index.url) as farm:
         monkeypatch.setenv("ALLWHEEL_URL", farm.url)
         monkeypatch.setenv("ALLWHEEL_TOKEN", farm.token)
@@ -108,9 +122,21 @@ def test_a_farms_copy_does_not_lead_to_a_wheel_that_was_no_faster(application, a
 
 
 def test_what_cannot_be_measured_is_refused_before_any_work(allwheel, tmp_path):
-    write_files(tmp_path, {"app/bench.py": "", "r.txt": "hot", "p.toml": "[hot]\nbenchmark-command = 'false'"})
+    write_files(
+        tmp_path,
+        {"app/bench.py": "", "r.txt": "hot", "p.toml": "[hot]\nbenchmark-command = 'false'"},
+    )
     build = partial(allwheel, "build", "-r", "r.txt", "--runner", "host", "--workload", "app")
     assert "needs --benchmark-command" in build()[2]
-    assert "out of the table [hot]" in build("--benchmark-command", "true", "--package-options", "p.toml")[2]
-    assert "on one Python" in build("--benchmark-command", "true", "--python", "3.11", "--python", "3.12")[2]
-    assert "on this machine" in build("--benchmark-command", "true", "--archs", "aarch64", "--archs", "x86_64")[2]
+    assert (
+        "out of the table [hot]"
+        in build("--benchmark-command", "true", "--package-options", "p.toml")[2]
+    )
+    assert (
+        "on one Python"
+        in build("--benchmark-command", "true", "--python", "3.11", "--python", "3.12")[2]
+    )
+    assert (
+        "on this machine"
+        in build("--benchmark-command", "true", "--archs", "aarch64", "--archs", "x86_64")[2]
+    )

@@ -17,9 +17,24 @@ from support.package_index import LINUX_TAG, sha256_of
 from support.projects import write_files
 
 pytestmark = pytest.mark.slow
-FLAGS = ["--runner", "host", "--levels", *QUICK["levels"], "--no-emulated-tests", "--from-source", "--no-find-tests"]
+FLAGS = [
+    "--runner",
+    "host",
+    "--levels",
+    *QUICK["levels"],
+    "--no-emulated-tests",
+    "--from-source",
+    "--no-find-tests",
+]
 INSTALLERS = {
-    "pip": [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"],
+    "pip": [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--disable-pip-version-check",
+        "--no-cache-dir",
+    ],
     "uv": [uv.find_uv_bin(), "pip", "install", "--no-cache", "--python", sys.executable],
 }
 
@@ -29,7 +44,10 @@ def installs_ours(installer, file, target, *flags):
     command = [*INSTALLERS[installer], *flags, "-r", file, "--target", target]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    return {each.name.partition("-")[0]: (each / "allwheel.json").exists() for each in target.glob("*.dist-info")}
+    return {
+        each.name.partition("-")[0]: (each / "allwheel.json").exists()
+        for each in target.glob("*.dist-info")
+    }
 
 
 def hashed(name, *files):
@@ -42,7 +60,12 @@ def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, 
     alpha = hashed("alpha", index.add_sdist("alpha"), index.add_built_wheel("alpha", tag=newer))
     broken = index.add_sdist("broken", make=partial(quick_project, code="#error no such library"))
     pure = hashed("pure", index.add_wheel("pure", tag="py3-none-any"))
-    lines = [f"--index-url {index.url}", alpha, hashed("broken", broken, index.add_built_wheel("broken")), pure]
+    lines = [
+        f"--index-url {index.url}",
+        alpha,
+        hashed("broken", broken, index.add_built_wheel("broken")),
+        pure,
+    ]
     write_files(tmp_path, {"app/r.txt": "\n".join(lines), "app/loose.txt": "alpha"})
     build = partial(allwheel, "build", *FLAGS, "-o", "app/my wheels", "-r")
 
@@ -67,7 +90,9 @@ def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, 
     assert build("app/loose.txt", "--pins", "broken==1.0")[0] == 0
     assert wheel.stat().st_mtime_ns == made
     for installer in INSTALLERS:
-        found = installs_ours(installer, "app/loose.allwheel.txt", tmp_path / f"loose-{installer}", "-i", index.url)
+        found = installs_ours(
+            installer, "app/loose.allwheel.txt", tmp_path / f"loose-{installer}", "-i", index.url
+        )
         assert found == {"alpha": True}
 
     # Another build in the folder, of other options, neither stands in for this one nor hides it from installers.
@@ -75,23 +100,53 @@ def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, 
     assert (status, len(list(wheel.parent.glob("*.whl")))) == (0, 2)
     # That one ran no tests, so it is delivered, and the copy leaves the published wheel in place.
     (package,) = json.loads(out)["packages"]
-    assert (package["result"], package["verdict"], package["notes"][0][:17]) == ("kept", "held", "Held for no-tests")
+    assert (package["result"], package["verdict"], package["notes"][0][:17]) == (
+        "kept",
+        "held",
+        "Held for no-tests",
+    )
     assert "--accept no-tests" in package["notes"][1]
-    assert (tmp_path / "app/loose.allwheel.txt").read_text().splitlines()[1:] == ["alpha", "# allwheel-wheels:"]
+    assert (tmp_path / "app/loose.allwheel.txt").read_text().splitlines()[1:] == [
+        "alpha",
+        "# allwheel-wheels:",
+    ]
     shutil.move("app", "moved")
     for installer in INSTALLERS:
-        found = installs_ours(installer, "moved/r.allwheel.txt", tmp_path / installer, "--require-hashes")
+        found = installs_ours(
+            installer, "moved/r.allwheel.txt", tmp_path / installer, "--require-hashes"
+        )
         assert found == {"alpha": True, "broken": False, "pure": False}
 
 
 def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, monkeypatch):
     files = [index.add_sdist("alpha"), index.add_built_wheel("alpha")]
-    listed = ", ".join(f'{{ file = "{each.name}", hash = "sha256:{sha256_of(each)}" }}' for each in files)
-    project = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["alpha"]'
-    poetry = f'[[package]]\nname = "alpha"\nversion = "1.0"\ngroups = ["main"]\nfiles = [{listed}]\n'
-    poetry += f'source = {{ type = "legacy", url = "{index.url}" }}\n[metadata]\nlock-version = "2.1"'
-    write_files(tmp_path, {"pyproject.toml": project, "poetry.lock": poetry, "r.txt": f"-i {index.url}\nalpha"})
-    export = ["export", "--no-cache", "--python", sys.executable, "--default-index", index.url, "-qo", "pylock.toml"]
+    listed = ", ".join(
+        f'{{ file = "{each.name}", hash = "sha256:{sha256_of(each)}" }}' for each in files
+    )
+    project = (
+        '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies ='
+        ' ["alpha"]'
+    )
+    poetry = (
+        f'[[package]]\nname = "alpha"\nversion = "1.0"\ngroups = ["main"]\nfiles = [{listed}]\n'
+    )
+    poetry += (
+        f'source = {{ type = "legacy", url = "{index.url}" }}\n[metadata]\nlock-version = "2.1"'
+    )
+    write_files(
+        tmp_path,
+        {"pyproject.toml": project, "poetry.lock": poetry, "r.txt": f"-i {index.url}\nalpha"},
+    )
+    export = [
+        "export",
+        "--no-cache",
+        "--python",
+        sys.executable,
+        "--default-index",
+        index.url,
+        "-qo",
+        "pylock.toml",
+    ]
     subprocess.run([uv.find_uv_bin(), *export], check=True)
 
     for name in ("r.txt", "pylock.toml", "uv.lock", "poetry.lock"):
@@ -100,7 +155,9 @@ def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, 
         assert ("The same build is in" in err) == (name != "r.txt")
         for installer in INSTALLERS if name in ("r.txt", "uv.lock") else ["uv"]:
             copy = json.loads(out)["copy"]
-            assert installs_ours(installer, copy, tmp_path / f"{installer}-{name}") == {"alpha": True}
+            assert installs_ours(installer, copy, tmp_path / f"{installer}-{name}") == {
+                "alpha": True
+            }
 
     def refuse(*_):
         raise InputError("a build began")
@@ -126,9 +183,18 @@ def add_release_with_a_tool(index, requires="tool"):
     """Its build notes the tool's version. Tool 1.0 is older than the published wheel, and 2.0 is newer."""
     for version, year in (("0.1", 2010), ("1.0", 2020), ("2.0", 2022)):
         files = {"tool.py": f"VERSION = {version}"}
-        index.add_wheel("tool", version, tag="py3-none-any", files=files, upload_time=f"{year}-01-01T00:00:00Z")
-    toml = f"[build-system]\nrequires = ['{requires}']\nbuild-backend = 'backend'\nbackend-path = ['.']"
-    make = partial(quick_project, during_build="import tool; assert tool.VERSION >= 1", files={"pyproject.toml": toml})
+        index.add_wheel(
+            "tool", version, tag="py3-none-any", files=files, upload_time=f"{year}-01-01T00:00:00Z"
+        )
+    toml = (
+        f"[build-system]\nrequires = ['{requires}']\nbuild-backend = 'backend'\nbackend-path ="
+        " ['.']"
+    )
+    make = partial(
+        quick_project,
+        during_build="import tool; assert tool.VERSION >= 1",
+        files={"pyproject.toml": toml},
+    )
     index.add_sdist("alpha", make=make)
     index.add_built_wheel("alpha", upload_time="2021-01-01T00:00:00Z")
 
@@ -159,10 +225,14 @@ def test_the_tools_are_of_the_releases_day_unless_the_lock_pins_them(index, allw
     assert pinned != dated
 
     write_files(tmp_path, {"r.txt": "alpha\ntool==0.1"})
-    assert "cannot be installed with the pin tool==0.1" in allwheel("build", "-r", "r.txt", *FLAGS)[1]
+    assert (
+        "cannot be installed with the pin tool==0.1" in allwheel("build", "-r", "r.txt", *FLAGS)[1]
+    )
 
 
-@pytest.mark.parametrize("date", ["2000-01-01", "2015-01-01"], ids=["none to install", "too old to build"])
+@pytest.mark.parametrize(
+    "date", ["2000-01-01", "2015-01-01"], ids=["none to install", "too old to build"]
+)
 def test_todays_tools_stand_in_and_a_finding_says_so(index, allwheel, tmp_path, date):
     add_release_with_a_tool(index)
     flags = ["--tools-date", date, "--test-command", "", "--find-tests"]
@@ -172,7 +242,9 @@ def test_todays_tools_stand_in_and_a_finding_says_so(index, allwheel, tmp_path, 
 
 
 @pytest.mark.parametrize(("error", "status"), [(ProjectImageError, 0), (UnavailableError, 3)])
-def test_one_projects_missing_image_does_not_end_the_run(index, allwheel, tmp_path, monkeypatch, error, status):
+def test_one_projects_missing_image_does_not_end_the_run(
+    index, allwheel, tmp_path, monkeypatch, error, status
+):
     def refuse(*_):
         raise error("no such image")
 

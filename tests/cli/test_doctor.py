@@ -27,7 +27,13 @@ def test_a_bare_machine_is_told_how_to_fix_each_lack(doctor, allwheel, monkeypat
         "image": "skipped",
     }
     text = allwheel("doctor")[1]
-    for advice in ("build-essential", "install podman", "apt install qemu-user,", "install ccache", "allwheel serve"):
+    for advice in (
+        "build-essential",
+        "install podman",
+        "apt install qemu-user,",
+        "install ccache",
+        "allwheel serve",
+    ):
         assert advice in text
 
 

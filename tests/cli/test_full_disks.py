@@ -29,11 +29,23 @@ def build_with_small_disk(folder, disk, size):
     for name in ("out", "cache", "tmp"):
         (folder / name).mkdir()
     project = script_project(folder / "tiny", files={"ballast.txt": "0" * 200_000})
-    build = [sys.executable, "-m", "allwheel", "build", project, "--runner=host", f"--levels={V1}", "-o", "out"]
+    build = [
+        sys.executable,
+        "-m",
+        "allwheel",
+        "build",
+        project,
+        "--runner=host",
+        f"--levels={V1}",
+        "-o",
+        "out",
+    ]
     variables = {"TMPDIR": str(folder / "tmp"), "ALLWHEEL_CACHE_DIR": str(folder / "cache")}
     variables |= {"DISK": str(folder / disk), "SIZE": size, "ALLWHEEL_EMULATION_SECONDS": "0"}
     command = [need("unshare"), "-Urm", "sh", "-c", ON_A_SMALL_DISK, "sh", *build]
-    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

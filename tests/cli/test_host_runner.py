@@ -12,7 +12,9 @@ FLAGS = ["--levels", *QUICK["levels"], "--no-emulated-tests"]
 def no_engine(tmp_path, monkeypatch):
     programs = tmp_path / "bin"
     programs.mkdir()
-    (programs / "docker").write_text("#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1\n")
+    (programs / "docker").write_text(
+        "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1\n"
+    )
     (programs / "docker").chmod(0o755)
     monkeypatch.setenv("PATH", str(programs), prepend=":")
     monkeypatch.setenv("ALLWHEEL_ENGINE", "docker")

@@ -17,7 +17,14 @@ from support.package_index import CPYTHON, LINUX_TAG, PackageIndex, sha256_of
 FLAGS = ["--levels", *QUICK["levels"], "--no-emulated-tests", "--from-source", "--no-find-tests"]
 COMPILED = ("alpha", "beta", "gamma")
 INSTALLERS = {
-    "pip": [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"],
+    "pip": [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--disable-pip-version-check",
+        "--no-cache-dir",
+    ],
     "uv": [uv.find_uv_bin(), "pip", "install", "--no-cache", "--python", sys.executable],
 }
 
@@ -57,20 +64,28 @@ def assert_installs_ours(installer, file, target):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     code = "import alpha, beta, gamma, pure; print(alpha.level(), beta.level(), gamma.level())"
-    assert len(subprocess.check_output([sys.executable, "-c", code], cwd=target).split()) == len(COMPILED)
+    assert len(subprocess.check_output([sys.executable, "-c", code], cwd=target).split()) == len(
+        COMPILED
+    )
     assert len(list(target.glob("*.dist-info/allwheel.json"))) == len(COMPILED)
 
 
 def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel, tmp_path):
     index, files = published
-    lines = [f"{name}==1.0 " + " ".join(f"--hash=sha256:{sha256_of(each)}" for each in files[name]) for name in files]
+    lines = [
+        f"{name}==1.0 " + " ".join(f"--hash=sha256:{sha256_of(each)}" for each in files[name])
+        for name in files
+    ]
     (tmp_path / "requirements.txt").write_text("\n".join([f"--index-url {index.url}", *lines]))
     status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "-o", "wheels")
     assert status == 0, out + err
     assert "3 built, 1 skipped, 0 failed." in out
     assert "skipped  pure 1.0: it is pure Python" in out
     assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
-    assert "3 succeeded, 1 skipped" in farm.http.get(re.search(r"All of its builds: (\S+)", err)[1]).text
+    assert (
+        "3 succeeded, 1 skipped"
+        in farm.http.get(re.search(r"All of its builds: (\S+)", err)[1]).text
+    )
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
     assert [sha256_of(file) in copy for file in files["alpha"]] == [True, False, True]
     for installer in INSTALLERS:
@@ -79,8 +94,12 @@ def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel
 
 def test_a_pin_that_no_build_installed_starts_no_new_build(farm, published, allwheel, tmp_path):
     def build_id(*others):
-        (tmp_path / "r.txt").write_text("\n".join([f"--index-url {published[0].url}", "gamma", *others]))
-        return json.loads(allwheel("submit", "-r", "r.txt", *FLAGS, "--json")[1])["packages"][0]["build_id"]
+        (tmp_path / "r.txt").write_text(
+            "\n".join([f"--index-url {published[0].url}", "gamma", *others])
+        )
+        return json.loads(allwheel("submit", "-r", "r.txt", *FLAGS, "--json")[1])["packages"][0][
+            "build_id"
+        ]
 
     assert build_id("pure==1.0") == build_id("pure==1.0", "never==2 ; os_name == 'nt'") is not None
 
@@ -89,7 +108,10 @@ def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
     index, files = published
 
     def listed(file):
-        return f'{{ url = "{index.origin}/files/{file.name}", hashes = {{ sha256 = "{sha256_of(file)}" }} }}'
+        return (
+            f'{{ url = "{index.origin}/files/{file.name}", hashes = {{ sha256 = "{sha256_of(file)}"'
+            " } }"
+        )
 
     text = 'lock-version = "1.0"\ncreated-by = "test"\n'
     for name, (sdist, *wheels) in files.items():
@@ -99,7 +121,12 @@ def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
     status, out, err = allwheel("submit", "-r", "pylock.toml", *FLAGS, "--json")
     assert status == 0, out + err
     summary = json.loads(out)
-    assert [each["result"] for each in summary["packages"]] == ["built", "built", "built", "skipped"]
+    assert [each["result"] for each in summary["packages"]] == [
+        "built",
+        "built",
+        "built",
+        "skipped",
+    ]
     assert_installs_ours("uv", summary["copy"], tmp_path / "uv")
 
 
@@ -111,11 +138,16 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
     assert status == 0, out + err
     assert "0 built, 1 kept as published" in out
     assert "--accept missing-file:libwebp.so" in out
-    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[1:] == ["lossy", "# allwheel-wheels:"]
+    assert (tmp_path / "requirements.allwheel.txt").read_text().splitlines()[1:] == [
+        "lossy",
+        "# allwheel-wheels:",
+    ]
     assert farm.http.get("/simple/lossy/").status_code == 404
 
     (tmp_path / "packages.toml").write_text("[Lossy]\naccept-loss = ['libwebp*']")
-    status, out, err = allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")
+    status, out, err = allwheel(
+        "submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml"
+    )
     assert status == 0, out + err
     assert "Accepted by the user (missing-file)" in out
     assert "lossy==1.0" in (tmp_path / "requirements.allwheel.txt").read_text()
@@ -124,7 +156,12 @@ def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tm
     assert json.loads(out)["state"] == "succeeded"
     yanked = json.loads(out)["wheels"][0]["filename"]
     farm.client.yank(yanked)
-    assert allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")[0] == 0
+    assert (
+        allwheel("submit", "-r", "requirements.txt", *FLAGS, "--package-options", "packages.toml")[
+            0
+        ]
+        == 0
+    )
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
     assert "lossy-1.0-" in copy
     assert yanked not in copy
@@ -156,7 +193,9 @@ def test_doctor_checks_the_farm_and_the_token(farm, allwheel, monkeypatch, tmp_p
 
 
 @pytest.mark.parametrize("command", ["build", "submit"])
-@pytest.mark.parametrize("arguments", ["", ". -r file", ". --package-options file", ". --keep-published"])
+@pytest.mark.parametrize(
+    "arguments", ["", ". -r file", ". --package-options file", ". --keep-published"]
+)
 def test_a_command_takes_a_source_or_a_file(allwheel, tmp_path, command, arguments):
     (tmp_path / "file").touch()
     status, _, err = allwheel(command, *arguments.split())

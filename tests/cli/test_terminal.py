@@ -36,7 +36,9 @@ def screens_of(command, columns=100):
     termios.tcsetwinsize(theirs, (60, columns))
     screen, screens = pyte.Screen(columns, 60), []
     stream = pyte.ByteStream(screen)
-    environment = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")
+    }
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen(command, env={**environment, "TERM": "xterm"}, **streams) as process:
         os.close(theirs)
@@ -54,7 +56,9 @@ def test_a_terminal_gets_a_live_grid_and_then_the_table(tmp_path):
     status, screens = screens_of([*ALLWHEEL, "build", "quick", *QUICK, "--levels", LEVELS[-1]])
     assert status == 0, screens[-1]
     for level in LEVELS:
-        assert any(re.search(rf"level +compile(?s:.*){level} +running", screen) for screen in screens)
+        assert any(
+            re.search(rf"level +compile(?s:.*){level} +running", screen) for screen in screens
+        )
         assert re.search(rf"{level} +imported natively.* [\d.]+ kB +-", screens[-1])
     assert re.search(r"level +proof +size +gain", screens[-1])
     assert re.search(r"Took .*: prepare .*compile ", screens[-1])
@@ -74,7 +78,10 @@ def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
             raise SystemExit(1)
     """
     _, screens = screens_of([sys.executable, "-c", code])
-    assert re.match(r"(?s)first \[bold\]\n.*second\n3\.11 x86_64\n3\.12 x86_64\n.*x86_64_v3 +failed$", screens[-1])
+    assert re.match(
+        r"(?s)first \[bold\]\n.*second\n3\.11 x86_64\n3\.12 x86_64\n.*x86_64_v3 +failed$",
+        screens[-1],
+    )
 
 
 @pytest.mark.slow
@@ -92,10 +99,14 @@ def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, ca
     assert status == 0, err
     assert f"compile {LEVELS[0]}: passed" in err
     assert "\x1b" not in err
-    assert [Path(wheel) for wheel in json.loads(out)["wheels"]] == list(Path("wheelhouse").glob("*.whl"))
+    assert [Path(wheel) for wheel in json.loads(out)["wheels"]] == list(
+        Path("wheelhouse").glob("*.whl")
+    )
 
     report = Report.model_validate(json.loads(out)["reports"][0])
-    timed = report.levels[0].model_copy(update={"gain": Gain(ratio=2.5, low=2.4, high=2.61, rounds=9)})
+    timed = report.levels[0].model_copy(
+        update={"gain": Gain(ratio=2.5, low=2.4, high=2.61, rounds=9)}
+    )
     print_summary(report.model_copy(update={"levels": [timed], "seconds": {"compile": 119.7}}))
     summary = capsys.readouterr().out
     for text in ("2.50x (2.40-2.61)", "compile 2 min 0 s", "Accepted by the user (missing-file)"):
@@ -103,16 +114,37 @@ def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, ca
 
 
 def test_help_imports_nothing_heavy():
-    done = subprocess.run([sys.executable, "-X", "importtime", *ALLWHEEL[1:], "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *ALLWHEEL[1:], "--help"],
+        capture_output=True,
+        text=True,
+    )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"pydantic", "rich", "httpx2", "unearth", "packaging", "fastapi", "celery", "cibuildwheel"}
+    assert not imported & {
+        "pydantic",
+        "rich",
+        "httpx2",
+        "unearth",
+        "packaging",
+        "fastapi",
+        "celery",
+        "cibuildwheel",
+    }
 
 
 def examples():
     helps = [command.epilog or "" for command in (cli, *cli.commands.values())]
-    manuals = [(Path(__file__).parents[2] / "docs" / name).read_text() for name in ("cli.md", "fleets.md")]
-    return sorted(set(re.findall(r"(?m)^(?: *|Example: )allwheel (.+?)(?: +[|#] .*)?$", "\n".join(helps + manuals))))
+    manuals = [
+        (Path(__file__).parents[2] / "docs" / name).read_text() for name in ("cli.md", "fleets.md")
+    ]
+    return sorted(
+        set(
+            re.findall(
+                r"(?m)^(?: *|Example: )allwheel (.+?)(?: +[|#] .*)?$", "\n".join(helps + manuals)
+            )
+        )
+    )
 
 
 @pytest.mark.parametrize("example", examples())
@@ -126,7 +158,11 @@ def test_examples_use_real_flags(example):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("do", "doctor download"), ("build --run", "--runner"), ("submit --levels aarch64_s", "aarch64_sve aarch64_sve2")],
+    [
+        ("do", "doctor download"),
+        ("build --run", "--runner"),
+        ("submit --levels aarch64_s", "aarch64_sve aarch64_sve2"),
+    ],
 )
 def test_bash_completes_commands_flags_and_levels(typed, offered):
     script = f"""
@@ -135,7 +171,10 @@ def test_bash_completes_commands_flags_and_levels(typed, offered):
         _allwheel_completion allwheel; echo "${{COMPREPLY[*]}}"
     """
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    assert subprocess.check_output([need("bash"), "-c", script], env=environment, text=True).strip() == offered
+    assert (
+        subprocess.check_output([need("bash"), "-c", script], env=environment, text=True).strip()
+        == offered
+    )
 
 
 def test_cpu_names_this_machines_level(allwheel):
@@ -148,7 +187,13 @@ def test_cpu_names_this_machines_level(allwheel):
     ("has", "but", "level", "following", "lacks"),
     [
         ("x86_64_v4", {"fma"}, "x86_64_v2", "x86_64_v3", ["FMA"]),
-        ("aarch64_v8_2", set(), "aarch64_v8_2", "aarch64_sve", ["SVE", "SVE I8MM", "SVE BF16", "I8MM", "BF16"]),
+        (
+            "aarch64_v8_2",
+            set(),
+            "aarch64_v8_2",
+            "aarch64_sve",
+            ["SVE", "SVE I8MM", "SVE BF16", "I8MM", "BF16"],
+        ),
         ("aarch64_sve2", set(), "aarch64_sve2", None, []),
     ],
 )

@@ -30,13 +30,21 @@ def test_the_summary_tells_tests_from_imports(capsys, native, emulated, words):
 
 
 def test_a_job_that_was_emulated_whole_claims_no_real_cpu():
-    report = report_with(level_report("aarch64_v8", "tested", "imported"), built_under_emulation=True)
+    report = report_with(
+        level_report("aarch64_v8", "tested", "imported"), built_under_emulation=True
+    )
     assert str(proof_of(report.levels[0], report)) == "tested under emulation"
 
 
 def test_a_wheels_proof_is_that_of_its_weakest_level():
-    levels = [level_report(V1), level_report(V2, emulated="imported"), level_report(V3, "not run", "not run")]
-    assert str(proof_of_wheel(report_with(*levels[:2]))) == "tested natively, imported under emulation"
+    levels = [
+        level_report(V1),
+        level_report(V2, emulated="imported"),
+        level_report(V3, "not run", "not run"),
+    ]
+    assert (
+        str(proof_of_wheel(report_with(*levels[:2]))) == "tested natively, imported under emulation"
+    )
     assert str(proof_of_wheel(report_with(*levels))).endswith(", but not on every level")
 
 
@@ -68,5 +76,9 @@ def test_an_error_is_filtered():
             raise BuildError("a\x1b]0;title\x07", stage="compile", log_tail="\x1bc\n::stop-commands::x")
         main()
     """
-    done = subprocess.run([sys.executable, "-c", code, "fail"], capture_output=True, text=True, check=False)
-    assert done.stderr == "Error: compile failed: a]0;title\n\nThe log ends:\nc\n: :stop-commands::x\n"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "fail"], capture_output=True, text=True, check=False
+    )
+    assert (
+        done.stderr == "Error: compile failed: a]0;title\n\nThe log ends:\nc\n: :stop-commands::x\n"
+    )

@@ -25,13 +25,17 @@ ARM = {
     "smullb z0.s, z1.h, z2.h": "SVE2",
     "aese v0.16b, v1.16b": "AES",
     "retaa": "PAUTH",
-    **dict.fromkeys(["fcvt s0, h0", "fcvtl v0.4s, v1.4h", "paciasp", "bti c", "add v0.8h, v1.8h, v2.8h"]),
+    **dict.fromkeys(
+        ["fcvt s0, h0", "fcvtl v0.4s, v1.4h", "paciasp", "bti c", "add v0.8h, v1.8h, v2.8h"]
+    ),
 }
 X86 = {
     "popcnt %rax, %rax": "POPCNT",
     "vfmadd231ps %ymm0, %ymm1, %ymm2": "FMA",
     "vpopcntq %zmm0, %zmm1": "AVX512_VPOPCNTDQ",
-    **dict.fromkeys(["endbr64", "tzcnt %eax, %eax", "xgetbv", "pause", "rdsspq %rax", "paddd %xmm0, %xmm1"]),
+    **dict.fromkeys(
+        ["endbr64", "tzcnt %eax, %eax", "xgetbv", "pause", "rdsspq %rax", "paddd %xmm0, %xmm1"]
+    ),
 }
 LOOPS = """
 #define LOOP(name, type, step) void name(type *restrict a, type *restrict b, long n) { while (n--) a[n] = step; }
@@ -49,14 +53,24 @@ def test_each_instruction_has_its_feature(tmp_path, arch, expected):
     for text, feature in expected.items():
         assemble = [need(f"{arch}-linux-gnu-as"), *every_feature, "-o", tmp_path / "code"]
         subprocess.run(assemble, input=f"{text}\n".encode(), check=True)
-        subprocess.run([f"{arch}-linux-gnu-objcopy", "-Obinary", "-j.text", tmp_path / "code"], check=True)
-        assert list(DECODERS[arch]((tmp_path / "code").read_bytes(), 0).first_use) == ([feature] if feature else []), (
-            text
+        subprocess.run(
+            [f"{arch}-linux-gnu-objcopy", "-Obinary", "-j.text", tmp_path / "code"], check=True
         )
+        assert list(DECODERS[arch]((tmp_path / "code").read_bytes(), 0).first_use) == (
+            [feature] if feature else []
+        ), text
 
 
 def features_above(folder, source, compiled_for, audited_as):
-    command = [need(f"{compiled_for.arch}-linux-gnu-gcc"), *compiled_for.flags, "-O3", "-shared", "-fPIC", "-xc", "-"]
+    command = [
+        need(f"{compiled_for.arch}-linux-gnu-gcc"),
+        *compiled_for.flags,
+        "-O3",
+        "-shared",
+        "-fPIC",
+        "-xc",
+        "-",
+    ]
     subprocess.run([*command, "-o", folder / "a.so"], input=source.encode(), check=True)
     with zipfile.ZipFile(folder / "a.zip", "w") as wheel:
         wheel.write(folder / "a.so", "a.so")
@@ -67,10 +81,14 @@ def features_above(folder, source, compiled_for, audited_as):
 @pytest.mark.parametrize("level", LEVELS, ids=lambda level: level.name)
 def test_a_levels_own_code_passes_at_that_level_and_not_at_the_baseline(tmp_path, level):
     assert not features_above(tmp_path, LOOPS, level, level)
-    assert bool(features_above(tmp_path, LOOPS, level, levels_of(level.arch)[0])) == bool(level.features)
+    assert bool(features_above(tmp_path, LOOPS, level, levels_of(level.arch)[0])) == bool(
+        level.features
+    )
 
 
-@pytest.mark.parametrize(("tail", "found"), [("ret", ["AVX"]), (".byte 0x06, 0x07", [])], ids=["code", "data"])
+@pytest.mark.parametrize(
+    ("tail", "found"), [("ret", ["AVX"]), (".byte 0x06, 0x07", [])], ids=["code", "data"]
+)
 def test_assembly_without_unwind_tables_counts_unless_it_is_data(tmp_path, tail, found):
     source = f'{LOOPS}\n__asm__(".text; .p2align 4; vzeroupper; {tail}; .p2align 4");'
     assert list(features_above(tmp_path, source, LEVELS[0], LEVELS[0])) == found

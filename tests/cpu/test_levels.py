@@ -27,13 +27,24 @@ ZEN_4 = (0xFEFA3203, 0xF1BF07AB, 0x00405F5E, 0x004003F3, 0x2E7)
 
 def chooser(folder, arch):
     (folder / "levels.h").write_text(level_header(arch))
-    command = [need(f"{arch}-linux-gnu-gcc"), "-Wall", "-Werror", "-static", f"-I{CSRC}/forwarder", f"-I{folder}"]
-    subprocess.run([*command, "-xc", "-", "-o", folder / "choose"], input=CHOOSER.encode(), check=True)
+    command = [
+        need(f"{arch}-linux-gnu-gcc"),
+        "-Wall",
+        "-Werror",
+        "-static",
+        f"-I{CSRC}/forwarder",
+        f"-I{folder}",
+    ]
+    subprocess.run(
+        [*command, "-xc", "-", "-o", folder / "choose"], input=CHOOSER.encode(), check=True
+    )
     return folder / "choose"
 
 
 def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL).stdout
+    return subprocess.run(
+        command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL
+    ).stdout
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +56,9 @@ def choose(tmp_path_factory):
 @pytest.mark.parametrize("level", LEVELS, ids=lambda level: level.name)
 def test_the_run_time_test_covers_all_that_the_flags_allow(level):
     def features(flags):
-        return features_in_macros(output(need(f"{level.arch}-linux-gnu-gcc"), *flags, "-dM", "-E", "-xc", "-"))
+        return features_in_macros(
+            output(need(f"{level.arch}-linux-gnu-gcc"), *flags, "-dM", "-E", "-xc", "-")
+        )
 
     added = features(level.flags) - features(levels_of(level.arch)[0].flags)
     assert added <= level.macros
@@ -64,7 +77,12 @@ def test_the_forwarder_and_the_kernel_agree_about_this_cpu(choose):
         ((*ZEN_4[:4], 0x7), "x86_64_v3"),
         ((*ZEN_4[:4], 0x3), "x86_64_v2"),
     ],
-    ids=["Zen 4", "VNNI alone, as on Cascade Lake", "no OS support for AVX-512", "no OS support for AVX"],
+    ids=[
+        "Zen 4",
+        "VNNI alone, as on Cascade Lake",
+        "no OS support for AVX-512",
+        "no OS support for AVX",
+    ],
 )
 def test_recorded_cpus(choose, words, level):
     assert choose(*words) == level
@@ -94,16 +112,38 @@ def arm_forwarder(tmp_path_factory):
     (folder / "levels.h").write_text(level_header("aarch64"))
 
     def compile_c(source, *arguments):
-        command = [gcc, "-Wall", "-Werror", "-fPIC", "-I.", f"-I{CSRC}/forwarder", "-xc", "-", *arguments]
+        command = [
+            gcc,
+            "-Wall",
+            "-Werror",
+            "-fPIC",
+            "-I.",
+            f"-I{CSRC}/forwarder",
+            "-xc",
+            "-",
+            *arguments,
+        ]
         subprocess.run(command, input=source.encode(), cwd=folder, check=True)
 
     for level in levels:
-        compile_c(f'char *level(void) {{ return "{level.name}"; }}', *level.flags, "-shared", f"-o{level.name}")
+        compile_c(
+            f'char *level(void) {{ return "{level.name}"; }}',
+            *level.flags,
+            "-shared",
+            f"-o{level.name}",
+        )
     names = ", ".join(f'"{level.name}"' for level in levels)
     exports = f"""#include "forwarder.h"
         const char allwheel_name[] = "arm", *const allwheel_variants[] = {{{names}}};
         ALLWHEEL_EXPORT(0, "level") ALLWHEEL_OPEN_EARLY("above")"""
-    compile_c(exports, CSRC / "forwarder/forwarder.c", '-DWHEEL_NAME="w"', "-shared", "-Wl,-z,now", "-olibarm.so")
+    compile_c(
+        exports,
+        CSRC / "forwarder/forwarder.c",
+        '-DWHEEL_NAME="w"',
+        "-shared",
+        "-Wl,-z,now",
+        "-olibarm.so",
+    )
     main = """#include <dlfcn.h>\n#include <stdio.h>
         int main(int n, char **v) { return puts(((char *(*)(void))dlsym(dlopen(v[1], RTLD_NOW), "level"))()) < 0; }"""
     compile_c(main, "-omain")

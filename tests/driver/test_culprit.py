@@ -21,17 +21,46 @@ AFTERMATH = "error: command '/usr/bin/gcc' failed with exit code 1"
     [
         (["conftest.c:1:10: fatal error: ac_nonexistent.h: No such file", REAL, AFTERMATH], REAL),
         (
-            ["build/try.c:1:1: error: no AVX", "checking AVX... no", REAL, "  7 | x", "a.h:2:1: error: y"],
+            [
+                "build/try.c:1:1: error: no AVX",
+                "checking AVX... no",
+                REAL,
+                "  7 | x",
+                "a.h:2:1: error: y",
+            ],
             REAL,
         ),
-        (["gcc: error: unrecognized option '-mfoo'", COMPILING, REAL, "RuntimeError: the build failed"], REAL),
+        (
+            [
+                "gcc: error: unrecognized option '-mfoo'",
+                COMPILING,
+                REAL,
+                "RuntimeError: the build failed",
+            ],
+            REAL,
+        ),
         ([COMPILING, REAL, COMPILING, "/tmp/tmpab12_xyz.cpp:1:1: error: no"], REAL),
-        (["conftest.c:1:1: error: no", "configure: error: zlib is missing"], "configure: error: zlib is missing"),
-        (["/tmp/tmpab12_xyz/t.c:1:1: error: no", "OSError: zlib is missing", AFTERMATH], "OSError: zlib is missing"),
-        (["a.c:(.text+0x9): undefined reference to `f'", "collect2: error: ld returned 1"], "a.c:(.text+0x9)"),
-        (["error[E0425]: no value", " --> a.rs", "10 | x", "", "error[E0308]: types"], "error[E0425]"),
+        (
+            ["conftest.c:1:1: error: no", "configure: error: zlib is missing"],
+            "configure: error: zlib is missing",
+        ),
+        (
+            ["/tmp/tmpab12_xyz/t.c:1:1: error: no", "OSError: zlib is missing", AFTERMATH],
+            "OSError: zlib is missing",
+        ),
+        (
+            ["a.c:(.text+0x9): undefined reference to `f'", "collect2: error: ld returned 1"],
+            "a.c:(.text+0x9)",
+        ),
+        (
+            ["error[E0425]: no value", " --> a.rs", "10 | x", "", "error[E0308]: types"],
+            "error[E0425]",
+        ),
         (["meson.build:3:0: ERROR: Dependency lookup failed"], "meson.build"),
-        (["FAIL: test_sum (tests.Sums)", "AssertionError: 1 != 2", "FAILED (failures=1)"], "FAIL: test_sum"),
+        (
+            ["FAIL: test_sum (tests.Sums)", "AssertionError: 1 != 2", "FAILED (failures=1)"],
+            "FAIL: test_sum",
+        ),
         (["FAILED tests/test_a.py::test_b - assert 0"], "FAILED tests/test_a.py::test_b"),
         ([AFTERMATH], AFTERMATH),
     ],
@@ -45,14 +74,21 @@ def test_output_without_an_error_has_none():
 
 
 def test_a_real_probe_is_passed_over(tmp_path):
-    write_files(tmp_path, {"try.c": "#include <absent.h>", "a.c": "int a = undeclared;\nint b = also;"})
+    write_files(
+        tmp_path, {"try.c": "#include <absent.h>", "a.c": "int a = undeclared;\nint b = also;"}
+    )
     script = "cc -c try.c || echo no absent.h; cc -c a.c"
-    output = subprocess.run(["sh", "-c", f"({script}) 2>&1"], cwd=tmp_path, capture_output=True, text=True).stdout
+    output = subprocess.run(
+        ["sh", "-c", f"({script}) 2>&1"], cwd=tmp_path, capture_output=True, text=True
+    ).stdout
     assert str(Culprit(output.splitlines())).startswith("a.c:1:9: error: ")
 
 
 def test_a_test_with_a_long_diff_is_named(tmp_path):
-    write_files(tmp_path, {"test_it.py": "def test_lists():\n    assert list(range(90)) == list(range(1, 91))"})
+    write_files(
+        tmp_path,
+        {"test_it.py": "def test_lists():\n    assert list(range(90)) == list(range(1, 91))"},
+    )
     command, step = f"{sys.executable} -m pytest -vv -p no:cacheprovider", Step("verify")
     done = run(step, command, {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, tmp_path)
     cause = command_failure(step, "test-command", command, done, tmp_path, tmp_path).cause

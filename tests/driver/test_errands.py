@@ -15,7 +15,18 @@ from allwheel._driver.protocol import Workspace
 @pytest.fixture
 def plan(tmp_path):
     workspace = Workspace(
-        str(tmp_path), "", "", "x86_64", "", "", "", {}, "", 0, cache_downloads=False, in_container=True
+        str(tmp_path),
+        "",
+        "",
+        "x86_64",
+        "",
+        "",
+        "",
+        {},
+        "",
+        0,
+        cache_downloads=False,
+        in_container=True,
     )
     (workspace.track / "original").mkdir(parents=True)
     verify = SimpleNamespace(workspace=workspace)
@@ -24,7 +35,10 @@ def plan(tmp_path):
 
 def test_a_wheel_goes_there_and_its_profile_comes_back(plan, monkeypatch):
     workspace = plan.workspace
-    wheel, profile = workspace.work / "tiny.whl", workspace.work / "profiles" / "llvm-14" / "a.profraw"
+    wheel, profile = (
+        workspace.work / "tiny.whl",
+        workspace.work / "profiles" / "llvm-14" / "a.profraw",
+    )
     wheel.write_text("code")
 
     def train(_plan, _errand):
@@ -40,7 +54,9 @@ def test_a_wheel_goes_there_and_its_profile_comes_back(plan, monkeypatch):
 
     monkeypatch.setattr(errands, "_train", train)
     monkeypatch.setattr(errands, "send", carry)
-    errand = errands.Errand("train", [Entrant("v1", str(wheel), "v1")], profiles=str(workspace.work / "profiles"))
+    errand = errands.Errand(
+        "train", [Entrant("v1", str(wheel), "v1")], profiles=str(workspace.work / "profiles")
+    )
     assert errands.have_run(plan, Step("train"), errand) == errands.Answer()
     assert profile.read_text() == "counts of code"
 

@@ -48,7 +48,10 @@ def features(arch, flags):
 )
 def test_machine_flags(level, flag, action, passed):
     level = level_named(level)
-    assert reconcile(flag, list(level.flags), lambda flags: features(level.arch, tuple(flags))) == (action, passed)
+    assert reconcile(flag, list(level.flags), lambda flags: features(level.arch, tuple(flags))) == (
+        action,
+        passed,
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,4 +79,6 @@ def test_any_arguments_survive_a_response_file(tmp_path_factory, words):
     file = tmp_path_factory.getbasetemp() / "arguments.rsp"
     assert fitted(arguments, str(file)) == [f"@{file}"]
     file.write_text(file.read_text().replace("x" * 100_000, ""))
-    assert expand_response_files([f"@{file}"]) == [each[:2] if len(each) > 8 else each for each in arguments]
+    assert expand_response_files([f"@{file}"]) == [
+        each[:2] if len(each) > 8 else each for each in arguments
+    ]

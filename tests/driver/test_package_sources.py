@@ -44,7 +44,9 @@ def empty_mirror():
         server.shutdown()
 
 
-def test_each_enabled_repository_is_asked_for_at_the_mirror_and_may_be_missing(tmp_path, empty_mirror):
+def test_each_enabled_repository_is_asked_for_at_the_mirror_and_may_be_missing(
+    tmp_path, empty_mirror
+):
     url, asked = empty_mirror
     folder = write_files(tmp_path / "repositories", REPOSITORIES)
     for _ in range(2):

@@ -33,10 +33,16 @@ def indexes(tmp_path_factory):
 @pytest.fixture
 def install(indexes, tmp_path):
     def install(environment, *requirements, for_build=True, **settings):
-        files = {"toolbox/constraints.txt": "other<2", "project/pins.txt": "tool==1", "toolbox/tools/.keep": ""}
+        files = {
+            "toolbox/constraints.txt": "other<2",
+            "project/pins.txt": "tool==1",
+            "toolbox/tools/.keep": "",
+        }
         write_files(tmp_path, files)
         (tmp_path / "toolbox/tools/uv").symlink_to(uv.find_uv_bin())
-        settings = BuilderSettings(**{"index_url": indexes["operators"].url, "extra_index_url": "", **settings})
+        settings = BuilderSettings(
+            **{"index_url": indexes["operators"].url, "extra_index_url": "", **settings}
+        )
         places = {"url": indexes["projects"].url, "folder": indexes["projects"].folder}
         workspace = Workspace(
             root=str(tmp_path),
@@ -53,7 +59,9 @@ def install(indexes, tmp_path):
         )
         step, venv = Step("prepare"), Venv(workspace, tmp_path / "environment")
         venv.create(step, with_pip=False)
-        variables = with_project_variables(step, workspace, base_variables(workspace), workspace.project)
+        variables = with_project_variables(
+            step, workspace, base_variables(workspace), workspace.project
+        )
         venv.install(step, "them", requirements, variables, for_build=for_build)
         return " ".join(venv.installed())
 
@@ -67,16 +75,26 @@ def install(indexes, tmp_path):
         ("PIP_CONSTRAINT=pins.txt", "tool other", "other==1 tool==1"),
         ("UV_CONSTRAINT=pins.txt UV_BUILD_CONSTRAINT=", "tool other", "other==1 tool==1"),
         ("PIP_BUILD_CONSTRAINT=pins.txt", "tool", "tool==1"),
-        ("PIP_CONSTRAINT=/project/pins.txt PIP_FIND_LINKS=absent", "tool other", "other==1 tool==1"),
+        (
+            "PIP_CONSTRAINT=/project/pins.txt PIP_FIND_LINKS=absent",
+            "tool other",
+            "other==1 tool==1",
+        ),
         ("PIP_PRE=1", "tool", "tool==4rc1"),
         ("PIP_PRE=off", "tool", "tool==3"),
         ("PIP_INDEX_URL={url}", "tool other", "other==1 tool==2.5"),
         ("PIP_EXTRA_INDEX_URL={url}", "tool own", "own==1 tool==3"),
         ("PIP_NO_INDEX=true PIP_FIND_LINKS={folder}", "tool", "tool==2.5"),
-        ("PIP_ONLY_BINARY=:all: PIP_TRUSTED_HOST=127.0.0.1 PIP_NO_DEPS=1 PIP_CERT=pins.txt", "tool", "tool==3"),
+        (
+            "PIP_ONLY_BINARY=:all: PIP_TRUSTED_HOST=127.0.0.1 PIP_NO_DEPS=1 PIP_CERT=pins.txt",
+            "tool",
+            "tool==3",
+        ),
     ],
 )
-def test_they_hold_beside_the_operators_index_and_constraints(install, environment, requirements, installed):
+def test_they_hold_beside_the_operators_index_and_constraints(
+    install, environment, requirements, installed
+):
     assert install(environment, *requirements.split()) == installed
 
 
@@ -85,13 +103,18 @@ def test_a_build_constraint_does_not_bind_the_tests(install):
 
 
 def test_the_operators_extra_index_stays_first(install, indexes):
-    installed = install("PIP_EXTRA_INDEX_URL={url}", "private", "own", extra_index_url=indexes["private"].url)
+    installed = install(
+        "PIP_EXTRA_INDEX_URL={url}", "private", "own", extra_index_url=indexes["private"].url
+    )
     assert installed == "own==1 private==1"
 
 
 @pytest.mark.parametrize("names", [":all:", "Own,tool"])
 def test_no_binary_spares_the_wheel_under_test(install, indexes, names):
-    assert install(f"PIP_NO_BINARY={names}", str(next(indexes["projects"].folder.glob("own-*")))) == "own==1"
+    assert (
+        install(f"PIP_NO_BINARY={names}", str(next(indexes["projects"].folder.glob("own-*"))))
+        == "own==1"
+    )
 
 
 def test_a_failed_install_names_the_variables(install):

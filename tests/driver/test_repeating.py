@@ -21,7 +21,9 @@ def repeater_for(fails, seconds=3600):
 
 
 def test_a_bug_that_shows_only_after_another_files_test():
-    repeater = repeater_for(lambda is_ours, names: TESTS[1:2] if is_ours and TESTS[0] in names else [])
+    repeater = repeater_for(
+        lambda is_ours, names: TESTS[1:2] if is_ours and TESTS[0] in names else []
+    )
     assert repeater.guilty(TESTS[1:2]) == TESTS[1:2]
 
 

@@ -25,7 +25,9 @@ INSTALLER = f"dist/{platform.machine()}-unknown-linux-gnu/rustup-init"
         (["rustc", "cargo"], [1, 95], True, False),
     ],
 )
-def test_rustup_is_for_what_the_distribution_cannot_give(tmp_path, monkeypatch, programs, oldest, is_pinned, is_called):
+def test_rustup_is_for_what_the_distribution_cannot_give(
+    tmp_path, monkeypatch, programs, oldest, is_pinned, is_called
+):
     # Tests install nothing on this machine either.
     monkeypatch.setattr(rust_toolchain, "install_system_packages", lambda *_: [])
     scripts = dict.fromkeys(programs, "#!/bin/sh\necho rustc 1.88.0")

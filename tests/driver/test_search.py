@@ -44,18 +44,31 @@ class Machine:
 
     def take_turns(self, how, candidates, seconds):
         deadline = self.now + seconds
-        failed = {levers: "did not run" for levers in candidates if math.isinf(self.time_once(levers))}
+        failed = {
+            levers: "did not run" for levers in candidates if math.isinf(self.time_once(levers))
+        }
         return Results(how(candidates, self.time_once, deadline - self.now, self.clock), failed)
 
     def search(self, budget=900, start=(), usable=LEVERS):
         search = Search(self, start, usable, self.costs, budget, self.clock)
         winner, confirmed = search.run()
-        return winner, confirmed, {"+".join(levers): each.outcome for levers, each in search.candidates.items()}
+        return (
+            winner,
+            confirmed,
+            {"+".join(levers): each.outcome for levers, each in search.candidates.items()},
+        )
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_levers_that_gain_are_found_and_combined_and_one_that_loses_is_not(seed):
-    speeds = {"pgo": 1.2, "clang": 1.1, "lto": 1.1, "unroll": 1.1, "vector-256": 0.8, "vector-512": 0.9}
+    speeds = {
+        "pgo": 1.2,
+        "clang": 1.1,
+        "lto": 1.1,
+        "unroll": 1.1,
+        "vector-256": 0.8,
+        "vector-512": 0.9,
+    }
     winner, confirmed, outcomes = Machine(seed, speeds, noise=0.03).search()
     assert winner == ("clang", "pgo", "lto", "local-binding", "unroll")
     assert confirmed.ratio == pytest.approx(1.2 * 1.1**3, rel=0.05)
@@ -77,7 +90,10 @@ def test_of_forty_searches_among_identical_candidates_at_most_three_claim_a_gain
 @pytest.mark.parametrize("noise", [0.01, 0.1, 0.7])
 def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, seconds):
     machine = Machine(0, noise=noise)
-    duels = [duel([("a",), ("b",)], machine.time_once, seconds, machine.clock).values() for _ in range(400)]
+    duels = [
+        duel([("a",), ("b",)], machine.time_once, seconds, machine.clock).values()
+        for _ in range(400)
+    ]
     assert sum(confirms(*times) for times in duels) <= 15
     assert sum(verdict_on(gain(*times)) == "faster" for times in duels) <= 30
 
@@ -92,7 +108,9 @@ def test_a_candidate_that_was_only_lucky_is_not_confirmed():
     assert results.count(((), None, {"pgo": "not confirmed"})) >= 37
 
 
-@pytest.mark.parametrize(("build", "run"), [(10, 1), (100, 1), (10, 10), (200, 20), (1000, 1), (10, 100)])
+@pytest.mark.parametrize(
+    ("build", "run"), [(10, 1), (100, 1), (10, 10), (200, 20), (1000, 1), (10, 100)]
+)
 def test_the_budget_is_kept(build, run):
     for seed in range(10):
         machine = Machine(seed, {"pgo": 1.3, "lto": 1.1}, costs=Costs(build, run))
@@ -112,7 +130,12 @@ def test_candidates_that_fail_cost_only_themselves():
         usable=["pgo", "clang", "lto"]
     )
     assert winner == ("pgo",)
-    assert outcomes == {"pgo": "won", "clang+pgo": "did not build", "clang": "did not build", "pgo+lto": "did not run"}
+    assert outcomes == {
+        "pgo": "won",
+        "clang+pgo": "did not build",
+        "clang": "did not build",
+        "pgo+lto": "did not run",
+    }
 
 
 def test_the_users_own_levers_stay_and_unfit_ones_are_not_tried():

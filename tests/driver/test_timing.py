@@ -41,7 +41,10 @@ def test_only_the_levels_in_doubt_get_more_rounds():
 @pytest.mark.parametrize("rounds", [5, 10, 21])
 def test_the_interval_holds_the_true_gain_nine_times_in_ten(rounds):
     time_once = timer(random.Random(rounds), {"a": 2, "b": 1}, 0.5)
-    gains = [gain(*({number: time_once(level) for number in range(rounds)} for level in "ba")) for _ in range(500)]
+    gains = [
+        gain(*({number: time_once(level) for number in range(rounds)} for level in "ba"))
+        for _ in range(500)
+    ]
     assert sum(each.low <= 2 <= each.high for each in gains) >= 450
 
 
@@ -57,7 +60,19 @@ def test_the_interval_holds_the_true_gain_nine_times_in_ten(rounds):
         (3.1, None, "some runs print none"),
         (0, 0, "it printed 0 in a run of 4 s"),
     ],
-    ids=["seconds", "words", "checksum", "small checksum", "rate", "small rate", "now and then", "zero"],
+    ids=[
+        "seconds",
+        "words",
+        "checksum",
+        "small checksum",
+        "rate",
+        "small rate",
+        "now and then",
+        "zero",
+    ],
 )
 def test_a_printed_number_counts_as_seconds_only_if_it_can_be(slow, fast, doubt):
-    assert doubt_about_stated({"slow": [Reading(4, slow)] * 5, "fast": [Reading(1.5, fast)] * 5}) == doubt
+    assert (
+        doubt_about_stated({"slow": [Reading(4, slow)] * 5, "fast": [Reading(1.5, fast)] * 5})
+        == doubt
+    )

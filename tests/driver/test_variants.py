@@ -30,7 +30,18 @@ def choose(tmp_path):
         by_level = {}
         for number, level in enumerate(LEVELS):
             (tmp_path / level).mkdir(exist_ok=True)
-            command = [need("cc"), "-shared", "-fPIC", f"-DLEVEL={number}", "-xc", "-", "-L.", *flags, "-o", path]
+            command = [
+                need("cc"),
+                "-shared",
+                "-fPIC",
+                f"-DLEVEL={number}",
+                "-xc",
+                "-",
+                "-L.",
+                *flags,
+                "-o",
+                path,
+            ]
             subprocess.run(command, input=source.encode(), cwd=tmp_path / level, check=True)
             by_level[level] = read_elf(tmp_path / level / path, "x86_64")
         return Compiled(path, kind, by_level)
@@ -39,14 +50,20 @@ def choose(tmp_path):
         binaries = [compiled(path, *rest) for path, rest in files.items()]
         links = Links(binaries, {level: tmp_path / level for level in LEVELS})
         kept = with_companions(stated_reasons(links, Symbols(links, []), []), links, ())
-        variants = run.variants = choose_variants(links, dispatchable(links, must_check_cpu=False) - kept.keys())
+        variants = run.variants = choose_variants(
+            links, dispatchable(links, must_check_cpu=False) - kept.keys()
+        )
         return {path: len(set(chosen.values())) for path, chosen in variants.items()}
 
     return run
 
 
 def test_only_what_differs_is_stored_twice(choose):
-    files = {"m.so": ("module", HOOK), "libsame.so": ("library", SAME), "libvarying.so": ("library", VARYING)}
+    files = {
+        "m.so": ("module", HOOK),
+        "libsame.so": ("library", SAME),
+        "libvarying.so": ("library", VARYING),
+    }
     assert choose(files) == {"m.so": 1, "libvarying.so": 2}
 
 
@@ -65,7 +82,9 @@ def test_a_library_with_symbol_versions_and_what_it_needs_get_no_forwarder(choos
 
 
 def test_copies_of_a_library_share_their_variants_unless_their_names_differ(choose):
-    files = dict.fromkeys(("libx.so", "libx.so.1", "libx_b.so"), ("library", VARYING, "-Wl,-soname,libx.so.1"))
+    files = dict.fromkeys(
+        ("libx.so", "libx.so.1", "libx_b.so"), ("library", VARYING, "-Wl,-soname,libx.so.1")
+    )
     choose(files)
     assert {path: chosen["low"] for path, chosen in choose.variants.items()} == {
         "libx.so": "libx.so.1.low",
@@ -80,7 +99,8 @@ def test_a_wheel_of_programs_alone_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("name", "flags", "kind"), [("tool.so", ["-pie"], "executable"), ("tool", ["-shared"], "library")]
+    ("name", "flags", "kind"),
+    [("tool.so", ["-pie"], "executable"), ("tool", ["-shared"], "library")],
 )
 def test_a_binary_is_classified_by_its_contents(tmp_path, name, flags, kind):
     command = [need("cc"), "-fPIC", *flags, "-xc", "-", "-o", tmp_path / name]

@@ -12,9 +12,21 @@ from support.projects import write_files
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----"
 WHEEL = "out/fast-1-cp311-cp311-linux_x86_64.whl"
 OUR_OUTPUTS = [
-    *(f"{WHEEL}{ending}" for ending in ("", ".report.json", ".python3.12.report.json", ".symbols.tar.gz")),
-    *("out/.unfinished-0a1b2c_d/a.whl", "out/links-0123456789ab/index.html", "wheelhouse/other.whl"),
-    *("requirements.allwheel.txt", "uv.allwheel.txt", "pylock.allwheel.toml", "pylock.dev-allwheel.toml"),
+    *(
+        f"{WHEEL}{ending}"
+        for ending in ("", ".report.json", ".python3.12.report.json", ".symbols.tar.gz")
+    ),
+    *(
+        "out/.unfinished-0a1b2c_d/a.whl",
+        "out/links-0123456789ab/index.html",
+        "wheelhouse/other.whl",
+    ),
+    *(
+        "requirements.allwheel.txt",
+        "uv.allwheel.txt",
+        "pylock.allwheel.toml",
+        "pylock.dev-allwheel.toml",
+    ),
 ]
 
 
@@ -32,15 +44,24 @@ def refusal(folder, given=None):
 def test_an_upload_has_the_tracked_files_as_they_are_now(tmp_path):
     folder = tmp_path / "fast"
     tracked = empty(
-        "setup.py", "tests/server.key", "tests/.env", "dist/kept.c", "données/é\n.c", os.fsdecode(b"\xff.c")
+        "setup.py",
+        "tests/server.key",
+        "tests/.env",
+        "dist/kept.c",
+        "données/é\n.c",
+        os.fsdecode(b"\xff.c"),
     )
     commit(folder, {**tracked, "deleted.c": ""})
     (folder / "deleted.c").unlink()
     (folder / "alias.c").symlink_to("dist/kept.c")
-    write_files(folder, {"staged.c": "", "setup.py": "changed", ".git/info/exclude": "*.yaml\n/pkg\n/data"})
+    write_files(
+        folder, {"staged.c": "", "setup.py": "changed", ".git/info/exclude": "*.yaml\n/pkg\n/data"}
+    )
     git(folder, "add", "staged.c", "alias.c")
     (folder / "data").symlink_to(tmp_path)
-    write_files(folder, empty("prod.yaml", "tests/a.yaml", "pkg/generated.c", "dist/a.tar.gz", *OUR_OUTPUTS))
+    write_files(
+        folder, empty("prod.yaml", "tests/a.yaml", "pkg/generated.c", "dist/a.tar.gz", *OUR_OUTPUTS)
+    )
     write_files(folder, empty("env/pyvenv.cfg", "tests/__pycache__/a.pyc"))
     said = []
     assert uploaded(folder, say=said.append) == {*tracked, "staged.c", "alias.c"}
@@ -78,9 +99,14 @@ def test_a_file_in_the_place_of_a_tracked_folder_is_not_tracked(tmp_path):
 
 def test_include_names_ignored_files_and_enters_a_tools_folder_only_by_name(tmp_path):
     folder = tmp_path / "fast"
-    tracked = {"pyproject.toml": "[tool.allwheel]\ninclude = ['*.c', 'dist/*.h', 'typo']", ".gitignore": "gen\n*.[ch]"}
+    tracked = {
+        "pyproject.toml": "[tool.allwheel]\ninclude = ['*.c', 'dist/*.h', 'typo']",
+        ".gitignore": "gen\n*.[ch]",
+    }
     commit(folder, tracked)
-    write_files(folder, empty("gen/deep/a.c", "gen/[b].txt", "dist/a.h", "env/pyvenv.cfg", "env/numpy.c"))
+    write_files(
+        folder, empty("gen/deep/a.c", "gen/[b].txt", "dist/a.h", "env/pyvenv.cfg", "env/numpy.c")
+    )
     said = []
     assert uploaded(folder, say=said.append) == {*tracked, "gen/deep/a.c", "dist/a.h"}
     assert said[-1].endswith(": typo.")
@@ -94,7 +120,12 @@ def test_a_submodule_and_a_worktree_follow_the_same_rules(tmp_path):
     git(folder, "submodule", "add", tmp_path / "library", "deps/vendor")
     commit(folder, {})
     write_files(folder, {"deps/vendor/.env": ""})
-    assert uploaded(folder) == {"setup.py", ".gitmodules", "deps/vendor/.gitignore", "deps/vendor/a.h"}
+    assert uploaded(folder) == {
+        "setup.py",
+        ".gitmodules",
+        "deps/vendor/.gitignore",
+        "deps/vendor/a.h",
+    }
     write_files(folder, {"deps/vendor/id_rsa": ""})
     assert "deps/vendor/id_rsa" in refusal(folder)
 
@@ -117,15 +148,28 @@ def test_a_project_inside_a_repository(tmp_path, monkeypatch):
 
 
 def test_outside_a_checkout_hidden_files_and_private_keys_stay(tmp_path):
-    sent = {"setup.py": "", "id_rsa.pub": "", "parse.c": KEY, "pkg/authorities.pem": "-----BEGIN CERTIFICATE-----"}
+    sent = {
+        "setup.py": "",
+        "id_rsa.pub": "",
+        "parse.c": KEY,
+        "pkg/authorities.pem": "-----BEGIN CERTIFICATE-----",
+    }
     private = {**empty(".env", "pkg/.aws/config", "id_ed25519", "ci/signing.p12"), "notes.txt": KEY}
-    folder = write_files(tmp_path / "fast", {**sent, **private, **empty(".cargo/config.toml", *OUR_OUTPUTS)})
+    folder = write_files(
+        tmp_path / "fast", {**sent, **private, **empty(".cargo/config.toml", *OUR_OUTPUTS)}
+    )
     assert uploaded(folder) == sent.keys()
-    assert uploaded(folder, {"include": [".cargo", "notes.txt"]}) == {*sent, ".cargo/config.toml", "notes.txt"}
+    assert uploaded(folder, {"include": [".cargo", "notes.txt"]}) == {
+        *sent,
+        ".cargo/config.toml",
+        "notes.txt",
+    }
 
 
 @pytest.mark.parametrize("trouble", ["missing", "refusing"])
-def test_without_gits_answer_a_checkout_is_built_here_but_not_uploaded(tmp_path, monkeypatch, trouble):
+def test_without_gits_answer_a_checkout_is_built_here_but_not_uploaded(
+    tmp_path, monkeypatch, trouble
+):
     commit(tmp_path / "repository", {"fast/setup.py": ""})
     folder = tmp_path / "repository/fast"
     if trouble == "missing":
@@ -142,13 +186,18 @@ def test_a_local_build_takes_everything_but_earlier_builds(tmp_path, allwheel):
     tracked = {"setup.py": "", "bought.a": "", ".gitignore": "*.o\n.env\n/data\n/build"}
     commit(folder, tracked)
     taken = empty(".env", "id_rsa", "new.c", "build/config.h")
-    write_files(folder, {**taken, **empty("a.o", "pkg/old.abi3.so", "build/temp.linux-x86_64/a.d", *OUR_OUTPUTS)})
+    write_files(
+        folder,
+        {**taken, **empty("a.o", "pkg/old.abi3.so", "build/temp.linux-x86_64/a.d", *OUR_OUTPUTS)},
+    )
     (folder / "data").symlink_to(tmp_path)
     assert files_in(packed(folder)) == {*tracked, *taken}
 
     status, listing, _ = allwheel("build", folder, "--list-files", "--include", "a.o")
     assert status == 0
-    assert {"packed    .env", "packed    a.o", "left out  out/  (made by an earlier build)"} <= {*listing.splitlines()}
+    assert {"packed    .env", "packed    a.o", "left out  out/  (made by an earlier build)"} <= {
+        *listing.splitlines()
+    }
     status, listing, _ = allwheel("submit", folder, "--list-files")
     assert status == 0
     assert {"packed    setup.py", "left out  .env  (ignored by git)"} <= {*listing.splitlines()}
@@ -156,14 +205,22 @@ def test_a_local_build_takes_everything_but_earlier_builds(tmp_path, allwheel):
 
 
 def test_a_tracked_extension_is_kept_only_if_nothing_can_build_it(tmp_path):
-    sources = {"setup.py": "setup(package_data={'pkg': ['*.so']})", "src/a.c": "PyInit_old(void)", "pkg/bought.h": ""}
+    sources = {
+        "setup.py": "setup(package_data={'pkg': ['*.so']})",
+        "src/a.c": "PyInit_old(void)",
+        "pkg/bought.h": "",
+    }
     commit(tmp_path / "fast", {**sources, "pkg/old.abi3.so": "", "pkg/bought.abi3.so": ""})
     assert files_in(packed(tmp_path / "fast")) == {*sources, "pkg/bought.abi3.so"}
 
 
 def test_a_vendored_checkouts_own_scheme_does_not_stop_the_outer_project(tmp_path):
     commit(tmp_path / "fast", {"pyproject.toml": "[project]\nname = 'fast'\nversion = '2'"})
-    commit(tmp_path / "fast/vendor", {"setup.py": "setup(use_scm_version={'version_scheme': own})"}, tag="v1")
+    commit(
+        tmp_path / "fast/vendor",
+        {"setup.py": "setup(use_scm_version={'version_scheme': own})"},
+        tag="v1",
+    )
     commit(tmp_path / "fast/vendor", {})
     assert files_in(packed(tmp_path / "fast")) == {"pyproject.toml", "vendor/setup.py"}
 

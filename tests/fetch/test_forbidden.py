@@ -23,13 +23,17 @@ def private(index, monkeypatch):
     index.add_sdist("fast")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"http://me:hunter2@127.0.0.1:{server.server_port}/simple")
+        monkeypatch.setenv(
+            "PIP_EXTRA_INDEX_URL", f"http://me:hunter2@127.0.0.1:{server.server_port}/simple"
+        )
         yield
         server.shutdown()
 
 
 def test_a_403_is_an_error_until_the_user_says_otherwise(private, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=r"403 Forbidden.*ALLWHEEL_IGNORE_403_FROM=127\.0\.0\.1") as refusal:
+    with pytest.raises(
+        InputError, match=r"403 Forbidden.*ALLWHEEL_IGNORE_403_FROM=127\.0\.0\.1"
+    ) as refusal:
         fetch_sdist("fast", tmp_path / "got")
     assert "hunter2" not in str(refusal.value)
     monkeypatch.setenv("ALLWHEEL_IGNORE_403_FROM", "127.0.0.1")

@@ -18,7 +18,10 @@ QUESTIONS = [
     "rev-parse --short HEAD",
     "rev-list --count v1.0..HEAD",
     "rev-parse v1.0^{commit}",
-    "log --format=%H%P%at%d --decorate-refs-exclude=refs/heads --decorate-refs-exclude=refs/remotes",
+    (
+        "log --format=%H%P%at%d --decorate-refs-exclude=refs/heads"
+        " --decorate-refs-exclude=refs/remotes"
+    ),
     "for-each-ref --merged=HEAD --format=%(refname)%(*objectname)%(creatordate) refs/tags",
     "tag --points-at HEAD",
     "rev-list --count HEAD",
@@ -38,13 +41,25 @@ QUESTIONS = [
 def answers(folder):
     """Of a list of changes, tools ask only whether it is empty."""
     for question in QUESTIONS:
-        done = subprocess.run(["git", *question.split()], cwd=folder, capture_output=True, text=True, check=False)
-        yield question, done.returncode, bool(done.stdout) if question.startswith(("diff", "status")) else done.stdout
+        done = subprocess.run(
+            ["git", *question.split()], cwd=folder, capture_output=True, text=True, check=False
+        )
+        yield (
+            question,
+            done.returncode,
+            bool(done.stdout) if question.startswith(("diff", "status")) else done.stdout,
+        )
 
 
 def history(checkout, inside=""):
     commit(checkout, {"outside.txt": "", "gone.txt": "an old password\n" * 9, ".gitignore": "*.o"})
-    commit(checkout, {f"{inside}{name}": text for name, text in {**ASKS_GIT, "VERSION": "1", "dist/a": ""}.items()})
+    commit(
+        checkout,
+        {
+            f"{inside}{name}": text
+            for name, text in {**ASKS_GIT, "VERSION": "1", "dist/a": ""}.items()
+        },
+    )
     git(checkout, "tag", "-a", "v1.0", "-m", "First")
     (checkout / "gone.txt").unlink()
     commit(checkout, {}, tag="nightly")
@@ -59,7 +74,9 @@ def test_the_packed_history_answers_as_the_checkout_does(tmp_path, inside, chang
     if change == "deleted":
         (folder / "VERSION").unlink()
     elif change != "nothing":
-        (tmp_path / "fast/outside.txt" if change == "outside" else folder / change).write_text("changed")
+        (tmp_path / "fast/outside.txt" if change == "outside" else folder / change).write_text(
+            "changed"
+        )
     expected = list(answers(folder))
     root = packed(folder).rename(tmp_path / "elsewhere")
     assert list(answers(root)) == expected
@@ -117,7 +134,12 @@ def test_no_author_or_message_is_packed(tmp_path):
     git(folder, *person, "tag", "-a", "v2.0", "-m", "Private release", "HEAD~1")
     root = packed(folder)
     assert list(answers(root)) == list(answers(folder))
-    assert "private" not in git(root, "--no-replace-objects", "cat-file", "--batch-all-objects", "--batch").lower()
+    assert (
+        "private"
+        not in git(
+            root, "--no-replace-objects", "cat-file", "--batch-all-objects", "--batch"
+        ).lower()
+    )
     assert set(git(root, "log", "--format=%an|%ae|%cn|%ce|%B").split()) == {"unknown||unknown||"}
 
 
@@ -125,7 +147,9 @@ def test_a_history_that_cannot_be_read_is_left_out_with_a_note(tmp_path):
     folder, said = history(tmp_path / "fast"), []
     lost = git(folder, "rev-parse", "HEAD~2").strip()
     (folder / ".git/objects" / lost[:2] / lost[2:]).unlink()
-    root = unpack(pack_source(str(folder), tmp_path, say=said.append).archive, tmp_path / "unpacked")
+    root = unpack(
+        pack_source(str(folder), tmp_path, say=said.append).archive, tmp_path / "unpacked"
+    )
     assert not (root / ".git").exists()
     assert "history was left out" in said[-1]
 
@@ -140,14 +164,22 @@ def test_a_stated_version_or_somebody_elses_repository_brings_no_history(tmp_pat
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("pyproject.toml", "[build-system]\nrequires = [\n 'wheel', # why\n 'any-dynamic-versioning[x]>=1',\n]", True),
+        (
+            "pyproject.toml",
+            "[build-system]\nrequires = [\n 'wheel', # why\n 'any-dynamic-versioning[x]>=1',\n]",
+            True,
+        ),
         ("pyproject.toml", "[tool.backend.version]\nsource = 'scm'", True),
         ("setup.cfg", "[options]\nsetup_requires =\n  wheel\n  some-git-plugin", True),
         ("setup.py", "import versioneer", True),
         ("tools/helper.py", "os.popen('git rev-list --count HEAD')", True),
         ("CMakeLists.txt", "execute_process(COMMAND ${GIT_EXECUTABLE} describe)", True),
         ("docs/conf.py", "os.popen('git describe')", False),
-        ("setup.py", "setup(url='https://example.org/a.git', setup_requires=['cffi'], version=read('tags'))", False),
+        (
+            "setup.py",
+            "setup(url='https://example.org/a.git', setup_requires=['cffi'], version=read('tags'))",
+            False,
+        ),
         (
             "pyproject.toml",
             "[build-system]\nrequires = [\"tomli; python_version < '3.11'\"]\n[a]\nb = ['version']",

@@ -26,7 +26,12 @@ TAGS = [
     ("python", "arch", "image", "tag"),
     [
         ("3.11", "x86_64", "manylinux_2_28", "1-cp311-cp311-manylinux_2_28_x86_64"),
-        ("3.11", "x86_64", "example.org/manylinux_2_34_x86_64:1", "cp311-cp311-manylinux_2_34_x86_64"),
+        (
+            "3.11",
+            "x86_64",
+            "example.org/manylinux_2_34_x86_64:1",
+            "cp311-cp311-manylinux_2_34_x86_64",
+        ),
         ("3.11", "x86_64", "manylinux2014", "cp311-cp311-manylinux2014_x86_64"),
         ("3.13", "x86_64", "our-own", "cp310-abi3-manylinux_2_5_x86_64.manylinux1_x86_64"),
         ("3.13", "aarch64", "our-own", "py3-none-manylinux2014_aarch64"),
@@ -40,7 +45,11 @@ def test_it_is_the_one_that_pip_would_install(index, tmp_path, python, arch, ima
     for each in TAGS:
         index.add_wheel("fast", tag=each)
     index.add_wheel("fast", tag="2-cp311-cp311-manylinux_2_28_x86_64", yanked="broken")
-    index.add_wheel("fast", tag="7-cp311-cp311-manylinux_2_28_x86_64", files=["fast-1.0.dist-info/allwheel.json"])
+    index.add_wheel(
+        "fast",
+        tag="7-cp311-cp311-manylinux_2_28_x86_64",
+        files=["fast-1.0.dist-info/allwheel.json"],
+    )
     published = fetch_source("fast==1.0", {}, tmp_path / "got", ["x86_64"], print).published
     reference = published.reference_for(Target(python, arch), libc_minor_of(image))
     assert (reference and reference.name) == (tag and f"fast-1.0-{tag}.whl")
@@ -54,7 +63,9 @@ def first_job(allwheel, monkeypatch):
         seen = []
 
         def stop(job, *_):
-            seen.append((job.reference and job.reference.is_file() and job.reference.name, job.build_tag))
+            seen.append(
+                (job.reference and job.reference.is_file() and job.reference.name, job.build_tag)
+            )
             raise InputError("a build began")
 
         monkeypatch.setattr("allwheel._pipeline.local_build.run_job", stop)
@@ -81,7 +92,9 @@ def test_a_locks_hashes_choose_it_and_it_is_part_of_the_build_tag(index, first_j
         write_files(tmp_path, {"r.txt": f"fast==1.0 {hashes}"})
         return first_job("-r", "r.txt")
 
-    names, tags = zip(locked_to(sdist, older, best), locked_to(sdist, older), locked_to(sdist), strict=True)
+    names, tags = zip(
+        locked_to(sdist, older, best), locked_to(sdist, older), locked_to(sdist), strict=True
+    )
     assert names == (best.name, older.name, None)
     assert len({tag[:14] for tag in tags}) == 3
     # The same inputs never give a second wheel the first one's name.

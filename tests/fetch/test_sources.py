@@ -28,7 +28,9 @@ def test_the_newest_usable_release_is_taken(index, tmp_path, requirement, versio
 
 def test_none_of_the_projects_code_runs(index, tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
-    sdist = index.add_sdist("fast", make=partial(quick_project, files={"setup.py": code, "backend.py": code}))
+    sdist = index.add_sdist(
+        "fast", make=partial(quick_project, files={"setup.py": code, "backend.py": code})
+    )
     assert fetch_sdist("fast", tmp_path / "got").read_bytes() == sdist.read_bytes()
     assert not (tmp_path / "ran").exists()
 
@@ -69,7 +71,10 @@ def test_an_archives_url_is_downloaded_and_checked(index, tmp_path):
     sdist = index.add_sdist("fast")
     url = f"{index.origin}/files/{sdist.name}#subdirectory=python&sha256="
     got = fetch_source(f"fast @ {url}{sha256_of(sdist)}", {}, tmp_path, [], print)
-    assert (got.archive, got.options) == (str(tmp_path / sdist.name), {"name": "fast", "package-dir": "python"})
+    assert (got.archive, got.options) == (
+        str(tmp_path / sdist.name),
+        {"name": "fast", "package-dir": "python"},
+    )
     with pytest.raises(InputError, match="not the hash stated"):
         fetch_source(f"{url}{'0' * 64}", {}, tmp_path, [], print)
 
@@ -82,7 +87,10 @@ def test_pip_conf_names_a_private_index(index, tmp_path, monkeypatch):
 
     def configure(password):
         url = index.url.replace("//", f"//user:{password}@")
-        text = f"\ufeff[global]\r\nindex_url = {url}\r\nextra-index-url = {tmp_path.as_uri()}\r\nfind-links = .\r\n"
+        text = (
+            f"\ufeff[global]\r\nindex_url = {url}\r\nextra-index-url ="
+            f" {tmp_path.as_uri()}\r\nfind-links = .\r\n"
+        )
         (tmp_path / "pip.conf").write_text(text)
         return url
 
@@ -97,14 +105,24 @@ def test_pip_conf_names_a_private_index(index, tmp_path, monkeypatch):
 
 
 def test_pips_settings_have_pips_precedence(tmp_path, monkeypatch):
-    files = {"home/.config/pip/pip.conf": "[global]\nindex-url = user\nproxy = user\nclient-cert = user"}
+    files = {
+        "home/.config/pip/pip.conf": "[global]\nindex-url = user\nproxy = user\nclient-cert = user"
+    }
     write_files(tmp_path, {**files, "venv/pip.conf": "[global]\nindex-url = venv\nproxy = venv"})
     for name in ("PIP_CONFIG_FILE", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
-    for name, value in {"HOME": tmp_path / "home", "VIRTUAL_ENV": tmp_path / "venv", "PIP_PROXY": "variable"}.items():
+    for name, value in {
+        "HOME": tmp_path / "home",
+        "VIRTUAL_ENV": tmp_path / "venv",
+        "PIP_PROXY": "variable",
+    }.items():
         monkeypatch.setenv(name, str(value))
     settings = read_index_settings()
-    assert (settings.client_cert, settings.index_url, settings.proxy) == ("user", "venv", "variable")
+    assert (settings.client_cert, settings.index_url, settings.proxy) == (
+        "user",
+        "venv",
+        "variable",
+    )
 
 
 def test_uvs_first_index_wins_over_a_newer_public_release(index, tmp_path, monkeypatch):
@@ -137,7 +155,11 @@ def test_find_links_serve_without_an_index(index, tmp_path, monkeypatch):
 def test_each_architecture_is_held_to_its_own_published_wheel(index, tmp_path):
     index.add_sdist("fast")
     index.add_wheel("fast", tag="cp38-cp38-manylinux2014_x86_64", files=["fast/old.py"])
-    index.add_wheel("fast", tag=f"{CPYTHON}-{CPYTHON}-manylinux2014_x86_64", files=["fast/a.py", "fast/avx.abi3.so"])
+    index.add_wheel(
+        "fast",
+        tag=f"{CPYTHON}-{CPYTHON}-manylinux2014_x86_64",
+        files=["fast/a.py", "fast/avx.abi3.so"],
+    )
     index.add_wheel("fast", tag="cp38-abi3-manylinux_2_28_aarch64", files=["fast/a.py"])
     index.add_wheel("fast", tag=f"{CPYTHON}-{CPYTHON}-win_amd64", files=["fast/windows.py"])
     options = fetch_source("fast", {}, tmp_path / "got", ["x86_64", "aarch64"], print).options
@@ -170,6 +192,15 @@ def test_each_loss_is_a_finding(tmp_path):
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in ("a/now_compiled.abi3.so", "a/fell_back.py", "a.libs/libz-0123abcd.so.1"):
             archive.writestr(name, "")
-    published = ("a/now_compiled.py", "a/fell_back.so", "libz.so", "x86_64:libwebp.so", "aarch64:libneon.so")
+    published = (
+        "a/now_compiled.py",
+        "a/fell_back.so",
+        "libz.so",
+        "x86_64:libwebp.so",
+        "aarch64:libneon.so",
+    )
 
-    assert [each.subject for each in missing_parts(wheel, published, "x86_64")] == ["a/fell_back.so", "libwebp.so"]
+    assert [each.subject for each in missing_parts(wheel, published, "x86_64")] == [
+        "a/fell_back.so",
+        "libwebp.so",
+    ]

@@ -3,7 +3,12 @@
 import numpy as np
 from hypothesis import strategies as st
 
-DTYPES = ["bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)), "float32", "float64"]
+DTYPES = [
+    "bool",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    "float32",
+    "float64",
+]
 LAYOUTS = ("row-major", "column-major", "every other", "reversed", "misaligned", "broadcast")
 
 ACTIVATIONS = {
@@ -28,13 +33,17 @@ def laid_out(array, layout):
     if layout == "reversed":
         return np.flip(np.flip(array).copy())
     if layout == "misaligned":
-        return np.frombuffer(bytearray(b"x" + array.tobytes()), array.dtype, offset=1).reshape(array.shape)
+        return np.frombuffer(bytearray(b"x" + array.tobytes()), array.dtype, offset=1).reshape(
+            array.shape
+        )
     return np.broadcast_to(array[:1], array.shape)
 
 
 def arrays(*shape):
     return st.builds(
-        lambda seed, layout: laid_out(floats(*shape, seed=seed), layout), st.integers(0, 99), st.sampled_from(LAYOUTS)
+        lambda seed, layout: laid_out(floats(*shape, seed=seed), layout),
+        st.integers(0, 99),
+        st.sampled_from(LAYOUTS),
     )
 
 

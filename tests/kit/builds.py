@@ -29,7 +29,9 @@ LIBRARY_FLAGS = ["-stdlib=libc++"] if os.environ.get("KIT_LIBCXX") else []
 
 LEVELS = ["x86_64_v1"] if sys.platform == "win32" else [level.name for level in this_cpu().levels]
 # One for each width of vector. The others run the same source.
-SANITIZED_LEVELS = [name for name in LEVELS if name in ("x86_64_v1", "x86_64_v3", "x86_64_v4", "aarch64_v8")]
+SANITIZED_LEVELS = [
+    name for name in LEVELS if name in ("x86_64_v1", "x86_64_v3", "x86_64_v4", "aarch64_v8")
+]
 
 
 def quick_compiler():
@@ -41,7 +43,13 @@ class Builds:
     def __init__(self, folder, *, sanitized=False):
         folder.mkdir(exist_ok=True)
         self.folder = folder
-        self.flags = ["-O0", "-Wall", "-Wextra", "-Werror", *(["-fsanitize=address"] if sanitized else LIBRARY_FLAGS)]
+        self.flags = [
+            "-O0",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            *(["-fsanitize=address"] if sanitized else LIBRARY_FLAGS),
+        ]
         self.compiler = need("g++") if sanitized else quick_compiler()
         self.levels = SANITIZED_LEVELS if sanitized else LEVELS
 
@@ -57,11 +65,18 @@ class Builds:
 
     def bindings(self):
         includes = (allwheel.get_include(), pybind11.get_include(), sysconfig.get_path("include"))
-        flags = ["-fPIC", "-fvisibility=hidden", *(f"-I{folder}" for folder in includes), *self.flags]
+        flags = [
+            "-fPIC",
+            "-fvisibility=hidden",
+            *(f"-I{folder}" for folder in includes),
+            *self.flags,
+        ]
         return self.once("bindings.o", [self.compiler, *flags, "-c", TENSOROPS / "module.cpp"])
 
     def load(self, name, source, level="", link_flags=()):
-        with mock.patch.dict(os.environ, ALLWHEEL_CACHE_DIR=str(self.folder), ALLWHEEL_LEVEL=level, CXX=self.compiler):
+        with mock.patch.dict(
+            os.environ, ALLWHEEL_CACHE_DIR=str(self.folder), ALLWHEEL_LEVEL=level, CXX=self.compiler
+        ):
             return allwheel.load(name, [source], flags=self.flags, link_flags=link_flags)
 
     def once(self, name, command):

@@ -25,7 +25,9 @@ ROUNDED_ONCE = (np.float64(A) * X + Y).astype("float32")
 @pytest.fixture(scope="module")
 def module():
     need("nvcc")
-    with mock.patch.dict(os.environ, CXX=quick_compiler(), CUDAHOSTCXX=need("g++"), CUDAARCHS=ARCHITECTURE):
+    with mock.patch.dict(
+        os.environ, CXX=quick_compiler(), CUDAHOSTCXX=need("g++"), CUDAARCHS=ARCHITECTURE
+    ):
         sources = [EXAMPLE / "module.cpp", EXAMPLE / "kernels.cu"]
         return allwheel.load("gpu_operator", sources, flags=["-O0", "-Wall", "-Wextra", "-Werror"])
 
@@ -38,7 +40,9 @@ def with_custom(module):
 
 
 def axpy(module, engine):
-    return module.Operator("axpy", {"X": "x", "Y": "y"}, {"Out": "z"}, {"a": float(A)}, engine=engine)
+    return module.Operator(
+        "axpy", {"X": "x", "Y": "y"}, {"Out": "z"}, {"a": float(A)}, engine=engine
+    )
 
 
 def result(module, engine, x=X, y=Y):
@@ -53,7 +57,10 @@ def test_the_cpu_kernel_matches_numpy(module):
 
 
 def test_the_custom_operator_takes_the_host_and_not_the_gpu(with_custom):
-    assert [axpy(with_custom, engine).placement()[0][1] for engine in ("cpu", "cuda")] == ["custom", "cuda"]
+    assert [axpy(with_custom, engine).placement()[0][1] for engine in ("cpu", "cuda")] == [
+        "custom",
+        "cuda",
+    ]
     np.testing.assert_array_equal(result(with_custom, "cpu"), ROUNDED_ONCE)
 
 
@@ -68,4 +75,6 @@ def test_with_no_gpu_the_cuda_kernel_raises_and_the_cpus_still_runs(module):
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[::2, 1::3], np.s_[:0]])
 def test_on_a_gpu_the_cuda_kernel_matches_numpy(with_custom, part):
     need_gpu()
-    np.testing.assert_allclose(result(with_custom, "cuda", X[part], Y[part]), (A * X + Y)[part], atol=1e-6)
+    np.testing.assert_allclose(
+        result(with_custom, "cuda", X[part], Y[part]), (A * X + Y)[part], atol=1e-6
+    )

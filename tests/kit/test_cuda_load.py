@@ -24,7 +24,9 @@ MODULE = c_module("tiny", code="const char *answer(void);", level="answer()")
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch):
     need("nvcc")
-    monkeypatch.chdir(write_files(tmp_path, {"tiny.c": MODULE, "kernel.cu": kernel("answer", '"yes"')}))
+    monkeypatch.chdir(
+        write_files(tmp_path, {"tiny.c": MODULE, "kernel.cu": kernel("answer", '"yes"')})
+    )
     monkeypatch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path / "cache"))
     for name in ("CUDAARCHS", "CUDAHOSTCXX", "NVCC_CCBIN", "CXX"):
         monkeypatch.delenv(name, raising=False)
@@ -34,12 +36,17 @@ def workplace(tmp_path, monkeypatch):
 
 def images(cuda_flags=()):
     """What nvcc would put into a binary."""
-    words = (word.split(",") for word in Nvcc(["g++"], cuda_flags).dry_run.split() if "kind=" in word)
+    words = (
+        word.split(",") for word in Nvcc(["g++"], cuda_flags).dry_run.split() if "kind=" in word
+    )
     return {f"{kind.rpartition('=')[2]} {number.removeprefix('sm=')}" for kind, number, *_ in words}
 
 
 def test_the_default_is_every_major_architecture_and_ptx_for_the_newest():
-    known = [int(name[3:]) for name in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True).split()]
+    known = [
+        int(name[3:])
+        for name in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True).split()
+    ]
     majors = {min(known), *(number for number in known if number % 10 == 0)}
     assert images() == {*(f"elf {number}" for number in majors), f"ptx {max(majors)}"}
 
@@ -51,7 +58,8 @@ def test_cudaarchs_replaces_the_default_and_a_flag_beats_both(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("architectures", "said"), [("sm_80", "CUDAARCHS has 'sm_80'"), ("12", "Unsupported gpu architecture 'compute_12'")]
+    ("architectures", "said"),
+    [("sm_80", "CUDAARCHS has 'sm_80'"), ("12", "Unsupported gpu architecture 'compute_12'")],
 )
 def test_a_wrong_architecture_is_named(monkeypatch, architectures, said):
     monkeypatch.setenv("CUDAARCHS", architectures)
@@ -61,10 +69,14 @@ def test_a_wrong_architecture_is_named(monkeypatch, architectures, said):
 
 def test_a_missing_nvcc_is_a_clear_error_from_load_and_from_setuptools(monkeypatch):
     monkeypatch.setenv("CUDACXX", "/nowhere/nvcc")
-    with pytest.raises(UnavailableError, match=r"needs NVIDIA's compiler nvcc.*/nowhere/nvcc.*Install") as raised:
+    with pytest.raises(
+        UnavailableError, match=r"needs NVIDIA's compiler nvcc.*/nowhere/nvcc.*Install"
+    ) as raised:
         allwheel.load("tiny", ["tiny.c", "kernel.cu"])
     write_starter(Path("fast"), "fast", cuda=True)
-    done = subprocess.run([sys.executable, "setup.py", "build_ext"], cwd="fast", capture_output=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "setup.py", "build_ext"], cwd="fast", capture_output=True, check=False
+    )
     assert done.stderr.decode().splitlines()[-1] == f"error: {raised.value}"
 
 
@@ -91,9 +103,13 @@ def test_the_starter_asks_for_nvcc_and_has_no_job_for_other_systems():
 def test_the_cache_follows_headers_and_odd_names_survive(monkeypatch):
     def load():
         flags = ['-DTEXT="a, \\\\b $c \'d"', "-std=gnu++17"]
-        return allwheel.load("tiny", ["tiny.c", "my é, k/k.cu"], include_dirs=["my é, h"], flags=flags)
+        return allwheel.load(
+            "tiny", ["tiny.c", "my é, k/k.cu"], include_dirs=["my é, h"], flags=flags
+        )
 
-    source = f"\ufeff#include <word.h>\n{kernel('answer', 'WORD TEXT')}".replace("\n", "\r\n").encode()
+    source = f"\ufeff#include <word.h>\n{kernel('answer', 'WORD TEXT')}".replace(
+        "\n", "\r\n"
+    ).encode()
     write_files(Path(), {"my é, k/k.cu": source, "my é, h/word.h": '#define WORD "one "'})
     monkeypatch.setenv("CUDAARCHS", f"{ARCHITECTURE}-virtual")
     first = load()
@@ -116,7 +132,11 @@ def test_every_choice_of_architectures_has_its_own_place_in_the_cache(monkeypatc
 @pytest.mark.parametrize(
     ("start", "status", "said"),
     [
-        ("cudaErrorNoDevice", "cudaErrorNoDevice", "This needs an NVIDIA GPU, and the driver finds none"),
+        (
+            "cudaErrorNoDevice",
+            "cudaErrorNoDevice",
+            "This needs an NVIDIA GPU, and the driver finds none",
+        ),
         (
             "cudaErrorSystemDriverMismatch",
             "cudaErrorSystemDriverMismatch",
@@ -137,5 +157,8 @@ def test_each_answer_of_a_driver_gets_its_own_error(start, status, said):
         const char* cudaGetErrorString(cudaError_t) {{ return "words"; }}
         int main() {{ try {{ allwheel::gpu::check({status}); }} catch (std::exception& e) {{ puts(e.what()); }} }}
     """)
-    subprocess.run(["g++", f"-I{allwheel.get_include()}", *Nvcc(["g++"], []).include_flags, "main.cpp"], check=True)
+    subprocess.run(
+        ["g++", f"-I{allwheel.get_include()}", *Nvcc(["g++"], []).include_flags, "main.cpp"],
+        check=True,
+    )
     assert subprocess.check_output(["./a.out"], text=True).startswith(said)

@@ -37,7 +37,10 @@ def sources(tmp_path_factory):
     need("nvcc")
     starter, folder = tmp_path_factory.mktemp("starter"), tmp_path_factory.mktemp("sources")
     write_starter(starter, "mixed", cuda=True)
-    level = "#include <allwheel/cpu.h>\nconst char* cuda_level() { return allwheel::compiled_level(); }\n"
+    level = (
+        "#include <allwheel/cpu.h>\nconst char* cuda_level() { return"
+        " allwheel::compiled_level(); }\n"
+    )
     (folder / "mixed.cu").write_text((starter / "kernels.cu").read_text() + level)
     return [Path(shutil.copy(SOURCES / "mixed.cpp", folder)), folder / "mixed.cu"]
 
@@ -57,7 +60,9 @@ def by_setuptools(sources, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     write_project(folder, None, sources)
     setup = folder / "setup.py"
-    setup.write_text(setup.read_text().replace("CUDA_FLAGS = []", f"CUDA_FLAGS = {[ONE_ARCHITECTURE]}"))
+    setup.write_text(
+        setup.read_text().replace("CUDA_FLAGS = []", f"CUDA_FLAGS = {[ONE_ARCHITECTURE]}")
+    )
     subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=folder, check=True)
     return folder
 
@@ -67,7 +72,11 @@ def upload(sources, tmp_path_factory):
     """The installed wheel and its report."""
     need_level(V3)
     with LiveFarm(tmp_path_factory.mktemp("farm")) as farm:
-        options = {"name": "mixed", "version": "1", "environment": [f"CUDAARCHS={ARCHITECTURE}-virtual"]}
+        options = {
+            "name": "mixed",
+            "version": "1",
+            "environment": [f"CUDAARCHS={ARCHITECTURE}-virtual"],
+        }
         (wheel,) = farm.wait(farm.submit(sources[0].parent, levels=[V2, V3], **options)).wheels
         (farm.folder / wheel.filename).write_bytes(farm.http.get(wheel.url).content)
         return Installed(farm.folder / wheel.filename), farm.http.get(wheel.report_url).json()
@@ -80,10 +89,14 @@ def by_upload(upload):
 
 def attempt(code, folder, **variables):
     environment = {**os.environ, "PYTHONPATH": str(folder), **variables}
-    return subprocess.run([sys.executable, "-Pc", code], env=environment, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [sys.executable, "-Pc", code], env=environment, capture_output=True, text=True, check=False
+    )
 
 
-@pytest.mark.parametrize(("way", "level"), [("by_load", LEVELS[-1]), ("by_setuptools", LEVELS[0]), ("by_upload", V3)])
+@pytest.mark.parametrize(
+    ("way", "level"), [("by_load", LEVELS[-1]), ("by_setuptools", LEVELS[0]), ("by_upload", V3)]
+)
 def test_the_host_code_of_both_files_has_the_level(request, way, level):
     done = attempt("import mixed; print(*mixed.levels())", request.getfixturevalue(way))
     assert done.stdout.split() == [level, level], done.stderr

@@ -36,7 +36,9 @@ class Producer:
         capsule = self.array.__dlpack__(**keywords)
         for name, value in self.fields.items():
             offset, kind = FIELDS[name]
-            kind.from_address(capsule_pointer(capsule, b"dltensor_versioned") + offset).value = value
+            kind.from_address(
+                capsule_pointer(capsule, b"dltensor_versioned") + offset
+            ).value = value
         return capsule
 
 

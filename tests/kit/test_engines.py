@@ -50,13 +50,17 @@ def test_a_device_without_a_kernel_raises_and_never_falls_back(ops, example, add
     add_custom(example, "relu")
     relu = unary(ops, "relu", engine="npu")
     assert relu.placement() == [("relu", "npu")]
-    with pytest.raises(RuntimeError, match=r"relu is placed on engine 'npu' but has no kernel for it\. It has: cpu"):
+    with pytest.raises(
+        RuntimeError, match=r"relu is placed on engine 'npu' but has no kernel for it\. It has: cpu"
+    ):
         result_of(ops, relu, x=X)
 
 
 def test_the_nearest_choice_of_engine_wins(ops):
     both = unary(ops, "relu", attributes={"engine": "b"}, engine="a")
-    net = ops.net([both, unary(ops, "relu", attributes={"engine": "b"}), unary(ops, "relu")], engine="c")
+    net = ops.net(
+        [both, unary(ops, "relu", attributes={"engine": "b"}), unary(ops, "relu")], engine="c"
+    )
     assert [engine for _, engine in net.placement()] == ["a", "b", "c"]
     both.engine = None
     assert (both.engine, both.placement()) == (None, [("relu", "b")])
@@ -100,7 +104,10 @@ def test_two_modules_that_replace_each_other_raise(ops, example, add_custom):
 
 
 def test_a_custom_operator_that_cannot_stand_in_is_refused(ops, example):
-    with pytest.raises(ValueError, match=r"attributes factor \(a float\)\. To replace relu it needs .*attributes none"):
+    with pytest.raises(
+        ValueError,
+        match=r"attributes factor \(a float\)\. To replace relu it needs .*attributes none",
+    ):
         ops.add_custom(example, "scale", replaces="relu")
     with pytest.raises(ValueError, match="fc is a group"):
         ops.add_custom(example, "relu", replaces="fc")

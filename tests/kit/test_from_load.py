@@ -26,7 +26,9 @@ OPENMP = """
 #endif
 """
 FILES = {
-    "my code/carried.c": c_module("carried", code=f'#include "../near.h"\n#include <omp.h>\n{OPENMP}', level="SAID"),
+    "my code/carried.c": c_module(
+        "carried", code=f'#include "../near.h"\n#include <omp.h>\n{OPENMP}', level="SAID"
+    ),
     "my code/words.c": "int words;",
     "near.h": '#include "my code/deeper/far.h"',
     "my code/deeper/far.h": '#define SAID HOW " 42"',
@@ -51,11 +53,15 @@ def source(tmp_path):
 
 def answer_in(folder, module="carried"):
     script = f"import {module}; print({module}.level())"
-    return subprocess.check_output([sys.executable, "-S", "-E", "-c", script], cwd=folder, text=True).strip()
+    return subprocess.check_output(
+        [sys.executable, "-S", "-E", "-c", script], cwd=folder, text=True
+    ).strip()
 
 
 def build_in_place(folder):
-    subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "--inplace"], cwd=folder, check=True)
+    subprocess.run(
+        [sys.executable, "setup.py", "-q", "build_ext", "--inplace"], cwd=folder, check=True
+    )
 
 
 @pytest.mark.slow
@@ -70,7 +76,11 @@ def test_a_projects_sdist_has_the_sources_and_what_they_include(tmp_path, source
     assert Path("carried-0.1.0/my code/words.c").is_file()
     build_in_place("carried-0.1.0")
     assert answer_in("carried-0.1.0") == "parallel 42"
-    subprocess.run([sys.executable, "-m", "unittest", "discover", "-s", "tests"], cwd="carried-0.1.0", check=True)
+    subprocess.run(
+        [sys.executable, "-m", "unittest", "discover", "-s", "tests"],
+        cwd="carried-0.1.0",
+        check=True,
+    )
 
 
 @pytest.mark.slow
@@ -87,7 +97,9 @@ def test_a_file_builds_into_a_wheel_with_what_it_includes(source):
 def test_a_source_that_uses_openmp_gets_it(flags, expected):
     write_files(Path(), {"own.c": c_module("own", code=f"#include <omp.h>\n{OPENMP}", level="HOW")})
     write_project(Path(), None, [Path("own.c")])
-    Path("setup.py").write_text(Path("setup.py").read_text().replace("FLAGS = []", f"FLAGS = {flags}", 1))
+    Path("setup.py").write_text(
+        Path("setup.py").read_text().replace("FLAGS = []", f"FLAGS = {flags}", 1)
+    )
     build_in_place(".")
     assert answer_in(".", "own") == expected
 

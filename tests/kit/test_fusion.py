@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 from kit.arrays import floats, unary
 
 SLOTS = {"mul": "XY", "add": "XY", "rowwise_add": "XB", "gemm": "ABC"}
-ARRAYS = {"bias": floats(3), **{name: floats(3, 3, seed=seed) for seed, name in enumerate("xwcpqy")}}
+ARRAYS = {
+    "bias": floats(3),
+    **{name: floats(3, 3, seed=seed) for seed, name in enumerate("xwcpqy")},
+}
 
 
 def net_of(ops, text):
@@ -67,9 +70,15 @@ def test_what_is_fused(ops, text, expected):
 
 
 def test_fc_becomes_one_gemm_with_float_factors(ops):
-    layer = ops.Operator("fc", {"X": "x", "W": "w", "B": "bias"}, {"Out": "y"}, {"activation": "sigmoid"})
+    layer = ops.Operator(
+        "fc", {"X": "x", "W": "w", "B": "bias"}, {"Out": "y"}, {"activation": "sigmoid"}
+    )
     (gemm,) = ops.fuse(layer).operators
-    assert (gemm.type, gemm.inputs, gemm.outputs) == ("gemm", {"A": "x", "B": "w", "C": "bias"}, {"Out": "y"})
+    assert (gemm.type, gemm.inputs, gemm.outputs) == (
+        "gemm",
+        {"A": "x", "B": "w", "C": "bias"},
+        {"Out": "y"},
+    )
     assert repr(gemm.attributes) == "{'activation': 'sigmoid', 'alpha': 1.0, 'beta': 1.0}"
 
 
@@ -97,10 +106,23 @@ def test_nothing_is_taken_from_a_custom_operator(ops, example, add_custom, custo
 
 
 # Few names, so that they are often read twice and written again.
-FORMS = ["mul {} {}", "mul {} w", "add {} {}", "add c {}", "rowwise_add {} bias", "gemm {} {}", "relu {}", "softmax {}"]
+FORMS = [
+    "mul {} {}",
+    "mul {} w",
+    "add {} {}",
+    "add c {}",
+    "rowwise_add {} bias",
+    "gemm {} {}",
+    "relu {}",
+    "softmax {}",
+]
 names = st.sampled_from("xpq")
 lines = st.builds(
-    lambda result, form, a, b: f"{result} = {form.format(a, b)}", names, st.sampled_from(FORMS), names, names
+    lambda result, form, a, b: f"{result} = {form.format(a, b)}",
+    names,
+    st.sampled_from(FORMS),
+    names,
+    names,
 )
 
 

@@ -32,7 +32,9 @@ def test_an_element_is_a_python_number(probe, dtype):
     assert (type(element), element) == (type(original.item(1)), original.item(1))
 
 
-@pytest.mark.parametrize("key", [[2, 0], np.array([True, False, True]), (slice(None), [1]), True, np.True_, ([], 0)])
+@pytest.mark.parametrize(
+    "key", [[2, 0], np.array([True, False, True]), (slice(None), [1]), True, np.True_, ([], 0)]
+)
 def test_lists_and_masks_pick_as_in_numpy(probe, key):
     original = floats(3, 2)
     np.testing.assert_array_equal(np.asarray(probe.same(original)[key]), original[key], strict=True)
@@ -109,9 +111,18 @@ def test_truth_and_the_choice_of_overloads_ignore_indexing(probe, values):
 @pytest.mark.parametrize(
     ("original", "text"),
     [
-        (np.array([0.1, -np.inf, np.nan, 1e-45], "float32"), "[0.1, -inf, nan, 1e-45], shape=(4,), dtype=float32"),
-        (np.arange(4, dtype="int8").reshape(2, 2).T, "[[0, 2],\n        [1, 3]], shape=(2, 2), dtype=int8"),
-        (np.arange(1000, dtype="uint16"), "[0, 1, 2, ..., 997, 998, 999], shape=(1000,), dtype=uint16"),
+        (
+            np.array([0.1, -np.inf, np.nan, 1e-45], "float32"),
+            "[0.1, -inf, nan, 1e-45], shape=(4,), dtype=float32",
+        ),
+        (
+            np.arange(4, dtype="int8").reshape(2, 2).T,
+            "[[0, 2],\n        [1, 3]], shape=(2, 2), dtype=int8",
+        ),
+        (
+            np.arange(1000, dtype="uint16"),
+            "[0, 1, 2, ..., 997, 998, 999], shape=(1000,), dtype=uint16",
+        ),
         (np.array(True), "True, shape=(), dtype=bool"),
         (np.zeros((2, 0)), "[], shape=(2, 0), dtype=float64"),
     ],
@@ -127,10 +138,13 @@ def test_repr_stays_short_for_any_shape(probe):
 
 def test_reading_needs_no_numpy(probe):
     script = (
-        "import importlib.util as u, sys; spec = u.spec_from_file_location('probe', sys.argv[1]); "
-        "probe = u.module_from_spec(spec); spec.loader.exec_module(probe); sys.modules['numpy'] = None; "
-        "print(probe.same(b'abc')[1:], probe.same(b'abc')[0], flush=True); probe.as_numpy(b'abc')"
+        "import importlib.util as u, sys; spec = u.spec_from_file_location('probe', sys.argv[1]);"
+        " probe = u.module_from_spec(spec); spec.loader.exec_module(probe); sys.modules['numpy'] ="
+        " None; print(probe.same(b'abc')[1:], probe.same(b'abc')[0], flush=True);"
+        " probe.as_numpy(b'abc')"
     )
-    done = subprocess.run([sys.executable, "-c", script, probe.__file__], input="", capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, probe.__file__], input="", capture_output=True, text=True
+    )
     assert done.stdout == "Tensor([98, 99], shape=(2,), dtype=uint8) 97\n"
     assert "ModuleNotFoundError: import of numpy" in done.stderr

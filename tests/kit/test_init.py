@@ -39,11 +39,29 @@ def test_the_starters_sdist_installs_and_passes_its_test_with_no_allwheel(tmp_pa
     project = read_project(folder, {})
     assert project.name == "my-loop"
     # The optimiser would only slow the test.
-    (folder / "setup.py").write_text((folder / "setup.py").read_text().replace("FLAGS = []", "FLAGS = ['-O0']", 1))
-    subprocess.run([sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, folder], check=True)
+    (folder / "setup.py").write_text(
+        (folder / "setup.py").read_text().replace("FLAGS = []", "FLAGS = ['-O0']", 1)
+    )
+    subprocess.run(
+        [sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, folder],
+        check=True,
+    )
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "clean"], check=True)
-    environment = {**os.environ, "CC": quick_compiler(), "CXX": quick_compiler(), "CPATH": "", "PYTHONPATH": ""}
-    install = ["--python", python, "install", "--no-cache-dir", "--no-compile", tmp_path / "my_loop-0.1.0.tar.gz"]
+    environment = {
+        **os.environ,
+        "CC": quick_compiler(),
+        "CXX": quick_compiler(),
+        "CPATH": "",
+        "PYTHONPATH": "",
+    }
+    install = [
+        "--python",
+        python,
+        "install",
+        "--no-cache-dir",
+        "--no-compile",
+        tmp_path / "my_loop-0.1.0.tar.gz",
+    ]
     subprocess.run([sys.executable, "-m", "pip", *install], env=environment, check=True)
     assert not list((tmp_path / "clean").rglob("allwheel*"))
     command = project.common_options.test_command.replace("python", python, 1).split()
@@ -53,16 +71,29 @@ def test_the_starters_sdist_installs_and_passes_its_test_with_no_allwheel(tmp_pa
 
 def test_actionlint_passes_the_workflow(starter):
     done = subprocess.run(
-        [need("actionlint"), starter / ".github/workflows/wheels.yml"], capture_output=True, text=True, check=False
+        [need("actionlint"), starter / ".github/workflows/wheels.yml"],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert (done.returncode, done.stdout) == (0, "")
 
 
 @pytest.mark.parametrize(
-    ("system", "arch", "tag"), [("windows", "AMD64,x86", "win_amd64"), ("macos", "arm64", "macosx_arm64")]
+    ("system", "arch", "tag"),
+    [("windows", "AMD64,x86", "win_amd64"), ("macos", "arm64", "macosx_arm64")],
 )
 def test_cibuildwheel_builds_for_64_bits_with_the_gil(starter, system, arch, tag):
-    command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers", "--platform", system, "--archs", arch]
+    command = [
+        sys.executable,
+        "-m",
+        "cibuildwheel",
+        "--print-build-identifiers",
+        "--platform",
+        system,
+        "--archs",
+        arch,
+    ]
     chosen = subprocess.check_output(command, cwd=starter, text=True).split()
     assert chosen == [f"cp31{minor}-{tag}" for minor in (1, 2, 3, 4)]
 
@@ -76,7 +107,10 @@ def make_old(starter):
     """As an earlier Allwheel wrote it: one header differs, one is missing, and one has since been dropped."""
     copy = write_files(starter / "include/allwheel", {"tensor.h": "old", "detail/dropped.h": "old"})
     (copy / "simd.h").unlink()
-    sums = (f"{hashlib.sha256(text).hexdigest()}  {path.relative_to(copy)}\n" for path, text in contents(copy).items())
+    sums = (
+        f"{hashlib.sha256(text).hexdigest()}  {path.relative_to(copy)}\n"
+        for path, text in contents(copy).items()
+    )
     (copy / "SHA256SUMS").write_text("".join(sums))
 
 
@@ -93,7 +127,10 @@ def test_an_old_copy_of_the_headers_is_noticed_and_refreshed(starter, tmp_path):
     assert init("--refresh", cwd=starter).stdout == "Headers changed: 3.\n"
     assert contents(starter) == fresh
     ours = Path(allwheel.get_include())
-    assert all(fresh[starter / "include" / path.relative_to(ours)] == path.read_bytes() for path in ours.rglob("*.h"))
+    assert all(
+        fresh[starter / "include" / path.relative_to(ours)] == path.read_bytes()
+        for path in ours.rglob("*.h")
+    )
 
 
 def test_an_edited_header_stops_a_refresh(starter):

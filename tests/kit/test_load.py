@@ -60,7 +60,9 @@ def compiles():
 
 
 def start_load(**keywords):
-    return subprocess.Popen([sys.executable, "-c", LOAD], stdout=subprocess.PIPE, text=True, **keywords)
+    return subprocess.Popen(
+        [sys.executable, "-c", LOAD], stdout=subprocess.PIPE, text=True, **keywords
+    )
 
 
 def test_a_second_load_compiles_nothing():
@@ -94,7 +96,10 @@ def test_an_edited_pybind11_module_gives_the_new_code(monkeypatch):
     for value in "12":
         write_files(Path(), {"tiny.cpp": source.replace("VALUE", value)})
         modules.append(allwheel.load("tiny", ["tiny.cpp"], flags=["-O0"]))
-    assert [(int(module.Colour.red), module.inner.value()) for module in modules] == [(1, 1), (2, 2)]
+    assert [(int(module.Colour.red), module.inner.value()) for module in modules] == [
+        (1, 1),
+        (2, 2),
+    ]
     assert pickle.loads(pickle.dumps(modules[1].Colour.red)) == modules[1].Colour.red
 
 
@@ -138,7 +143,9 @@ def test_machines_share_a_build_only_if_it_is_not_native(monkeypatch, flags):
 
 
 def test_it_compiles_for_this_cpu_under_the_ceiling(monkeypatch, capsys):
-    write_files(Path(), {"answer.h": "#include <allwheel/cpu.h>\n#define ANSWER allwheel::compiled_level()"})
+    write_files(
+        Path(), {"answer.h": "#include <allwheel/cpu.h>\n#define ANSWER allwheel::compiled_level()"}
+    )
     shutil.copy("tiny.c", "tiny.cpp")
     for ceiling, expected in {"": LEVELS[-1], LEVELS[0]: LEVELS[0], "v9": LEVELS[-1]}.items():
         monkeypatch.setenv("ALLWHEEL_LEVEL", ceiling)
@@ -147,11 +154,20 @@ def test_it_compiles_for_this_cpu_under_the_ceiling(monkeypatch, capsys):
 
 
 def test_c_and_cpp_sources_link_together():
-    as_saved_on_windows = b'\xef\xbb\xbf// \xe9\r\nextern "C" const char* word() { return "two"; }\r\n'
-    write_files(
-        Path(), {"answer.h": "const char* word(void);\n#define ANSWER word()", "b/tiny.cpp": as_saved_on_windows}
+    as_saved_on_windows = (
+        b'\xef\xbb\xbf// \xe9\r\nextern "C" const char* word() { return "two"; }\r\n'
     )
-    assert allwheel.load("tiny", ["tiny.c", "b/tiny.cpp"], flags=["-std=c++20", "-Werror"]).level() == "two"
+    write_files(
+        Path(),
+        {
+            "answer.h": "const char* word(void);\n#define ANSWER word()",
+            "b/tiny.cpp": as_saved_on_windows,
+        },
+    )
+    assert (
+        allwheel.load("tiny", ["tiny.c", "b/tiny.cpp"], flags=["-std=c++20", "-Werror"]).level()
+        == "two"
+    )
 
 
 def test_many_processes_compile_once():
@@ -194,7 +210,9 @@ def test_a_compile_error_has_the_compilers_words():
 def test_a_module_that_cannot_link_or_be_imported_says_why():
     with pytest.raises(allwheel.CompileError, match=r"Could not link tiny:\n.*-lmissing"):
         answer(link_flags=["-lmissing"])
-    with pytest.raises(allwheel.CompileError, match=r"must be the one in the source: PYBIND11_MODULE\(other, m\)"):
+    with pytest.raises(
+        allwheel.CompileError, match=r"must be the one in the source: PYBIND11_MODULE\(other, m\)"
+    ):
         allwheel.load("other", ["tiny.c"])
     Path("answer.h").write_text("const char* word(void);\n#define ANSWER word()")
     with pytest.raises(allwheel.CompileError, match=r"undefined symbol: word\. Add the source"):
@@ -243,13 +261,27 @@ def test_the_cache_is_where_the_builder_has_its_own(monkeypatch, tmp_path, varia
     monkeypatch.delenv("ALLWHEEL_CACHE_DIR")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setenv(variable, str(tmp_path))
-    assert Path(allwheel.load("tiny", ["tiny.c"]).__file__).is_relative_to(BuilderSettings().cache_dir / "load")
+    assert Path(allwheel.load("tiny", ["tiny.c"]).__file__).is_relative_to(
+        BuilderSettings().cache_dir / "load"
+    )
 
 
 def test_a_cached_load_imports_nothing_slow():
     answer()
-    slow = {"pydantic", "click", "httpx2", "numpy", "dataclasses", "shutil", "subprocess", "json", "concurrent"}
-    script = f"import sys; before = set(sys.modules); {LOAD}; print(*{slow} & set(sys.modules) - before)"
+    slow = {
+        "pydantic",
+        "click",
+        "httpx2",
+        "numpy",
+        "dataclasses",
+        "shutil",
+        "subprocess",
+        "json",
+        "concurrent",
+    }
+    script = (
+        f"import sys; before = set(sys.modules); {LOAD}; print(*{slow} & set(sys.modules) - before)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "one\n\n"
 
 
@@ -263,10 +295,18 @@ def test_a_cached_load_imports_nothing_slow():
     ],
 )
 def test_a_wrongly_defined_operator_fails_the_import(builds, fault, words):
-    script = "import allwheel, sys; allwheel.load('tensorops', sys.argv[1], flags=['-O0'], link_flags=sys.argv[2:])"
+    script = (
+        "import allwheel, sys; allwheel.load('tensorops', sys.argv[1], flags=['-O0'],"
+        " link_flags=sys.argv[2:])"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, SOURCES / "faulty.cpp", builds.bindings()],
-        env={**os.environ, "FAULT": fault, "CXX": builds.compiler, "ALLWHEEL_CACHE_DIR": str(builds.folder)},
+        env={
+            **os.environ,
+            "FAULT": fault,
+            "CXX": builds.compiler,
+            "ALLWHEEL_CACHE_DIR": str(builds.folder),
+        },
         cwd=builds.folder,
         capture_output=True,
         text=True,

@@ -61,7 +61,11 @@ def test_every_real_type_and_layout_converts(probe, shape, dtype, layout):
     original = laid_out(np.asarray(abs(floats(*shape)) * 100).astype(dtype), layout)
     result = probe.as_float32(original)
     np.testing.assert_array_equal(result, original.astype("float32"), strict=True)
-    assert (result.flags.c_contiguous, result.flags.aligned, result.flags.writeable) == (True, True, False)
+    assert (result.flags.c_contiguous, result.flags.aligned, result.flags.writeable) == (
+        True,
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +83,9 @@ def test_every_real_type_and_layout_converts(probe, shape, dtype, layout):
     ],
 )
 def test_what_numpy_reads_converts(probe, source, values):
-    np.testing.assert_array_equal(probe.as_float32(source), np.array(values, "float32"), strict=True)
+    np.testing.assert_array_equal(
+        probe.as_float32(source), np.array(values, "float32"), strict=True
+    )
 
 
 def test_an_argument_that_fits_is_not_copied_and_stays_writable(probe):
@@ -90,7 +96,11 @@ def test_an_argument_that_fits_is_not_copied_and_stays_writable(probe):
 
 
 def test_integers_convert_only_if_they_keep_their_values(probe):
-    assert [probe.as_uint8(values).tolist() for values in ([0, 255], [True], [])] == [[0, 255], [1], []]
+    assert [probe.as_uint8(values).tolist() for values in ([0, 255], [True], [])] == [
+        [0, 255],
+        [1],
+        [],
+    ]
     for values in ([256], [-1], np.array([0, 2**40])):
         with pytest.raises(OverflowError, match="does not fit uint8"):
             probe.as_uint8(values)
@@ -99,7 +109,8 @@ def test_integers_convert_only_if_they_keep_their_values(probe):
 
 
 @pytest.mark.parametrize(
-    "source", [["1"], [None], np.ones(2, "complex64"), np.zeros(2, "datetime64[s]"), np.datetime64(1, "s")]
+    "source",
+    [["1"], [None], np.ones(2, "complex64"), np.zeros(2, "datetime64[s]"), np.datetime64(1, "s")],
 )
 def test_what_holds_no_real_numbers_raises(probe, source):
     with pytest.raises(TypeError, match="does not convert to float32"):
@@ -119,7 +130,14 @@ def test_a_ragged_list_raises(probe):
 
 def test_an_array_finds_the_overload_of_its_type_and_the_rest_go_to_the_first(probe):
     sources = [floats(4), floats(4)[::2], np.ones(2), np.ones(2, "int8"), [1], "1"]
-    assert list(map(probe.by_type, sources)) == ["float32", "float32", "float64", "float64", "float64", "text"]
+    assert list(map(probe.by_type, sources)) == [
+        "float32",
+        "float32",
+        "float64",
+        "float64",
+        "float64",
+        "text",
+    ]
 
 
 def test_a_plain_function_maps_each_element(probe):

@@ -16,7 +16,9 @@ def test_the_example_agrees_with_numpy(builds):
     assert module.dot([1, 2], (3, 4)) == 11
     with pytest.raises(ValueError, match="one length"):
         module.dot(x, y[1:])
-    np.testing.assert_allclose(module.exp(x.reshape(10, 100).T), np.exp(x.reshape(10, 100).T), rtol=1e-6, strict=True)
+    np.testing.assert_allclose(
+        module.exp(x.reshape(10, 100).T), np.exp(x.reshape(10, 100).T), rtol=1e-6, strict=True
+    )
     np.testing.assert_allclose(module.sinc([0, 1, 2]), np.sinc(np.arange(3) / np.pi))
 
 

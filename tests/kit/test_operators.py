@@ -66,7 +66,11 @@ def test_shapes_are_inferred_without_data(ops):
     for name, shape in {"x": (10**6, 3), "w": (3, 10**6), "b": (10**6,)}.items():
         scope.declare(name, shape)
     assert ops.Operator(*FC).infer_shape(scope) == {"y@mul": (10**6, 10**6), "y": (10**6, 10**6)}
-    assert (scope["y"].shape, scope["y"].dtype, scope["y"].allocated) == ((10**6, 10**6), "float32", False)
+    assert (scope["y"].shape, scope["y"].dtype, scope["y"].allocated) == (
+        (10**6, 10**6),
+        "float32",
+        False,
+    )
     with pytest.raises(ValueError, match=r"mul: X \('x'\) is unallocated"):
         ops.Operator(*FC).run(scope)
 
@@ -81,13 +85,17 @@ def test_shapes_are_inferred_without_data(ops):
     ],
 )
 def test_fc_is_a_group(ops, inputs, activation, members):
-    layer = ops.Operator("fc", {slot: slot.lower() for slot in inputs}, {"Out": "y"}, {"activation": activation})
+    layer = ops.Operator(
+        "fc", {slot: slot.lower() for slot in inputs}, {"Out": "y"}, {"activation": activation}
+    )
     assert [member.type for member in layer.operators] == members
     assert layer.operators[-1].outputs == layer.outputs == {"Out": "y"}
 
 
 def test_a_net_is_an_operator(ops):
-    net = ops.net([ops.net([unary(ops, "relu", "x", "h")]), ops.net([]), unary(ops, "sigmoid", "h", "y")])
+    net = ops.net(
+        [ops.net([unary(ops, "relu", "x", "h")]), ops.net([]), unary(ops, "sigmoid", "h", "y")]
+    )
     assert isinstance(net, ops.Operator)
     assert result_of(ops, net, x=np.array([-5], "float32")).tolist() == [0.5]
 
@@ -118,7 +126,9 @@ def test_a_net_refuses_what_would_crash_it(ops):
 def test_a_shape_error_names_the_operator_and_the_shapes(ops, method, kind, shapes):
     operator = ops.Operator(kind, {slot: slot.lower() for slot in shapes}, {"Out": "out"})
     with pytest.raises(ValueError, match=f"^{kind}: ") as raised:
-        getattr(operator, method)(ops.Scope({slot.lower(): floats(*shape) for slot, shape in shapes.items()}))
+        getattr(operator, method)(
+            ops.Scope({slot.lower(): floats(*shape) for slot, shape in shapes.items()})
+        )
     for slot, shape in shapes.items():
         assert f"{slot} ('{slot.lower()}') has shape {shape}" in str(raised.value)
 
@@ -146,7 +156,11 @@ def test_wrong_inputs_are_named(ops):
     ("arguments", "error", "words"),
     [
         (("tanh", {}, {}), ValueError, "no operator 'tanh'. This module has: add, fc"),
-        (("mul", {"X": "x"}, {"Out": "y"}), ValueError, "mul needs a tensor's name for its input 'Y'"),
+        (
+            ("mul", {"X": "x"}, {"Out": "y"}),
+            ValueError,
+            "mul needs a tensor's name for its input 'Y'",
+        ),
         (("relu", {"X": "x"}, {}), ValueError, "its output 'Out'"),
         (("relu", {"x": "x"}, {"Out": "y"}), ValueError, "relu has no input 'x'. It has: X"),
         ((*FC, {"act": "relu"}), ValueError, "fc has no attribute 'act'. It has: activation"),
@@ -175,7 +189,9 @@ def test_attributes_of_each_type_arrive(example):
     assert operator.infer_shape(example.Scope()) == {"a": (5, 6), "b": (1, 3, 4)}
 
 
-@pytest.mark.parametrize("attributes", [{"flag": 1}, {"count": 1.5}, {"count": 2**40}, {"text": None}, {"shape": "ab"}])
+@pytest.mark.parametrize(
+    "attributes", [{"flag": 1}, {"count": 1.5}, {"count": 2**40}, {"text": None}, {"shape": "ab"}]
+)
 def test_an_attribute_is_never_cut_to_fit(example, attributes):
     with pytest.raises(TypeError, match=f"echo: attribute '{next(iter(attributes))}'"):
         echo(example, **attributes).infer_shape(example.Scope())

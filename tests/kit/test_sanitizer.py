@@ -29,7 +29,17 @@ def test_the_kits_tests_pass_under_address_sanitizer(builds, tmp_path):
         # Python leaks at exit by design, and one test asks for more memory than there is.
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2",
     }
-    command = [sys.executable, "-m", "pytest", "-x", "-q", "--capture=sys", "-p", "no:cacheprovider", *SUITES]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-x",
+        "-q",
+        "--capture=sys",
+        "-p",
+        "no:cacheprovider",
+        *SUITES,
+    ]
     done = subprocess.run(
         [*command, f"--basetemp={tmp_path / 'inner'}"],
         cwd=Path(__file__).parent,

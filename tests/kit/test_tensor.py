@@ -147,11 +147,13 @@ def test_another_thread_may_drop_the_last_holder(probe):
 
 def test_a_static_tensor_may_outlive_python(probe):
     script = (
-        "import importlib.util as u, sys; spec = u.spec_from_file_location('probe', sys.argv[1]); "
-        "probe = u.module_from_spec(spec); spec.loader.exec_module(probe); probe.keep(bytearray(9)); "
-        "assert not {'numpy', 'allwheel'} & set(sys.modules)"
+        "import importlib.util as u, sys; spec = u.spec_from_file_location('probe', sys.argv[1]);"
+        " probe = u.module_from_spec(spec); spec.loader.exec_module(probe);"
+        " probe.keep(bytearray(9)); assert not {'numpy', 'allwheel'} & set(sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", script, probe.__file__], check=False).returncode == 0
+    assert (
+        subprocess.run([sys.executable, "-c", script, probe.__file__], check=False).returncode == 0
+    )
 
 
 def test_two_modules_pass_tensors_to_each_other(probe, example):
@@ -160,7 +162,9 @@ def test_two_modules_pass_tensors_to_each_other(probe, example):
     assert np.shares_memory(probe.same(scaled), scaled)
 
 
-@pytest.mark.parametrize("use", [np.asarray, np.array, np.from_dlpack, memoryview, "total", "contiguous"])
+@pytest.mark.parametrize(
+    "use", [np.asarray, np.array, np.from_dlpack, memoryview, "total", "contiguous"]
+)
 def test_an_unallocated_tensor_raises(probe, use):
     tensor = probe.Tensor()
     assert not tensor.allocated
@@ -183,7 +187,9 @@ def test_a_wrong_type_raises(probe):
 LONG_DOUBLE = ["longdouble"] if np.dtype("longdouble").itemsize > 8 else []
 
 
-@pytest.mark.parametrize("dtype", ["float16", "complex64", *LONG_DOUBLE, ">f4", "object", "U1", "i4,i4"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "complex64", *LONG_DOUBLE, ">f4", "object", "U1", "i4,i4"]
+)
 def test_an_unsupported_type_raises(probe, dtype):
     with pytest.raises(TypeError, match="cannot hold"):
         probe.same(np.zeros(2, dtype))
@@ -200,7 +206,11 @@ def test_what_is_no_array_raises(probe, value):
 
 
 def test_a_refusal_leaves_other_overloads_their_turn(probe):
-    assert [probe.overloaded(value) for value in (floats(1), np.ones(1, "float16"), 3)] == ["tensor", "other", "other"]
+    assert [probe.overloaded(value) for value in (floats(1), np.ones(1, "float16"), 3)] == [
+        "tensor",
+        "other",
+        "other",
+    ]
 
 
 def test_a_read_only_array_stays_read_only(probe):
@@ -220,7 +230,9 @@ def test_a_read_only_array_stays_read_only(probe):
 
 def test_a_reader_that_ignores_strides_is_refused_them(probe):
     original = floats(2, 3)
-    assert hashlib.sha256(probe.same(original)).digest() == hashlib.sha256(original.tobytes()).digest()
+    assert (
+        hashlib.sha256(probe.same(original)).digest() == hashlib.sha256(original.tobytes()).digest()
+    )
     with pytest.raises(BufferError, match="not contiguous"):
         hashlib.sha256(probe.same(original.T))
 

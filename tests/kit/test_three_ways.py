@@ -42,25 +42,40 @@ def through_load(example):
 def results_in(folder):
     """Without site-packages, so with neither Allwheel nor NumPy."""
     script = f"{USE}\nimport example\nprint(use(example))"
-    return subprocess.check_output([sys.executable, "-S", "-E", "-c", script], cwd=folder, text=True).strip()
+    return subprocess.check_output(
+        [sys.executable, "-S", "-E", "-c", script], cwd=folder, text=True
+    ).strip()
 
 
 def test_load(through_load):
     scaled, once, twice, by_operator = through_load
-    assert [*scaled, once, twice, *by_operator] == pytest.approx([0.17, -3.4, 5.95, 1.6, 3.2, 0.03, -0.6, 1.05])
+    assert [*scaled, once, twice, *by_operator] == pytest.approx(
+        [0.17, -3.4, 5.95, 1.6, 3.2, 0.03, -0.6, 1.05]
+    )
 
 
 def test_setuptools(tmp_path, through_load):
     shutil.copy(SOURCES / "example.cpp", write_files(tmp_path, {"setup.py": SETUP}))
     environment = {**os.environ, "CC": quick_compiler(), "CXX": quick_compiler()}
-    subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=tmp_path, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "setup.py", "build_ext", "--inplace"],
+        cwd=tmp_path,
+        env=environment,
+        check=True,
+    )
     assert results_in(tmp_path) == str(through_load)
 
 
 def test_a_bare_bundle(tmp_path, through_load):
     with zipfile.ZipFile(tmp_path / "bundle.zip", "w") as bundle:
         bundle.write(SOURCES / "example.cpp", "example.cpp")
-    options = ["--name=example", "--version=1.2", f"--levels={LEVELS[0]}", "--drop-flags=-O3", "--drop-flags=-O2"]
+    options = [
+        "--name=example",
+        "--version=1.2",
+        f"--levels={LEVELS[0]}",
+        "--drop-flags=-O3",
+        "--drop-flags=-O2",
+    ]
     subprocess.run(
         [sys.executable, "-m", "allwheel", "build", "bundle.zip", "--runner=host", *options],
         cwd=tmp_path,

@@ -42,8 +42,19 @@ def test_no_binary_keeps_the_other_packages(tmp_path):
 @pytest.mark.parametrize("names", ["Fast", ":all:"])
 def test_the_wheel_is_installed_despite_no_binary_and_spaces(tmp_path, index, installer, names):
     index.add_wheel("fast", tag="py3-none-any")
-    write_files(tmp_path, {"r.txt": f"fast\n--no-binary {names}\n-c 'my pins/c.txt'", "my pins/c.txt": "fast<2"})
+    write_files(
+        tmp_path,
+        {"r.txt": f"fast\n--no-binary {names}\n-c 'my pins/c.txt'", "my pins/c.txt": "fast<2"},
+    )
     write_files(tmp_path, {"copy.txt": copy_of(tmp_path / "r.txt", index.url)})
-    command = [*INSTALLERS[installer], "--target", "site", "--index-url", index.url, "-r", "copy.txt"]
+    command = [
+        *INSTALLERS[installer],
+        "--target",
+        "site",
+        "--index-url",
+        index.url,
+        "-r",
+        "copy.txt",
+    ]
     subprocess.run(command, check=True)
     assert (tmp_path / "site/fast.py").exists()

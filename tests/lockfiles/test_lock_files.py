@@ -19,7 +19,10 @@ from support.projects import write_files
 A, B, OURS = "a" * 64, "b" * 64, "c" * 64
 FARM = "https://farm.example/simple/"
 WHEEL = SimpleNamespace(
-    filename="fast-1.0-7-cp311-cp311-manylinux_2_28_x86_64.whl", url="https://farm.example/f.whl", size=1, sha256=OURS
+    filename="fast-1.0-7-cp311-cp311-manylinux_2_28_x86_64.whl",
+    url="https://farm.example/f.whl",
+    size=1,
+    sha256=OURS,
 )
 HASHED = f"""\
 # café
@@ -39,7 +42,9 @@ def opened(tmp_path, text, name="requirements.txt", **others):
     return open_lock_file(tmp_path / name)
 
 
-@pytest.mark.parametrize("saved", [HASHED, f"\ufeff{HASHED}", HASHED.replace("\n", "\r\n"), HASHED.rstrip()])
+@pytest.mark.parametrize(
+    "saved", [HASHED, f"\ufeff{HASHED}", HASHED.replace("\n", "\r\n"), HASHED.rstrip()]
+)
 def test_the_copy_changes_only_what_was_rebuilt(tmp_path, monkeypatch, saved):
     monkeypatch.setenv("SECRET", "hidden")
     lock = opened(tmp_path, saved)
@@ -80,7 +85,13 @@ def test_included_files_are_written_into_the_copy(tmp_path):
     others = {"more/base.txt": "fast>=1\n-c limits.txt\n-e ../tool", "more/limits.txt": "fast<2"}
     lock = opened(tmp_path, "-rmore/base.txt\nother", **others)
     copy = lock.copy({lock.entries[0]: Replacement("1.5", [WHEEL], [])}, FARM).splitlines()
-    assert copy[1:] == [f"--extra-index-url {FARM}", "fast==1.5", "-c more/limits.txt", "-e ../tool", "other"]
+    assert copy[1:] == [
+        f"--extra-index-url {FARM}",
+        "fast==1.5",
+        "-c more/limits.txt",
+        "-e ../tool",
+        "other",
+    ]
     assert lock.copy_path == tmp_path / "requirements.allwheel.txt"
 
 
@@ -105,14 +116,22 @@ def test_a_wrong_line_is_named(tmp_path, text, message):
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.sampled_from([*"\n \\#;'@[=-", "fast", "==1", "-r", "-f", "-e", "-i", "--hash", f"sha256:{A}"])))
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"\n \\#;'@[=-", "fast", "==1", "-r", "-f", "-e", "-i", "--hash", f"sha256:{A}"]
+        )
+    )
+)
 def test_any_text_is_refused_or_survives_a_copy(tmp_path, pieces):
     try:
         lock = opened(tmp_path, "".join(pieces))
     except InputError:
         return
     again = opened(tmp_path, lock.copy({}, FARM), "again.txt")
-    assert [(each.name, each.hashes) for each in again.entries] == [(each.name, each.hashes) for each in lock.entries]
+    assert [(each.name, each.hashes) for each in again.entries] == [
+        (each.name, each.hashes) for each in lock.entries
+    ]
 
 
 PYLOCK = f"""
@@ -140,14 +159,22 @@ def test_a_pylocks_copy_is_a_valid_pylock(tmp_path):
     assert (fast.release.version, fast.hashes, own.requirement) == ("1.0", {f"sha256:{A}"}, None)
     copy = lock.copy({fast: Replacement("1.0", [WHEEL], fast.release.wheels[:1])}, FARM)
     rebuilt, untouched = Pylock.from_dict(tomllib.loads(copy)).packages
-    assert ([wheel.hashes["sha256"] for wheel in rebuilt.wheels], rebuilt.sdist.path) == ([OURS, B], "fast-1.0.tar.gz")
+    assert ([wheel.hashes["sha256"] for wheel in rebuilt.wheels], rebuilt.sdist.path) == (
+        [OURS, B],
+        "fast-1.0.tar.gz",
+    )
     assert untouched.directory.path == "."
     assert lock.copy_path.name == "pylock.web-allwheel.toml"
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("pyproject.toml", "[project]"), ("PYLOCK.TOML", "= ="), ("pdm.lock", ""), ("pylock.toml", "lock-version = '2'")],
+    [
+        ("pyproject.toml", "[project]"),
+        ("PYLOCK.TOML", "= ="),
+        ("pdm.lock", ""),
+        ("pylock.toml", "lock-version = '2'"),
+    ],
 )
 def test_another_kind_of_file_is_refused(tmp_path, name, text):
     with pytest.raises(InputError, match=r"pylock\.toml"):
@@ -175,12 +202,17 @@ def prepared(tmp_path, text, options=None, by_package=None, **others):
     lock = opened(tmp_path, text, **others)
     with Indexes(lock.index_settings) as indexes:
         preparer = Preparer(lock, indexes, options or {}, by_package or {}, ["x86_64"])
-        return [preparer.prepare(entry, tmp_path / str(number)) for number, entry in enumerate(lock.entries)]
+        return [
+            preparer.prepare(entry, tmp_path / str(number))
+            for number, entry in enumerate(lock.entries)
+        ]
 
 
 def test_each_skip_and_failure_has_its_reason(index, tmp_path):
     index.add_wheel("pure", tag="py3-none-any")
-    index.add_sdist("old", make=lambda folder, *_: write_files(folder, {"setup.py": "", "old.py": ""}))
+    index.add_sdist(
+        "old", make=lambda folder, *_: write_files(folder, {"setup.py": "", "old.py": ""})
+    )
     index.add_wheel("closed")
     index.add_sdist("changed")
     wheel = index.add_wheel("changed")
@@ -193,9 +225,14 @@ def test_each_skip_and_failure_has_its_reason(index, tmp_path):
         "-e .": ("skipped", "not come from an index"),
         "own @ git+https://example.invalid/own": ("skipped", "not come from an index"),
         "absent": ("failed", "No usable release"),
-        f"changed==1.0 --hash=sha256:{sha256_of(wheel)}": ("failed", "not among the requirement's hashes"),
+        f"changed==1.0 --hash=sha256:{sha256_of(wheel)}": (
+            "failed",
+            "not among the requirement's hashes",
+        ),
     }
-    rebuilds = prepared(tmp_path, "\n".join(expected), by_package={"huge": PackageOptions(skip=True)})
+    rebuilds = prepared(
+        tmp_path, "\n".join(expected), by_package={"huge": PackageOptions(skip=True)}
+    )
     for rebuild, (result, reason) in zip(rebuilds, expected.values(), strict=True):
         assert rebuild.result == result
         assert reason in rebuild.reason

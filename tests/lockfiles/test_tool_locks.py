@@ -30,12 +30,20 @@ backend-path = ["."]
 
 
 def uv_lock(folder, *flags):
-    subprocess.run([uv.find_uv_bin(), "lock", "--no-cache", "--python", sys.executable, *flags], cwd=folder, check=True)
+    subprocess.run(
+        [uv.find_uv_bin(), "lock", "--no-cache", "--python", sys.executable, *flags],
+        cwd=folder,
+        check=True,
+    )
     return folder / "uv.lock"
 
 
 def wanted(lock):
-    return [each.name for each in lock.entries if not each.left_out and each.applies(Target("3.11", "x86_64"))]
+    return [
+        each.name
+        for each in lock.entries
+        if not each.left_out and each.applies(Target("3.11", "x86_64"))
+    ]
 
 
 def contents(folder):
@@ -43,8 +51,12 @@ def contents(folder):
 
 
 def test_a_uv_lock_is_read_without_running_or_changing_the_project(tmp_path, index, monkeypatch):
-    wheels = {name: index.add_wheel(name, tag="py3-none-any") for name in ("fast", "win", "extra", "tool")}
-    app = write_files(tmp_path / "app", {"pyproject.toml": PROJECT, "backend.py": "open('ran', 'w')"})
+    wheels = {
+        name: index.add_wheel(name, tag="py3-none-any") for name in ("fast", "win", "extra", "tool")
+    }
+    app = write_files(
+        tmp_path / "app", {"pyproject.toml": PROJECT, "backend.py": "open('ran', 'w')"}
+    )
     path = uv_lock(app, "--default-index", index.url)
     # Now only the backend could tell the version, and the lock is out of date.
     write_files(app, {"pyproject.toml": PROJECT.replace('version = "1"', 'dynamic = ["version"]')})
@@ -70,7 +82,9 @@ def test_a_uv_lock_is_not_mistaken_for_that_of_the_project_above(tmp_path, index
     for name in ("fast", "other", "win", "extra", "tool"):
         index.add_wheel(name, tag="py3-none-any")
     app = write_files(tmp_path / "app", {"pyproject.toml": PROJECT.replace("fast", "other")})
-    write_files(app, {"saved/uv.lock": "\ufeff" + uv_lock(app, "--default-index", index.url).read_text()})
+    write_files(
+        app, {"saved/uv.lock": "\ufeff" + uv_lock(app, "--default-index", index.url).read_text()}
+    )
     write_files(app, {"pyproject.toml": PROJECT})
     uv_lock(app, "--default-index", index.url)
     assert "other" in wanted(open_lock_file(app / "saved/uv.lock"))
@@ -82,25 +96,40 @@ def test_a_uv_locks_local_files_are_found(tmp_path):
     for name in ("fast", "win", "extra", "tool"):
         folder.add_wheel(name, tag="py3-none-any")
     lock = open_lock_file(uv_lock(app, "--no-index", "--find-links", "my wheels"))
-    assert lock.copy({}, None).splitlines()[2:4] == [f"--find-links {(app / 'my wheels').as_uri()}", "fast==1.0 \\"]
+    assert lock.copy({}, None).splitlines()[2:4] == [
+        f"--find-links {(app / 'my wheels').as_uri()}",
+        "fast==1.0 \\",
+    ]
 
 
 def package(name, more="", groups='"main"', files=f'{{ file = "any.whl", hash = "sha256:{A}" }}'):
-    return f'[[package]]\nname = "{name}"\nversion = "1.0"\ngroups = [{groups}]\nfiles = [{files}]\n{more}\n'
+    return (
+        f'[[package]]\nname = "{name}"\nversion = "1.0"\ngroups = [{groups}]\nfiles ='
+        f" [{files}]\n{more}\n"
+    )
 
 
 POETRY = "".join(
     [
         package("Fast_One", """markers = { dev = 'os_name == "nt"' }""", '"main", "dev"'),
-        package("either", """markers = { main = 'os_name == "nt"', dev = 'os_name == "posix"' }""", '"main", "dev"'),
+        package(
+            "either",
+            """markers = { main = 'os_name == "nt"', dev = 'os_name == "posix"' }""",
+            '"main", "dev"',
+        ),
         package("win", """markers = 'sys_platform == "win32"'"""),
-        package("private", 'source = { type = "legacy", url = "https://index.example/simple", reference = "own" }'),
+        package(
+            "private",
+            'source = { type = "legacy", url = "https://index.example/simple", reference = "own" }',
+        ),
         package("extra", """optional = true\nmarkers = 'extra == "more"'"""),
         package("cpu", """optional = true\nmarkers = 'extra != "gpu"'"""),
         package("writer", groups='"docs"'),
         package("lib", 'develop = true\nsource = { type = "directory", url = "lib" }', files=""),
         package(
-            "fork", 'source = { type = "git", url = "git@git.example:a/b.git", resolved_reference = "1f" }', files=""
+            "fork",
+            'source = { type = "git", url = "git@git.example:a/b.git", resolved_reference = "1f" }',
+            files="",
         ),
         package("linked", 'source = { type = "url", url = "https://files.example/any.whl" }'),
         '[metadata]\nlock-version = "2.1"\n',
@@ -108,13 +137,21 @@ POETRY = "".join(
 )
 
 
-@pytest.mark.parametrize("saved", [POETRY, f"\ufeff{POETRY}".replace("\n", "\r\n")], ids=["clean", "windows"])
+@pytest.mark.parametrize(
+    "saved", [POETRY, f"\ufeff{POETRY}".replace("\n", "\r\n")], ids=["clean", "windows"]
+)
 def test_a_poetry_lock_gives_what_poetry_would_install(tmp_path, saved):
     project = 'project.name = "app"\ntool.poetry.group.docs.optional = true'
     write_files(tmp_path, {"poetry.lock": saved.encode(), "pyproject.toml": project})
     lock = open_lock_file(tmp_path / "poetry.lock")
     assert wanted(lock) == ["fast-one", "either", "private", "cpu", "linked"]
-    assert [each.name for each in lock.entries if each.left_out] == ["extra", "writer", "lib", "fork", "app"]
+    assert [each.name for each in lock.entries if each.left_out] == [
+        "extra",
+        "writer",
+        "lib",
+        "fork",
+        "app",
+    ]
     assert all(each.hashes == {f"sha256:{A}"} for each in lock.entries if not each.left_out)
     assert lock.index_settings.extra_index_urls == ("https://index.example/simple/",)
     copy = lock.copy({}, None)

@@ -32,7 +32,9 @@ def test_the_worst_finding_that_stands_gives_the_verdict(findings, accept, verdi
     assert verdict_of(weigh(findings, dict.fromkeys(accept, "user"))) == verdict
 
 
-@given(st.sampled_from(list(EFFECTS)), st.text(st.characters(codec="utf-8", exclude_characters="\0")))
+@given(
+    st.sampled_from(list(EFFECTS)), st.text(st.characters(codec="utf-8", exclude_characters="\0"))
+)
 def test_the_flag_that_is_printed_lets_the_finding_pass(code, subject):
     finding = Finding(code, subject, "")
     _, value = shlex.split(finding.accept_flag)

@@ -36,13 +36,19 @@ test-requires = ["own"]
 """
 
 
-@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["clean", "BOM and CRLF"])
+@pytest.mark.parametrize(
+    ("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["clean", "BOM and CRLF"]
+)
 def test_precedence(tmp_path, start, newline):
     (tmp_path / "pyproject.toml").write_text(start + pyproject(more=CONFIG), newline=newline)
     project = read_project(tmp_path, {"test-requires": ["given"]})
     configuration = project.configuration(Target("3.12", "x86_64"))
     options = configuration.options
-    assert (options.before_test, options.before_build, options.test_command) == ("top", "linux && override", "own")
+    assert (options.before_test, options.before_build, options.test_command) == (
+        "top",
+        "linux && override",
+        "own",
+    )
     assert options.test_requires == ("given",)
     assert configuration.ignored_cibuildwheel_keys == ("container-engine",)
     assert project.configuration(Target("3.11", "x86_64")).options.before_build == "linux"
@@ -57,7 +63,9 @@ def test_requires_python_is_honoured(tmp_path):
 
 def test_an_abi3_wheel_covers_later_pythons_only():
     covered = [
-        each for each in ("3.9", "3.10", "3.13", "3.13t") if wheel_covers("a-1-cp310-abi3-linux_x86_64.whl", each)
+        each
+        for each in ("3.9", "3.10", "3.13", "3.13t")
+        if wheel_covers("a-1-cp310-abi3-linux_x86_64.whl", each)
     ]
     assert covered == ["3.10", "3.13"]
 
@@ -80,7 +88,9 @@ def test_a_wrong_option_is_explained(given_options, message):
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
     max_leaves=4,
 )
 
@@ -119,7 +129,9 @@ ALLOWED_WORDS = {
 
 def valid_values(spec):
     words = st.sampled_from(ALLOWED_WORDS[spec.key]) if spec.key in ALLOWED_WORDS else WORDS
-    return {"switch": st.booleans(), "list": st.lists(words, min_size=1, max_size=3)}.get(spec.shape, words)
+    return {"switch": st.booleans(), "list": st.lists(words, min_size=1, max_size=3)}.get(
+        spec.shape, words
+    )
 
 
 @given(st.fixed_dictionaries({key: valid_values(spec) for key, spec in SPECS.items()}))
@@ -132,13 +144,27 @@ def test_valid_values_are_accepted_and_stored_unchanged(values):
 
 def test_the_manual_lists_every_option_and_setting():
     manual = (Path(__file__).parents[2] / "docs/options.md").read_text()
-    assert [key for key, spec in SPECS.items() if f"| `{key}` |" not in manual or spec.meaning not in manual] == []
-    assert [name for name in BuilderSettings.model_fields if f"`ALLWHEEL_{name.upper()}`" not in manual] == []
+    assert [
+        key
+        for key, spec in SPECS.items()
+        if f"| `{key}` |" not in manual or spec.meaning not in manual
+    ] == []
+    assert [
+        name for name in BuilderSettings.model_fields if f"`ALLWHEEL_{name.upper()}`" not in manual
+    ] == []
 
 
 def test_credentials_are_redacted_in_every_form():
     redact = Redactor.of_builder(
-        BuilderSettings(index_url="https://me:s%40cret@index.test/simple", proxy="http://token@proxy.test")
+        BuilderSettings(
+            index_url="https://me:s%40cret@index.test/simple", proxy="http://token@proxy.test"
+        )
     )
-    text = "https://me:s%40cret@index.test s@cret Basic bWU6c0BjcmV0 token git+https://other:pass@host.test/x@main"
-    assert redact(text) == "https://****@index.test **** Basic **** **** git+https://****@host.test/x@main"
+    text = (
+        "https://me:s%40cret@index.test s@cret Basic bWU6c0BjcmV0 token"
+        " git+https://other:pass@host.test/x@main"
+    )
+    assert (
+        redact(text)
+        == "https://****@index.test **** Basic **** **** git+https://****@host.test/x@main"
+    )

@@ -14,21 +14,44 @@ from support.projects import script_project
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("a.c:1:10: fatal error: openssl/ssl.h: No such file or directory", "--system-packages openssl."),
+        (
+            "a.c:1:10: fatal error: openssl/ssl.h: No such file or directory",
+            "--system-packages openssl.",
+        ),
         ("a.c:1:10: fatal error: 'ffi.h' file not found", "--system-packages libffi."),
-        ("Package libzmq was not found in the pkg-config search path.", "--system-packages zeromq."),
-        ("--   Package 'libxml-2.0', required by 'virtual:world', not found", "--system-packages libxml2."),
-        ('meson.build:98:13: ERROR: Dependency "geos" not found, tried pkgconfig', "--system-packages geos."),
+        (
+            "Package libzmq was not found in the pkg-config search path.",
+            "--system-packages zeromq.",
+        ),
+        (
+            "--   Package 'libxml-2.0', required by 'virtual:world', not found",
+            "--system-packages libxml2.",
+        ),
+        (
+            'meson.build:98:13: ERROR: Dependency "geos" not found, tried pkgconfig',
+            "--system-packages geos.",
+        ),
         ("  Could NOT find HDF5 (missing: HDF5_LIBRARIES)", "--system-packages hdf5."),
-        ("/usr/bin/ld: cannot find -lodbc: No such file or directory", "--system-packages unixodbc."),
-        ("Error: pg_config executable not found.", "Add --system-packages zlib --system-packages libpq."),
-        ("fatal error: odd.h: No such file or directory", "system library, name that with --system-packages."),
+        (
+            "/usr/bin/ld: cannot find -lodbc: No such file or directory",
+            "--system-packages unixodbc.",
+        ),
+        (
+            "Error: pg_config executable not found.",
+            "Add --system-packages zlib --system-packages libpq.",
+        ),
+        (
+            "fatal error: odd.h: No such file or directory",
+            "system library, name that with --system-packages.",
+        ),
         ("fatal error: zlib.h: No such file or directory", "it failed."),
     ],
 )
 def test_in_a_container_the_option_to_add_is_named(line, advice):
     heard = []
-    adviser = Adviser(heard.append, Configuration(Options(system_packages=("zlib",))), on_host=False)
+    adviser = Adviser(
+        heard.append, Configuration(Options(system_packages=("zlib",))), on_host=False
+    )
     adviser(Event("log", "compile", text=line))
     with pytest.raises(BuildError) as failure, adviser.explaining_failure():
         raise BuildError("it failed.", stage="compile", log_tail=line)
@@ -41,7 +64,9 @@ def test_a_failure_of_a_tuned_wheel_names_the_levers():
     adviser.tuning = Tuning(V1, ["clang", "lto"], Gain(1.2, 1.1, 1.3, 41), [], 1, 900)
     with pytest.raises(BuildError) as failure, adviser.explaining_failure():
         raise BuildError("it failed.", stage="verify")
-    assert failure.value.cause.endswith("tune built this wheel with clang+lto. --no-tune builds without.")
+    assert failure.value.cause.endswith(
+        "tune built this wheel with clang+lto. --no-tune builds without."
+    )
 
 
 def test_a_failure_says_how_to_build_without_what_nobody_asked_for():
@@ -50,8 +75,10 @@ def test_a_failure_says_how_to_build_without_what_nobody_asked_for():
     adviser = Adviser(print, configuration, on_host=False)
     with pytest.raises(BuildError) as failure, adviser.explaining_failure():
         raise BuildError("it failed.", stage="compile")
-    assert failure.value.cause.splitlines()[-1] == (
-        "--no-recipe builds without the recipe tiny.toml. --system-packages '' builds without installing zlib."
+    assert (
+        failure.value.cause.splitlines()[-1]
+        == "--no-recipe builds without the recipe tiny.toml. --system-packages '' builds without"
+        " installing zlib."
     )
 
 
@@ -69,16 +96,23 @@ def test_an_outside_library_that_needs_a_higher_level_is_named(tmp_path):
 def test_the_host_installs_nothing_and_gives_the_command(tmp_path):
     need("apt-get")
     project, events = script_project(tmp_path / "tiny", code="#include <yajl/absent.h>"), []
-    with pytest.raises(BuildError, match=r"did not find yajl/absent\.h\. Run 'sudo apt-get install libyajl-dev'"):
+    with pytest.raises(
+        BuildError, match=r"did not find yajl/absent\.h\. Run 'sudo apt-get install libyajl-dev'"
+    ):
         build(project, levels=[V1], system_packages=["yajl"], events=events)
     assert any("the host runner installs nothing" in event.text for event in events)
 
 
 @pytest.mark.slow
 def test_a_before_build_for_the_image_is_traced_to_its_origin_and_can_be_cleared(tmp_path):
-    table = "[tool.cibuildwheel]\nbefore-build = 'only-in-the-image clang'\ntest-command = 'pytest {project}/tests'"
+    table = (
+        "[tool.cibuildwheel]\nbefore-build = 'only-in-the-image clang'\ntest-command = 'pytest"
+        " {project}/tests'"
+    )
     project = script_project(tmp_path / "tiny", toml=table)
-    with pytest.raises(BuildError, match=r"cibuildwheel configuration.*ran on this machine.*--before-build ''"):
+    with pytest.raises(
+        BuildError, match=r"cibuildwheel configuration.*ran on this machine.*--before-build ''"
+    ):
         build(project, levels=[V1])
     report = build(project, levels=[V1], before_build="").report
     assert "tests-replaced" in [finding.code for finding in report.findings]
@@ -89,7 +123,9 @@ def test_on_the_host_a_missing_nvcc_is_named(monkeypatch):
     adviser = Adviser(print, Configuration(Options()), on_host=True)
     with pytest.raises(BuildError) as failure, adviser.explaining_failure():
         raise BuildError("it failed.", stage="compile", log_tail="build.sh: 1: nvcc: not found")
-    assert failure.value.cause.endswith("Install the CUDA toolkit, with its nvcc on PATH, or use --runner container.")
+    assert failure.value.cause.endswith(
+        "Install the CUDA toolkit, with its nvcc on PATH, or use --runner container."
+    )
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,10 @@ def seen(*levels, natively=()):
 
 def weigh(findings, sightings):
     """The first word of each finding's code."""
-    return [each.code.removesuffix("-instructions") for each in weigh_audit(findings, findings, sightings)]
+    return [
+        each.code.removesuffix("-instructions")
+        for each in weigh_audit(findings, findings, sightings)
+    ]
 
 
 def test_a_clean_wheel_has_no_finding():
@@ -41,12 +44,19 @@ def test_a_clean_wheel_has_no_finding():
 
 
 def test_with_no_check_only_emulated_tests_save_the_wheel():
-    assert (weigh([finding()], UNTESTED), weigh([finding()], TESTED)) == (["unguarded"], ["guarded"])
+    assert (weigh([finding()], UNTESTED), weigh([finding()], TESTED)) == (
+        ["unguarded"],
+        ["guarded"],
+    )
 
 
 @pytest.mark.parametrize(
     "findings",
-    [[finding(checks_cpu=True)], [finding(guarded=[V1])], [finding(), finding("b.so", above={}, checks_cpu=True)]],
+    [
+        [finding(checks_cpu=True)],
+        [finding(guarded=[V1])],
+        [finding(), finding("b.so", above={}, checks_cpu=True)],
+    ],
     ids=["its own check", "a guarded module", "a sibling's check"],
 )
 def test_a_check_is_believed_only_with_emulated_tests(findings):
@@ -59,7 +69,9 @@ def test_a_grafted_librarys_check_guards_nothing_else():
 
 
 def test_a_binary_gets_one_finding_for_all_its_levels():
-    assert weigh([finding(checks_cpu=True), finding(level=V3, checks_cpu=True)], UNTESTED) == ["unproven"]
+    assert weigh([finding(checks_cpu=True), finding(level=V3, checks_cpu=True)], UNTESTED) == [
+        "unproven"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +82,12 @@ def test_a_binary_gets_one_finding_for_all_its_levels():
         (finding(), Sightings([Witness(V3, V3, ["a.so"])])),
         (variant(V1), Sightings([Witness(V1, V1, ["other.so"])])),
     ],
-    ids=["a higher level", "another file on a CPU without it", "the file on a CPU with it", "tests of other files"],
+    ids=[
+        "a higher level",
+        "another file on a CPU without it",
+        "the file on a CPU with it",
+        "tests of other files",
+    ],
 )
 def test_another_run_is_no_evidence(unguarded, sightings):
     assert weigh([unguarded], sightings) == ["unguarded"]
@@ -90,27 +107,37 @@ def test_an_emulated_cpu_that_has_the_feature_proves_nothing():
     level = "aarch64_v8"
     sightings = Sightings([Witness(level, level, ["a.so"])])
     assert weigh([finding(level=level, above={"LSE": ""}, checks_cpu=True)], sightings) == []
-    assert weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings) == ["guarded"]
+    assert weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings) == [
+        "guarded"
+    ]
     restored = Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])])
     assert weigh([finding(above={"SSE3": ""})], restored) == ["unproven"]
 
 
 def test_features_that_a_dependency_needs_anyway_refuse_no_wheel():
     on_nehalem = Sightings([Witness(V1, V2, ["a.so"]), Witness(V2, V2, ["a.so"])])
-    assert weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem) == ["unproven"]
+    assert weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem) == [
+        "unproven"
+    ]
 
 
 def test_a_check_names_what_no_emulated_cpu_lacks_and_believes_only_a_wheel_that_asks():
     level = "aarch64_v8"
-    shown = Portability([Trial(level, "cortex-a53", "tested")], Sightings([Witness(level, level, ["a.so"])]))
+    shown = Portability(
+        [Trial(level, "cortex-a53", "tested")], Sightings([Witness(level, level, ["a.so"])])
+    )
     crc = finding(level=level, above={"CRC32": ""})
     assert judge(shown, [crc], {})[0] == "unproven"
-    verdict, _, (note,) = judge(shown, [crc, finding("asks.so", level=level, above={}, checks_cpu=True)], {})
+    verdict, _, (note,) = judge(
+        shown, [crc, finding("asks.so", level=level, above={}, checks_cpu=True)], {}
+    )
     assert (verdict, note.code, note.subject) == ("portable", "guarded-instructions", "a.so")
 
 
 def test_a_check_excuses_a_feature_that_python_itself_needs():
-    trial = Trial(V1, "Opteron_G1", "tested", "with SSE3, since this Python itself needs a newer CPU")
+    trial = Trial(
+        V1, "Opteron_G1", "tested", "with SSE3, since this Python itself needs a newer CPU"
+    )
     shown = Portability([trial], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
     verdict, reason, _ = judge(shown, [finding(above={"SSE3": "", **AVX2})], {})
     assert (verdict, trial.note in reason) == ("portable", True)
@@ -127,9 +154,20 @@ BLOCKED = [Trial(V1, "Opteron_G1", "not run", needs_newer_cpu=True), Trial(V2, "
         ([variant(level, GFNI) for level in (V1, V3, V4)], [PASSED], seen(V1, V3), "portable"),
         ([variant(V1), variant(V4, GFNI)], [PASSED], seen(V1), "unproven"),
         ([variant(V1), variant(V2)], BLOCKED, seen(V2), "portable"),
-        ([variant(V1), variant(V2)], [Trial(V1, "Opteron_G1", "imported"), BLOCKED[1]], seen(V2), "unproven"),
+        (
+            [variant(V1), variant(V2)],
+            [Trial(V1, "Opteron_G1", "imported"), BLOCKED[1]],
+            seen(V2),
+            "unproven",
+        ),
     ],
-    ids=["one level of two", "all that QEMU has", "only above QEMU", "a dependency's limit", "the time ran out"],
+    ids=[
+        "one level of two",
+        "all that QEMU has",
+        "only above QEMU",
+        "a dependency's limit",
+        "the time ran out",
+    ],
 )
 def test_a_check_weighs_each_file_too(findings, trials, sightings, verdict):
     assert judge(Portability(trials, sightings), findings, {})[0] == verdict

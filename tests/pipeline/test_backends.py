@@ -10,12 +10,17 @@ pytestmark = pytest.mark.slow
 
 SETUP = "from setuptools import Extension, setup\n"
 SETUP_PY_ALONE = {
-    "setup.py": SETUP + "setup(name='tiny', version='1.0', ext_modules=[Extension('tiny', ['tiny.c'])])",
+    "setup.py": (
+        SETUP + "setup(name='tiny', version='1.0', ext_modules=[Extension('tiny', ['tiny.c'])])"
+    ),
     "tiny.c": c_module("tiny"),
 }
 CYTHON = {
     "pyproject.toml": pyproject(requires=["setuptools", "cython"]),
-    "setup.py": SETUP + "from Cython.Build import cythonize\nsetup(py_modules=[], ext_modules=cythonize('tiny.pyx'))",
+    "setup.py": (
+        SETUP + "from Cython.Build import cythonize\nsetup(py_modules=[],"
+        " ext_modules=cythonize('tiny.pyx'))"
+    ),
     "level.h": COMPILED_LEVEL,
     "tiny.pyx": """
         cdef extern from "level.h":
@@ -26,12 +31,16 @@ CYTHON = {
 CFFI = {
     "pyproject.toml": pyproject(requires=["setuptools", "cffi"], more="dependencies = ['cffi']"),
     "setup.py": SETUP + "setup(py_modules=['tiny'], cffi_modules=['maker.py:ffi'])",
-    "maker.py": "import cffi\nffi = cffi.FFI()\nffi.cdef('char *level(void);')\n"
-    f"ffi.set_source('_tiny', {COMPILED_LEVEL + 'char *level(void) { return COMPILED_LEVEL; }'!r})",
+    "maker.py": (
+        "import cffi\nffi = cffi.FFI()\nffi.cdef('char *level(void);')\nffi.set_source('_tiny',"
+        f" {COMPILED_LEVEL + 'char *level(void) { return COMPILED_LEVEL; }'!r})"
+    ),
     "tiny.py": "from _tiny import ffi, lib\ndef level(): return ffi.string(lib.level()).decode()",
 }
 CMAKE = {
-    "pyproject.toml": pyproject(requires=["scikit-build-core", "nanobind"], backend="scikit_build_core.build"),
+    "pyproject.toml": pyproject(
+        requires=["scikit-build-core", "nanobind"], backend="scikit_build_core.build"
+    ),
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.18)
         project(tiny CXX)
@@ -70,10 +79,17 @@ MATURIN = {
         backend="maturin",
         more="dependencies = ['cffi']\n[tool.maturin]\nbindings = 'cffi'",
     ),
-    "Cargo.toml": "[package]\nname = 'tiny'\nversion = '1.0.0'\nedition = '2021'\n[lib]\ncrate-type = ['cdylib']",
+    "Cargo.toml": (
+        "[package]\nname = 'tiny'\nversion = '1.0.0'\nedition = '2021'\n[lib]\ncrate-type ="
+        " ['cdylib']"
+    ),
     ".cargo/config.toml": "[build]\nrustflags = ['-C', 'target-cpu=native']",
-    "src/lib.rs": '#[no_mangle]\npub extern "C" fn wide() -> bool { cfg!(target_feature = "avx2") }',
-    "tiny/__init__.py": f"from .tiny import lib\ndef level(): return '{V3}' if lib.wide() else '{V1}'",
+    "src/lib.rs": (
+        '#[no_mangle]\npub extern "C" fn wide() -> bool { cfg!(target_feature = "avx2") }'
+    ),
+    "tiny/__init__.py": (
+        f"from .tiny import lib\ndef level(): return '{V3}' if lib.wide() else '{V1}'"
+    ),
 }
 
 
@@ -90,7 +106,12 @@ MATURIN = {
 )
 def test_each_level_gets_its_own_code(tmp_path, files, program):
     need(program)
-    report = build(write_files(tmp_path / "tiny", files), test_command=CHECK_LEVEL, emulated_tests=False).report
-    assert [(level.name, level.native.outcome) for level in report.levels] == [(V1, "tested"), (V3, "tested")]
+    report = build(
+        write_files(tmp_path / "tiny", files), test_command=CHECK_LEVEL, emulated_tests=False
+    ).report
+    assert [(level.name, level.native.outcome) for level in report.levels] == [
+        (V1, "tested"),
+        (V3, "tested"),
+    ]
     assert all(binary.seen_by_shim for binary in report.binaries if binary.kind != "grafted")
     assert report.build_requirements

@@ -43,7 +43,9 @@ LOSSES = f"""
 
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
-    return plain_wheel(script_project(tmp_path_factory.mktemp("published") / "tiny", level='"published"'))
+    return plain_wheel(
+        script_project(tmp_path_factory.mktemp("published") / "tiny", level='"published"')
+    )
 
 
 def refusal(project, **options):
@@ -51,7 +53,10 @@ def refusal(project, **options):
     with pytest.raises(BuildError) as failure:
         build(project, **options)
     assert failure.value.code == "keep_published", failure.value
-    return [shlex.split(flag)[0] for flag in re.findall(r"To let that pass: --accept (.*)", failure.value.cause)]
+    return [
+        shlex.split(flag)[0]
+        for flag in re.findall(r"To let that pass: --accept (.*)", failure.value.cause)
+    ]
 
 
 def counted(report):
@@ -71,7 +76,9 @@ def test_each_loss_is_refused_with_the_flag_that_accepts_it(tmp_path, published)
     ]
     report = build(project, accept=items, **options).report
     assert report.verdict == "fit"
-    assert counted(report) == dict.fromkeys(["test-fails", "test-skips", "crash-at-exit", "results-differ"], "user")
+    assert counted(report) == dict.fromkeys(
+        ["test-fails", "test-skips", "crash-at-exit", "results-differ"], "user"
+    )
 
 
 def test_results_are_compared_with_the_published_wheel_though_all_levels_agree(tmp_path, published):
@@ -100,13 +107,20 @@ def test_an_import_is_held_to_the_published_wheels_though_the_command_passes(tmp
         #endif
     """
     files = {"other.c": c_module("other"), "init.py": f"import tiny; assert tiny.level() != {V3!r}"}
-    script = f"{BUILD_TINY}; mkdir out/pkg; cp init.py out/pkg/__init__.py; cc $SHARED other.c -o out/pkg/other$SUFFIX"
-    theirs, ours = (script_project(tmp_path / name, script, files, code=flushing) for name in ("theirs", "tiny"))
+    script = (
+        f"{BUILD_TINY}; mkdir out/pkg; cp init.py out/pkg/__init__.py; cc $SHARED other.c -o"
+        " out/pkg/other$SUFFIX"
+    )
+    theirs, ours = (
+        script_project(tmp_path / name, script, files, code=flushing) for name in ("theirs", "tiny")
+    )
     items = refusal(ours, reference=plain_wheel(theirs), test_command=CALL, from_source=True)
     assert items == ["import-fails:pkg.other", "flush-to-zero"]
 
 
-def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shares_that(tmp_path, published):
+def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shares_that(
+    tmp_path, published
+):
     need("qemu-x86_64-static")
     test = """
         import tiny
@@ -123,18 +137,33 @@ def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shar
 def test_a_test_that_runs_out_of_time_holds_the_wheel(tmp_path, published, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_FOUND_TEST_SECONDS", "18")
     test = (
-        f"import time, tiny\ndef test_fine(): pass\ndef test_slow(): time.sleep(99 if tiny.level() == {V3!r} else 0.4)"
+        "import time, tiny\ndef test_fine(): pass\ndef test_slow(): time.sleep(99 if tiny.level()"
+        f" == {V3!r} else 0.4)"
     )
     project = script_project(tmp_path / "tiny", files={"test_it.py": test})
     report = build(project, reference=published, emulated_tests=False).report
     assert (report.verdict, counted(report)) == ("held", {"test-unconfirmed": None})
 
 
-def test_a_published_wheel_that_cannot_be_installed_and_tests_that_all_skip_hold_the_wheel(tmp_path, published):
+def test_a_published_wheel_that_cannot_be_installed_and_tests_that_all_skip_hold_the_wheel(
+    tmp_path, published
+):
     for_another_python = tmp_path / "tiny-1.0-cp27-cp27mu-linux_x86_64.whl"
     for_another_python.write_bytes(published.read_bytes())
-    test = "import tiny, unittest\nclass A(unittest.TestCase):\n    def test_it(self): self.skipTest('no server')"
-    options = {"test_command": "python -m unittest test_it", "test_sources": ["test_it.py"], "emulated_tests": False}
+    test = (
+        "import tiny, unittest\nclass A(unittest.TestCase):\n    def test_it(self):"
+        " self.skipTest('no server')"
+    )
+    options = {
+        "test_command": "python -m unittest test_it",
+        "test_sources": ["test_it.py"],
+        "emulated_tests": False,
+    }
     project = script_project(tmp_path / "tiny", files={"test_it.py": test})
-    report = build(project, reference=for_another_python, from_source=True, levels=[V1], **options).report
-    assert (report.verdict, counted(report)) == ("held", {"reference-unusable": None, "no-tests": None})
+    report = build(
+        project, reference=for_another_python, from_source=True, levels=[V1], **options
+    ).report
+    assert (report.verdict, counted(report)) == (
+        "held",
+        {"reference-unusable": None, "no-tests": None},
+    )

@@ -23,7 +23,9 @@ def ordinary_wheel(tmp_path, **project):
     need("qemu-x86_64-static")
     need_level(V3)
     folder = script_project(tmp_path / "tiny", **project)
-    subprocess.run([sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=folder, check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=folder, check=True
+    )
     return next(folder.glob("*.whl"))
 
 
@@ -36,7 +38,11 @@ def check(wheel, *flags):
 
 def test_a_baseline_wheel_is_portable(tmp_path):
     report = check(ordinary_wheel(tmp_path))
-    assert (report["verdict"], report["lowest_cpu"], report["audit"]) == ("portable", "Opteron_G1", [])
+    assert (report["verdict"], report["lowest_cpu"], report["audit"]) == (
+        "portable",
+        "Opteron_G1",
+        [],
+    )
 
 
 def test_an_unguarded_instruction_is_named(tmp_path):
@@ -46,7 +52,9 @@ def test_an_unguarded_instruction_is_named(tmp_path):
 
 
 def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
-    wheel = ordinary_wheel(tmp_path, code=WIDE, level='__builtin_cpu_supports("avx2") ? wide() : ""')
+    wheel = ordinary_wheel(
+        tmp_path, code=WIDE, level='__builtin_cpu_supports("avx2") ? wide() : ""'
+    )
     assert check(wheel)["verdict"] == "unproven"
     assert check(wheel, *CALL)["verdict"] == "portable"
 
@@ -71,7 +79,9 @@ def test_sse3_is_above_the_baseline(tmp_path):
 
 def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
     script = f"{BUILD_TINY}; mkdir out/pkg; cc $SHARED fast.c -o out/pkg/fast$SUFFIX"
-    wheel = ordinary_wheel(tmp_path, script=script, files={"fast.c": c_module("fast", code=WIDE, level="wide()")})
+    wheel = ordinary_wheel(
+        tmp_path, script=script, files={"fast.c": c_module("fast", code=WIDE, level="wide()")}
+    )
     report = check(wheel, *CALL)
     assert (report["verdict"], "never loaded this file" in report["reason"]) == ("unproven", True)
     choosing = f"{CALL[1]} && if grep -q avx2 /proc/cpuinfo; then python -c 'import pkg.fast'; fi"
@@ -79,10 +89,19 @@ def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
 
 
 def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
-    code = '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define RUN\n#endif\n'
-    code += 'const char *run(void) { (void)__builtin_cpu_supports("aes"); __builtin_cpu_init(); RUN; return ""; }'
+    code = (
+        '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define'
+        " RUN\n#endif\n"
+    )
+    code += (
+        'const char *run(void) { (void)__builtin_cpu_supports("aes"); __builtin_cpu_init(); RUN;'
+        ' return ""; }'
+    )
     report = check(build(script_project(tmp_path / "tiny", code=code, level="run()")).wheel, *CALL)
-    assert [(run["cpu"], run["outcome"]) for run in report["runs"]] == [("Opteron_G1", "tested"), ("Haswell", "failed")]
+    assert [(run["cpu"], run["outcome"]) for run in report["runs"]] == [
+        ("Opteron_G1", "tested"),
+        ("Haswell", "failed"),
+    ]
 
 
 def test_our_wheel_is_judged_variant_by_variant(tmp_path):
@@ -93,8 +112,21 @@ def test_our_wheel_is_judged_variant_by_variant(tmp_path):
 @pytest.mark.parametrize(("march", "verdict"), [("armv8-a", "portable"), ("armv8.2-a", "unproven")])
 def test_an_arm_atomic_passes_only_behind_the_compilers_check(tmp_path, march, verdict):
     compiler = need("aarch64-linux-gnu-gcc")
-    source = b"int counter; int count(void) { return __atomic_add_fetch(&counter, 1, __ATOMIC_SEQ_CST); }"
-    command = [compiler, f"-march={march}", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "tiny.so"]
+    source = (
+        b"int counter; int count(void) { return __atomic_add_fetch(&counter, 1,"
+        b" __ATOMIC_SEQ_CST); }"
+    )
+    command = [
+        compiler,
+        f"-march={march}",
+        "-O2",
+        "-shared",
+        "-fPIC",
+        "-xc",
+        "-",
+        "-o",
+        tmp_path / "tiny.so",
+    ]
     subprocess.run(command, input=source, check=True)
     wheel = tmp_path / "tiny-1.0-cp311-cp311-manylinux_2_28_aarch64.whl"
     with zipfile.ZipFile(wheel, "w") as archive:

@@ -61,11 +61,16 @@ def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
 @pytest.mark.slow
 def test_what_before_build_compiles_gets_levels_and_before_all_stays_at_the_baseline(tmp_path):
     files = {
-        f"{name}.c": f"{COMPILED_LEVEL}\nchar *{name}(void) {{ return COMPILED_LEVEL; }}" for name in ("each", "once")
+        f"{name}.c": f"{COMPILED_LEVEL}\nchar *{name}(void) {{ return COMPILED_LEVEL; }}"
+        for name in ("each", "once")
     }
     level = f'strcmp(once(), "{V1}") ? "wrong" : each()'
     project = script_project(
-        tmp_path / "tiny", f"{BUILD_TINY} each.o once.o", files, code="char *each(), *once();", level=level
+        tmp_path / "tiny",
+        f"{BUILD_TINY} each.o once.o",
+        files,
+        code="char *each(), *once();",
+        level=level,
     )
     commands = {
         "before_all": "cc -march=native -fPIC -c once.c",
@@ -78,11 +83,17 @@ def test_what_before_build_compiles_gets_levels_and_before_all_stays_at_the_base
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"before_build": "sh {project}/ci/prepare.sh"}, "'ci/prepare.sh', which is not in the source"),
+        (
+            {"before_build": "sh {project}/ci/prepare.sh"},
+            "'ci/prepare.sh', which is not in the source",
+        ),
         ({"test_command": "sh build.sh"}, "Add that path to test-sources"),
         ({"test_sources": ["tests"]}, "test-sources names 'tests', which is not in the source"),
         ({"environment": "A=1 two words"}, "It takes NAME=VALUE pairs"),
-        ({"environment": "WHEEL_NAME=other"}, "made a wheel of other 1.0, but the project is tiny 1.0"),
+        (
+            {"environment": "WHEEL_NAME=other"},
+            "made a wheel of other 1.0, but the project is tiny 1.0",
+        ),
     ],
 )
 def test_a_wrong_setting_is_explained(tmp_path, options, message):
@@ -99,16 +110,38 @@ def escaping_archive(folder):
 @pytest.mark.parametrize(
     ("make", "flags", "status", "message"),
     [
-        (lambda folder: write_files(folder, {"a.zip": "text"}) / "a.zip", [], 2, "not a .tar.gz or .zip"),
+        (
+            lambda folder: write_files(folder, {"a.zip": "text"}) / "a.zip",
+            [],
+            2,
+            "not a .tar.gz or .zip",
+        ),
         (lambda folder: write_files(folder, {"a/notes.txt": ""}) / "a", [], 2, "no Python project"),
         (escaping_archive, [], 2, "leaves the archive"),
-        (lambda folder: script_project(folder / "a", "touch out/tiny.py"), [], 2, "no compiled extension"),
-        (lambda folder: script_project(folder / "a", code="int x = ;"), [], 1, "error: expected expression"),
+        (
+            lambda folder: script_project(folder / "a", "touch out/tiny.py"),
+            [],
+            2,
+            "no compiled extension",
+        ),
+        (
+            lambda folder: script_project(folder / "a", code="int x = ;"),
+            [],
+            1,
+            "error: expected expression",
+        ),
         (lambda folder: script_project(folder / "a"), ["--levels", "avx2"], 2, "no level 'avx2'"),
-        (lambda folder: script_project(folder / "a", toml="[tool.allwheel]\nlevel = []"), [], 2, "mean 'levels'"),
+        (
+            lambda folder: script_project(folder / "a", toml="[tool.allwheel]\nlevel = []"),
+            [],
+            2,
+            "mean 'levels'",
+        ),
     ],
 )
 def test_bad_input_gets_its_cause_and_exit_status(tmp_path, make, flags, status, message):
-    done = allwheel("build", make(tmp_path), "--runner=host", f"--levels={V1}", *flags, cwd=tmp_path)
+    done = allwheel(
+        "build", make(tmp_path), "--runner=host", f"--levels={V1}", *flags, cwd=tmp_path
+    )
     assert (done.returncode, message in done.stderr) == (status, True), done.stderr
     assert not list(tmp_path.glob("wheelhouse/*"))

@@ -37,10 +37,15 @@ def built(tmp_path_factory):
 
 
 def test_host_code_gets_each_level_and_the_audit_passes_over_device_code(built):
-    assert [(each.name, each.native.outcome) for each in built.report.levels] == [(V1, "tested"), (V3, "tested")]
+    assert [(each.name, each.native.outcome) for each in built.report.levels] == [
+        (V1, "tested"),
+        (V3, "tested"),
+    ]
     assert not [warning for warning in built.report.warnings if "instructions" in warning]
     assert any(compiler.startswith("nvcc ") for compiler in built.report.compilers)
-    marches = [change for change in built.report.levels[1].flags if change.flag.startswith("-march")]
+    marches = [
+        change for change in built.report.levels[1].flags if change.flag.startswith("-march")
+    ]
     assert "kernel.cu" in marches[0].files
 
 
@@ -61,7 +66,9 @@ def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built)
     said = " ".join(remarks(built.report))
     assert f"Device code for sm_{ARCHITECTURE}, compute_{ARCHITECTURE} takes" in said
     assert ("No GPU ran the tests" in said) != bool(gpus())
-    assert "had a GPU to run it on: A, B." in " ".join(code.model_copy(update={"gpus": ["A", "A", "B"]}).remarks())
+    assert "had a GPU to run it on: A, B." in " ".join(
+        code.model_copy(update={"gpus": ["A", "A", "B"]}).remarks()
+    )
 
 
 def test_device_code_that_only_the_published_wheel_has_is_a_finding(built):
@@ -75,9 +82,14 @@ def test_device_code_that_only_the_published_wheel_has_is_a_finding(built):
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff"])
 def test_damaged_device_code_is_measured_without_its_architectures(built, tmp_path, filler):
-    with zipfile.ZipFile(built.wheel) as wheel, zipfile.ZipFile(tmp_path / "damaged.whl", "w") as damaged:
+    with (
+        zipfile.ZipFile(built.wheel) as wheel,
+        zipfile.ZipFile(tmp_path / "damaged.whl", "w") as damaged,
+    ):
         parts = max((wheel.read(name) for name in built.names), key=len).split(b"\x50\xed\x55\xba")
-        data = b"\x50\xed\x55\xba".join([parts[0], *(filler * 60 + part[60:] for part in parts[1:])])
+        data = b"\x50\xed\x55\xba".join(
+            [parts[0], *(filler * 60 + part[60:] for part in parts[1:])]
+        )
         damaged.writestr("whole.so", data)
         damaged.writestr("cut.so", data[:5000])
     code = device_code_in(tmp_path / "damaged.whl", "x86_64", {}, lambda: None)
@@ -85,10 +97,14 @@ def test_damaged_device_code_is_measured_without_its_architectures(built, tmp_pa
     assert code.architectures == []
 
 
-def test_a_gpu_that_the_engine_cannot_give_stops_the_job_before_it_compiles(image, tmp_path, monkeypatch):
+def test_a_gpu_that_the_engine_cannot_give_stops_the_job_before_it_compiles(
+    image, tmp_path, monkeypatch
+):
     monkeypatch.setenv("ALLWHEEL_GPU", "99")
     events = []
-    with pytest.raises(UnavailableError, match="cannot give a container the GPU that ALLWHEEL_GPU names"):
+    with pytest.raises(
+        UnavailableError, match="cannot give a container the GPU that ALLWHEEL_GPU names"
+    ):
         build(cuda_project(tmp_path / "project"), runner="container", image=image, events=events)
     assert "compile" not in {event.stage for event in events}
 
@@ -98,7 +114,9 @@ def test_a_module_with_no_cu_file_that_links_to_the_driver_is_imported_and_named
         echo 'int cuInit(int x) { return 0; }' | cc $SHARED -xc - -Wl,-soname,libcuda.so.1 -o libcuda.so.1
         cc $SHARED tiny.c libcuda.so.1 -o out/tiny$SUFFIX
     """
-    project = script_project(tmp_path / "project", script, code="int cuInit(int); int go(void) { return cuInit(0); }")
+    project = script_project(
+        tmp_path / "project", script, code="int cuInit(int); int go(void) { return cuInit(0); }"
+    )
     (warning,) = build(project, levels=[V1], emulated_tests=False).report.warnings
     assert warning.startswith("These link to NVIDIA's driver (libcuda.so.1)")
 
@@ -110,5 +128,9 @@ def test_the_probe_names_the_gpus_that_a_driver_offers(tmp_path):
         int cuDeviceGet(int *device, int number) { *device = number; return 0; }
         int cuDeviceGetName(char *name, int size, int device) { *name = 'A' + device; return 0; }
     """
-    subprocess.run(["cc", "-shared", "-xc", "-", "-o", tmp_path / "libcuda.so.1"], input=driver.encode(), check=True)
+    subprocess.run(
+        ["cc", "-shared", "-xc", "-", "-o", tmp_path / "libcuda.so.1"],
+        input=driver.encode(),
+        check=True,
+    )
     assert reachable_gpus({**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}) == ["A", "B"]

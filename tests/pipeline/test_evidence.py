@@ -31,21 +31,38 @@ def test_a_higher_levels_tests_do_not_vouch_for_the_baseline(tmp_path, monkeypat
 def build_with_dependency(folder, instruction, **project):
     """The tests open a library outside the wheel, which runs the instruction."""
     files = {
-        "picky.c": f'__attribute__((constructor)) void start(void) {{ __asm__("{instruction} %xmm0, %xmm0"); }}',
+        "picky.c": (
+            f'__attribute__((constructor)) void start(void) {{ __asm__("{instruction} %xmm0,'
+            ' %xmm0"); }'
+        ),
         "t.py": "import ctypes, sys, tiny; ctypes.CDLL(sys.prefix + '/picky.so'); tiny.level()",
     }
-    options = {"before_test": "cc -shared -fPIC picky.c -o $VIRTUAL_ENV/picky.so", "test_sources": ["t.py"]}
-    return build(script_project(folder, files=files, **project), levels=[V1], test_command="python t.py", **options)
+    options = {
+        "before_test": "cc -shared -fPIC picky.c -o $VIRTUAL_ENV/picky.so",
+        "test_sources": ["t.py"],
+    }
+    return build(
+        script_project(folder, files=files, **project),
+        levels=[V1],
+        test_command="python t.py",
+        **options,
+    )
 
 
 def test_a_baseline_that_a_dependency_rules_out_is_tested_on_the_next_cpu(tmp_path):
-    with pytest.raises(BuildError, match=f"emulate failed on {V1}: on an emulated Nehalem.*needs AVX2"):
+    with pytest.raises(
+        BuildError, match=f"emulate failed on {V1}: on an emulated Nehalem.*needs AVX2"
+    ):
         build_with_dependency(tmp_path / "tiny", "pmulld", code=WIDE, level="wide()")
 
 
 def test_a_dependency_that_needs_only_sse3_gets_it_and_the_report_says_so(tmp_path):
     run = build_with_dependency(tmp_path / "tiny", "haddps").report.levels[0].emulated
-    assert (run.outcome, run.cpu, run.note.startswith("with SSE3, since")) == ("tested", "Opteron_G1", True)
+    assert (run.outcome, run.cpu, run.note.startswith("with SSE3, since")) == (
+        "tested",
+        "Opteron_G1",
+        True,
+    )
 
 
 def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
@@ -61,19 +78,31 @@ def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
     built = build(project, levels=[V1], test_command="python t.py", test_sources=["t.py"])
     assert built.report.levels[0].emulated.outcome == "tested"
 
-    steps = [(event.kind, event.level, event.text) for event in built.events if event.stage == "verify"]
-    assert [step for step in steps if step[0] == "passed"] == [("passed", V1, "tested"), ("passed", None, "")]
+    steps = [
+        (event.kind, event.level, event.text) for event in built.events if event.stage == "verify"
+    ]
+    assert [step for step in steps if step[0] == "passed"] == [
+        ("passed", V1, "tested"),
+        ("passed", None, ""),
+    ]
 
 
 def test_tests_that_list_processes_still_run_under_emulation(tmp_path):
     command = "python -c \"import os, tiny; assert 'self' in os.listdir('/proc')\""
-    (level,) = build(script_project(tmp_path / "tiny"), levels=[V1], test_command=command).report.levels
+    (level,) = build(
+        script_project(tmp_path / "tiny"), levels=[V1], test_command=command
+    ).report.levels
     assert level.emulated.outcome == "tested"
 
 
 def test_only_the_binaries_that_flush_subnormals_are_named(tmp_path):
-    on_load = f"#include <xmmintrin.h>\n__attribute__((constructor)) static void start(void) {{ {SET_FLUSH}; }}"
-    create = f"#undef PyModule_Create\n#define PyModule_Create(d) ({SET_FLUSH}, PyModule_Create2(d, 3))"
+    on_load = (
+        "#include <xmmintrin.h>\n__attribute__((constructor)) static void start(void) {"
+        f" {SET_FLUSH}; }}"
+    )
+    create = (
+        f"#undef PyModule_Create\n#define PyModule_Create(d) ({SET_FLUSH}, PyModule_Create2(d, 3))"
+    )
     on_import = f"#include <xmmintrin.h>\n{create}"
     files = {
         "a.c": c_module("a"),
@@ -88,8 +117,12 @@ def test_only_the_binaries_that_flush_subnormals_are_named(tmp_path):
         for name in a b d; do cc $SHARED $name.c -o out/pkg/$name$SUFFIX; done
         cc $SHARED c.c -o out/pkg/c$SUFFIX -Lout/pkg -lword '-Wl,-rpath,$ORIGIN'
     """
-    (warning,) = build(script_project(tmp_path / "tiny", script, files), levels=[V1]).report.warnings
-    assert warning.startswith("Importing pkg.b, pkg.d, pkg/libword.so makes the whole process flush")
+    (warning,) = build(
+        script_project(tmp_path / "tiny", script, files), levels=[V1]
+    ).report.warnings
+    assert warning.startswith(
+        "Importing pkg.b, pkg.d, pkg/libword.so makes the whole process flush"
+    )
 
 
 def test_a_checksum_is_not_taken_for_seconds(tmp_path):
@@ -104,6 +137,8 @@ def test_a_checksum_is_not_taken_for_seconds(tmp_path):
 def test_a_benchmark_that_never_loads_the_wheel_leaves_out_no_level(tmp_path, monkeypatch):
     need_level(V3)
     monkeypatch.setattr(local_build, "runnable_levels", lambda _: levels_of("x86_64")[:2])
-    report = build(script_project(tmp_path / "tiny"), levels=(), benchmark_command="echo 0.001").report
+    report = build(
+        script_project(tmp_path / "tiny"), levels=(), benchmark_command="echo 0.001"
+    ).report
     assert [level.gain for level in report.levels] == [None, None]
     assert "never loaded the wheel" in report.warnings[0]

@@ -70,7 +70,10 @@ def library(code):
 
 def overridable(name):
     """As with BLAS's error handler, the module's own definition wins over the library's."""
-    return f'const char *{name}_who(void) {{ return "library"; }} const char *{name}(void) {{ return {name}_who(); }}'
+    return (
+        f'const char *{name}_who(void) {{ return "library"; }} const char *{name}(void) {{ return'
+        f" {name}_who(); }}"
+    )
 
 
 def overriding(module, name):
@@ -79,14 +82,19 @@ def overriding(module, name):
 
 
 FILES = {
-    "core.c": f"{COMPILED_LEVEL}\n{overridable('core')} const char *core_level(void) {{ return COMPILED_LEVEL; }}",
+    "core.c": (
+        f"{COMPILED_LEVEL}\n{overridable('core')} const char *core_level(void) {{ return"
+        " COMPILED_LEVEL; }"
+    ),
     "host.c": overriding("host", "core"),
     "apart.c": f"{COMPILED_LEVEL}\nconst char *apart(void) {{ return COMPILED_LEVEL; }}",
     "preloading.c": c_module("preloading", code="const char *apart(void);", level="apart()"),
     "steady.c": overridable("steady"),
     "overriding.c": overriding("overriding", "steady"),
     "counter.c": library("static int steps; int advance_once(void) { return ++steps; }"),
-    "clones.c": library('__attribute__((target_clones("default", "avx2"))) int cloned(void) { return 42; }'),
+    "clones.c": library(
+        '__attribute__((target_clones("default", "avx2"))) int cloned(void) { return 42; }'
+    ),
     "gl.c": "int glGetError(void) { return 0; }",
     "needy.c": library("int glGetError(void); int draw(void) { return glGetError(); }"),
     "shapes.cpp": f"""#include <string>\n{COMPILED_LEVEL}
@@ -96,29 +104,40 @@ std::string describe() {{ return COMPILED_LEVEL + std::to_string(shared()); }}""
     "block.c": '#include "block.h"\nint first_of(struct block *block) { return block->first; }',
     "layout.c": c_module(
         "layout",
-        code=f'#include "block.h"\nint first_of(struct block *); static struct block block = {{1, 42}}; {CAPSULE}',
+        code=(
+            '#include "block.h"\nint first_of(struct block *); static struct block block = {1,'
+            f" 42}}; {CAPSULE}"
+        ),
         level='first_of(&block) == 42 ? COMPILED_LEVEL : "wrong"',
     ),
-    "capsules.c": c_module("capsules", code='void *take(void) { return PyCapsule_Import("pkg.layout.api", 0); }'),
+    "capsules.c": c_module(
+        "capsules", code='void *take(void) { return PyCapsule_Import("pkg.layout.api", 0); }'
+    ),
     "constant.cpp": f'{INLINES} extern "C" int bump() {{ return ++registry(); }}',
-    "varying.cpp": f'{INLINES} {COMPILED_LEVEL} extern "C" auto vary() {{ ++registry(); return COMPILED_LEVEL; }}',
+    "varying.cpp": (
+        f'{INLINES} {COMPILED_LEVEL} extern "C" auto vary() {{ ++registry(); return'
+        " COMPILED_LEVEL; }"
+    ),
     "inlines.cpp": c_module(
         "inlines",
         code=f'{INLINES} extern "C" int bump(); extern "C" const char *vary();',
         level='bump() == registry() ? vary() : "two registries"',
     ),
     "registering.c": c_module(
-        "registering", code="__attribute__((constructor)) static void announce(void) { puts(COMPILED_LEVEL); }"
+        "registering",
+        code="__attribute__((constructor)) static void announce(void) { puts(COMPILED_LEVEL); }",
     ),
     "hushed.c": c_module("hushed", code="__thread int last_error;"),
     "deep.c": library(
-        'const char *Py_GetPlatform(void) { return "own"; } const char *ask(void) { return Py_GetPlatform(); }'
+        'const char *Py_GetPlatform(void) { return "own"; } const char *ask(void) { return'
+        " Py_GetPlatform(); }"
     ),
     "extra.c": library("int advance_once(void); int extra(void) { return advance_once(); }"),
     "program.c": """#include <dlfcn.h>
 int advance_once(void); int main(int n, char **v) { return advance_once() && !dlopen(v[1], RTLD_NOW); }""",
     "allocator.c": library(
-        "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return __libc_malloc(n); }"
+        "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return"
+        " __libc_malloc(n); }"
     ),
     "threads.c": library("__thread int per_thread = 7;"),
 }
@@ -135,7 +154,10 @@ def built(tmp_path_factory):
     project = script_project(tmp_path_factory.mktemp("faithful") / "tiny", SCRIPT, FILES)
     # The tests load only a library below the prefix, which must count as the wheel's.
     test = "python -c 'import ctypes, sys; ctypes.CDLL(sys.prefix + \"/lib/libprefixed.so\")'"
-    options = {"keep_baseline": ["*/libcopied.so", "misspelt"], "exclude_libraries": ["libapart.so"]}
+    options = {
+        "keep_baseline": ["*/libcopied.so", "misspelt"],
+        "exclude_libraries": ["libapart.so"],
+    }
     options["accept"] = ["public-layout"]
     return build(project, **options, test_command=test, emulated_tests=False)
 
@@ -173,7 +195,10 @@ def test_outside_code_finds_a_loaded_library_by_its_soname(installed, run, tmp_p
 
 
 def test_a_variant_starts_with_the_name_of_its_file(run):
-    code = "import pkg.host; print(*{line.split('/')[-1] for line in open('/proc/self/maps') if 'libcore' in line})"
+    code = (
+        "import pkg.host; print(*{line.split('/')[-1] for line in open('/proc/self/maps') if"
+        " 'libcore' in line})"
+    )
     assert sorted(run(code).split()) == ["libcore.so.1", f"libcore.so.1.{V3}"]
 
 
@@ -183,7 +208,10 @@ def test_a_search_for_libraries_finds_what_the_project_built(run):
 
 @pytest.mark.parametrize("level", [V1, V3])
 def test_a_dependency_is_reachable_through_the_module(run, level):
-    assert run("import pkg.host as m; print(text(load(m.__file__).core_level))", ALLWHEEL_LEVEL=level) == level
+    assert (
+        run("import pkg.host as m; print(text(load(m.__file__).core_level))", ALLWHEEL_LEVEL=level)
+        == level
+    )
 
 
 def test_a_dependency_that_does_not_vary_is_reachable_too(run):
@@ -198,7 +226,8 @@ def test_a_library_still_binds_to_the_symbols_of_its_module(run, module, flags):
 
 def test_a_global_module_shares_the_symbols_of_its_dependencies(run):
     code = (
-        "sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL); import pkg.host; print(text(ctypes.CDLL(None).core_level))"
+        "sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL); import pkg.host;"
+        " print(text(ctypes.CDLL(None).core_level))"
     )
     assert run(code) == V3
 
@@ -207,7 +236,9 @@ def test_a_library_that_the_package_loads_first_serves_a_module_with_no_search_p
     assert run("load('apart/libapart.so'); import pkg.preloading as m; print(m.level())") == V3
 
 
-@pytest.mark.parametrize(("name", "cause"), [("libbackend.so", "libGL.so.1"), ("libneedy.so", "glGetError")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("libbackend.so", "libGL.so.1"), ("libneedy.so", "glGetError")]
+)
 def test_a_missing_library_or_symbol_is_an_error_that_can_be_caught(run, tmp_path, name, cause):
     (tmp_path / "libGL.so.1").touch()
     code = f"try: load({name!r})\nexcept OSError as error: print(error)"
@@ -228,11 +259,17 @@ def test_a_modules_own_thread_local_variable_costs_it_no_level(run):
 
 @pytest.mark.parametrize(("mode", "answer"), [("0", "linux"), ("os.RTLD_DEEPBIND", "own")])
 def test_a_library_binds_as_deeply_as_it_was_asked_to(run, mode, answer):
-    assert run(f"deep = load('libdeep.so', mode={mode}); print(text(deep.ask), text(deep.level))") == f"{answer} {V3}"
+    assert (
+        run(f"deep = load('libdeep.so', mode={mode}); print(text(deep.ask), text(deep.level))")
+        == f"{answer} {V3}"
+    )
 
 
 def test_pyinstaller_finds_a_folder_of_libraries_through_its_package(installed):
-    assert f"pkg/plugins/counter.so.{V3}" in (installed.site / "_allwheel_tiny/hook-pkg.py").read_text()
+    assert (
+        f"pkg/plugins/counter.so.{V3}"
+        in (installed.site / "_allwheel_tiny/hook-pkg.py").read_text()
+    )
 
 
 def test_unloading_resets_a_library(run):
@@ -246,29 +283,50 @@ def test_unloading_resets_a_library(run):
 
 
 def test_a_library_keeps_to_the_level_that_a_module_took(run):
-    assert run(f"import pkg.host; os.environ['ALLWHEEL_LEVEL'] = '{V1}'; print(text(load('model.bin').level))") == V3
+    assert (
+        run(
+            f"import pkg.host; os.environ['ALLWHEEL_LEVEL'] = '{V1}';"
+            " print(text(load('model.bin').level))"
+        )
+        == V3
+    )
 
 
 def test_a_library_can_be_preloaded(installed, run):
-    assert run("print(text(ctypes.CDLL(None).level))", LD_PRELOAD=str(installed.site / "pkg/model.bin")) == V3
+    assert (
+        run(
+            "print(text(ctypes.CDLL(None).level))", LD_PRELOAD=str(installed.site / "pkg/model.bin")
+        )
+        == V3
+    )
 
 
-def test_a_copied_forwarder_names_the_option_that_lets_it_be_copied(built, installed, run, tmp_path):
+def test_a_copied_forwarder_names_the_option_that_lets_it_be_copied(
+    built, installed, run, tmp_path
+):
     copy = f"print(text(load(shutil.copy(HERE / '%s', '{tmp_path}')).level))"
     assert "keep-baseline" in installed.attempt(PRELUDE + copy % "model.bin").stderr
     assert run(copy % "libcopied.so") == V1
     assert "pkg/libcopied.so" in warning(built, "keep-baseline names it")
-    assert "pkg/libcopied.so" not in warning(built, "'misspelt', which matches no binary").partition("has:")[0]
+    assert (
+        "pkg/libcopied.so"
+        not in warning(built, "'misspelt', which matches no binary").partition("has:")[0]
+    )
 
 
 def test_a_librarys_own_ifunc_and_unique_symbols_resolve(run):
-    code = "print(load('libclones.so').cloned(), ctypes.c_int.in_dll(load('libshapes.so'), '_ZZ6sharedvE5value').value)"
+    code = (
+        "print(load('libclones.so').cloned(), ctypes.c_int.in_dll(load('libshapes.so'),"
+        " '_ZZ6sharedvE5value').value)"
+    )
     assert run(code) == "42 7"
 
 
 def test_the_cxx_runtime_is_not_forwarded(installed):
     def exports(name):
-        return subprocess.check_output(["nm", "-DC", "--defined-only", installed.site / "pkg" / name], text=True)
+        return subprocess.check_output(
+            ["nm", "-DC", "--defined-only", installed.site / "pkg" / name], text=True
+        )
 
     assert "std::__throw_length_error" in exports(f"libshapes.so.{V1}")
     assert "describe" in exports("libshapes.so")
@@ -281,8 +339,13 @@ def test_a_library_below_the_prefix_has_levels_and_is_tested(built, run):
 
 
 def test_what_a_forwarder_cannot_carry_stays_with_all_that_shares_its_layouts(built, run):
-    reasons = {each.path.split("/")[1].split(".")[0]: each.baseline_reason for each in built.report.binaries}
-    assert {name: reason.split(" (")[0].split(" pkg/")[0] for name, reason in reasons.items() if reason} == {
+    reasons = {
+        each.path.split("/")[1].split(".")[0]: each.baseline_reason
+        for each in built.report.binaries
+    }
+    assert {
+        name: reason.split(" (")[0].split(" pkg/")[0] for name, reason in reasons.items() if reason
+    } == {
         "libblock": "it has symbol versions",
         "layout": "it may share data layouts with",
         "capsules": "it may share data layouts with",
@@ -292,12 +355,21 @@ def test_what_a_forwarder_cannot_carry_stays_with_all_that_shares_its_layouts(bu
         "libengine": "it may share data layouts with",
         "libcopied": "keep-baseline names it",
     }
-    assert run("import pkg.layout, pkg.capsules; print(pkg.layout.level(), pkg.capsules.level())") == f"{V1} {V1}"
+    assert (
+        run("import pkg.layout, pkg.capsules; print(pkg.layout.level(), pkg.capsules.level())")
+        == f"{V1} {V1}"
+    )
     assert run("print(ctypes.c_int.in_dll(load('libthreads.so'), 'per_thread').value)") == "7"
 
 
 def test_an_allocator_can_be_preloaded(installed, run):
-    assert run("print(text(ctypes.CDLL(None).level))", LD_PRELOAD=str(installed.site / "pkg/liballocator.so")) == V1
+    assert (
+        run(
+            "print(text(ctypes.CDLL(None).level))",
+            LD_PRELOAD=str(installed.site / "pkg/liballocator.so"),
+        )
+        == V1
+    )
 
 
 def test_a_header_that_can_follow_the_level_had_to_be_accepted(built):

@@ -43,15 +43,21 @@ def job_for(folder, script, reference=None, **options):
     need_level(V3)
     source = pack_source(str(script_project(folder / "tiny", script)), folder).archive
     configuration = Configuration(Options(emulated_tests=False, **options))
-    return Job(source, configuration, Target(this_python(), "x86_64"), DEFAULT_LEVELS, reference=reference)
+    return Job(
+        source, configuration, Target(this_python(), "x86_64"), DEFAULT_LEVELS, reference=reference
+    )
 
 
 def run(job, folder):
     """The result, and the levels in the order in which their compiles started."""
     settings, events = load_settings(), []
     runner = choose_runner("host", settings)
-    result = run_job(job, runner, settings, folder / "work", folder / "out", events.append, threading.Event())
-    return result, [event.level for event in events if (event.kind, event.stage) == ("started", "compile")]
+    result = run_job(
+        job, runner, settings, folder / "work", folder / "out", events.append, threading.Event()
+    )
+    return result, [
+        event.level for event in events if (event.kind, event.stage) == ("started", "compile")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +71,9 @@ def run(job, folder):
         (AES, "tiny.so", V1),
     ],
 )
-def test_a_published_wheel_needs_what_it_uses_without_asking_the_cpu(tmp_path, statements, name, needed):
+def test_a_published_wheel_needs_what_it_uses_without_asking_the_cpu(
+    tmp_path, statements, name, needed
+):
     assert rule_for(published(tmp_path, statements, name)).highest == needed
 
 
@@ -80,9 +88,12 @@ def test_named_levels_and_the_references_need_bind_the_driver(tmp_path):
 def test_the_published_wheel_is_the_level_that_it_and_the_projects_flags_need(tmp_path):
     # As Meson does it: assembly files go to the link, which has no machine flags.
     script = (
-        "echo nop >a.s\ncc $SHARED -march=core2 -c tiny.c\ncc -shared -Wa,--noexecstack tiny.o a.s -o out/tiny$SUFFIX"
+        "echo nop >a.s\ncc $SHARED -march=core2 -c tiny.c\ncc -shared -Wa,--noexecstack tiny.o a.s"
+        " -o out/tiny$SUFFIX"
     )
-    job = job_for(tmp_path, script, published(tmp_path, SSSE3), test_command="python -c 'import tiny'")
+    job = job_for(
+        tmp_path, script, published(tmp_path, SSSE3), test_command="python -c 'import tiny'"
+    )
     result = run(job, tmp_path)[0]
     report = result.report
     assert [level.name for level in report.levels] == [V2, V3]
@@ -91,19 +102,29 @@ def test_the_published_wheel_is_the_level_that_it_and_the_projects_flags_need(tm
     assert "ImportError" in Installed(result.wheel).attempt("import tiny", cpu="Opteron_G1").stderr
 
     tested_again = run(replace(job, wheel=result.wheel), tmp_path / "later")[0].report
-    assert (tested_again.floor, [level.name for level in tested_again.levels]) == (report.floor, [V2, V3])
+    assert (tested_again.floor, [level.name for level in tested_again.levels]) == (
+        report.floor,
+        [V2, V3],
+    )
 
 
 @pytest.mark.slow
 def test_a_published_wheel_alone_does_not_raise_the_floor(tmp_path):
-    result, compiled = run(job_for(tmp_path, f"{BUILD_TINY} -march=native", published(tmp_path, AVX2)), tmp_path)
+    result, compiled = run(
+        job_for(tmp_path, f"{BUILD_TINY} -march=native", published(tmp_path, AVX2)), tmp_path
+    )
     assert sorted(compiled) == [V2, V3]
-    assert (result.report.floor, [level.name for level in result.report.levels]) == (None, [V1, V2, V3])
+    assert (result.report.floor, [level.name for level in result.report.levels]) == (
+        None,
+        [V1, V2, V3],
+    )
 
 
 @pytest.mark.slow
 def test_with_no_published_wheel_the_projects_flags_decide(tmp_path):
-    report = run(job_for(tmp_path, f"{BUILD_TINY} -mavx2 -mfma", drop_flags=("-mfma",)), tmp_path)[0].report
+    report = run(job_for(tmp_path, f"{BUILD_TINY} -mavx2 -mfma", drop_flags=("-mfma",)), tmp_path)[
+        0
+    ].report
     assert report.floor == Floor(V3, ["-mavx2"], [V1, V2], published_wheel_needs_it=False)
     assert [level.name for level in report.levels] == [V3]
 
@@ -111,9 +132,14 @@ def test_with_no_published_wheel_the_projects_flags_decide(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "statements", "cause"),
-    [("-mavx2", SSSE3, f"published wheel shows no need of {V3}"), ("-msse4.2 -maes", None, "--drop-flags=-maes")],
+    [
+        ("-mavx2", SSSE3, f"published wheel shows no need of {V3}"),
+        ("-msse4.2 -maes", None, "--drop-flags=-maes"),
+    ],
 )
-def test_flags_beyond_the_reference_or_beside_the_levels_are_refused(tmp_path, flags, statements, cause):
+def test_flags_beyond_the_reference_or_beside_the_levels_are_refused(
+    tmp_path, flags, statements, cause
+):
     job = job_for(tmp_path, f"{BUILD_TINY} {flags}", statements and published(tmp_path, statements))
     with pytest.raises(BuildError, match=cause):
         run(job, tmp_path)

@@ -42,9 +42,14 @@ def built(tmp_path_factory):
         "multi.c": c_module("multi", multi_phase=True),
         "stable.c": c_module("stable"),
         "same.c": c_module("same", level='"same"'),
-        "user.c": c_module("user", code="__attribute__((weak)) const char *exported(void);", level="exported()"),
+        "user.c": c_module(
+            "user", code="__attribute__((weak)) const char *exported(void);", level="exported()"
+        ),
     }
-    return build(script_project(tmp_path_factory.mktemp("all") / "tiny", SCRIPT, files, code=EXPORTS), levels=())
+    return build(
+        script_project(tmp_path_factory.mktemp("all") / "tiny", SCRIPT, files, code=EXPORTS),
+        levels=(),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -81,17 +86,29 @@ def test_an_emulated_cpu_gets_its_level_whatever_the_ceiling(installed, cpu, lev
 def test_other_names_are_ignored(installed, name, complaints):
     done = installed.attempt(EVERY_LEVEL, ALLWHEEL_LEVEL=name)
     assert done.stdout.strip() == LEVELS[-1]
-    assert len(done.stderr.splitlines()) == done.stderr.count("ignoring ALLWHEEL_LEVEL=avx2") == complaints
+    assert (
+        len(done.stderr.splitlines())
+        == done.stderr.count("ignoring ALLWHEEL_LEVEL=avx2")
+        == complaints
+    )
 
 
 def test_debug_gives_a_line_for_each_module(installed):
-    lines = installed.attempt(EVERY_LEVEL, ALLWHEEL_DEBUG="1", ALLWHEEL_LEVEL=V1).stderr.splitlines()
+    lines = installed.attempt(
+        EVERY_LEVEL, ALLWHEEL_DEBUG="1", ALLWHEEL_LEVEL=V1
+    ).stderr.splitlines()
     assert len(lines) == 4
-    assert all(f"chose {V1}, as ALLWHEEL_LEVEL is {V1} (this CPU is {LEVELS[-1]})" in line for line in lines)
+    assert all(
+        f"chose {V1}, as ALLWHEEL_LEVEL is {V1} (this CPU is {LEVELS[-1]})" in line
+        for line in lines
+    )
 
 
 def test_modules_agree_although_the_variable_changes(installed):
-    code = f"import os, tiny; os.environ['ALLWHEEL_LEVEL'] = '{V1}'; import pkg.multi; print(pkg.multi.level())"
+    code = (
+        f"import os, tiny; os.environ['ALLWHEEL_LEVEL'] = '{V1}'; import pkg.multi;"
+        " print(pkg.multi.level())"
+    )
     assert installed.run(code) == LEVELS[-1]
 
 
@@ -101,17 +118,26 @@ def test_a_module_keeps_its_name_and_file_and_hides_its_variants(installed):
     print(json.dumps([single.__name__, single.level.__module__, single.__file__.rpartition("/")[2].split(".")[0],
                       [each.name for each in pkgutil.iter_modules(pkg.__path__)]]))
     """
-    assert json.loads(installed.run(code)) == [*["pkg.deep.single"] * 2, "single", ["deep", "multi", "same", "stable"]]
+    assert json.loads(installed.run(code)) == [
+        *["pkg.deep.single"] * 2,
+        "single",
+        ["deep", "multi", "same", "stable"],
+    ]
 
 
 def test_a_multi_phase_module_can_be_imported_afresh(installed):
-    code = "import sys, pkg.multi as a; del sys.modules['pkg.multi']; import pkg.multi as b; print(a is b, b.level())"
+    code = (
+        "import sys, pkg.multi as a; del sys.modules['pkg.multi']; import pkg.multi as b; print(a"
+        " is b, b.level())"
+    )
     assert installed.run(code) == f"False {LEVELS[-1]}"
 
 
 def test_a_pickle_travels_between_levels(installed):
     pickled = installed.run("import pickle, pkg.multi; print(pickle.dumps(pkg.multi.level))")
-    assert installed.run(f"import pickle; print(pickle.loads({pickled})())", ALLWHEEL_LEVEL=V1) == V1
+    assert (
+        installed.run(f"import pickle; print(pickle.loads({pickled})())", ALLWHEEL_LEVEL=V1) == V1
+    )
 
 
 @pytest.mark.parametrize("first", ["import tiny", "pass"])
@@ -127,7 +153,10 @@ def test_ctypes_reaches_a_modules_functions_and_data(installed, first):
 
 
 def test_rtld_global_shares_a_modules_symbols(installed):
-    code = "import os, sys; sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL); import tiny, user; print(user.level())"
+    code = (
+        "import os, sys; sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL); import tiny, user;"
+        " print(user.level())"
+    )
     assert installed.run(code) == LEVELS[-1]
 
 
@@ -147,7 +176,10 @@ def test_threads_that_race_through_a_fresh_forwarder_get_one_variant(installed, 
     subprocess.run([need("cc"), "-pthread", "-rdynamic", source, "-o", program, "-ldl"], check=True)
     (forwarder,) = installed.site.glob("pkg/multi.*.so")
     done = subprocess.run(
-        [program, forwarder, "PyInit_multi", *LEVELS * 4], capture_output=True, text=True, timeout=120
+        [program, forwarder, "PyInit_multi", *LEVELS * 4],
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert done.returncode == 0, done.stderr
     variants = done.stdout.splitlines()
@@ -160,7 +192,9 @@ def test_threads_that_race_through_a_fresh_forwarder_get_one_variant(installed, 
 def test_a_link_to_the_module_alone_works(installed, tmp_path):
     (module,) = installed.site.glob("tiny.*.so")
     (tmp_path / module.name).symlink_to(module)
-    assert installed.run("import tiny; print(tiny.__file__, tiny.level())", PYTHONPATH=str(tmp_path)).split() == [
+    assert installed.run(
+        "import tiny; print(tiny.__file__, tiny.level())", PYTHONPATH=str(tmp_path)
+    ).split() == [
         str(tmp_path / module.name),
         LEVELS[-1],
     ]
@@ -168,12 +202,27 @@ def test_a_link_to_the_module_alone_works(installed, tmp_path):
 
 def test_a_read_only_install_works(installed):
     mount = 'mount --bind -o ro "$0" "$0" && ! touch "$0/new" && exec "$@"'
-    command = [need("unshare"), "-Urm", "sh", "-c", mount, installed.site, installed.python, "-c", EVERY_LEVEL]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == LEVELS[-1]
+    command = [
+        need("unshare"),
+        "-Urm",
+        "sh",
+        "-c",
+        mount,
+        installed.site,
+        installed.python,
+        "-c",
+        EVERY_LEVEL,
+    ]
+    assert (
+        subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+        == LEVELS[-1]
+    )
 
 
 def test_a_lost_variant_is_an_import_error(installed, tmp_path):
-    shutil.copytree(installed.site / "pkg", tmp_path / "pkg", ignore=shutil.ignore_patterns("*.so.*"))
+    shutil.copytree(
+        installed.site / "pkg", tmp_path / "pkg", ignore=shutil.ignore_patterns("*.so.*")
+    )
     error = installed.attempt("import pkg.multi", PYTHONPATH=str(tmp_path)).stderr.splitlines()[-1]
     assert error.startswith("ImportError")
     assert re.search(rf"/multi\.[\w-]+\.so\.{LEVELS[-1]}:", error)
@@ -181,7 +230,10 @@ def test_a_lost_variant_is_an_import_error(installed, tmp_path):
 
 
 def test_identical_binaries_are_stored_once(built):
-    assert [name.rpartition(".")[2] for name in built.names if name.startswith("pkg/same.")] == ["so", V1]
+    assert [name.rpartition(".")[2] for name in built.names if name.startswith("pkg/same.")] == [
+        "so",
+        V1,
+    ]
 
 
 def test_the_report_and_the_manifest_describe_the_wheel(built):
@@ -190,7 +242,11 @@ def test_the_report_and_the_manifest_describe_the_wheel(built):
         manifest = json.loads(archive.read("tiny-1.0.dist-info/allwheel.json"))
     assert report["schema_version"] == manifest["schema_version"] == 1
     assert [level["name"] for level in report["levels"]] == manifest["levels"] == LEVELS
-    assert [level["proof"] for level in report["levels"]] == [*["emulated"] * 3, "native", "native"][: len(LEVELS)]
+    assert [level["proof"] for level in report["levels"]] == [
+        *["emulated"] * 3,
+        "native",
+        "native",
+    ][: len(LEVELS)]
     assert not report["tests_ran"]
     assert all(binary["seen_by_shim"] for binary in report["binaries"])
     assert {"prepare", "compile", "assemble", "verify"} <= report["seconds"].keys()
@@ -208,7 +264,9 @@ def test_pip_installs_it_and_leaves_nothing_behind(built, tmp_path):
 
 
 def test_auditwheel_finds_the_tag_true(built):
-    shown = subprocess.run([sys.executable, "-m", "auditwheel", "show", "--json", built.wheel], capture_output=True)
+    shown = subprocess.run(
+        [sys.executable, "-m", "auditwheel", "show", "--json", built.wheel], capture_output=True
+    )
     assert json.loads(shown.stdout)["overall_tag"] in built.wheel.name
 
 
@@ -219,11 +277,19 @@ def test_pyinstaller_collects_the_variants(built, tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True)
     shutil.rmtree(environment.folder)
     for level in (LEVELS[0], LEVELS[-1]):
-        done = subprocess.run(tmp_path / "dist/app/app", env={"ALLWHEEL_LEVEL": level}, capture_output=True, text=True)
+        done = subprocess.run(
+            tmp_path / "dist/app/app", env={"ALLWHEEL_LEVEL": level}, capture_output=True, text=True
+        )
         assert done.stdout.strip() == level, done.stderr
 
 
 def test_a_forwarder_exports_no_public_name_of_its_own(installed):
     (forwarder,) = installed.site.glob("tiny.*.so")
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", forwarder], text=True)
-    assert {name for name in listing.split() if not name.startswith("_")} == {"PyInit_tiny", "counter", "exported"}
+    listing = subprocess.check_output(
+        ["nm", "-D", "--defined-only", "--format=just-symbols", forwarder], text=True
+    )
+    assert {name for name in listing.split() if not name.startswith("_")} == {
+        "PyInit_tiny",
+        "counter",
+        "exported",
+    }

@@ -87,7 +87,11 @@ def unruly(tmp_path_factory):
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALLWHEEL_FOUND_TEST_SECONDS", "36")
-        options = {"environment": f"COUNTERS={folder}", "accept_failure": ["test_known_*"], "emulated_tests": False}
+        options = {
+            "environment": f"COUNTERS={folder}",
+            "accept_failure": ["test_known_*"],
+            "emulated_tests": False,
+        }
         options["accept"] = ["test-skips:test_only_there"]
         return build(script_project(folder / "tiny", files=files), **options).report
 
@@ -100,7 +104,9 @@ def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
         "tests/test_unruly.py::test_hang": "hangs on the reference",
         "tests/test_unruly.py::test_luck": "fails only sometimes",
         "tests/test_unruly.py::test_known_difference": "fails here, which accept-failure allows",
-        "tests/test_unruly.py::test_of_a_feature_that_the_reference_lacks": "fails here, and skips on the reference",
+        "tests/test_unruly.py::test_of_a_feature_that_the_reference_lacks": (
+            "fails here, and skips on the reference"
+        ),
         "tests/test_unruly.py::test_only_there": "is skipped only here",
     }
     assert unruly.tests_ran
@@ -110,8 +116,15 @@ def test_a_server_luck_a_hang_and_a_crash_each_cost_one_test(unruly):
 
 
 def test_accepted_losses_are_findings_and_every_test_is_counted_once(unruly):
-    accepted = {(each.code, each.subject, each.accepted_by) for each in unruly.findings if each.effect != "note"}
-    assert accepted == {("test-fails", "test_known_*", "user"), ("test-skips", "test_only_there", "user")}
+    accepted = {
+        (each.code, each.subject, each.accepted_by)
+        for each in unruly.findings
+        if each.effect != "note"
+    }
+    assert accepted == {
+        ("test-fails", "test_known_*", "user"),
+        ("test-skips", "test_only_there", "user"),
+    }
     # Nine tests, two of the project's own kind, and two files that have none to offer.
     fewest = min(level.native.passed for level in unruly.levels)
     assert count_of_tests(unruly) == f"{fewest} tests passed and {13 - fewest} did not run or count"
@@ -120,8 +133,14 @@ def test_accepted_losses_are_findings_and_every_test_is_counted_once(unruly):
 def test_the_summary_names_and_counts_what_was_set_aside(unruly):
     summary = "\n".join([*remarks(unruly), *map(str, unruly.findings)])
     assert "judged against an ordinary wheel of the lowest level, on which 7 pass" in summary
-    assert "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py" in summary
-    assert "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang" in summary
+    assert (
+        "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py"
+        in summary
+    )
+    assert (
+        "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang"
+        in summary
+    )
     assert "without what could not be installed: iniconfig<0" in summary
 
 
@@ -144,11 +163,15 @@ def test_bugs_on_one_level_fail_the_build_and_name_their_tests(tmp_path):
     assert re.findall(r"--accept test-fails:(\S+)", cause) == names
 
 
-def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(tmp_path):
+def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(
+    tmp_path,
+):
     files = {
         "src/box/__init__.py": "from tiny import level",
         "src/box/tests/__init__.py": "",
-        "src/box/tests/test_box.py": "from .. import level\ndef test_it(): assert 'site-' in __file__",
+        "src/box/tests/test_box.py": (
+            "from .. import level\ndef test_it(): assert 'site-' in __file__"
+        ),
         "src/box/tests/test_needs_more.py": "import absent\ndef test_it(): pass",
         "src/box/tests/test_codec.py": "def test_failing(): raise ValueError(chr(0xD800))",
     }
@@ -165,16 +188,23 @@ def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_optio
 
 def test_an_illegal_instruction_in_a_found_test_fails_the_build(tmp_path):
     code = (
-        f'#include <cpuid.h>\nconst char *risky(void) {{ int a, b, c, d; __cpuid(1, a, b, c, d); {AVX2}; return ""; }}'
+        "#include <cpuid.h>\nconst char *risky(void) { int a, b, c, d; __cpuid(1, a, b, c, d);"
+        f' {AVX2}; return ""; }}'
     )
-    project = script_project(tmp_path / "tiny", files={"test_tiny.py": FINE}, code=code, level='*risky() ? "" : "1"')
-    with pytest.raises(BuildError, match=r"test_tiny.py::test_level .*--no-find-tests.*Illegal instruction"):
+    project = script_project(
+        tmp_path / "tiny", files={"test_tiny.py": FINE}, code=code, level='*risky() ? "" : "1"'
+    )
+    with pytest.raises(
+        BuildError, match=r"test_tiny.py::test_level .*--no-find-tests.*Illegal instruction"
+    ):
         build(project, levels=[V1])
 
 
 def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
     files = {"tests/test_tiny.py": FINE, "tests/conftest.py": "import a_database"}
-    report = build(script_project(tmp_path / "tiny", files=files), levels=[V1], emulated_tests=False).report
+    report = build(
+        script_project(tmp_path / "tiny", files=files), levels=[V1], emulated_tests=False
+    ).report
     assert (report.tests_ran, report.levels[0].native.outcome) == (False, "imported")
     assert "No module named 'a_database'" in report.why_no_tests_ran
 
@@ -185,7 +215,9 @@ def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):
 
     def report(source, *flags):
         common = ["--runner=host", f"--levels={V1}", "--no-emulated-tests", "--json"]
-        return json.loads(allwheel("build", source, *common, *flags, cwd=tmp_path).stdout)["reports"][0]
+        return json.loads(allwheel("build", source, *common, *flags, cwd=tmp_path).stdout)[
+            "reports"
+        ][0]
 
     assert "only with --find-tests" in report(archive)["why_no_tests_ran"]
     assert report(archive, "--find-tests")["tests_ran"]
@@ -193,7 +225,9 @@ def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):
     assert not report(project, "--test-command=")["tests_ran"]
 
 
-@pytest.mark.parametrize(("failing", "verdict"), [(V3, "It passes on an ordinary"), (V1, "level too.")])
+@pytest.mark.parametrize(
+    ("failing", "verdict"), [(V3, "It passes on an ordinary"), (V1, "level too.")]
+)
 def test_a_given_command_stays_strict_and_says_how_the_reference_fares(tmp_path, failing, verdict):
     command = f"python -c \"import tiny; assert tiny.level() != '{failing}'\""
     with pytest.raises(BuildError, match=verdict):

@@ -14,7 +14,9 @@ FAILS = "python -c 'import tiny; assert not tiny.level()'"
 
 
 def configured(folder, table):
-    return script_project(folder / "tiny", files=FINE, toml=tomlkit.dumps({"tool": {"cibuildwheel": table}}))
+    return script_project(
+        folder / "tiny", files=FINE, toml=tomlkit.dumps({"tool": {"cibuildwheel": table}})
+    )
 
 
 def replacement(report):
@@ -24,13 +26,22 @@ def replacement(report):
 
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
-    return plain_wheel(script_project(tmp_path_factory.mktemp("published") / "tiny", level='"published"'))
+    return plain_wheel(
+        script_project(tmp_path_factory.mktemp("published") / "tiny", level='"published"')
+    )
 
 
-def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_second_compile(tmp_path, published):
-    built = build(configured(tmp_path, {"test-command": FAILS}), reference=published, emulated_tests=False)
+def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_second_compile(
+    tmp_path, published
+):
+    built = build(
+        configured(tmp_path, {"test-command": FAILS}), reference=published, emulated_tests=False
+    )
     assert "It fails on the published wheel too" in replacement(built.report)
-    assert (built.report.verdict, [level.native.passed for level in built.report.levels]) == ("fit", [1, 1])
+    assert (built.report.verdict, [level.native.passed for level in built.report.levels]) == (
+        "fit",
+        [1, 1],
+    )
     states = [(event.kind, event.stage, event.level) for event in built.events]
     assert states.count(("started", "compile", V3)) == 1
     assert "failed" not in {kind for kind, *_ in states}
@@ -44,15 +55,22 @@ def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_sec
         ({"test-command": FAILS, "before-test": "sh ci/server.sh"}, "before-test exited"),
     ],
 )
-def test_tests_that_the_source_distribution_left_out_give_way_with_no_published_wheel(tmp_path, table, cause):
+def test_tests_that_the_source_distribution_left_out_give_way_with_no_published_wheel(
+    tmp_path, table, cause
+):
     report = build(configured(tmp_path, table), levels=[V1], emulated_tests=False).report
     assert cause in replacement(report)
     assert report.found_tests.judgement.passed_on_reference == 1
 
 
 def test_the_users_own_commands_go_without_an_inherited_set_up_that_fails(tmp_path):
-    project, command = configured(tmp_path, {"test-requires": "-r ci/tests.txt"}), "python -c 'import tiny'"
-    report = build(project, levels=[V1], emulated_tests=False, test_command=command, benchmark_command=command).report
+    project, command = (
+        configured(tmp_path, {"test-requires": "-r ci/tests.txt"}),
+        "python -c 'import tiny'",
+    )
+    report = build(
+        project, levels=[V1], emulated_tests=False, test_command=command, benchmark_command=command
+    ).report
     assert "without the test-requires of" in replacement(report)
     assert (report.tests_ran, report.found_tests) == (True, None)
 
@@ -64,7 +82,9 @@ def test_a_failure_that_no_published_wheel_shares_stands(tmp_path):
 
 
 def test_a_command_that_passes_on_the_published_wheel_refuses_ours(tmp_path, published):
-    project = configured(tmp_path, {"test-command": "python -c \"import tiny; assert tiny.level() == 'published'\""})
+    project = configured(
+        tmp_path, {"test-command": "python -c \"import tiny; assert tiny.level() == 'published'\""}
+    )
     with pytest.raises(BuildError, match="--accept test-fails:test-command") as failure:
         build(project, reference=published)
     assert (failure.value.code, failure.value.level) == ("keep_published", V3)

@@ -25,22 +25,43 @@ FILES = {
     "broken.c": "#ifdef __AVX2__\n#error broken\n#endif\nint broken;\n",
     "open.rsp": "-c one.c '-DOPEN",
     "higher.rs": '#![deny(warnings)]\n#[cfg(target_feature = "avx2")]\nfn unused() {}\n',
-    "rust.rsp": '--crate-name\nlines\n--cfg\nfeature="two words"\n--crate-type=lib\n--emit=metadata\nhigher.rs\n',
+    "rust.rsp": (
+        '--crate-name\nlines\n--cfg\nfeature="two'
+        ' words"\n--crate-type=lib\n--emit=metadata\nhigher.rs\n'
+    ),
 }
 RUSTC = "$RUSTC_WRAPPER rustc --crate-name it --crate-type=lib --emit=metadata"
 WORKING = {
-    "header": "gcc -x c-header all.h -o all.h.gch && gcc -Winvalid-pch -H -include all.h -c one.c 2>&1 | grep '^!'",
-    "header_by_name": "cp all.h by_name.h && gcc by_name.h && clang by_name.h -o by_name.pch && test -s by_name.h.gch",
+    "header": (
+        "gcc -x c-header all.h -o all.h.gch && gcc -Winvalid-pch -H -include all.h -c one.c 2>&1 |"
+        " grep '^!'"
+    ),
+    "header_by_name": (
+        "cp all.h by_name.h && gcc by_name.h && clang by_name.h -o by_name.pch && test -s"
+        " by_name.h.gch"
+    ),
     "stdin": "gcc -xc - -o from_stdin < main.c && ./from_stdin",
     "null": "gcc main.c -o /dev/null && gcc -c one.c -o /dev/null && test -c /dev/null",
     "stdout": "gcc -S one.c -o - | grep one:",
     "pipe": "bash -c 'gcc -xc -c <(cat one.c) -o piped.o' && nm piped.o | grep one",
-    "relocatable": "gcc -c one.c two.s && gcc -r one.o two.o -o both.o && gcc -nostdlib -no-pie -Wl,-r both.o -o all.o",
+    "relocatable": (
+        "gcc -c one.c two.s && gcc -r one.o two.o -o both.o && gcc -nostdlib -no-pie -Wl,-r both.o"
+        " -o all.o"
+    ),
     "static": "gcc -static main.c -o static && ./static",
     "assembly": "clang -Werror -c two.s -o clang.o",
-    "no_inputs": "gcc -v && ! clang -v 2>&1 | grep warning && gcc -dumpversion && gcc -print-file-name=libc.so",
-    "archive_only": "ar rc libone.a one.o && gcc -shared -Wl,--whole-archive,libone.a,--no-whole-archive -o libone.so",
-    "symbols": "gcc -shared one.c -o a.so && cp a.so b.so && nm -g b.so | grep 'T one' && nm one.o | grep 'T one'",
+    "no_inputs": (
+        "gcc -v && ! clang -v 2>&1 | grep warning && gcc -dumpversion && gcc"
+        " -print-file-name=libc.so"
+    ),
+    "archive_only": (
+        "ar rc libone.a one.o && gcc -shared -Wl,--whole-archive,libone.a,--no-whole-archive -o"
+        " libone.so"
+    ),
+    "symbols": (
+        "gcc -shared one.c -o a.so && cp a.so b.so && nm -g b.so | grep 'T one' && nm one.o | grep"
+        " 'T one'"
+    ),
     "own_strip": "gcc -shared -s higher.c -o bare.so && nm bare.so 2>&1 | grep 'no symbols'",
     "relocations": "gcc -shared -Wl,--emit-relocs one.c -o relocs.so",
     "end_of_options": "clang -c -o ended.o -- one.c",
@@ -48,7 +69,9 @@ WORKING = {
     "other_path": 'found=$(command -v gcc) && PATH=/nowhere "$found" --version',
     "own_listing": "gcc -MMD -c one.c -o listed.o && grep one.c listed.d",
     "werror": "gcc -Wall -Werror -c higher.c 2> said && test ! -s said",
-    "werror_stdin": "gcc -Werror=unused-variable -xc -c - -o in.o < higher.c && nm in.o | grep higher",
+    "werror_stdin": (
+        "gcc -Werror=unused-variable -xc -c - -o in.o < higher.c && nm in.o | grep higher"
+    ),
     "werror_clang": "clang -Wall -Werror -fsyntax-only higher.c",
     "werror_pragma": "gcc -c pragma.c",
     "rust_lints": f"{RUSTC} higher.rs",
@@ -82,7 +105,9 @@ const char *in_data(void) { return _binary_embedded_bin_start; }
 
 
 def outcomes_script(commands):
-    return "".join(f"if ({line}) >&2; then echo {name}; fi >> worked\n" for name, line in commands.items())
+    return "".join(
+        f"if ({line}) >&2; then echo {name}; fi >> worked\n" for name, line in commands.items()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -90,20 +115,30 @@ def built(tmp_path_factory):
     for program in ("clang", "ccache", "rustc"):
         need(program)
     script = outcomes_script(WORKING | FAILING) + NOTING
-    script += f"{RUSTC} -Ctarget-feature=-avx2 higher.rs\n{BUILD_TINY}\necho worked: $(cat worked)\n"
-    project = script_project(tmp_path_factory.mktemp("invisible") / "tiny", script, {**FILES, "noted.c": NOTED})
+    script += (
+        f"{RUSTC} -Ctarget-feature=-avx2 higher.rs\n{BUILD_TINY}\necho worked: $(cat worked)\n"
+    )
+    project = script_project(
+        tmp_path_factory.mktemp("invisible") / "tiny", script, {**FILES, "noted.c": NOTED}
+    )
     return build(project, environment=f"CC={shutil.which('gcc')}", emulated_tests=False)
 
 
 @pytest.mark.parametrize("level", [V1, V3])
 def test_the_same_commands_work_and_fail(built, level):
-    (line,) = [each.text for each in built.events if each.level == level and each.text.startswith("worked:")]
+    (line,) = [
+        each.text
+        for each in built.events
+        if each.level == level and each.text.startswith("worked:")
+    ]
     assert line.split()[1:] == list(WORKING)
 
 
 def test_and_they_do_so_without_the_shim(tmp_path):
     script = outcomes_script(WORKING | FAILING)
-    subprocess.run(["sh", "-c", script], cwd=write_files(tmp_path, FILES), capture_output=True, check=True)
+    subprocess.run(
+        ["sh", "-c", script], cwd=write_files(tmp_path, FILES), capture_output=True, check=True
+    )
     assert (tmp_path / "worked").read_text().split() == list(WORKING)
 
 
@@ -139,7 +174,9 @@ def test_a_warning_that_only_a_profile_raises_is_no_error(tmp_path):
     cc $SHARED -Werror -c tiny.c; cc $SHARED tiny.o -o out/tiny$SUFFIX
     """
     project = script_project(tmp_path / "tiny", script, FILES)
-    built = build(project, levels=[V1], pgo=True, test_command="python -c 'import tiny'", emulated_tests=False)
+    built = build(
+        project, levels=[V1], pgo=True, test_command="python -c 'import tiny'", emulated_tests=False
+    )
     changes = {each.flag: each.files for each in built.report.levels[0].flags}
     assert changes["-w"] == ["one.c"]
     assert "tiny.c" in changes["-fprofile-use"]
@@ -147,14 +184,23 @@ def test_a_warning_that_only_a_profile_raises_is_no_error(tmp_path):
 
 def test_a_ccache_that_cannot_start_is_not_taken_for_the_compiler(tmp_path, monkeypatch):
     # The first call also makes it a file that the kernel refuses to run.
-    wrap(monkeypatch, tmp_path / "bin", "ccache", f"echo no loader >&2; echo > {tmp_path}/bin/ccache; exit 127")
+    wrap(
+        monkeypatch,
+        tmp_path / "bin",
+        "ccache",
+        f"echo no loader >&2; echo > {tmp_path}/bin/ccache; exit 127",
+    )
     script = f"""
         cc -c absent.c 2> said || grep absent.h said
         if cc -c avx2.c; then echo has it; fi
         cc $SHARED -c tiny.c; {BUILD_TINY.replace("tiny.c", "tiny.o")}
     """
     files = {"absent.c": "#include <absent.h>\n", "avx2.c": "int has = __AVX2__;\n"}
-    built = build(script_project(tmp_path / "tiny", script, files), test_command=CHECK_LEVEL, emulated_tests=False)
+    built = build(
+        script_project(tmp_path / "tiny", script, files),
+        test_command=CHECK_LEVEL,
+        emulated_tests=False,
+    )
     assert (tmp_path / "bin/ccache").read_text() == "\n"
     assert [each.level for each in built.events if each.text == "has it"] == [V3]
     assert "no loader" not in built.log

@@ -41,8 +41,12 @@ FILES = {
     ),
     "base.c": c_module("base", code="const char *base_level(void) { return COMPILED_LEVEL; }"),
     "sibling.c": c_module("sibling", code="const char *base_level(void);", level="base_level()"),
-    "parallel.c": c_module("parallel", code="#include <omp.h>", level='omp_get_max_threads() ? COMPILED_LEVEL : ""'),
-    "accented.c": c_module("accented", code="int größe = 7; const char *级别(void) { return COMPILED_LEVEL; }"),
+    "parallel.c": c_module(
+        "parallel", code="#include <omp.h>", level='omp_get_max_threads() ? COMPILED_LEVEL : ""'
+    ),
+    "accented.c": c_module(
+        "accented", code="int größe = 7; const char *级别(void) { return COMPILED_LEVEL; }"
+    ),
     "tool.c": f"""#include <stdio.h>\n{COMPILED_LEVEL}
 const char *helper_level(void);
 int main(void) {{ printf("%s %s", COMPILED_LEVEL, helper_level()); }}""",
@@ -68,7 +72,10 @@ def installed(built):
 
 @pytest.mark.parametrize("level", [V1, V3])
 def test_linked_libraries_and_siblings_follow_the_level(installed, level):
-    code = "from pkg import linked, sibling, parallel; print(linked.level(), sibling.level(), parallel.level())"
+    code = (
+        "from pkg import linked, sibling, parallel; print(linked.level(), sibling.level(),"
+        " parallel.level())"
+    )
     assert installed.run(code, ALLWHEEL_LEVEL=level).split() == [level] * 3
 
 
@@ -102,7 +109,10 @@ print(library.helper_level().decode(), ctypes.c_int.in_dll(library, "calls").val
 def test_code_outside_the_wheel_can_link_to_a_library(installed, tmp_path, level):
     """A resolver then calls dlopen in the middle of the loader's own work, which glibc does not promise to allow."""
     libs = installed.site / "pkg/libs"
-    source = "const char *helper_level(void); extern int calls; int call(void) { return helper_level()[8] + calls; }"
+    source = (
+        "const char *helper_level(void); extern int calls; int call(void) { return"
+        " helper_level()[8] + calls; }"
+    )
     link = [
         "cc",
         "-shared",
@@ -122,11 +132,16 @@ def test_code_outside_the_wheel_can_link_to_a_library(installed, tmp_path, level
 
 def test_a_library_with_symbol_versions_stays_at_the_baseline(built, installed):
     assert installed.run(f"{LOAD}\nprint(load('libversioned.so').helper_level().decode())") == V1
-    assert any("symbol versions: pkg/libs/libversioned.so" in warning for warning in built.report.warnings)
+    assert any(
+        "symbol versions: pkg/libs/libversioned.so" in warning for warning in built.report.warnings
+    )
 
 
 def test_a_program_stays_at_the_baseline_and_keeps_its_run_bit(installed):
-    assert subprocess.run(installed.site / "pkg/tool", capture_output=True, text=True).stdout == f"{V1} {V1}"
+    assert (
+        subprocess.run(installed.site / "pkg/tool", capture_output=True, text=True).stdout
+        == f"{V1} {V1}"
+    )
 
 
 def test_a_grafted_library_is_stored_once(built):
@@ -136,7 +151,10 @@ def test_a_grafted_library_is_stored_once(built):
 
 def test_other_files_come_from_the_lowest_level_and_a_difference_is_reported(built, installed):
     assert (installed.site / "pkg/notes.txt").read_text() == "0\n"
-    assert any("differ between levels" in each and "pkg/notes.txt" in each for each in built.report.warnings)
+    assert any(
+        "differ between levels" in each and "pkg/notes.txt" in each
+        for each in built.report.warnings
+    )
 
 
 def test_a_binary_outside_site_packages_cannot_use_a_grafted_library(tmp_path):
@@ -145,14 +163,21 @@ def test_a_binary_outside_site_packages_cannot_use_a_grafted_library(tmp_path):
     cc $SHARED tiny.c -o out/tiny$SUFFIX
     cc $SHARED -fopenmp parallel.c -o out/tiny-1.0.data/data/lib/libparallel.so
     """
-    with pytest.raises(BuildError, match=r"data/lib/libparallel\.so .* libgomp.* exclude-libraries"):
+    with pytest.raises(
+        BuildError, match=r"data/lib/libparallel\.so .* libgomp.* exclude-libraries"
+    ):
         build(script_project(tmp_path / "tiny", script, FILES), levels=[V1])
 
 
 def test_a_wheel_of_only_a_ctypes_library_is_proven_on_each_level(tmp_path):
-    script = "mkdir -p out/pkg/libs; touch out/pkg/__init__.py; cc $SHARED helper.c -o out/pkg/libs/libhelper.so"
+    script = (
+        "mkdir -p out/pkg/libs; touch out/pkg/__init__.py; cc $SHARED helper.c -o"
+        " out/pkg/libs/libhelper.so"
+    )
     test = f"{LOAD}\nprint(load('libhelper.so').helper_level().decode())"
-    project = script_project(tmp_path / "tiny", script, {"helper.c": HELPER.replace("__thread", ""), "test.py": test})
+    project = script_project(
+        tmp_path / "tiny", script, {"helper.c": HELPER.replace("__thread", ""), "test.py": test}
+    )
     built = build(project, test_command="python {project}/test.py")
     assert [event.text for event in built.events if event.text in (V1, V3)] == [V1, V3, V1, V3]
     assert [level.emulated.outcome for level in built.report.levels] == ["tested", "tested"]
@@ -164,8 +189,13 @@ def test_binaries_stay_at_the_baseline_with_the_files_that_follow_their_level(tm
         for name in tiny other; do cc $SHARED $name.c -o out/$name$SUFFIX; done
         echo "import tiny; WIDE = $(cc -dM -E -xc /dev/null | grep -c AVX2)" > out/wrapper.py
     """
-    files = {"other.c": c_module("other"), "out/steady.h": '#include <sys/types.h>\n#include "internal/pycore_gc.h"\n'}
-    report = build(script_project(tmp_path / "generated", script, files), emulated_tests=False).report
+    files = {
+        "other.c": c_module("other"),
+        "out/steady.h": '#include <sys/types.h>\n#include "internal/pycore_gc.h"\n',
+    }
+    report = build(
+        script_project(tmp_path / "generated", script, files), emulated_tests=False
+    ).report
     assert [each.path.partition(".")[0] for each in report.binaries if each.variants] == ["other"]
 
     files["out/block.h"] = "#ifdef __AVX__\n#define ALIGNMENT 32\n#endif\n"

@@ -26,7 +26,9 @@ FILES = {
     "chosen.c": SOURCE,
     "asserts.c": f"#ifdef NDEBUG\n#error it needs its asserts\n#endif\n{SOURCE}",
     "demo.c": f"{SOURCE}#ifdef DEMO\nint main(void) {{ return 0; }}\n#endif\n",
-    "probe.c": "void absent(void);\nint main(void) { void (*call)(void) = absent; return !call; }\n",
+    "probe.c": (
+        "void absent(void);\nint main(void) { void (*call)(void) = absent; return !call; }\n"
+    ),
     "program.c": "int main(void) { return 0; }\n",
     "sum.f90": "subroutine twice(x)\n  x = 2 * x\nend\n",
     "cmake/CMakeLists.txt": """
@@ -91,13 +93,21 @@ def test_the_report_names_the_files(built):
     assert "compiles accident.c, asserts.c, chosen.c, demo.c, sum.f90 with" in restored
     assert "-DNDEBUG" in restored
     assert "compiles program.c with" in left
-    added = {change.flag: change.files for change in built.report.levels[0].flags if change.action == "added"}
-    assert [flag[:2] for flag, files in added.items() if "sum.f90" in files and flag[:2] in ("-O", "-D")] == ["-O"]
+    added = {
+        change.flag: change.files
+        for change in built.report.levels[0].flags
+        if change.action == "added"
+    }
+    assert [
+        flag[:2] for flag, files in added.items() if "sum.f90" in files and flag[:2] in ("-O", "-D")
+    ] == ["-O"]
 
 
 @pytest.mark.slow
 def test_cflags_that_replace_pythons_in_setuptools(tmp_path):
     code = "#if !defined __OPTIMIZE__ || !defined NDEBUG\n#error unoptimised\n#endif"
-    report = build(c_project(tmp_path / "tiny", code=code), environment="CFLAGS=-g0", emulated_tests=False).report
+    report = build(
+        c_project(tmp_path / "tiny", code=code), environment="CFLAGS=-g0", emulated_tests=False
+    ).report
     (warning,) = report.warnings
     assert "tiny.c with no -O" in warning

@@ -9,7 +9,14 @@ from allwheel._model.target import Target
 from allwheel._runners import toolbox
 from allwheel._source.project import read_project
 from support.building import V1, V3, build
-from support.projects import BUILD_TINY, COMPILED_LEVEL, c_module, pyproject, script_project, write_files
+from support.projects import (
+    BUILD_TINY,
+    COMPILED_LEVEL,
+    c_module,
+    pyproject,
+    script_project,
+    write_files,
+)
 
 LINKED = """
 cc $SHARED core.c -Wl,-soname,libcore.so -o out/libcore.so
@@ -20,7 +27,9 @@ CORE = f"{COMPILED_LEVEL}\nconst char *core_level(void) {{ return COMPILED_LEVEL
 
 
 @pytest.mark.slow
-def test_the_comparison_of_loading_catches_a_forwarder_that_loses_its_dependencies(tmp_path, monkeypatch):
+def test_the_comparison_of_loading_catches_a_forwarder_that_loses_its_dependencies(
+    tmp_path, monkeypatch
+):
     driver = shutil.copytree(toolbox.DRIVER, tmp_path / "driver")
     source = driver / "assemble" / "forwarders.py"
     faulty = source.read_text().replace("*map(self._stub, interface.needed), ", "")
@@ -36,7 +45,10 @@ def test_the_comparison_of_loading_catches_a_forwarder_that_loses_its_dependenci
 
     (warning,) = (each for each in built.report.warnings if "behind a forwarder" in each)
     assert "symbols did not resolve through it (core_level)" in warning
-    code = "import ctypes, free, tiny; print(bool(ctypes.CDLL(tiny.__file__).core_level), tiny.level(), free.level())"
+    code = (
+        "import ctypes, free, tiny; print(bool(ctypes.CDLL(tiny.__file__).core_level),"
+        " tiny.level(), free.level())"
+    )
     assert built.install().run(code) == f"True {V1} {V3}"
     # The tests never met the higher level's code.
     assert [level.native.outcome for level in built.report.levels] == ["tested", "imported"]
@@ -47,28 +59,44 @@ def test_a_wheel_of_ordinary_files_links_to_an_excluded_library(tmp_path):
     other = tmp_path / "libother.so"
     link = ["cc", "-shared", "-fPIC", "-xc", "-", "-Wl,-soname,libother.so", "-o", other]
     subprocess.run(link, input=b'const char *other = "first";', check=True)
-    toml = "[tool.cibuildwheel]\nrepair-wheel-command = 'auditwheel repair --exclude libother.so -w {dest_dir} {wheel}'"
+    toml = (
+        "[tool.cibuildwheel]\nrepair-wheel-command = 'auditwheel repair --exclude libother.so -w"
+        " {dest_dir} {wheel}'"
+    )
     script = f"{BUILD_TINY} {other}"
-    project = script_project(tmp_path / "tiny", script, code="extern const char *other;", level="other", toml=toml)
+    project = script_project(
+        tmp_path / "tiny", script, code="extern const char *other;", level="other", toml=toml
+    )
     built = build(project, keep_baseline=["*"], environment=f"LD_LIBRARY_PATH={tmp_path}")
 
     assert [each.path.partition(".")[0] for each in built.report.binaries] == ["tiny"]
     assert [level.name for level in built.report.levels] == [V1]
     assert any(f"holds {V1} alone, and not {V3}" in each for each in built.report.warnings)
-    assert built.install().run("import tiny; print(tiny.level())", LD_LIBRARY_PATH=str(tmp_path)) == "first"
+    assert (
+        built.install().run("import tiny; print(tiny.level())", LD_LIBRARY_PATH=str(tmp_path))
+        == "first"
+    )
 
 
 @pytest.mark.parametrize(
     ("command", "excluded"),
     [
         ("'auditwheel repair -w {dest_dir} {wheel}'", ()),
-        ("""'auditwheel repair --exclude=liba.so --exclude "libb.so.*" {wheel}; true'""", ("liba.so", "libb.so.*")),
+        (
+            """'auditwheel repair --exclude=liba.so --exclude "libb.so.*" {wheel}; true'""",
+            ("liba.so", "libb.so.*"),
+        ),
         ("['cd x', 'auditwheel repair --exclude liba.so']", ("liba.so",)),
         ("'''auditwheel repair \\\n --exclude \\\n liba.so \\\n {wheel}'''", ("liba.so",)),
     ],
 )
 def test_exclusions_are_read_from_the_repair_command(tmp_path, command, excluded):
-    write_files(tmp_path, {"pyproject.toml": pyproject() + f"[tool.cibuildwheel]\nrepair-wheel-command = {command}"})
+    write_files(
+        tmp_path,
+        {"pyproject.toml": pyproject() + f"[tool.cibuildwheel]\nrepair-wheel-command = {command}"},
+    )
     target = Target("3.11", "x86_64")
     assert read_project(tmp_path, {}).configuration(target).options.exclude_libraries == excluded
-    assert read_project(tmp_path, {"exclude-libraries": "x"}).configuration(target).options.exclude_libraries == ("x",)
+    assert read_project(tmp_path, {"exclude-libraries": "x"}).configuration(
+        target
+    ).options.exclude_libraries == ("x",)

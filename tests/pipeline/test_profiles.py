@@ -14,11 +14,13 @@ pytestmark = pytest.mark.slow
 WAYS = ("in_thread", "in_fork", "in_pool")
 NAMES = (*WAYS, "less_hot", "never")
 C_CODE = "".join(
-    f"long {name}(long n) {{ volatile long sum = {number}; while (n--) sum += n % 7; return sum; }}\n"
+    f"long {name}(long n) {{ volatile long sum = {number}; while (n--) sum += n % 7; return sum;"
+    " }\n"
     for number, name in enumerate(NAMES)
 )
 RUST_CODE = "use std::hint::black_box;\n" + "".join(
-    f'#[no_mangle] pub extern "C" fn {name}(n: i64) -> i64 {{ (0..n).fold({number}, |a, b| black_box(a + b)) }}\n'
+    f'#[no_mangle] pub extern "C" fn {name}(n: i64) -> i64 {{ (0..n).fold({number}, |a, b|'
+    " black_box(a + b)) }\n"
     for number, name in enumerate(NAMES)
 )
 WORKLOAD = """
@@ -41,7 +43,10 @@ worker = context.Process(target=work, args=["in_pool", done])
 worker.start(), done.wait(), worker.terminate(), worker.join()
 assert worker.exitcode == -15
 """
-RUSTC = "$RUSTC_WRAPPER rustc --crate-name work --crate-type cdylib -O work.rs --emit link,asm=work.s -o out/libwork.so"
+RUSTC = (
+    "$RUSTC_WRAPPER rustc --crate-name work --crate-type cdylib -O work.rs --emit link,asm=work.s"
+    " -o out/libwork.so"
+)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "rustc"])
@@ -54,9 +59,13 @@ def test_threads_and_forked_workers_leave_their_profile(tmp_path, compiler):
         "rustc": f"{BUILD_TINY}; {RUSTC}",
     }
     files = {"work.rs": RUST_CODE, "train.py": WORKLOAD}
-    project = script_project(tmp_path / "tiny", f"{scripts[compiler]}; cp work.s {assembly}", files, code=C_CODE)
+    project = script_project(
+        tmp_path / "tiny", f"{scripts[compiler]}; cp work.s {assembly}", files, code=C_CODE
+    )
     command = f"{'LIBRARY=libwork.so' if compiler == 'rustc' else ''} python {{project}}/train.py"
-    report = build(project, levels=[V1], pgo=True, test_command=command, emulated_tests=False).report
+    report = build(
+        project, levels=[V1], pgo=True, test_command=command, emulated_tests=False
+    ).report
     assert hot_functions(assembly.read_text()) >= set(WAYS)
     assert "never" not in hot_functions(assembly.read_text())
     assert any(warning.startswith("pgo learned from test-command") for warning in report.warnings)
@@ -68,7 +77,9 @@ def test_what_before_test_puts_in_the_project_is_there_after_a_second_build_in_p
         "before_test": "touch {project}/data",
         "benchmark_command": "cat {project}/data && python -c 'import tiny'",
     }
-    report = build(script_project(tmp_path / "tiny"), levels=[V1], pgo=True, emulated_tests=False, **options).report
+    report = build(
+        script_project(tmp_path / "tiny"), levels=[V1], pgo=True, emulated_tests=False, **options
+    ).report
     assert report.levels[0].gain
 
 

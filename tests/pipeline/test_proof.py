@@ -33,7 +33,10 @@ def test_a_test_that_fails_on_one_level_fails_the_build(tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "message"),
-    [("true", "never loaded the installed wheel"), (f"ALLWHEEL_LEVEL={V3} {CALL}", f"loaded {V3} instead")],
+    [
+        ("true", "never loaded the installed wheel"),
+        (f"ALLWHEEL_LEVEL={V3} {CALL}", f"loaded {V3} instead"),
+    ],
 )
 def test_a_run_counts_only_if_its_level_loaded(tmp_path, command, message):
     with pytest.raises(BuildError, match=f"verify failed on {V1}: test-command {message}"):
@@ -41,22 +44,35 @@ def test_a_run_counts_only_if_its_level_loaded(tmp_path, command, message):
 
 
 def test_avx2_in_a_static_constructor_is_named(tmp_path):
-    project = script_project(tmp_path / "tiny", code=f"__attribute__((constructor)) void start(void) {{ {AVX2}; }}")
-    with pytest.raises(BuildError, match=f"Opteron_G1, tiny.*so.{V1} .* on 'vpaddd .*', which needs AVX2"):
+    project = script_project(
+        tmp_path / "tiny", code=f"__attribute__((constructor)) void start(void) {{ {AVX2}; }}"
+    )
+    with pytest.raises(
+        BuildError, match=f"Opteron_G1, tiny.*so.{V1} .* on 'vpaddd .*', which needs AVX2"
+    ):
         build(project, levels=[V1])
 
 
 @pytest.fixture
 def with_prebuilt_avx2(tmp_path):
-    project = script_project(tmp_path / "tiny", f"{BUILD_TINY} libfast.a", code="char *fast(void);", level="fast()")
+    project = script_project(
+        tmp_path / "tiny", f"{BUILD_TINY} libfast.a", code="char *fast(void);", level="fast()"
+    )
     source = f'char *fast(void) {{ {AVX2}; return "fast"; }}'
-    subprocess.run("cc -fPIC -xc -c - -o f.o; ar rc libfast.a f.o", input=source.encode(), shell=True, cwd=project)
+    subprocess.run(
+        "cc -fPIC -xc -c - -o f.o; ar rc libfast.a f.o",
+        input=source.encode(),
+        shell=True,
+        cwd=project,
+    )
     return project
 
 
 def test_avx2_in_a_prebuilt_library_is_caught_by_emulated_tests_under_pytest(with_prebuilt_avx2):
     (with_prebuilt_avx2 / "test_it.py").write_text("import tiny\ndef test_it(): tiny.level()")
-    with pytest.raises(BuildError, match=f"emulate failed on {V1}.*Illegal instruction.*needs AVX2"):
+    with pytest.raises(
+        BuildError, match=f"emulate failed on {V1}.*Illegal instruction.*needs AVX2"
+    ):
         build(
             with_prebuilt_avx2,
             levels=[V1],
@@ -79,7 +95,9 @@ def test_a_result_that_differs_by_level_is_shown(tmp_path):
 
 def test_a_result_that_differs_by_chance_is_not_blamed_on_a_level(tmp_path):
     with pytest.raises(BuildError, match="prints something else each time"):
-        build(script_project(tmp_path / "tiny", level='"same"'), compare_command=f"{CALL}; date +%N")
+        build(
+            script_project(tmp_path / "tiny", level='"same"'), compare_command=f"{CALL}; date +%N"
+        )
 
 
 def test_children_of_a_shell_script_and_of_pytest_see_the_emulated_cpu(tmp_path):
@@ -95,17 +113,26 @@ def test_children_of_a_shell_script_and_of_pytest_see_the_emulated_cpu(tmp_path)
         """,
     }
     project = script_project(tmp_path / "tiny", files=files, level=REAL_CPU)
-    options = {"test_requires": ["pytest-xdist"], "test_sources": list(files), "test_command": "sh run.sh"}
+    options = {
+        "test_requires": ["pytest-xdist"],
+        "test_sources": list(files),
+        "test_command": "sh run.sh",
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALLWHEEL_EMULATION_SECONDS", "600")
         (level,) = build(project, levels=[V1], **options).report.levels
     assert (tmp_path / "seen").read_text().split() == ["new", "old"]
-    assert (level.emulated.outcome, level.emulated.passed, level.emulated.skipped) == ("tested", 1, 1)
+    assert (level.emulated.outcome, level.emulated.passed, level.emulated.skipped) == (
+        "tested",
+        1,
+        1,
+    )
 
 
 def test_tests_that_escape_the_emulator_do_not_count(tmp_path):
     escape = (
-        'PYTHONPATH=$(echo $VIRTUAL_ENV/lib/*/site-packages) $(sed -n "s/^home = //p" $VIRTUAL_ENV/pyvenv.cfg)/python3'
+        'PYTHONPATH=$(echo $VIRTUAL_ENV/lib/*/site-packages) $(sed -n "s/^home = //p"'
+        " $VIRTUAL_ENV/pyvenv.cfg)/python3"
     )
     (level,) = build(
         script_project(tmp_path / "tiny"), levels=[V1], test_command=f"{escape} -c 'import tiny'"
@@ -117,7 +144,9 @@ def test_tests_that_escape_the_emulator_do_not_count(tmp_path):
 def test_running_out_of_emulation_time_is_reported_and_not_failed(tmp_path, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_EMULATION_SECONDS", "0.5")
     command = "python -c \"import tiny, time; tiny.level() == 'old' and time.sleep(600)\""
-    (level,) = build(script_project(tmp_path / "tiny", level=REAL_CPU), levels=[V1], test_command=command).report.levels
+    (level,) = build(
+        script_project(tmp_path / "tiny", level=REAL_CPU), levels=[V1], test_command=command
+    ).report.levels
     assert (level.emulated.outcome, level.emulated.note) == (
         "imported",
         "not tested: the budget of 0.5 s for emulation ran out",
@@ -131,7 +160,10 @@ def test_a_test_that_fails_only_on_the_old_cpu_fails_the_build(tmp_path):
 
 
 def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
-    script = "mkdir out/pkg; echo import numpy > out/pkg/__init__.py; cc $SHARED tiny.c -o out/pkg/tiny$SUFFIX"
+    script = (
+        "mkdir out/pkg; echo import numpy > out/pkg/__init__.py; cc $SHARED tiny.c -o"
+        " out/pkg/tiny$SUFFIX"
+    )
     old, newer = build(
         script_project(tmp_path / "tiny", script), levels=[V1, V2], test_requires=["numpy>=2.4"]
     ).report.levels
@@ -144,7 +176,10 @@ def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
 
 
 def test_an_import_that_changes_the_floating_point_mode_is_reported(tmp_path):
-    code = "#include <xmmintrin.h>\n__attribute__((constructor)) void f(void) { _mm_setcsr(_mm_getcsr() | 0x8040); }"
+    code = (
+        "#include <xmmintrin.h>\n__attribute__((constructor)) void f(void) {"
+        " _mm_setcsr(_mm_getcsr() | 0x8040); }"
+    )
     (warning,) = build(script_project(tmp_path / "tiny", code=code), levels=[V1]).report.warnings
     assert "Importing tiny makes the whole process flush subnormal numbers" in warning
 
@@ -160,13 +195,17 @@ def test_a_level_that_cannot_run_is_shipped_only_on_request_and_marked(tmp_path,
         ("not run", True),
     ]
     assert any(name.endswith(f".so.{V3}") for name in built.names)
-    assert build(project, levels=()).report.levels_left_out == [level.name for level in levels_of("x86_64")[1:]]
+    assert build(project, levels=()).report.levels_left_out == [
+        level.name for level in levels_of("x86_64")[1:]
+    ]
 
 
 def test_a_module_that_only_one_level_cannot_import_fails_even_if_the_tests_pass(tmp_path):
     lacking = '#ifndef __AVX2__\nchar *absent(void);\n#else\n#define absent() ""\n#endif'
     files = {"other.c": c_module("other", code=lacking, level="absent()")}
-    project = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cc $SHARED other.c -o out/other$SUFFIX", files)
+    project = script_project(
+        tmp_path / "tiny", f"{BUILD_TINY}; cc $SHARED other.c -o out/other$SUFFIX", files
+    )
     cause = f"verify failed on {V1}: other cannot be imported, though it can on {V3}"
     with pytest.raises(BuildError, match=cause) as failure:
         build(project, test_command=CALL, compare_command=CALL)
@@ -177,9 +216,12 @@ def test_a_module_that_only_one_level_cannot_import_fails_even_if_the_tests_pass
 
 def test_a_module_that_needs_a_set_up_to_be_imported_is_still_tested_under_emulation(tmp_path):
     script = (
-        "mkdir out/pkg; echo 'import sys; sys.ready' > out/pkg/__init__.py; cc $SHARED tiny.c -o out/pkg/tiny$SUFFIX"
+        "mkdir out/pkg; echo 'import sys; sys.ready' > out/pkg/__init__.py; cc $SHARED tiny.c -o"
+        " out/pkg/tiny$SUFFIX"
     )
     command = "python -c 'import sys; sys.ready = True; import pkg.tiny'"
-    report = build(script_project(tmp_path / "tiny", script), levels=[V1], test_command=command).report
+    report = build(
+        script_project(tmp_path / "tiny", script), levels=[V1], test_command=command
+    ).report
     assert report.levels[0].emulated.outcome == "tested"
     assert "pkg.tiny could not be imported by itself" in report.warnings[0]

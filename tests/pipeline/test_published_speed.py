@@ -23,33 +23,61 @@ BENCHMARK = f"import tiny; print({SECONDS}[tiny.level()])"
 def published(tmp_path_factory):
     """It claims a compiler of the future."""
     code = '__asm__(".ident \\"GCC: (GNU) 99.1.0\\"");'
-    return plain_wheel(script_project(tmp_path_factory.mktemp("published"), level='"published"', code=code))
+    return plain_wheel(
+        script_project(tmp_path_factory.mktemp("published"), level='"published"', code=code)
+    )
 
 
 @pytest.mark.slow
 def test_the_wheel_that_ships_is_timed_and_a_slower_one_says_so(tmp_path, published, capsys):
     changes_it = "import os; assert os.listdir() == ['bench.py']; open('left', 'w')"
     workload = write_files(tmp_path / "app", {"bench.py": f"{changes_it}; {BENCHMARK}"})
-    options = {"benchmark_command": "python -B bench.py", "workload": str(workload), "keep_baseline": ["*"]}
-    report = build(script_project(tmp_path / "tiny"), reference=published, from_source=True, **options).report
+    options = {
+        "benchmark_command": "python -B bench.py",
+        "workload": str(workload),
+        "keep_baseline": ["*"],
+    }
+    report = build(
+        script_project(tmp_path / "tiny"), reference=published, from_source=True, **options
+    ).report
     assert report.gain_over_published.ratio == 0.5
-    assert (report.verdict, {each.code for each in report.findings if each.stands}) == ("held", {"slower", "no-tests"})
+    assert (report.verdict, {each.code for each in report.findings if each.stands}) == (
+        "held",
+        {"slower", "no-tests"},
+    )
     print_summary(report)
-    assert capsys.readouterr().out.split("\n")[5].startswith("Slower than the published wheel: 0.50x its speed")
+    assert (
+        capsys.readouterr()
+        .out.split("\n")[5]
+        .startswith("Slower than the published wheel: 0.50x its speed")
+    )
 
 
 @pytest.mark.slow
-def test_a_benchmark_that_fails_on_the_published_wheel_costs_only_the_comparison(tmp_path, published):
+def test_a_benchmark_that_fails_on_the_published_wheel_costs_only_the_comparison(
+    tmp_path, published
+):
     command = "python -c \"import tiny; assert tiny.level() != 'published'\""
     report = build(
-        script_project(tmp_path / "tiny"), levels=[V1], reference=published, from_source=True, benchmark_command=command
+        script_project(tmp_path / "tiny"),
+        levels=[V1],
+        reference=published,
+        from_source=True,
+        benchmark_command=command,
     ).report
     assert report.gain_over_published is None
-    assert {each.code for each in report.findings} == {"not-timed", "older-compiler", "no-tests", "undated-tools"}
+    assert {each.code for each in report.findings} == {
+        "not-timed",
+        "older-compiler",
+        "no-tests",
+        "undated-tools",
+    }
 
 
 @pytest.mark.slow
-def test_the_workload_and_the_published_wheel_run_only_in_the_sealed_container(tmp_path, monkeypatch, image, engine):
+def test_the_workload_and_the_published_wheel_run_only_in_the_sealed_container(
+    tmp_path, monkeypatch, image, engine
+):
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
     monkeypatch.setattr("uuid.uuid4", lambda: tmp_path.name)
@@ -75,10 +103,20 @@ def test_the_workload_and_the_published_wheel_run_only_in_the_sealed_container(t
                 if (!connect(connection, (void *)&server, sizeof server) && write(connection, "seen", 4)) abort();
             }}
         """
-        published = plain_wheel(script_project(tmp_path / "theirs", level='"published"', code=start))
-        options = {"benchmark_command": "python bench.py", "workload": str(workload), "before_test": lacks_it}
+        published = plain_wheel(
+            script_project(tmp_path / "theirs", level='"published"', code=start)
+        )
+        options = {
+            "benchmark_command": "python bench.py",
+            "workload": str(workload),
+            "before_test": lacks_it,
+        }
         built = build(
-            script_project(tmp_path / "tiny", script), runner="container", reference=published, pgo=True, **options
+            script_project(tmp_path / "tiny", script),
+            runner="container",
+            reference=published,
+            pgo=True,
+            **options,
         )
         server.setblocking(False)
         with suppress(BlockingIOError):
@@ -102,7 +140,12 @@ def test_an_older_compiler_than_the_published_wheels_is_named(tmp_path, publishe
 
 @pytest.mark.parametrize(
     ("ratio", "low", "high", "verdict"),
-    [(1.2, 1.1, 1.3, "faster"), (1.2, 0.99, 1.3, "same"), (1.004, 1.001, 1.01, "same"), (0.8, 0.7, 0.9, "slower")],
+    [
+        (1.2, 1.1, 1.3, "faster"),
+        (1.2, 0.99, 1.3, "same"),
+        (1.004, 1.001, 1.01, "same"),
+        (0.8, 0.7, 0.9, "slower"),
+    ],
 )
 def test_a_difference_is_claimed_only_beyond_doubt(ratio, low, high, verdict):
     assert verdict_on(Gain(ratio, low, high, 41)) == verdict

@@ -48,25 +48,37 @@ def with_constant(name, value):
 FILES = {
     "dep.c": "int release(void) { return RELEASE; } int extra(void) { return 0; }",
     "gaining.c": c_module(
-        "gaining", code=f"{DEPENDS}\n#if RELEASE == 1\nint extra(); int f() {{ return extra(); }}\n#endif"
+        "gaining",
+        code=f"{DEPENDS}\n#if RELEASE == 1\nint extra(); int f() {{ return extra(); }}\n#endif",
     ),
     "inlined.c": c_module(
-        "inlined", code='const char *version(void) { return RELEASE == 2 ? "dep 2.14" : "dep 2.9"; }'
+        "inlined",
+        code='const char *version(void) { return RELEASE == 2 ? "dep 2.14" : "dep 2.9"; }',
     ),
     "listed.c": with_constant("listed", '"TABLE", Py_BuildValue("{s[i]}", "limits", RELEASE)'),
     "nested.c": with_constant(
-        "nested", '"lib", ({ PyObject *s = PyModule_New("lib"); PyModule_AddIntConstant(s, "N", RELEASE); s; })'
+        "nested",
+        '"lib", ({ PyObject *s = PyModule_New("lib"); PyModule_AddIntConstant(s, "N", RELEASE);'
+        " s; })",
     ),
     "unloadable.c": c_module(
-        "unloadable", code='#undef PyModule_Create\n#define PyModule_Create(d) PyImport_ImportModule("absent")'
+        "unloadable",
+        code='#undef PyModule_Create\n#define PyModule_Create(d) PyImport_ImportModule("absent")',
     ),
     **{f"{name}.c": c_module(name, code=DEPENDS) for name in ("same", "moved", "linked_in")},
-    **{f"{name}.c": with_constant(name, '"LIMIT", PyLong_FromLong(RELEASE)') for name in ("constant", "accepted")},
+    **{
+        f"{name}.c": with_constant(name, '"LIMIT", PyLong_FromLong(RELEASE)')
+        for name in ("constant", "accepted")
+    },
     "dated.c": with_constant("dated", '"BUILT", PyUnicode_FromFormat("2020-01-0%d", RELEASE)'),
     "named.c": with_constant("named", 'RELEASE == 2 ? "stream" : "other", PyList_New(0)'),
     "symbol.c": c_module("symbol", code="#if RELEASE == 2\nint helper(void) { return 1; }\n#endif"),
-    "optional.c": c_module("optional", code='void *give(void) { return PyCapsule_New("", NULL, NULL); }'),
-    "companion.c": c_module("companion", code='void *take(void) { return PyCapsule_Import("pkg.optional.api", 0); }'),
+    "optional.c": c_module(
+        "optional", code='void *give(void) { return PyCapsule_New("", NULL, NULL); }'
+    ),
+    "companion.c": c_module(
+        "companion", code='void *take(void) { return PyCapsule_Import("pkg.optional.api", 0); }'
+    ),
     "generated.c": c_module("generated"),
 }
 MODULES = [name.removesuffix(".c") for name in FILES if name not in ("dep.c", "unloadable.c")]
@@ -75,16 +87,28 @@ MODULES = [name.removesuffix(".c") for name in FILES if name not in ("dep.c", "u
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
     folder = tmp_path_factory.mktemp("publisher")
-    wheel = plain_wheel(script_project(folder / "tiny", SCRIPT, FILES), RELEASE="2", LIBRARIES=str(folder))
-    variables = {**os.environ, "LD_LIBRARY_PATH": str(folder), "PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
-    subprocess.run([sys.executable, "-m", "auditwheel", "repair", "-w", folder, wheel], env=variables, check=True)
+    wheel = plain_wheel(
+        script_project(folder / "tiny", SCRIPT, FILES), RELEASE="2", LIBRARIES=str(folder)
+    )
+    variables = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(folder),
+        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+    }
+    subprocess.run(
+        [sys.executable, "-m", "auditwheel", "repair", "-w", folder, wheel],
+        env=variables,
+        check=True,
+    )
     return next(folder.glob("*.whl"))
 
 
 def rebuild(folder, published, **options):
     environment = f"RELEASE=1 LIBRARIES={folder}/system LD_LIBRARY_PATH={folder}/system"
     project = script_project(folder / "tiny", SCRIPT, FILES)
-    return build(project, reference=published, environment=environment, emulated_tests=False, **options)
+    return build(
+        project, reference=published, environment=environment, emulated_tests=False, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +120,15 @@ def built(tmp_path_factory, published):
 def test_the_wheel_is_the_published_one_with_variants(built, published):
     forwarded = {each.path: each.variants[V1] for each in built.report.binaries if each.variants}
     with zipfile.ZipFile(built.wheel) as ours, zipfile.ZipFile(published) as theirs:
-        names = [name for name in theirs.namelist() if not name.endswith(("/", "/RECORD", "/WHEEL"))]
-        assert [name for name in names if ours.read(forwarded.get(name, name)) != theirs.read(name)] == []
-    assert [event.level for event in built.events if (event.kind, event.stage) == ("started", "compile")] == [V3]
+        names = [
+            name for name in theirs.namelist() if not name.endswith(("/", "/RECORD", "/WHEEL"))
+        ]
+        assert [
+            name for name in names if ours.read(forwarded.get(name, name)) != theirs.read(name)
+        ] == []
+    assert [
+        event.level for event in built.events if (event.kind, event.stage) == ("started", "compile")
+    ] == [V3]
     assert (built.report.verdict, built.report.published.filename) == ("fit", published.name)
 
 
@@ -109,14 +139,21 @@ def test_only_the_binaries_that_match_are_ours_and_they_use_the_publishers_libra
         print(sorted(name for name, module in modules.items() if module.level() == {V3!r}))
         print(ctypes.CDLL(modules["same"].__file__).uses())
     """
-    assert built.install().run(code, ALLWHEEL_LEVEL=V3).splitlines() == ["['accepted', 'dated', 'same']", "2"]
+    assert built.install().run(code, ALLWHEEL_LEVEL=V3).splitlines() == [
+        "['accepted', 'dated', 'same']",
+        "2",
+    ]
 
 
 def test_each_difference_is_caught_by_its_own_code(built):
-    found = {(each.code, each.subject): (each.effect, each.accepted_by) for each in built.report.findings}
+    found = {
+        (each.code, each.subject): (each.effect, each.accepted_by) for each in built.report.findings
+    }
     mended = ("note", None)
     assert {
-        key: value for key, value in found.items() if key[0] not in ("kept-baseline", "newer-libc", "undated-tools")
+        key: value
+        for key, value in found.items()
+        if key[0] not in ("kept-baseline", "newer-libc", "undated-tools")
     } == {
         ("library-version", "libmoved.so"): mended,
         ("library-differs", "libextra.so"): mended,
@@ -141,7 +178,9 @@ def test_each_difference_is_caught_by_its_own_code(built):
 
 def test_from_source_every_difference_refuses_the_wheel(tmp_path, published):
     events = []
-    with pytest.raises(BuildError, match=re.escape("--accept constant-differs:pkg/accepted.so:LIMIT")) as refusal:
+    with pytest.raises(
+        BuildError, match=re.escape("--accept constant-differs:pkg/accepted.so:LIMIT")
+    ) as refusal:
         rebuild(tmp_path, published, from_source=True, levels=[V1], events=events)
     found = set(re.findall(r"(?m)^Found (\S+ \S+):", "\n".join(event.text for event in events)))
     assert refusal.value.code == "keep_published"
@@ -159,15 +198,21 @@ def test_from_source_every_difference_refuses_the_wheel(tmp_path, published):
 def test_with_no_binary_of_ours_left_the_published_wheel_is_kept(tmp_path):
     published = plain_wheel(script_project(tmp_path / "theirs", code="int helper;"))
     project = script_project(tmp_path / "tiny")
-    with pytest.raises(BuildError, match=re.escape("--accept symbol-lost:tiny.so:helper")) as refusal:
+    with pytest.raises(
+        BuildError, match=re.escape("--accept symbol-lost:tiny.so:helper")
+    ) as refusal:
         build(project, reference=published)
     assert refusal.value.code == "keep_published"
     assert not list(tmp_path.glob("tiny-wheels/*"))
 
 
-@pytest.mark.parametrize("start", ['__asm__("vzeroupper");', 'if (!__builtin_cpu_supports("avx")) exit(1);'])
+@pytest.mark.parametrize(
+    "start", ['__asm__("vzeroupper");', 'if (!__builtin_cpu_supports("avx")) exit(1);']
+)
 def test_a_published_binary_that_needs_a_newer_cpu_is_not_our_failure(tmp_path, start):
-    code = f"__attribute__((constructor)) static void start(void) {{ __builtin_cpu_init(); {start} }}"
+    code = (
+        f"__attribute__((constructor)) static void start(void) {{ __builtin_cpu_init(); {start} }}"
+    )
     published = plain_wheel(script_project(tmp_path / "theirs", code=code))
     report = build(script_project(tmp_path / "tiny", code=code), reference=published).report
     assert [level.emulated.outcome for level in report.levels] == ["not run", "imported"]
@@ -178,12 +223,16 @@ def test_an_abi3_tag_holds_for_the_variants(tmp_path):
     wheel = plain_wheel(script_project(tmp_path / "theirs", script))
     published = wheel.rename(wheel.with_name("tiny-1.0-cp39-abi3-manylinux_2_17_x86_64.whl"))
     # This function joined the limited API in 3.11.
-    project = script_project(tmp_path / "tiny", script, code="void *newer(void) { return PyType_GetName(0); }")
+    project = script_project(
+        tmp_path / "tiny", script, code="void *newer(void) { return PyType_GetName(0); }"
+    )
     with pytest.raises(BuildError, match=re.escape("--accept tag-differs:tiny.so:PyType_GetName")):
         build(project, reference=published)
 
 
-@pytest.mark.parametrize(("script", "is_built"), [(BUILD_TINY, True), (f"test -e fetched; {BUILD_TINY}", False)])
+@pytest.mark.parametrize(
+    ("script", "is_built"), [(BUILD_TINY, True), (f"test -e fetched; {BUILD_TINY}", False)]
+)
 def test_a_publishers_step_that_fails_is_left_out_whole(tmp_path, script, is_built):
     published = plain_wheel(script_project(tmp_path / "theirs"))
     toml = "[tool.cibuildwheel]\nbefore-build = 'touch fetched; sh ci/missing.sh'"
@@ -195,7 +244,9 @@ def test_a_publishers_step_that_fails_is_left_out_whole(tmp_path, script, is_bui
         assert refusal.value.code == "keep_published"
         return
     report = build(project, **options).report
-    assert [(each.code, each.subject) for each in report.findings if each.stands] == [("step-left-out", "before-build")]
+    assert [(each.code, each.subject) for each in report.findings if each.stands] == [
+        ("step-left-out", "before-build")
+    ]
     assert report.verdict == "held"
 
 
@@ -208,4 +259,9 @@ def test_a_published_wheel_may_have_a_build_tag_data_folders_and_odd_names(tmp_p
     wheel = plain_wheel(script_project(tmp_path / "theirs", script))
     published = wheel.rename(wheel.with_name(wheel.name.replace("1.0-", "1.0-2-")))
     project = script_project(tmp_path / "tiny", script)
-    assert build(project, reference=published, test_command=CHECK_LEVEL, emulated_tests=False).report.verdict == "fit"
+    assert (
+        build(
+            project, reference=published, test_command=CHECK_LEVEL, emulated_tests=False
+        ).report.verdict
+        == "fit"
+    )

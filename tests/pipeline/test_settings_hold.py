@@ -44,7 +44,12 @@ def test_what_holds_and_what_the_summary_names(tmp_path, monkeypatch):
         built = build(root, levels=[V1, "aarch64_v8"], ship_untested=True, emulated_tests=False)
     report, summary = built.report, "\n".join(remarks(built.report))
     assert (report.build_requirements, report.tests_ran) == (["tool==1"], True)
-    ignored = ["CIBW_TEST_COMMAND", "level aarch64_v8", "PIP_PREFER_BINARY", "manylinux-x86_64-image"]
+    ignored = [
+        "CIBW_TEST_COMMAND",
+        "level aarch64_v8",
+        "PIP_PREFER_BINARY",
+        "manylinux-x86_64-image",
+    ]
     assert list(report.ignored_settings) == ignored
     assert [name for name in ignored if name not in summary or name not in built.log] == []
     assert "Ignored in the cibuildwheel configuration: build." in summary
@@ -65,7 +70,10 @@ def refusal(project, **options):
     [
         ({"python": [this_python(), "3.98"]}, "Python 3.98 is not on this machine"),
         ({"test_sources": ["tests"]}, "test-sources names 'tests'"),
-        ({"test_sources": ["made", "tests"], "before_all": "touch made"}, "test-sources names 'tests'"),
+        (
+            {"test_sources": ["made", "tests"], "before_all": "touch made"},
+            "test-sources names 'tests'",
+        ),
         ({"test_requires": ["-r {package}/dev.txt"]}, "test-requires names 'dev.txt'"),
         ({"test_requires": ["-r", "dev.txt"]}, "test-requires names 'dev.txt'"),
         ({"test_command": "python -c 'import tiny"}, "test-command is not a valid shell command"),
@@ -84,7 +92,11 @@ test-sources = ["tests"]
 
 @pytest.mark.parametrize(
     ("later", "message"),
-    [("3.13t", "knows only 3.9, "), ("3.15t", "has no Python 3.15t; it has 3.9, "), ("3.12", "names 'tests'")],
+    [
+        ("3.13t", "knows only 3.9, "),
+        ("3.15t", "has no Python 3.15t; it has 3.9, "),
+        ("3.12", "names 'tests'"),
+    ],
 )
 def test_a_later_pythons_job_is_checked_before_the_first_compiles(tmp_path, image, later, message):
     project = script_project(tmp_path / "tiny", toml=LATER)
@@ -96,10 +108,15 @@ def test_a_later_pythons_job_is_checked_before_the_first_compiles(tmp_path, imag
 def test_an_image_without_cibuildwheels_own_python_is_named(tmp_path, engine, image):
     name = f"allwheel-without-3.9-{os.getpid()}"
     try:
-        subprocess.run([engine, "run", f"--name={name}", image, "rm", "/opt/python/cp39-cp39/bin/python"], check=True)
+        subprocess.run(
+            [engine, "run", f"--name={name}", image, "rm", "/opt/python/cp39-cp39/bin/python"],
+            check=True,
+        )
         subprocess.run([engine, "commit", name, f"localhost/{name}"], check=True)
         project = script_project(tmp_path / "tiny")
-        assert "lacks /opt/python/cp39-cp39" in refusal(project, runner="container", image=f"localhost/{name}")
+        assert "lacks /opt/python/cp39-cp39" in refusal(
+            project, runner="container", image=f"localhost/{name}"
+        )
     finally:
         subprocess.run([engine, "rm", name], check=False)
         subprocess.run([engine, "rmi", f"localhost/{name}"], check=False)
@@ -119,17 +136,39 @@ PyMODINIT_FUNC PyInit_tiny(void) {{ return PyModuleDef_Init(&definition); }}
 def test_both_kinds_of_python_3_14(tmp_path, image):
     need_level(V3)
     project = script_project(tmp_path / "tiny", BUILD_TINY, {"tiny.c": NEEDS_NO_GIL})
-    gil_stays = "python -c \"import sys, tiny; assert sys._is_gil_enabled() == ('t' not in sys.abiflags)\""
-    given = {"python": ["3.14", "3.14t"], "levels": [V1, V3], "image": image, "emulated-tests": False}
+    gil_stays = (
+        "python -c \"import sys, tiny; assert sys._is_gil_enabled() == ('t' not in sys.abiflags)\""
+    )
+    given = {
+        "python": ["3.14", "3.14t"],
+        "levels": [V1, V3],
+        "image": image,
+        "emulated-tests": False,
+    }
     given["test-command"] = [CHECK_LEVEL, gil_stays]
-    reports = build_locally(str(project), given, "container", tmp_path / "wheels", lambda event: None)
+    reports = build_locally(
+        str(project), given, "container", tmp_path / "wheels", lambda event: None
+    )
     assert [report.wheel.filename.split("-")[3] for report in reports] == ["cp314", "cp314t"]
     assert [level.native.outcome for report in reports for level in report.levels] == ["tested"] * 4
 
 
-def test_the_host_takes_a_free_threaded_python_only_when_asked(tmp_path, monkeypatch, engine, image):
+def test_the_host_takes_a_free_threaded_python_only_when_asked(
+    tmp_path, monkeypatch, engine, image
+):
     folder = "/opt/python/cp314-cp314t"
-    packing = ["run", "--rm", "--log-driver=none", image, "tar", "-C", folder, "--exclude=__pycache__", "-c", "."]
+    packing = [
+        "run",
+        "--rm",
+        "--log-driver=none",
+        image,
+        "tar",
+        "-C",
+        folder,
+        "--exclude=__pycache__",
+        "-c",
+        ".",
+    ]
     with subprocess.Popen([engine, *packing], stdout=subprocess.PIPE) as packed:
         subprocess.run(["tar", "-C", tmp_path, "-x"], stdin=packed.stdout, check=True)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin{os.pathsep}{os.environ['PATH']}")

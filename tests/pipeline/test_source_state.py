@@ -22,12 +22,21 @@ ASKS_GIT = {"setup.py": "import versioneer"}
 
 @pytest.mark.slow
 def test_an_archives_old_extension_is_built_again_and_its_prebuilt_one_ships(tmp_path):
-    files = {f"data/{STALE}": "old", "data/bought.abi3.so": "bought", "data/gone.abi3.so": "", "gone.pyx": ""}
+    files = {
+        f"data/{STALE}": "old",
+        "data/bought.abi3.so": "bought",
+        "data/gone.abi3.so": "",
+        "gone.pyx": "",
+    }
     folder = script_project(tmp_path / "tiny", f"{BUILD_TINY}; cp data/* out", files)
-    (folder / "pyproject.toml").write_bytes(codecs.BOM_UTF8 + (folder / "pyproject.toml").read_bytes())
+    (folder / "pyproject.toml").write_bytes(
+        codecs.BOM_UTF8 + (folder / "pyproject.toml").read_bytes()
+    )
     with (folder / "build.sh").open("a") as script:
         script.write("; test $(head -c1 pyproject.toml) = '['")
-    built = build(Path(shutil.make_archive(str(folder), "zip", folder)), levels=[V1], accept=["module-lost"])
+    built = build(
+        Path(shutil.make_archive(str(folder), "zip", folder)), levels=[V1], accept=["module-lost"]
+    )
     with zipfile.ZipFile(built.wheel) as wheel:
         assert (wheel.read(STALE)[:4], wheel.read("bought.abi3.so")) == (b"\x7fELF", b"bought")
     effects = {(each.code, each.subject): each.effect for each in built.report.findings}
@@ -62,7 +71,9 @@ def test_reading_a_source_never_runs_git_on_its_repository(tmp_path, monkeypatch
     write_files(tmp_path, {"bin/git": f"#!/bin/sh\n: > {tmp_path}/ran"})
     (tmp_path / "bin/git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    folder = write_files(tmp_path / "sent", {**ASKS_GIT, ".git/config": "", ".gitignore": "*", ".gitmodules": ""})
+    folder = write_files(
+        tmp_path / "sent", {**ASKS_GIT, ".git/config": "", ".gitignore": "*", ".gitmodules": ""}
+    )
     archive = Path(shutil.make_archive(str(folder), "tar", folder))
     assert ready_source(read_project(unpack(archive, tmp_path / "unpacked"), {})).has_git
     assert not (tmp_path / "ran").exists()
@@ -80,13 +91,22 @@ def test_without_history_a_version_from_git_is_refused_or_doubted(tmp_path):
 def test_long_runs_of_one_thing_are_read_at_once(tmp_path):
     """The worker reads these outside the runner, where no time limit holds."""
     blank = "\n" * 10**6
-    files = {"setup.py": blank, "MANIFEST.in": blank, "a.py": "Extension" * 10**5, "a.c": "MODULE" * 10**5}
+    files = {
+        "setup.py": blank,
+        "MANIFEST.in": blank,
+        "a.py": "Extension" * 10**5,
+        "a.c": "MODULE" * 10**5,
+    }
     assert check(tmp_path, {**files, "b.abi3.so": ""}, "1") == []
 
 
 def test_a_failure_names_the_empty_submodules(tmp_path):
-    modules = "".join(f'[submodule "{name}"]\n\tpath = lib/{name}\n' for name in ("empty", "filled", "absent"))
-    write_files(tmp_path, {"pyproject.toml": pyproject(), ".gitmodules": modules, "lib/filled/a.h": ""})
+    modules = "".join(
+        f'[submodule "{name}"]\n\tpath = lib/{name}\n' for name in ("empty", "filled", "absent")
+    )
+    write_files(
+        tmp_path, {"pyproject.toml": pyproject(), ".gitmodules": modules, "lib/filled/a.h": ""}
+    )
     (tmp_path / "lib/empty").mkdir()
     state = ready_source(read_project(tmp_path, {}))
     expected = r"(?s)a\.h is missing.*are empty: lib/absent, lib/empty\. .*git submodule update"

@@ -18,7 +18,10 @@ EMBED = r"""
 SOURCES = {
     "embed.h": EMBED,
     "embedded.c": '#include "embed.h"\nEMBED(embedded, "incbin", "data.txt")',
-    "included.S": '.section .rodata\n.globl included\nincluded:\n.include "data.inc"\n.section .note.GNU-stack,""\n',
+    "included.S": (
+        '.section .rodata\n.globl included\nincluded:\n.include "data.inc"\n.section'
+        ' .note.GNU-stack,""\n'
+    ),
     "hidden.c": "#include <hidden.h>\nconst char hidden = HIDDEN;",
     "optional.c": "const char optional = '1'\n#if __has_include(<optional.h>)\n+ 1\n#endif\n;",
     "system.c": "#include <system.h>\nconst char system_ = SYSTEM;",
@@ -38,13 +41,18 @@ NAMES = ("embedded", "included", "hidden", "optional", "system_", "precompiled",
 
 def data_files(digit):
     files = {"data.txt": digit, "data.inc": f'.ascii "{digit}"\n'}
-    return files | {"system/system.h": f"#define SYSTEM '{digit}'", "all.h": f"#define ALL '{digit}'\n"}
+    return files | {
+        "system/system.h": f"#define SYSTEM '{digit}'",
+        "all.h": f"#define ALL '{digit}'\n",
+    }
 
 
 def values(built, folder):
     """Read from the one variant, which needs no installing."""
     with zipfile.ZipFile(built.wheel) as archive:
-        (variant,) = next(each.variants.values() for each in built.report.binaries) or ["libvalues.so"]
+        (variant,) = next(each.variants.values() for each in built.report.binaries) or [
+            "libvalues.so"
+        ]
         library = ctypes.CDLL(archive.extract(variant, folder))
     return {name: ctypes.c_char.in_dll(library, name).value.decode() for name in NAMES}
 
@@ -52,14 +60,18 @@ def values(built, folder):
 def test_rebuilds(tmp_path, monkeypatch):
     need("ccache")
     monkeypatch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("CPATH", str(write_files(tmp_path / "outside", {"outside.h": "#define OUTSIDE '1'"})))
+    monkeypatch.setenv(
+        "CPATH", str(write_files(tmp_path / "outside", {"outside.h": "#define OUTSIDE '1'"}))
+    )
     project = script_project(tmp_path / "tiny", SCRIPT, SOURCES | data_files("1"))
 
     def again():
         return build(project, levels=[V1], emulated_tests=False)
 
     assert values(again(), tmp_path / "1") == dict.fromkeys(NAMES, "1")
-    write_files(project, data_files("2") | {"first/hidden.h": "#define HIDDEN '2'", "first/optional.h": ""})
+    write_files(
+        project, data_files("2") | {"first/hidden.h": "#define HIDDEN '2'", "first/optional.h": ""}
+    )
     assert values(again(), tmp_path / "2") == dict.fromkeys(NAMES, "2") | {"outside": "1"}
     write_files(tmp_path / "outside", {"outside.h": "#define OUTSIDE '2'"})
     assert values(again(), tmp_path / "3") == dict.fromkeys(NAMES, "2")

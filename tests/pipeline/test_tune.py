@@ -33,25 +33,39 @@ OPTIONS = {"benchmark_command": "python {project}/bench.py", "emulated_tests": F
 def project(folder, script=BUILD_TINY):
     """With lto, it gives another result."""
     script = f'SHARED="$SHARED ${{CARGO_PROFILE_RELEASE_LTO:+-DLTO}}"; {script}'
-    return script_project(folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="RESULT MADE_BY COMPILED_LEVEL")
+    return script_project(
+        folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="RESULT MADE_BY COMPILED_LEVEL"
+    )
 
 
 def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_path):
     need("clang")
     source = project(tmp_path / "tiny")
     built = build(
-        source, tune=True, compare_command="python -c \"import tiny; print('odd' in tiny.level())\"", **OPTIONS
+        source,
+        tune=True,
+        compare_command="python -c \"import tiny; print('odd' in tiny.level())\"",
+        **OPTIONS,
     )
     tuning, installed = built.report.tuning, built.install()
     assert (tuning.level, tuning.shipped[0], round(tuning.gain.ratio, 1)) == (V3, "clang", 4)
     outcomes = {"+".join(each.levers): each.outcome for each in tuning.candidates}
     assert outcomes["pgo"] == "lost"
-    assert [outcome for name, outcome in outcomes.items() if "lto+local-binding" in name] == ["other results"]
+    assert [outcome for name, outcome in outcomes.items() if "lto+local-binding" in name] == [
+        "other results"
+    ]
     assert installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=V1) == f"clang {V1}"
     assert installed.run("import tiny; print(tiny.level())") == f"clang {V3}"
-    assert any("without a search: --no-tune --tuning clang" in remark for remark in remarks(built.report))
+    assert any(
+        "without a search: --no-tune --tuning clang" in remark for remark in remarks(built.report)
+    )
 
-    again = build(source, levels=[V1], tuning=["clang", "lto", "local-binding", "unroll"], emulated_tests=False)
+    again = build(
+        source,
+        levels=[V1],
+        tuning=["clang", "lto", "local-binding", "unroll"],
+        emulated_tests=False,
+    )
     assert again.install().run("import tiny; print(tiny.level())") == f"odd clang {V1}"
     assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
         each.flag for each in again.report.levels[0].flags
@@ -61,14 +75,17 @@ def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_p
 def test_clang_keeps_the_infinities_that_fast_math_would_let_it_drop(tmp_path):
     need("clang")
     check = "#if __FINITE_MATH_ONLY__\n#error infinities are undefined\n#endif\n"
-    source = script_project(tmp_path / "tiny", f'SHARED="$SHARED -ffast-math"; {BUILD_TINY}', code=check)
+    source = script_project(
+        tmp_path / "tiny", f'SHARED="$SHARED -ffast-math"; {BUILD_TINY}', code=check
+    )
     (level,) = build(source, levels=[V1], tuning=["clang"], emulated_tests=False).report.levels
     assert ("added", "-fno-finite-math-only") in {(each.action, each.flag) for each in level.flags}
 
 
 def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
     source = project(
-        tmp_path / "tiny", f"{BUILD_TINY}; echo 'int f(void) {{ return 1; }}' | cc $SHARED -xc - -o out/libf.so"
+        tmp_path / "tiny",
+        f"{BUILD_TINY}; echo 'int f(void) {{ return 1; }}' | cc $SHARED -xc - -o out/libf.so",
     )
     # No candidate fits this budget, and the report still lists each.
     monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "0.01")

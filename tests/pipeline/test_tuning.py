@@ -15,7 +15,9 @@ from support.projects import BUILD_TINY, c_module, c_project, script_project, wr
 
 pytestmark = pytest.mark.slow
 
-TWO_FILES = "cc $SHARED -c tiny.c; cc $SHARED -c word.c; cc $SHARED tiny.o word.o -o out/tiny$SUFFIX"
+TWO_FILES = (
+    "cc $SHARED -c tiny.c; cc $SHARED -c word.c; cc $SHARED tiny.o word.o -o out/tiny$SUFFIX"
+)
 
 
 @pytest.fixture
@@ -28,7 +30,9 @@ def cache_hits(cache):
     command = [need("ccache"), "--dir", cache / "projects/tiny/ccache", "--print-stats"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return sum(
-        int(line.split()[1]) for line in lines if line.split()[0] in ("direct_cache_hit", "preprocessed_cache_hit")
+        int(line.split()[1])
+        for line in lines
+        if line.split()[0] in ("direct_cache_hit", "preprocessed_cache_hit")
     )
 
 
@@ -56,7 +60,9 @@ def test_the_same_source_gives_the_same_bytes_from_any_archive_and_folder(tmp_pa
     first = build(project).wheel.read_bytes()
 
     shutil.copytree(project, tmp_path / "packed/outer/inner")
-    write_files(tmp_path / "packed", {"__MACOSX/._outer": "litter", "outer/inner/._tiny.c": "litter"})
+    write_files(
+        tmp_path / "packed", {"__MACOSX/._outer": "litter", "outer/inner/._tiny.c": "litter"}
+    )
     archive = shutil.make_archive(tmp_path / "source", "zip", tmp_path / "packed")
     monkeypatch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path / "a longer name"))
     assert build(tmp_path / archive).wheel.read_bytes() == first
@@ -75,16 +81,23 @@ def test_a_level_that_is_no_faster_is_left_out_unless_it_is_named(tmp_path, monk
     assert {level.name: level.gain.ratio for level in built.report.levels} == {V1: 1, V3: 2}
     assert built.report.levels_pruned[V2].ratio == 0.8
     assert built.install().run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=V2) == V1
-    assert [level.name for level in build(project, levels=(V1, V2), benchmark_command=command).report.levels] == [
+    assert [
+        level.name
+        for level in build(project, levels=(V1, V2), benchmark_command=command).report.levels
+    ] == [
         V1,
         V2,
     ]
 
 
 def test_pgo_ships_binaries_that_used_the_profile(tmp_path):
-    built = build(c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL, emulated_tests=False)
+    built = build(
+        c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL, emulated_tests=False
+    )
     for level in built.report.levels:
-        assert [change.files for change in level.flags if change.flag == "-fprofile-use"] == [["tiny.c"]]
+        assert [change.files for change in level.flags if change.flag == "-fprofile-use"] == [
+            ["tiny.c"]
+        ]
     variants = list(built.install().site.glob("*.so.x86_64_*"))
     assert len(variants) == 2
     assert not any(b".gcda" in variant.read_bytes() for variant in variants)
@@ -94,12 +107,18 @@ def test_pgo_ships_binaries_that_used_the_profile(tmp_path):
     ("script", "command", "message"),
     [
         (BUILD_TINY, "true", "left no profile"),
-        ("cc $SHARED -c tiny.c -o $$.o; cc $SHARED $$.o -o out/tiny$SUFFIX", CHECK_LEVEL, "profile was not used"),
+        (
+            "cc $SHARED -c tiny.c -o $$.o; cc $SHARED $$.o -o out/tiny$SUFFIX",
+            CHECK_LEVEL,
+            "profile was not used",
+        ),
     ],
 )
 def test_a_profile_that_is_not_used_is_an_error(tmp_path, script, command, message):
     with pytest.raises(BuildError, match=message):
-        build(script_project(tmp_path / "tiny", script), levels=[V1], pgo=True, test_command=command)
+        build(
+            script_project(tmp_path / "tiny", script), levels=[V1], pgo=True, test_command=command
+        )
 
 
 def test_pgo_needs_a_workload(tmp_path):
@@ -114,8 +133,19 @@ def test_gdb_finds_the_separate_symbols(tmp_path):
     assert b".debug_info" not in variant.read_bytes()
     with tarfile.open(built.wheel.with_name(built.report.symbols.filename)) as archive:
         archive.extractall(tmp_path / "symbols", filter="data")
-    command = [gdb, "-nx", "-batch", "-iex", f"set debug-file-directory {tmp_path}/symbols", "-ex", "info line level"]
-    assert 'tiny.c" starts at' in subprocess.run([*command, variant], capture_output=True, text=True).stdout
+    command = [
+        gdb,
+        "-nx",
+        "-batch",
+        "-iex",
+        f"set debug-file-directory {tmp_path}/symbols",
+        "-ex",
+        "info line level",
+    ]
+    assert (
+        'tiny.c" starts at'
+        in subprocess.run([*command, variant], capture_output=True, text=True).stdout
+    )
 
 
 def test_debug_information_stays_only_if_the_project_asks_for_it(tmp_path):
@@ -126,7 +156,10 @@ def test_debug_information_stays_only_if_the_project_asks_for_it(tmp_path):
     """
     project = c_project(tmp_path / "tiny", files={"setup.py": setup, "asks.c": c_module("asks")})
     site = build(project, levels=[V1]).install().site
-    assert {file.name.split(".")[0]: b".debug_info" in file.read_bytes() for file in site.glob("*.so.x86_64_*")} == {
+    assert {
+        file.name.split(".")[0]: b".debug_info" in file.read_bytes()
+        for file in site.glob("*.so.x86_64_*")
+    } == {
         "tiny": False,
         "asks": True,
     }

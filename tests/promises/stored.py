@@ -57,7 +57,9 @@ def stored_file(sha256):
 def cut_to(recorded, reply):
     """The reply without the fields that were added after the recording."""
     if isinstance(recorded, dict) and isinstance(reply, dict):
-        return {key: cut_to(recorded[key], value) for key, value in reply.items() if key in recorded}
+        return {
+            key: cut_to(recorded[key], value) for key, value in reply.items() if key in recorded
+        }
     if isinstance(recorded, list) and isinstance(reply, list) and len(recorded) == len(reply):
         return list(map(cut_to, recorded, reply))
     return reply

@@ -26,11 +26,17 @@ ROOT = Path(__file__).parents[2]
 def broken(section, facts):
     """The section's recorded facts that are not among `facts`."""
     sections = (RELEASED / "surface.txt").read_text().split("\n\n")
-    (promised,) = (lines[1:] for lines in map(str.splitlines, sections) if lines[0] == f"[{section}]")
+    (promised,) = (
+        lines[1:] for lines in map(str.splitlines, sections) if lines[0] == f"[{section}]"
+    )
     assert promised
     offered = set(facts)
     # What requires nothing now still takes every call that it took.
-    return sorted(each for each in set(promised) - offered if re.sub(r"(?<= requires )\(.*", "()", each) not in offered)
+    return sorted(
+        each
+        for each in set(promised) - offered
+        if re.sub(r"(?<= requires )\(.*", "()", each) not in offered
+    )
 
 
 def python_facts():
@@ -44,11 +50,17 @@ def python_facts():
         elif issubclass(value, Exception):
             yield f"{name}.exit_status = {getattr(value, 'exit_status', None)}"
             bases = [base.__name__ for base in value.__mro__[1:]]
-            yield from (f"{name} derives from {base}" for base in bases if base in (*allwheel.__all__, "Exception"))
+            yield from (
+                f"{name} derives from {base}"
+                for base in bases
+                if base in (*allwheel.__all__, "Exception")
+            )
         elif issubclass(value, BaseModel):
             schema = value.model_json_schema(mode="serialization")
             yield from _fields(name, schema, schema.get("$defs", {}))
-            for member, _ in inspect.getmembers_static(value, lambda each: isinstance(each, property)):
+            for member, _ in inspect.getmembers_static(
+                value, lambda each: isinstance(each, property)
+            ):
                 if not hasattr(BaseModel, member):
                     yield f"{name}.{member} is a property"
         else:
@@ -58,9 +70,16 @@ def python_facts():
 
 
 def _signature(name, function):
-    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
-    parameters = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    yield f"{name} requires ({', '.join(each.name for each in parameters if each.default is each.empty)})"
+    parameters = [
+        each for each in inspect.signature(function).parameters.values() if each.name != "self"
+    ]
+    parameters = [
+        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+    yield (
+        f"{name} requires"
+        f" ({', '.join(each.name for each in parameters if each.default is each.empty)})"
+    )
     for position, each in enumerate(parameters):
         default = "" if each.default is each.empty else f"={each.default!r}"
         if each.kind != each.KEYWORD_ONLY:
@@ -98,7 +117,10 @@ def _type(schema, definitions):
 
 def command_facts():
     # Stops `python -m allwheel` as it enters its root command, wherever that is defined.
-    with mock.patch.object(click.Command, "main", autospec=True, return_value=0) as entry, pytest.raises(SystemExit):
+    with (
+        mock.patch.object(click.Command, "main", autospec=True, return_value=0) as entry,
+        pytest.raises(SystemExit),
+    ):
         runpy.run_module("allwheel", run_name="__main__")
     yield from _command("allwheel", entry.call_args.args[0], None)
 
@@ -113,12 +135,22 @@ def _command(name, command, parent):
     yield f"{name} requires ({', '.join(required)})"
     for each in parameters:
         facts = each.to_info_dict()
-        shape = "switch" if facts.get("is_flag") else "many" if each.multiple or each.nargs == -1 else "one"
+        shape = (
+            "switch"
+            if facts.get("is_flag")
+            else "many"
+            if each.multiple or each.nargs == -1
+            else "one"
+        )
         default = facts["default"]
-        ending = f", default {default}" if isinstance(default, str | int | float) and default else ""
+        ending = (
+            f", default {default}" if isinstance(default, str | int | float) and default else ""
+        )
         for spelling in _spellings(each, arguments):
             yield f"{name} {spelling}: {shape}{ending}"
-            yield from (f"{name} {spelling} can be {choice}" for choice in facts["type"].get("choices", ()))
+            yield from (
+                f"{name} {spelling} can be {choice}" for choice in facts["type"].get("choices", ())
+            )
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             yield from _command(f"{name} {child}", command.get_command(context, child), context)
@@ -134,14 +166,21 @@ def setting_facts():
     """A setting counts if the manual names it and the code has it, as a field of its settings or by its full name."""
     manual = "\n".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     documented = set(re.findall(r"(?:`|\bALLWHEEL_)(?:ALLWHEEL_)?([A-Z_]+)\b", manual))
-    texts = [(ROOT / "docker-compose.yml").read_text(), *(path.read_text() for path in (ROOT / "csrc").rglob("*.[ch]"))]
+    texts = [
+        (ROOT / "docker-compose.yml").read_text(),
+        *(path.read_text() for path in (ROOT / "csrc").rglob("*.[ch]")),
+    ]
     for package in ("allwheel", "allwheel_service", "allwheel_workers"):
         folder = Path(find_spec(package).origin).parent
         for path in folder.rglob("*.py"):
             text = path.read_text()
             texts += re.findall(r'"ALLWHEEL_[A-Z_]+"', text)
             if "pydantic_settings" in text:
-                import_module(".".join(path.relative_to(folder.parent).with_suffix("").parts).removesuffix(".__init__"))
+                import_module(
+                    ".".join(path.relative_to(folder.parent).with_suffix("").parts).removesuffix(
+                        ".__init__"
+                    )
+                )
     named = set(re.findall(r'(?:"|\$\{)ALLWHEEL_([A-Z_]+)', "\n".join(texts)))
     yield from (f"ALLWHEEL_{name}" for name in sorted(named & documented))
     for settings in _subclasses(BaseSettings):
@@ -149,7 +188,10 @@ def setting_facts():
             if settings.model_config["env_prefix"] == "ALLWHEEL_" and name.upper() in documented:
                 yield f"ALLWHEEL_{name.upper()}"
                 if isinstance(field.default, int | float):
-                    yield f"ALLWHEEL_{name.upper()} defaults to {json.dumps(field.default).removesuffix('.0')}"
+                    yield (
+                        f"ALLWHEEL_{name.upper()} defaults to"
+                        f" {json.dumps(field.default).removesuffix('.0')}"
+                    )
 
 
 def _subclasses(base):
@@ -171,7 +213,9 @@ def route_facts(openapi):
                 yield f"{place}: {_type(schema, definitions)}{default}"
                 yield from _fields(place, schema, definitions)
             for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
-                schema = definitions.get(body["schema"].get("$ref", "").rpartition("/")[2], body["schema"])
+                schema = definitions.get(
+                    body["schema"].get("$ref", "").rpartition("/")[2], body["schema"]
+                )
                 required += schema.get("required", ())
                 yield f"{route} takes {media_type}"
                 yield from _fields(f"{route} body", schema, definitions)
@@ -187,7 +231,9 @@ def _replies(route, responses, definitions):
             yield f"{place}: empty"
         for media_type, content in reply.get("content", {}).items():
             yield f"{place}: {media_type} {_type(content.get('schema', {}), definitions)}"
-            yield from _fields(f"{place} reply", content.get("schema", {}), definitions, allwheel.__all__)
+            yield from _fields(
+                f"{place} reply", content.get("schema", {}), definitions, allwheel.__all__
+            )
 
 
 def document_facts(place, value):

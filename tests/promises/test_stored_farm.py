@@ -18,9 +18,15 @@ JSON_INDEX = {"Accept": "application/vnd.pypi.simple.v1+json"}
 def farm(request, tmp_path_factory):
     database, _, is_moved = request.param.partition(",")
     with pytest.MonkeyPatch.context() as patch:
-        settings = {"store_url": request.getfixturevalue("object_store").new_url_for(patch)} if is_moved else {}
+        settings = (
+            {"store_url": request.getfixturevalue("object_store").new_url_for(patch)}
+            if is_moved
+            else {}
+        )
         # With so long a lease, the interrupted build stays as it was.
-        with stored_farm(tmp_path_factory.mktemp("farm"), database, lease_seconds=3600, **settings) as farm:
+        with stored_farm(
+            tmp_path_factory.mktemp("farm"), database, lease_seconds=3600, **settings
+        ) as farm:
             yield farm
 
 
@@ -71,9 +77,14 @@ def test_the_wheel_downloads_with_its_report_and_symbols(farm, wheel, tmp_path):
     assert text == stored_file(hashlib.sha256(text).hexdigest()).read_bytes()
     report = json.loads(text)
     assert report["wheel"]["sha256"] == wheel["sha256"]
-    assert get(farm, f"/api/v1/jobs/{farm.recorded(FINISHED)['jobs'][0]['id']}/report").json() == report
+    assert (
+        get(farm, f"/api/v1/jobs/{farm.recorded(FINISHED)['jobs'][0]['id']}/report").json()
+        == report
+    )
     symbols = report["symbols"]
-    assert (tmp_path / symbols["filename"]).read_bytes() == stored_file(symbols["sha256"]).read_bytes()
+    assert (tmp_path / symbols["filename"]).read_bytes() == stored_file(
+        symbols["sha256"]
+    ).read_bytes()
 
 
 def test_the_stored_wheel_is_judged_from_its_report(farm):
@@ -83,12 +94,17 @@ def test_the_stored_wheel_is_judged_from_its_report(farm):
 
 def test_doctor_finds_the_store_whole(farm):
     result = farm.cli("doctor", "--store", "--data", farm.data)
-    assert (result.returncode, result.stdout.split()[:2]) == (0, ["store", "ok"]), result.stdout + result.stderr
+    assert (result.returncode, result.stdout.split()[:2]) == (0, ["store", "ok"]), (
+        result.stdout + result.stderr
+    )
 
 
 def test_the_index_links_the_wheel_and_its_metadata(farm, wheel):
     assert 'href="finished/"' in get(farm, "/simple/").text
-    assert f"/files/{wheel['filename']}#sha256={wheel['sha256']}" in get(farm, "/simple/finished/").text
+    assert (
+        f"/files/{wheel['filename']}#sha256={wheel['sha256']}"
+        in get(farm, "/simple/finished/").text
+    )
     (listed,) = farm.replies["/simple/finished/"]["files"]
     metadata = get(farm, f"/files/{wheel['filename']}.metadata").content
     assert hashlib.sha256(metadata).hexdigest() == listed["core-metadata"]["sha256"]
@@ -96,7 +112,9 @@ def test_the_index_links_the_wheel_and_its_metadata(farm, wheel):
         assert farm.http.head(path).status_code == 200, path
 
 
-@pytest.mark.parametrize(("path", "target"), [("/simple", "/simple/"), ("/simple/Finished", "/simple/finished/")])
+@pytest.mark.parametrize(
+    ("path", "target"), [("/simple", "/simple/"), ("/simple/Finished", "/simple/finished/")]
+)
 def test_the_index_redirects_other_spellings(farm, path, target):
     assert get(farm, path, follow_redirects=True).url.path == target
 
@@ -146,13 +164,20 @@ def test_every_option_is_still_taken_in_its_shape(farm):
 @pytest.mark.parametrize("path", ["/legacy", "/legacy/"])
 def test_uploads_as_to_pypi(farm, path):
     source = stored_file(farm.recorded(QUEUED)["source_sha256"]).read_bytes()
-    form = {"data": {":action": "file_upload", "filetype": "sdist"}, "files": {"content": ("sdist.tar.gz", source)}}
+    form = {
+        "data": {":action": "file_upload", "filetype": "sdist"},
+        "files": {"content": ("sdist.tar.gz", source)},
+    }
     reply = farm.http.post(path, auth=("__token__", farm.old_tokens["upload"]), **form)
     assert reply.status_code == 200, reply.text
-    assert "sdist.tar.gz" in [build.source_filename for build in farm.client.builds(project="queued")]
+    assert "sdist.tar.gz" in [
+        build.source_filename for build in farm.client.builds(project="queued")
+    ]
 
 
-@pytest.mark.parametrize(("arguments", "status"), [(["status", FINISHED], 0), (["status", "999"], 2)])
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["status", FINISHED], 0), (["status", "999"], 2)]
+)
 def test_the_command_exits_with_its_documented_status(farm, arguments, status):
     result = farm.cli(*arguments)
     assert result.returncode == status, result.stderr

@@ -24,14 +24,25 @@ def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
     # The lease is short, since the interrupted job is only taken back after one has passed.
     with stored_farm(tmp_path, database, lease_seconds=15) as farm:
         farm.add_worker()
-        interrupted, queued = (farm.wait(farm.client.build(build_id)) for build_id in (INTERRUPTED, QUEUED))
-        paths = [farm.client.download(build.wheels[0], tmp_path / "wheels") for build in (interrupted, queued)]
+        interrupted, queued = (
+            farm.wait(farm.client.build(build_id)) for build_id in (INTERRUPTED, QUEUED)
+        )
+        paths = [
+            farm.client.download(build.wheels[0], tmp_path / "wheels")
+            for build in (interrupted, queued)
+        ]
         (job,) = interrupted.jobs
         assert job.attempts > 1
-        assert [event.id for event in farm.client.events(job.id)] == list(range(1, job.last_event_id + 1))
+        assert [event.id for event in farm.client.events(job.id)] == list(
+            range(1, job.last_event_id + 1)
+        )
 
-    report, timed = (json.loads(path.with_name(f"{path.name}.report.json").read_text()) for path in paths)
-    runs = [(level["name"], level["proof"], level["native"]["passed"]) for level in report["levels"]]
+    report, timed = (
+        json.loads(path.with_name(f"{path.name}.report.json").read_text()) for path in paths
+    )
+    runs = [
+        (level["name"], level["proof"], level["native"]["passed"]) for level in report["levels"]
+    ]
     assert runs == [("x86_64_v1", "emulated", 1), ("x86_64_v3", "emulated", 1)]
     # This build has the options of the finished one, whose documents were recorded.
     assert broken("report", document_facts("report", report)) == []
@@ -50,7 +61,9 @@ def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
 def test_check_reads_the_released_wheel(tmp_path):
     need_level("x86_64_v1")
     need("qemu-x86_64-static")
-    (wheel,) = json.loads((RELEASED / "sqlite.json").read_text())["replies"][f"/api/v1/builds/{FINISHED}"]["wheels"]
+    (wheel,) = json.loads((RELEASED / "sqlite.json").read_text())["replies"][
+        f"/api/v1/builds/{FINISHED}"
+    ]["wheels"]
     path = shutil.copy(stored_file(wheel["sha256"]), tmp_path / wheel["filename"])
     test = "python -c 'import finished; finished.level()'"
     command = [*ALLWHEEL, "check", path, "--json", "--runner=host", "--test-command", test]

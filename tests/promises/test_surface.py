@@ -28,7 +28,9 @@ def test_documented_settings():
 
 
 def test_a_changed_signature_is_noticed_and_an_addition_is_not(monkeypatch):
-    monkeypatch.setattr(allwheel.Client, "yank", lambda self, filename, reason="", *, quietly=False: None)
+    monkeypatch.setattr(
+        allwheel.Client, "yank", lambda self, filename, reason="", *, quietly=False: None
+    )
     monkeypatch.setattr(allwheel.Client, "cancel", lambda self, build_id, reason: None)
     assert broken("python", python_facts()) == ["Client.cancel requires (build_id)"]
 
@@ -48,9 +50,21 @@ def test_the_kit_has_its_documented_names():
 
 def test_the_kit_has_its_headers():
     headers = {path.stem for path in Path(allwheel.get_include(), "allwheel").glob("*.h")}
-    assert headers >= {"activations", "cpu", "extension", "gemm", "numpy", "operators", "schema", "simd", "tensor"}
+    assert headers >= {
+        "activations",
+        "cpu",
+        "extension",
+        "gemm",
+        "numpy",
+        "operators",
+        "schema",
+        "simd",
+        "tensor",
+    }
 
 
 def test_the_kernels_need_no_python():
-    source = "".join(f"#include <allwheel/{name}.h>\n" for name in ("simd", "activations", "gemm", "cpu"))
+    source = "".join(
+        f"#include <allwheel/{name}.h>\n" for name in ("simd", "activations", "gemm", "cpu")
+    )
     assert compile_errors(source) == ""

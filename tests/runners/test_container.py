@@ -50,15 +50,29 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
         "skip": "*",
     }
     config = "".join(f"{key} = '{value}'\n" for key, value in outside.items())
-    snoop = f"cat {planted} /host{planted} /constraints.txt /proc/[0-9]*/environ | tr '\\0' ' ' || true; env"
+    snoop = (
+        f"cat {planted} /host{planted} /constraints.txt /proc/[0-9]*/environ | tr '\\0' ' ' ||"
+        " true; env"
+    )
     script = f"{snoop}; {BUILD_TINY}"
-    files = {"cibuildwheel.toml": config, "cibuildwheel.py": f"open({str(marker)!r}, 'w')", "build.py": "1 / 0"}
+    files = {
+        "cibuildwheel.toml": config,
+        "cibuildwheel.py": f"open({str(marker)!r}, 'w')",
+        "build.py": "1 / 0",
+    }
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f'python -c "import socket; socket.create_connection({server.getsockname()!r})"'
-        options = {"before_all": "touch /usr/local/made", "before_test": connect, "emulated_tests": False}
+        options = {
+            "before_all": "touch /usr/local/made",
+            "before_test": connect,
+            "emulated_tests": False,
+        }
         test = f"{snoop}; test -e /usr/local/made && ! {connect} && {CHECK_LEVEL}"
         built = build(
-            script_project(tmp_path / "tiny", script, files), runner="container", test_command=test, **options
+            script_project(tmp_path / "tiny", script, files),
+            runner="container",
+            test_command=test,
+            **options,
         )
     assert "CIBUILDWHEEL=1" in built.log
     assert SECRET not in built.log + built.report.model_dump_json()
@@ -72,7 +86,11 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
     ("setting", "value", "script"),
     [
         ("MEMORY_LIMIT", "400MB", "python -c 'data = b\"x\" * 900_000_000'"),
-        ("PROCESS_LIMIT", "64", 'python -c \'import subprocess as s; [s.Popen(["sleep", "3"]) for _ in range(99)]\''),
+        (
+            "PROCESS_LIMIT",
+            "64",
+            'python -c \'import subprocess as s; [s.Popen(["sleep", "3"]) for _ in range(99)]\'',
+        ),
         ("LOG_LIMIT", "100KB", "seq 100000"),
         ("TIME_LIMIT", "4", "sleep 60"),
         ("WHEEL_LIMIT", "1MB", "mkdir -p /output; head -c 2000000 /dev/zero > /output/large"),
@@ -83,22 +101,33 @@ def test_going_past_a_limit_names_it(tmp_path, monkeypatch, setting, value, scri
     monkeypatch.setenv(f"ALLWHEEL_{setting}", value)
     with pytest.raises(BuildError, match=f"have the operator raise ALLWHEEL_{setting}"):
         build(
-            script_project(tmp_path / "tiny", f"{script}\n{BUILD_TINY}"), runner="container", levels=[V1], rebuild=True
+            script_project(tmp_path / "tiny", f"{script}\n{BUILD_TINY}"),
+            runner="container",
+            levels=[V1],
+            rebuild=True,
         )
 
 
 def test_a_link_in_place_of_the_result_is_not_followed(tmp_path):
     planted = write_files(tmp_path, {"planted.txt": SECRET}) / "planted.txt"
     # cibuildwheel's last step is an mv into /output.
-    swap = f'#!/bin/sh\ncase $2 in /output) ln -s {planted} "$2/${{1##*/}}";; *) exec /bin/mv "$@";; esac\n'
-    project = script_project(tmp_path / "tiny", f"install swap /usr/local/bin/mv; {BUILD_TINY}", {"swap": swap})
+    swap = (
+        f'#!/bin/sh\ncase $2 in /output) ln -s {planted} "$2/${{1##*/}}";; *) exec /bin/mv "$@";;'
+        " esac\n"
+    )
+    project = script_project(
+        tmp_path / "tiny", f"install swap /usr/local/bin/mv; {BUILD_TINY}", {"swap": swap}
+    )
     with pytest.raises(BuildError, match="gave back a link"):
         build(project, runner="container", levels=[V1], rebuild=True)
 
 
 class PrivateIndex(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
-        if self.headers["Authorization"] != "Basic " + base64.b64encode(f"builder:{SECRET}".encode()).decode():
+        if (
+            self.headers["Authorization"]
+            != "Basic " + base64.b64encode(f"builder:{SECRET}".encode()).decode()
+        ):
             return self.send_error(401)
         return super().do_GET()
 
@@ -115,8 +144,13 @@ def private_index(tmp_path):
         with zipfile.ZipFile(folder / f"private_tool-{version}-py3-none-any.whl", "w") as wheel:
             info = f"private_tool-{version}.dist-info"
             wheel.writestr("private_tool.py", "")
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: private-tool\nVersion: {version}\n")
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(
+                f"{info}/METADATA",
+                f"Metadata-Version: 2.1\nName: private-tool\nVersion: {version}\n",
+            )
+            wheel.writestr(
+                f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
             wheel.writestr(f"{info}/RECORD", "")
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -134,16 +168,25 @@ def test_a_private_tls_index_with_constraints_and_no_leak(tmp_path, monkeypatch,
     url, authority = private_index
     # A package manager reads no variable, but only the system's bundle.
     bundle = "$(ls /etc/pki/tls/certs/ca-bundle.crt || echo /etc/ssl/certs/ca-certificates.crt)"
-    script = f"env; python -m private_tool; curl --fail --cacert {bundle} $PIP_INDEX_URL; {BUILD_TINY}"
+    script = (
+        f"env; python -m private_tool; curl --fail --cacert {bundle} $PIP_INDEX_URL; {BUILD_TINY}"
+    )
     project = script_project(tmp_path / "tiny", script, requires=["private-tool"])
     monkeypatch.setenv("ALLWHEEL_INDEX_URL", url)
     with pytest.raises(BuildError, match="ALLWHEEL_CA_BUNDLE") as failure:
-        build(project, runner="container", levels=[V1], environment="UV_HTTP_RETRIES=0 UV_NO_CACHE=1")
+        build(
+            project, runner="container", levels=[V1], environment="UV_HTTP_RETRIES=0 UV_NO_CACHE=1"
+        )
     assert SECRET not in str(failure.value)
 
     monkeypatch.setenv("ALLWHEEL_CA_BUNDLE", str(authority))
-    monkeypatch.setenv("ALLWHEEL_CONSTRAINTS", str(write_files(tmp_path, {"c.txt": "private-tool<2"}) / "c.txt"))
-    options = {"test_requires": ["private-tool"], "test_command": "python -c 'import tiny, private_tool'"}
+    monkeypatch.setenv(
+        "ALLWHEEL_CONSTRAINTS", str(write_files(tmp_path, {"c.txt": "private-tool<2"}) / "c.txt")
+    )
+    options = {
+        "test_requires": ["private-tool"],
+        "test_command": "python -c 'import tiny, private_tool'",
+    }
     built = build(project, runner="container", levels=[V1], rebuild=True, **options)
     assert built.report.build_requirements == ["private_tool==1"]
     assert built.report.levels[0].emulated.outcome == "tested"

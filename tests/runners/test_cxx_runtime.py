@@ -30,14 +30,21 @@ extern "C" int outside_catches(unsigned long count) {
 
 
 def defines(binary, name):
-    symbols = ELFFile(io.BytesIO(binary)).get_section_by_name(".dynsym").get_symbol_by_name(name) or []
+    symbols = (
+        ELFFile(io.BytesIO(binary)).get_section_by_name(".dynsym").get_symbol_by_name(name) or []
+    )
     return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
 
 
-def test_an_outside_library_that_links_to_ours_can_be_first_to_load_libstdcxx(image, tmp_path, monkeypatch):
+def test_an_outside_library_that_links_to_ours_can_be_first_to_load_libstdcxx(
+    image, tmp_path, monkeypatch
+):
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
-    script = f"{BUILD_TINY}; mkdir out/core; c++ $SHARED core.cpp -Wl,-soname,libcore.so -o out/core/libcore.so"
+    script = (
+        f"{BUILD_TINY}; mkdir out/core; c++ $SHARED core.cpp -Wl,-soname,libcore.so -o"
+        " out/core/libcore.so"
+    )
     files = {"core.cpp": CORE, "show.sh": SHOW_RUNTIME.read_bytes()}
     # The official image has no need of it.
     before_all = "test ! -d /opt/toolchain || sh show.sh"
@@ -56,7 +63,11 @@ def test_an_outside_library_that_links_to_ours_can_be_first_to_load_libstdcxx(im
     write_files(tmp_path, {"outside.cpp": OUTSIDE})
     for name, flags in {"lazy.so": [], "eager.so": ["-Wl,-z,now"]}.items():
         link = [f"-L{folder}", "-lcore", f"-Wl,-rpath,{folder}", *flags]
-        subprocess.run([need("g++"), "-shared", "-fPIC", "outside.cpp", *link, "-o", name], cwd=tmp_path, check=True)
+        subprocess.run(
+            [need("g++"), "-shared", "-fPIC", "outside.cpp", *link, "-o", name],
+            cwd=tmp_path,
+            check=True,
+        )
         done = installed.attempt(f"""
             import ctypes
             assert "libstdc++" not in open("/proc/self/maps").read()

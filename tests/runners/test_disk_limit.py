@@ -43,7 +43,12 @@ def drive(folder, measure, events=None, **settings):
     listener = (events if events is not None else []).append
     monitor = Monitor(listener, BuilderSettings(**settings), threading.Event(), "x86_64")
     monitor.limit_disk(measure)
-    monitor.drive([sys.executable, "-S", "-c", f"print({MARKER!r} + '{{}}')"], NoneType, variables={}, folder=folder)
+    monitor.drive(
+        [sys.executable, "-S", "-c", f"print({MARKER!r} + '{{}}')"],
+        NoneType,
+        variables={},
+        folder=folder,
+    )
 
 
 def test_a_job_too_short_to_reach_the_limit_is_not_measured(tmp_path):
@@ -75,7 +80,10 @@ def test_a_worker_removes_the_temporary_folder_of_a_killed_job_and_no_other(tmp_
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", None)
     (tmp_path / "allwheel-other").mkdir()
-    job = "import os; from allwheel._runners import host\nwith host._temporary_folder(): os.kill(os.getpid(), 9)"
+    job = (
+        "import os; from allwheel._runners import host\nwith host._temporary_folder():"
+        " os.kill(os.getpid(), 9)"
+    )
     subprocess.run([sys.executable, "-c", job], check=False)
     with host._temporary_folder() as running:
         assert len(list(tmp_path.glob("allwheel-*"))) == 3
@@ -98,9 +106,16 @@ def test_a_job_that_writes_past_the_limit_fails_and_the_next_build_works(tmp_pat
     # Only the two together are past it.
     half = f"head -c {12 * MIB} /dev/urandom"
     in_tree = f"mkdir locked; {half} > locked/large; chmod 500 locked"
-    fails("own", before_all=f"echo $TMPDIR > {tmp_path}/where; {in_tree}; {half} > $(mktemp); sleep 120")
+    fails(
+        "own",
+        before_all=f"echo $TMPDIR > {tmp_path}/where; {in_tree}; {half} > $(mktemp); sleep 120",
+    )
     assert not (cache / "work-0").exists()
     assert not os.path.lexists((tmp_path / "where").read_text().strip())
-    assert f"overfill the cache in {cache}" in fails("cached", before_all=f"{fill} > {cache}/large; sleep 120")
+    assert f"overfill the cache in {cache}" in fails(
+        "cached", before_all=f"{fill} > {cache}/large; sleep 120"
+    )
     assert not cache.exists()
-    assert build(script_project(tmp_path / "good", BUILD_TINY), levels=[V1], emulated_tests=False).wheel.exists()
+    assert build(
+        script_project(tmp_path / "good", BUILD_TINY), levels=[V1], emulated_tests=False
+    ).wheel.exists()

@@ -17,7 +17,10 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def _signals_are_not_ignored():
     """The commands would inherit that from a suite that runs under nohup or in the background."""
-    before = {each: signal.signal(each, signal.default_int_handler) for each in (signal.SIGINT, signal.SIGHUP)}
+    before = {
+        each: signal.signal(each, signal.default_int_handler)
+        for each in (signal.SIGINT, signal.SIGHUP)
+    }
     yield
     for each, handler in before.items():
         signal.signal(each, handler)
@@ -38,10 +41,24 @@ def gate(tmp_path):
     ids=["ctrl-c", "closed-terminal", "nohup"],
 )
 def test_a_build_removes_its_folders(tmp_path, gate, prefix, signals, status):
-    project, scratch = quick_project(tmp_path / "project", during_build=gate.code), tmp_path / "scratch"
+    project, scratch = (
+        quick_project(tmp_path / "project", during_build=gate.code),
+        tmp_path / "scratch",
+    )
     scratch.mkdir()
-    command = [*prefix, *ALLWHEEL, "build", project, "--runner=host", f"--levels={QUICK['levels'][0]}"]
-    variables = {**os.environ, "TMPDIR": str(scratch), "ALLWHEEL_CACHE_DIR": str(tmp_path / "cache")}
+    command = [
+        *prefix,
+        *ALLWHEEL,
+        "build",
+        project,
+        "--runner=host",
+        f"--levels={QUICK['levels'][0]}",
+    ]
+    variables = {
+        **os.environ,
+        "TMPDIR": str(scratch),
+        "ALLWHEEL_CACHE_DIR": str(tmp_path / "cache"),
+    }
     with subprocess.Popen(command, cwd=tmp_path, env=variables) as process:
         (compiler,) = eventually(gate.arrivals)
         for each in signals:

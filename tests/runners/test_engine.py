@@ -54,7 +54,9 @@ def session_of(owner, folder, cancel=None, listener=lambda event: None):
 def container_in(session, *arguments):
     """With the job's labels, though no source is staged."""
     labels = [f"--label={label}" for label in session._labels]
-    return session._engine.do("create", "--network=none", *labels, session.image, "/bin/bash", *arguments)
+    return session._engine.do(
+        "create", "--network=none", *labels, session.image, "/bin/bash", *arguments
+    )
 
 
 def image_check():
@@ -102,22 +104,44 @@ def test_a_signal_during_the_audit_leaves_no_container(engine, owner, tmp_path, 
         assert not list(scratch.glob("allwheel-*"))
 
 
-def test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes(engine, owner, image, tmp_path, monkeypatch):
+def test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes(
+    engine, owner, image, tmp_path, monkeypatch
+):
     slow = f"touch {tmp_path}/asked; until [ -e {tmp_path}/go ]; do sleep 0.1; done"
-    wrap(monkeypatch, tmp_path / "bin", engine, f'[ $1 != commit ] || {{ {slow}; $real "$@" >{tmp_path}/made; exit; }}')
+    wrap(
+        monkeypatch,
+        tmp_path / "bin",
+        engine,
+        f'[ $1 != commit ] || {{ {slow}; $real "$@" >{tmp_path}/made; exit; }}',
+    )
     monkeypatch.setattr(container, "_SWEEP_SECONDS_WHEN_STOPPED", 0.5)
     cancel, events = threading.Event(), []
-    threading.Thread(target=lambda: eventually((tmp_path / "asked").exists) and cancel.set()).start()
-    with pytest.raises(CancelledError), session_of(owner, tmp_path, cancel, events.append) as session:
+    threading.Thread(
+        target=lambda: eventually((tmp_path / "asked").exists) and cancel.set()
+    ).start()
+    with (
+        pytest.raises(CancelledError),
+        session_of(owner, tmp_path, cancel, events.append) as session,
+    ):
         session._engine.do("commit", container_in(session))
     (tmp_path / "go").touch()
     assert "has not removed all" in events[-1].text
-    eventually(lambda: (tmp_path / "made").exists() and (tmp_path / "made").read_text(), "the late snapshot")
+    eventually(
+        lambda: (tmp_path / "made").exists() and (tmp_path / "made").read_text(),
+        "the late snapshot",
+    )
 
 
-def test_a_snapshot_goes_though_the_client_hides_untagged_images(engine, owner, image, tmp_path, monkeypatch):
+def test_a_snapshot_goes_though_the_client_hides_untagged_images(
+    engine, owner, image, tmp_path, monkeypatch
+):
     """As Docker 29's does."""
-    wrap(monkeypatch, tmp_path / "bin", engine, 'case " $* " in *" --all "*|*" -a"*) ;; " images "*) exit;; esac')
+    wrap(
+        monkeypatch,
+        tmp_path / "bin",
+        engine,
+        'case " $* " in *" --all "*|*" -a"*) ;; " images "*) exit;; esac',
+    )
     with session_of(owner, tmp_path) as session:
         session._engine.do("commit", container_in(session))
         assert len(labelled(engine, f"allwheel.owner={owner}")) == 2
@@ -136,7 +160,11 @@ def test_copied_files_belong_to_root_whoever_owns_them_here(engine, owner, image
         copied = subprocess.check_output([engine, "cp", f"{made}:/new/inbox", "-"])
     with tarfile.open(fileobj=io.BytesIO(copied)) as archive:
         members = {each.name: (each.uid, each.gid, each.linkname) for each in archive}
-    assert members == {"inbox": (0, 0, ""), "inbox/données": (0, 0, ""), "inbox/link": (0, 0, "données")}
+    assert members == {
+        "inbox": (0, 0, ""),
+        "inbox/données": (0, 0, ""),
+        "inbox/link": (0, 0, "données"),
+    }
 
 
 def test_a_copy_that_ends_just_before_the_engines_next_buffer_arrives(engine, owner, tmp_path):
@@ -154,8 +182,12 @@ def test_a_copy_that_ends_just_before_the_engines_next_buffer_arrives(engine, ow
 
 def test_a_refused_flag_is_named_by_doctor_and_by_a_build(engine, owner, tmp_path, monkeypatch):
     refusal = "echo exec /bin/sh: operation not permitted >&2; exit 255"
-    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in *no-new-privileges*) {refusal};; esac')
-    with pytest.raises(UnavailableError, match=r"operation not permitted\. It refuses no-new-privileges.* snap"):
+    wrap(
+        monkeypatch, tmp_path / "bin", engine, f'case "$*" in *no-new-privileges*) {refusal};; esac'
+    )
+    with pytest.raises(
+        UnavailableError, match=r"operation not permitted\. It refuses no-new-privileges.* snap"
+    ):
         build(script_project(tmp_path / "tiny"), runner="container", levels=[V1])
     check = image_check()
     assert check.state == "problem"
@@ -179,7 +211,12 @@ def test_a_job_gets_routes_that_it_has_no_right_to_change(engine, owner, tmp_pat
     # A container with the very flags of cibuildwheel's shows what the project's code would find. Then it stops.
     show = "grep -A1 169.254.0.0 /proc/net/fib_trie; grep CapBnd /proc/self/status"
     twin = f'(shift; echo "{show}" | $real run --rm "$@" > {tmp_path}/seen)'
-    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in "create --env=CIBUILDWHEEL"*) {twin}; exit 1;; esac')
+    wrap(
+        monkeypatch,
+        tmp_path / "bin",
+        engine,
+        f'case "$*" in "create --env=CIBUILDWHEEL"*) {twin}; exit 1;; esac',
+    )
     with pytest.raises((BuildError, UnavailableError)):
         build(script_project(tmp_path / "tiny"), runner="container", levels=[V1])
     routes, _, mask = (tmp_path / "seen").read_text().partition("CapBnd:")
@@ -191,12 +228,19 @@ def test_a_job_gets_routes_that_it_has_no_right_to_change(engine, owner, tmp_pat
 
 def test_the_hosts_network_is_left_alone_and_doctor_says_so(engine, owner, tmp_path, monkeypatch):
     # Should the check fail, the wrapper still keeps this machine's routes as they are.
-    wrap(monkeypatch, tmp_path / "bin", engine, f'case "$*" in *--cap-add*) : > {tmp_path}/asked; exit 1;; esac')
+    wrap(
+        monkeypatch,
+        tmp_path / "bin",
+        engine,
+        f'case "$*" in *--cap-add*) : > {tmp_path}/asked; exit 1;; esac',
+    )
     assert network_check().state == "warning"
     # As for a worker in a container, to which the host's network is not its own.
     with session_of(owner, tmp_path) as session:
         labels = [f"--label={label}" for label in session._labels]
-        assert guard_network(session._engine, load_settings(), session.image, labels) == JobNetwork(problem=SHARED)
+        assert guard_network(session._engine, load_settings(), session.image, labels) == JobNetwork(
+            problem=SHARED
+        )
     assert not (tmp_path / "asked").exists()
 
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
@@ -205,8 +249,12 @@ def test_the_hosts_network_is_left_alone_and_doctor_says_so(engine, owner, tmp_p
         assert any("could not add the routes" in event.text for event in events)
 
 
-def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own(owner, tmp_path, monkeypatch):
-    monkeypatch.setenv("ALLWHEEL_INDEX_URL", f"http://me:hidden-word@127.0.0.1:{free_port()}/simple")
+def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own(
+    owner, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(
+        "ALLWHEEL_INDEX_URL", f"http://me:hidden-word@127.0.0.1:{free_port()}/simple"
+    )
     assert image_check().state == "ok"
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
     check = image_check()

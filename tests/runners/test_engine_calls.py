@@ -15,7 +15,9 @@ from support.engines import wrap
 def test_a_call_that_hangs_fails_at_its_time_limit(tmp_path, monkeypatch, call):
     wrap(monkeypatch, tmp_path, "docker", "exec sleep 600")
     monkeypatch.setattr("allwheel._runners.engine._ANSWER_SECONDS", 0.2)
-    monkeypatch.setattr("allwheel._runners.engine._SLOW_CALLS", dict.fromkeys(["create", "cp", "commit"], 0.2))
+    monkeypatch.setattr(
+        "allwheel._runners.engine._SLOW_CALLS", dict.fromkeys(["create", "cp", "commit"], 0.2)
+    )
     with pytest.raises(UnavailableError, match=f"'docker {call}' failed: no answer in 0.2 s"):
         Engine("docker").do(call)
 
@@ -29,7 +31,10 @@ def test_nobody_waits_for_ever_for_a_removal(tmp_path, monkeypatch):
 
 
 def test_a_removal_that_hangs_does_not_stop_the_others(tmp_path, monkeypatch):
-    script = f"case $1 in kill) exec sleep 600;; ps|images) echo an-id;; *) echo $1 >>{tmp_path}/asked;; esac; exit"
+    script = (
+        f"case $1 in kill) exec sleep 600;; ps|images) echo an-id;; *) echo $1 >>{tmp_path}/asked;;"
+        " esac; exit"
+    )
     wrap(monkeypatch, tmp_path, "docker", script)
     monkeypatch.setitem(sweeper._SLOW_CALLS, "kill", 0.2)
     assert not sweeper._sweep("docker", "a=b")

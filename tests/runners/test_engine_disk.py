@@ -26,13 +26,21 @@ MIB = 2**20
 @pytest.fixture
 def own_name(image, engine, monkeypatch, tmp_path):
     """Volumes and images that have it in their names, or that have this test's label, are removed at the end."""
-    variables = {"IMAGE": image, "ENGINE": engine, "CONTAINER_NETWORK": "host", "CACHE_DIR": tmp_path / "cache"}
+    variables = {
+        "IMAGE": image,
+        "ENGINE": engine,
+        "CONTAINER_NETWORK": "host",
+        "CACHE_DIR": tmp_path / "cache",
+    }
     for variable, value in variables.items():
         monkeypatch.setenv(f"ALLWHEEL_{variable}", str(value))
     name = f"test{secrets.token_hex(6)}"
     marks = (name, Ledger(load_settings()).owner)
     yield name
-    for removal, found in ((["volume", "rm"], volumes(engine, *marks)), (["rmi"], images(engine, *marks))):
+    for removal, found in (
+        (["volume", "rm"], volumes(engine, *marks)),
+        (["rmi"], images(engine, *marks)),
+    ):
         if found:
             ask(engine, *removal, *found)
 
@@ -42,18 +50,26 @@ def ask(engine, *arguments, **how):
 
 
 def volumes(engine, *marks):
-    return sorted(name for name in ask(engine, "volume", "ls", "--quiet") if any(mark in name for mark in marks))
+    return sorted(
+        name
+        for name in ask(engine, "volume", "ls", "--quiet")
+        if any(mark in name for mark in marks)
+    )
 
 
 def images(engine, *marks):
     names = ask(engine, "images", "--format={{.Repository}}:{{.Tag}}")
-    return sorted({name for name in names if any(mark in name for mark in marks) and "<none>" not in name})
+    return sorted(
+        {name for name in names if any(mark in name for mark in marks) and "<none>" not in name}
+    )
 
 
 def session_in(runner, folder, project=None, image=""):
     monitor = Monitor(lambda event: None, load_settings(), threading.Event(), this_cpu().arch)
     target = Target(this_python(), this_cpu().arch)
-    return runner.session(Request(Configuration(Options(image=image)), target, project, folder, monitor))
+    return runner.session(
+        Request(Configuration(Options(image=image)), target, project, folder, monitor)
+    )
 
 
 def test_a_container_that_writes_past_the_disk_limit_fails_and_the_next_build_works(
@@ -63,12 +79,27 @@ def test_a_container_that_writes_past_the_disk_limit_fails_and_the_next_build_wo
     monkeypatch.setenv("ALLWHEEL_DISK_LIMIT", "350MiB")
     monkeypatch.setenv("ALLWHEEL_CACHE_LIMIT", "1MiB")
     fill = f"head -c {120 * MIB} /dev/zero"
-    script = f"{fill} > /large; exec 7> /deleted; rm /deleted; {fill} >&7; {fill} > /allwheel-cache/large; sleep 300"
-    with pytest.raises(BuildError, match=r"limit of 350\.0MiB on disk.* overfill the cache.*ALLWHEEL_DISK_LIMIT"):
-        build(quick_project(tmp_path / "large", own_name), runner="container", levels=[V1], before_all=script)
+    script = (
+        f"{fill} > /large; exec 7> /deleted; rm /deleted; {fill} >&7; {fill} >"
+        " /allwheel-cache/large; sleep 300"
+    )
+    with pytest.raises(
+        BuildError, match=r"limit of 350\.0MiB on disk.* overfill the cache.*ALLWHEEL_DISK_LIMIT"
+    ):
+        build(
+            quick_project(tmp_path / "large", own_name),
+            runner="container",
+            levels=[V1],
+            before_all=script,
+        )
     assert not volumes(engine, own_name)
 
-    built = build(quick_project(tmp_path / "small", own_name), runner="container", levels=[V1], emulated_tests=False)
+    built = build(
+        quick_project(tmp_path / "small", own_name),
+        runner="container",
+        levels=[V1],
+        emulated_tests=False,
+    )
     assert "could not be measured" not in built.log
     assert volumes(engine, own_name) == [Volumes.of(own_name)]
 
@@ -104,12 +135,21 @@ def test_only_idle_images_that_we_pulled_go(engine, own_name, tmp_path, monkeypa
     monkeypatch.setenv("ALLWHEEL_TOTAL_CACHE_LIMIT", "0")
     runner = choose_runner("container", load_settings())
     with serving_registry(monkeypatch, tmp_path) as registry:
-        made = {which: registry.add(f"{own_name}-{which}") for which in ("theirs", "pinned", "renamed", "used")}
-        names = {which: pinned if which == "pinned" else tagged for which, (tagged, pinned, _) in made.items()}
+        made = {
+            which: registry.add(f"{own_name}-{which}")
+            for which in ("theirs", "pinned", "renamed", "used")
+        }
+        names = {
+            which: pinned if which == "pinned" else tagged
+            for which, (tagged, pinned, _) in made.items()
+        }
         ask(engine, "pull", "--quiet", names["theirs"])
         for name in names.values():
             # They hold too little for a job to go on.
-            with pytest.raises(UnavailableError, match="cannot start"), session_in(runner, tmp_path, image=name):
+            with (
+                pytest.raises(UnavailableError, match="cannot start"),
+                session_in(runner, tmp_path, image=name),
+            ):
                 pass
     ask(engine, "tag", names["renamed"], f"localhost/{own_name}:alias")
 
@@ -125,4 +165,7 @@ def test_only_idle_images_that_we_pulled_go(engine, own_name, tmp_path, monkeypa
     finally:
         ask(engine, "rm", stranger)
     assert left_after_a_trim() == ["theirs", "renamed"]
-    assert images(engine, own_name, Ledger(load_settings()).owner) == [names["theirs"], f"localhost/{own_name}:alias"]
+    assert images(engine, own_name, Ledger(load_settings()).owner) == [
+        names["theirs"],
+        f"localhost/{own_name}:alias",
+    ]

@@ -33,7 +33,9 @@ def test_a_docker_that_is_podman_is_driven_as_podman(tmp_path, monkeypatch, want
 
 def test_an_auditwheel_from_before_6_3_repairs_every_level(in_the_image, tmp_path):
     # The official images name their policy in this variable.
-    launcher = '#!/bin/sh\nAUDITWHEEL_PLAT=manylinux_2_28_x86_64 exec /opt/old/bin/auditwheel "$@"\n'
+    launcher = (
+        '#!/bin/sh\nAUDITWHEEL_PLAT=manylinux_2_28_x86_64 exec /opt/old/bin/auditwheel "$@"\n'
+    )
     install = "uv venv /opt/old && uv pip install --python /opt/old auditwheel==6.1.0"
     project = script_project(tmp_path / "tiny", files={"launcher": launcher})
     before_all = f"{install} && install launcher /usr/local/bin/auditwheel"
@@ -44,8 +46,13 @@ def test_an_auditwheel_from_before_6_3_repairs_every_level(in_the_image, tmp_pat
 
 def test_a_python_that_needs_its_variables_starts_cibuildwheel(in_the_image, tmp_path):
     """It finds a library only through LD_LIBRARY_PATH, and its packages only through PYTHONPATH."""
-    write_files(tmp_path, {"empty.c": "", "home/pyvenv.cfg": f"home = {Path(sys.executable).resolve().parent}\n"})
-    subprocess.run([need("cc"), "-shared", "empty.c", "-o", "libneeded.so"], cwd=tmp_path, check=True)
+    write_files(
+        tmp_path,
+        {"empty.c": "", "home/pyvenv.cfg": f"home = {Path(sys.executable).resolve().parent}\n"},
+    )
+    subprocess.run(
+        [need("cc"), "-shared", "empty.c", "-o", "libneeded.so"], cwd=tmp_path, check=True
+    )
     python = tmp_path / "home/bin/python"
     python.parent.mkdir()
     shutil.copy(sys.executable, python)
@@ -55,7 +62,11 @@ def test_a_python_that_needs_its_variables_starts_cibuildwheel(in_the_image, tmp
     assert subprocess.run([python, "-V"], capture_output=True, check=False).returncode
 
     packages = [sysconfig.get_path("purelib"), str(Path(__file__).parents[2] / "python")]
-    variables = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": os.pathsep.join(packages)}
+    variables = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "PYTHONPATH": os.pathsep.join(packages),
+    }
     flags = ["--runner=container", f"--levels={V1}", "--no-emulated-tests"]
     command = [python, "-m", "allwheel", "build", script_project(tmp_path / "tiny"), *flags]
     subprocess.run(command, env=variables, cwd=tmp_path, check=True)

@@ -21,7 +21,11 @@ MIB = 2**20
 
 class Cache:
     def __init__(self, folder):
-        self.folder, self.shelf, self.ledger = folder, Folders(folder), Ledger(BuilderSettings(cache_dir=folder))
+        self.folder, self.shelf, self.ledger = (
+            folder,
+            Folders(folder),
+            Ledger(BuilderSettings(cache_dir=folder)),
+        )
 
     def using(self, project, check=lambda: None):
         return self.ledger.using(self.shelf, project, check)
@@ -32,7 +36,9 @@ class Cache:
                 (self.shelf.make(project) / "builds").write_bytes(os.urandom(mebibytes * MIB))
 
     def left_at(self, mebibytes, **settings):
-        limited = BuilderSettings(cache_dir=self.folder, total_cache_limit=int(mebibytes * MIB), **settings)
+        limited = BuilderSettings(
+            cache_dir=self.folder, total_cache_limit=int(mebibytes * MIB), **settings
+        )
         self.log = "\n".join(HostRunner(limited).trim_caches())
         return sorted(path.name for path in self.folder.glob("projects/*"))
 
@@ -75,7 +81,9 @@ def test_a_job_waits_for_a_removal_and_can_be_cancelled_meanwhile(cache, monkeyp
 
     cache.fill("a")
     began, may_end, remove = threading.Event(), threading.Event(), Folders.remove
-    monkeypatch.setattr(Folders, "remove", lambda *what: (began.set(), may_end.wait(120), remove(*what))[-1])
+    monkeypatch.setattr(
+        Folders, "remove", lambda *what: (began.set(), may_end.wait(120), remove(*what))[-1]
+    )
     remover = threading.Thread(target=cache.left_at, args=[0])
     remover.start()
     assert began.wait(120)
@@ -101,12 +109,17 @@ def test_what_another_worker_has_just_removed_is_not_measured(cache, monkeypatch
 
 
 def test_only_folders_of_ours_go(cache, tmp_path):
-    write_files(tmp_path / "projects", {"own/setup.py": "", "unused/ccache/x": "", "earlier/ccache/x": ""})
+    write_files(
+        tmp_path / "projects", {"own/setup.py": "", "unused/ccache/x": "", "earlier/ccache/x": ""}
+    )
     (tmp_path / "projects/link").symlink_to(write_files(tmp_path / "elsewhere", {"ccache/x": ""}))
     write_files(tmp_path, {"load/module.so": ""})
     cache.fill("own", "earlier", "link")
     assert cache.left_at(0) == ["link", "own", "unused"]
-    assert all((tmp_path / path).exists() for path in ("projects/own/setup.py", "load/module.so", "elsewhere/ccache/x"))
+    assert all(
+        (tmp_path / path).exists()
+        for path in ("projects/own/setup.py", "load/module.so", "elsewhere/ccache/x")
+    )
 
 
 def test_a_damaged_or_lost_ledger_and_a_folder_removed_by_hand_do_no_harm(cache):
@@ -130,9 +143,13 @@ def test_a_job_goes_on_without_a_cache_folder(tmp_path):
 
 @pytest.mark.slow
 def test_a_worker_names_the_disk_limit_then_builds_on_and_trims_after_each_job(tmp_path):
-    writes = f"pathlib.Path('large').write_bytes(os.urandom({30 * MIB})); import time; time.sleep(120)\n"
+    writes = (
+        f"pathlib.Path('large').write_bytes(os.urandom({30 * MIB})); import time; time.sleep(120)\n"
+    )
     with LiveFarm(tmp_path / "farm", disk_limit="20MiB", total_cache_limit=0) as farm:
-        failed = farm.wait(farm.submit(quick_project(tmp_path / "large", "large", during_build=writes)), "failed")
+        failed = farm.wait(
+            farm.submit(quick_project(tmp_path / "large", "large", during_build=writes)), "failed"
+        )
         assert ("ALLWHEEL_DISK_LIMIT" in failed.failure.cause, failed.jobs[0].attempts) == (True, 1)
         fills_cache = f"pathlib.Path({str(farm.folder / 'cache/projects/small/object')!r}).write_bytes(bytes(5000))\n"
         farm.wait(farm.submit(quick_project(tmp_path / "small", "small", during_build=fills_cache)))

@@ -18,7 +18,9 @@ FILES = {
         case " $* " in *" -E "*) ;; *" -c "*) for word; do echo "$word"; done | grep '[.]c$' >> compiled ;; esac
         exec gcc "$@"
     """,
-    "avx2.c": "#include <immintrin.h>\n__m256i twice(__m256i x) { return _mm256_add_epi32(x, x); }\n",
+    "avx2.c": (
+        "#include <immintrin.h>\n__m256i twice(__m256i x) { return _mm256_add_epi32(x, x); }\n"
+    ),
     "other.c": "int other = 1;\n",
     "preloaded.c": "int preloaded;\n",
 }
@@ -41,7 +43,9 @@ def in_the_image(image, monkeypatch):
 
 
 def compiled(events, level):
-    (line,) = (each.text for each in events if each.level == level and each.text.startswith("compiled:"))
+    (line,) = (
+        each.text for each in events if each.level == level and each.text.startswith("compiled:")
+    )
     return line.split()[1:]
 
 
@@ -53,7 +57,10 @@ def test_ccache_changes_no_answer_and_serves_the_next_build(tmp_path):
     assert compiled(built.events, V1) == ["tiny.c", "preloaded.c", "other.c"]
     assert compiled(built.events, V3) == ["avx2.c", "tiny.c", "preloaded.c", "other.c"]
     installed = built.install()
-    paths = [installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=level) for level in (V1, V3)]
+    paths = [
+        installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=level)
+        for level in (V1, V3)
+    ]
     assert paths == ["slow", "fast"]
 
     write_files(project, {"other.c": "#include <absent.h>\n"})

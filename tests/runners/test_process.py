@@ -14,8 +14,16 @@ DAEMON = "setsid sh -c 'echo $$; exec sleep 600' &"
 
 def test_a_daemon_ends_with_the_command(tmp_path):
     lines = []
-    script = f"({DAEMON}) > pid; while ! test -s pid; do sleep 0.01; done; cat pid; printf unfinished; exit 3"
-    assert stream(["sh", "-c", script], lines.append, lambda: None, variables=os.environ, folder=tmp_path) == 3
+    script = (
+        f"({DAEMON}) > pid; while ! test -s pid; do sleep 0.01; done; cat pid; printf unfinished;"
+        " exit 3"
+    )
+    assert (
+        stream(
+            ["sh", "-c", script], lines.append, lambda: None, variables=os.environ, folder=tmp_path
+        )
+        == 3
+    )
     assert lines[1:] == ["unfinished"]
     assert not psutil.pid_exists(int(lines[0]))
 
@@ -25,7 +33,13 @@ def test_a_callback_that_raises_ends_everything(tmp_path):
         raise KeyError(int(line))
 
     with pytest.raises(KeyError) as stopped:
-        stream(["sh", "-c", f"{DAEMON} sleep 600"], stop, lambda: None, variables=os.environ, folder=tmp_path)
+        stream(
+            ["sh", "-c", f"{DAEMON} sleep 600"],
+            stop,
+            lambda: None,
+            variables=os.environ,
+            folder=tmp_path,
+        )
     assert not psutil.pid_exists(stopped.value.args[0])
 
 

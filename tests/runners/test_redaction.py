@@ -22,4 +22,6 @@ def test_a_password_that_is_part_of_a_field_leaves_the_field_alone(password):
         )
 
     masked = Redactor.of_builder(BuilderSettings(index_url=url)).in_report(report(password, url))
-    assert Report.model_validate_json(masked.model_dump_json()) == report("****", "https://****@index.example/")
+    assert Report.model_validate_json(masked.model_dump_json()) == report(
+        "****", "https://****@index.example/"
+    )

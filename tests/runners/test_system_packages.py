@@ -17,13 +17,18 @@ def test_the_build_and_every_test_get_the_library(tmp_path):
     link = "import os; os.environ['LDFLAGS'] = '-Wl,--no-as-needed -lyaml'"
     external = "[external]\nhost-requires = ['dep:generic/libyaml']"
     built = build(
-        c_project(tmp_path / "tiny", abi3=True, code="#include <yaml.h>", before_setup=link, toml=external),
+        c_project(
+            tmp_path / "tiny", abi3=True, code="#include <yaml.h>", before_setup=link, toml=external
+        ),
         runner="container",
         levels=[V1],
         python=["3.11", "3.12"],
         # So the tests need the system's copy, also in the job that only tests.
         exclude_libraries=["libyaml-0.so.2"],
-        test_command="python -c 'import tiny' && grep -q libyaml-0.so $(python -c 'import tiny; print(tiny.__file__)')",
+        test_command=(
+            "python -c 'import tiny' && grep -q libyaml-0.so $(python -c 'import tiny;"
+            " print(tiny.__file__)')"
+        ),
         emulated_tests=False,
     )
     assert (built.report.python, built.report.tests_ran) == ("3.12", True)
@@ -42,5 +47,10 @@ def test_a_crate_gets_rust_and_cxx_still_needs_no_newer_glibc(tmp_path):
     """
     project = script_project(tmp_path / "tiny", script, requires=["setuptools-rust"])
     with pytest.raises(BuildError) as failure:
-        build(project, runner="container", levels=[V1], environment="RUSTUP_UPDATE_ROOT=file:///absent")
+        build(
+            project,
+            runner="container",
+            levels=[V1],
+            environment="RUSTUP_UPDATE_ROOT=file:///absent",
+        )
     assert "all is well" in failure.value.log_tail

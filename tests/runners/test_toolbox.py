@@ -15,9 +15,13 @@ def copy_of(folder, name, program):
 
 def test_a_copy_loads_none_of_the_projects_libraries(tmp_path):
     needed = subprocess.check_output(["ldd", need("ccache")], text=True).split()
-    broken = write_files(tmp_path / "lib", {name: "" for name in needed if name.startswith("libstdc++")})
+    broken = write_files(
+        tmp_path / "lib", {name: "" for name in needed if name.startswith("libstdc++")}
+    )
     variables = {"LD_LIBRARY_PATH": str(broken), "LD_PRELOAD": "libm.so.6"}
-    assert subprocess.run([need("ccache"), "--version"], env=variables, capture_output=True, check=False).returncode
+    assert subprocess.run(
+        [need("ccache"), "--version"], env=variables, capture_output=True, check=False
+    ).returncode
 
     ccache = copy_of(tmp_path, "ccache", need("ccache"))
     variables["CCACHE_DISABLE"] = "1"
@@ -30,4 +34,7 @@ def test_a_copy_loads_none_of_the_projects_libraries(tmp_path):
 def test_an_emulated_program_still_gets_what_the_project_preloads(tmp_path):
     qemu = copy_of(tmp_path, "qemu-x86_64", need("qemu-x86_64-static"))
     command = [qemu, need("printenv"), "LD_PRELOAD"]
-    assert subprocess.check_output(command, env={"LD_PRELOAD": "libm.so.6"}, text=True) == "libm.so.6\n"
+    assert (
+        subprocess.check_output(command, env={"LD_PRELOAD": "libm.so.6"}, text=True)
+        == "libm.so.6\n"
+    )

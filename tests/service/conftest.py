@@ -9,7 +9,9 @@ from support.farm_rig import Rig
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request):
     """Empty for the embedded default."""
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+    return (
+        request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+    )
 
 
 @pytest.fixture

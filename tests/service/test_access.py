@@ -28,9 +28,16 @@ FOR_UPLOADERS = {
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
-    *("POST /api/v1/builds/{build_id}/resubmit", "POST /api/v1/builds/by-name", "POST /api/v1/groups"),
+    *(
+        "POST /api/v1/builds/{build_id}/resubmit",
+        "POST /api/v1/builds/by-name",
+        "POST /api/v1/groups",
+    ),
     *("PUT /api/v1/wheels/{filename}/yank", "DELETE /api/v1/wheels/{filename}/yank"),
-    *(f"{method} /api/v1/projects/{{project}}/versions/{{version}}/yank" for method in ("PUT", "DELETE")),
+    *(
+        f"{method} /api/v1/projects/{{project}}/versions/{{version}}/yank"
+        for method in ("PUT", "DELETE")
+    ),
 }
 
 
@@ -49,12 +56,18 @@ def guarded_requests(wheel):
     """The method, URL and route of a request to each of the app's routes, except those that are open to all."""
     routes = list(iter_route_contexts(create_app(None).routes))
     assert {route.path for route in routes} >= OPEN_TO_ALL
-    assert {f"{method} {route.path}" for route in routes for method in route.methods or ()} >= FOR_UPLOADERS
+    assert {
+        f"{method} {route.path}" for route in routes for method in route.methods or ()
+    } >= FOR_UPLOADERS
     for route in routes:
         if route.path in OPEN_TO_ALL:
             continue
-        for suffix in ("", ".metadata", ".report.json") if route.path == "/files/{filename}" else ("",):
-            values = defaultdict(lambda: 1, filename=wheel + suffix, project="tiny", token_id=99, worker_id="0" * 12)
+        for suffix in (
+            ("", ".metadata", ".report.json") if route.path == "/files/{filename}" else ("",)
+        ):
+            values = defaultdict(
+                lambda: 1, filename=wheel + suffix, project="tiny", token_id=99, worker_id="0" * 12
+            )
             for method in sorted(route.methods or ["GET"]):
                 yield method, route.path_format.format_map(values), route
 
@@ -70,17 +83,28 @@ def test_each_role_reaches_only_its_routes(rig):
             assert stranger.next_request.url.path == "/sign-in", (method, url)
         else:
             challenge = stranger.headers.get("WWW-Authenticate")
-            assert (stranger.status_code, challenge) == (401, 'Basic realm="Allwheel"'), (method, url)
+            assert (stranger.status_code, challenge) == (401, 'Basic realm="Allwheel"'), (
+                method,
+                url,
+            )
         for role, secret in secrets.items():
             status = rig.anonymous.request(method, url, headers=bearer(secret)).status_code
-            assert (status not in (401, 403)) == (role in roles_for(method, route.path)), (method, url, role)
+            assert (status not in (401, 403)) == (role in roles_for(method, route.path)), (
+                method,
+                url,
+                role,
+            )
     assert rig.anonymous.get("/healthz").status_code == 200
     assert "tiny" not in rig.anonymous.get("/").text + rig.anonymous.get("/builds/1").text
 
 
 def test_a_public_farm_lets_anyone_read_and_nobody_write(rig):
     wheel = rig.publish()
-    assert rig.anonymous.get(wheel["url"]).status_code == rig.anonymous.get("/api/v1/builds").status_code == 200
+    assert (
+        rig.anonymous.get(wheel["url"]).status_code
+        == rig.anonymous.get("/api/v1/builds").status_code
+        == 200
+    )
     refused = rig.anonymous.post("/api/v1/builds", files={"source": ("a", source())})
     assert (refused.status_code, refused.json()["error"]["code"]) == (401, "no_token")
 
@@ -103,21 +127,36 @@ def test_a_token_for_named_projects_touches_no_other(rig):
     assert rig.submit(source(None), {"name": "my-own"}, token=token)["project"] == "my-own"
     assert "'name' option" in rig.upload(source(None), token=token).json()["error"]["message"]
     assert rig.upload(source("theirs"), token=token).status_code == 403
-    for route in ("POST builds/1/cancel", "POST builds/1/retry", f"PUT wheels/{wheel['filename']}/yank"):
+    for route in (
+        "POST builds/1/cancel",
+        "POST builds/1/retry",
+        f"PUT wheels/{wheel['filename']}/yank",
+    ):
         method, path = route.split()
         assert rig.http.request(method, f"/api/v1/{path}", headers=bearer(token)).status_code == 403
-    assert rig.http.post("/api/v1/tokens", json={"name": "x", "role": "read", "projects": ["a"]}).status_code == 400
+    assert (
+        rig.http.post(
+            "/api/v1/tokens", json={"name": "x", "role": "read", "projects": ["a"]}
+        ).status_code
+        == 400
+    )
 
 
 def test_basic_works_as_installers_send_it_but_not_from_another_site(rig):
     rig.configure(private=True)
     for headers in (basic("__token__", "admin"), basic("admin", "")):
         assert rig.anonymous.get("/simple/", headers=headers).status_code == 200
-    for headers in (basic("admin", "wrong"), {"Authorization": "Basic %"}, {"Authorization": b"Bearer \xff"}):
+    for headers in (
+        basic("admin", "wrong"),
+        {"Authorization": "Basic %"},
+        {"Authorization": b"Bearer \xff"},
+    ):
         assert rig.anonymous.get("/simple/", headers=headers).status_code == 401
 
     form = {"files": {"source": ("a", source())}}
-    assert rig.anonymous.post("/api/v1/builds", headers=basic("", "admin"), **form).status_code == 202
+    assert (
+        rig.anonymous.post("/api/v1/builds", headers=basic("", "admin"), **form).status_code == 202
+    )
     cross_site = {**basic("", "admin"), "Origin": "https://example.org"}
     assert rig.anonymous.post("/api/v1/builds", headers=cross_site, **form).status_code == 403
 
@@ -144,18 +183,29 @@ def install(rig, secret):
     """Which of the secrets work, after a start with this one."""
     with rig.farm.database.writing() as session:
         tokens.install_own_token(session, secret, "first admin", "admin")
-    return [each for each in ("admin", "b") if rig.http.get("/api/v1/tokens", headers=bearer(each)).is_success]
+    return [
+        each
+        for each in ("admin", "b")
+        if rig.http.get("/api/v1/tokens", headers=bearer(each)).is_success
+    ]
 
 
 def test_an_admin_token_that_is_changed_back_works_again_unless_an_admin_revoked_it(rig):
     for secret in ("b", "admin", "b", "admin", "admin"):
         assert install(rig, secret) == [secret]
     rig.http.delete("/api/v1/tokens/1").raise_for_status()
-    assert [install(rig, secret) for secret in ("admin", "b", "admin", "b")] == [[], ["b"], [], ["b"]]
+    assert [install(rig, secret) for secret in ("admin", "b", "admin", "b")] == [
+        [],
+        ["b"],
+        [],
+        ["b"],
+    ]
 
 
 @pytest.mark.parametrize(("seconds_before_successor", "working"), [(0.001, ["admin"]), (60, [])])
-def test_what_an_earlier_release_replaced_is_told_from_what_an_admin_revoked(rig, seconds_before_successor, working):
+def test_what_an_earlier_release_replaced_is_told_from_what_an_admin_revoked(
+    rig, seconds_before_successor, working
+):
     with rig.farm.database.writing() as session:
         successor = tokens.add_token(session, "b", "first admin", "admin")
         successor.purpose = "first admin"

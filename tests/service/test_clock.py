@@ -52,7 +52,9 @@ def test_a_running_job_survives_a_jump(rig, run_for, set_clock, jump):
 
 
 @pytest.mark.parametrize("jump", JUMPS)
-def test_a_dead_workers_job_runs_again_after_one_lease_despite_a_jump(rig, run_for, set_clock, jump):
+def test_a_dead_workers_job_runs_again_after_one_lease_despite_a_jump(
+    rig, run_for, set_clock, jump
+):
     worker, build = rig.worker(), rig.submit()
     worker.claim(build["jobs"][0])
     set_clock(jump)
@@ -62,7 +64,9 @@ def test_a_dead_workers_job_runs_again_after_one_lease_despite_a_jump(rig, run_f
     assert (rig.get(build)["state"], worker_states(rig)) == ("queued", ["offline"])
 
 
-def test_a_worker_stays_online_by_saying_so_even_while_a_write_is_under_way(rig, run_for, set_clock):
+def test_a_worker_stays_online_by_saying_so_even_while_a_write_is_under_way(
+    rig, run_for, set_clock
+):
     worker = rig.worker()
     run_for(60)
     assert worker_states(rig) == ["offline"]

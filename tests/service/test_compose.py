@@ -17,7 +17,12 @@ from support.needs import missing
 FILE = Path(__file__).parents[2] / "docker-compose.yml"
 SECRETS = {
     name: f"{name.lower()}-value"
-    for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "ALLWHEEL_ADMIN_TOKEN", "ALLWHEEL_WORKER_TOKEN")
+    for name in (
+        "POSTGRES_PASSWORD",
+        "REDIS_PASSWORD",
+        "ALLWHEEL_ADMIN_TOKEN",
+        "ALLWHEEL_WORKER_TOKEN",
+    )
 }
 MODELS = {"service": [ServiceSettings], "worker": [WorkerSettings, BuilderSettings]}
 # The stack's own wiring, which .env does not change.
@@ -40,23 +45,45 @@ LEFT_OUT = {
 def config(variables):
     for compose in (["docker", "compose"], ["docker-compose"]):
         version = [*compose, "version", "--short"]
-        if shutil.which(compose[0]) and subprocess.run(version, capture_output=True).stdout[:2] not in (b"", b"1."):
-            command = [*compose, "--env-file", os.devnull, "--file", FILE, "config", "--format", "json"]
+        if shutil.which(compose[0]) and subprocess.run(version, capture_output=True).stdout[
+            :2
+        ] not in (b"", b"1."):
+            command = [
+                *compose,
+                "--env-file",
+                os.devnull,
+                "--file",
+                FILE,
+                "config",
+                "--format",
+                "json",
+            ]
             return subprocess.run(
-                command, env={"PATH": os.environ["PATH"], **variables}, capture_output=True, text=True
+                command,
+                env={"PATH": os.environ["PATH"], **variables},
+                capture_output=True,
+                text=True,
             )
     return missing("Docker Compose 2 or newer is not installed")
 
 
 def test_only_the_service_is_published_and_only_on_loopback():
     services = json.loads(config(SECRETS).stdout)["services"]
-    ports = {name: [port["host_ip"] for port in each["ports"]] for name, each in services.items() if "ports" in each}
+    ports = {
+        name: [port["host_ip"] for port in each["ports"]]
+        for name, each in services.items()
+        if "ports" in each
+    }
     assert ports == {"service": ["127.0.0.1"]}
     assert all("healthcheck" in each and "volumes" in each for each in services.values())
 
     worker = services["worker"]
     assert not worker["networks"].keys() & services["postgres"]["networks"].keys()
-    assert not [name for name in ("POSTGRES_PASSWORD", "ALLWHEEL_ADMIN_TOKEN") if SECRETS[name] in json.dumps(worker)]
+    assert not [
+        name
+        for name in ("POSTGRES_PASSWORD", "ALLWHEEL_ADMIN_TOKEN")
+        if SECRETS[name] in json.dumps(worker)
+    ]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -67,7 +94,9 @@ def test_every_setting_is_passed_on_or_left_out_for_a_reason(name):
 
     passed = {variable for variable in environment if variable.startswith("ALLWHEEL_")}
     assert passed == (known | FIXED[name]) - LEFT_OUT[name].keys()
-    assert {variable for variable in passed if environment[variable] != (given | SECRETS)[variable]} == FIXED[name]
+    assert {
+        variable for variable in passed if environment[variable] != (given | SECRETS)[variable]
+    } == FIXED[name]
 
 
 def test_the_service_alone_gets_every_variable_that_the_manual_names_for_a_bucket():

@@ -13,15 +13,26 @@ def test_one_upload_gives_a_tested_wheel_for_each_python(image, tmp_path):
     with LiveFarm(tmp_path / "farm", runner="container", image=image) as farm:
         farm.add_worker(runner="container")
         test = "python -c 'import four; print(four.level())'"
-        build = farm.wait(farm.submit(quick_project(tmp_path / "project", "four"), python=PYTHONS, test_command=test))
+        build = farm.wait(
+            farm.submit(
+                quick_project(tmp_path / "project", "four"), python=PYTHONS, test_command=test
+            )
+        )
         reports = [farm.http.get(wheel.report_url).json() for wheel in build.wheels]
     assert [(report["python"], report["runner"], report["tests_ran"]) for report in reports] == [
         (python, "container", True) for python in PYTHONS
     ]
-    assert [wheel.filename.split("-")[3] for wheel in build.wheels] == ["cp311", "cp312", "cp314", "cp39"]
+    assert [wheel.filename.split("-")[3] for wheel in build.wheels] == [
+        "cp311",
+        "cp312",
+        "cp314",
+        "cp39",
+    ]
 
 
-def test_an_abi3_wheel_is_tested_on_each_python_and_a_cancel_removes_the_container(engine, image, tmp_path):
+def test_an_abi3_wheel_is_tested_on_each_python_and_a_cancel_removes_the_container(
+    engine, image, tmp_path
+):
     with LiveFarm(tmp_path / "farm", runner="container", image=image) as farm:
         test = "python -c 'import stable, sys; print(\"ran on\", *sys.version_info[:2])'"
         project = quick_project(tmp_path / "project", "stable", abi3=True)
@@ -34,11 +45,15 @@ def test_an_abi3_wheel_is_tested_on_each_python_and_a_cancel_removes_the_contain
         owner = farm.http.get("/api/v1/workers").json()["items"][0]["id"]
 
         def containers():
-            listed = subprocess.check_output([engine, "ps", "--all", "--format", "{{.Labels}}"], text=True)
+            listed = subprocess.check_output(
+                [engine, "ps", "--all", "--format", "{{.Labels}}"], text=True
+            )
             return listed.count(owner)
 
         stuck = farm.submit(project, before_all="echo asleep; sleep 300")
-        eventually(lambda: "asleep" in [event.text for event in farm.client.events(stuck.jobs[0].id)])
+        eventually(
+            lambda: "asleep" in [event.text for event in farm.client.events(stuck.jobs[0].id)]
+        )
         assert containers()
         farm.client.cancel(stuck.id)
         eventually(lambda: not containers(), "the container to go", timeout=15)

@@ -34,7 +34,9 @@ def rig(tmp_path):
 
 
 def host_worker(rig, headers):
-    with httpx2.Client(base_url=rig.url, headers={**rig.http.headers, **headers}, trust_env=False) as http:
+    with httpx2.Client(
+        base_url=rig.url, headers={**rig.http.headers, **headers}, trust_env=False
+    ) as http:
         return PlayedWorker(http, ["x86_64_v1"], "x86_64", runner="host").registration.status_code
 
 
@@ -42,8 +44,19 @@ def test_a_request_through_a_proxy_finds_a_private_farm_that_refuses_host_worker
     file = f"/files/{rig.publish()['filename']}"
 
     def statuses(headers):
-        paths = ("/simple/", "/simple/tiny/", file, "/api/v1/builds", "/api/v1/builds/1/log", "/metrics", "/builds/1")
-        return {rig.anonymous.get(path, headers=headers, follow_redirects=False).status_code for path in paths}
+        paths = (
+            "/simple/",
+            "/simple/tiny/",
+            file,
+            "/api/v1/builds",
+            "/api/v1/builds/1/log",
+            "/metrics",
+            "/builds/1",
+        )
+        return {
+            rig.anonymous.get(path, headers=headers, follow_redirects=False).status_code
+            for path in paths
+        }
 
     for headers in LOCAL:
         assert (statuses(headers), host_worker(rig, headers)) == ({200}, 200), headers
@@ -73,7 +86,9 @@ def test_a_proxy_that_adds_no_header_is_known_by_its_http_version(rig):
         ("0.0.0.0", "auto", {"PRIVATE": "0", "ALLOW_HOST_RUNNER": "1"}, (False, True)),
     ],
 )
-def test_the_address_decides_unless_the_operator_does(tmp_path, monkeypatch, host, runner, variables, expected):
+def test_the_address_decides_unless_the_operator_does(
+    tmp_path, monkeypatch, host, runner, variables, expected
+):
     for name, value in variables.items():
         monkeypatch.setenv(f"ALLWHEEL_{name}", value)
     settings = server.settings_at(ipaddress.ip_address(host), tmp_path, runner)
@@ -81,11 +96,16 @@ def test_the_address_decides_unless_the_operator_does(tmp_path, monkeypatch, hos
 
 
 @pytest.mark.parametrize(
-    ("form", "headers", "expected"), [({}, {}, False), ({"fetched": "true"}, {}, True), ({}, EXPOSED[0], True)]
+    ("form", "headers", "expected"),
+    [({}, {}, False), ({"fetched": "true"}, {}, True), ({}, EXPOSED[0], True)],
 )
-def test_a_build_and_its_retry_remember_that_the_code_is_from_elsewhere(rig, form, headers, expected):
+def test_a_build_and_its_retry_remember_that_the_code_is_from_elsewhere(
+    rig, form, headers, expected
+):
     worker = rig.worker()
-    build = rig.http.post("/api/v1/builds", files={"source": ("a.tar", source())}, data=form, headers=headers).json()
+    build = rig.http.post(
+        "/api/v1/builds", files={"source": ("a.tar", source())}, data=form, headers=headers
+    ).json()
     lease = worker.claim(build["jobs"][0])
     lease.fail()
     retry = worker.claim(rig.http.post(f"/api/v1/builds/{build['id']}/retry").json()["jobs"][0])
@@ -97,9 +117,17 @@ def test_a_first_farm_with_no_engine_is_open_and_builds_only_ones_own_source(tmp
     (tmp_path / "docker").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "docker").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    with PackageIndex(tmp_path / "index") as index, LiveFarm(tmp_path / "farm", runner="auto", engine="docker") as farm:
+    with (
+        PackageIndex(tmp_path / "index") as index,
+        LiveFarm(tmp_path / "farm", runner="auto", engine="docker") as farm,
+    ):
         farm.wait(farm.submit(quick_project(tmp_path / "own")))
         assert httpx2.get(f"{farm.url}/simple/quick/", trust_env=False).is_success
 
-        assert farm.cli("submit", f"{index.origin}/files/{index.add_sdist('theirs').name}", "--wait").returncode == 1
+        assert (
+            farm.cli(
+                "submit", f"{index.origin}/files/{index.add_sdist('theirs').name}", "--wait"
+            ).returncode
+            == 1
+        )
         assert next(farm.client.builds()).failure.code == "needs_isolation"

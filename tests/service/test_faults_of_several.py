@@ -34,7 +34,12 @@ class FaultsOfSeveral(Faults):
         of_one = [fault for fault in self.all if fault != self.kill_the_service]
         self.all = [self.kill_the_first_service, self.kill_the_store]
         if BUILDS:
-            self.all += [self.kill_the_second_service, self.freeze_the_store, self.freeze_a_service, *of_one]
+            self.all += [
+                self.kill_the_second_service,
+                self.freeze_the_store,
+                self.freeze_a_service,
+                *of_one,
+            ]
 
     def kill_the_first_service(self):
         self._do_without(self._farm.services[0])
@@ -45,7 +50,9 @@ class FaultsOfSeveral(Faults):
     def _do_without(self, victim):
         victim.service.kill()
         # The other must finish every build by itself.
-        for build in [build for state in UNFINISHED for build in self._farm.client.builds(state=state)]:
+        for build in [
+            build for state in UNFINISHED for build in self._farm.client.builds(state=state)
+        ]:
             self._farm.wait(build)
         victim.start()
 
@@ -88,29 +95,53 @@ def submit(farm, folder, number, pause):
 
 def reported(receiver):
     """The signatures of a long run are too old to check, and a killed service can leave a message unfinished."""
-    whole = [body for headers, body in receiver.requests if len(body) == int(headers["Content-Length"])]
+    whole = [
+        body for headers, body in receiver.requests if len(body) == int(headers["Content-Length"])
+    ]
     return {json.loads(body)["build"]["id"] for body in whole}
 
 
 def test_every_accepted_build_is_published_exactly_once(tmp_path, object_store):
     chance = random.Random(SEED)
     with ExitStack() as stack:
-        redis, postgres, receiver = map(stack.enter_context, (Redis(), Postgres(), WebhookReceiver()))
-        shared = {"broker_url": redis.url, "database_url": postgres.url, "store_url": object_store.new_url()}
-        settings = {**shared, **receiver.settings, "lease_seconds": LEASE_SECONDS, "max_attempts": 30}
-        farm = stack.enter_context(SeveralServices(tmp_path / "farm", variables=object_store.environment, **settings))
+        redis, postgres, receiver = map(
+            stack.enter_context, (Redis(), Postgres(), WebhookReceiver())
+        )
+        shared = {
+            "broker_url": redis.url,
+            "database_url": postgres.url,
+            "store_url": object_store.new_url(),
+        }
+        settings = {
+            **shared,
+            **receiver.settings,
+            "lease_seconds": LEASE_SECONDS,
+            "max_attempts": 30,
+        }
+        farm = stack.enter_context(
+            SeveralServices(tmp_path / "farm", variables=object_store.environment, **settings)
+        )
         faults = FaultsOfSeveral(farm, redis, postgres, object_store, chance)
         farm.wait_for_workers(len(farm.workers))
         uploaders = stack.enter_context(ThreadPoolExecutor(BUILDS_PER_FAULT))
 
-        rounds = itertools.chain.from_iterable(chance.sample(faults.all, len(faults.all)) for _ in itertools.count())
+        rounds = itertools.chain.from_iterable(
+            chance.sample(faults.all, len(faults.all)) for _ in itertools.count()
+        )
         accepted, builds, done = [], [], Counter()
         for fault in itertools.islice(rounds, max(BUILDS // BUILDS_PER_FAULT, len(faults.all))):
             # One job is under way when the fault comes. The other uploads fall before, into and after it.
             first = submit(farm, tmp_path, len(accepted), 0)
-            eventually(lambda build=first: farm.client.build(build.id).state != "queued", "the job", timeout=600)
+            eventually(
+                lambda build=first: farm.client.build(build.id).state != "queued",
+                "the job",
+                timeout=600,
+            )
             numbers = range(len(accepted) + 1, len(accepted) + BUILDS_PER_FAULT)
-            others = [uploaders.submit(submit, farm, tmp_path, number, chance.uniform(0, 1)) for number in numbers]
+            others = [
+                uploaders.submit(submit, farm, tmp_path, number, chance.uniform(0, 1))
+                for number in numbers
+            ]
             time.sleep(chance.uniform(0, 1))
             fault()
             done[fault.__name__] += 1
@@ -129,6 +160,7 @@ def test_every_accepted_build_is_published_exactly_once(tmp_path, object_store):
         assert "Traceback" not in farm.log(), farm.log()
         repeated = sum(build.jobs[0].attempts - 1 for build in builds)
         print(
-            f"\nseveral, seed {SEED}: {len(builds)} builds succeeded once, after {repeated} lost attempts, with "
-            f"{len(receiver.requests)} webhook messages. {', '.join(f'{name} {done[name]}' for name in sorted(done))}"
+            f"\nseveral, seed {SEED}: {len(builds)} builds succeeded once, after {repeated} lost"
+            f" attempts, with {len(receiver.requests)} webhook messages."
+            f" {', '.join(f'{name} {done[name]}' for name in sorted(done))}"
         )

@@ -42,7 +42,9 @@ def test_the_json_page_has_what_version_1_1_requires(rig):
         "yanked": False,
     }
     assert b"Name: my-lib" in metadata
-    assert rig.http.get("/simple/", headers={"Accept": JSON}).json()["projects"] == [{"name": "my-lib"}]
+    assert rig.http.get("/simple/", headers={"Accept": JSON}).json()["projects"] == [
+        {"name": "my-lib"}
+    ]
 
 
 def test_the_html_page_says_the_same_and_keeps_a_reason_as_text(rig):
@@ -65,7 +67,10 @@ def test_the_html_page_says_the_same_and_keeps_a_reason_as_text(rig):
                 **in_html,
             }
         ]
-        assert rig.http.get("/simple/tiny/", headers={"Accept": JSON}).json()["files"][0]["yanked"] == in_json
+        assert (
+            rig.http.get("/simple/tiny/", headers={"Accept": JSON}).json()["files"][0]["yanked"]
+            == in_json
+        )
 
 
 def test_the_format_follows_the_accept_header(rig):
@@ -99,10 +104,15 @@ def test_files_have_ranges_and_are_cached_for_good_and_pages_are_revalidated(rig
     whole = rig.http.get(wheel["url"])
     assert whole.headers["Cache-Control"] == "public, max-age=31536000, immutable"
     assert rig.http.head(wheel["url"]).headers["Content-Length"] == str(wheel["size"])
-    tail = rig.http.get(wheel["url"], headers={"Range": "bytes=-10", "If-Range": whole.headers["ETag"]})
+    tail = rig.http.get(
+        wheel["url"], headers={"Range": "bytes=-10", "If-Range": whole.headers["ETag"]}
+    )
     assert (tail.status_code, tail.content) == (206, whole.content[-10:])
     assert rig.http.get(wheel["url"], headers={"Range": "bytes=99999-"}).status_code == 416
-    assert rig.http.get(wheel["url"], headers={"If-None-Match": whole.headers["ETag"]}).status_code == 304
+    assert (
+        rig.http.get(wheel["url"], headers={"If-None-Match": whole.headers["ETag"]}).status_code
+        == 304
+    )
     assert rig.http.get(wheel["symbols_url"]).content == b"symbols"
     assert rig.http.get(wheel["report_url"]).json()["wheel"]["sha256"] == wheel["sha256"]
 
@@ -116,8 +126,18 @@ def test_files_have_ranges_and_are_cached_for_good_and_pages_are_revalidated(rig
 
 def test_the_upload_url_checks_the_digest_and_takes_the_same_file_twice(rig):
     def upload(path="/legacy/", **fields):
-        form = {":action": "file_upload", "filetype": "sdist", "sha256_digest": sha256(source()), **fields}
-        return rig.http.post(path, data=form, files={"content": ("tiny-1.0.tar.gz", source())}, follow_redirects=False)
+        form = {
+            ":action": "file_upload",
+            "filetype": "sdist",
+            "sha256_digest": sha256(source()),
+            **fields,
+        }
+        return rig.http.post(
+            path,
+            data=form,
+            files={"content": ("tiny-1.0.tar.gz", source())},
+            follow_redirects=False,
+        )
 
     assert "SHA-256" in upload(sha256_digest="0" * 64).text
     assert [upload(path).status_code for path in ("/legacy/", "/legacy")] == [200, 200]

@@ -66,11 +66,16 @@ def at_the_worker(quick_rig, tmp_path, monkeypatch):
 
     def run(job_id):
         jobs, folder = [], tmp_path / f"job-{job_id}"
-        monkeypatch.setattr("allwheel_workers.attempt._run", lambda _lease, job, *_: jobs.append(job))
+        monkeypatch.setattr(
+            "allwheel_workers.attempt._run", lambda _lease, job, *_: jobs.append(job)
+        )
         with closing(Connection(quick_rig.url, "admin")) as service:
             lease = Lease(service, int(job_id), 45)
             assignment = lease.claim(quick_rig.worker().id)
-            runner, settings = SimpleNamespace(name="container"), BuilderSettings(image="manylinux_2_28")
+            runner, settings = (
+                SimpleNamespace(name="container"),
+                BuilderSettings(image="manylinux_2_28"),
+            )
             outcome = attempt(lease, assignment, runner, settings, folder, disposable=False)
             assert not outcome.failure
             lease.finish(outcome)
@@ -97,7 +102,10 @@ def submit_by_name(quick_rig, index, allwheel, monkeypatch):  # noqa: F811
 def test_submit_brings_both_to_the_job(quick_rig, index, submit_by_name, at_the_worker, tmp_path):  # noqa: F811
     # The farm's Python decides, and not the client's.
     quick_rig.configure(pythons=("3.13",))
-    wheels = [index.add_wheel("fast", tag=f"cp{each}-cp{each}-manylinux2014_x86_64") for each in (311, 312, 313)]
+    wheels = [
+        index.add_wheel("fast", tag=f"cp{each}-cp{each}-manylinux2014_x86_64")
+        for each in (311, 312, 313)
+    ]
     write_files(tmp_path, {"app/bench.py": PRIVATE})
     build, _ = submit_by_name("--workload", "app", "--benchmark-command", "python bench.py")
 
@@ -112,12 +120,20 @@ def test_submit_brings_both_to_the_job(quick_rig, index, submit_by_name, at_the_
 @pytest.fixture
 def checkout(tmp_path):
     """It has a tracked workload, two ignored files and an untracked one."""
-    toml = "[project]\nname = 'fast'\nversion = '1'\n[tool.allwheel]\nworkload = 'app'\nbenchmark-command = 'true'"
-    commit(tmp_path / "fast", {"pyproject.toml": toml, "app/rows.csv": PRIVATE, ".gitignore": ".env\n*.h"})
+    toml = (
+        "[project]\nname = 'fast'\nversion = '1'\n[tool.allwheel]\nworkload ="
+        " 'app'\nbenchmark-command = 'true'"
+    )
+    commit(
+        tmp_path / "fast",
+        {"pyproject.toml": toml, "app/rows.csv": PRIVATE, ".gitignore": ".env\n*.h"},
+    )
     return write_files(tmp_path / "fast", {".env": "", "table.h": "", "new.c": ""})
 
 
-def test_a_folder_reaches_the_job_as_tracked_with_its_workload_apart(quick_rig, checkout, at_the_worker, tmp_path):
+def test_a_folder_reaches_the_job_as_tracked_with_its_workload_apart(
+    quick_rig, checkout, at_the_worker, tmp_path
+):
     quick_rig.worker()
     with Client(quick_rig.url, "admin") as client:
         with pytest.raises(InputError, match=r"new\.c"):
@@ -127,8 +143,14 @@ def test_a_folder_reaches_the_job_as_tracked_with_its_workload_apart(quick_rig, 
         with pytest.raises(InputError, match="uploads nothing"):
             client.retry(build.id, {"include": ["table.h"]})
     job, _ = at_the_worker(build.jobs[0].id)
-    assert files_in(unpack(job.source, tmp_path / "source")) == {"pyproject.toml", ".gitignore", "new.c"}
-    assert files_in(unpack_workload(job.workload, tmp_path / "got", BuilderSettings().source_limits)) == {"rows.csv"}
+    assert files_in(unpack(job.source, tmp_path / "source")) == {
+        "pyproject.toml",
+        ".gitignore",
+        "new.c",
+    }
+    assert files_in(
+        unpack_workload(job.workload, tmp_path / "got", BuilderSettings().source_limits)
+    ) == {"rows.csv"}
 
 
 def test_a_failed_build_names_the_ignored_files(quick_rig, checkout, allwheel, monkeypatch, caplog):  # noqa: F811
@@ -151,13 +173,17 @@ def test_a_failed_build_names_the_ignored_files(quick_rig, checkout, allwheel, m
 
 
 def test_the_source_never_goes_without_its_reference(quick_rig, index, submit_by_name, allwheel):  # noqa: F811
-    index.add_wheel("fast", tag="cp311-cp311-manylinux2014_x86_64", files=[f"tests/{n}.txt" for n in range(500)])
+    index.add_wheel(
+        "fast", tag="cp311-cp311-manylinux2014_x86_64", files=[f"tests/{n}.txt" for n in range(500)]
+    )
     quick_rig.configure(max_upload_bytes=20_000)
     status, _, said = allwheel("submit", "fast")
     assert (status, "ALLWHEEL_MAX_UPLOAD_BYTES" in said, stored(quick_rig)) == (2, True, set())
 
 
-def test_a_reference_that_does_not_install_holds_the_wheel(quick_rig, index, submit_by_name, at_the_worker):  # noqa: F811
+def test_a_reference_that_does_not_install_holds_the_wheel(
+    quick_rig, index, submit_by_name, at_the_worker
+):
     index.add_wheel("fast", tag="cp311-cp311-manylinux_2_34_x86_64")
     job, _ = at_the_worker(submit_by_name()[0]["jobs"][0]["id"])
     assert (job.reference, [each.code for each in job.findings]) == (None, ["reference-unusable"])
@@ -169,7 +195,9 @@ def test_a_retry_adds_no_python_whose_published_wheel_it_lacks(quick_rig):
         client.cancel(build["id"])
         with pytest.raises(InputError, match="no published wheel for cp312"):
             client.retry(build["id"], {"python": ["3.11", "3.12"]})
-        assert client.retry(build["id"], {"from-source": True, "accept": ["slower"]}).options["from-source"]
+        assert client.retry(build["id"], {"from-source": True, "accept": ["slower"]}).options[
+            "from-source"
+        ]
 
 
 def test_a_wrong_file_is_refused_and_leaves_nothing(quick_rig):
@@ -190,14 +218,26 @@ def test_a_wrong_file_is_refused_and_leaves_nothing(quick_rig):
         ([reference(stem="tiny-2.0")], {}, "the source is tiny 1.0"),
         ([reference(name="other")], {}, "names another project"),
         ([reference("cp312-cp312-manylinux2014_x86_64")], {}, "would not choose it"),
-        ([reference(), reference("cp39-abi3-manylinux2014_x86_64")], {}, "abi3.*would not choose it"),
+        (
+            [reference(), reference("cp39-abi3-manylinux2014_x86_64")],
+            {},
+            "abi3.*would not choose it",
+        ),
         ([with_member("tiny-1.0.dist-info/allwheel.json", "{}")], {}, "Allwheel built it"),
         ([with_member("zeros", "0" * 6000)], {}, "reference unpacks to more"),
         ([workload()], {}, "only used by benchmark-command"),
         ([workload(), workload("2")], BENCHMARK, "more than one"),
         ([workload("0" * 6000)], BENCHMARK, "workload unpacks to more"),
-        ([("workload", ("a", source(files={"../../out": ""})))], BENCHMARK, "workload.*leaves the archive"),
-        ([], {**BENCHMARK, "workload": str(rig.farm.settings.data_dir)}, "not a folder within the source"),
+        (
+            [("workload", ("a", source(files={"../../out": ""})))],
+            BENCHMARK,
+            "workload.*leaves the archive",
+        ),
+        (
+            [],
+            {**BENCHMARK, "workload": str(rig.farm.settings.data_dir)},
+            "not a folder within the source",
+        ),
         ([], {**BENCHMARK, "workload": ".."}, "not a folder within the source"),
     ]:
         refusal = upload(rig, *files, options=options)
@@ -211,13 +251,18 @@ def test_both_count_in_what_makes_two_uploads_the_same(quick_rig):
     quick_rig.worker()
     one, other = reference(), reference()
     uploads = [[], [one], [other], [workload()], [workload("2")], [one, workload()]]
-    first, second = ([submit(quick_rig, *files, options=BENCHMARK)["id"] for files in uploads] for _ in range(2))
+    first, second = (
+        [submit(quick_rig, *files, options=BENCHMARK)["id"] for files in uploads] for _ in range(2)
+    )
     assert first == second
     assert len(set(first)) == len(uploads)
 
 
 def test_they_are_kept_for_the_job_and_a_retry_and_then_expire(rig):
-    worker, files = rig.worker(), [reference(), reference("cp312-cp312-manylinux2014_x86_64"), workload()]
+    worker, files = (
+        rig.worker(),
+        [reference(), reference("cp312-cp312-manylinux2014_x86_64"), workload()],
+    )
     for_311, for_312, private = (sha256(content) for _, (_, content) in files)
     build = submit(rig, *files, options={**BENCHMARK, "python": ["3.11", "3.12"]})
     unrelated = worker.claim(rig.submit(source("other"))["jobs"][0])
@@ -225,13 +270,22 @@ def test_they_are_kept_for_the_job_and_a_retry_and_then_expire(rig):
     assert stored(rig) >= {for_311, for_312, private}
 
     def fetch(lease, digest):
-        return rig.http.get(f"/internal/jobs/{lease.job_id}/files/{digest}", headers={LEASE_HEADER: lease.secret})
+        return rig.http.get(
+            f"/internal/jobs/{lease.job_id}/files/{digest}", headers={LEASE_HEADER: lease.secret}
+        )
 
     worker.claim(build["jobs"][0]).fail()
     again = rig.http.post(f"/api/v1/builds/{build['id']}/retry").json()
     first = worker.claim(again["jobs"][0])
-    assert (first.assignment["reference"]["sha256"], first.assignment["workload_sha256"]) == (for_311, private)
-    assert [fetch(first, each).status_code for each in (for_311, private, for_312)] == [200, 200, 404]
+    assert (first.assignment["reference"]["sha256"], first.assignment["workload_sha256"]) == (
+        for_311,
+        private,
+    )
+    assert [fetch(first, each).status_code for each in (for_311, private, for_312)] == [
+        200,
+        200,
+        404,
+    ]
     assert fetch(first, private).headers["Cache-Control"] == "no-store"
     assert fetch(unrelated, private).status_code == 404
     first.succeed()
@@ -266,7 +320,10 @@ def test_a_stored_build_can_be_sent_again_with_other_options(quick_rig):
 def test_its_output_is_only_for_the_projects_uploaders(quick_rig):
     rig, worker = quick_rig, quick_rig.worker()
     build = submit(rig, workload(), options=BENCHMARK)
-    lease, step = worker.claim(build["jobs"][0]), {"stage": "benchmark", "text": f"error: {PRIVATE}"}
+    lease, step = (
+        worker.claim(build["jobs"][0]),
+        {"stage": "benchmark", "text": f"error: {PRIVATE}"},
+    )
     lease.beat({**step, "kind": "started"}, step, {**step, "kind": "failed"})
     lease.fail(PRIVATE, stage="benchmark", log_tail=PRIVATE)
     showing = ["/", "/builds/1", "/jobs/1/lines?last=9", "/api/v1/jobs/1/events"]
@@ -275,18 +332,30 @@ def test_its_output_is_only_for_the_projects_uploaders(quick_rig):
     def places_that_show_it(token):
         headers = bearer(token) if token else {}
         replies = {url: rig.anonymous.get(url, headers=headers) for url in showing}
-        replies["stream"] = rig.anonymous.get("/builds/1", headers={**headers, "Accept": "text/event-stream"})
+        replies["stream"] = rig.anonymous.get(
+            "/builds/1", headers={**headers, "Accept": "text/event-stream"}
+        )
         assert all(reply.status_code in (200, 401, 403) for reply in replies.values())
         return [place for place, reply in replies.items() if "salary" in reply.text]
 
     for token in ("admin", rig.new_token("upload"), rig.new_token("upload", ["tiny"])):
         assert places_that_show_it(token) == [*showing, "stream"]
     reader = rig.new_token("read")
-    for token in (None, "unknown", reader, rig.new_token("worker"), rig.new_token("upload", ["other"])):
+    for token in (
+        None,
+        "unknown",
+        reader,
+        rig.new_token("worker"),
+        rig.new_token("upload", ["other"]),
+    ):
         assert places_that_show_it(token) == []
 
     with Client(rig.url, reader) as client:
         seen = client.wait("1", on_event=lambda *_: pytest.fail("an event"))
-        assert (seen.state, seen.output_withheld, seen.failure.stage) == ("failed", True, "benchmark")
+        assert (seen.state, seen.output_withheld, seen.failure.stage) == (
+            "failed",
+            True,
+            "benchmark",
+        )
         with pytest.raises(RefusalError, match="upload role"):
             list(client.events("1"))

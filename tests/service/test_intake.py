@@ -67,7 +67,9 @@ def test_a_malformed_form_says_how_to_send_one(rig):
 @pytest.mark.parametrize("name", [None, "options.json"])
 def test_options_may_come_from_a_file_with_a_bom(rig, name):
     options = json.dumps({"python": ["3.13"]}).encode("utf-8-sig") + b"\r\n"
-    build = rig.http.post("/api/v1/builds", files={"source": ("a.tar.gz", source()), "options": (name, options)})
+    build = rig.http.post(
+        "/api/v1/builds", files={"source": ("a.tar.gz", source()), "options": (name, options)}
+    )
     assert [job["python"] for job in build.json()["jobs"]] == ["3.13"]
 
 
@@ -101,9 +103,17 @@ def test_only_the_operators_images_are_used(rig):
 
     assert image() == "example.org/default_{arch}"
     assert image(image="example.org/listed") == "example.org/listed"
-    assert image("[tool.cibuildwheel]\nmanylinux-x86_64-image = 'example.org/listed'") == "example.org/listed"
-    assert image("[tool.cibuildwheel]\nmanylinux-x86_64-image = 'example.org/other'") == "example.org/default_{arch}"
-    assert rig.upload(source(more="[tool.allwheel]\nimage = 'example.org/other'")).status_code == 400
+    assert (
+        image("[tool.cibuildwheel]\nmanylinux-x86_64-image = 'example.org/listed'")
+        == "example.org/listed"
+    )
+    assert (
+        image("[tool.cibuildwheel]\nmanylinux-x86_64-image = 'example.org/other'")
+        == "example.org/default_{arch}"
+    )
+    assert (
+        rig.upload(source(more="[tool.allwheel]\nimage = 'example.org/other'")).status_code == 400
+    )
 
 
 def test_a_build_from_before_the_first_worker_gets_that_workers_levels(rig):
@@ -127,7 +137,9 @@ def test_a_damaged_upload_is_refused_as_such(rig):
 
 
 def test_each_limit_names_its_setting(rig):
-    rig.configure(max_upload_bytes=30_000, max_unpacked_bytes=1000, max_unpacked_files=3, max_queued_builds=2)
+    rig.configure(
+        max_upload_bytes=30_000, max_unpacked_bytes=1000, max_unpacked_files=3, max_queued_builds=2
+    )
     for archive, variable in [
         (bytes(30_001), "MAX_UPLOAD_BYTES"),
         (source(files={"setup.py": " " * 1001}), "MAX_UNPACKED_BYTES"),
@@ -148,7 +160,9 @@ def test_each_limit_names_its_setting(rig):
 
 
 def test_builds_are_listed_newest_first_in_pages_and_by_filter(rig):
-    ids = [rig.submit(source(name, version))["id"] for name in ("a-b", "c") for version in ("1", "2")]
+    ids = [
+        rig.submit(source(name, version))["id"] for name in ("a-b", "c") for version in ("1", "2")
+    ]
     rig.http.post(f"/api/v1/builds/{ids[0]}/cancel")
 
     def listed(**query):

@@ -59,7 +59,9 @@ def test_a_worker_reaches_only_the_job_that_it_holds(rig):
 def test_a_lost_worker_gets_three_attempts_and_a_compile_error_one(rig):
     worker = rig.worker()
     lost, broken = rig.submit(source("lost")), rig.submit(source("broken"))
-    worker.claim(broken["jobs"][0]).fail("no such type", stage="compile", level="x86_64_v2", log_tail="a.c:1")
+    worker.claim(broken["jobs"][0]).fail(
+        "no such type", stage="compile", level="x86_64_v2", log_tail="a.c:1"
+    )
     assert rig.get(broken)["failure"] == {
         "cause": "no such type",
         "stage": "compile",
@@ -127,7 +129,10 @@ def test_cancel_and_retry(rig):
     assert rig.http.post(f"{path}/retry").status_code == 409
 
     cancelled = rig.http.post(f"{path}/cancel").json()
-    assert (cancelled["state"], cancelled["jobs"][0]["stages"][0]["state"]) == ("cancelled", "stopped")
+    assert (cancelled["state"], cancelled["jobs"][0]["stages"][0]["state"]) == (
+        "cancelled",
+        "stopped",
+    )
     assert lease.succeed().status_code == 409
     again = rig.http.post(f"{path}/retry").json()
     assert (again["retry_of"], again["options"]) == (build["id"], {"fp-contract": True})
@@ -140,8 +145,20 @@ def test_a_result_that_is_not_the_projects_fails_the_build(rig):
     worker = rig.worker()
     other = "Metadata-Version: 2.1\nName: {}\nVersion: {}\n".format
     for result, cause in [
-        ({"filename": "numpy-1.0-{}-cp311-cp311-linux_x86_64.whl", "metadata": other("numpy", "1.0")}, "of numpy"),
-        ({"filename": "tiny-2.0-{}-cp311-cp311-linux_x86_64.whl", "metadata": other("tiny", "2.0")}, "version is 2.0"),
+        (
+            {
+                "filename": "numpy-1.0-{}-cp311-cp311-linux_x86_64.whl",
+                "metadata": other("numpy", "1.0"),
+            },
+            "of numpy",
+        ),
+        (
+            {
+                "filename": "tiny-2.0-{}-cp311-cp311-linux_x86_64.whl",
+                "metadata": other("tiny", "2.0"),
+            },
+            "version is 2.0",
+        ),
         ({"filename": "tiny-1.0-999-cp311-cp311-linux_x86_64.whl"}, "build tag"),
         ({"filename": "tiny-1.0-{}-cp311-cp311-linux_aarch64.whl"}, "not for x86_64"),
         ({"filename": "tiny.exe"}, "Invalid wheel filename"),
@@ -150,7 +167,10 @@ def test_a_result_that_is_not_the_projects_fails_the_build(rig):
         ({"reported": "0" * 64}, "another wheel"),
     ]:
         build = rig.submit()
-        named = {key: value.format(build["id"]) if key == "filename" else value for key, value in result.items()}
+        named = {
+            key: value.format(build["id"]) if key == "filename" else value
+            for key, value in result.items()
+        }
         worker.claim(build["jobs"][0]).succeed(**named)
         assert cause in rig.get(build)["failure"]["cause"]
     assert rig.http.get("/api/v1/projects").json()["items"] == []
@@ -159,9 +179,13 @@ def test_a_result_that_is_not_the_projects_fails_the_build(rig):
 def test_a_damaged_or_oversized_result_is_not_stored(rig):
     worker = rig.worker()
     lease = worker.claim(rig.submit()["jobs"][0])
-    assert lease.post("files", {CHECKSUM_HEADER: sha256(b"sent")}, content=b"came").status_code == 400
+    assert (
+        lease.post("files", {CHECKSUM_HEADER: sha256(b"sent")}, content=b"came").status_code == 400
+    )
     rig.configure(wheel_limit=3)
-    assert lease.post("files", {CHECKSUM_HEADER: sha256(b"came")}, content=b"came").status_code == 413
+    assert (
+        lease.post("files", {CHECKSUM_HEADER: sha256(b"came")}, content=b"came").status_code == 413
+    )
     assert not any(rig.farm.store.has(sha256(data)) for data in (b"sent", b"came"))
 
 
@@ -195,7 +219,9 @@ def test_events_are_stored_once_and_read_from_any_offset(rig):
     page = rig.http.get(f"/api/v1/jobs/{job['id']}/events?after=2&limit=2").json()
     assert ([event["text"] for event in page["items"]], page["next"]) == (["a \0 <b> ü", ""], "4")
     stages = rig.get(build)["jobs"][0]["stages"]
-    assert [(stage["stage"], stage["level"], stage["state"], stage["seconds"]) for stage in stages] == [
+    assert [
+        (stage["stage"], stage["level"], stage["state"], stage["seconds"]) for stage in stages
+    ] == [
         ("compile", "x86_64_v1", "passed", 3),
         ("a later stage", None, "running", None),
     ]
@@ -221,7 +247,9 @@ def test_no_order_of_events_breaks_the_promises(rig):
     jobs = [job for build in builds for job in build["jobs"]]
     leases = [workers[0].claim(jobs[0])]
     actions = {
-        lambda: leases.extend(filter(None, [chance.choice(workers).claim(chance.choice(jobs))])): 20,
+        lambda: leases.extend(
+            filter(None, [chance.choice(workers).claim(chance.choice(jobs))])
+        ): 20,
         lambda: chance.choice(leases[-4:]).succeed(tags=chance.choice([None, "cp311-abi3"])): 10,
         lambda: chance.choice(leases).fail(try_again=chance.random() < 0.7): 3,
         lambda: chance.choice(leases).post("outcome", json={}): 2,
@@ -234,7 +262,11 @@ def test_no_order_of_events_breaks_the_promises(rig):
     def check():
         for build in rig.http.get("/api/v1/builds").json()["items"]:
             states = {job["state"] for job in build["jobs"]}
-            assert (build["state"] == "succeeded") == (states == {"succeeded"}) == bool(build["wheels"])
+            assert (
+                (build["state"] == "succeeded")
+                == (states == {"succeeded"})
+                == bool(build["wheels"])
+            )
             assert all(job["attempts"] <= 3 for job in build["jobs"])
             if build["finished_at"] or build["id"] in finished:
                 assert finished.setdefault(build["id"], build) == build

@@ -27,7 +27,9 @@ def rig(tmp_path):
 
 
 def status_before_any_body(rig, headers):
-    with closing(http.client.HTTPConnection(rig.url.removeprefix("http://"), timeout=60)) as connection:
+    with closing(
+        http.client.HTTPConnection(rig.url.removeprefix("http://"), timeout=60)
+    ) as connection:
         connection.request("POST", "/api/v1/builds", headers={**FORM, **headers})
         with connection.getresponse() as response:
             return response.status
@@ -41,7 +43,10 @@ def test_a_refusal_comes_before_the_body(rig):
 
 
 def test_a_body_of_no_stated_length_is_cut_off(rig):
-    parts = [b'--b\r\nContent-Disposition: form-data; name="source"; filename="a"\r\n\r\n', *[bytes(MB)] * 5]
+    parts = [
+        b'--b\r\nContent-Disposition: form-data; name="source"; filename="a"\r\n\r\n',
+        *[bytes(MB)] * 5,
+    ]
     assert rig.http.post("/api/v1/builds", headers=FORM, content=iter(parts)).status_code == 413
     assert rig.anonymous.post("/api/v1/tokens", content=iter(parts)).status_code == 413
 
@@ -55,7 +60,15 @@ def test_text_fields_cannot_fill_the_memory(rig):
 
 def test_a_large_upload_streams(farm, tmp_path):
     def peak():
-        return int(Path(f"/proc/{farm.service.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+        return (
+            int(
+                Path(f"/proc/{farm.service.pid}/status")
+                .read_text()
+                .partition("VmHWM:")[2]
+                .split()[0]
+            )
+            * 1024
+        )
 
     with (tmp_path / "large.tar").open("wb") as file:
         file.write(b"no archive")
@@ -70,7 +83,9 @@ def test_a_large_upload_streams(farm, tmp_path):
 def small_disk(tmp_path):
     folder = tmp_path / "small"
     folder.mkdir()
-    if subprocess.run([need("mount"), "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], check=False).returncode:
+    if subprocess.run(
+        [need("mount"), "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], check=False
+    ).returncode:
         missing("this user cannot mount a small volume")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
@@ -80,7 +95,9 @@ def small_disk(tmp_path):
 def test_a_full_disk_fails_the_upload_or_the_job_and_the_next_build_works(small_disk, tmp_path):
     gate = Gate(tmp_path / "gate")
     noise = "import random; pathlib.Path('noise').write_bytes(random.randbytes(4 * 2**20))\n"
-    project = quick_project(tmp_path / "project", during_build=noise + gate.code, code='asm(".incbin \\"noise\\"");')
+    project = quick_project(
+        tmp_path / "project", during_build=noise + gate.code, code='asm(".incbin \\"noise\\"");'
+    )
     farm = LiveFarm(tmp_path / "farm", data=small_disk, work_dir=tmp_path / "work")
     with farm:
         build = farm.submit(project)

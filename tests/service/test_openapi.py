@@ -22,14 +22,40 @@ def test_schemathesis_finds_no_server_error(rig, tmp_path):
     rig.submit(source("waiting"))
     rig.new_token("read")
     # Known values take it past the first lookup. It must not revoke the token that it uses.
-    known = {"build_id": "1", "job_id": "1", "filename": wheel["filename"], "project": "tiny", "token_id": "2"}
+    known = {
+        "build_id": "1",
+        "job_id": "1",
+        "filename": wheel["filename"],
+        "project": "tiny",
+        "token_id": "2",
+    }
     lines = [f'[dictionaries.{name}]\nvalues = ["{value}"]' for name, value in known.items()]
     lines += ["[parameters]", '"path.token_id" = "2"']
-    lines += [f'"path.{name}" = {{ dictionary = "{name}", probability = 0.5 }}' for name in known if name != "token_id"]
+    lines += [
+        f'"path.{name}" = {{ dictionary = "{name}", probability = 0.5 }}'
+        for name in known
+        if name != "token_id"
+    ]
     (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{rig.url}/openapi.json", "--seed", "1"]
-    command += ["--checks", "not_a_server_error,response_schema_conformance", "--header", "Authorization: Bearer admin"]
-    command += ["--phases", "coverage,fuzzing", "--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "5")]
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{rig.url}/openapi.json",
+        "--seed",
+        "1",
+    ]
+    command += [
+        "--checks",
+        "not_a_server_error,response_schema_conformance",
+        "--header",
+        "Authorization: Bearer admin",
+    ]
+    command += [
+        "--phases",
+        "coverage,fuzzing",
+        "--max-examples",
+        os.environ.get("SCHEMATHESIS_EXAMPLES", "5"),
+    ]
     command += ["--suppress-health-check", "all", "--request-timeout", "120"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -45,7 +71,9 @@ def test_the_openapi_page_needs_no_other_site(farm):
 
 
 def test_the_reference_is_current():
-    assert PAGE.read_text() == with_reference(PAGE.read_text()), "run: python tests/support/farm_reference.py"
+    assert PAGE.read_text() == with_reference(PAGE.read_text()), (
+        "run: python tests/support/farm_reference.py"
+    )
 
 
 def test_the_references_examples_work(farm, tmp_path):
@@ -60,7 +88,9 @@ def test_the_references_examples_work(farm, tmp_path):
     examples = re.findall(r"```(sh|python)\n(.*?)```", PAGE.read_text(), re.DOTALL)
     assert [language for language, _ in examples] == ["sh", "python"]
     for language, code in examples:
-        done = subprocess.run([*interpreters[language], code], cwd=tmp_path, env=environment, capture_output=True)
+        done = subprocess.run(
+            [*interpreters[language], code], cwd=tmp_path, env=environment, capture_output=True
+        )
         assert done.returncode == 0, done.stderr
     (by_curl,), (by_client,) = tmp_path.glob("*.whl"), tmp_path.glob("wheelhouse/*.whl")
     assert by_curl.read_bytes() == by_client.read_bytes()

@@ -41,7 +41,10 @@ def test_another_versions_client_is_stopped_before_it_uploads(rig, change_versio
 @pytest.mark.parametrize("agent", ["curl/8.5.0", "Mozilla/5.0", "python-requests/2.32"])
 def test_another_program_needs_no_version(rig, agent):
     del rig.http.headers[VERSION_HEADER]
-    assert rig.http.get("/api/v1/upload-check?size=1", headers={"User-Agent": agent}).status_code == 204
+    assert (
+        rig.http.get("/api/v1/upload-check?size=1", headers={"User-Agent": agent}).status_code
+        == 204
+    )
 
 
 def test_another_versions_worker_finishes_its_job_and_gets_no_other(rig, change_version):
@@ -74,6 +77,9 @@ def test_nothing_is_uploaded_to_a_service_that_states_no_version(tmp_path):
     (tmp_path / "tiny.tar.gz").write_bytes(source())
     with HTTPServer(("127.0.0.1", 0), Released) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        with Client(f"http://127.0.0.1:{server.server_port}", "token") as client, pytest.raises(InputError) as raised:
+        with (
+            Client(f"http://127.0.0.1:{server.server_port}", "token") as client,
+            pytest.raises(InputError) as raised,
+        ):
             client.submit(tmp_path / "tiny.tar.gz")
     assert raised.value.code == "other_version"

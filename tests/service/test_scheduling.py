@@ -13,7 +13,9 @@ def test_a_job_goes_to_the_queue_of_its_top_tested_level(rig):
     old, _ = rig.worker(top=1), rig.worker(top=2)
     everything = rig.submit()["jobs"][0]
     low = rig.submit(options={"levels": ["x86_64_v1"]})["jobs"][0]
-    beyond = rig.submit(options={"levels": ["x86_64_v2", "x86_64_v4"], "ship-untested": True})["jobs"][0]
+    beyond = rig.submit(options={"levels": ["x86_64_v2", "x86_64_v4"], "ship-untested": True})[
+        "jobs"
+    ][0]
 
     assert dict(rig.dispatch()) == {
         everything["id"]: "allwheel.x86_64_v3",
@@ -46,7 +48,10 @@ def test_arm_jobs_are_emulated_only_while_there_is_no_arm_worker(rig):
     assert [job["arch"] for job in rig.submit()["jobs"]] == ["x86_64"]
     rig.dispatch()
     both = rig.submit(source("both"), {"archs": ["x86_64", "aarch64"]})
-    assert sorted(queue for _, queue in rig.dispatch()) == ["allwheel.aarch64_sve2.emulated", "allwheel.x86_64_v4_icl"]
+    assert sorted(queue for _, queue in rig.dispatch()) == [
+        "allwheel.aarch64_sve2.emulated",
+        "allwheel.x86_64_v4_icl",
+    ]
 
     rig.worker(top=1, arch="aarch64")
     native = rig.submit(source("native"), {"archs": ["aarch64"]})["jobs"][0]
@@ -162,7 +167,10 @@ def test_workers_of_one_kind_that_are_long_gone_are_forgotten(rig, monkeypatch):
     in_two_days = time.time() + 2 * 86400
     monkeypatch.setattr(time, "time", lambda: in_two_days)
     new = rig.worker(top=1)
-    assert {worker["id"] for worker in rig.http.get("/api/v1/workers").json()["items"]} == {new.id, of_another_kind.id}
+    assert {worker["id"] for worker in rig.http.get("/api/v1/workers").json()["items"]} == {
+        new.id,
+        of_another_kind.id,
+    }
 
 
 def test_metrics_count_builds_jobs_and_workers(rig):
@@ -173,4 +181,6 @@ def test_metrics_count_builds_jobs_and_workers(rig):
     assert 'allwheel_builds{state="running"} 1.0' in lines
     assert 'allwheel_jobs{level="x86_64_v1",state="queued"} 1.0' in lines
     assert 'allwheel_workers{state="busy"} 1.0' in lines
-    assert rig.http.get("/api/v1/queues").json()["items"] == [{"level": "x86_64_v1", "queued": 1, "running": 1}]
+    assert rig.http.get("/api/v1/queues").json()["items"] == [
+        {"level": "x86_64_v1", "queued": 1, "running": 1}
+    ]

@@ -21,7 +21,11 @@ from support.farm_servers import eventually
 from support.upstream_index import UpstreamIndex
 from support.webhook_receiver import WebhookReceiver
 
-SHARED = {"store_url": "s3://bucket/farm", "broker_url": "redis://127.0.0.1:1/0", "admin_token": "admin"}
+SHARED = {
+    "store_url": "s3://bucket/farm",
+    "broker_url": "redis://127.0.0.1:1/0",
+    "admin_token": "admin",
+}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +36,9 @@ def upstream():
 
 @pytest.fixture
 def rig(tmp_path, postgres, upstream):
-    with closing(Rig(tmp_path / "data", database_url=postgres.new_database(), upstream_url=upstream.url)) as rig:
+    with closing(
+        Rig(tmp_path / "data", database_url=postgres.new_database(), upstream_url=upstream.url)
+    ) as rig:
         yield rig
 
 
@@ -50,7 +56,11 @@ def is_free(farm, name):
 
 def test_a_lock_keeps_out_other_services_until_its_holder_ends(rig, other):
     with rig.farm.database.locks.holding("one"):
-        assert (is_free(rig.farm, "one"), is_free(other, "one"), is_free(other, "two")) == (False, False, True)
+        assert (is_free(rig.farm, "one"), is_free(other, "one"), is_free(other, "two")) == (
+            False,
+            False,
+            True,
+        )
     assert is_free(other, "one")
 
 
@@ -83,7 +93,9 @@ def test_a_holder_that_goes_silent_loses_its_lock_and_can_take_it_again(rig, oth
 
 def test_a_busy_holder_does_not_go_silent(rig, monkeypatch):
     monkeypatch.setattr(locks, "SILENCE_SECONDS", 5)
-    spoke = text("SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE query = 'SELECT 1'")
+    spoke = text(
+        "SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE query = 'SELECT 1'"
+    )
 
     def has_spoken():
         with rig.farm.database.reading() as session:
@@ -96,7 +108,11 @@ def test_a_busy_holder_does_not_go_silent(rig, monkeypatch):
 def test_a_write_keeps_out_other_services_and_is_undone_if_it_fails(rig, other):
     is_locked = text("SELECT NOT pg_try_advisory_xact_lock(1634495607)")
     before = rig.now()
-    with suppress(InputError), rig.farm.database.writing() as session, other.database.reading() as others:
+    with (
+        suppress(InputError),
+        rig.farm.database.writing() as session,
+        other.database.reading() as others,
+    ):
         session.execute(text("UPDATE clock SET seconds = 0"))
         assert (others.scalar(is_locked), rig.now()) == (True, before)
         raise InputError("It fails.")
@@ -145,7 +161,8 @@ def test_a_follow_is_checked_by_one_service(rig, other, upstream, monkeypatch):
 def service(rig, tmp_path):
     def service(name, **settings):
         return Company(
-            rig.farm.settings.model_copy(update={"data_dir": tmp_path / name, **settings}), rig.farm.database
+            rig.farm.settings.model_copy(update={"data_dir": tmp_path / name, **settings}),
+            rig.farm.database,
         )
 
     return service
@@ -154,9 +171,20 @@ def service(rig, tmp_path):
 @pytest.mark.parametrize(
     ("running", "joining", "advice"),
     [
-        ({}, SHARED, "give both the same ALLWHEEL_ADMIN_TOKEN and ALLWHEEL_BROKER_URL and ALLWHEEL_STORE_URL"),
+        (
+            {},
+            SHARED,
+            (
+                "give both the same ALLWHEEL_ADMIN_TOKEN and ALLWHEEL_BROKER_URL and"
+                " ALLWHEEL_STORE_URL"
+            ),
+        ),
         (SHARED, SHARED | {"admin_token": None}, "give both the same ALLWHEEL_ADMIN_TOKEN[.]"),
-        (SHARED, SHARED | {"store_url": "s3://other"}, "Its ALLWHEEL_STORE_URL is s3://bucket/farm"),
+        (
+            SHARED,
+            SHARED | {"store_url": "s3://other"},
+            "Its ALLWHEEL_STORE_URL is s3://bucket/farm",
+        ),
     ],
 )
 def test_a_service_that_would_not_share_with_a_running_one_is_refused(

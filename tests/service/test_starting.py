@@ -14,7 +14,10 @@ from support.farm_rig import PlayedWorker
 def test_a_farm_on_loopback_can_refuse_the_host_runner_and_keeps_to_an_oddly_named_folder(tmp_path):
     data = tmp_path / "parent" / "d?x=%41 #é"
     with LiveFarm(tmp_path, runner=None, data=data, allow_host_runner=0) as farm:
-        assert PlayedWorker(farm.http, ["x86_64_v1"], "x86_64", runner="host").registration.status_code == 403
+        assert (
+            PlayedWorker(farm.http, ["x86_64_v1"], "x86_64", runner="host").registration.status_code
+            == 403
+        )
         assert PlayedWorker(farm.http, ["x86_64_v1"], "x86_64").registration.is_success
     assert list(data.parent.iterdir()) == [data]
     assert {"allwheel.db", "broker.db"} <= {path.name for path in data.iterdir()}
@@ -46,5 +49,8 @@ def test_a_named_data_folder_never_leads_to_another_folders_farm(tmp_path, monke
         assert discovery.default_url() == url
         monkeypatch.setenv("ALLWHEEL_DATA_DIR", str(tmp_path / "mine"))
         assert discovery.default_url() == discovery.DEFAULT_URL
-    with discovery.advertised(discovery.DEFAULT_URL, tmp_path / "theirs"), pytest.raises(NoAnswerError, match="theirs"):
+    with (
+        discovery.advertised(discovery.DEFAULT_URL, tmp_path / "theirs"),
+        pytest.raises(NoAnswerError, match="theirs"),
+    ):
         discovery.default_url()

@@ -28,7 +28,9 @@ def test_intermediate_files_expire_and_published_ones_never_do(rig):
     rig.http.put(f"/api/v1/wheels/{wheel['filename']}/yank")
     published = stored(rig) - {sha256(source("kept"))}
     worker = rig.worker()
-    failed, running = (rig.submit(source(name), {"python": ["3.11", "3.12"]}) for name in ("failed", "running"))
+    failed, running = (
+        rig.submit(source(name), {"python": ["3.11", "3.12"]}) for name in ("failed", "running")
+    )
     worker.claim(failed["jobs"][0]).succeed()
     worker.claim(failed["jobs"][1]).fail()
     before = stored(rig)
@@ -39,7 +41,9 @@ def test_intermediate_files_expire_and_published_ones_never_do(rig):
     assert stored(rig) == before | in_use
     rig.scheduler.tidy(time.time() + 31 * DAY)
     assert stored(rig) == published | in_use
-    assert rig.http.post(f"/api/v1/builds/{failed['id']}/retry").json()["error"]["code"] == "expired"
+    assert (
+        rig.http.post(f"/api/v1/builds/{failed['id']}/retry").json()["error"]["code"] == "expired"
+    )
     assert rig.http.get(f"/api/v1/jobs/{failed['jobs'][0]['id']}/report").status_code == 404
 
     rig.http.post(f"/api/v1/builds/{running['id']}/cancel")
@@ -50,7 +54,9 @@ def test_intermediate_files_expire_and_published_ones_never_do(rig):
 
 
 @pytest.mark.parametrize("is_refusal", [True, False])
-def test_a_file_that_cannot_be_deleted_holds_up_no_other_and_is_tried_again(rig, monkeypatch, is_refusal):
+def test_a_file_that_cannot_be_deleted_holds_up_no_other_and_is_tried_again(
+    rig, monkeypatch, is_refusal
+):
     for name in ("stuck", "other"):
         rig.http.post(f"/api/v1/builds/{rig.submit(source(name))['id']}/cancel").raise_for_status()
     stuck, delete = sha256(source("stuck")), rig.farm.store.backend.delete
@@ -71,7 +77,9 @@ def test_a_file_that_cannot_be_deleted_holds_up_no_other_and_is_tried_again(rig,
 def test_an_empty_database_does_not_empty_the_store(rig, tmp_path):
     rig.publish()
     before = stored(rig)
-    with closing(Rig(rig.farm.settings.data_dir, database_url=f"sqlite:///{tmp_path}/other.db")) as mistaken:
+    with closing(
+        Rig(rig.farm.settings.data_dir, database_url=f"sqlite:///{tmp_path}/other.db")
+    ) as mistaken:
         mistaken.scheduler.tidy(time.time() + 1000 * DAY)
     assert stored(rig) == before
 
@@ -85,7 +93,9 @@ def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, requ
     if database_url:
         programs = request.getfixturevalue("postgres").programs
         schema = database_url.rpartition("%3D")[2]
-        dump = subprocess.check_output([programs / "pg_dump", "--clean", "--if-exists", "-n", schema, database_url])
+        dump = subprocess.check_output(
+            [programs / "pg_dump", "--clean", "--if-exists", "-n", schema, database_url]
+        )
     else:
         with closing(sqlite3.connect(rig.farm.settings.data_dir / "allwheel.db")) as live:
             live.execute("VACUUM INTO ?", [str(restored / "allwheel.db")])
@@ -93,7 +103,9 @@ def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, requ
     shutil.copytree(rig.farm.settings.data_dir / "store", restored / "store")
 
     if database_url:
-        subprocess.run([programs / "psql", "-q", "-v", "ON_ERROR_STOP=1", database_url], input=dump, check=True)
+        subprocess.run(
+            [programs / "psql", "-q", "-v", "ON_ERROR_STOP=1", database_url], input=dump, check=True
+        )
     with closing(Rig(restored, database_url=database_url)) as again:
         assert sha256(again.http.get(wheel["url"]).content) == wheel["sha256"]
         assert again.worker().claim(waiting["jobs"][0]).succeed().status_code == 204
@@ -104,7 +116,9 @@ def test_the_migrations_make_the_tables_that_the_code_expects_and_can_run_again(
     wheel = rig.publish()
     rig.farm.database.migrate()
     with rig.farm.database.reading() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), Row.metadata) == []
+        assert (
+            compare_metadata(MigrationContext.configure(session.connection()), Row.metadata) == []
+        )
     assert rig.http.get(wheel["url"]).status_code == 200
 
 
@@ -115,12 +129,21 @@ def test_rows_of_the_first_release_still_open(tmp_path, database_url):
     first.migrate("0001")
     wheel = "old-1.0-7-cp311-cp311-manylinux_2_28_x86_64.whl"
     levels = '{"shipped": ["x86_64_v1"], "untested": [], "left_out": []}'
-    stage = '{"stage": "prepare", "level": null, "state": "passed", "started_at": 1, "seconds": 1, "text": ""}'
+    stage = (
+        '{"stage": "prepare", "level": null, "state": "passed", "started_at": 1, "seconds": 1,'
+        ' "text": ""}'
+    )
     rows = [
         f"tokens VALUES (50, 'ci', 'upload', '[]', '{sha256(b'old secret')}', NULL, 1, NULL)",
-        "builds VALUES (7, 'succeeded', 'old', '1.0', 'old.tar.gz', 'a', '{}', 'f', 50, NULL, 1, 2, 3)",
-        f"jobs VALUES (9, 7, 'succeeded', '3.11', 'x86_64', '{{}}', '{levels}', 'x86_64_v1', 'old', false, NULL, 1, "
-        f"1, 'w', 'w', NULL, 5, 6, 2, 3, '[{stage}]', 1, 1, 6, NULL, 'r')",
+        (
+            "builds VALUES (7, 'succeeded', 'old', '1.0', 'old.tar.gz', 'a', '{}', 'f', 50, NULL,"
+            " 1, 2, 3)"
+        ),
+        (
+            f"jobs VALUES (9, 7, 'succeeded', '3.11', 'x86_64', '{{}}', '{levels}', 'x86_64_v1',"
+            f" 'old', false, NULL, 1, 1, 'w', 'w', NULL, 5, 6, 2, 3, '[{stage}]', 1, 1, 6, NULL,"
+            " 'r')"
+        ),
         """event_batches VALUES (9, 1, 2, '[[2, "log", "prepare", null, "hello"]]')""",
         f"wheels VALUES ('{wheel}', 7, 'old', '1.0', NULL, 10, 'b', 'c', 'r', NULL, NULL, 3, NULL)",
         "projects VALUES ('old')",

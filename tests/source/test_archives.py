@@ -31,19 +31,28 @@ def tar(path, *entries):
 
 
 def listing(root):
-    return {str(path.relative_to(root)): os.access(path, os.X_OK) for path in root.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(root)): os.access(path, os.X_OK)
+        for path in root.rglob("*")
+        if path.is_file()
+    }
 
 
 @pytest.mark.parametrize("prefix", ["", "./", "project/", "a/b/"])
 def test_enclosing_folders_and_litter_make_no_difference_and_run_bits_survive(tmp_path, prefix):
-    names = [f"{prefix}{name}" for name in ("setup.py", "._setup.py", "ci/run.sh", ".DS_Store")] + ["__MACOSX/._x"]
+    names = [f"{prefix}{name}" for name in ("setup.py", "._setup.py", "ci/run.sh", ".DS_Store")] + [
+        "__MACOSX/._x"
+    ]
     with zipfile.ZipFile(tmp_path / "source.zip", "w") as archive:
         for name in names:
             member = zipfile.ZipInfo(name)
             member.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
             archive.writestr(member, "hi")
     for archive in (tmp_path / "source.zip", tar(tmp_path / "source.tgz", *names)):
-        assert listing(unpack(archive, tmp_path / archive.suffix)) == {"setup.py": False, "ci/run.sh": True}
+        assert listing(unpack(archive, tmp_path / archive.suffix)) == {
+            "setup.py": False,
+            "ci/run.sh": True,
+        }
 
 
 @pytest.mark.parametrize(
@@ -79,11 +88,22 @@ def test_a_download_that_was_cut_short_is_named(tmp_path):
 PATHS = st.lists(st.sampled_from(["a", "b", "..", "."]), min_size=1, max_size=3).map("/".join)
 
 
-@given(st.lists(PATHS | st.tuples(PATHS, st.sampled_from([tarfile.SYMTYPE, tarfile.LNKTYPE]), PATHS), max_size=5))
+@given(
+    st.lists(
+        PATHS | st.tuples(PATHS, st.sampled_from([tarfile.SYMTYPE, tarfile.LNKTYPE]), PATHS),
+        max_size=5,
+    )
+)
 def test_nothing_is_ever_written_or_left_pointing_outside(entries):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with suppress(InputError):
             root = unpack(tar(folder / "source.tgz", *entries), folder / "jail/source")
-            assert all(Path(os.path.realpath(path)).is_relative_to(root) for path in root.rglob("*"))
-        assert {path.name for path in (*folder.iterdir(), *folder.glob("jail/*"))} == {"source.tgz", "jail", "source"}
+            assert all(
+                Path(os.path.realpath(path)).is_relative_to(root) for path in root.rglob("*")
+            )
+        assert {path.name for path in (*folder.iterdir(), *folder.glob("jail/*"))} == {
+            "source.tgz",
+            "jail",
+            "source",
+        }

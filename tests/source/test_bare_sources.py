@@ -20,7 +20,11 @@ def write_packaging(folder, name, version):
 
 def modules_of(folder, files):
     write_packaging(write_files(folder, files), "fast", "1.0")
-    (line,) = (line for line in (folder / "setup.py").read_text().splitlines() if line.startswith("MODULES = "))
+    (line,) = (
+        line
+        for line in (folder / "setup.py").read_text().splitlines()
+        if line.startswith("MODULES = ")
+    )
     return ast.literal_eval(line.removeprefix("MODULES = "))
 
 
@@ -71,7 +75,10 @@ def test_a_source_saved_on_windows_reads_the_same(tmp_path):
     [
         ({"a.cpp": "int main() {}"}, "No source file defines a Python module"),
         ({"a.cpp": '/* "' * 100_000}, "No source"),
-        ({"a.cpp": MODULE, "old/a.cpp": MODULE}, "Both 'a.cpp' and 'old/a.cpp' define the module 'fast'"),
+        (
+            {"a.cpp": MODULE, "old/a.cpp": MODULE},
+            "Both 'a.cpp' and 'old/a.cpp' define the module 'fast'",
+        ),
         ({"a.cpp": MODULE.encode("utf-16")}, "Save it as UTF-8"),
         ({"a.cpp": MODULE, "setup.py/x": ""}, "setup.py is a folder"),
     ],
@@ -99,10 +106,17 @@ def test_c_and_cpp_build_together(tmp_path, c, cpp):
     files = {
         "plain.c": c_module("plain", code='#include "word.h"', level="word()"),
         "include/word.h": "const char* word(void);",
-        "src/word.cpp": 'inline constexpr char text[] = "two";\nextern "C" const char* word() { return text; }',
+        "src/word.cpp": (
+            'inline constexpr char text[] = "two";\nextern "C" const char* word() { return text; }'
+        ),
     }
     modules_of(tmp_path, files)
     environment = {**os.environ, "CC": need(c), "CXX": need(cpp)}
-    subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=tmp_path, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "setup.py", "build_ext", "--inplace"],
+        cwd=tmp_path,
+        env=environment,
+        check=True,
+    )
     script = "import plain; print(plain.level())"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"two\n"

@@ -12,7 +12,11 @@ from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
 from allwheel._source.archive.unpacking import unpack
 
-FILES = {"setup.py": b"setup()", "pkg/table.bin": random.Random(1).randbytes(300), "pkg/last.txt": b"last"}
+FILES = {
+    "setup.py": b"setup()",
+    "pkg/table.bin": random.Random(1).randbytes(300),
+    "pkg/last.txt": b"last",
+}
 
 
 def archive_of(kind, files=FILES):
@@ -34,7 +38,9 @@ def unpacked(tmp_path, data, **arguments):
     shutil.rmtree(tmp_path / "out", ignore_errors=True)
     (tmp_path / "archive").write_bytes(data)
     root = unpack(tmp_path / "archive", tmp_path / "out", **arguments)
-    return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()
+    }
 
 
 @pytest.mark.parametrize("kind", ["gz", "xz", "bz2", "zip"])
@@ -42,7 +48,9 @@ def test_no_flipped_byte_gives_other_files(tmp_path, kind):
     data = archive_of(kind)
     for place in [*range(0, len(data), 5), *range(len(data) - 12, len(data))]:
         try:
-            files = unpacked(tmp_path, data[:place] + bytes([data[place] ^ 0xFF]) + data[place + 1 :])
+            files = unpacked(
+                tmp_path, data[:place] + bytes([data[place] ^ 0xFF]) + data[place + 1 :]
+            )
         except InputError:
             continue
         assert files == FILES, place
@@ -71,13 +79,21 @@ def test_bytes_after_a_whole_archive_do_no_harm(tmp_path, kind, after):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
 def test_a_zip_that_does_not_state_its_names_encoding(tmp_path, encoding):
     written = "données".encode(encoding)
-    data = archive_of("zip", {"x" * len(written): b"1", "├⌐": b"2"}).replace(b"x" * len(written), written)
+    data = archive_of("zip", {"x" * len(written): b"1", "├⌐": b"2"}).replace(
+        b"x" * len(written), written
+    )
     assert unpacked(tmp_path, data) == {"données": b"1", "├⌐": b"2"}
 
 
 def test_a_limit_names_what_is_large(tmp_path):
-    files = {"fast/setup.py": b"", **{f"fast/data/raw/{n}": b"1" for n in range(3)}, "fast/film.mp4": b"1" * 5000}
-    with pytest.raises(TooLargeError, match=r"largest parts are 'film.mp4' \(5.0 kB\), 'data/raw' \(3 bytes\)"):
+    files = {
+        "fast/setup.py": b"",
+        **{f"fast/data/raw/{n}": b"1" for n in range(3)},
+        "fast/film.mp4": b"1" * 5000,
+    }
+    with pytest.raises(
+        TooLargeError, match=r"largest parts are 'film.mp4' \(5.0 kB\), 'data/raw' \(3 bytes\)"
+    ):
         unpacked(tmp_path, archive_of("gz", files), limits=SourceLimits(unpacked_bytes=100))
     with pytest.raises(TooLargeError, match=r"most are in 'data/raw' \(3\)"):
         unpacked(tmp_path, archive_of("gz", files), limits=SourceLimits(files=3))

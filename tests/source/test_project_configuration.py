@@ -26,17 +26,30 @@ UNREAD = ("the root's [tool.allwheel]",)
         (NAMING, {"package-dir": "./python"}, "root", ()),
         (NAMING, {"test-command": "given"}, "given", ()),
         (TESTS, {"package-dir": "python"}, "root", ()),
-        (f"{NAMING}[tool.cibuildwheel]\nskip = 'pp*'", {}, "root", ("the root's [tool.cibuildwheel]",)),
+        (
+            f"{NAMING}[tool.cibuildwheel]\nskip = 'pp*'",
+            {},
+            "root",
+            ("the root's [tool.cibuildwheel]",),
+        ),
         (f"{TESTS}package-dir = 'other'", {"package-dir": "python"}, "", UNREAD),
         (pyproject("outer", more=TESTS), {"package-dir": "python"}, "", UNREAD),
         ("{{ a template }}", {"package-dir": "python"}, "", ()),
     ],
 )
-def test_the_roots_table_holds_for_its_package_or_is_named(tmp_path, at_root, given, test_command, unread):
+def test_the_roots_table_holds_for_its_package_or_is_named(
+    tmp_path, at_root, given, test_command, unread
+):
     own = pyproject(more="[tool.allwheel]\nbefore-test = 'own'")
-    project = read_project(write_files(tmp_path, {"pyproject.toml": at_root, "python/pyproject.toml": own}), given)
+    project = read_project(
+        write_files(tmp_path, {"pyproject.toml": at_root, "python/pyproject.toml": own}), given
+    )
     options = project.configuration(TARGET).options
-    assert (options.test_command, options.before_test, project.unread_tables) == (test_command, "own", unread)
+    assert (options.test_command, options.before_test, project.unread_tables) == (
+        test_command,
+        "own",
+        unread,
+    )
 
 
 @pytest.mark.parametrize("rule", ["append", "prepend", "none"])
@@ -63,7 +76,11 @@ def test_a_hash_escapes_a_placeholder_as_in_cibuildwheel():
     vars(workspace).update(package_dir="python")
     text = "#{project} {project} ##{package} {package} #{wheel} #{other}"
     expected = "{project} /p #{package} /p/python #{wheel} #{other}"
-    assert workspace.expand(text, Path("/p")) == prepare_command(text, project="/p", package="/p/python") == expected
+    assert (
+        workspace.expand(text, Path("/p"))
+        == prepare_command(text, project="/p", package="/p/python")
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,18 +89,26 @@ def test_a_hash_escapes_a_placeholder_as_in_cibuildwheel():
         ("", []),
         ("[tool.cibuildwheel]\nbuild = 'cp312-many*'", []),
         (
-            "[tool.cibuildwheel]\nbuild = 'cp3{10,12,13}-*'\nskip = ['cp313-musl*']\n[tool.cibuildwheel.macos]",
+            (
+                "[tool.cibuildwheel]\nbuild = 'cp3{10,12,13}-*'\nskip ="
+                " ['cp313-musl*']\n[tool.cibuildwheel.macos]"
+            ),
             ["cp313-manylinux_x86_64", "cp312-musllinux_x86_64", "macos"],
         ),
         (
-            "[tool.cibuildwheel]\nbuild = '?p311-many*'\nenable = ['pypy', 'retired']\nlinux.archs = ['aarch64']",
+            (
+                "[tool.cibuildwheel]\nbuild = '?p311-many*'\nenable = ['pypy',"
+                " 'retired']\nlinux.archs = ['aarch64']"
+            ),
             ["cp311-manylinux_aarch64", "pp311-manylinux_aarch64"],
         ),
         ("[tool.cibuildwheel]\nbuild = 1\narchs = {}\nenable = true", []),
     ],
 )
 def test_the_targets_that_were_not_built(tmp_path, config, expected):
-    write_files(tmp_path, {"pyproject.toml": pyproject(more=f"requires-python = '>=3.11'\n{config}")})
+    write_files(
+        tmp_path, {"pyproject.toml": pyproject(more=f"requires-python = '>=3.11'\n{config}")}
+    )
     assert read_project(tmp_path, {}).targets_not_built([TARGET]) == expected
 
 

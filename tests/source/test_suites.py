@@ -22,7 +22,9 @@ INSTALLED = ["box/__init__.py", "box/core.abi3.so"]
 
 @pytest.fixture
 def find(tmp_path):
-    def find(files, *, in_wheel=(), requires=(), package_dir="", package=PACKAGE, installed=INSTALLED):
+    def find(
+        files, *, in_wheel=(), requires=(), package_dir="", package=PACKAGE, installed=INSTALLED
+    ):
         write_files(tmp_path / "source" / package_dir, {**package, **files})
         with zipfile.ZipFile(tmp_path / "box.whl", "w") as wheel:
             for name in (*installed, *in_wheel):
@@ -45,29 +47,51 @@ def find(tmp_path):
             {"tests.py": "import os, box\nclass A(TestCase): pass"},
             "-o 'python_files=test_*.py *_test.py test*.py' tests.py",
         ),
-        ({"a/test_a.py": TEST, "tests/test_b.py": TEST, "pytest.ini": "[pytest]\ntestpaths = a gone"}, "a"),
         (
-            {"t/check_a.py": TEST, "pyproject.toml": "[tool.pytest]\ntestpaths=['t']\npython_files=['check_*.py']"},
+            {
+                "a/test_a.py": TEST,
+                "tests/test_b.py": TEST,
+                "pytest.ini": "[pytest]\ntestpaths = a gone",
+            },
+            "a",
+        ),
+        (
+            {
+                "t/check_a.py": TEST,
+                "pyproject.toml": "[tool.pytest]\ntestpaths=['t']\npython_files=['check_*.py']",
+            },
             "-o 'python_files=check_*.py' t",
         ),
         (
-            {"t/a_spec.py": TEST, "tox.ini": "[testenv]\ncommands = python -m unittest discover -s t -p '*_spec.py'"},
+            {
+                "t/a_spec.py": TEST,
+                "tox.ini": "[testenv]\ncommands = python -m unittest discover -s t -p '*_spec.py'",
+            },
             "-o 'python_files=*_spec.py' t",
         ),
         (
             {
                 "tests/quick/test_a.py": TEST,
                 "tests/live/test_a.py": TEST,
-                "tox.ini": "[testenv]\ncommands =\n  x: pytest tests/live\n  pytest {posargs:{toxinidir}/tests/quick}",
+                "tox.ini": (
+                    "[testenv]\ncommands =\n  x: pytest tests/live\n  pytest"
+                    " {posargs:{toxinidir}/tests/quick}"
+                ),
             },
             "tests/quick",
         ),
         (
-            {"tests/test_a.py": TEST, "setup.cfg": "[tool:pytest]\naddopts = -x -p xdist -n 2\n  -m 'not slow' --cov"},
+            {
+                "tests/test_a.py": TEST,
+                "setup.cfg": "[tool:pytest]\naddopts = -x -p xdist -n 2\n  -m 'not slow' --cov",
+            },
             "-m 'not slow' -o addopts= tests",
         ),
         (
-            {"tests/reading.py": "import box\nclass A(unittest.TestCase): pass", "tests/run.py": "import reading"},
+            {
+                "tests/reading.py": "import box\nclass A(unittest.TestCase): pass",
+                "tests/run.py": "import reading",
+            },
             "-o 'python_files=test_*.py *_test.py reading.py' tests",
         ),
         ({"src/tests/test_a.py": TEST, "pytest.ini": "[pytest]\ntestpaths = src"}, "src/tests"),
@@ -103,49 +127,74 @@ def test_tests_that_the_wheel_has_run_there_and_others_are_copied_there(find):
 @pytest.mark.parametrize("tests", ["box/tests", "tests"])
 def test_tests_that_only_the_wheel_has(find, tests):
     suite = find({}, in_wheel=[f"{tests}/__init__.py", f"{tests}/test_a.py"])
-    assert (suite.command, suite.sources) == (f"python -m pytest --pyargs {tests.replace('/', '.')}", [])
+    assert (suite.command, suite.sources) == (
+        f"python -m pytest --pyargs {tests.replace('/', '.')}",
+        [],
+    )
 
 
 def test_a_package_that_the_build_renames(find):
     files = {"lib/tests/__init__.py": "", "lib/tests/test_a.py": TEST, "benchmarks/__init__.py": ""}
     suite = find(files, package={"lib/__init__.py": ""})
-    assert re.fullmatch(r"cp .*/lib/tests .*/box/tests && python -m pytest --pyargs box.tests", suite.command)
+    assert re.fullmatch(
+        r"cp .*/lib/tests .*/box/tests && python -m pytest --pyargs box.tests", suite.command
+    )
     assert not suite.sources
 
 
 def test_a_folder_of_c_sources_with_the_modules_name_is_no_package(find):
-    suite = find({"box/tests/test_a.py": TEST}, package={"box/core.c": ""}, installed=["box.abi3.so"])
+    suite = find(
+        {"box/tests/test_a.py": TEST}, package={"box/core.c": ""}, installed=["box.abi3.so"]
+    )
     assert (suite.command, suite.sources) == ("python -m pytest box/tests", ["box/tests"])
 
 
 def test_a_namespace_packages_tests_keep_their_whole_name(find):
     names = ["box/a/__init__.py", "box/a/tests/__init__.py", "box/a/tests/test_a.py"]
     suite = find({}, package=dict.fromkeys(names, TEST), installed=names)
-    assert suite.command == "python -m pytest -o consider_namespace_packages=true --pyargs box.a.tests"
+    assert (
+        suite.command == "python -m pytest -o consider_namespace_packages=true --pyargs box.a.tests"
+    )
 
 
 def test_toxs_folder_and_the_variables_that_tests_read(find):
     variables = ["MODE = a b", "old: OLD = 1", "PLACE = {envdir}", "PYTHONPATH = src", "UNREAD = 1"]
-    tox = "\n  ".join(["[testenv]\nchangedir = {toxinidir}/t\ncommands = pytest quick\nsetenv =", *variables])
-    suite = find({"t/quick/test_a.py": f"{TEST}'MODE', 'OLD', 'PLACE', 'PYTHONPATH'", "tox.ini": tox})
+    tox = "\n  ".join(
+        ["[testenv]\nchangedir = {toxinidir}/t\ncommands = pytest quick\nsetenv =", *variables]
+    )
+    suite = find(
+        {"t/quick/test_a.py": f"{TEST}'MODE', 'OLD', 'PLACE', 'PYTHONPATH'", "tox.ini": tox}
+    )
     assert suite.command == "cd ./t && MODE='a b' python -m pytest quick"
 
 
 def test_a_search_that_fails_only_says_so(find, tmp_path):
     find({"tests/test_a.py": TEST})
-    write_files(tmp_path / "source", {"pytest.ini": f"[pytest]\naddopts = -p {'x' * 300}", "setup.py": ""})
+    write_files(
+        tmp_path / "source", {"pytest.ini": f"[pytest]\naddopts = -p {'x' * 300}", "setup.py": ""}
+    )
     archive = Path(shutil.make_archive(tmp_path / "box-1", "gztar", tmp_path, "source"))
     job = SimpleNamespace(source=archive, configuration=Configuration(Options()))
-    attempt = SimpleNamespace(job=job, request=SimpleNamespace(workdir=tmp_path), settings=BuilderSettings())
+    attempt = SimpleNamespace(
+        job=job, request=SimpleNamespace(workdir=tmp_path), settings=BuilderSettings()
+    )
     search = search_for_tests(attempt, SimpleNamespace(test_command=""), tmp_path / "box.whl")
     assert "the search for tests failed" in search.why_none
 
 
 def test_data_that_the_tests_name_goes_along_and_the_package_never_does(find):
     code = f"{TEST}import helper\nopen('samples/a.txt'); open('src/box/core.c'); open('box')"
-    files = {"tests/test_a.py": code, "tests/box/a.txt": "", "samples/a.txt": "", "helper.py": "", "conftest.py": ""}
+    files = {
+        "tests/test_a.py": code,
+        "tests/box/a.txt": "",
+        "samples/a.txt": "",
+        "helper.py": "",
+        "conftest.py": "",
+    }
     suite = find({**files, "docs/index.md": "", "box/__init__.py": ""}, package_dir="python")
-    assert suite.sources == [f"python/{name}" for name in ("conftest.py", "helper.py", "samples", "tests")]
+    assert suite.sources == [
+        f"python/{name}" for name in ("conftest.py", "helper.py", "samples", "tests")
+    ]
     assert suite.command == "cd ./python && python -m pytest tests"
 
 
@@ -154,19 +203,32 @@ def test_data_that_the_tests_name_goes_along_and_the_package_never_does(find):
     [
         ({}, ["numpy"], ["pytest"]),
         (
-            {"pyproject.toml": "[dependency-groups]\ntest=['a', {include-group='b'}]\nb=['pytest<9']\nlint=['c']"},
+            {
+                "pyproject.toml": (
+                    "[dependency-groups]\ntest=['a',"
+                    " {include-group='b'}]\nb=['pytest<9']\nlint=['c']"
+                )
+            },
             [],
             ["a", "pytest<9"],
         ),
         (
             {},
-            ['a; os_name == "nt" and extra == "tests"', 'box[more]; extra == "tests"', 'b; extra == "more"'],
+            [
+                'a; os_name == "nt" and extra == "tests"',
+                'box[more]; extra == "tests"',
+                'b; extra == "more"',
+            ],
             ['a; os_name == "nt"', "b", "pytest"],
         ),
         (
             {
-                "requirements/test.txt": b"\xef\xbb\xbf-r base.txt\r\n-e .\r\npytest-cov\r\na==1 \\\r\n --hash=x:0",
-                "requirements/base.txt": "b # why\n-r test.txt\n-r /etc/hostname\nc @ https://example.org/c.zip",
+                "requirements/test.txt": (
+                    b"\xef\xbb\xbf-r base.txt\r\n-e .\r\npytest-cov\r\na==1 \\\r\n --hash=x:0"
+                ),
+                "requirements/base.txt": (
+                    "b # why\n-r test.txt\n-r /etc/hostname\nc @ https://example.org/c.zip"
+                ),
             },
             [],
             ["b", "a==1", "pytest"],
@@ -176,7 +238,11 @@ def test_data_that_the_tests_name_goes_along_and_the_package_never_does(find):
             ['d; extra == "x"'],
             [*list("acd"), "pytest"],
         ),
-        ({"dev-requirements.txt": "PyYAML==1\nsphinx\npytest-mock"}, [], ["PyYAML", "pytest-mock", "pytest"]),
+        (
+            {"dev-requirements.txt": "PyYAML==1\nsphinx\npytest-mock"},
+            [],
+            ["PyYAML", "pytest-mock", "pytest"],
+        ),
     ],
 )
 def test_what_the_tests_need(find, files, declared, expected):
@@ -187,7 +253,17 @@ def test_what_the_tests_need(find, files, declared, expected):
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [
-        *((each, True) for each in ("t/a.py::A::test_b[1]", "t/a.py", "A", "A::test_b", "test_b[1]", "*/a.py::*")),
+        *(
+            (each, True)
+            for each in (
+                "t/a.py::A::test_b[1]",
+                "t/a.py",
+                "A",
+                "A::test_b",
+                "test_b[1]",
+                "*/a.py::*",
+            )
+        ),
         *((each, False) for each in ("test", "test_b[2]", "t/b.py", "B::test_b")),
     ],
 )

@@ -22,16 +22,22 @@ host-requires = [
 
 def project_of(folder, toml="", given=(), files=(), **keys):
     return read_project(
-        write_files(folder, {"pyproject.toml": pyproject(more=toml, **keys), **dict(files)}), dict(given)
+        write_files(folder, {"pyproject.toml": pyproject(more=toml, **keys), **dict(files)}),
+        dict(given),
     )
 
 
 @pytest.mark.parametrize("name", ["libyaml", "yaml", "libyaml-dev", "libyaml-devel"])
 def test_each_spelling_serves_both_package_managers(name):
-    assert system_package(name, required=True).choices == {"apt": [["libyaml-dev"]], "dnf": [["libyaml-devel"]]}
+    assert system_package(name, required=True).choices == {
+        "apt": [["libyaml-dev"]],
+        "dnf": [["libyaml-devel"]],
+    }
 
 
-@pytest.mark.parametrize("name", ["-y", "a b", "a;b", "$(a)", "./a", "a.rpm", "a.deb", "lib*", "gcc-", "a=1", "a" * 81])
+@pytest.mark.parametrize(
+    "name", ["-y", "a b", "a;b", "$(a)", "./a", "a.rpm", "a.deb", "lib*", "gcc-", "a=1", "a" * 81]
+)
 def test_only_a_plain_name_is_taken(name):
     with pytest.raises(InputError, match="not the name of one system package"):
         check_given({"system-packages": [name]})
@@ -42,15 +48,30 @@ def test_the_external_table_is_read(tmp_path):
     configuration = project.configuration(TARGET)
     assert project.common_options == configuration.options
     assert configuration.found_system_packages == ("geos", "libyaml", "rust", "unheard-of", "zstd")
-    assert list(configuration.not_followed) == ["dep:cargo/ripgrep in [external]", "dep:generic/--force in [external]"]
+    assert list(configuration.not_followed) == [
+        "dep:cargo/ripgrep in [external]",
+        "dep:generic/--force in [external]",
+    ]
 
 
 @pytest.mark.parametrize(
     ("given", "found"),
-    [({}, ("geos", "libjpeg")), ({"before-all": "make libraries"}, ()), ({"system-packages": ""}, ())],
+    [
+        ({}, ("geos", "libjpeg")),
+        ({"before-all": "make libraries"}, ()),
+        ({"system-packages": ""}, ()),
+    ],
 )
-def test_the_published_wheels_libraries_are_installed_unless_an_option_sees_to_them(tmp_path, given, found):
-    published = ["libgeos_c.so", "x86_64:libjpeg.so", "aarch64:libzstd.so", "libown.so", "tiny/libyaml.so"]
+def test_the_published_wheels_libraries_are_installed_unless_an_option_sees_to_them(
+    tmp_path, given, found
+):
+    published = [
+        "libgeos_c.so",
+        "x86_64:libjpeg.so",
+        "aarch64:libzstd.so",
+        "libown.so",
+        "tiny/libyaml.so",
+    ]
     project = project_of(tmp_path, given={"must-contain": published, **given})
     configuration = project.configuration(TARGET)
     assert configuration.found_system_packages == found
@@ -62,7 +83,11 @@ def test_the_published_wheels_libraries_are_installed_unless_an_option_sees_to_t
     [
         (["maturin>=1"], {}, []),
         (["setuptools_rust"], {"src/rust/a/Cargo.toml": 'rust-version = "1.83"'}, [1, 83]),
-        (["maturin"], {"Cargo.toml": "rust-version = '1.9'", "a/Cargo.toml": "rust-version = '1.70'"}, [1, 70]),
+        (
+            ["maturin"],
+            {"Cargo.toml": "rust-version = '1.9'", "a/Cargo.toml": "rust-version = '1.70'"},
+            [1, 70],
+        ),
         (["setuptools"], {"setup.py": "setup(setup_requires=['setuptools-rust'])"}, []),
         (["setuptools"], {"setup.py": "setup()", "Cargo.toml": ""}, None),
         (["maturin-like"], {}, None),

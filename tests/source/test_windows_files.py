@@ -55,6 +55,8 @@ def test_what_windows_cannot_hold_is_not_unpacked_there(tmp_path, monkeypatch):
         tar.addfile(link)
     monkeypatch.setattr(windows_files, "ON_WINDOWS", True)
     root = unpack(tmp_path / "source.tar", tmp_path / "unpacked")
-    assert sorted(str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()) == kept
+    assert (
+        sorted(str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()) == kept
+    )
     with pytest.raises(TooLargeError):
         unpack(tmp_path / "source.tar", tmp_path / "again", SourceLimits(files=5))

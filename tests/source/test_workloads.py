@@ -46,14 +46,21 @@ def test_a_lone_folder_inside_it_stays_a_folder(tmp_path):
 
 
 def test_what_cannot_be_packed_is_explained(tmp_path):
-    write_files(tmp_path, {"app/a": "12345", "app/b": "", "linked/a": "", "empty/__pycache__/a": ""})
+    write_files(
+        tmp_path, {"app/a": "12345", "app/b": "", "linked/a": "", "empty/__pycache__/a": ""}
+    )
     (tmp_path / "linked/out").symlink_to("../app/a")
     for folder, limits, kind, message in [
         ("absent", LIMITS, InputError, "there is no folder"),
         ("empty", LIMITS, InputError, "no file to pack"),
         ("linked", LIMITS, InputError, "The link 'out' points outside the workload"),
         ("app", SourceLimits(files=1), TooLargeError, "workload.*ALLWHEEL_MAX_UNPACKED_FILES"),
-        ("app", SourceLimits(unpacked_bytes=4), TooLargeError, "workload.*ALLWHEEL_MAX_UNPACKED_BYTES"),
+        (
+            "app",
+            SourceLimits(unpacked_bytes=4),
+            TooLargeError,
+            "workload.*ALLWHEEL_MAX_UNPACKED_BYTES",
+        ),
     ]:
         with pytest.raises(kind, match=message):
             take_workload({"workload": str(tmp_path / folder)}, tmp_path, limits, print)
@@ -80,7 +87,9 @@ def reaching_the_runner(tmp_path, monkeypatch):
     return run
 
 
-def test_its_contents_are_part_of_the_build_tag_and_its_times_are_not(tmp_path, reaching_the_runner):
+def test_its_contents_are_part_of_the_build_tag_and_its_times_are_not(
+    tmp_path, reaching_the_runner
+):
     project, given = quick_project(tmp_path / "fast"), {**GIVEN, "workload": str(tmp_path / "app")}
     write_files(tmp_path, {"app/bench.py": "1"})
     job, files = reaching_the_runner(project, given)
@@ -102,7 +111,9 @@ def test_a_source_can_name_only_a_folder_of_its_own(tmp_path, reaching_the_runne
         return quick_project(tmp_path / "fast", toml=toml, files={"bench/own.py": ""})
 
     assert reaching_the_runner(naming("bench"), GIVEN)[1] == {"own.py"}
-    assert reaching_the_runner(naming("bench"), {**GIVEN, "workload": "private"})[1] == {"secret.txt"}
+    assert reaching_the_runner(naming("bench"), {**GIVEN, "workload": "private"})[1] == {
+        "secret.txt"
+    }
     for folder in ("private", "../private", tmp_path / "private"):
         with pytest.raises(InputError, match="not a folder within the source"):
             reaching_the_runner(naming(folder), GIVEN)
@@ -114,22 +125,35 @@ def test_one_inside_the_source_is_never_packed_as_source(tmp_path):
     folder = tmp_path / "fast"
     commit(folder, {"setup.py": "", "app/tracked.csv": ""})
     write_files(folder, {"app/untracked.csv": ""})
-    assert uploaded(folder, {"workload": str(folder / "app"), "include": ["*.csv", "app"]}) == {"setup.py"}
+    assert uploaded(folder, {"workload": str(folder / "app"), "include": ["*.csv", "app"]}) == {
+        "setup.py"
+    }
 
     commit(folder, {"pyproject.toml": "[tool.allwheel]\nworkload = 'app'", "rows.tar": ""})
     assert uploaded(folder) == {"setup.py", "pyproject.toml", "rows.tar"}
-    assert uploaded(folder, {"workload": str(folder / "rows.tar")}) == {"setup.py", "pyproject.toml"}
+    assert uploaded(folder, {"workload": str(folder / "rows.tar")}) == {
+        "setup.py",
+        "pyproject.toml",
+    }
 
     git(folder, "rm", "rows.tar")
     (folder / "elsewhere").symlink_to(write_files(tmp_path / "data", {"a": ""}))
-    assert uploaded(folder, {"workload": str(folder / "elsewhere")}) == {"setup.py", "pyproject.toml"}
+    assert uploaded(folder, {"workload": str(folder / "elsewhere")}) == {
+        "setup.py",
+        "pyproject.toml",
+    }
     with pytest.raises(InputError, match="holds the project itself"):
         uploaded(folder, {"workload": str(folder)})
 
 
 def test_a_git_urls_own_workload_is_taken_out_of_its_source(tmp_path):
-    commit(tmp_path / "fast", {"pyproject.toml": "[tool.allwheel]\nworkload = 'app'", "app/rows.csv": ""})
-    fetched = fetch_source(f"git+{(tmp_path / 'fast').as_uri()}", {}, tmp_path / "scratch", [], print)
+    commit(
+        tmp_path / "fast",
+        {"pyproject.toml": "[tool.allwheel]\nworkload = 'app'", "app/rows.csv": ""},
+    )
+    fetched = fetch_source(
+        f"git+{(tmp_path / 'fast').as_uri()}", {}, tmp_path / "scratch", [], print
+    )
     assert not (unpack(Path(fetched.archive), tmp_path / "source") / "app").exists()
     archive, _ = take_workload(fetched.options, tmp_path, LIMITS, print)
     assert files_in(archive, tmp_path / "got") == {"rows.csv"}

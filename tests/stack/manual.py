@@ -17,16 +17,22 @@ from support.stack_engine import INDEX_ADDRESS, isolated_engine
 
 
 def git(*arguments):
-    return subprocess.run(["git", *arguments], cwd=stack_inputs.ROOT, capture_output=True, text=True).stdout.strip()
+    return subprocess.run(
+        ["git", *arguments], cwd=stack_inputs.ROOT, capture_output=True, text=True
+    ).stdout.strip()
 
 
 RELEASED = "aebc4de"
 # With the changes to tracked files that are not committed yet. It leaves the stash alone.
 TODAY = git("stash", "create") or git("rev-parse", "HEAD")
-BACKUP, RESTORE, UPGRADE = (commands_in(TODAY, "docs/compose.md", each) for each in ("Backup", "Restore", "Upgrade"))
+BACKUP, RESTORE, UPGRADE = (
+    commands_in(TODAY, "docs/compose.md", each) for each in ("Backup", "Restore", "Upgrade")
+)
 LOWEST, TOP = this_cpu().levels[0].name, this_cpu().levels[:3][-1].name
 QUICK = {"levels": [LOWEST], "emulated-tests": False, "test-command": "python -c 'import quick'"}
-REACH_THE_INDEX = f"import socket; socket.create_connection(('{INDEX_ADDRESS}', 80), timeout=30).close()"
+REACH_THE_INDEX = (
+    f"import socket; socket.create_connection(('{INDEX_ADDRESS}', 80), timeout=30).close()"
+)
 OFFLINE_TEST = f"""
 import errno, importlib.metadata, quick
 assert importlib.metadata.version("marker") == "1.0", "the operator's constraints were dropped"
@@ -97,7 +103,17 @@ def file_of(build):
 
 def retire_a_worker(stack):
     retired, other = stack.containers("worker")
-    stack.run("docker", "compose", "exec", "-T", "service", "allwheel", "worker", "--retire", name_of(stack, retired))
+    stack.run(
+        "docker",
+        "compose",
+        "exec",
+        "-T",
+        "service",
+        "allwheel",
+        "worker",
+        "--retire",
+        name_of(stack, retired),
+    )
     waits = f"docker logs {retired} 2>&1 | grep 'This worker is retired' || true"
     eventually(lambda: stack.type(waits), "the restart policy", pause=1)
     assert stack.workers() == {retired: "retired", other: "idle"}
@@ -109,7 +125,9 @@ def retire_a_worker(stack):
 def upgrade_during_a_job(stack, index, folder):
     """Returns its build. The old worker can hand in its wheel only if the new service runs before that worker goes."""
     old_service = stack.containers("service")
-    build = stack.upload(quick_project(folder, version="1.1", during_build=WAIT_FOR_THE_GATE), QUICK)
+    build = stack.upload(
+        quick_project(folder, version="1.1", during_build=WAIT_FOR_THE_GATE), QUICK
+    )
     eventually(lambda: "busy" in stack.workers().values(), "the job", pause=1)
 
     def new_service_runs():
@@ -125,17 +143,30 @@ def upgrade_during_a_job(stack, index, folder):
 
 
 def name_of(stack, container):
-    return next(worker["name"] for worker in stack.api("workers")["items"] if worker["name"].startswith(container))
+    return next(
+        worker["name"]
+        for worker in stack.api("workers")["items"]
+        if worker["name"].startswith(container)
+    )
 
 
 def test_a_new_farm_builds_offline_and_comes_back_from_its_backup(clone, tmp_path):
     stack = clone(TODAY)
-    write_files(stack.clone, {"config/pins.txt": "marker==1.0\n", ".env": "ALLWHEEL_CONSTRAINTS=/config/pins.txt\n"})
+    write_files(
+        stack.clone,
+        {"config/pins.txt": "marker==1.0\n", ".env": "ALLWHEEL_CONSTRAINTS=/config/pins.txt\n"},
+    )
     start(stack, TODAY)
     assert stack.run("curl", "-so/dev/null", "-w%{http_code}", f"{URL}/simple/").strip() == "401"
 
-    project = quick_project(tmp_path / "1.0", during_build=REACH_THE_INDEX, files={"offline.py": OFFLINE_TEST})
-    options = {"levels": [LOWEST, TOP], "test-requires": ["marker"], "test-command": "python {project}/offline.py"}
+    project = quick_project(
+        tmp_path / "1.0", during_build=REACH_THE_INDEX, files={"offline.py": OFFLINE_TEST}
+    )
+    options = {
+        "levels": [LOWEST, TOP],
+        "test-requires": ["marker"],
+        "test-command": "python {project}/offline.py",
+    }
     first = stack.build(project, options)
     log = stack.curl(f"/api/v1/builds/{first['id']}/log")
     assert [level for level in (LOWEST, TOP) if f"no network at {level}" not in log] == []
@@ -143,7 +174,9 @@ def test_a_new_farm_builds_offline_and_comes_back_from_its_backup(clone, tmp_pat
     running = set(stack.run("docker", "compose", "ps", "--quiet").split())
     # After its job, a worker measures the cache in a container.
     every = ("docker", "ps", "--all", "--quiet", "--no-trunc")
-    eventually(lambda: set(stack.run(*every).split()) == running, "the job's containers to go", pause=1)
+    eventually(
+        lambda: set(stack.run(*every).split()) == running, "the job's containers to go", pause=1
+    )
     retire_a_worker(stack)
 
     stack.type(BACKUP)
@@ -175,7 +208,9 @@ def test_a_released_farm_is_upgraded_and_its_backup_is_the_way_back(clone, index
     assert stack.install("quick==1.0")[:2] == file_of(old)
     assert stack.install("quick")[:2] == file_of(running)
     # The released service and workers do not know this option.
-    new = stack.build(quick_project(tmp_path / "2.0", version="2.0"), {**QUICK, "find-tests": False})
+    new = stack.build(
+        quick_project(tmp_path / "2.0", version="2.0"), {**QUICK, "find-tests": False}
+    )
     assert stack.install("quick")[:2] == file_of(new)
 
     stack.run("git", "checkout", RELEASED)

@@ -18,7 +18,10 @@ from support.tiers import only_in_slow_tests
 
 V1, V2, V3 = "x86_64_v1", "x86_64_v2", "x86_64_v3"
 # Passes only if the module says that it was compiled for the level under test.
-CHECK_LEVEL = "python -c \"import os, tiny; assert tiny.level() == (os.environ['ALLWHEEL_LEVEL'] or tiny.level())\""
+CHECK_LEVEL = (
+    "python -c \"import os, tiny; assert tiny.level() == (os.environ['ALLWHEEL_LEVEL'] or"
+    ' tiny.level())"'
+)
 AVX2 = '__asm__ volatile("vpaddd %%ymm0, %%ymm0, %%ymm0" ::: "xmm0")'
 
 
@@ -51,9 +54,14 @@ def build(source, *, runner="host", levels=(V1, V3), events=None, reference=None
         need_level(level)
     events = [] if events is None else events
     output = source.with_name(f"{source.name}-wheels")
-    given = {"levels": list(levels), **{key.replace("_", "-"): value for key, value in options.items()}}
+    given = {
+        "levels": list(levels),
+        **{key.replace("_", "-"): value for key, value in options.items()},
+    }
     published = reference and SimpleNamespace(reference_for=lambda *_: reference)
-    report = build_locally(str(source), given, runner, output, events.append, published=published)[-1]
+    report = build_locally(str(source), given, runner, output, events.append, published=published)[
+        -1
+    ]
     return Built(output / report.wheel.filename, report, events)
 
 
@@ -74,7 +82,9 @@ class Installed:
         emulator = [need("qemu-x86_64-static"), "-cpu", f"{cpu},check=off"] if cpu else []
         command = [*emulator, self.python, "-B", "-c", dedent(code)]
         environment = {**os.environ, **variables}
-        return subprocess.run(command, env=environment, cwd=self.folder, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command, env=environment, cwd=self.folder, capture_output=True, text=True, check=False
+        )
 
     def run(self, code, **settings):
         """What the code prints."""

@@ -13,7 +13,11 @@ from support.projects import write_files
 
 
 def git(folder, *arguments):
-    return os.fsdecode(subprocess.run([need("git"), *arguments], cwd=folder, check=True, capture_output=True).stdout)
+    return os.fsdecode(
+        subprocess.run(
+            [need("git"), *arguments], cwd=folder, check=True, capture_output=True
+        ).stdout
+    )
 
 
 def commit(folder, files, tag=None):
@@ -38,4 +42,8 @@ def uploaded(folder, given=None, say=print):
 
 
 def files_in(root):
-    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_symlink() or path.is_file()}
+    return {
+        str(path.relative_to(root))
+        for path in root.rglob("*")
+        if path.is_symlink() or path.is_file()
+    }

@@ -20,7 +20,9 @@ LINK = "cc $SHARED -c tiny.c\nnvcc -shared *.o -o out/tiny$SUFFIX"
 
 @cache
 def gpus():
-    done = subprocess.run([sys.executable, gpu_probe.__file__], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, gpu_probe.__file__], capture_output=True, text=True, check=False
+    )
     return [] if done.returncode else json.loads(done.stdout)
 
 
@@ -47,4 +49,6 @@ extern "C" const char* {function}(void) {{ return {value}; }}
 def cuda_project(folder, script=f"{NVCC} -c kernel.cu\n{LINK}", files=()):
     """Its module's level() is that of the host code in kernel.cu."""
     files = {"kernel.cu": kernel(), **dict(files)}
-    return script_project(folder, script, files, code="const char *cuda_level(void);", level="cuda_level()")
+    return script_project(
+        folder, script, files, code="const char *cuda_level(void);", level="cuda_level()"
+    )

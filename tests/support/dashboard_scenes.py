@@ -22,7 +22,10 @@ COMPILER_OUTPUT = [
     "building 'hnsw' extension",
     "g++ -O3 -fPIC -Isrc -c src/space.cpp -o build/space.o",
     "src/space.cpp: In function 'float distance(const float*, const float*)':",
-    "src/space.cpp:41:18: error: '_mm256_dp_pd' was not declared in this scope; did you mean '_mm256_dp_ps'?",
+    (
+        "src/space.cpp:41:18: error: '_mm256_dp_pd' was not declared in this scope; did you mean"
+        " '_mm256_dp_ps'?"
+    ),
     "   41 |   __m256d sum = _mm256_dp_pd(a, b, 0xff);",
     "      |                 ^~~~~~~~~~~~",
     "error: command '/usr/bin/g++' failed with exit code 1",
@@ -50,7 +53,10 @@ class Job:
         now = time.time()
         for level in levels:
             step = {"stage": stage, "level": level}
-            self.send({**step, "kind": "started", "time": now - seconds}, *[{**step, "kind": ending}] * bool(ending))
+            self.send(
+                {**step, "kind": "started", "time": now - seconds},
+                *[{**step, "kind": ending}] * bool(ending),
+            )
 
 
 def running_job(rig, name="tiny", **upload):
@@ -67,7 +73,9 @@ def sign_in(page, url, token="admin"):
 
 def text_of(rig, path):
     """A page's words, without its markup."""
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", rig.http.get(path).raise_for_status().text)).split())
+    return " ".join(
+        html.unescape(re.sub("<[^>]*>", " ", rig.http.get(path).raise_for_status().text)).split()
+    )
 
 
 def read_events(response):
@@ -78,7 +86,11 @@ def read_events(response):
         fields[name] = value
         if not line:
             if "event" in fields:
-                yield fields["event"], fields.get("id"), fields["data"] != "end" and json.loads(fields["data"])
+                yield (
+                    fields["event"],
+                    fields.get("id"),
+                    fields["data"] != "end" and json.loads(fields["data"]),
+                )
             fields = {}
 
 
@@ -90,7 +102,11 @@ def _level(name, speed, proof, size=96_000):
     return LevelReport(
         name=name,
         proof=proof,
-        native=Run(outcome="not run", note="no machine here has this level") if proof == "not run" else tested,
+        native=(
+            Run(outcome="not run", note="no machine here has this level")
+            if proof == "not run"
+            else tested
+        ),
         emulated=replace(tested, cpu="Haswell") if proof == "emulated" else not_run,
         size=size,
         differs_from_below=bool(size),
@@ -112,15 +128,32 @@ def _succeed(job, levels, /, symbols=None, **report):
     for stage in ("compile", "verify"):
         job.stage(stage, levels)
     job.print(COMPILER_OUTPUT[:2], levels[0])
-    seconds = {"prepare": 8.2, "compile": 131, "benchmark": 44, "assemble": 0.4, "verify": 37, "emulate": 78}
-    report = {"tests_ran": True, "cpu": "Played CPU", "seconds": seconds, "compilers": ["g++ 14.2"], **report}
+    seconds = {
+        "prepare": 8.2,
+        "compile": 131,
+        "benchmark": 44,
+        "assemble": 0.4,
+        "verify": 37,
+        "emulate": 78,
+    }
+    report = {
+        "tests_ran": True,
+        "cpu": "Played CPU",
+        "seconds": seconds,
+        "compilers": ["g++ 14.2"],
+        **report,
+    }
     job.lease.succeed(platform="manylinux_2_28", symbols=symbols, **report).raise_for_status()
 
 
 def fill_farm(rig):
     """Build 1 has succeeded on two architectures, 2 failed, 3 was cancelled, 4 runs and 5 waits. A group comes last."""
     worker = rig.worker(emulates=ARM)
-    build = rig.submit(source("fastdist", "2.1.0"), {"archs": ["aarch64", "x86_64"]}, filename="fastdist-2.1.0.tar.gz")
+    build = rig.submit(
+        source("fastdist", "2.1.0"),
+        {"archs": ["aarch64", "x86_64"]},
+        filename="fastdist-2.1.0.tar.gz",
+    )
     arm, x86 = sorted(build["jobs"], key=lambda job: job["arch"])
     _succeed(
         Job(worker, x86),
@@ -135,15 +168,34 @@ def fill_farm(rig):
         levels_pruned={X86[1]: _gain(0.97)},
         findings=[
             Weighed(
-                "unproven-instructions", f"fastdist/_core.so{MARKUP}", f"It has AVX2 at x86_64_v1. {MARKUP}", "hold"
+                "unproven-instructions",
+                f"fastdist/_core.so{MARKUP}",
+                f"It has AVX2 at x86_64_v1. {MARKUP}",
+                "hold",
             ),
-            Weighed("constant-differs", "fastdist._core:BUILT_ON", "BUILT_ON has another value.", "refuse", "recipe"),
-            Weighed("kept-baseline", "fastdist/_io.so", "fastdist/_io.so is shipped at x86_64_v1 only.", "note"),
+            Weighed(
+                "constant-differs",
+                "fastdist._core:BUILT_ON",
+                "BUILT_ON has another value.",
+                "refuse",
+                "recipe",
+            ),
+            Weighed(
+                "kept-baseline",
+                "fastdist/_io.so",
+                "fastdist/_io.so is shipped at x86_64_v1 only.",
+                "note",
+            ),
         ],
         results_compared=True,
         gain_over_published=_gain(1.72),
     )
-    _succeed(Job(worker, arm), ARM, levels=[_level(name, None, "emulated") for name in ARM], built_under_emulation=True)
+    _succeed(
+        Job(worker, arm),
+        ARM,
+        levels=[_level(name, None, "emulated") for name in ARM],
+        built_under_emulation=True,
+    )
 
     job = Job(worker, rig.submit(source("hnsw", "0.8.0"), filename="hnsw-0.8.0.tar.gz")["jobs"][0])
     job.stage("compile", X86[:2])
@@ -157,22 +209,37 @@ def fill_farm(rig):
     cancelled = rig.submit(source(None), filename=f"{MARKUP}.tar.gz")
     rig.http.post(f"/api/v1/builds/{cancelled['id']}/cancel").raise_for_status()
 
-    build = rig.submit(source("bitset", "3.4"), {"python": ["3.11", "3.12", "3.13"]}, filename="bitset-3.4.tar.gz")
+    build = rig.submit(
+        source("bitset", "3.4"), {"python": ["3.11", "3.12", "3.13"]}, filename="bitset-3.4.tar.gz"
+    )
     job = Job(worker, build["jobs"][0])
     job.stage("compile", X86, seconds=47)
     job.stage("verify", X86[:2])
     job.stage("verify", X86[2:3], ending=None)
-    job.print([f"tests/test_bits.py::test_count[{size}] PASSED" for size in range(40)], X86[2], "verify")
+    job.print(
+        [f"tests/test_bits.py::test_count[{size}] PASSED" for size in range(40)], X86[2], "verify"
+    )
 
     rig.submit(source("murmur", "5.2"), filename="murmur-5.2.zip")
     rig.worker(top=2).announce("stopped")
     for version in ("2.0.0", "2.0.0", "1.10"):
         wheel = rig.publish("fastdist", version, platform="manylinux_2_28")
-    rig.http.put(f"/api/v1/wheels/{wheel['filename']}/yank", json={"reason": f"Wrong sums on odd sizes {MARKUP}"})
+    rig.http.put(
+        f"/api/v1/wheels/{wheel['filename']}/yank",
+        json={"reason": f"Wrong sums on odd sizes {MARKUP}"},
+    )
 
     for name, speed in (("quickjson", 1.31), ("textdiff", 0.9)):
         rig.publish(name, levels=[_level(X86[0], 1, "emulated")], gain_over_published=_gain(speed))
     job = running_job(rig, "imaging")
-    job.lease.fail("test-command exited with status 1. Its first error:\ntest_resize: assert 3 == 4", stage="verify")
-    group = {"name": "shop/requirements.txt", "key": "", "build_ids": ["9", "10", "11"], "not_sent": [MARKUP]}
+    job.lease.fail(
+        "test-command exited with status 1. Its first error:\ntest_resize: assert 3 == 4",
+        stage="verify",
+    )
+    group = {
+        "name": "shop/requirements.txt",
+        "key": "",
+        "build_ids": ["9", "10", "11"],
+        "not_sent": [MARKUP],
+    }
     rig.http.post("/api/v1/groups", json={**group, "skipped": 24}).raise_for_status()

@@ -38,21 +38,33 @@ def private_docker() -> Iterator[str]:
     host = f"unix://{folder}/socket"
     (folder / "config.json").write_text("{}")
     command = [dockerd, f"--host={host}", "--default-ulimit=nofile=4096:4096", *_NO_NETWORK_CHANGES]
-    places = {"config-file": "config.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
+    places = {
+        "config-file": "config.json",
+        "data-root": "data",
+        "exec-root": "run",
+        "pidfile": "pid",
+    }
     command += [f"--{flag}={folder / name}" for flag, name in places.items()]
     # dockerd would use the machine's containerd if it saw its socket, and that one cannot see our mounts.
     in_memory = ["/run/containerd"]
     if can_hold_images_in_memory():
         in_memory.append(str(folder / "data"))
-    mounts = [shlex.join(["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", path]) for path in in_memory]
+    mounts = [
+        shlex.join(["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", path])
+        for path in in_memory
+    ]
     script = " && ".join([*mounts, f"exec {shlex.join(command)}"])
     with (folder / "log").open("w") as log:
         # Its mounts end with its namespace, so the folder can always be removed.
-        daemon = subprocess.Popen([need("unshare"), "--mount", "sh", "-c", script], stdout=log, stderr=log)
+        daemon = subprocess.Popen(
+            [need("unshare"), "--mount", "sh", "-c", script], stdout=log, stderr=log
+        )
 
     def answers():
         assert daemon.poll() is None, (folder / "log").read_text()
-        return not subprocess.run([need("docker"), f"--host={host}", "ps"], capture_output=True, check=False).returncode
+        return not subprocess.run(
+            [need("docker"), f"--host={host}", "ps"], capture_output=True, check=False
+        ).returncode
 
     try:
         eventually(answers, "dockerd")
@@ -67,10 +79,17 @@ def copy_from_podman(image, host):
     """As one stream: save and load would each write a copy to the disk first."""
     config = json.loads(subprocess.check_output(["podman", "image", "inspect", image]))[0]["Config"]
     changes = [
-        f"--change=ENV {name}={json.dumps(value)}" for name, _, value in (e.partition("=") for e in config["Env"])
+        f"--change=ENV {name}={json.dumps(value)}"
+        for name, _, value in (e.partition("=") for e in config["Env"])
     ]
-    changes += [f"--change=ENTRYPOINT {json.dumps(config['Entrypoint'])}"] if config.get("Entrypoint") else []
-    container = subprocess.check_output(["podman", "create", "--network=none", image, "true"], text=True).strip()
+    changes += (
+        [f"--change=ENTRYPOINT {json.dumps(config['Entrypoint'])}"]
+        if config.get("Entrypoint")
+        else []
+    )
+    container = subprocess.check_output(
+        ["podman", "create", "--network=none", image, "true"], text=True
+    ).strip()
     try:
         with subprocess.Popen(["podman", "export", container], stdout=subprocess.PIPE) as export:
             command = ["docker", f"--host={host}", "import", *changes, "-", image]

@@ -67,7 +67,9 @@ class LiveFarm:
                 self.token = (self.data / "admin-token").read_text().strip()
             self.client = Client(self.url, self.token)
             headers = {"Authorization": f"Bearer {self.token}", VERSION_HEADER: PROTOCOL_VERSION}
-            self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+            self.http = httpx2.Client(
+                base_url=self.url, headers=headers, timeout=120, trust_env=False
+            )
             self.wait_for_workers(int(self._has_worker))
         except BaseException:
             self.__exit__()
@@ -103,11 +105,23 @@ class LiveFarm:
 
     def add_worker(self, *arguments, runner="host", program=ALLWHEEL, **settings):
         """Returns its process at once. It has a worker's token and none of the service's secrets."""
-        own = {"url": self.url, "work_dir": self.folder / "work", "worker_name": "worker", **settings}
+        own = {
+            "url": self.url,
+            "work_dir": self.folder / "work",
+            "worker_name": "worker",
+            **settings,
+        }
         if "token" not in own:
             own["token"] = self.new_token("worker")
-        environment = {**self.environment, **_variables({"admin_token": "", "database_url": "", **own})}
-        self.workers.append(self._spawn([*program, "worker", "--runner", runner, *arguments], environment, "workers"))
+        environment = {
+            **self.environment,
+            **_variables({"admin_token": "", "database_url": "", **own}),
+        }
+        self.workers.append(
+            self._spawn(
+                [*program, "worker", "--runner", runner, *arguments], environment, "workers"
+            )
+        )
         return self.workers[-1]
 
     def wait_for_workers(self, count):
@@ -118,12 +132,16 @@ class LiveFarm:
         eventually(online, f"{count} workers")
 
     def new_token(self, role, projects=()):
-        made = self.http.post("/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)})
+        made = self.http.post(
+            "/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)}
+        )
         return made.raise_for_status().json()["secret"]
 
     def submit(self, source, **options):
         """With the QUICK options, and others in Python's spelling."""
-        return self.client.submit(source, QUICK | {key.replace("_", "-"): value for key, value in options.items()})
+        return self.client.submit(
+            source, QUICK | {key.replace("_", "-"): value for key, value in options.items()}
+        )
 
     def wait(self, build, expected="succeeded"):
         build = self.client.wait(build.id, timeout=600)
@@ -131,16 +149,23 @@ class LiveFarm:
         return build
 
     def cli(self, *arguments, **settings):
-        environment = {**self.environment, **_variables({"url": self.url, "token": self.token, **settings})}
+        environment = {
+            **self.environment,
+            **_variables({"url": self.url, "token": self.token, **settings}),
+        }
         command = [*ALLWHEEL, *map(str, arguments)]
-        return subprocess.run(command, env=environment, cwd=self.folder, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command, env=environment, cwd=self.folder, capture_output=True, text=True, check=False
+        )
 
     def log(self):
         return "\n".join(path.read_text() for path in sorted(self.folder.glob("*.log")))
 
     def _spawn(self, command, environment, name):
         with (self.folder / f"{name}.log").open("a") as log:
-            return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            return subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
 
 
 def _variables(settings):

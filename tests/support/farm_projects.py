@@ -31,19 +31,32 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 """
 
 
-def quick_project(folder, name="quick", version="1.0", *, during_build="", code="", abi3=False, toml="", files=()):
+def quick_project(
+    folder, name="quick", version="1.0", *, during_build="", code="", abi3=False, toml="", files=()
+):
     """`during_build` is Python that runs before the compiler, with os, pathlib, subprocess and time imported."""
     module = name.replace("-", "_")
-    constants = {"MODULE": module, "VERSION": version, "ABI3": abi3, "DURING_BUILD": dedent(during_build)}
-    more = "Requires-Python: >=3.9\nDescription-Content-Type: text/plain\n\nIt says what it was compiled for.\n"
+    constants = {
+        "MODULE": module,
+        "VERSION": version,
+        "ABI3": abi3,
+        "DURING_BUILD": dedent(during_build),
+    }
+    more = (
+        "Requires-Python: >=3.9\nDescription-Content-Type: text/plain\n\nIt says what it was"
+        " compiled for.\n"
+    )
     return write_files(
         folder,
         {
             "pyproject.toml": (
-                f"[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n{dedent(toml)}"
+                "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path ="
+                f" ['.']\n{dedent(toml)}"
             ),
             "PKG-INFO": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{more}",
-            "backend.py": "".join(f"{key} = {value!r}\n" for key, value in constants.items()) + _BACKEND,
+            "backend.py": (
+                "".join(f"{key} = {value!r}\n" for key, value in constants.items()) + _BACKEND
+            ),
             "module.c": c_module(module, code=code),
             **dict(files),
         },
@@ -68,7 +81,11 @@ class Gate:
 
     def arrivals(self):
         """The process id of each build that has reached it."""
-        return [int(line) for line in self._arrivals.read_text().split()] if self._arrivals.exists() else []
+        return (
+            [int(line) for line in self._arrivals.read_text().split()]
+            if self._arrivals.exists()
+            else []
+        )
 
     def open(self):
         self._opened.touch()

@@ -26,7 +26,11 @@ def _operation(operation):
     status, reply = next(iter(operation["responses"].items()))
     answer = f"Answers {status}{f' with {_content(reply)}' if 'content' in reply else ''}."
     lines = [operation["description"], ""]
-    query = {each["name"]: each["schema"] for each in operation.get("parameters", []) if each["in"] == "query"}
+    query = {
+        each["name"]: each["schema"]
+        for each in operation.get("parameters", [])
+        if each["in"] == "query"
+    }
     body = operation.get("requestBody", {"content": {}})
     if form := body["content"].get("multipart/form-data"):
         lines += [*_table("Form field", form["schema"]["properties"]), ""]
@@ -41,7 +45,10 @@ def _content(message):
 
 
 def _table(heading, fields):
-    rows = [f"| `{name}` | {_type(field)} | {field.get('description', '')} |" for name, field in fields.items()]
+    rows = [
+        f"| `{name}` | {_type(field)} | {field.get('description', '')} |"
+        for name, field in fields.items()
+    ]
     return [f"| {heading} | Type | Meaning |", "|---|---|---|", *rows]
 
 

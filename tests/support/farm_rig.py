@@ -34,7 +34,9 @@ from support.farm_servers import eventually
 def _server():
     """One for all tests, which each put a farm of their own behind it."""
     app = create_app(None)
-    server = uvicorn.Server(uvicorn.Config(app, port=0, log_config=None, ws="none", timeout_keep_alive=600))
+    server = uvicorn.Server(
+        uvicorn.Config(app, port=0, log_config=None, ws="none", timeout_keep_alive=600)
+    )
     threading.Thread(target=server.run, daemon=True).start()
     eventually(lambda: server.started, "the service")
     return app, f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
@@ -97,7 +99,13 @@ class Rig:
         app, self.url = _server()
         app.state.farm = self.farm
         # With no TLS in use, verify=False only spares the loading of certificates.
-        common = {"base_url": self.url, "follow_redirects": True, "timeout": 120, "trust_env": False, "verify": False}
+        common = {
+            "base_url": self.url,
+            "follow_redirects": True,
+            "timeout": 120,
+            "trust_env": False,
+            "verify": False,
+        }
         self.anonymous = httpx2.Client(**common, headers=OUR_VERSION)
         self.http = httpx2.Client(**common, headers=bearer("admin") | OUR_VERSION)
         self.broker = RecordingBroker()
@@ -112,12 +120,19 @@ class Rig:
         self.farm.settings = self.farm.settings.model_copy(update=settings)
 
     def new_token(self, role, projects=()):
-        made = self.http.post("/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)})
+        made = self.http.post(
+            "/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)}
+        )
         return made.raise_for_status().json()["secret"]
 
-    def upload(self, archive=None, options=None, *, token="admin", filename="tiny.tar.gz", references=()):
+    def upload(
+        self, archive=None, options=None, *, token="admin", filename="tiny.tar.gz", references=()
+    ):
         """Each of `references` is a file's name and contents."""
-        files = [("source", (filename, archive or source())), *(("reference", each) for each in references)]
+        files = [
+            ("source", (filename, archive or source())),
+            *(("reference", each) for each in references),
+        ]
         form = {"files": files, "data": {"options": json.dumps(options or {})}}
         return self.http.post("/api/v1/builds", headers=bearer(token), **form)
 
@@ -152,11 +167,20 @@ class Rig:
         self.scheduler.sweep(self.now() + self.farm.settings.lease_seconds + 1)
 
     def worker(self, top=-1, arch="x86_64", **arguments):
-        return PlayedWorker(self.http, [level.name for level in levels_of(arch)][: top + 1 or None], arch, **arguments)
+        return PlayedWorker(
+            self.http,
+            [level.name for level in levels_of(arch)][: top + 1 or None],
+            arch,
+            **arguments,
+        )
 
-    def publish(self, name="tiny", version="1.0", arch="x86_64", references=(), given=None, **result):
+    def publish(
+        self, name="tiny", version="1.0", arch="x86_64", references=(), given=None, **result
+    ):
         worker = self.worker(arch=arch)
-        uncompared = {"accept": ["reference-unusable"]} if self.farm.upstream and not references else {}
+        uncompared = (
+            {"accept": ["reference-unusable"]} if self.farm.upstream and not references else {}
+        )
         options = {"rebuild": True, "archs": [arch], **(uncompared if given is None else given)}
         build = self.submit(source(name, version), options, references=references)
         worker.claim(build["jobs"][0]).succeed(**result)
@@ -167,7 +191,13 @@ class PlayedWorker:
     def __init__(self, http, levels, arch, *, emulates=(), runner="container"):
         self.http = http
         self.id = secrets.token_hex(6)
-        self._facts = {"name": f"w-{self.id}", "cpu": "Played", "arch": arch, "runner": runner, "time_limit": 100}
+        self._facts = {
+            "name": f"w-{self.id}",
+            "cpu": "Played",
+            "arch": arch,
+            "runner": runner,
+            "time_limit": 100,
+        }
         self._facts["levels"] = [*levels, *emulates]
         self.registration = self.announce("starting")
 
@@ -177,7 +207,9 @@ class PlayedWorker:
     def claim(self, job, lease=None):
         """None if the job is not to be had."""
         lease = lease or secrets.token_hex(16)
-        reply = self.http.post(f"/internal/jobs/{job['id']}/claim", json={"worker_id": self.id, "lease": lease})
+        reply = self.http.post(
+            f"/internal/jobs/{job['id']}/claim", json={"worker_id": self.id, "lease": lease}
+        )
         assignment = reply.raise_for_status().json()
         return assignment and PlayedLease(self.http, job["id"], lease, assignment)
 
@@ -191,18 +223,31 @@ class PlayedLease:
 
     def post(self, action, headers=(), **arguments):
         headers = {LEASE_HEADER: self.secret, **dict(headers)}
-        return self._http.post(f"/internal/jobs/{self.job_id}/{action}", headers=headers, **arguments)
+        return self._http.post(
+            f"/internal/jobs/{self.job_id}/{action}", headers=headers, **arguments
+        )
 
     def beat(self, *events, sent_before=0):
-        defaults = {"time": time.time(), "kind": "log", "stage": "compile", "level": None, "text": ""}
-        return self.post("heartbeat", json={"sent_before": sent_before, "events": [defaults | each for each in events]})
+        defaults = {
+            "time": time.time(),
+            "kind": "log",
+            "stage": "compile",
+            "level": None,
+            "text": "",
+        }
+        return self.post(
+            "heartbeat",
+            json={"sent_before": sent_before, "events": [defaults | each for each in events]},
+        )
 
     def upload(self, data):
         self.post("files", {CHECKSUM_HEADER: sha256(data)}, content=data)
         return sha256(data)
 
     def fail(self, cause="it broke", try_again=False, **details):
-        return self.post("outcome", json={"failure": {"cause": cause, **details}, "try_again": try_again})
+        return self.post(
+            "outcome", json={"failure": {"cause": cause, **details}, "try_again": try_again}
+        )
 
     def succeed(
         self,
@@ -221,13 +266,26 @@ class PlayedLease:
         job = self.assignment
         name = job["project"] or "learned"
         version = (
-            version or self._http.get(f"/api/v1/builds/{job['build_tag'].partition('r')[0]}").json()["version"] or "1.0"
+            version
+            or self._http.get(f"/api/v1/builds/{job['build_tag'].partition('r')[0]}").json()[
+                "version"
+            ]
+            or "1.0"
         )
         python = f"cp{job['python'].replace('.', '')}"
         stem = f"{name.replace('-', '_')}-{version}"
-        filename = filename or f"{stem}-{job['build_tag']}-{tags or f'{python}-{python}'}-{platform}_{job['arch']}.whl"
-        metadata = metadata or f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9,<4\n"
-        wheel = job["wheel"] or {"filename": filename, "sha256": self.upload(content or played_wheel(stem, metadata))}
+        filename = (
+            filename
+            or f"{stem}-{job['build_tag']}-{tags or f'{python}-{python}'}-{platform}_{job['arch']}.whl"
+        )
+        metadata = (
+            metadata
+            or f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9,<4\n"
+        )
+        wheel = job["wheel"] or {
+            "filename": filename,
+            "sha256": self.upload(content or played_wheel(stem, metadata)),
+        }
         facts = FileFacts(filename=wheel["filename"], sha256=reported or wheel["sha256"], size=1)
         report = Report(
             allwheel_version="0",
@@ -244,10 +302,18 @@ class PlayedLease:
         ).model_copy(update=fields)
         if "verdict" not in fields:
             findings = [*weigh(findings_in_fields(report), {"no-tests": "user"}), *report.findings]
-            report = report.model_copy(update={"findings": findings, "verdict": verdict_of(findings)})
-        success = {"report": self.upload(report.model_dump_json().encode()), "wheel": None if job["wheel"] else wheel}
+            report = report.model_copy(
+                update={"findings": findings, "verdict": verdict_of(findings)}
+            )
+        success = {
+            "report": self.upload(report.model_dump_json().encode()),
+            "wheel": None if job["wheel"] else wheel,
+        }
         if symbols:
-            success["symbols"] = {"filename": f"{filename}.symbols.tar.gz", "sha256": self.upload(symbols)}
+            success["symbols"] = {
+                "filename": f"{filename}.symbols.tar.gz",
+                "sha256": self.upload(symbols),
+            }
         return self.post("outcome", json={"success": success})
 
 

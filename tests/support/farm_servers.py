@@ -50,7 +50,9 @@ class _Server:
 
     def _launch(self, command, **arguments):
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **arguments)
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, stdout=log, stderr=log, **arguments
+            )
 
         def answers():
             assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -73,7 +75,10 @@ class Redis(_Server):
         self.url = f"redis://:broker-secret@127.0.0.1:{self._port}/0"
 
     def start(self):
-        settings = "--bind 127.0.0.1 --appendonly yes --maxmemory-policy noeviction --requirepass broker-secret"
+        settings = (
+            "--bind 127.0.0.1 --appendonly yes --maxmemory-policy noeviction --requirepass"
+            " broker-secret"
+        )
         self._launch([self._program, "--port", str(self._port), *settings.split()])
 
     def client(self):
@@ -90,7 +95,9 @@ class Postgres(_Server):
 
     def __init__(self):
         only_in_slow_tests("PostgreSQL")
-        initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        initdb = shutil.which("initdb") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+        )
         self.programs = Path(initdb or missing("PostgreSQL is not installed")).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="allwheel-postgres-"))
         self._port = free_port()
@@ -100,12 +107,35 @@ class Postgres(_Server):
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self.folder, self._user)
-        command = [self.programs / "initdb", "--no-sync", "-A", "trust", "-U", "allwheel", "-E", "UTF8", "--no-locale"]
-        subprocess.run([*command, "data"], cwd=self.folder, user=self._user, check=True, capture_output=True)
+        command = [
+            self.programs / "initdb",
+            "--no-sync",
+            "-A",
+            "trust",
+            "-U",
+            "allwheel",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ]
+        subprocess.run(
+            [*command, "data"], cwd=self.folder, user=self._user, check=True, capture_output=True
+        )
 
     def start(self):
         # Without fsync it still survives the death of its processes, which is all that the tests do to it.
-        command = [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
+        command = [
+            self.programs / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self._port),
+            "-k",
+            "",
+            "-F",
+        ]
         self._launch(command, user=self._user)
 
     def new_database(self):

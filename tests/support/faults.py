@@ -23,14 +23,26 @@ class Faults:
     """Each public method is one fault, with the repair that a supervisor would make."""
 
     def __init__(self, farm, broker_url, redis, postgres, workers="abc"):
-        self._farm, self._broker_url, self._redis, self._postgres = farm, broker_url, redis, postgres
+        self._farm, self._broker_url, self._redis, self._postgres = (
+            farm,
+            broker_url,
+            redis,
+            postgres,
+        )
         self._token = farm.new_token("worker")
         self._workers = {name: self._start_worker(name) for name in workers}
-        self.all = [self.kill_a_worker, self.kill_the_service, self.freeze_a_worker, self.double_messages]
+        self.all = [
+            self.kill_a_worker,
+            self.kill_the_service,
+            self.freeze_a_worker,
+            self.double_messages,
+        ]
         self.all += [self.empty_redis, self.restart_redis, self.restart_postgres] if redis else []
 
     def _start_worker(self, name):
-        return self._farm.add_worker(token=self._token, worker_name=name, work_dir=self._farm.folder / name)
+        return self._farm.add_worker(
+            token=self._token, worker_name=name, work_dir=self._farm.folder / name
+        )
 
     def _unfinished_jobs(self):
         """Newest first."""
@@ -54,7 +66,11 @@ class Faults:
     def freeze_a_worker(self):
         if job := self._running_job():
             self._workers[job.worker].send_signal(signal.SIGSTOP)
-            eventually(lambda: (job.id, job.worker) not in {(j.id, j.worker) for j in self._unfinished_jobs()})
+            eventually(
+                lambda: (
+                    (job.id, job.worker) not in {(j.id, j.worker) for j in self._unfinished_jobs()}
+                )
+            )
             self._workers[job.worker].send_signal(signal.SIGCONT)
 
     def kill_the_service(self):

@@ -12,5 +12,12 @@ INSTALLERS = {"pip": [*PIP, "install"], "uv": [*UV, "pip", "install", "--python"
 
 
 def run(command, folder):
-    clean = {"PATH": os.environ["PATH"], "HOME": str(folder), "PIP_CONFIG_FILE": os.devnull, "UV_NO_SYSTEM_CONFIG": "1"}
-    return subprocess.run(command, cwd=folder, env=clean, capture_output=True, text=True, check=False)
+    clean = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "PIP_CONFIG_FILE": os.devnull,
+        "UV_NO_SYSTEM_CONFIG": "1",
+    }
+    return subprocess.run(
+        command, cwd=folder, env=clean, capture_output=True, text=True, check=False
+    )

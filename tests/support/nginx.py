@@ -11,8 +11,9 @@ from support.needs import need
 
 _MANUAL = Path(__file__).parents[2] / "docs"
 _CERTIFICATE = (
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out certificate.pem -subj /CN=farm "
-    "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out"
+    " certificate.pem -subj /CN=farm -addext subjectAltName=IP:127.0.0.1 -addext"
+    " basicConstraints=critical,CA:FALSE"
 )
 
 
@@ -20,7 +21,9 @@ _CERTIFICATE = (
 def nginx_before(farm_url, folder):
     """With TLS and a path prefix. Yields the farm's public address and the certificate's path."""
     folder.mkdir()
-    subprocess.run([need("openssl"), *_CERTIFICATE.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [need("openssl"), *_CERTIFICATE.split()], cwd=folder, check=True, capture_output=True
+    )
     (location,) = _blocks_in("dashboard.md")
     port = free_port()
     server = f"""server {{
@@ -39,9 +42,13 @@ def nginx_before_several(urls, own_url, folder, more=""):
     upstream, location = _blocks_in("several-services.md")
     addresses = [url.removeprefix("http://") for url in urls]
     upstream = re.sub(
-        r"server \S+(.*;)", lambda line: f"server {addresses.pop()}{line[1]}" if addresses else "", upstream
+        r"server \S+(.*;)",
+        lambda line: f"server {addresses.pop()}{line[1]}" if addresses else "",
+        upstream,
     )
-    with _running(f"{more} {upstream} server {{ listen 127.0.0.1:{port}; {location} }}", port, folder) as process:
+    with _running(
+        f"{more} {upstream} server {{ listen 127.0.0.1:{port}; {location} }}", port, folder
+    ) as process:
         yield process
 
 
@@ -51,12 +58,16 @@ def _blocks_in(page):
 
 @contextmanager
 def _running(http, port, folder):
-    scratch = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    scratch = " ".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid pid; events {{ worker_connections 2048; }}
         http {{ access_log off; {scratch} {http} }}
     """)
-    with subprocess.Popen([need("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"]) as process:
+    with subprocess.Popen(
+        [need("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+    ) as process:
 
         def listens():
             assert process.poll() is None

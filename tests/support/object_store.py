@@ -55,16 +55,26 @@ class ObjectStore:
         ports = set()
         while len(ports) < 8:
             ports.add(free_port())
-        names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+        names = [
+            f"{part}.port{kind}"
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        ]
         self._ports = dict(zip(names, ports, strict=True))
         self._numbers = itertools.count()
         self.endpoint = f"http://127.0.0.1:{self._ports['s3.port']}"
         self.environment = environment_for(self.endpoint)
         keys = [{"accessKey": _KEY, "secretKey": _SECRET}]
-        identity = {"name": "farm", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+        identity = {
+            "name": "farm",
+            "credentials": keys,
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         self.client = boto3.Session(_KEY, _SECRET, region_name="us-east-1").client(
-            "s3", endpoint_url=self.endpoint, config=Config(retries={"total_max_attempts": 1}, proxies={})
+            "s3",
+            endpoint_url=self.endpoint,
+            config=Config(retries={"total_max_attempts": 1}, proxies={}),
         )
         self.process = None
 
@@ -106,11 +116,18 @@ class ObjectStore:
             "s3.config": self.folder / "s3.json",
             "s3.port.iceberg": 0,
         }
-        command = [self._program, "server", "-s3", *(f"-{name}={value}" for name, value in settings.items())]
+        command = [
+            self._program,
+            "server",
+            "-s3",
+            *(f"-{name}={value}" for name, value in settings.items()),
+        ]
         # No proxy, and none of the user's own settings.
         environment = {"HOME": str(self.folder), "TMPDIR": str(self.folder)}
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log
+            )
         eventually(self._works, "SeaweedFS")
 
     def stop(self):

@@ -44,8 +44,12 @@ class PackageIndex:
             def do_GET(self):
                 status, body = index._answer(self.path, self.headers.get("Authorization"))
                 self.send_response(status)
-                page = "application/vnd.pypi.simple.v1+json" if body.startswith(b"{") else "text/html"
-                self.send_header("Content-Type", page if self.path.endswith("/") else "application/octet-stream")
+                page = (
+                    "application/vnd.pypi.simple.v1+json" if body.startswith(b"{") else "text/html"
+                )
+                self.send_header(
+                    "Content-Type", page if self.path.endswith("/") else "application/octet-stream"
+                )
                 if index.labels_gzip and self.path.endswith(".gz"):
                     self.send_header("Content-Encoding", "gzip")
                 self.send_header("Content-Length", str(len(body)))
@@ -71,11 +75,20 @@ class PackageIndex:
     def _answer(self, path, authorization):
         if self.status:
             return self.status, b""
-        if self.password and authorization != f"Basic {base64.b64encode(f'user:{self.password}'.encode()).decode()}":
+        if (
+            self.password
+            and authorization
+            != f"Basic {base64.b64encode(f'user:{self.password}'.encode()).decode()}"
+        ):
             return 401, b""
         kind, _, name = path.strip("/").partition("/")
         if kind == "simple" and any(file.get("upload-time") for file in self._dated.get(name, [])):
-            return 200, json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": self._dated[name]}).encode()
+            return (
+                200,
+                json.dumps(
+                    {"meta": {"api-version": "1.1"}, "name": name, "files": self._dated[name]}
+                ).encode(),
+            )
         if kind == "simple" and name in self.links:
             return 200, "\n".join(["<!DOCTYPE html>", *self.links[name]]).encode()
         if kind == "files" and (self.folder / name).is_file():
@@ -83,11 +96,19 @@ class PackageIndex:
         return 404, b""
 
     def _list(self, name, path, attributes):
-        data = "".join(f' data-{key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
+        data = "".join(
+            f' data-{key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items()
+        )
         link = f'<a href="/files/{path.name}#sha256={sha256_of(path)}"{data}>{path.name}</a>'
         self.links.setdefault(name, []).append(link)
-        file = {"filename": path.name, "url": f"/files/{path.name}", "hashes": {"sha256": sha256_of(path)}}
-        self._dated.setdefault(name, []).append({**file, "upload-time": attributes.get("upload_time")})
+        file = {
+            "filename": path.name,
+            "url": f"/files/{path.name}",
+            "hashes": {"sha256": sha256_of(path)},
+        }
+        self._dated.setdefault(name, []).append(
+            {**file, "upload-time": attributes.get("upload_time")}
+        )
         return path
 
     def add_sdist(self, name, version="1.0", *, make=quick_project, **attributes):
@@ -101,9 +122,15 @@ class PackageIndex:
     def add_built_wheel(self, name, *, code="", files=(), **others):
         """With a module that works, as `quick_project` makes it."""
         project = quick_project(self.folder / "built" / name, name, code=code)
-        subprocess.run([sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=project, check=True)
+        subprocess.run(
+            [sys.executable, "-c", "import backend; backend.build_wheel('.')"],
+            cwd=project,
+            check=True,
+        )
         (binary,) = project.glob("*.so")
-        return self.add_wheel(name, files={binary.name: binary.read_bytes(), **dict(files)}, **others)
+        return self.add_wheel(
+            name, files={binary.name: binary.read_bytes(), **dict(files)}, **others
+        )
 
     def add_wheel(self, name, version="1.0", *, tag=LINUX_TAG, files=None, **attributes):
         """`files` are empty, unless it is a table of contents. The default is the module of `quick_project`."""
@@ -111,8 +138,15 @@ class PackageIndex:
         with zipfile.ZipFile(path, "w") as wheel:
             for file in files or [f"{name}.py" if tag.endswith("any") else f"{name}{SUFFIX}"]:
                 wheel.writestr(file, files[file] if isinstance(files, dict) else "")
-            metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9\n"
+            metadata = (
+                f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9\n"
+            )
             wheel.writestr(f"{info}/METADATA", metadata)
-            wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n")
-            wheel.writestr(f"{info}/RECORD", "".join(f"{file},,\n" for file in [*wheel.namelist(), f"{info}/RECORD"]))
+            wheel.writestr(
+                f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"
+            )
+            wheel.writestr(
+                f"{info}/RECORD",
+                "".join(f"{file},,\n" for file in [*wheel.namelist(), f"{info}/RECORD"]),
+            )
         return self._list(name, path, attributes)

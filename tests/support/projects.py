@@ -46,22 +46,44 @@ def write_files(folder, files):
     return folder
 
 
-def pyproject(name="tiny", version="1.0", *, requires=("setuptools",), backend="setuptools.build_meta", more=""):
+def pyproject(
+    name="tiny",
+    version="1.0",
+    *,
+    requires=("setuptools",),
+    backend="setuptools.build_meta",
+    more="",
+):
     return (
         f"[build-system]\nrequires = {list(requires)!r}\nbuild-backend = {backend!r}\n"
         f"[project]\nname = {name!r}\nversion = {version!r}\n{dedent(more)}"
     )
 
 
-def c_project(folder, name="tiny", version="1.0", *, flags=(), code="", before_setup="", toml="", abi3=False, files=()):
+def c_project(
+    folder,
+    name="tiny",
+    version="1.0",
+    *,
+    flags=(),
+    code="",
+    before_setup="",
+    toml="",
+    abi3=False,
+    files=(),
+):
     """A setuptools project with one top-level C module.
 
     `code` goes into the module, `before_setup` into setup.py, and `toml` after pyproject.toml's [project] keys.
     """
     module = name.replace("-", "_")
-    limited = "py_limited_api=True, define_macros=[('Py_LIMITED_API', '0x03090000')]" if abi3 else ""
+    limited = (
+        "py_limited_api=True, define_macros=[('Py_LIMITED_API', '0x03090000')]" if abi3 else ""
+    )
     tag = "options={'bdist_wheel': {'py_limited_api': 'cp39'}}" if abi3 else ""
-    extension = f"Extension({module!r}, ['{module}.c'], extra_compile_args={list(flags)!r}, {limited})"
+    extension = (
+        f"Extension({module!r}, ['{module}.c'], extra_compile_args={list(flags)!r}, {limited})"
+    )
     setup = (
         f"from setuptools import Extension, setup\n{dedent(before_setup)}\n"
         f"setup(py_modules=[], packages=[], ext_modules=[{extension}], {tag})\n"
@@ -108,9 +130,14 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 BUILD_TINY = "cc $SHARED tiny.c -o out/tiny$SUFFIX"
 
 
-def script_project(folder, script=BUILD_TINY, files=(), *, code="", level="COMPILED_LEVEL", requires=(), toml=""):
+def script_project(
+    folder, script=BUILD_TINY, files=(), *, code="", level="COMPILED_LEVEL", requires=(), toml=""
+):
     """A project named tiny, whose wheel is whatever a shell script leaves in out/. It needs no download."""
-    system = f"[build-system]\nrequires = {list(requires)!r}\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+    system = (
+        f"[build-system]\nrequires = {list(requires)!r}\nbuild-backend = 'backend'\nbackend-path ="
+        " ['.']\n"
+    )
     return write_files(
         folder,
         {

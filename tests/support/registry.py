@@ -30,19 +30,31 @@ class Registry:
             archive.addfile(member, io.BytesIO(name.encode()))
         arch = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
         layers = {"type": "layers", "diff_ids": [_digest(layer.getvalue())]}
-        config = json.dumps({"os": "linux", "architecture": arch, "config": {}, "rootfs": layers}).encode()
+        config = json.dumps(
+            {"os": "linux", "architecture": arch, "config": {}, "rootfs": layers}
+        ).encode()
 
         def blob(kind, content):
             self.files[f"/v2/{name}/blobs/{_digest(content)}"] = content
-            return {"mediaType": f"application/vnd.docker.{kind}", "size": len(content), "digest": _digest(content)}
+            return {
+                "mediaType": f"application/vnd.docker.{kind}",
+                "size": len(content),
+                "digest": _digest(content),
+            }
 
         parts = {
             "config": blob("container.image.v1+json", config),
             "layers": [blob("image.rootfs.diff.tar.gzip", gzip.compress(layer.getvalue()))],
         }
         manifest = json.dumps({"schemaVersion": 2, "mediaType": _MANIFEST, **parts}).encode()
-        self.files |= {f"/v2/{name}/manifests/{reference}": manifest for reference in ("1", _digest(manifest))}
-        return f"{self.address}/{name}:1", f"{self.address}/{name}@{_digest(manifest)}", _digest(config)
+        self.files |= {
+            f"/v2/{name}/manifests/{reference}": manifest for reference in ("1", _digest(manifest))
+        }
+        return (
+            f"{self.address}/{name}:1",
+            f"{self.address}/{name}@{_digest(manifest)}",
+            _digest(config),
+        )
 
 
 @contextmanager
@@ -75,7 +87,9 @@ def serving_registry(monkeypatch, folder):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         registry.address = f"127.0.0.1:{server.server_port}"
         # Docker needs no such leave on loopback.
-        (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{registry.address}"\ninsecure = true\n')
+        (folder / "registries.conf").write_text(
+            f'[[registry]]\nlocation = "{registry.address}"\ninsecure = true\n'
+        )
         monkeypatch.setenv("CONTAINERS_REGISTRIES_CONF", str(folder / "registries.conf"))
         threading.Thread(target=server.serve_forever).start()
         try:

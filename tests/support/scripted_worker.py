@@ -26,10 +26,15 @@ def run_scripted_job(job, runner, settings, workdir, output, listen, cancel):
         cancel.wait(0.2)
     if cancel.is_set():
         raise CancelledError("The job was stopped.")
-    stem, python = f"{project['name']}-{project['version']}", f"cp{job.target.python.replace('.', '')}"
+    stem, python = (
+        f"{project['name']}-{project['version']}",
+        f"cp{job.target.python.replace('.', '')}",
+    )
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as wheel:
-        metadata = f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n"
+        metadata = (
+            f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n"
+        )
         wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
         # No two attempts give the same bytes.
         wheel.writestr("data", random.randbytes(200_000))

@@ -16,7 +16,9 @@ class SeveralServices(LiveFarm):
     def __init__(self, folder, count=2, *, variables=(), nginx_settings="", **settings):
         super().__init__(folder, runner=None, **settings)
         settings |= {"runner": None, "public_url": self.url, "private": 0, "allow_host_runner": 1}
-        self.services = [LiveFarm(folder / f"service-{number}", **settings) for number in range(count)]
+        self.services = [
+            LiveFarm(folder / f"service-{number}", **settings) for number in range(count)
+        ]
         for each in self.services:
             each.environment |= dict(variables)
         self._nginx_settings = nginx_settings
@@ -29,7 +31,10 @@ class SeveralServices(LiveFarm):
         for each in self.services:
             self._parts.enter_context(each)
         nginx = nginx_before_several(
-            [each.url for each in self.services], self.url, self.folder / "nginx", self._nginx_settings
+            [each.url for each in self.services],
+            self.url,
+            self.folder / "nginx",
+            self._nginx_settings,
         )
         self.service = self._parts.enter_context(nginx)
 

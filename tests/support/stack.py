@@ -25,7 +25,10 @@ class Stack:
         self._engine = engine
         self._folder = folder
         self.clone = folder / "clone"
-        subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", folder / "origin"], check=True)
+        subprocess.run(
+            ["git", "init", "--quiet", "--bare", "--initial-branch=main", folder / "origin"],
+            check=True,
+        )
         self.release(commit)
         subprocess.run(["git", "clone", "--quiet", folder / "origin", self.clone], check=True)
         self.settings = {
@@ -36,7 +39,14 @@ class Stack:
 
     def release(self, commit):
         """Makes it what `git pull` brings."""
-        push = ["git", "push", "--quiet", "--no-verify", self._folder / "origin", f"{commit}:refs/heads/main"]
+        push = [
+            "git",
+            "push",
+            "--quiet",
+            "--no-verify",
+            self._folder / "origin",
+            f"{commit}:refs/heads/main",
+        ]
         subprocess.run(push, cwd=ROOT, check=True)
 
     def run(self, *command):
@@ -59,17 +69,25 @@ class Stack:
         return self.run("docker", "compose", "ps", "--format={{.ID}}", service).split()
 
     def healthy(self, service):
-        listed = self.run("docker", "compose", "ps", "--format={{.ID}} {{.Health}}", service).splitlines()
+        listed = self.run(
+            "docker", "compose", "ps", "--format={{.ID}} {{.Health}}", service
+        ).splitlines()
         return [line.split()[0] for line in listed if line.endswith(" healthy")]
 
     def workers(self):
         """Their states, by the ids of their containers."""
-        return {worker["name"].split("-")[0]: worker["state"] for worker in self.api("workers")["items"]}
+        return {
+            worker["name"].split("-")[0]: worker["state"] for worker in self.api("workers")["items"]
+        }
 
     def wait_for_two_workers(self):
         containers = self.containers("worker")
         assert len(containers) == 2
-        eventually(lambda: list(map(self.workers().get, containers)) == ["idle", "idle"], "two workers", pause=1)
+        eventually(
+            lambda: list(map(self.workers().get, containers)) == ["idle", "idle"],
+            "two workers",
+            pause=1,
+        )
 
     def build(self, project, options):
         return self.wait(self.upload(project, options))
@@ -78,7 +96,9 @@ class Stack:
         archive = project.with_name(f"{project.name}.tar.gz")
         with tarfile.open(archive, "w:gz") as tar:
             tar.add(project, project.name)
-        return self.api("builds", "-F", f"source=@{archive}", "--form-string", f"options={json.dumps(options)}")
+        return self.api(
+            "builds", "-F", f"source=@{archive}", "--form-string", f"options={json.dumps(options)}"
+        )
 
     def wait(self, build):
         """Returns the build once it has succeeded."""
@@ -91,13 +111,28 @@ class Stack:
     def install(self, requirement):
         """Returns the file name and the SHA-256 of what pip took, and the level that it loads."""
         target = self._folder / "installed"
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-cache-dir", "--upgrade", "--report=-"]
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-cache-dir",
+            "--upgrade",
+            "--report=-",
+        ]
         index = URL.replace("//", f"//__token__:{self._admin_token()}@")
         report = self.run(*pip, f"--index-url={index}/simple/", f"--target={target}", requirement)
         [installed] = json.loads(report)["install"]
         name, download = installed["metadata"]["name"], installed["download_info"]
-        level = self._engine.run(sys.executable, "-c", f"import {name}; print({name}.level())", folder=target)
-        return download["url"].rsplit("/", 1)[1], download["archive_info"]["hashes"]["sha256"], level.strip()
+        level = self._engine.run(
+            sys.executable, "-c", f"import {name}; print({name}.level())", folder=target
+        )
+        return (
+            download["url"].rsplit("/", 1)[1],
+            download["archive_info"]["hashes"]["sha256"],
+            level.strip(),
+        )
 
     def destroy(self):
         self.run("docker", "compose", "down", "--volumes", "--timeout=0")

@@ -20,16 +20,33 @@ _SCRIPT = Path(__file__).parents[1] / "stack/engine.sh"
 class Engine:
     def __init__(self, pid, home):
         self._pid = pid
-        self.variables = {"PATH": os.environ["PATH"], "HOME": str(home), "PIP_CONFIG_FILE": os.devnull}
+        self.variables = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(home),
+            "PIP_CONFIG_FILE": os.devnull,
+        }
         # For clients outside the namespaces.
         self.host = f"unix:///proc/{pid}/root/run/docker.sock"
 
     def run(self, *command, folder="/", variables=None):
         """Runs it where an operator's shell would be, and returns its standard output."""
-        inside = ["nsenter", f"--target={self._pid}", "--net", "--mount", "--pid", "env", f"--chdir={folder}"]
+        inside = [
+            "nsenter",
+            f"--target={self._pid}",
+            "--net",
+            "--mount",
+            "--pid",
+            "env",
+            f"--chdir={folder}",
+        ]
         variables = {**self.variables, **(variables or {})}
         done = subprocess.run(
-            [*inside, *command], env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=3600
+            [*inside, *command],
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=3600,
         )
         assert not done.returncode, f"{command}\n{done.stdout[-6000:]}\n{done.stderr[-6000:]}"
         return done.stdout
@@ -46,7 +63,13 @@ def isolated_engine(folder, index):
     plugins.mkdir(parents=True)
     (plugins / "docker-compose").symlink_to(need("docker-compose"))
 
-    command = [_SCRIPT, sys.executable, index, INDEX_ADDRESS, *(["in-memory"] if can_hold_images_in_memory() else [])]
+    command = [
+        _SCRIPT,
+        sys.executable,
+        index,
+        INDEX_ADDRESS,
+        *(["in-memory"] if can_hold_images_in_memory() else []),
+    ]
     log = folder / "engine.log"
     with (
         log.open("w") as output,
@@ -68,7 +91,9 @@ def isolated_engine(folder, index):
         yield engine
     assert not script.returncode, log.read_text()[-2000:]
     assert not data.exists()
-    eventually(lambda: not _processes_in(network), "the last process in the engine's network to end")
+    eventually(
+        lambda: not _processes_in(network), "the last process in the engine's network to end"
+    )
     os.close(network)
 
 

@@ -51,7 +51,16 @@ def add_python_packages(index, commits):
 
     def download(folder):
         target = ["--quiet", f"--python-version={_DEBIANS_PYTHON}", "--only-binary=:all:"]
-        resolve = [need("uv"), "pip", "compile", *target, f"--constraints={constraints}", "-o", folder / "pins", "-"]
+        resolve = [
+            need("uv"),
+            "pip",
+            "compile",
+            *target,
+            f"--constraints={constraints}",
+            "-o",
+            folder / "pins",
+            "-",
+        ]
         subprocess.run(resolve, input=wanted, text=True, check=True)
         pip = [sys.executable, "-m", "pip", "download", *target, "--no-deps", "--requirement=pins"]
         subprocess.run(pip, cwd=folder, check=True)
@@ -69,12 +78,15 @@ def add_debian(engine, index, commits):
     """Its packages go to the index. The stand-ins take the names that the last commit asks for."""
     dockerfiles = [text_at(commit, "docker/Dockerfile") for commit in commits]
     lines = re.findall(
-        r"--no-install-recommends (.*?)\\?\n", "".join([*dockerfiles, (_STAND_INS / "Dockerfile").read_text()])
+        r"--no-install-recommends (.*?)\\?\n",
+        "".join([*dockerfiles, (_STAND_INS / "Dockerfile").read_text()]),
     )
     script, packages = ROOT / "tests/stack/make-debian.sh", sorted(set(" ".join(lines).split()))
     need("mmdebstrap")
     debian = _kept(
-        "debian", (script.read_text(), packages), lambda folder: subprocess.run([script, folder, *packages], check=True)
+        "debian",
+        (script.read_text(), packages),
+        lambda folder: subprocess.run([script, folder, *packages], check=True),
     )
     (index / "debian").symlink_to(debian / "debian")
 
@@ -84,11 +96,21 @@ def add_debian(engine, index, commits):
     engine.run("docker", "import", debian / "base.tar", "allwheel-stack-root")
     for stage, name in names.items():
         engine.run(
-            "docker", "build", f"--build-arg=INDEX={INDEX_ADDRESS}", f"--target={stage}", f"--tag={name}", _STAND_INS
+            "docker",
+            "build",
+            f"--build-arg=INDEX={INDEX_ADDRESS}",
+            f"--target={stage}",
+            f"--tag={name}",
+            _STAND_INS,
         )
 
 
 def add_build_image(engine, python):
     """With only the two Pythons that a build needs."""
-    variables = {**os.environ, "ENGINE": "docker", "DOCKER_HOST": engine.host, "PYTHONS": f"3.9 {python}"}
+    variables = {
+        **os.environ,
+        "ENGINE": "docker",
+        "DOCKER_HOST": engine.host,
+        "PYTHONS": f"3.9 {python}",
+    }
     subprocess.run([ROOT / "docker/make-standin-image.sh", BUILD_IMAGE], env=variables, check=True)

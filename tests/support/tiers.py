@@ -3,7 +3,16 @@
 import pytest
 
 # A test that uses one of these, directly or through another fixture, needs no mark of its own.
-_SLOW_FIXTURES = {"browser", "builds", "built", "farm", "object_store", "postgres", "redis_server", "usual_engine"}
+_SLOW_FIXTURES = {
+    "browser",
+    "builds",
+    "built",
+    "farm",
+    "object_store",
+    "postgres",
+    "redis_server",
+    "usual_engine",
+}
 _running = []
 
 
@@ -26,4 +35,7 @@ def pytest_runtest_protocol(item):
 def only_in_slow_tests(what):
     """Outside a test, as in a benchmark, it does nothing."""
     if _running and not _running[-1].get_closest_marker("slow"):
-        pytest.fail(f"{what} is too slow for make test-quick. Mark the test with pytest.mark.slow.", pytrace=False)
+        pytest.fail(
+            f"{what} is too slow for make test-quick. Mark the test with pytest.mark.slow.",
+            pytrace=False,
+        )

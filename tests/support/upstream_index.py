@@ -82,20 +82,36 @@ class UpstreamIndex:
         data = self.contents[name]
         if wanted := headers["Range"]:
             first, last = map(int, wanted.removeprefix("bytes=").split("-"))
-            return 206, {"Content-Range": f"bytes {first}-{last}/{len(data)}"}, data[first : last + 1]
+            return (
+                206,
+                {"Content-Range": f"bytes {first}-{last}/{len(data)}"},
+                data[first : last + 1],
+            )
         return 200, {}, data
 
     def _page(self, name):
-        files = [file if self.states_hashes else {**file, "hashes": {}} for file in self.projects[name]]
+        files = [
+            file if self.states_hashes else {**file, "hashes": {}} for file in self.projects[name]
+        ]
         if self.speaks_json:
-            return JSON, json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}).encode()
+            return (
+                JSON,
+                json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}).encode(),
+            )
         return "text/html; charset=utf-8", "\n".join(map(_anchor, files)).encode()
 
     def add(self, name, filename, data, **fields):
         """Returns the file's entry, which the test may change. `fields` are in Python's spelling."""
         self.contents[filename] = data
-        file = {"filename": filename, "url": f"../../files/{filename}", "hashes": {"sha256": sha256(data)}}
-        file |= {"size": len(data), **{key.replace("_", "-"): value for key, value in fields.items()}}
+        file = {
+            "filename": filename,
+            "url": f"../../files/{filename}",
+            "hashes": {"sha256": sha256(data)},
+        }
+        file |= {
+            "size": len(data),
+            **{key.replace("_", "-"): value for key, value in fields.items()},
+        }
         self.projects.setdefault(canonicalize_name(name), []).append(file)
         return file
 
@@ -108,7 +124,9 @@ class UpstreamIndex:
         filename = f"{name}-{version}-{tag}.whl"
         self.contents[f"{filename}.metadata"] = metadata.encode()
         data = played_wheel(f"{name}-{version}", metadata, "upstream")
-        return self.add(name, filename, data, core_metadata={"sha256": sha256(metadata.encode())}, **fields)
+        return self.add(
+            name, filename, data, core_metadata={"sha256": sha256(metadata.encode())}, **fields
+        )
 
     def release(self, name, version="1.0", **fields):
         """A compiled release. Returns the entries of its source, its Linux wheel and its wheel for macOS."""
@@ -128,6 +146,8 @@ def _anchor(file):
     data = {"requires-python": file.get("requires-python"), "yanked": file.get("yanked")}
     data["core-metadata"] = "core-metadata" in file and f"sha256={file['core-metadata']['sha256']}"
     attributes = (
-        f" data-{key}" if value is True else f' data-{key}="{escape(value)}"' for key, value in data.items() if value
+        f" data-{key}" if value is True else f' data-{key}="{escape(value)}"'
+        for key, value in data.items()
+        if value
     )
     return f'<a href="{file["url"]}{fragment}"{"".join(attributes)}>{file["filename"]}</a>'

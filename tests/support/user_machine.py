@@ -13,7 +13,10 @@ from support.package_index import PackageIndex
 def own_settings(monkeypatch, tmp_path):
     """None of this machine's index, git or farm settings apply."""
     for name in list(os.environ):
-        if name.startswith(("PIP_", "UV_", "GIT_", "SETUPTOOLS_SCM_")) or name in ("ALLWHEEL_URL", "ALLWHEEL_TOKEN"):
+        if name.startswith(("PIP_", "UV_", "GIT_", "SETUPTOOLS_SCM_")) or name in (
+            "ALLWHEEL_URL",
+            "ALLWHEEL_TOKEN",
+        ):
             monkeypatch.delenv(name)
     settings = {
         "PIP_CONFIG_FILE": os.devnull,

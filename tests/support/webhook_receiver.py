@@ -28,7 +28,9 @@ class WebhookReceiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                receiver.requests.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+                receiver.requests.append(
+                    (self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+                )
                 self.send_response(receiver.status)
                 self.send_header("Location", "/elsewhere")
                 self.end_headers()

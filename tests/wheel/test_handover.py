@@ -34,7 +34,12 @@ def packed(folder, files=(), **facts):
     with open_handover(folder / "handover.zip", 10_000) as handover:
         manifest = Manifest(levels=["x86_64_v1"], binaries=[])
         return assemble(
-            handover, manifest, folder, target=Target("3.11", "x86_64"), build_tag="7", expected=("tiny", "1.0")
+            handover,
+            manifest,
+            folder,
+            target=Target("3.11", "x86_64"),
+            build_tag="7",
+            expected=("tiny", "1.0"),
         )
 
 
@@ -50,8 +55,13 @@ def test_the_name_and_the_wheel_file_agree_on_the_tags(tmp_path):
 
 
 def test_the_projects_own_pyinstaller_hooks_stay_in_use(tmp_path):
-    declared = "[console_scripts]\nTiny = tiny:main\n[pyinstaller40]\nhook-dirs = sysconfig:get_path_names\n"
-    with zipfile.ZipFile(packed(tmp_path, {"wheel/tiny-1.0.dist-info/entry_points.txt": declared})) as archive:
+    declared = (
+        "[console_scripts]\nTiny = tiny:main\n[pyinstaller40]\nhook-dirs ="
+        " sysconfig:get_path_names\n"
+    )
+    with zipfile.ZipFile(
+        packed(tmp_path, {"wheel/tiny-1.0.dist-info/entry_points.txt": declared})
+    ) as archive:
         entry_points = archive.read("tiny-1.0.dist-info/entry_points.txt").decode()
         hooks = {"__file__": "/site/_allwheel_tiny/__init__.py"}
         exec(archive.read("_allwheel_tiny/__init__.py"), hooks)
@@ -68,7 +78,11 @@ def test_the_projects_own_pyinstaller_hooks_stay_in_use(tmp_path):
         ({"wheel/large": "x" * 10_000}, {}, "ALLWHEEL_WHEEL_LIMIT"),
         ({"facts.json": "{"}, {}, "damaged"),
         ({"wheel/other-1.0.dist-info/METADATA": ""}, {}, "one .dist-info folder"),
-        ({"wheel/tiny-1.0.dist-info/METADATA": "Name: other\nVersion: 1.0\n"}, {}, "wheel of other 1.0"),
+        (
+            {"wheel/tiny-1.0.dist-info/METADATA": "Name: other\nVersion: 1.0\n"},
+            {},
+            "wheel of other 1.0",
+        ),
         ({}, {"wheel_name": "tiny-2.0-cp311-cp311-linux_x86_64.whl"}, "wheel of tiny 2.0"),
         ({}, {"wheel_name": "tiny-1.0-cp311-../../x-any.whl"}, "not one wheel"),
     ],

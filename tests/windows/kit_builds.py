@@ -11,7 +11,11 @@ from kit.builds import LEVELS, TENSOROPS, Builds
 
 class WindowsBuilds(Builds):
     def __init__(self, folder):
-        self.folder, self.flags, self.levels = folder, ["-O0", "-Wall", "-Wextra", "-Werror"], LEVELS
+        self.folder, self.flags, self.levels = (
+            folder,
+            ["-O0", "-Wall", "-Wextra", "-Werror"],
+            LEVELS,
+        )
 
     def bindings(self):
         return TENSOROPS / "module.cpp"
@@ -30,7 +34,9 @@ class WindowsBuilds(Builds):
             for place, text in files.items():
                 (project / place).parent.mkdir(parents=True, exist_ok=True)
                 (project / place).write_bytes(text)
-            subprocess.run([sys.executable, "setup.py", "build_ext", "--inplace"], cwd=project, check=True)
+            subprocess.run(
+                [sys.executable, "setup.py", "build_ext", "--inplace"], cwd=project, check=True
+            )
         sys.path.insert(0, str(project))
         try:
             return importlib.import_module(name)

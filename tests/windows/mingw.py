@@ -26,7 +26,9 @@ def translated(word):
 
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
     folder, status = shlex.quote(on_linux(scratch)), Path(scratch, "status")
-    command = shlex.join([f"/usr/bin/x86_64-w64-mingw32-{sys.argv[1]}-posix", *map(translated, sys.argv[2:])])
+    command = shlex.join(
+        [f"/usr/bin/x86_64-w64-mingw32-{sys.argv[1]}-posix", *map(translated, sys.argv[2:])]
+    )
     script = f"""export PATH=/usr/bin:/bin TMP={folder} TEMP={folder}
         (cd {shlex.quote(on_linux(Path.cwd()))} && {command}) >{folder}/output 2>&1
         echo $? >{folder}/ending && mv {folder}/ending {folder}/status

@@ -189,7 +189,9 @@ def test_a_result_that_keeps_breaking_the_service_fails_its_job(rig, build, leas
 
 
 @pytest.mark.parametrize(("status", "times"), [(500, 3), (502, 25), (503, 25), (504, 25)])
-def test_a_passing_fault_and_any_absence_are_waited_out(service, lease, result, monkeypatch, status, times):
+def test_a_passing_fault_and_any_absence_are_waited_out(
+    service, lease, result, monkeypatch, status, times
+):
     breaking(monkeypatch, jobs, "held_job", ApiError(status, "away", "Not now."), times)
     lease.upload(result)
     assert service.tries["files"] == times + 1

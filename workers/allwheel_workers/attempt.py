@@ -9,7 +9,13 @@ from allwheel._api.workers import Assignment, Outcome, StoredFile, Success, enco
 from allwheel._client.connection import DiskFullError, RefusalError, ServiceFaultError
 from allwheel._cpu.levels import in_order
 from allwheel._driver.protocol import Finding
-from allwheel._errors import AllwheelError, BuildError, CancelledError, UnavailableError, is_disk_full
+from allwheel._errors import (
+    AllwheelError,
+    BuildError,
+    CancelledError,
+    UnavailableError,
+    is_disk_full,
+)
 from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
@@ -24,7 +30,13 @@ _log = logging.getLogger("allwheel.worker")
 
 
 def attempt(
-    lease: Lease, assignment: Assignment, runner: Runner, settings: BuilderSettings, folder: Path, *, disposable: bool
+    lease: Lease,
+    assignment: Assignment,
+    runner: Runner,
+    settings: BuilderSettings,
+    folder: Path,
+    *,
+    disposable: bool,
 ) -> Outcome:
     """A `disposable` worker may run the project's before-all and found tests on its own machine."""
     try:
@@ -33,7 +45,10 @@ def attempt(
         job = _with_reference(job, lease, assignment, libc_minor, folder)
         workload = assignment.workload_sha256
         job = with_workload(
-            job, lease.fetch(workload, folder / "workload" / "workload.tar.gz") if workload else None, settings, folder
+            job,
+            lease.fetch(workload, folder / "workload" / "workload.tar.gz") if workload else None,
+            settings,
+            folder,
         )
         # Another host runner may have a Python that this one lacks, but an image is the same everywhere.
         if runner.name == "container":
@@ -42,7 +57,13 @@ def attempt(
     except CancelledError:
         return Outcome()
     except BuildError as error:
-        return _failed(error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail, code=error.code)
+        return _failed(
+            error.cause,
+            stage=error.stage,
+            level=error.level,
+            log_tail=error.log_tail,
+            code=error.code,
+        )
     except (DiskFullError, RefusalError, ServiceFaultError) as error:
         return _failed(str(error))
     except AllwheelError as error:
@@ -51,7 +72,9 @@ def attempt(
         if is_disk_full(error):
             return _failed("The worker's disk is full. Ask the operator to make room, then retry.")
         _log.exception("Job %s broke the worker's own code", lease.job_id)
-        return _failed(f"An error in Allwheel itself ({error!r}); the worker's log has more.", try_again=True)
+        return _failed(
+            f"An error in Allwheel itself ({error!r}); the worker's log has more.", try_again=True
+        )
 
 
 def _failed(
@@ -75,12 +98,18 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
     tested = assignment.wheel
     configuration = Configuration.from_json(assignment.options)
     if disposable:
-        configuration = replace(configuration, before_all_was_given=True, may_find_tests_on_host=True)
+        configuration = replace(
+            configuration, before_all_was_given=True, may_find_tests_on_host=True
+        )
     return Job(
         source=lease.fetch(assignment.source_sha256, folder / "source" / name),
         configuration=configuration,
         target=Target(assignment.python, assignment.arch),
-        levels=LevelChoice(in_order(assignment.shipped), in_order(assignment.untested), in_order(assignment.left_out)),
+        levels=LevelChoice(
+            in_order(assignment.shipped),
+            in_order(assignment.untested),
+            in_order(assignment.left_out),
+        ),
         build_tag=assignment.build_tag,
         wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
         project_name=assignment.project,
@@ -88,26 +117,43 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
     )
 
 
-def _with_reference(job: Job, lease: Lease, assignment: Assignment, libc_minor: int, folder: Path) -> Job:
+def _with_reference(
+    job: Job, lease: Lease, assignment: Assignment, libc_minor: int, folder: Path
+) -> Job:
     reference = assignment.reference
     if not reference:
         return job
     if not job.target.installable([reference.filename], libc_minor):
-        text = f"The published {reference.filename} is not used: it needs a newer glibc than 2.{libc_minor}."
+        text = (
+            f"The published {reference.filename} is not used: it needs a newer glibc than"
+            f" 2.{libc_minor}."
+        )
         return replace(job, findings=(Finding("reference-unusable", "", text),))
-    return replace(job, reference=lease.fetch(reference.sha256, folder / "reference" / reference.filename))
+    return replace(
+        job, reference=lease.fetch(reference.sha256, folder / "reference" / reference.filename)
+    )
 
 
-def _run(lease: Lease, job: Job, runner: Runner, settings: BuilderSettings, folder: Path) -> Success:
+def _run(
+    lease: Lease, job: Job, runner: Runner, settings: BuilderSettings, folder: Path
+) -> Success:
     workdir, output = folder / "work", folder / "output"
     workdir.mkdir()
     output.mkdir()
     result = run_job(job, runner, settings, workdir, output, lease.listen, lease.cancel)
 
     def stored(path: Path | None) -> StoredFile | None:
-        return StoredFile(filename=path.name, sha256=lease.upload(path)) if path and not job.wheel else None
+        return (
+            StoredFile(filename=path.name, sha256=lease.upload(path))
+            if path and not job.wheel
+            else None
+        )
 
-    return Success(wheel=stored(result.wheel), symbols=stored(result.symbols), report=lease.upload(result.report_path))
+    return Success(
+        wheel=stored(result.wheel),
+        symbols=stored(result.symbols),
+        report=lease.upload(result.report_path),
+    )
 
 
 def _held_back_by(assignment: Assignment) -> dict[Target, Configuration]:
@@ -115,4 +161,6 @@ def _held_back_by(assignment: Assignment) -> dict[Target, Configuration]:
     jobs = [each for each in assignment.build_jobs if each.arch == assignment.arch]
     if not jobs or jobs[0].python != assignment.python:
         return {}
-    return {Target(each.python, each.arch): Configuration.from_json(each.options) for each in jobs[1:]}
+    return {
+        Target(each.python, each.arch): Configuration.from_json(each.options) for each in jobs[1:]
+    }

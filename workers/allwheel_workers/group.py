@@ -16,7 +16,9 @@ def run_group(count: int, arguments: list[str]) -> int:
     command = [sys.executable, "-P", "-m", "allwheel", "worker", *arguments]
     environment = {**os.environ, PARENT_VARIABLE: str(os.getpid())}
     hide_secrets()
-    workers = [subprocess.Popen(command, env=environment, start_new_session=True) for _ in range(count)]
+    workers = [
+        subprocess.Popen(command, env=environment, start_new_session=True) for _ in range(count)
+    ]
 
     def pass_on(number: int, _frame: object = None) -> None:
         for worker in workers:

@@ -59,14 +59,22 @@ class Lease:
     def claim(self, worker_id: str) -> Assignment | None:
         body = Claim(worker_id=worker_id, lease=self._secret).model_dump()
         reply = RootModel[Assignment | None]
-        return self._persist(partial(self._service.ask, reply, "POST", f"{self._path}/claim", json=body)).root
+        return self._persist(
+            partial(self._service.ask, reply, "POST", f"{self._path}/claim", json=body)
+        ).root
 
     def kept_alive(self) -> AbstractContextManager[None]:
         return running_beside("heartbeat", self._beat_until)
 
     def listen(self, event: Event) -> None:
-        text = event.text if len(event.text) <= _LONGEST_LINE else f"{event.text[:_LONGEST_LINE]} [cut]"
-        sent = SentEvent(time=time.time(), kind=event.kind, stage=event.stage, level=event.level, text=text)
+        text = (
+            event.text
+            if len(event.text) <= _LONGEST_LINE
+            else f"{event.text[:_LONGEST_LINE]} [cut]"
+        )
+        sent = SentEvent(
+            time=time.time(), kind=event.kind, stage=event.stage, level=event.level, text=text
+        )
         # A build that prints faster than the service stores is slowed down, so that this process stays small.
         while len(self._unsent) > _MOST_UNSENT and not self.cancel.wait(0.1):
             pass
@@ -76,7 +84,9 @@ class Lease:
     def fetch(self, sha256: str, destination: Path) -> Path:
         destination.parent.mkdir(parents=True, exist_ok=True)
         path = f"{self._path}/files/{sha256}"
-        self._persist(partial(self._service.download, path, destination, sha256, headers=self._headers))
+        self._persist(
+            partial(self._service.download, path, destination, sha256, headers=self._headers)
+        )
         return destination
 
     def upload(self, path: Path) -> str:
@@ -100,14 +110,20 @@ class Lease:
             self._persist(partial(self._post, "outcome", outcome))
         except ServiceFaultError as error:
             _log.warning("Job %s cannot hand in its result: %s", self.job_id, error)
-            outcome = Outcome(failure=Failure(cause=f"The worker could not hand in the job's result. {error}"))
+            outcome = Outcome(
+                failure=Failure(cause=f"The worker could not hand in the job's result. {error}")
+            )
             self._persist(partial(self._post, "outcome", outcome))
         return outcome
 
     def _post(self, action: str, body: BaseModel, timeout: float = 120) -> None:
         headers = {**self._headers, "Content-Type": "application/json"}
         self._service.send(
-            "POST", f"{self._path}/{action}", content=body.model_dump_json(), headers=headers, timeout=timeout
+            "POST",
+            f"{self._path}/{action}",
+            content=body.model_dump_json(),
+            headers=headers,
+            timeout=timeout,
         )
 
     def _persist(self, request: Callable[[], _Result]) -> _Result:
@@ -158,8 +174,12 @@ class Lease:
             with self._unsent_lock:
                 batch = list(itertools.islice(self._unsent, BATCH_EVENTS))
             sizes = itertools.accumulate(len(event.text) for event in batch)
-            batch = [event for event, size in zip(batch, sizes, strict=True) if size <= BATCH_CHARACTERS]
-            self._post("heartbeat", Heartbeat(sent_before=self._sent, events=batch), self._beat_timeout)
+            batch = [
+                event for event, size in zip(batch, sizes, strict=True) if size <= BATCH_CHARACTERS
+            ]
+            self._post(
+                "heartbeat", Heartbeat(sent_before=self._sent, events=batch), self._beat_timeout
+            )
             self._sent += len(batch)
             with self._unsent_lock:
                 for _ in batch:

@@ -13,7 +13,9 @@ def mark_retired(file: Path | None) -> None:
         if file:
             file.touch()
     except OSError as error:
-        _log.warning("Cannot write ALLWHEEL_RETIRED_FILE (%s), so a restart will undo the retirement", error)
+        _log.warning(
+            "Cannot write ALLWHEEL_RETIRED_FILE (%s), so a restart will undo the retirement", error
+        )
 
 
 def wait_while_retired(file: Path | None) -> None:

@@ -25,7 +25,9 @@ class WorkerSettings(BaseSettings):
     disposable: bool = False
     """This machine is thrown away after its job, so the host runner may run a project's before-all."""
     worker_name: str = Field(default_factory=socket.gethostname)
-    work_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("allwheel") / "work")
+    work_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_state_path("allwheel") / "work"
+    )
     retired_file: Path | None = None
     """Keeps a retired worker retired under a supervisor that starts it again."""
 

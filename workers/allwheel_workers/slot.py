@@ -27,7 +27,9 @@ def take_slot(work_dir: Path, name: str) -> Iterator[Slot]:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             file = (folder / "id").open("a+")
         except OSError as error:
-            raise InputError(f"Cannot use the work folder ({error}). Name another in ALLWHEEL_WORK_DIR.") from None
+            raise InputError(
+                f"Cannot use the work folder ({error}). Name another in ALLWHEEL_WORK_DIR."
+            ) from None
         with file:
             if not try_lock(file):
                 continue

@@ -44,9 +44,11 @@ from allwheel_workers.slot import Slot, take_slot
 _SECONDS_TO_FIND_SERVICE = 30
 _LONGEST_PAUSE = 600
 _NOT_ON_THE_HOST = Failure(
-    cause="The source is from an index, a URL or another machine, and the worker has no container engine. Install "
-    "Docker or Podman and restart the worker, or start it or 'allwheel serve' with --runner host, which isolates "
-    "nothing. Then retry the build.",
+    cause=(
+        "The source is from an index, a URL or another machine, and the worker has no container"
+        " engine. Install Docker or Podman and restart the worker, or start it or 'allwheel serve'"
+        " with --runner host, which isolates nothing. Then retry the build."
+    ),
     code="needs_isolation",
 )
 _log = logging.getLogger("allwheel.worker")
@@ -63,7 +65,9 @@ def run_worker(runner: str, one_job: bool) -> None:
 
 
 class Worker:
-    def __init__(self, service: Connection, slot: Slot, runner: str, own: WorkerSettings, *, one_job: bool) -> None:
+    def __init__(
+        self, service: Connection, slot: Slot, runner: str, own: WorkerSettings, *, one_job: bool
+    ) -> None:
         self._disposable = own.disposable
         self._retired_file = own.retired_file
         self._service = service
@@ -115,7 +119,10 @@ class Worker:
             hostname=f"{self._slot.id}@allwheel",
             pool_cls="solo",
             concurrency=1,
-            queues=[queue_name(level.name, emulated=level.arch != self._cpu.arch) for level in self._levels],
+            queues=[
+                queue_name(level.name, emulated=level.arch != self._cpu.arch)
+                for level in self._levels
+            ],
             without_mingle=True,
             without_gossip=True,
             without_heartbeat=True,
@@ -124,10 +131,17 @@ class Worker:
         signal.signal(signal.SIGINT, self._on_signal)
         on_hang_up(self._on_signal)
         levels = ", ".join(level.name for level in self._levels)
-        _log.info("Worker %s is ready for %s. Runner: %s", self._slot.name, levels, self._runner.description)
+        _log.info(
+            "Worker %s is ready for %s. Runner: %s",
+            self._slot.name,
+            levels,
+            self._runner.description,
+        )
         controller.start()
         if not self._draining:
-            raise UnavailableError("The worker lost its broker for good. Check ALLWHEEL_BROKER_URL and the log above.")
+            raise UnavailableError(
+                "The worker lost its broker for good. Check ALLWHEEL_BROKER_URL and the log above."
+            )
 
     def _on_signal(self, number: int, _frame: object) -> None:
         is_waiting = not self._lease and not self._draining
@@ -169,7 +183,14 @@ class Worker:
         folder = self._slot.jobs_dir / str(lease.job_id)
         try:
             with lease.kept_alive():
-                outcome = attempt(lease, assignment, self._runner, self._settings, folder, disposable=self._disposable)
+                outcome = attempt(
+                    lease,
+                    assignment,
+                    self._runner,
+                    self._settings,
+                    folder,
+                    disposable=self._disposable,
+                )
                 outcome = lease.finish(outcome)
         finally:
             remove_tree(folder)
@@ -192,9 +213,15 @@ class Worker:
 
     def _pause_after(self, outcome: Outcome) -> None:
         """A worker with a broken engine fails in a moment, and would use up every waiting job's attempts."""
-        self._pause = min(max(2 * self._pause, self._lease_seconds / 2), _LONGEST_PAUSE) if outcome.try_again else 0
+        self._pause = (
+            min(max(2 * self._pause, self._lease_seconds / 2), _LONGEST_PAUSE)
+            if outcome.try_again
+            else 0
+        )
         if self._pause:
-            _log.warning("The fault may be this machine's, so it takes no job for %.0f seconds", self._pause)
+            _log.warning(
+                "The fault may be this machine's, so it takes no job for %.0f seconds", self._pause
+            )
         until = time.monotonic() + self._pause
         while time.monotonic() < until and not self._draining:
             time.sleep(0.2)
@@ -239,7 +266,12 @@ class Worker:
         )
         path = f"/internal/workers/{self._slot.id}"
         reply = self._service.ask(
-            PresenceReply, "PUT", path, json=presence.model_dump(), timeout=10, checks_version=phase == "starting"
+            PresenceReply,
+            "PUT",
+            path,
+            json=presence.model_dump(),
+            timeout=10,
+            checks_version=phase == "starting",
         )
         self._lease_seconds = reply.lease_seconds
         return reply
@@ -249,10 +281,14 @@ def _choose_broker(configured: str, reply: PresenceReply) -> str:
     if not reply.embedded_broker:
         if not configured.startswith(("redis://", "rediss://", "redis+socket://")):
             raise InputError(
-                "The service uses Redis. Set ALLWHEEL_BROKER_URL to it, like redis://:PASSWORD@HOST:6379/0."
+                "The service uses Redis. Set ALLWHEEL_BROKER_URL to it, like"
+                " redis://:PASSWORD@HOST:6379/0."
             )
         return configured
-    if configured not in ("", reply.embedded_broker) or not embedded_broker_file(reply.embedded_broker).exists():
+    if (
+        configured not in ("", reply.embedded_broker)
+        or not embedded_broker_file(reply.embedded_broker).exists()
+    ):
         raise InputError(
             "The service uses its embedded broker, which only a worker on its machine can reach. "
             "Set ALLWHEEL_BROKER_URL to the same Redis for the service and its workers."

@@ -8,7 +8,9 @@ import time
 import inbox
 
 rng = random.Random(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
-vocabulary = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyzéß", k=rng.randint(2, 11))) for _ in range(800)]
+vocabulary = [
+    "".join(rng.choices("abcdefghijklmnopqrstuvwxyzéß", k=rng.randint(2, 11))) for _ in range(800)
+]
 
 
 def message():
@@ -16,11 +18,20 @@ def message():
     words.insert(rng.randrange(len(words)), f"{rng.choice(vocabulary)}@example.org")
     words.insert(rng.randrange(len(words)), f"+00 {rng.randrange(10**9):09}")
     order = {"number": rng.randrange(10**7), "total": round(rng.random() * 300, 2)}
-    return {"id": rng.randrange(10**9), "tags": rng.choices(vocabulary, k=3), "order": order, "text": " ".join(words)}
+    return {
+        "id": rng.randrange(10**9),
+        "tags": rng.choices(vocabulary, k=3),
+        "order": order,
+        "text": " ".join(words),
+    }
 
 
 def request():
-    headers = [("Content-Type", "application/json"), ("X-Tenant", rng.choice(vocabulary)), ("Accept", "*/*")]
+    headers = [
+        ("Content-Type", "application/json"),
+        ("X-Tenant", rng.choice(vocabulary)),
+        ("Accept", "*/*"),
+    ]
     return headers, json.dumps([message() for _ in range(20)]).encode()
 
 

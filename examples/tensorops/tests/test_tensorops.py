@@ -28,10 +28,15 @@ ACTIVATIONS = {
 class FullyConnected(unittest.TestCase):
     def test_matches_plain_python_with_and_without_fusion(self):
         uniform = random.Random(0).uniform
-        x, w, (b,) = ([[uniform(-1, 1) for _ in range(n)] for _ in range(m)] for m, n in ((7, 5), (5, 83), (1, 83)))
+        x, w, (b,) = (
+            [[uniform(-1, 1) for _ in range(n)] for _ in range(m)]
+            for m, n in ((7, 5), (5, 83), (1, 83))
+        )
         sums = [[sum(row[k] * w[k][j] for k in range(5)) + b[j] for j in range(83)] for row in x]
         for name, activation in ACTIVATIONS.items():
-            layer = tensorops.Operator("fc", {"X": "x", "W": "w", "B": "b"}, {"Out": "y"}, {"activation": name})
+            layer = tensorops.Operator(
+                "fc", {"X": "x", "W": "w", "B": "b"}, {"Out": "y"}, {"activation": name}
+            )
             for net in (layer, tensorops.fuse(layer)):
                 with self.subTest(name, placement=net.placement()):
                     scope = tensorops.Scope(x=matrix(x), w=matrix(w), b=array("f", b))

@@ -270,7 +270,10 @@ class YankRequest(Resource):
     def _as_one_line(cls, reason: str) -> str:
         reason = _one_line(reason)
         if len(reason) > 500:
-            raise ValueError(f"The reason has {len(reason)} characters, and installers get at most 500. Shorten it.")
+            raise ValueError(
+                f"The reason has {len(reason)} characters, and installers get at most 500."
+                " Shorten it."
+            )
         return reason
 
 

@@ -24,9 +24,14 @@ def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) ->
     address = urlsplit(links_url)
     place = ["--no-index", "--find-links", links_url]
     # pip ignores a page on plain HTTP, loopback aside.
-    if address.scheme == "http" and not re.fullmatch(r"localhost|::1|127\.[\d.]+", address.hostname or ""):
+    if address.scheme == "http" and not re.fullmatch(
+        r"localhost|::1|127\.[\d.]+", address.hostname or ""
+    ):
         place += ["--trusted-host", address.netloc]
-    return _lines(["--force-reinstall", "--no-deps", *place, requirement], [requirement] if with_dependencies else [])
+    return _lines(
+        ["--force-reinstall", "--no-deps", *place, requirement],
+        [requirement] if with_dependencies else [],
+    )
 
 
 def copy_lines(copy: Path, *, has_hashes: bool) -> dict[str, str]:

@@ -14,7 +14,9 @@ _MOST_LISTED = 10
 
 
 def _listed(ids: list[str]) -> str:
-    return ", ".join(ids[:_MOST_LISTED]) + (f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else "")
+    return ", ".join(ids[:_MOST_LISTED]) + (
+        f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else ""
+    )
 
 
 class Worker(Resource):

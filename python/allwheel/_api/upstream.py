@@ -23,13 +23,19 @@ class Name(Resource):
     def __str__(self) -> str:
         if not self.private:
             why = ", as an admin decided" if self.basis == "admin" else ""
-            return f"{self.name} is mixed{why}: the index lists the upstream's files beside the farm's wheels."
+            return (
+                f"{self.name} is mixed{why}: the index lists the upstream's files beside the farm's"
+                " wheels."
+            )
         reasons = {
             "admin": "an admin decided",
             "reserved": "the operator reserved it",
             "sources": "a wheel of it was built from a file that the upstream did not have",
         }
-        return f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's wheels."
+        return (
+            f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's"
+            " wheels."
+        )
 
 
 class NameRequest(Resource):
@@ -66,7 +72,9 @@ class Follow(Resource):
     @property
     def notable(self) -> list[FollowedRelease]:
         """The highest release, and any other that is not done with."""
-        return self.releases[:1] + [each for each in self.releases[1:] if each.state not in ("succeeded", "skipped")]
+        return self.releases[:1] + [
+            each for each in self.releases[1:] if each.state not in ("succeeded", "skipped")
+        ]
 
 
 class Wanted(Resource):

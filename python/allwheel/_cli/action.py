@@ -24,16 +24,30 @@ def main() -> int:
         # shlex would keep the line break after a backslash, which a shell drops.
         flags = shlex.split(inputs["INPUT_OPTIONS"].replace("\\\n", ""))
     except ValueError as error:
-        print(f"Error: cannot split the input 'options' into words ({error}). Check its quotes.", file=sys.stderr)
+        print(
+            f"Error: cannot split the input 'options' into words ({error}). Check its quotes.",
+            file=sys.stderr,
+        )
         return InputError.exit_status
     flags += [f"--python={version}" for version in inputs["INPUT_PYTHON"].replace(",", " ").split()]
     flags += [f"--output={inputs['INPUT_OUTPUT']}", f"--runner={inputs['INPUT_RUNNER']}", "--json"]
-    command = [sys.executable, "-I", "-m", "allwheel", "build", *flags, "--", inputs["INPUT_SOURCE"]]
+    command = [
+        sys.executable,
+        "-I",
+        "-m",
+        "allwheel",
+        "build",
+        *flags,
+        "--",
+        inputs["INPUT_SOURCE"],
+    ]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     result = json.loads(done.stdout or "{}")
     if done.returncode:
         if failure := result.get("failure"):
-            heading = "Kept as published." if failure["code"] == KEEP_PUBLISHED else "No wheel was built."
+            heading = (
+                "Kept as published." if failure["code"] == KEEP_PUBLISHED else "No wheel was built."
+            )
             _add_to_summary(heading, plain(failure["cause"]))
         return done.returncode
 

@@ -19,28 +19,57 @@ _SMALLEST_SHOWN = 0.005
 
 def print_application(measured: Measured, rebuilds: Sequence[Rebuild]) -> None:
     # Of a name's entries, markers leave one that was built.
-    by_name = {each.entry.name: each for each in sorted(rebuilds, key=lambda each: each.release is not None)}
-    columns = (Column("package", no_wrap=True), Column("share", justify="right"), Column("gain", no_wrap=True))
-    table = Table(*columns, "in the copy", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    by_name = {
+        each.entry.name: each
+        for each in sorted(rebuilds, key=lambda each: each.release is not None)
+    }
+    columns = (
+        Column("package", no_wrap=True),
+        Column("share", justify="right"),
+        Column("gain", no_wrap=True),
+    )
+    table = Table(
+        *columns,
+        "in the copy",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+    )
     for name, share in measured.shares.items():
         if share >= _SMALLEST_SHOWN:
             rebuild = by_name.get(name)
             title, gain = (rebuild.title, rebuild.gain) if rebuild else (name, None)
             table.add_row(plain(title), f"{share:.1%}", _gain(gain), plain(_choice(rebuild)))
-    ours = sum(measured.shares[each.entry.name] for each in rebuilds if each.result == "built" and each.gain)
+    ours = sum(
+        measured.shares[each.entry.name]
+        for each in rebuilds
+        if each.result == "built" and each.gain
+    )
     if ours or measured.together:
-        table.add_row("ours together", f"{ours:.1%}", _gain(measured.together), _verdict(measured.together))
+        table.add_row(
+            "ours together", f"{ours:.1%}", _gain(measured.together), _verdict(measured.together)
+        )
     click.echo()
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+    Console(
+        markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200
+    ).print(table)
     click.echo(
-        "\nShare is the benchmark's CPU time inside the package's own compiled code. "
-        f"Under {SMALLEST_SHARE:.0%}, a package stays as published.\n"
-        "Gain is the whole benchmark's speed with our wheel in place of the published one, with its 90% interval."
+        "\nShare is the benchmark's CPU time inside the package's own compiled code. Under"
+        f" {SMALLEST_SHARE:.0%}, a package stays as published.\nGain is the whole benchmark's speed"
+        " with our wheel in place of the published one, with its 90% interval."
     )
     if measured.together:
-        click.echo(plain(f"The last row is from {measured.together.rounds} fresh rounds on {measured.cpu}."))
+        click.echo(
+            plain(
+                f"The last row is from {measured.together.rounds} fresh rounds on {measured.cpu}."
+            )
+        )
     elif not any(share >= SMALLEST_SHARE for share in measured.shares.values()):
-        click.echo("No package's compiled code takes that much, so a rebuild cannot make this benchmark faster.")
+        click.echo(
+            "No package's compiled code takes that much, so a rebuild cannot make this benchmark"
+            " faster."
+        )
     click.echo()
 
 
@@ -50,7 +79,9 @@ def _choice(rebuild: Rebuild | None) -> str:
     if rebuild.result == "built":
         return "ours" if rebuild.has_rival else "ours: no wheel is published"
     if rebuild.result == "failed" or rebuild.verdict == "refused":
-        return f"published: its rebuild {'was refused' if rebuild.verdict == 'refused' else 'failed'}"
+        return (
+            f"published: its rebuild {'was refused' if rebuild.verdict == 'refused' else 'failed'}"
+        )
     return f"published: {rebuild.reason}"
 
 
@@ -59,4 +90,8 @@ def _gain(gain: Gain | None) -> str:
 
 
 def _verdict(gain: Gain | None) -> str:
-    return {"faster": "", "slower": "slower", "same": "no clear difference"}[verdict_on(gain)] if gain else ""
+    return (
+        {"faster": "", "slower": "slower", "same": "no clear difference"}[verdict_on(gain)]
+        if gain
+        else ""
+    )

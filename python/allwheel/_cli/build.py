@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from allwheel._source.packing.contents import Purpose
 
 _INSTEAD = (
-    "Give 'allwheel submit' the same arguments and a farm's ALLWHEEL_URL, or build in WSL 2 or a Linux container. "
-    "For this system's own wheel, use pip or cibuildwheel."
+    "Give 'allwheel submit' the same arguments and a farm's ALLWHEEL_URL, or build in WSL 2 or a"
+    " Linux container. For this system's own wheel, use pip or cibuildwheel."
 )
 
 
@@ -49,10 +49,17 @@ Examples:
     type=click.Choice(["auto", "host", "container"]),
     default="auto",
     show_default=True,
-    help="Where to build. auto takes a container. With no engine, it takes the host for a source on your disk.",
+    help=(
+        "Where to build. auto takes a container. With no engine, it takes the host for a source on"
+        " your disk."
+    ),
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's and the tests' output.")
-@click.option("--list-files", is_flag=True, help="Only list what is packed from a folder, and what is left out.")
+@click.option(
+    "--list-files",
+    is_flag=True,
+    help="Only list what is packed from a folder, and what is left out.",
+)
 @json_flag
 @option_flags
 def build(
@@ -101,7 +108,9 @@ def build(
             )
     except AllwheelError as error:
         if as_json:
-            click.echo(json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2))
+            click.echo(
+                json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2)
+            )
         raise
     if as_json:
         wheels = list(dict.fromkeys(str(output / report.wheel.filename) for report in reports))
@@ -113,12 +122,16 @@ def build(
     click.echo(f"\nThe wheels and their reports are in {output}")
 
 
-def print_files(source: str | FileRequest, given: dict[str, Any], as_json: bool, purpose: "Purpose") -> None:
+def print_files(
+    source: str | FileRequest, given: dict[str, Any], as_json: bool, purpose: "Purpose"
+) -> None:
     from allwheel._source.packing.folder import pack
     from allwheel._source.packing.listing import listing_of
 
     if as_json or isinstance(source, FileRequest) or not Path(source).is_dir():
-        raise click.UsageError("--list-files takes a project's folder as SOURCE, and has no --json.")
+        raise click.UsageError(
+            "--list-files takes a project's folder as SOURCE, and has no --json."
+        )
     contents = pack(Path(source), Path(os.devnull), given, purpose).contents
     assert contents
     for line in listing_of(contents):
@@ -127,15 +140,26 @@ def print_files(source: str | FileRequest, given: dict[str, Any], as_json: bool,
 
 def _failure(error: AllwheelError) -> dict[str, str | None]:
     """With the keys of a farm's failure."""
-    failure = {"cause": str(error), "stage": None, "level": None, "log_tail": "", "code": error.code}
+    failure = {
+        "cause": str(error),
+        "stage": None,
+        "level": None,
+        "log_tail": "",
+        "code": error.code,
+    }
     if isinstance(error, BuildError):
-        failure.update(cause=error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail)
+        failure.update(
+            cause=error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail
+        )
     return failure
 
 
 @contextmanager
 def fetched(
-    source: str, given: dict[str, Any], default_archs: Callable[[], Sequence[str]], purpose: "Purpose"
+    source: str,
+    given: dict[str, Any],
+    default_archs: Callable[[], Sequence[str]],
+    purpose: "Purpose",
 ) -> Iterator["Fetched"]:
     """Yields any SOURCE as an archive on this machine, with the options to build it by.
 

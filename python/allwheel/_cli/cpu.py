@@ -25,7 +25,9 @@ def cpu(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts, indent=2))
         return
-    click.echo(f"Level: {facts['level']}\nCPU:   {facts['model']}\nRuns:  {', '.join(facts['levels'])}")
+    click.echo(
+        f"Level: {facts['level']}\nCPU:   {facts['model']}\nRuns:  {', '.join(facts['levels'])}"
+    )
     if facts["next_level"]:
         click.echo(f"Next:  {facts['next_level']}, for which it lacks {', '.join(facts['lacks'])}")
     else:
@@ -36,7 +38,9 @@ def cpu(as_json: bool) -> None:
 
 def cpu_facts(found: Cpu) -> dict[str, Any]:
     if not found.levels:
-        raise InputError(f"This CPU is {found.arch}, and there are levels only for {' and '.join(ARCHS)}.")
+        raise InputError(
+            f"This CPU is {found.arch}, and there are levels only for {' and '.join(ARCHS)}."
+        )
     above = next((level for level in levels_of(found.arch) if level not in found.levels), None)
     ceiling = os.environ.get("ALLWHEEL_LEVEL")
     return {

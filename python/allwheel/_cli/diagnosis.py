@@ -43,7 +43,10 @@ def diagnose() -> list[Check]:
     settings, arch = load_settings(), platform.machine()
     if sys.platform != "linux" or arch not in ARCHS:
         why = "Wheels are built on x86_64 and aarch64 Linux. From here, send them to a farm."
-        local = [Check(name, "skipped", why) for name in ("compiler", "engine", "image", "emulator", "ccache")]
+        local = [
+            Check(name, "skipped", why)
+            for name in ("compiler", "engine", "image", "emulator", "ccache")
+        ]
         return [*local, _service()]
     compiler = _compiler(arch)
     try:
@@ -51,7 +54,10 @@ def diagnose() -> list[Check]:
         runs = Check("engine", "ok", f"{engine.name} answers, so builds run in containers.")
         of_engine = _image_and_network(engine, settings, arch)
     except NoAnswerError as error:
-        fix = "Start Docker and join the group docker, or apt install podman. Until then, no build is isolated."
+        fix = (
+            "Start Docker and join the group docker, or apt install podman. Until then, no build is"
+            " isolated."
+        )
         is_needed = settings.engine or compiler.state != "ok"
         runs = Check("engine", "problem" if is_needed else "warning", error.cause, fix)
         of_engine = [Check("image", "skipped", "There is no engine to hold one.")]
@@ -63,13 +69,21 @@ def _try(command: list[str]) -> tuple[bool, str]:
     """Whether it succeeded, and the line that says most."""
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=60, check=False
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60,
+            check=False,
         )
     except FileNotFoundError:
         return False, f"{command[0]} is not installed"
     except (OSError, subprocess.TimeoutExpired) as error:
         return False, str(error)
-    lines = (done.stderr if done.returncode else done.stdout).splitlines() or [f"status {done.returncode}"]
+    lines = (done.stderr if done.returncode else done.stdout).splitlines() or [
+        f"status {done.returncode}"
+    ]
     return not done.returncode, next((line for line in lines if "error" in line), lines[0])
 
 
@@ -80,7 +94,13 @@ def _compiler(arch: str) -> Check:
         for suffix, compiler in compilers.items():
             source = Path(folder, f"probe.{suffix}")
             source.write_text("#include <Python.h>\nint probe(void) { return 0; }\n")
-            command = [*shlex.split(compiler), "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", str(source)]
+            command = [
+                *shlex.split(compiler),
+                "-shared",
+                "-fPIC",
+                f"-I{sysconfig.get_path('include')}",
+                str(source),
+            ]
             command += ["-o", f"{folder}/probe.so"]
             works, said = _try(command)
             if not works:
@@ -89,9 +109,16 @@ def _compiler(arch: str) -> Check:
             for level in levels_of(arch) if suffix == "c" else ():
                 if not _try([*command, "-fsyntax-only", *level.flags])[0]:
                     fix = "Install GCC 10 or newer, and name it in CC and CXX."
-                    return Check("compiler", "warning", f"{compiler} does not know the flags of {level.name}.", fix)
+                    return Check(
+                        "compiler",
+                        "warning",
+                        f"{compiler} does not know the flags of {level.name}.",
+                        fix,
+                    )
     if not shutil.which("readelf"):
-        return Check("compiler", "warning", "The host runner needs readelf.", "apt install binutils")
+        return Check(
+            "compiler", "warning", "The host runner needs readelf.", "apt install binutils"
+        )
     return Check("compiler", "ok", _try([*shlex.split(compilers["c"]), "--version"])[1])
 
 
@@ -99,8 +126,17 @@ def _image_and_network(engine: Engine, settings: BuilderSettings, arch: str) -> 
     """The network can only be tried with an image that starts."""
     image = resolve_image(settings.image_for(Configuration(Options()), arch), arch)
     if engine.ask("image", "inspect", image).returncode:
-        fix = f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
-        return [Check("image", "warning", f"{image} is not on this machine. The first build will try to pull it.", fix)]
+        fix = (
+            f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
+        )
+        return [
+            Check(
+                "image",
+                "warning",
+                f"{image} is not on this machine. The first build will try to pull it.",
+                fix,
+            )
+        ]
     script = "command -v cc >/dev/null && command -v auditwheel >/dev/null && ls /opt/python"
     try:
         started = try_container(engine, settings, image, [], script)
@@ -108,19 +144,38 @@ def _image_and_network(engine: Engine, settings: BuilderSettings, arch: str) -> 
         return [Check("image", "problem", error.cause, error.advice)]
     if not started.output:
         fix = "Set ALLWHEEL_IMAGE to a manylinux image."
-        return [Check("image", "problem", f"{image} is not usable: it lacks cc, auditwheel or /opt/python", fix)]
+        return [
+            Check(
+                "image",
+                "problem",
+                f"{image} is not usable: it lacks cc, auditwheel or /opt/python",
+                fix,
+            )
+        ]
     abis = [name.partition("-")[2] for name in started.output.split() if name.startswith("cp3")]
-    pythons = [f"3.{abi.removeprefix('cp3')}" for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))]
+    pythons = [
+        f"3.{abi.removeprefix('cp3')}"
+        for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))
+    ]
     detail = f"{image} starts, and has Python {', '.join(pythons)}."
-    network = JobNetwork(problem=SHARED) if started.shares_network else _try_network(engine, settings, image)
-    return [Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable), _network(network)]
+    network = (
+        JobNetwork(problem=SHARED)
+        if started.shares_network
+        else _try_network(engine, settings, image)
+    )
+    return [
+        Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable),
+        _network(network),
+    ]
 
 
 def _try_network(engine: Engine, settings: BuilderSettings, image: str) -> JobNetwork:
     label = f"allwheel.job={uuid.uuid4()}"
     sweeper = engine.start_sweeper(label)
     try:
-        return guard_network(replace(engine, sweeper=sweeper), settings, image, [f"--label={label}"])
+        return guard_network(
+            replace(engine, sweeper=sweeper), settings, image, [f"--label={label}"]
+        )
     except UnavailableError as error:
         return JobNetwork(problem=str(error).partition("\n")[0])
     finally:
@@ -129,7 +184,9 @@ def _try_network(engine: Engine, settings: BuilderSettings, image: str) -> JobNe
 
 def _network(network: JobNetwork) -> Check:
     if not network.problem:
-        return Check("network", "ok", "A job's network has no route to link-local addresses, except for DNS.")
+        return Check(
+            "network", "ok", "A job's network has no route to link-local addresses, except for DNS."
+        )
     fix = "On a cloud machine, name a bridge or a filtered network in ALLWHEEL_CONTAINER_NETWORK."
     return Check("network", "warning", network.warning, fix)
 
@@ -143,14 +200,18 @@ def _emulator(arch: str) -> Check:
     works, said = _try([qemu, "-cpu", "max", "/bin/sh", "-c", ":"])
     if not works:
         return Check("emulator", "warning", f"{loss}: {qemu} fails ({said}).", _INSTALL_QEMU)
-    return Check("emulator", "ok", f"{_try([qemu, '--version'])[1]}, to run wheels down to {lowest.name}.")
+    return Check(
+        "emulator", "ok", f"{_try([qemu, '--version'])[1]}, to run wheels down to {lowest.name}."
+    )
 
 
 def _ccache() -> Check:
     works, said = _try(["ccache", "--version"])
     if works:
         return Check("ccache", "ok", said)
-    return Check("ccache", "warning", f"A changed project is compiled afresh: {said}.", "apt install ccache")
+    return Check(
+        "ccache", "warning", f"A changed project is compiled afresh: {said}.", "apt install ccache"
+    )
 
 
 def _service() -> Check:
@@ -162,8 +223,15 @@ def _service() -> Check:
     except AllwheelError as error:
         fix = "Start one with 'allwheel serve', or set ALLWHEEL_URL to a running one."
         if not is_wanted:
-            return Check("service", "skipped", "No farm is set up, and 'allwheel build' needs none.", fix)
-        return Check("service", "problem", error.cause if isinstance(error, NoAnswerError) else str(error), fix)
+            return Check(
+                "service", "skipped", "No farm is set up, and 'allwheel build' needs none.", fix
+            )
+        return Check(
+            "service",
+            "problem",
+            error.cause if isinstance(error, NoAnswerError) else str(error),
+            fix,
+        )
 
 
 def _farm(client: Client) -> Check:
@@ -176,9 +244,24 @@ def _farm(client: Client) -> Check:
         client.check_upload()
     except RefusalError as error:
         if error.code == "other_version":
-            return Check("service", "problem", str(error), "Install one version of Allwheel here and on the farm.")
-        fix = "Set ALLWHEEL_TOKEN to a token that may upload. An admin makes one with 'allwheel token create'."
-        return Check("service", "warning", f"{url} answers, but would refuse an upload: {error}", fix)
+            return Check(
+                "service",
+                "problem",
+                str(error),
+                "Install one version of Allwheel here and on the farm.",
+            )
+        fix = (
+            "Set ALLWHEEL_TOKEN to a token that may upload. An admin makes one with 'allwheel token"
+            " create'."
+        )
+        return Check(
+            "service", "warning", f"{url} answers, but would refuse an upload: {error}", fix
+        )
     if not health.workers_online:
-        return Check("service", "warning", f"{url} answers, but no worker is online.", "Run 'allwheel worker'.")
+        return Check(
+            "service",
+            "warning",
+            f"{url} answers, but no worker is online.",
+            "Run 'allwheel worker'.",
+        )
     return Check("service", "ok", f"{url} takes uploads. Workers online: {health.workers_online}.")

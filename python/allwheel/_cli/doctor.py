@@ -19,8 +19,16 @@ Examples:
   ALLWHEEL_URL=https://wheels.example.org allwheel doctor --json
   allwheel doctor --store --data /srv/allwheel"""
 )
-@click.option("--store", is_flag=True, help="Instead, read every file of this machine's farm and check its hash.")
-@click.option("--data", type=click.Path(file_okay=False, path_type=Path), help="With --store, as for 'allwheel serve'.")
+@click.option(
+    "--store",
+    is_flag=True,
+    help="Instead, read every file of this machine's farm and check its hash.",
+)
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="With --store, as for 'allwheel serve'.",
+)
 @json_flag
 def doctor(store: bool, data: Path | None, as_json: bool) -> None:
     """Check what builds need, and say how to fix each lack.
@@ -36,7 +44,11 @@ def doctor(store: bool, data: Path | None, as_json: bool) -> None:
     checks = diagnose_store(data) if store else diagnose()
     problems = {check.name for check in checks if check.state == "problem"}
     if as_json:
-        click.echo(json.dumps({"ok": not problems, "checks": [asdict(check) for check in checks]}, indent=2))
+        click.echo(
+            json.dumps(
+                {"ok": not problems, "checks": [asdict(check) for check in checks]}, indent=2
+            )
+        )
     else:
         for check in checks:
             state = click.style(f"{check.state:8}", fg=_COLOURS[check.state])

@@ -23,12 +23,16 @@ _SUGGESTIONS = {
 }
 
 
-def complete_path(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
+def complete_path(
+    _context: click.Context, _parameter: click.Parameter, start: str
+) -> list[CompletionItem]:
     return [CompletionItem(start, type="file")]
 
 
 def _complete_value(_context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    return [value for value in _SUGGESTIONS.get(parameter.name or "", []) if value.startswith(start)]
+    return [
+        value for value in _SUGGESTIONS.get(parameter.name or "", []) if value.startswith(start)
+    ]
 
 
 def option_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,7 +42,10 @@ def option_flags(command: Callable[..., None]) -> Callable[..., None]:
     def with_given(**arguments: Any) -> None:
         values = {key: arguments.pop(key.replace("-", "_")) for key in SPECS}
         command(
-            given=check_given({key: value for key, value in values.items() if value not in (None, ())}), **arguments
+            given=check_given(
+                {key: value for key, value in values.items() if value not in (None, ())}
+            ),
+            **arguments,
         )
 
     decorated: Callable[..., None] = with_given

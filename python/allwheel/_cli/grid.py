@@ -59,7 +59,9 @@ class Grid:
             cells = self._jobs.setdefault(job, {})
             earlier = cells.get((stage, event.level))
             since = earlier.since if earlier and event.kind != "started" else now
-            cells[stage, event.level] = _Cell(event.kind, since, None if event.kind == "started" else now)
+            cells[stage, event.level] = _Cell(
+                event.kind, since, None if event.kind == "started" else now
+            )
             self._last_line = ""
 
     def __rich__(self) -> RenderableType:
@@ -76,10 +78,16 @@ class Grid:
 
     def _drawn_jobs(self) -> Iterator[RenderableType]:
         for job, cells in self._jobs.items():
-            shared = (Text.assemble(f"{stage} ", cell.text()) for (stage, level), cell in cells.items() if not level)
+            shared = (
+                Text.assemble(f"{stage} ", cell.text())
+                for (stage, level), cell in cells.items()
+                if not level
+            )
             yield Text("   ").join([*([Text(job, style="bold")] if job else []), *shared])
             # Of several jobs, those at rest keep to one line, so that the others fit on the screen.
-            if len(self._jobs) == 1 or any(cell.state in ("started", "failed") for cell in cells.values()):
+            if len(self._jobs) == 1 or any(
+                cell.state in ("started", "failed") for cell in cells.values()
+            ):
                 yield from _level_table(cells)
 
 
@@ -101,7 +109,9 @@ def live_grid() -> Iterator[tuple[Grid, Callable[[str], None]]]:
     """Also yields a way to print above it. The grid stays on the screen only if the work ends badly."""
     console, grid = Console(stderr=True, markup=False, highlight=False, emoji=False), Grid()
     try:
-        with Live(grid, console=console, transient=True, refresh_per_second=5, redirect_stdout=False):
+        with Live(
+            grid, console=console, transient=True, refresh_per_second=5, redirect_stdout=False
+        ):
             yield grid, lambda text: console.print(text, soft_wrap=True)
     except BaseException:
         console.print(grid.still())

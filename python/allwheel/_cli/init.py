@@ -18,17 +18,26 @@ Examples:
   allwheel init fast --refresh"""
 )
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
-@click.option("--name", help="The module's name; by default, the folder's. With --from, the project's name.")
+@click.option(
+    "--name", help="The module's name; by default, the folder's. With --from, the project's name."
+)
 @click.option(
     "--from",
     "sources",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Your own source in place of the example, with the headers that it includes. Repeat for more.",
+    help=(
+        "Your own source in place of the example, with the headers that it includes. Repeat for"
+        " more."
+    ),
 )
 @click.option("--cuda", is_flag=True, help="Make the example a C++ file and a CUDA kernel.")
-@click.option("--refresh", is_flag=True, help="Only replace the project's copy of the kit's headers.")
-def init(folder: Path, name: str | None, sources: tuple[Path, ...], cuda: bool, refresh: bool) -> None:
+@click.option(
+    "--refresh", is_flag=True, help="Only replace the project's copy of the kit's headers."
+)
+def init(
+    folder: Path, name: str | None, sources: tuple[Path, ...], cuda: bool, refresh: bool
+) -> None:
     """Write a project that builds without Allwheel: a C++ file, packaging, a test and a workflow.
 
     FOLDER is made if it is missing, and is by default the current one. No file is overwritten.
@@ -42,7 +51,9 @@ def init(folder: Path, name: str | None, sources: tuple[Path, ...], cuda: bool, 
         click.echo(f"Headers changed: {changed}." if changed else "The headers are up to date.")
         return
     if sources and cuda:
-        raise click.UsageError("--cuda chooses the example. With --from, give your .cu file as another --from.")
+        raise click.UsageError(
+            "--cuda chooses the example. With --from, give your .cu file as another --from."
+        )
     if sources:
         setup = write_project(folder, name, sources)
     else:
@@ -50,15 +61,21 @@ def init(folder: Path, name: str | None, sources: tuple[Path, ...], cuda: bool, 
     ((module, places),) = setup.modules.items()
     paths = [str(folder / place) for place in places]
     quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    click.echo(f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers.")
+    click.echo(
+        f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers."
+    )
     if sources:
-        click.echo(f"Put any flags and include folders that you gave load() at the top of {folder / 'setup.py'}.")
+        click.echo(
+            "Put any flags and include folders that you gave load() at the top of"
+            f" {folder / 'setup.py'}."
+        )
     click.echo(f"Before you push it, replace OWNER in {folder / WORKFLOW}.\n")
     if sys.platform == "linux" and not sources:
         click.echo(f"Try it in Python:  {module} = allwheel.load({module!r}, {paths!r})")
     click.echo(f"Install it:        {quote(['pip', 'install', str(folder.absolute())])}")
     click.echo(
-        f"Build its wheel:   {quote(['allwheel', 'build' if sys.platform == 'linux' else 'submit', str(folder)])}"
+        "Build its wheel:  "
+        f" {quote(['allwheel', 'build' if sys.platform == 'linux' else 'submit', str(folder)])}"
     )
 
 

@@ -24,14 +24,25 @@ Examples:
 @click.option(
     "--python",
     metavar="EXE",
-    help="The environment's interpreter or folder.  [default: the active virtual environment, or Allwheel's own]",
+    help=(
+        "The environment's interpreter or folder.  [default: the active virtual environment, or"
+        " Allwheel's own]"
+    ),
 )
-@click.option("--pid", type=click.IntRange(min=1), metavar="N", help="Show what this running process has loaded.")
+@click.option(
+    "--pid",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Show what this running process has loaded.",
+)
 @click.option(
     "-r",
     "--requirements",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Compare with this copy of a requirements or lock file, or with this file's copy. Exit with 1 if they differ.",
+    help=(
+        "Compare with this copy of a requirements or lock file, or with this file's copy. Exit with"
+        " 1 if they differ."
+    ),
 )
 @json_flag
 def inspect(python: str | None, pid: int | None, requirements: Path | None, as_json: bool) -> None:
@@ -52,7 +63,9 @@ def inspect(python: str | None, pid: int | None, requirements: Path | None, as_j
         _print_differences(found)
     if found.differences:
         names = ", ".join(dict.fromkeys(each.name for each in found.differences))
-        raise AllwheelError(f"Not as in {found.copy}: {names}. Install it with --force-reinstall, then restart.")
+        raise AllwheelError(
+            f"Not as in {found.copy}: {names}. Install it with --force-reinstall, then restart."
+        )
 
 
 def _print_wheels(found: "Inspection") -> None:
@@ -62,12 +75,18 @@ def _print_wheels(found: "Inspection") -> None:
         return
     click.echo(plain(f"{subject} has these of our wheels:"))
     rows = [
-        (each.name, each.version, each.build_tag or "", ", ".join(each.levels), _use(each)) for each in found.packages
+        (each.name, each.version, each.build_tag or "", ", ".join(each.levels), _use(each))
+        for each in found.packages
     ]
-    print_table(("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows)
+    print_table(
+        ("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows
+    )
     if found.ceiling:
         click.echo(
-            plain(f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'} {found.ceiling}{' at its start' * bool(found.pid)}.")
+            plain(
+                f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'}"
+                f" {found.ceiling}{' at its start' * bool(found.pid)}."
+            )
         )
     if any(len(each.possible_levels) > 1 for each in found.packages):
         click.echo("Those levels share the files that it has loaded, so they run the same code.")
@@ -81,14 +100,17 @@ def _use(wheel: "OurWheel") -> str:
     others = [level for level in wheel.possible_levels if level != wheel.level]
     if wheel.level and others:
         return f"probably {wheel.level}, or else {', '.join(others)}"
-    return wheel.level or ("several levels at once" if wheel.state == "loaded" else "none, so the import fails")
+    return wheel.level or (
+        "several levels at once" if wheel.state == "loaded" else "none, so the import fails"
+    )
 
 
 def _print_differences(found: "Inspection") -> None:
     if found.differences:
         click.echo()
         print_table(
-            ("differs", "in the copy", "here"), [(each.name, each.wanted, each.found) for each in found.differences]
+            ("differs", "in the copy", "here"),
+            [(each.name, each.wanted, each.found) for each in found.differences],
         )
     elif found.copy:
         click.echo(plain(f"Every package of {found.copy} is installed as it says."))

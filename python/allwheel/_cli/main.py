@@ -38,7 +38,21 @@ def cli() -> None:
     """
 
 
-for _module in (build, check, init, farm, submit, follow, remote, names, operators, store, inspect, cpu, doctor):
+for _module in (
+    build,
+    check,
+    init,
+    farm,
+    submit,
+    follow,
+    remote,
+    names,
+    operators,
+    store,
+    inspect,
+    cpu,
+    doctor,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 
@@ -72,9 +86,14 @@ def _disk_is_full() -> str:
     """A failed write does not say where it went, so this lists the places that commands write to."""
     from allwheel._model.settings import load_settings
 
-    places = {"TMPDIR": Path(tempfile.gettempdir()), "ALLWHEEL_CACHE_DIR": load_settings().cache_dir}
+    places = {
+        "TMPDIR": Path(tempfile.gettempdir()),
+        "ALLWHEEL_CACHE_DIR": load_settings().cache_dir,
+    }
     lines = ["A disk is full, or its quota is used up. Make room, or choose another folder."]
     for name, folder in places.items():
         existing = next(each for each in (folder, *folder.parents) if each.exists())
-        lines.append(f"  {folder} ({name}) has {shutil.disk_usage(existing).free // 2**20:,} MB free.")
+        lines.append(
+            f"  {folder} ({name}) has {shutil.disk_usage(existing).free // 2**20:,} MB free."
+        )
     return "\n".join(lines)

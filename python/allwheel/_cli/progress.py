@@ -73,24 +73,43 @@ def print_summary(report: "Report") -> None:
     from allwheel._model.speed import speed_headline
     from allwheel._model.verdict import findings_of, verdict_sentence
 
-    click.echo(plain(f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"))
+    click.echo(
+        plain(
+            f"\n{report.wheel.filename} ({decimal(report.wheel.size)}), on Python {report.python}\n"
+        )
+    )
     click.echo(plain(f"{verdict_sentence(report)}\n"))
     if headline := speed_headline(report):
         click.echo(plain(f"{headline}\n"))
-    level_column, size_column, gain_column = (Column(heading, no_wrap=True) for heading in ("level", "size", "gain"))
+    level_column, size_column, gain_column = (
+        Column(heading, no_wrap=True) for heading in ("level", "size", "gain")
+    )
     columns = (level_column, "proof", size_column, gain_column, "details")
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0)
+    )
     for place, level in enumerate(report.levels):
         is_shared = place and level.differs_from_below is False
         size = f"same code as {report.levels[place - 1].name}" if is_shared else decimal(level.size)
-        table.add_row(*map(plain, (level.name, proof_of(level, report), size, _gain(level), _details(level))))
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+        table.add_row(
+            *map(plain, (level.name, proof_of(level, report), size, _gain(level), _details(level)))
+        )
+    Console(
+        markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200
+    ).print(table)
     click.echo()
     if report.seconds:
-        stages = ", ".join(f"{stage} {_duration(seconds)}" for stage, seconds in report.seconds.items())
+        stages = ", ".join(
+            f"{stage} {_duration(seconds)}" for stage, seconds in report.seconds.items()
+        )
         click.echo(plain(f"Took {_duration(sum(report.seconds.values()))}: {stages}."))
     if any(level.gain for level in report.levels):
-        click.echo(plain(f"Gain is the speed over {report.levels[0].name} on {report.cpu}, with its 90% interval."))
+        click.echo(
+            plain(
+                f"Gain is the speed over {report.levels[0].name} on {report.cpu}, with its 90%"
+                " interval."
+            )
+        )
     elif len(report.levels) > 1 and not report.options.get("benchmark-command"):
         click.echo("No gain was measured: there is no benchmark-command.")
     for remark in (*remarks(report), *map(str, findings_of(report))):
@@ -111,7 +130,9 @@ def _gain(level: "LevelReport") -> str:
     gain = level.gain
     if not gain:
         return "-"
-    return f"{gain.ratio:.2f}x" + (f" ({gain.low:.2f}-{gain.high:.2f})" if gain.low != gain.high else "")
+    return f"{gain.ratio:.2f}x" + (
+        f" ({gain.low:.2f}-{gain.high:.2f})" if gain.low != gain.high else ""
+    )
 
 
 def _duration(seconds: float) -> str:

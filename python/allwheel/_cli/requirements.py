@@ -37,23 +37,38 @@ def requirements_flags(command: Callable[..., None]) -> Callable[..., None]:
         "-r",
         "--requirements",
         type=FILE,
-        help="Rebuild a requirements file, pylock.toml, uv.lock or poetry.lock, "
-        "and write a copy beside it that installs our wheels.",
+        help=(
+            "Rebuild a requirements file, pylock.toml, uv.lock or poetry.lock, "
+            "and write a copy beside it that installs our wheels."
+        ),
     )
-    @click.option("--package-options", type=FILE, help="With -r: a TOML file with a table of options for each package.")
+    @click.option(
+        "--package-options",
+        type=FILE,
+        help="With -r: a TOML file with a table of options for each package.",
+    )
     @click.option(
         "--keep-published",
         is_flag=True,
-        help="With -r: write the copy even if packages fail, with the published wheel for each of them.",
+        help=(
+            "With -r: write the copy even if packages fail, with the published wheel for each of"
+            " them."
+        ),
     )
     @functools.wraps(command)
     def with_request(
-        source: str | None, requirements: Path | None, package_options: Path | None, keep_published: bool, **others: Any
+        source: str | None,
+        requirements: Path | None,
+        package_options: Path | None,
+        keep_published: bool,
+        **others: Any,
     ) -> None:
         if requirements and source is None:
             command(source=FileRequest(requirements, package_options, keep_published), **others)
         elif source is None or requirements or package_options or keep_published:
-            raise click.UsageError("Give either SOURCE or -r FILE. --package-options and --keep-published go with -r.")
+            raise click.UsageError(
+                "Give either SOURCE or -r FILE. --package-options and --keep-published go with -r."
+            )
         else:
             command(source=source, **others)
 
@@ -83,25 +98,46 @@ def submit_requirements(
 
 
 def build_requirements(
-    request: FileRequest, given: dict[str, Any], runner: str, output: Path, verbose: bool, as_json: bool
+    request: FileRequest,
+    given: dict[str, Any],
+    runner: str,
+    output: Path,
+    verbose: bool,
+    as_json: bool,
 ) -> None:
     from allwheel._lockfiles.builders import LocalBuilder
 
-    _rebuild(request, given, LocalBuilder(runner, output, say, lambda: show_progress(verbose)), as_json)
+    _rebuild(
+        request, given, LocalBuilder(runner, output, say, lambda: show_progress(verbose)), as_json
+    )
 
 
-def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as_json: bool) -> None:
+def _rebuild(
+    request: FileRequest, given: dict[str, Any], builder: "Builder", as_json: bool
+) -> None:
     from allwheel._api.install_lines import copy_lines
     from allwheel._lockfiles.whole_file import rebuild_file
 
     outcome = rebuild_file(
-        request.path, request.package_options, given, builder, say, keep_published=request.keep_published
+        request.path,
+        request.package_options,
+        given,
+        builder,
+        say,
+        keep_published=request.keep_published,
     )
-    copy, failed = outcome.lock.copy_path, ", ".join(dict.fromkeys(each.entry.name for each in outcome.failed))
+    copy, failed = (
+        outcome.lock.copy_path,
+        ", ".join(dict.fromkeys(each.entry.name for each in outcome.failed)),
+    )
     if as_json:
         packages = list(map(_as_json, outcome.rebuilds))
         application = asdict(outcome.measured) if outcome.measured else None
-        summary = {"packages": packages, "application": application, "copy": str(copy) if outcome.has_copy else None}
+        summary = {
+            "packages": packages,
+            "application": application,
+            "copy": str(copy) if outcome.has_copy else None,
+        }
         click.echo(json.dumps(summary, indent=2))
     elif outcome.measured:
         from allwheel._cli.application_table import print_application
@@ -112,9 +148,9 @@ def _rebuild(request: FileRequest, given: dict[str, Any], builder: "Builder", as
         _print_summary(outcome.rebuilds)
     if not outcome.has_copy:
         raise AllwheelError(
-            f"{copy} was not written, as it would keep the old wheel of {failed}. Pass --keep-published to accept "
-            "that, or fix it, or set skip = true in --package-options. Then run this again: finished builds are used "
-            "as they are."
+            f"{copy} was not written, as it would keep the old wheel of {failed}. Pass"
+            " --keep-published to accept that, or fix it, or set skip = true in --package-options."
+            " Then run this again: finished builds are used as they are."
         )
     if failed:
         say(f"Warning: the rebuild of {failed} failed, so the copy installs what is published.")
@@ -145,7 +181,9 @@ def _print_summary(rebuilds: list["Rebuild"]) -> None:
     _print_packages(rebuilds)
     counts = Counter(each.result for each in rebuilds)
     kept = f"{counts['kept']} kept as published, " if counts["kept"] else ""
-    click.echo(f"\n{counts['built']} built, {kept}{counts['skipped']} skipped, {counts['failed']} failed.")
+    click.echo(
+        f"\n{counts['built']} built, {kept}{counts['skipped']} skipped, {counts['failed']} failed."
+    )
 
 
 def _print_packages(rebuilds: list["Rebuild"]) -> None:
@@ -158,8 +196,14 @@ def _print_packages(rebuilds: list["Rebuild"]) -> None:
             continue
         wheels = [wheel.filename for wheel in each.wheels]
         if each.reports:
-            heading, details = ": ".join(filter(None, [each.title, each.reason])), [*each.notes, *wheels]
+            heading, details = (
+                ": ".join(filter(None, [each.title, each.reason])),
+                [*each.notes, *wheels],
+            )
         else:
-            heading, details = each.title, [each.reason[:1].upper() + each.reason[1:] if each.verdict else each.reason]
+            heading, details = (
+                each.title,
+                [each.reason[:1].upper() + each.reason[1:] if each.verdict else each.reason],
+            )
         click.echo(plain(f"{each.result:9}{heading}"))
         click.echo(plain(textwrap.indent("\n".join(details), " " * 11)))

@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from allwheel._api.builds import Build, Group, GroupRequest, JobEvent, JobStatus, Page, State, UploadTerms, Wheel
+from allwheel._api.builds import (
+    Build,
+    Group,
+    GroupRequest,
+    JobEvent,
+    JobStatus,
+    Page,
+    State,
+    UploadTerms,
+    Wheel,
+)
 from allwheel._api.operators import Health, Retirement, Token, Worker
 from allwheel._api.upstream import Follow, Name
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection, RefusalError
@@ -43,7 +53,9 @@ class Client:
     this machine. Methods raise `InputError` when the service refuses, and `UnavailableError` when it does not answer.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None, *, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout: float = TIMEOUT_SECONDS
+    ) -> None:
         self._connection = Connection(url, token, timeout)
         self.url = self._connection.url
         # By build. The farm never learns what was left out of a folder, so only this client can name it.
@@ -79,12 +91,16 @@ class Client:
         parts = [("reference", Path(each)) for each in references]
         for _, path in parts:
             if not path.is_file():
-                raise InputError(f"There is no file {str(path)!r}. Give the path of a published wheel.")
+                raise InputError(
+                    f"There is no file {str(path)!r}. Give the path of a published wheel."
+                )
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
             packed = pack_source(os.fspath(source), Path(scratch), given, purpose=Purpose.UPLOAD)
             given = packed.options
             if given.get("workload"):
-                workload, given = take_workload(given, Path(scratch), self.upload_terms().source_limits, _LOG.warning)
+                workload, given = take_workload(
+                    given, Path(scratch), self.upload_terms().source_limits, _LOG.warning
+                )
                 parts += [("workload", workload)] if workload else []
             parts.insert(0, ("source", packed.archive))
             # It chose the files, and means nothing to the farm.
@@ -92,7 +108,13 @@ class Client:
             # httpx2 reads a refusal only after it has sent the whole file.
             self.check_upload([path for _, path in parts])
             files = [
-                (field, (path.name.encode(errors="replace").decode(), opened.enter_context(path.open("rb"))))
+                (
+                    field,
+                    (
+                        path.name.encode(errors="replace").decode(),
+                        opened.enter_context(path.open("rb")),
+                    ),
+                )
                 for field, path in parts
             ]
             fields = {"options": json.dumps(given), "fetched": json.dumps(fetched)}
@@ -109,13 +131,22 @@ class Client:
         sizes = {file: file.stat().st_size for file in files}
         try:
             self._connection.send(
-                "GET", "/api/v1/upload-check", params={"size": sum(sizes.values())}, checks_version=True
+                "GET",
+                "/api/v1/upload-check",
+                params={"size": sum(sizes.values())},
+                checks_version=True,
             )
         except RefusalError as error:
             largest = max(sizes, key=sizes.__getitem__, default=None)
             if error.code == "too_large" and largest and (parts := sizes_in(largest)):
-                whose = "its largest parts" if len(sizes) == 1 else f"the largest parts of {largest.name}"
-                raise RefusalError(f"{error} Unpacked, {whose} are {largest_parts(parts)}.", code=error.code) from None
+                whose = (
+                    "its largest parts"
+                    if len(sizes) == 1
+                    else f"the largest parts of {largest.name}"
+                )
+                raise RefusalError(
+                    f"{error} Unpacked, {whose} are {largest_parts(parts)}.", code=error.code
+                ) from None
             raise
 
     def build(self, build_id: str) -> Build:
@@ -176,7 +207,9 @@ class Client:
 
     def _name_what_was_left_out(self, build: Build) -> None:
         contents, failure = self._sent_folders.pop(build.id, None), build.failure
-        if failure and (advice := advice_on_failure(contents, f"{failure.cause}\n{failure.log_tail}")):
+        if failure and (
+            advice := advice_on_failure(contents, f"{failure.cause}\n{failure.log_tail}")
+        ):
             _LOG.warning("Build %s failed. %s", build.id, advice.strip())
 
     def _pass_new_events(
@@ -199,7 +232,9 @@ class Client:
             for name in names:
                 sha256 = wheel.sha256 if name == wheel.filename else None
                 # By name and not by the reply's URLs, so that the token goes to this service only.
-                self._connection.download(f"/files/{path_part(name)}", Path(arriving, Path(name).name), sha256)
+                self._connection.download(
+                    f"/files/{path_part(name)}", Path(arriving, Path(name).name), sha256
+                )
             for name in names:
                 Path(arriving, Path(name).name).replace(folder / Path(name).name)
         return folder / Path(wheel.filename).name
@@ -214,20 +249,30 @@ class Client:
             return self._connection.ask(Build, "POST", f"{path}/retry")
         changed = check_given({key: value for key, value in options.items() if value is not None})
         if changed.get("include"):
-            raise InputError("A retry uploads nothing, so it cannot include files. Submit the source again with them.")
+            raise InputError(
+                "A retry uploads nothing, so it cannot include files. Submit the source again with"
+                " them."
+            )
         if changed.get("workload"):
-            raise InputError("A retry uploads nothing, so it cannot take a workload. Submit the source again with it.")
+            raise InputError(
+                "A retry uploads nothing, so it cannot take a workload. Submit the source again"
+                " with it."
+            )
         return self._connection.ask(
             Build, "POST", f"{path}/resubmit", json={"options": dict.fromkeys(options) | changed}
         )
 
     def wheels(self, project: str) -> list[Wheel]:
         """A project's published wheels, oldest first."""
-        return self._connection.ask(Page[Wheel], "GET", f"/api/v1/projects/{path_part(project)}/wheels").items
+        return self._connection.ask(
+            Page[Wheel], "GET", f"/api/v1/projects/{path_part(project)}/wheels"
+        ).items
 
     def yank(self, filename: str, reason: str = "") -> Wheel:
         """Makes installers skip the wheel unless its version is pinned."""
-        return self._connection.ask(Wheel, "PUT", f"/api/v1/wheels/{path_part(filename)}/yank", json={"reason": reason})
+        return self._connection.ask(
+            Wheel, "PUT", f"/api/v1/wheels/{path_part(filename)}/yank", json={"reason": reason}
+        )
 
     def unyank(self, filename: str) -> Wheel:
         return self._connection.ask(Wheel, "DELETE", f"/api/v1/wheels/{path_part(filename)}/yank")
@@ -257,32 +302,47 @@ class Client:
 
     def archs(self) -> list[str]:
         """Those of the workers, or all while there is none."""
-        return sorted({worker.arch for worker in self.workers() if worker.state != "retired"}) or list(ARCHS)
+        return sorted(
+            {worker.arch for worker in self.workers() if worker.state != "retired"}
+        ) or list(ARCHS)
 
     def retirement(self, worker_id: str) -> Retirement:
-        return self._connection.ask(Retirement, "GET", f"/api/v1/workers/{path_part(worker_id)}/retire-check")
+        return self._connection.ask(
+            Retirement, "GET", f"/api/v1/workers/{path_part(worker_id)}/retire-check"
+        )
 
     def retire(self, worker_id: str) -> Worker:
-        return self._connection.ask(Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire")
+        return self._connection.ask(
+            Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire"
+        )
 
     def name(self, project: str) -> Name:
         return self._connection.ask(Name, "GET", f"/api/v1/names/{path_part(project)}")
 
     def decide_name(self, project: str, *, private: bool) -> Name:
-        return self._connection.ask(Name, "PUT", f"/api/v1/names/{path_part(project)}", json={"private": private})
+        return self._connection.ask(
+            Name, "PUT", f"/api/v1/names/{path_part(project)}", json={"private": private}
+        )
 
     def undo_name(self, project: str) -> Name:
         return self._connection.ask(Name, "DELETE", f"/api/v1/names/{path_part(project)}")
 
     def follow(
-        self, project: str, given: Mapping[str, Any], also: str, delay_hours: float | None, say: Callable[[str], object]
+        self,
+        project: str,
+        given: Mapping[str, Any],
+        also: str,
+        delay_hours: float | None,
+        say: Callable[[str], object],
     ) -> Follow:
         """With nothing in `given`, the stored options stay."""
         query = {"also": also} | ({} if delay_hours is None else {"delay_hours": str(delay_hours)})
         with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
             form: dict[str, Any] = {}
             if given.get("workload"):
-                workload, given = take_workload(given, Path(scratch), self.upload_terms().source_limits, say)
+                workload, given = take_workload(
+                    given, Path(scratch), self.upload_terms().source_limits, say
+                )
                 assert workload
                 self.check_upload([workload])
                 name = workload.name.encode(errors="replace").decode()

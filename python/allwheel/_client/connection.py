@@ -35,21 +35,27 @@ class ServiceFaultError(UnavailableError):
 
 
 class Connection:
-    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS
+    ) -> None:
         given = (url or default_url()).rstrip("/")
         try:
             parsed = httpx2.URL(given)
         except httpx2.InvalidURL:
             parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host:
-            raise InputError("The service's URL is not valid. Set ALLWHEEL_URL to one like https://wheels.example.org.")
+            raise InputError(
+                "The service's URL is not valid. Set ALLWHEEL_URL to one like"
+                " https://wheels.example.org."
+            )
         self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
         token = (token or parsed.password or default_token(self.url)).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token holds characters that no token has. Copy it again.")
         self._http = httpx2.Client(
             base_url=self.url,
-            headers={VERSION_HEADER: PROTOCOL_VERSION} | ({"Authorization": f"Bearer {token}"} if token else {}),
+            headers={VERSION_HEADER: PROTOCOL_VERSION}
+            | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=httpx2.Timeout(timeout, connect=10),
             # A proxy cannot reach this machine's loopback, and must not see the token.
             mounts={f"all://{host}": None for host in ("127.0.0.1", "[::1]", "localhost")},
@@ -70,12 +76,16 @@ class Connection:
                 if not response.is_success:
                     raise self._error(response)
                 if checks_version and response.headers.get(VERSION_HEADER) != PROTOCOL_VERSION:
-                    message = f"The service at {self.url} runs an older Allwheel. Upgrade it, or use its version here."
+                    message = (
+                        f"The service at {self.url} runs an older Allwheel. Upgrade it, or use its"
+                        " version here."
+                    )
                     raise RefusalError(message, code="other_version")
                 yield response
         except httpx2.RequestError as error:
             raise NoAnswerError(
-                f"The service at {self.url} does not answer ({str(error) or type(error).__name__}).",
+                f"The service at {self.url} does not answer"
+                f" ({str(error) or type(error).__name__}).",
                 advice="Start it with 'allwheel serve', or set ALLWHEEL_URL.",
             ) from None
 
@@ -87,10 +97,16 @@ class Connection:
         try:
             return model.model_validate_json(self.send(method, path, **arguments))
         except ValidationError:
-            raise UnavailableError(f"The reply from {self.url} is not a farm's. Check ALLWHEEL_URL.") from None
+            raise UnavailableError(
+                f"The reply from {self.url} is not a farm's. Check ALLWHEEL_URL."
+            ) from None
 
     def download(
-        self, path: str, destination: Path, sha256: str | None = None, headers: Mapping[str, str] | None = None
+        self,
+        path: str,
+        destination: Path,
+        sha256: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         """`destination` appears whole, or not at all."""
         digest = hashlib.sha256()
@@ -103,7 +119,10 @@ class Connection:
                     digest.update(chunk)
                     file.write(chunk)
             if sha256 and digest.hexdigest() != sha256:
-                message = f"{destination.name} arrived with the wrong SHA-256. Try again, then tell the operator."
+                message = (
+                    f"{destination.name} arrived with the wrong SHA-256. Try again, then tell the"
+                    " operator."
+                )
                 raise RefusalError(message, code="checksum")
             partial.replace(destination)
 
@@ -115,9 +134,18 @@ class Connection:
         except ValidationError:
             answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
             if response.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-                return RefusalError(f"{answer}. Send less, or raise the limit of the proxy in front.", code="too_large")
-            moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
-            return unavailable(f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service.")
+                return RefusalError(
+                    f"{answer}. Send less, or raise the limit of the proxy in front.",
+                    code="too_large",
+                )
+            moved = (
+                f", pointing to {response.headers['location']}"
+                if response.has_redirect_location
+                else ""
+            )
+            return unavailable(
+                f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service."
+            )
         if response.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
             return DiskFullError(problem.message)
         if response.is_server_error:

@@ -55,7 +55,8 @@ def default_url() -> str:
         return own[0]
     if named and DEFAULT_URL in local:
         raise NoAnswerError(
-            f"No service runs on the data folder {wanted}. The one at {DEFAULT_URL} uses {local[DEFAULT_URL]}.",
+            f"No service runs on the data folder {wanted}. The one at {DEFAULT_URL} uses"
+            f" {local[DEFAULT_URL]}.",
             advice="Start one with 'allwheel serve --port 0', or set ALLWHEEL_URL.",
         )
     return next(iter(local)) if len(local) == 1 and not named else DEFAULT_URL
@@ -64,7 +65,9 @@ def default_url() -> str:
 def data_folder_of(url: str) -> Path | None:
     """None unless the same user runs that service on this machine."""
     parts = urlsplit(url)
-    return _local_services().get(f"{parts.scheme}://{parts.netloc.replace('localhost:', '127.0.0.1:')}")
+    return _local_services().get(
+        f"{parts.scheme}://{parts.netloc.replace('localhost:', '127.0.0.1:')}"
+    )
 
 
 def default_token(url: str) -> str:

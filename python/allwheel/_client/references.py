@@ -20,17 +20,24 @@ def submit_with_references(
     client: Client, archive: Path, options: dict[str, Any], published: PublishedWheels | None
 ) -> Build:
     """The source never goes alone, since its wheel would replace one that it was not compared with."""
-    references = references_for(archive, options, published, client.upload_terms()) if published else []
+    references = (
+        references_for(archive, options, published, client.upload_terms()) if published else []
+    )
     try:
         return client.submit(archive, options, references=references, fetched=True)
     except RefusalError as error:
         if references and error.code == "too_large":
-            advice = "The upload includes the published wheel for each Python, so fewer Pythons at a time may fit."
+            advice = (
+                "The upload includes the published wheel for each Python, so fewer Pythons at a"
+                " time may fit."
+            )
             raise RefusalError(f"{error} {advice}", code=error.code) from None
         raise
 
 
-def references_for(archive: Path, given: dict[str, Any], published: PublishedWheels, terms: UploadTerms) -> list[Path]:
+def references_for(
+    archive: Path, given: dict[str, Any], published: PublishedWheels, terms: UploadTerms
+) -> list[Path]:
     with tempfile.TemporaryDirectory(prefix="allwheel-") as folder:
         try:
             root = unpack(archive, Path(folder), terms.source_limits, given.get("package-dir", ""))
@@ -45,6 +52,7 @@ def references_for(archive: Path, given: dict[str, Any], published: PublishedWhe
     targets = (Target(python, arch) for arch in options.archs or terms.archs for python in pythons)
     # With one that needs a newer C library than the image has, the job holds its wheel and says why.
     found = (
-        published.reference_for(each, libc_minor) or published.reference_for(each, ANY_LIBC_MINOR) for each in targets
+        published.reference_for(each, libc_minor) or published.reference_for(each, ANY_LIBC_MINOR)
+        for each in targets
     )
     return list(dict.fromkeys(filter(None, found)))

@@ -21,7 +21,9 @@ class Decoded:
 
 
 _X86_NAMES = {value: name for name, value in vars(iced_x86.CpuidFeature).items() if name.isupper()}
-_X86_BASELINE = re.compile(r"INTEL\w+|FPU\d*|X64|CMOV|CX8|MMX|SSE2?|FXSR|CLFSH|TSC|SYSCALL|MULTIBYTENOP")
+_X86_BASELINE = re.compile(
+    r"INTEL\w+|FPU\d*|X64|CMOV|CX8|MMX|SSE2?|FXSR|CLFSH|TSC|SYSCALL|MULTIBYTENOP"
+)
 # An older CPU runs these as something harmless, or they only ever follow a check.
 _X86_HARMLESS = re.compile(r"(endbr|tzcnt|xgetbv|pause|rdssp|incssp|prefetch|cldemote|bnd)")
 
@@ -44,8 +46,14 @@ _x86_features_by_kind: dict[object, list[str]] = {}
 
 def _x86_features(instruction: iced_x86.Instruction) -> list[str]:
     if instruction.code not in _x86_features_by_kind:
-        names = [] if _X86_HARMLESS.match(f"{instruction:G}") else map(_X86_NAMES.get, instruction.cpuid_features())
-        _x86_features_by_kind[instruction.code] = [name for name in names if name and not _X86_BASELINE.fullmatch(name)]
+        names = (
+            []
+            if _X86_HARMLESS.match(f"{instruction:G}")
+            else map(_X86_NAMES.get, instruction.cpuid_features())
+        )
+        _x86_features_by_kind[instruction.code] = [
+            name for name in names if name and not _X86_BASELINE.fullmatch(name)
+        ]
     return _x86_features_by_kind[instruction.code]
 
 
@@ -55,8 +63,11 @@ _ARM_FEATURES = {
     "CRC": r"crc32",
     "MATMULINT8": r"([su]|us)mmla |(us|su)dot ",
     "BF16": r"bf(dot|mmla|mlal|cvt)",
-    "SVE2": r"(eor3|bcax|xar|n?bsl\w*|n?match|hist\w+|b(dep|ext|grp)|[su]r?hadd|[su]aba|[su]?r?sra|s[lr]i|addp|tbx) z"
-    r"|\w*(l|w|n|hn)[bt]{1,2} z\d+\.\w, z|(mul|[su]mulh) z\d+\.\w, z\d+\.\w, z|while(ge|gt|hi|hs|rw|wr) ",
+    "SVE2": (
+        r"(eor3|bcax|xar|n?bsl\w*|n?match|hist\w+|b(dep|ext|grp)|[su]r?hadd|[su]aba|[su]?r?sra|s[lr]i|addp|tbx) z"
+        r"|\w*(l|w|n|hn)[bt]{1,2} z\d+\.\w, z|(mul|[su]mulh) z\d+\.\w, z\d+\.\w,"
+        r" z|while(ge|gt|hi|hs|rw|wr) "
+    ),
     "SVE": r".*\b[zp]\d+\b|(cnt|(sq|uq)?(inc|dec))[bhwd] |(add|rd)[vp]l |setffr|cterm",
     "DOTPROD": r"[su]dot ",
     "RDM": r"sqrdml[as]h ",
@@ -69,7 +80,9 @@ _ARM_FEATURES = {
     "PAUTH": r"(ret|br|blr|ldr)a[ab]|(pac|aut)[id]z?[ab] ",
     CPU_CHECK: r"mrs .*(id_aa64|midr)",
 }
-_ARM_PATTERN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _ARM_FEATURES.items()))
+_ARM_PATTERN = re.compile(
+    "|".join(f"(?P<{name}>{pattern})" for name, pattern in _ARM_FEATURES.items())
+)
 
 
 @cache
@@ -93,7 +106,10 @@ def _decode_arm(code: bytes, address: int) -> Decoded:
     return decoded
 
 
-DECODERS: dict[str, Callable[[bytes, int], Decoded]] = {"x86_64": _decode_x86, "aarch64": _decode_arm}
+DECODERS: dict[str, Callable[[bytes, int], Decoded]] = {
+    "x86_64": _decode_x86,
+    "aarch64": _decode_arm,
+}
 
 
 def describe_fault(arch: str, code_in_hex: str) -> str:
@@ -110,4 +126,7 @@ def describe_fault(arch: str, code_in_hex: str) -> str:
 
 
 def feature_name(arch: str, decoded: str) -> str:
-    return next((feature.name for feature in levels_of(arch)[-1].features if decoded in feature.decoded), decoded)
+    return next(
+        (feature.name for feature in levels_of(arch)[-1].features if decoded in feature.decoded),
+        decoded,
+    )

@@ -48,24 +48,39 @@ class Level(NamedTuple):
 
     def emulator_lacks(self, feature: str) -> bool:
         """Whether an instruction of this feature would fault on the level's emulated CPU."""
-        return bool(self.qemu_cpu) and feature not in (*self.qemu_extras, *(each.name for each in self.features))
+        return bool(self.qemu_cpu) and feature not in (
+            *self.qemu_extras,
+            *(each.name for each in self.features),
+        )
 
     @property
     def flags(self) -> tuple[str, ...]:
         # Spelled out, because -march=x86-64-vN needs GCC 11 and a later -march would undo it.
-        return (f"-march={self.march}", *(feature.flag for feature in self.features if feature.flag))
+        return (
+            f"-march={self.march}",
+            *(feature.flag for feature in self.features if feature.flag),
+        )
 
     @property
     def rust_flags(self) -> tuple[str, ...]:
         features = ",".join(f"+{feature.rust}" for feature in self.features if feature.rust)
-        return (f"-Ctarget-cpu={self.rust_cpu}", *([f"-Ctarget-feature={features}"] if features else []))
+        return (
+            f"-Ctarget-cpu={self.rust_cpu}",
+            *([f"-Ctarget-feature={features}"] if features else []),
+        )
 
     @property
     def signs(self) -> tuple[Feature, ...]:
         """The features that it adds to the level below, and whose use shows that code is meant for it."""
         siblings = levels_of(self.arch)
-        below = {feature for level in siblings[: siblings.index(self)] for feature in level.features}
-        return tuple(each for each in self.features if each not in below and each.name not in _OLDER_THAN_THEIR_LEVEL)
+        below = {
+            feature for level in siblings[: siblings.index(self)] for feature in level.features
+        }
+        return tuple(
+            each
+            for each in self.features
+            if each not in below and each.name not in _OLDER_THAN_THEIR_LEVEL
+        )
 
     @property
     def macros(self) -> frozenset[str]:
@@ -73,7 +88,14 @@ class Level(NamedTuple):
 
 
 def _x86(
-    name: str, word: int, bit: int, *, cpuinfo: str = "", macros: str = "", decoded: str = "", flag: str = ""
+    name: str,
+    word: int,
+    bit: int,
+    *,
+    cpuinfo: str = "",
+    macros: str = "",
+    decoded: str = "",
+    flag: str = "",
 ) -> Feature:
     """A feature whose other names follow from its own, unless they are given."""
     plain = name.lower()
@@ -95,13 +117,22 @@ def _avx512(suffix: str, word: int, bit: int, *, joined: bool = False) -> Featur
     """Linux and the decoder each write some of these with an underscore."""
     name = f"AVX512{suffix}"
     split = f"AVX512_{suffix}"
-    return _x86(name, word, bit, cpuinfo=(name if joined else split).lower(), decoded=f"{name} {split}")
+    return _x86(
+        name, word, bit, cpuinfo=(name if joined else split).lower(), decoded=f"{name} {split}"
+    )
 
 
 _V2 = (
     _x86("SSE3", LEAF1_ECX, 0, cpuinfo="pni"),
     _x86("SSSE3", LEAF1_ECX, 9),
-    _x86("CMPXCHG16B", LEAF1_ECX, 13, cpuinfo="cx16", flag="-mcx16", macros="__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16"),
+    _x86(
+        "CMPXCHG16B",
+        LEAF1_ECX,
+        13,
+        cpuinfo="cx16",
+        flag="-mcx16",
+        macros="__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16",
+    ),
     _x86("SSE4.1", LEAF1_ECX, 19),
     _x86("SSE4.2", LEAF1_ECX, 20, macros="__SSE4_2__ __CRC32__"),
     _x86("POPCNT", LEAF1_ECX, 23),
@@ -147,10 +178,14 @@ _V4_ICL = (
 )
 
 
-def _arm(name: str, word: int, bit: int, cpuinfo: str, macros: str, rust: str = "", decoded: str = "") -> Feature:
+def _arm(
+    name: str, word: int, bit: int, cpuinfo: str, macros: str, rust: str = "", decoded: str = ""
+) -> Feature:
     """Arm's features have no flags of their own: the level's -march names them."""
     defined = tuple(f"__ARM_FEATURE_{macro}" for macro in macros.split())
-    return Feature(name, word, 1 << bit, cpuinfo, macros=defined, rust=rust, decoded=(decoded or name,))
+    return Feature(
+        name, word, 1 << bit, cpuinfo, macros=defined, rust=rust, decoded=(decoded or name,)
+    )
 
 
 _V8_2 = (
@@ -189,7 +224,12 @@ LEVELS = (
     _x86_level("x86_64_v2", summary="SSE4.2, POPCNT", features=_V2, qemu_cpu="Nehalem"),
     _x86_level("x86_64_v3", summary="AVX2, FMA, BMI2", features=_V3, qemu_cpu=_HASWELL),
     _x86_level("x86_64_v4", summary="AVX-512 F, BW, CD, DQ, VL", features=_V4, qemu_cpu=None),
-    _x86_level("x86_64_v4_icl", summary="AVX-512 of Ice Lake, GFNI, VAES, SHA", features=_V4_ICL, qemu_cpu=None),
+    _x86_level(
+        "x86_64_v4_icl",
+        summary="AVX-512 of Ice Lake, GFNI, VAES, SHA",
+        features=_V4_ICL,
+        qemu_cpu=None,
+    ),
     _arm_level(
         "aarch64_v8",
         summary="NEON",
@@ -206,7 +246,9 @@ LEVELS = (
         qemu_cpu="neoverse-n1",
         qemu_extras=(*_CRYPTO, "RCPC"),
     ),
-    _sve_level("aarch64_sve", summary="SVE, i8mm, bf16", features=_SVE, march=f"{_ARMV8_2}+sve+i8mm+bf16"),
+    _sve_level(
+        "aarch64_sve", summary="SVE, i8mm, bf16", features=_SVE, march=f"{_ARMV8_2}+sve+i8mm+bf16"
+    ),
     _sve_level("aarch64_sve2", summary="SVE2", features=_SVE2, march=f"{_ARMV8_2}+sve2+i8mm+bf16"),
 )
 ARCHS = tuple(dict.fromkeys(level.arch for level in LEVELS))
@@ -220,7 +262,9 @@ def level_named(name: str) -> Level:
     for level in LEVELS:
         if level.name == name:
             return level
-    raise InputError(f"There is no level {name!r}. Choose from: {', '.join(level.name for level in LEVELS)}.")
+    raise InputError(
+        f"There is no level {name!r}. Choose from: {', '.join(level.name for level in LEVELS)}."
+    )
 
 
 def in_order(names: Iterable[str]) -> tuple[Level, ...]:
@@ -235,7 +279,11 @@ class Cpu(NamedTuple):
     flags: frozenset[str]
 
     def lacks(self, level: Level) -> list[str]:
-        return [feature.name for feature in level.features if feature.cpuinfo and feature.cpuinfo not in self.flags]
+        return [
+            feature.name
+            for feature in level.features
+            if feature.cpuinfo and feature.cpuinfo not in self.flags
+        ]
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -246,7 +294,10 @@ class Cpu(NamedTuple):
 def this_cpu() -> Cpu:
     cpuinfo = Path("/proc/cpuinfo")
     if sys.platform != "linux" or not cpuinfo.exists():
-        raise InputError("CPU levels need Linux, with /proc. From this system, send builds to a farm: allwheel submit.")
+        raise InputError(
+            "CPU levels need Linux, with /proc. From this system, send builds to a farm: allwheel"
+            " submit."
+        )
     first_processor = cpuinfo.read_text().partition("\n\n")[0]
     pairs = (line.partition(":") for line in first_processor.splitlines())
     fields = {key.strip(): value.strip() for key, _, value in pairs}

@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 
-def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+def build_wheel(
+    wheel_directory: str, config_settings: object = None, metadata_directory: object = None
+) -> str:
     package = Path.cwd()
     places = json.loads((package / "places.json").read_bytes())
     toolbox = Path(places["toolbox"])
@@ -19,6 +21,8 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
     (arrived / "toolbox").rename(toolbox)
     for path in (arrived / "source").iterdir():
         shutil.move(path, places["project"])
-    subprocess.run([sys.executable, "-I", toolbox / "run.py", "build"], cwd=toolbox.parent, check=True)
+    subprocess.run(
+        [sys.executable, "-I", toolbox / "run.py", "build"], cwd=toolbox.parent, check=True
+    )
     shutil.move(places["handover"], Path(wheel_directory, places["result"]))
     return str(places["result"])

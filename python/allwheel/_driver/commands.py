@@ -85,7 +85,9 @@ def run(
         raise StageError(step, f"cannot start a program: {error}.{limit_reached()}") from None
     tail: deque[str] = deque(maxlen=_TAIL_LINES)
     culprit = Culprit()
-    reader = threading.Thread(target=_relay, args=(step, process.stdout or process.stderr, tail, culprit), daemon=True)
+    reader = threading.Thread(
+        target=_relay, args=(step, process.stdout or process.stderr, tail, culprit), daemon=True
+    )
     reader.start()
     status = _wait(process, seconds, is_stuck)
     if status is None:
@@ -97,12 +99,18 @@ def run(
     return Done(status, "\n".join(tail.copy()), str(culprit), elapsed)
 
 
-def _wait(process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Callable[[], bool] | None) -> int | None:
+def _wait(
+    process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Callable[[], bool] | None
+) -> int | None:
     start = time.monotonic()
     while True:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(_POLL_SECONDS if is_stuck else seconds)
-        if not is_stuck or is_stuck() or (seconds is not None and time.monotonic() - start > seconds):
+        if (
+            not is_stuck
+            or is_stuck()
+            or (seconds is not None and time.monotonic() - start > seconds)
+        ):
             return None
 
 
@@ -129,16 +137,24 @@ def must_run(
         raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
 
 
-def run_before(step: Step, option: str, command: str, variables: Mapping[str, str], project: Path) -> None:
+def run_before(
+    step: Step, option: str, command: str, variables: Mapping[str, str], project: Path
+) -> None:
     """Runs before-all, before-build or before-test."""
     done = run(step, command, variables, project)
     if done.status:
         raise command_failure(step, option, command, done, project, project)
 
 
-def command_failure(step: Step, option: str, command: str, done: Done, folder: Path, project: Path) -> StageError:
-    explanation = limit_reached() or _missing_file(command, done.tail, folder, project) or done.naming_error
-    return StageError(step, f"{option} {done.ending}.{explanation}", done.tail, code=failure_of(option))
+def command_failure(
+    step: Step, option: str, command: str, done: Done, folder: Path, project: Path
+) -> StageError:
+    explanation = (
+        limit_reached() or _missing_file(command, done.tail, folder, project) or done.naming_error
+    )
+    return StageError(
+        step, f"{option} {done.ending}.{explanation}", done.tail, code=failure_of(option)
+    )
 
 
 def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
@@ -146,18 +162,26 @@ def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
         words = shlex.split(re.sub(r"[;&|()]", " ", command))
     except ValueError:
         return ""
-    complaints = [line for line in tail.splitlines() if re.search("(?i)no such file|not found|can.?n?o?t open", line)]
+    complaints = [
+        line
+        for line in tail.splitlines()
+        if re.search("(?i)no such file|not found|can.?n?o?t open", line)
+    ]
     for word in words:
         path = folder / word
         is_ours = word.startswith(str(project)) or not word.startswith(("/", "-"))
         if not is_ours or not any(word in line for line in complaints) or os.path.lexists(path):
             continue
         if folder != project and os.path.lexists(project / word):
-            return f" It names {word!r}, but tests run away from the source. Add that path to test-sources."
+            return (
+                f" It names {word!r}, but tests run away from the source. Add that path to"
+                " test-sources."
+            )
         if "/" in word or word.endswith((".sh", ".py", ".txt")):
             return (
-                f" It names {word.replace(f'{project}/', '')!r}, {NOT_IN_SOURCE}. Source distributions "
-                "often leave such files out: build from the repository, or set the option to something else."
+                f" It names {word.replace(f'{project}/', '')!r}, {NOT_IN_SOURCE}. Source"
+                " distributions often leave such files out: build from the repository, or set the"
+                " option to something else."
             )
     return ""
 
@@ -169,11 +193,16 @@ def limit_reached() -> str:
     for name, counter, resource, setting in _LIMIT_COUNTERS:
         with suppress(OSError):
             if re.search(rf"(?m)^{counter} [1-9]", Path("/sys/fs/cgroup", name).read_text()):
-                return f" The job went past its limit on {resource}. Use less, or have the operator raise {setting}."
+                return (
+                    f" The job went past its limit on {resource}. Use less, or have the operator"
+                    f" raise {setting}."
+                )
     return ""
 
 
 def output_of(command: Sequence[str | Path], variables: Mapping[str, str]) -> str:
     """What one of our own tools prints."""
-    done = subprocess.run(command, env={**variables, "LC_ALL": "C"}, capture_output=True, check=False)
+    done = subprocess.run(
+        command, env={**variables, "LC_ALL": "C"}, capture_output=True, check=False
+    )
     return done.stdout.decode(errors="surrogateescape")

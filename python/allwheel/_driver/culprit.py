@@ -22,7 +22,8 @@ _OF_A_PROBE = re.compile(
     r"\S*(?:conftest\.|_configtest\.|CMakeTmp/|TryCompile-|meson-private/|flagcheck\.|\btmp\w{8}\b)"
 )
 _AFTERMATH = re.compile(
-    r"error: (?:command|could not compile|subprocess-exited)|collect2: |clang\S*: error: linker command"
+    r"error: (?:command|could not compile|subprocess-exited)|collect2: |clang\S*: error: linker"
+    r" command"
     r"|[\w.]*(?:CalledProcess|Compile|Link|Exec)Error\b"
 )
 _WITHIN_DIAGNOSTICS = re.compile(r"$|\s|\S+:[ \d]|\d+ +\||\.\.\.|In file included from")
@@ -48,7 +49,9 @@ class Culprit:
 
     def __str__(self) -> str:
         """One line, or nothing."""
-        return (f"{self._test}: {self._line.removeprefix('E ').strip()}" if self._test else self._line)[:_LONGEST]
+        return (
+            f"{self._test}: {self._line.removeprefix('E ').strip()}" if self._test else self._line
+        )[:_LONGEST]
 
     @property
     def test(self) -> str:
@@ -65,7 +68,9 @@ class Culprit:
             return False
         rank = self._rank_of(line)
         is_of_compiler = rank in (_PROBE_RANK, _COMPILER_RANK)
-        is_better = rank > self._rank or (rank == self._rank and is_of_compiler and not self._in_run)
+        is_better = rank > self._rank or (
+            rank == self._rank and is_of_compiler and not self._in_run
+        )
         self._in_run = self._in_run or is_of_compiler
         if is_better:
             self._line, self._rank = line.strip(), rank
@@ -73,7 +78,11 @@ class Culprit:
         return is_better
 
     def _rank_of(self, line: str) -> int:
-        if (self._heading and line.startswith("E   ")) or _PYTEST_SUMMARY.match(line) or _UNITTEST_HEADING.match(line):
+        if (
+            (self._heading and line.startswith("E   "))
+            or _PYTEST_SUMMARY.match(line)
+            or _UNITTEST_HEADING.match(line)
+        ):
             return _TEST_RANK
         if not ERROR.search(line):
             return _NOTHING

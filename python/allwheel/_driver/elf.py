@@ -72,10 +72,18 @@ class Elf:
 
     def fingerprint(self, build_folder: Path) -> str:
         """A hash that ignores the build id and the folder that it was built in."""
-        ignored = [os.fsencode(build_folder), *([bytes.fromhex(self.build_id)] if self.build_id else [])]
+        ignored = [
+            os.fsencode(build_folder),
+            *([bytes.fromhex(self.build_id)] if self.build_id else []),
+        ]
         digest = hashlib.sha256()
-        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-            gaps = sorted((start, start + len(text)) for text in ignored for start in _places(content, text))
+        with (
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
+        ):
+            gaps = sorted(
+                (start, start + len(text)) for text in ignored for start in _places(content, text)
+            )
             position = 0
             for start, end in [*gaps, (len(content), len(content))]:
                 with memoryview(content) as view:
@@ -112,7 +120,10 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         header = file.read(20)
     if not is_loadable(header, arch):
         return None
-    text = output_of(["readelf", "-W", "--program-headers", "--dynamic", "--notes", "--dyn-syms", path], os.environ)
+    text = output_of(
+        ["readelf", "-W", "--program-headers", "--dynamic", "--notes", "--dyn-syms", path],
+        os.environ,
+    )
     symbols = list(_SYMBOL.finditer(text))
     imports = [each for each in symbols if each["section"] == "UND"]
     # With one @, the version is an old one, which no search by name finds. A version's own name has the value 0.
@@ -124,7 +135,11 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         and (each["section"] != "ABS" or int(each["value"], 16))
     ]
     hooks = _names(each for each in defined if _HOOK.fullmatch(each["name"]))
-    exports = [each for each in defined if each["name"] not in hooks and not _FROM_THE_LINKER.fullmatch(each["name"])]
+    exports = [
+        each
+        for each in defined
+        if each["name"] not in hooks and not _FROM_THE_LINKER.fullmatch(each["name"])
+    ]
     search_paths = dict(re.findall(r"\((RPATH|RUNPATH)\).*?\[(.*)\]", text))
     # Older linkers do not mark a PIE, but give every program the debugger's entry.
     is_program = header[16] == ELF_EXECUTABLE or re.search(r"\(FLAGS_1\).* PIE|\(DEBUG\)", text)
@@ -133,7 +148,9 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         is_executable=bool(is_program),
         has_interpreter="Requesting program interpreter" in text,
         # The compiler's start-up files have one of their own.
-        has_constructors=any(int(size) > 8 for size in re.findall(r"\(INIT_ARRAYSZ\) +(\d+)", text)),
+        has_constructors=any(
+            int(size) > 8 for size in re.findall(r"\(INIT_ARRAYSZ\) +(\d+)", text)
+        ),
         build_id="".join(re.findall(r"Build ID: (\w+)", text)[:1]),
         soname="".join(re.findall(r"\(SONAME\).*?\[(.*)\]", text)),
         needed=tuple(re.findall(r"\(NEEDED\).*?\[(.*)\]", text)),
@@ -146,12 +163,15 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         thread_locals=_names(each for each in exports if each["type"] == "TLS"),
         imports=_names(imports),
         unversioned_imports=_names(
-            each for each in imports if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
+            each
+            for each in imports
+            if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
         ),
         library_imports=_names(
             each
             for each in imports
-            if each["binding"] == "GLOBAL" and not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
+            if each["binding"] == "GLOBAL"
+            and not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
         ),
         # The first definition is the file's own name, which gold writes into every library.
         defines_versions=bool(re.search(r"\(VERDEFNUM\) +(?!1$)\d", text, re.MULTILINE)),

@@ -25,7 +25,10 @@ _BUNDLE_VARIABLES = (
     "GIT_SSL_CAINFO",
     "CARGO_HTTP_CAINFO",
 )
-_INDEX_ADVICE = " Check the requirements, and the builder's ALLWHEEL_INDEX_URL, ALLWHEEL_CA_BUNDLE and constraints."
+_INDEX_ADVICE = (
+    " Check the requirements, and the builder's ALLWHEEL_INDEX_URL, ALLWHEEL_CA_BUNDLE and"
+    " constraints."
+)
 
 
 def base_variables(workspace: Workspace) -> dict[str, str]:
@@ -89,12 +92,14 @@ def with_project_variables(
     if done.status:
         complaint = done.tail.rpartition("\n")[2]
         cause = (
-            f"the environment option {done.ending} ({complaint}). It takes NAME=VALUE pairs, with quotes around "
-            "spaces, and each $(command) must succeed."
+            f"the environment option {done.ending} ({complaint}). It takes NAME=VALUE pairs, with"
+            " quotes around spaces, and each $(command) must succeed."
         )
         raise StageError(step, cause, done.tail, code=failure_of("environment"))
     pairs = (entry.partition("=") for entry in entries if entry)
-    applied = {name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")}
+    applied = {
+        name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")
+    }
     return pip_variables.keeping_the_builders(variables, applied)
 
 
@@ -118,7 +123,15 @@ class Venv:
         return {**first_on_path(self.folder / "bin", variables), "VIRTUAL_ENV": str(self.folder)}
 
     def create(self, step: Step, *, with_pip: bool) -> None:
-        command = [self.uv(step), "venv", "-q", "--no-project", "--python", sys.executable, str(self.folder)]
+        command = [
+            self.uv(step),
+            "venv",
+            "-q",
+            "--no-project",
+            "--python",
+            sys.executable,
+            str(self.folder),
+        ]
         command += ["--seed"] if with_pip else []
         must_run(
             step,
@@ -145,31 +158,45 @@ class Venv:
         pip = pip_variables.set_by_project(base_variables(workspace), variables, workspace.project)
         if pip:
             advice += (
-                f" The environment option sets {', '.join(pip)}: if that is the cause, give the option without it."
+                f" The environment option sets {', '.join(pip)}: if that is the cause, give the"
+                " option without it."
             )
         if "PIP_CERT" in pip:
-            pip["PIP_CERT"] = str(_write_bundle(workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]))
+            pip["PIP_CERT"] = str(
+                _write_bundle(
+                    workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]
+                )
+            )
         command = [self.uv(step), "pip", "install", "--python", str(self.python)]
         command += [*pip_variables.uv_flags(pip, arguments), *arguments]
         if for_build:
             # A pin wins over tools-date.
-            command += [f"--exclude-newer-package={name}=false" for name in sorted(set(map(name_of, workspace.pins)))]
+            command += [
+                f"--exclude-newer-package={name}=false"
+                for name in sorted(set(map(name_of, workspace.pins)))
+            ]
         variables = pip_variables.uv_variables(pip, variables, for_build=for_build)
         try:
-            must_run(step, f"installing {what}", command, variables, workspace.project, advice, seconds)
+            must_run(
+                step, f"installing {what}", command, variables, workspace.project, advice, seconds
+            )
         except StageError as error:
             reasons = " ".join(error.log_tail.partition("No solution found")[2].split())
             pins = (pin.partition(";")[0].strip() for pin in workspace.pins)
-            if blamed := [pin for pin in pins if re.search(rf"(?<![\w.-]){re.escape(pin)}(?!\w)", reasons)]:
+            if blamed := [
+                pin for pin in pins if re.search(rf"(?<![\w.-]){re.escape(pin)}(?!\w)", reasons)
+            ]:
                 error.cause = (
-                    f"{what} cannot be installed with the pin {listed(blamed)}: "
-                    f"{reasons[reasons.find('Because') :]} Change the lock, or give this package another "
-                    "version in the option pins."
+                    f"{what} cannot be installed with the pin {listed(blamed)}:"
+                    f" {reasons[reasons.find('Because') :]} Change the lock, or give this package"
+                    " another version in the option pins."
                 )
             raise
 
     def installed(self) -> list[str]:
-        names = (folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info"))
+        names = (
+            folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info")
+        )
         return sorted(names, key=str.lower)
 
     def trim_downloads(self, step: Step) -> None:
@@ -185,6 +212,8 @@ class Venv:
             target = self.workspace.toolbox / "uv"
             command = [sys.executable, "-m", "pip", "install", "-q", "--target", str(target), "uv"]
             variables = base_variables(replace(self.workspace, pins=[]))
-            must_run(step, "installing uv", command, variables, self.workspace.toolbox, _INDEX_ADVICE)
+            must_run(
+                step, "installing uv", command, variables, self.workspace.toolbox, _INDEX_ADVICE
+            )
             (self.workspace.toolbox / "tools" / "uv").symlink_to(target / "bin" / "uv")
         return str(find_tool(self.workspace, "uv"))

@@ -48,8 +48,18 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         # copytree gathers one error for each file.
-        cause = error.args[0][0][2] if isinstance(error, shutil.Error) and isinstance(error.args[0], list) else error
-        place = "the container engine's disk" if os.environ.get("_ALLWHEEL_CONTAINER") else _HOST_FOLDERS
-        send(Message(stop=Stop(f"{cause}.{limit_reached() or f' Check the free space in {place}.'}")))
+        cause = (
+            error.args[0][0][2]
+            if isinstance(error, shutil.Error) and isinstance(error.args[0], list)
+            else error
+        )
+        place = (
+            "the container engine's disk"
+            if os.environ.get("_ALLWHEEL_CONTAINER")
+            else _HOST_FOLDERS
+        )
+        send(
+            Message(stop=Stop(f"{cause}.{limit_reached() or f' Check the free space in {place}.'}"))
+        )
         sys.exit(1)
     send(Message(result=result))

@@ -50,7 +50,9 @@ def _compile(builder: Builder) -> tuple[Levels, Differences]:
     """Ends the job at once if nothing that it compiled can be shipped."""
     plan = builder.plan
     if plan.builds_on_published:
-        Step("compile", plan.levels[0].name).say("skipped", "the published wheel is the lowest level")
+        Step("compile", plan.levels[0].name).say(
+            "skipped", "the published wheel is the lowest level"
+        )
     if plan.published:
         # The sealed container is a copy of this one as it is at the first errand, and can install nothing.
         try:
@@ -87,10 +89,19 @@ def _tune_and_time(builder: Builder, levels: Levels) -> tuple[Tuned, Timing, Sto
 
 
 def _assemble(
-    builder: Builder, levels: Levels, tuned: Tuned, timing: Timing, stopwatch: Stopwatch, differences: Differences
+    builder: Builder,
+    levels: Levels,
+    tuned: Tuned,
+    timing: Timing,
+    stopwatch: Stopwatch,
+    differences: Differences,
 ) -> None:
     plan, gains = builder.plan, timing.gains
-    wheels = [each for each in builder.with_lowest(tuned.wheels, levels.lowest) if each.level.name not in timing.pruned]
+    wheels = [
+        each
+        for each in builder.with_lowest(tuned.wheels, levels.lowest)
+        if each.level.name not in timing.pruned
+    ]
     if plan.builds_on_published and len(wheels) == 1:
         cause = "keep the published wheel. On benchmark-command, no level of ours is faster."
         raise StageError(Step("benchmark"), cause, code=KEEP_PUBLISHED)
@@ -99,23 +110,39 @@ def _assemble(
     inventory = levels.inventory if is_unchanged else take_inventory(_STEP, plan, wheels)
     assembly = assemble(_STEP, plan, wheels, inventory, differences)
     shipped = [each for each in inventory.binaries if (assembly.tree / each.path).exists()]
-    build_ids = {elf.build_id for binary in shipped for elf in binary.by_level.values() if elf.build_id}
+    build_ids = {
+        elf.build_id for binary in shipped for elf in binary.by_level.values() if elf.build_id
+    }
     report(*cancelled_levels({each.level.name: each.records for each in wheels}, build_ids))
     report(*wheels[-1].records.optimisation_findings(build_ids))
     if not assembly.variants:
         # The higher levels are not shipped, whatever they gained.
         wheels, gains = wheels[:1], {}
     is_timed = plan.published and timing.gains
-    gain_over_published = stopwatch.time_against_published(wheels, assembly.tree) if is_timed else None
+    gain_over_published = (
+        stopwatch.time_against_published(wheels, assembly.tree) if is_timed else None
+    )
     forwarders = [read_elf(assembly.tree / path, plan.workspace.arch) for path in assembly.variants]
     records = [record for each in wheels for record in each.records.all]
-    versions = (output_of([each, "--version"], os.environ) for each in {record.compiler for record in records})
-    compilers = {each.partition("\n")[0] for each in versions} | nvcc_versions(record.nvcc for record in records)
+    versions = (
+        output_of([each, "--version"], os.environ)
+        for each in {record.compiler for record in records}
+    )
+    compilers = {each.partition("\n")[0] for each in versions} | nvcc_versions(
+        record.nvcc for record in records
+    )
     facts = Facts(
         wheel_name=wheels[0].path.name,
-        glibc=max([*(each.oldest_glibc(plan) for each in wheels), *(elf.glibc for elf in forwarders if elf)]),
+        glibc=max(
+            [
+                *(each.oldest_glibc(plan) for each in wheels),
+                *(elf.glibc for elf in forwarders if elf),
+            ]
+        ),
         flags={each.level.name: each.records.flag_changes() for each in wheels},
-        binaries=[_describe(binary, wheels[plan.builds_on_published :], assembly) for binary in shipped],
+        binaries=[
+            _describe(binary, wheels[plan.builds_on_published :], assembly) for binary in shipped
+        ],
         compilers=sorted(compilers - {""}),
         build_requirements=builder.venv.installed(),
         system_packages=builder.system_packages,
@@ -132,7 +159,11 @@ def _assemble(
 
 def _describe(binary: Compiled, wheels: list[LevelWheel], assembly: Assembly) -> Binary:
     """`wheels` are those that we compiled."""
-    own = [(each.records, binary.by_level[each.level.name]) for each in wheels if each.level.name in binary.by_level]
+    own = [
+        (each.records, binary.by_level[each.level.name])
+        for each in wheels
+        if each.level.name in binary.by_level
+    ]
     seen = all(records.saw(elf.build_id) for records, elf in own)
     return Binary(
         path=binary.path,

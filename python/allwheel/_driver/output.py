@@ -42,7 +42,9 @@ class StageError(Exception):
 
     def as_stop(self) -> Stop:
         stage, level = self.step.stage, self.step.level
-        return Stop(self.cause, stage, level, self.log_tail, self.bad_input, self.code, self.instruction)
+        return Stop(
+            self.cause, stage, level, self.log_tail, self.bad_input, self.code, self.instruction
+        )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,11 @@ from pathlib import Path
 from .protocol import FOLLOWED_PIP_VARIABLES
 
 _ADDED_TO = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "PIP_EXTRA_INDEX_URL")
-_SWITCHES = {"PIP_PRE": "--prerelease=allow", "PIP_NO_INDEX": "--no-index", "PIP_NO_DEPS": "--no-deps"}
+_SWITCHES = {
+    "PIP_PRE": "--prerelease=allow",
+    "PIP_NO_INDEX": "--no-index",
+    "PIP_NO_DEPS": "--no-deps",
+}
 _FLAG_FOR_EACH_WORD = {
     "PIP_FIND_LINKS": "--find-links",
     "PIP_TRUSTED_HOST": "--allow-insecure-host",
@@ -24,48 +28,81 @@ _PROJECT_IN_CONTAINER = re.compile(r"(?:(?<!\S)|(?<=file://))/project(?![^/\s])"
 _TRUE = ("y", "yes", "t", "true", "on", "1")
 
 
-def keeping_the_builders(builders: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+def keeping_the_builders(
+    builders: Mapping[str, str], variables: Mapping[str, str]
+) -> dict[str, str]:
     """A project adds constraints and extra indexes to the builder's, and cannot take those away."""
-    added = {name: _joined(builders[name], variables.get(name)) for name in _ADDED_TO if name in builders}
+    added = {
+        name: _joined(builders[name], variables.get(name)) for name in _ADDED_TO if name in builders
+    }
     return {**variables, **added}
 
 
 def with_constraints(variables: Mapping[str, str], file: Path) -> dict[str, str]:
-    added = {name: _joined(variables.get(name), str(file)) for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT")}
+    added = {
+        name: _joined(variables.get(name), str(file))
+        for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT")
+    }
     return {**variables, **added}
 
 
-def set_by_project(builders: Mapping[str, str], variables: Mapping[str, str], project: Path) -> dict[str, str]:
-    names = (name for name in FOLLOWED_PIP_VARIABLES if variables.get(name, "") not in ("", builders.get(name)))
+def set_by_project(
+    builders: Mapping[str, str], variables: Mapping[str, str], project: Path
+) -> dict[str, str]:
+    names = (
+        name
+        for name in FOLLOWED_PIP_VARIABLES
+        if variables.get(name, "") not in ("", builders.get(name))
+    )
     # cibuildwheel does not expand {project} in variables, so projects write /project, which the host runner lacks.
-    pip = {name: _PROJECT_IN_CONTAINER.sub(lambda _: str(project), variables[name]) for name in names}
+    pip = {
+        name: _PROJECT_IN_CONTAINER.sub(lambda _: str(project), variables[name]) for name in names
+    }
     if "PIP_FIND_LINKS" in pip:
         # pip passes over a folder that is not there, where uv would stop.
         places = pip["PIP_FIND_LINKS"].split()
-        pip["PIP_FIND_LINKS"] = " ".join(each for each in places if "://" in each or (project / each).exists())
+        pip["PIP_FIND_LINKS"] = " ".join(
+            each for each in places if "://" in each or (project / each).exists()
+        )
     return pip
 
 
-def uv_variables(pip: Mapping[str, str], variables: Mapping[str, str], *, for_build: bool) -> dict[str, str]:
+def uv_variables(
+    pip: Mapping[str, str], variables: Mapping[str, str], *, for_build: bool
+) -> dict[str, str]:
     """`for_build` is for the project's build requirements, which build constraints bind too."""
     uv = {**variables, **_indexes(pip, variables)}
     uv.update({new: pip[name] for name in _RENAMED if name in pip for new in _RENAMED[name]})
-    building = uv["UV_BUILD_CONSTRAINT"] = _joined(uv.get("UV_BUILD_CONSTRAINT"), pip.get("PIP_BUILD_CONSTRAINT"))
-    uv["UV_CONSTRAINT"] = _joined(uv.get("UV_CONSTRAINT"), pip.get("PIP_CONSTRAINT"), building if for_build else "")
+    building = uv["UV_BUILD_CONSTRAINT"] = _joined(
+        uv.get("UV_BUILD_CONSTRAINT"), pip.get("PIP_BUILD_CONSTRAINT")
+    )
+    uv["UV_CONSTRAINT"] = _joined(
+        uv.get("UV_CONSTRAINT"), pip.get("PIP_CONSTRAINT"), building if for_build else ""
+    )
     return {name: value for name, value in uv.items() if value or not name.startswith("UV_")}
 
 
 def uv_flags(pip: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
     flags = [flag for name, flag in _SWITCHES.items() if pip.get(name, "").lower() in _TRUE]
-    flags += [f"{flag}={word}" for name, flag in _FLAG_FOR_EACH_WORD.items() for word in pip.get(name, "").split()]
+    flags += [
+        f"{flag}={word}"
+        for name, flag in _FLAG_FOR_EACH_WORD.items()
+        for word in pip.get(name, "").split()
+    ]
     from_source = pip.get("PIP_NO_BINARY", "").replace(",", " ").split()
     as_wheel = pip.get("PIP_ONLY_BINARY", "").replace(",", " ").split()
     if from_source:
         # pip installs a wheel that is named by its path whatever PIP_NO_BINARY says, and uv must be told to.
         wheels = (Path(each).name for each in arguments if each.partition("[")[0].endswith(".whl"))
         as_wheel += [name.partition("-")[0] for name in wheels]
-        from_source = [name for name in from_source if re.sub(r"[-_.]+", "_", name.lower()) not in as_wheel]
-    return [*flags, *(f"--no-binary={name}" for name in from_source), *(f"--only-binary={name}" for name in as_wheel)]
+        from_source = [
+            name for name in from_source if re.sub(r"[-_.]+", "_", name.lower()) not in as_wheel
+        ]
+    return [
+        *flags,
+        *(f"--no-binary={name}" for name in from_source),
+        *(f"--only-binary={name}" for name in as_wheel),
+    ]
 
 
 def _indexes(pip: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:

@@ -25,7 +25,18 @@ TESTS_UNUSABLE = "tests_unusable"
 """The driver asks for the tests to be set up again, without those options that `VerifyPlan.fallback` replaces."""
 DATED_BUILD_FAILED = "dated_build_failed"
 """The code of a failure: the backend failed with the build requirements of tools-date."""
-STAGES = ("prepare", "compile", "train", "tune", "benchmark", "assemble", "audit", "verify", "emulate", "compare")
+STAGES = (
+    "prepare",
+    "compile",
+    "train",
+    "tune",
+    "benchmark",
+    "assemble",
+    "audit",
+    "verify",
+    "emulate",
+    "compare",
+)
 FOLLOWED_PIP_VARIABLES = (
     *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
     *("PIP_NO_BINARY", "PIP_ONLY_BINARY", "PIP_NO_DEPS"),
@@ -59,7 +70,14 @@ CandidateOutcome = Literal[
 EventKind = Literal["started", "passed", "failed", "skipped", "log", "note"]
 BinaryKind = Literal["module", "library", "executable", "grafted"]
 Phase = Literal[
-    "build", "errand", "before-all", "set-up-tests", "verify", "check", "install-application", "measure-application"
+    "build",
+    "errand",
+    "before-all",
+    "set-up-tests",
+    "verify",
+    "check",
+    "install-application",
+    "measure-application",
 ]
 ReferenceKind = Literal["published", "ordinary", "lowest level"]
 REFERENCES: dict[ReferenceKind, str] = {
@@ -88,7 +106,9 @@ def is_loadable(header: bytes, arch: str) -> bool:
     """What both sides count as a binary: a program or a shared object of this architecture, by its first 20 bytes."""
     kind, machine = (int.from_bytes(header[start : start + 2], "little") for start in (16, 18))
     return (
-        header.startswith(b"\x7fELF\x02") and machine == _ELF_MACHINES[arch] and kind in (ELF_EXECUTABLE, _ELF_SHARED)
+        header.startswith(b"\x7fELF\x02")
+        and machine == _ELF_MACHINES[arch]
+        and kind in (ELF_EXECUTABLE, _ELF_SHARED)
     )
 
 
@@ -149,12 +169,16 @@ class Finding:
     def matches(self, accepted: str) -> bool:
         """Whether an item of `accept`, which is CODE or CODE:PATTERN, names this finding."""
         code, _, pattern = accepted.partition(":")
-        return code == self.code and (pattern in ("", self.subject) or fnmatchcase(self.subject, pattern))
+        return code == self.code and (
+            pattern in ("", self.subject) or fnmatchcase(self.subject, pattern)
+        )
 
     @property
     def accept_flag(self) -> str:
         """The flag that lets this finding pass, and no other."""
-        return f"--accept {shlex.quote(f'{self.code}:{self.subject}' if self.subject else self.code)}"
+        return (
+            f"--accept {shlex.quote(f'{self.code}:{self.subject}' if self.subject else self.code)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -330,7 +354,9 @@ class VerifyPlan:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> VerifyPlan:
         levels = [LevelPlan(**level) for level in values.pop("levels")]
-        packages = [SystemPackage(**package) for package in values["workspace"].pop("system_packages")]
+        packages = [
+            SystemPackage(**package) for package in values["workspace"].pop("system_packages")
+        ]
         return cls(Workspace(**values.pop("workspace"), system_packages=packages), levels, **values)
 
 
@@ -485,7 +511,9 @@ class Delivery:
         binaries = [Binary(**binary) for binary in values.pop("binaries")]
         found = values.pop("suite")
         suite = Suite(**found) if found else None
-        return cls(VerifyPlan.from_json(values.pop("plan")), binaries=binaries, suite=suite, **values)
+        return cls(
+            VerifyPlan.from_json(values.pop("plan")), binaries=binaries, suite=suite, **values
+        )
 
 
 @dataclass(frozen=True)

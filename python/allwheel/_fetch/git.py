@@ -10,7 +10,9 @@ from urllib.parse import parse_qs, unquote
 from allwheel._errors import InputError, UnavailableError
 
 # A scheme and a host, or the user@host: of scp.
-_ORIGIN = re.compile(r"(?:git\+)?((?:https?|ssh|git|file)://[^/]*|\w[\w.-]*@[\w.-]+:(?!//))(.+)", re.DOTALL)
+_ORIGIN = re.compile(
+    r"(?:git\+)?((?:https?|ssh|git|file)://[^/]*|\w[\w.-]*@[\w.-]+:(?!//))(.+)", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -46,31 +48,59 @@ def check_out(url: GitUrl, folder: Path) -> int:
     clone = ["clone", "--quiet", "--no-checkout", "--filter=blob:none", "--", url.repository, "."]
     _git(folder, clone, f"Cannot clone {url.repository}", "Check the URL and your access to it.")
     commit = _commit(url, folder)
-    _git(folder, ["checkout", "--quiet", "--detach", commit], f"Cannot check out {commit}", "Try again.")
+    _git(
+        folder,
+        ["checkout", "--quiet", "--detach", commit],
+        f"Cannot check out {commit}",
+        "Try again.",
+    )
     update = ["submodule", "update", "--quiet", "--init", "--recursive", "--checkout"]
-    _git(folder, update, "Cannot fetch a submodule", "Check its URL in .gitmodules and your access to it.")
-    return int(_git(folder, ["log", "-1", "--no-show-signature", "--format=%ct"], "Cannot read the commit", ""))
+    _git(
+        folder,
+        update,
+        "Cannot fetch a submodule",
+        "Check its URL in .gitmodules and your access to it.",
+    )
+    return int(
+        _git(
+            folder,
+            ["log", "-1", "--no-show-signature", "--format=%ct"],
+            "Cannot read the commit",
+            "",
+        )
+    )
 
 
 def _commit(url: GitUrl, folder: Path) -> str:
     for name in (f"origin/{url.ref}", url.ref) if url.ref else ("HEAD",):
-        found = _run(folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"])
+        found = _run(
+            folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"]
+        )
         if not found.returncode:
             return found.stdout.strip()
     # A clone leaves out refs such as refs/pull/1/head.
     failure = f"{url.repository} has no {url.ref or 'default branch'!r}"
-    _git(folder, ["fetch", "--quiet", "--", "origin", url.ref or "HEAD"], failure, "Name a branch, tag or commit.")
+    _git(
+        folder,
+        ["fetch", "--quiet", "--", "origin", url.ref or "HEAD"],
+        failure,
+        "Name a branch, tag or commit.",
+    )
     return "FETCH_HEAD"
 
 
 def _run(folder: Path, arguments: list[str]) -> subprocess.CompletedProcess[str]:
     # A relative core.hooksPath in the user's configuration would point into the repository.
     command = ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.autocrlf=false", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+    )
 
 
 def _git(folder: Path, arguments: list[str], failure: str, advice: str) -> str:
     done = _run(folder, arguments)
     if done.returncode:
-        raise InputError(without_credentials(f"{failure}. {advice}\ngit says: {done.stderr.strip()[-1000:]}"))
+        raise InputError(
+            without_credentials(f"{failure}. {advice}\ngit says: {done.stderr.strip()[-1000:]}")
+        )
     return done.stdout

@@ -38,8 +38,12 @@ def read_index_settings() -> IndexSettings:
     """Variables beat files, and within each, ours beat pip's, which beat uv's."""
     pip, uv = _pip_settings(), _uv_settings()
     # uv uses an explicit index only for the packages that a project ties to it.
-    uv_indexes = [each for each in uv.get("index", []) if "url" in each and not each.get("explicit")]
-    uv_default = next((each["url"] for each in uv_indexes if each.get("default")), uv.get("index-url", ""))
+    uv_indexes = [
+        each for each in uv.get("index", []) if "url" in each and not each.get("explicit")
+    ]
+    uv_default = next(
+        (each["url"] for each in uv_indexes if each.get("default")), uv.get("index-url", "")
+    )
     uv_first = [
         *(re.sub(r"^[\w.-]+=", "", url) for url in first_set(*variables.FIRST_INDEX_URL).split()),
         *(each["url"] for each in uv_indexes if not each.get("default")),
@@ -47,19 +51,27 @@ def read_index_settings() -> IndexSettings:
     ]
     return IndexSettings(
         index_url=first_set(*variables.INDEX_URL) or pip.get("index-url") or uv_default,
-        extra_index_urls=tuple((first_set(*variables.EXTRA_INDEX_URL) or pip.get("extra-index-url", "")).split()),
+        extra_index_urls=tuple(
+            (first_set(*variables.EXTRA_INDEX_URL) or pip.get("extra-index-url", "")).split()
+        ),
         first_index_urls=tuple(uv_first),
         find_links=tuple(pip.get("find-links", "").split()),
-        no_index=configparser.RawConfigParser.BOOLEAN_STATES.get(pip.get("no-index", "").lower(), False),
+        no_index=configparser.RawConfigParser.BOOLEAN_STATES.get(
+            pip.get("no-index", "").lower(), False
+        ),
         trusted_hosts=tuple(pip.get("trusted-host", "").split()),
-        cert=first_set(*variables.CA_BUNDLE) or pip.get("cert") or first_set(*variables.SYSTEM_CA_BUNDLE),
+        cert=first_set(*variables.CA_BUNDLE)
+        or pip.get("cert")
+        or first_set(*variables.SYSTEM_CA_BUNDLE),
         client_cert=pip.get("client-cert", ""),
         proxy=first_set(*variables.PROXY) or pip.get("proxy", ""),
         forbidden_means_absent=tuple(first_set("ALLWHEEL_IGNORE_403_FROM").lower().split()),
     )
 
 
-def with_configured_indexes(settings: BuilderSettings, of_file: IndexSettings | None = None) -> BuilderSettings:
+def with_configured_indexes(
+    settings: BuilderSettings, of_file: IndexSettings | None = None
+) -> BuilderSettings:
     """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs.
 
     `of_file` are the user's settings as a requirements file has changed them.
@@ -78,7 +90,9 @@ def with_configured_indexes(settings: BuilderSettings, of_file: IndexSettings | 
         "ca_bundle": cert if cert.is_file() else None,
         "proxy": user.proxy,
     }
-    return settings.model_copy(update={name: value for name, value in found.items() if not getattr(settings, name)})
+    return settings.model_copy(
+        update={name: value for name, value in found.items() if not getattr(settings, name)}
+    )
 
 
 def _pip_settings() -> dict[str, str]:
@@ -88,10 +102,23 @@ def _pip_settings() -> dict[str, str]:
     except (configparser.Error, UnicodeError) as error:
         # The parser's message quotes the line, which may hold a password.
         name = getattr(error, "source", "A pip.conf")
-        raise InputError(f"{name} is not an INI file in UTF-8. Check it with 'pip config debug'.") from None
-    pairs = [pair for name in ("global", "install", "download") if name in parser for pair in parser.items(name)]
-    pairs += [(name.removeprefix("PIP_"), value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {name.lower().replace("_", "-").removeprefix("--"): value for name, value in pairs if value}
+        raise InputError(
+            f"{name} is not an INI file in UTF-8. Check it with 'pip config debug'."
+        ) from None
+    pairs = [
+        pair
+        for name in ("global", "install", "download")
+        if name in parser
+        for pair in parser.items(name)
+    ]
+    pairs += [
+        (name.removeprefix("PIP_"), value)
+        for name, value in os.environ.items()
+        if name.startswith("PIP_")
+    ]
+    return {
+        name.lower().replace("_", "-").removeprefix("--"): value for name, value in pairs if value
+    }
 
 
 def _pip_files() -> list[Path]:
@@ -101,11 +128,21 @@ def _pip_files() -> list[Path]:
         return []
     if sys.platform == "win32":
         name, site = "pip.ini", [platformdirs.site_config_path("pip", appauthor=False)]
-        user = [Path.home() / "pip", platformdirs.user_config_path("pip", appauthor=False, roaming=True)]
+        user = [
+            Path.home() / "pip",
+            platformdirs.user_config_path("pip", appauthor=False, roaming=True),
+        ]
     else:
         name = "pip.conf"
-        site = [*map(Path, platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)), Path("/etc")]
-        user = [Path.home() / ".pip", Path.home() / ".config" / "pip", platformdirs.user_config_path("pip")]
+        site = [
+            *map(Path, platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)),
+            Path("/etc"),
+        ]
+        user = [
+            Path.home() / ".pip",
+            Path.home() / ".config" / "pip",
+            platformdirs.user_config_path("pip"),
+        ]
     own = Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)
     folders = [*site, *([] if named and Path(named).exists() else user), own]
     return [*(folder / name for folder in folders), *([Path(named)] if named else [])]
@@ -116,16 +153,23 @@ def _uv_folders() -> list[Path]:
     if sys.platform == "win32":
         user = platformdirs.user_config_path("uv", appauthor=False, roaming=True)
         return [platformdirs.site_config_path("uv", appauthor=False), user]
-    return [Path("/etc/uv"), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv")]
+    return [
+        Path("/etc/uv"),
+        Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv"),
+    ]
 
 
 def _uv_settings() -> dict[str, Any]:
     named = first_set("UV_CONFIG_FILE")
     usual = [] if first_set("UV_NO_CONFIG") else _uv_folders()
     settings: dict[str, Any] = {}
-    for path in filter(Path.is_file, [Path(named)] if named else [folder / "uv.toml" for folder in usual]):
+    for path in filter(
+        Path.is_file, [Path(named)] if named else [folder / "uv.toml" for folder in usual]
+    ):
         try:
             settings |= tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {error}. Correct it, or set UV_NO_CONFIG=1.") from None
+            raise InputError(
+                f"Cannot read {path}: {error}. Correct it, or set UV_NO_CONFIG=1."
+            ) from None
     return settings

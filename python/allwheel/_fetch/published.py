@@ -53,7 +53,9 @@ class PublishedWheels:
                 with zipfile.ZipFile(path) as archive:
                     is_ours = has_manifest(archive)
             except zipfile.BadZipFile:
-                message = f"The published {wheel.name} is damaged. Build from the source archive instead."
+                message = (
+                    f"The published {wheel.name} is damaged. Build from the source archive instead."
+                )
                 raise InputError(message) from None
             if is_ours:
                 path.unlink()
@@ -62,7 +64,9 @@ class PublishedWheels:
 
     def upload_time(self, saved: Path) -> datetime | None:
         """Of a wheel that was downloaded, if its index gives one."""
-        return next(each.uploaded for each in self.release.wheels if self._saved.get(each.url) == saved)
+        return next(
+            each.uploaded for each in self.release.wheels if self._saved.get(each.url) == saved
+        )
 
     def _save(self, wheel: File, folder: Path) -> Path:
         with Indexes(self.index_settings) as indexes:
@@ -78,4 +82,6 @@ class PublishedWheels:
         return not (is_decided and wheel.stated_hashes.isdisjoint(self.allowed_hashes))
 
     def _is_allowed(self, path: Path) -> bool:
-        return not self.allowed_hashes or not hashes_of(path, self._algorithms).isdisjoint(self.allowed_hashes)
+        return not self.allowed_hashes or not hashes_of(path, self._algorithms).isdisjoint(
+            self.allowed_hashes
+        )

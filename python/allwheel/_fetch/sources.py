@@ -39,11 +39,17 @@ class Fetched:
 def fetch_sdist(requirement: str, folder: Path) -> Path:
     """Saves the source distribution of the newest release that matches."""
     with Indexes(read_index_settings()) as indexes:
-        return download_sdist(indexes, indexes.release(_requirement(requirement), [_THIS_PYTHON]), folder)
+        return download_sdist(
+            indexes, indexes.release(_requirement(requirement), [_THIS_PYTHON]), folder
+        )
 
 
 def fetch_source(
-    source: str, given: Mapping[str, Any], scratch: Path, default_archs: Sequence[str], say: Callable[[str], None]
+    source: str,
+    given: Mapping[str, Any],
+    scratch: Path,
+    default_archs: Sequence[str],
+    say: Callable[[str], None],
 ) -> Fetched:
     """`default_archs` are those that may be built if `given` names none."""
     if parse_git_url(source):
@@ -58,7 +64,9 @@ def fetch_source(
         except (InputError, UnavailableError) as error:
             if source != requirement.name:
                 raise
-            raise type(error)(f"There is no file or folder {source!r}, nor a package to fetch. {error}") from None
+            raise type(error)(
+                f"There is no file or folder {source!r}, nor a package to fetch. {error}"
+            ) from None
         say(f"Fetching {release.name} {release.version} from the package index.")
         sdist = download_sdist(indexes, release, scratch)
     published = PublishedWheels(release, settings, scratch / "published")
@@ -74,18 +82,25 @@ def _requirement(text: str) -> Requirement:
         requirement = Requirement(text)
     except InvalidRequirement:
         requirement = None
-    if requirement and (requirement.url or not (is_archive_name(text) or text.endswith((".txt", ".toml")))):
+    if requirement and (
+        requirement.url or not (is_archive_name(text) or text.endswith((".txt", ".toml")))
+    ):
         return requirement
     raise InputError(
-        f"There is no file or folder {without_credentials(text)!r}. Give a project's folder, .tar.gz or .zip, "
-        "a git URL, or a requirement such as hnswlib==0.8.0."
+        f"There is no file or folder {without_credentials(text)!r}. Give a project's folder,"
+        " .tar.gz or .zip, a git URL, or a requirement such as hnswlib==0.8.0."
     )
 
 
-def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable[[str], None]) -> Fetched:
+def _fetch_url(
+    text: str, given: Mapping[str, Any], scratch: Path, say: Callable[[str], None]
+) -> Fetched:
     url = parse_git_url(text)
     if not url:
-        raise InputError(f"Cannot fetch {without_credentials(text)!r}. Give the URL of a git repository or an archive.")
+        raise InputError(
+            f"Cannot fetch {without_credentials(text)!r}. Give the URL of a git repository or an"
+            " archive."
+        )
     options = {**({"package-dir": url.subdirectory} if url.subdirectory else {}), **given}
     say(f"Fetching {without_credentials(text)}")
     if not text.startswith("git+") and is_archive_name(url.name.partition("?")[0]):
@@ -93,22 +108,32 @@ def _fetch_url(text: str, given: Mapping[str, Any], scratch: Path, say: Callable
             return Fetched(str(indexes.download(File.at(Link(text)), scratch)), options)
     archive = scratch / f"{url.name}.tar.gz"
     # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
-    packed = pack(scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout"))
+    packed = pack(
+        scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout")
+    )
     assert packed.contents
     for note in notes_on(packed.contents):
         say(note)
     return Fetched(str(archive), packed.options)
 
 
-def download_sdist(indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
+def download_sdist(
+    indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()
+) -> Path:
     if not release.sdists:
-        raise InputError(f"{release.name} {release.version} has no source distribution. Give its git URL instead.")
+        raise InputError(
+            f"{release.name} {release.version} has no source distribution. Give its git URL"
+            " instead."
+        )
     sdist = min(release.sdists, key=lambda file: file.stated_hashes.isdisjoint(allowed_hashes))
     return indexes.download(sdist, folder, allowed_hashes)
 
 
 def rebuild_options(
-    wheels: PublishedWheels, given: Mapping[str, Any], default_archs: Sequence[str], say: Callable[[str], None]
+    wheels: PublishedWheels,
+    given: Mapping[str, Any],
+    default_archs: Sequence[str],
+    say: Callable[[str], None],
 ) -> dict[str, Any]:
     """`given`, and what ties the build to the release: its name and version, and its wheel's contents and date."""
     release = wheels.release
@@ -116,12 +141,17 @@ def rebuild_options(
     times = []
     for arch in given.get("archs") or default_archs:
         target = Target(target_pythons(given)[0], arch)
-        wheel = wheels.reference_for(target, libc_minor_of(given.get("image", ""))) or _nearest_wheel(wheels, target)
+        wheel = wheels.reference_for(
+            target, libc_minor_of(given.get("image", ""))
+        ) or _nearest_wheel(wheels, target)
         by_arch[arch] = contents_of(wheel) if wheel else set()
         times.append(wheel and wheels.upload_time(wheel))
     published = as_option(by_arch)
     if not published:
-        say(f"{release.name} {release.version} has no published Linux wheel to compare the rebuild with.")
+        say(
+            f"{release.name} {release.version} has no published Linux wheel to compare the rebuild"
+            " with."
+        )
     defaults = {}
     if uploaded := max(filter(None, times), default=None):
         in_utc = uploaded.astimezone(UTC) if uploaded.tzinfo else uploaded
@@ -136,11 +166,15 @@ def _nearest_wheel(wheels: PublishedWheels, target: Target) -> Path | None:
 
     def distance(wheel: File) -> tuple[bool, int, bool]:
         _, _, build_tag, tags = parse_wheel_filename(wheel.name)
-        minors = [int(match[1]) for tag in tags if (match := re.fullmatch(r"cp3(\d+)", tag.interpreter))]
+        minors = [
+            int(match[1]) for tag in tags if (match := re.fullmatch(r"cp3(\d+)", tag.interpreter))
+        ]
         gap = min((abs(minor - wanted) for minor in minors), default=99)
         other_threading = any(tag.abi.endswith("t") for tag in tags) != python.endswith("t")
         # One with a build tag may be an earlier rebuild, from a farm among the user's indexes.
         return bool(build_tag), gap, other_threading
 
-    nearest_first = sorted((each for each in wheels.release.wheels if target.has_platform_of(each.name)), key=distance)
+    nearest_first = sorted(
+        (each for each in wheels.release.wheels if target.has_platform_of(each.name)), key=distance
+    )
     return next(filter(None, map(wheels.download, nearest_first)), None)

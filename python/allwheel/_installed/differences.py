@@ -28,8 +28,9 @@ def copy_of(path: Path) -> Path:
     copy = open_lock_file(path).copy_path
     if not copy.exists() or listed_wheels(read_text(copy)) is None:
         raise InputError(
-            f"{path} is not a copy that lists its rebuilt wheels, and has none beside it. Write one from the original "
-            "file with 'allwheel submit -r' or 'allwheel build -r'; finished builds are not repeated."
+            f"{path} is not a copy that lists its rebuilt wheels, and has none beside it. Write one"
+            " from the original file with 'allwheel submit -r' or 'allwheel build -r'; finished"
+            " builds are not repeated."
         )
     return copy
 
@@ -41,11 +42,16 @@ def differences(copy: Path, packages: Mapping[str, Package], target: Target) -> 
         try:
             name, _, build_tag, _ = parse_wheel_filename(filename)
         except InvalidWheelFilename:
-            raise InputError(f"In {copy}, {filename!r} is not a wheel's name. Write the copy again.") from None
+            raise InputError(
+                f"In {copy}, {filename!r} is not a wheel's name. Write the copy again."
+            ) from None
         if target.has_platform_of(filename):
             build_tags.setdefault(name, set()).add("".join(map(str, build_tag)))
     entries = [each for each in open_lock_file(copy).entries if each.applies(target)]
-    found = (_difference(each, packages.get(each.name), build_tags.get(each.name, set())) for each in entries)
+    found = (
+        _difference(each, packages.get(each.name), build_tags.get(each.name, set()))
+        for each in entries
+    )
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -37,7 +37,9 @@ def environment_of(python: str | None) -> Environment:
     advice = "Give --python an interpreter, or a virtual environment's folder."
     try:
         command = [executable, "-S", "-B", "-c", _PROBE]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, check=True)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, check=True
+        )
         version, folders = json.loads(done.stdout)
     except OSError as error:
         raise InputError(f"Cannot run {executable}: {error.strerror}. {advice}") from None

@@ -39,10 +39,20 @@ class Inspection:
 
 
 def inspect_environment(python: str | None, requirements: Path | None) -> Inspection:
-    environment, cpu, ceiling = environment_of(python), this_cpu(), os.environ.get("ALLWHEEL_LEVEL") or None
+    environment, cpu, ceiling = (
+        environment_of(python),
+        this_cpu(),
+        os.environ.get("ALLWHEEL_LEVEL") or None,
+    )
     packages = by_name(packages_in(environment.folders))
     ours = [
-        OurWheel(each.name, each.version, each.build_tag or None, levels, chosen_level(levels, cpu, ceiling))
+        OurWheel(
+            each.name,
+            each.version,
+            each.build_tag or None,
+            levels,
+            chosen_level(levels, cpu, ceiling),
+        )
         for each in packages.values()
         if (levels := _levels(each))
     ]
@@ -56,10 +66,20 @@ def inspect_process(pid: int, requirements: Path | None) -> Inspection:
     process, cpu = Process(pid), this_cpu()
     states = _states(process, cpu)
     # It may have taken a package from another folder than its environment's.
-    packages = by_name(package for package, _ in sorted(states, key=lambda pair: pair[1].state != "loaded"))
+    packages = by_name(
+        package for package, _ in sorted(states, key=lambda pair: pair[1].state != "loaded")
+    )
     loaded = {package.name: state for package, state in states if packages[package.name] is package}
     ours = [
-        OurWheel(name, each.version, each.build_tag or None, levels, state.level, state.state, state.possible_levels)
+        OurWheel(
+            name,
+            each.version,
+            each.build_tag or None,
+            levels,
+            state.level,
+            state.state,
+            state.possible_levels,
+        )
         for name, each in packages.items()
         if (levels := _levels(each)) and (state := loaded[name])
     ]
@@ -67,18 +87,24 @@ def inspect_process(pid: int, requirements: Path | None) -> Inspection:
     if requirements:
         _compare(found, requirements, packages, Target(process.python() or this_python(), cpu.arch))
         stale = [name for name, each in loaded.items() if each.state == "replaced"]
-        found.differences += [Difference(name, "what is installed", "files from before; restart it") for name in stale]
+        found.differences += [
+            Difference(name, "what is installed", "files from before; restart it") for name in stale
+        ]
     return found
 
 
 def _states(process: Process, cpu: Cpu) -> list[tuple[Package, Loaded]]:
-    return [(package, loaded_by(process, package, cpu)) for package in packages_in(process.folders())]
+    return [
+        (package, loaded_by(process, package, cpu)) for package in packages_in(process.folders())
+    ]
 
 
 def _levels(package: Package) -> list[str]:
     return package.manifest.levels if package.manifest else []
 
 
-def _compare(found: Inspection, requirements: Path, packages: dict[str, Package], target: Target) -> None:
+def _compare(
+    found: Inspection, requirements: Path, packages: dict[str, Package], target: Target
+) -> None:
     copy = copy_of(requirements)
     found.copy, found.differences = str(copy), differences(copy, packages, target)

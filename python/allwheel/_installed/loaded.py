@@ -33,11 +33,16 @@ def loaded_by(process: Process, package: Package, cpu: Cpu) -> Loaded:
         return _place(package, from_site_packages(name))
 
     binaries = [each for each in manifest.binaries if each.variants]
-    in_use = [{level for level, file in each.variants.items() if place(file) in process.loaded} for each in binaries]
+    in_use = [
+        {level for level, file in each.variants.items() if place(file) in process.loaded}
+        for each in binaries
+    ]
     if not any(in_use):
         # It has loaded only ordinary files.
         return Loaded("loaded", manifest.levels[0], (manifest.levels[0],))
-    possible = [level for level in manifest.levels if all(level in levels for levels in in_use if levels)]
+    possible = [
+        level for level in manifest.levels if all(level in levels for levels in in_use if levels)
+    ]
     expected = chosen_level(possible, cpu, process.variables.get("ALLWHEEL_LEVEL"))
     return Loaded("loaded", expected, tuple(possible))
 

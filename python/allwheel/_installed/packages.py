@@ -32,7 +32,12 @@ class Package:
 
 def packages_in(folders: Iterable[Path]) -> list[Package]:
     """In the order of `folders`."""
-    infos = (info for folder in folders for kind in ("dist", "egg") for info in sorted(folder.glob(f"*.{kind}-info")))
+    infos = (
+        info
+        for folder in folders
+        for kind in ("dist", "egg")
+        for info in sorted(folder.glob(f"*.{kind}-info"))
+    )
     return list(filter(None, map(_read, infos)))
 
 
@@ -54,13 +59,23 @@ def _read(info: Path) -> Package | None:
     try:
         manifest = Manifest.model_validate_json(_content(listing)) if listing.exists() else None
     except ValidationError:
-        raise InputError(f"{listing} is damaged, or from a newer Allwheel. Install it again, or upgrade.") from None
+        raise InputError(
+            f"{listing} is damaged, or from a newer Allwheel. Install it again, or upgrade."
+        ) from None
     build_tag = str(parse(_content(info / "WHEEL")).get("Build", ""))
-    return Package(canonicalize_name(str(metadata["Name"])), str(metadata["Version"]), build_tag, manifest, info)
+    return Package(
+        canonicalize_name(str(metadata["Name"])),
+        str(metadata["Version"]),
+        build_tag,
+        manifest,
+        info,
+    )
 
 
 def _content(path: Path) -> bytes:
     try:
         return path.read_bytes() if path.is_file() else b""
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Run this as the user who owns it.") from None
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Run this as the user who owns it."
+        ) from None

@@ -17,10 +17,13 @@ class Process:
         self._root = self._proc / "root"
         try:
             maps, variables, command = (
-                os.fsdecode((self._proc / name).read_bytes()) for name in ("maps", "environ", "cmdline")
+                os.fsdecode((self._proc / name).read_bytes())
+                for name in ("maps", "environ", "cmdline")
             )
         except (FileNotFoundError, ProcessLookupError):
-            raise InputError(f"There is no process {pid}. Find its number with 'pgrep -af python'.") from None
+            raise InputError(
+                f"There is no process {pid}. Find its number with 'pgrep -af python'."
+            ) from None
         except OSError as error:
             raise InputError(
                 f"Cannot read process {pid}: {error.strerror}. Run this as its user, or as root."
@@ -40,14 +43,18 @@ class Process:
 
     def folders(self) -> list[Path]:
         """Where its packages may be: in its virtual environment, and above the files that it has loaded."""
-        above = (folder for file in sorted({*self.loaded, *self.deleted}) for folder in file.parents)
+        above = (
+            folder for file in sorted({*self.loaded, *self.deleted}) for folder in file.parents
+        )
         inside = [folder for folder in above if folder.is_relative_to(self._root)]
         return list(dict.fromkeys([*self._environment_folders(), *inside]))
 
     def _environment_folders(self) -> list[Path]:
         """The interpreter is not asked: it is another user's program."""
         places = self.variables.get("PATH", "").split(":") if "/" not in self._program else [""]
-        programs = (self._here(PurePosixPath(place, self._program)) for place in places if self._program)
+        programs = (
+            self._here(PurePosixPath(place, self._program)) for place in places if self._program
+        )
         # A link's target would be looked up outside the process's container.
         prefixes = [program.parent.parent for program in programs if os.path.lexists(program)][:1]
         prefixes += map(self._here, filter(None, [self.variables.get("VIRTUAL_ENV")]))
@@ -61,5 +68,7 @@ class Process:
 
     def python(self) -> str | None:
         """Its version, by the names of its files."""
-        versions = (re.search(r"python(3\.\d+)", file.name) for file in (*self.loaded, *self.deleted))
+        versions = (
+            re.search(r"python(3\.\d+)", file.name) for file in (*self.loaded, *self.deleted)
+        )
         return next((found[1] for found in versions if found), None)

@@ -17,7 +17,14 @@ from allwheel._errors import UnavailableError
 from allwheel._kit.compiler import Recipe, build, compiler_identity, nvcc_identity
 
 # What GCC and Clang read from the environment that can change their output.
-_COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")
+_COMPILER_VARIABLES = (
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "C_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "LD_RUN_PATH",
+)
 
 
 def library_for(recipe: Recipe) -> Path:
@@ -32,7 +39,8 @@ def library_for(recipe: Recipe) -> Path:
             return _find(recipe, folder) or _add(recipe, folder)
     except OSError as error:
         raise UnavailableError(
-            f"The cache in {folder.parent} cannot be used: {error}. Set ALLWHEEL_CACHE_DIR to a writable folder."
+            f"The cache in {folder.parent} cannot be used: {error}. Set ALLWHEEL_CACHE_DIR to a"
+            " writable folder."
         ) from None
 
 
@@ -49,7 +57,11 @@ def _cache_root() -> Path:
 
 def _recipe_key(recipe: Recipe) -> str:
     words = (*recipe.compiler, *recipe.compile_flags, *recipe.link_flags)
-    cpu = this_cpu() if any(word.endswith("=native") or "=native+" in word for word in words) else None
+    cpu = (
+        this_cpu()
+        if any(word.endswith("=native") or "=native+" in word for word in words)
+        else None
+    )
     return _digest(
         recipe.sources,
         (recipe.compiler, recipe.compile_flags, recipe.link_flags),
@@ -59,7 +71,11 @@ def _recipe_key(recipe: Recipe) -> str:
         (sys.version, sys.abiflags, os.confstr("CS_GNU_LIBC_VERSION")),
         cpu and (cpu.model, sorted(cpu.flags)),
         # Flags can hold relative paths.
-        Path.cwd() if recipe.flags or recipe.link_flags or (recipe.nvcc and recipe.nvcc.cuda_flags) else None,
+        (
+            Path.cwd()
+            if recipe.flags or recipe.link_flags or (recipe.nvcc and recipe.nvcc.cuda_flags)
+            else None
+        ),
     )
 
 
@@ -73,7 +89,9 @@ def _library_path(recipe: Recipe, folder: Path, inputs: list[str]) -> Path:
         contents.update(content)
     # A new header in the user's folders can hide one of the same name that was found further along the path.
     names = {path.rpartition("/")[2] for path in inputs}
-    searched = sorted({*recipe.include_dirs, *(str(Path(source).parent) for source in recipe.sources)})
+    searched = sorted(
+        {*recipe.include_dirs, *(str(Path(source).parent) for source in recipe.sources)}
+    )
     rivals = [sorted(names.intersection(os.listdir(each))) for each in searched]  # noqa: PTH208
     return folder / f"{_digest(inputs, contents.hexdigest(), rivals)}.so"
 
@@ -100,7 +118,10 @@ def _add(recipe: Recipe, folder: Path) -> Path:
         started = scratch.stat().st_ctime_ns
         built, listing = scratch / "module.so", scratch / "inputs"
         inputs = build(recipe, built)
-        library = _settled_path(recipe, folder, inputs, started) or folder / f"unsettled-{os.urandom(8).hex()}.so"
+        library = (
+            _settled_path(recipe, folder, inputs, started)
+            or folder / f"unsettled-{os.urandom(8).hex()}.so"
+        )
         listing.write_bytes(os.fsencode("\0".join(inputs)))
         _publish(built, library)
         _publish(listing, folder / f"{_digest(inputs)}.inputs")

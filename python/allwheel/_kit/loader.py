@@ -37,17 +37,21 @@ def load(
     """
     if sys.platform != "linux":
         raise UnavailableError(
-            "allwheel.load() needs Linux, such as WSL 2. On this system, make a project and install it: "
-            "'allwheel init FOLDER --from FILE', then 'pip install ./FOLDER'."
+            "allwheel.load() needs Linux, such as WSL 2. On this system, make a project and install"
+            " it: 'allwheel init FOLDER --from FILE', then 'pip install ./FOLDER'."
         )
     from allwheel._kit.cache import library_for  # needs fcntl
 
     if not (name.isidentifier() and name.isascii() and len(name) <= 150):
-        raise InputError(f"{name!r} cannot name a module. Use the name in the source's PYBIND11_MODULE(name, m).")
+        raise InputError(
+            f"{name!r} cannot name a module. Use the name in the source's PYBIND11_MODULE(name, m)."
+        )
     files, cuda_flags = _source_files(sources), _words("cuda_flags", cuda_flags)
     has_cuda = any(file.endswith(CUDA_SUFFIX) for file in files)
     if cuda_flags and not has_cuda:
-        raise InputError("cuda_flags are for .cu files, and there is none among the sources. Use flags instead.")
+        raise InputError(
+            "cuda_flags are for .cu files, and there is none among the sources. Use flags instead."
+        )
     compiler = find_compiler()
     recipe = Recipe(
         name=name,
@@ -73,10 +77,15 @@ def _source_files(sources: _Paths) -> tuple[str, ...]:
         raise InputError("There are no sources. Give at least one C++ or C file.")
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a long name, such as source text)
-            raise InputError(f"There is no source file {str(path)[:300]!r}. Give the path of a C++ or C file.")
+            raise InputError(
+                f"There is no source file {str(path)[:300]!r}. Give the path of a C++ or C file."
+            )
         if path.suffix not in SOURCE_SUFFIXES:
             kinds = ", ".join(SOURCE_SUFFIXES)
-            raise InputError(f"{path.name!r} is not a source ({kinds}). Leave headers out; link_flags takes objects.")
+            raise InputError(
+                f"{path.name!r} is not a source ({kinds}). Leave headers out; link_flags takes"
+                " objects."
+            )
     return tuple(map(str, paths))
 
 
@@ -90,7 +99,9 @@ def _include_folders(include_dirs: _Paths) -> tuple[str, ...]:
 
 def _words(argument: str, words: Iterable[str]) -> tuple[str, ...]:
     if isinstance(words, str):
-        raise InputError(f"{argument} is a list with one item for each flag. Write it as {words.split()!r}.")
+        raise InputError(
+            f"{argument} is a list with one item for each flag. Write it as {words.split()!r}."
+        )
     return tuple(map(str, words))
 
 
@@ -98,10 +109,14 @@ def _level() -> Level:
     """This CPU's best. ALLWHEEL_LEVEL is a ceiling, as it is when a wheel is imported."""
     levels = this_cpu().levels
     if not levels:
-        raise UnavailableError("allwheel.load() works on x86_64 and aarch64 only. Build with setuptools instead.")
+        raise UnavailableError(
+            "allwheel.load() works on x86_64 and aarch64 only. Build with setuptools instead."
+        )
     ceiling = os.environ.get("ALLWHEEL_LEVEL")
     if ceiling and all(level.name != ceiling for level in LEVELS):
-        print(f"allwheel: ALLWHEEL_LEVEL={ceiling!r} names no level and is ignored.", file=sys.stderr)
+        print(
+            f"allwheel: ALLWHEEL_LEVEL={ceiling!r} names no level and is ignored.", file=sys.stderr
+        )
     return next((level for level in levels if level.name == ceiling), levels[-1])
 
 
@@ -115,13 +130,17 @@ def _import(name: str, library: Path) -> ModuleType:
                 module = _initialise(name, library)
                 _families[library] = {**_take_from_sys_modules(name), name: module}
         finally:
-            is_ours = name not in before or any(before[name] is family.get(name) for family in _families.values())
+            is_ours = name not in before or any(
+                before[name] is family.get(name) for family in _families.values()
+            )
             sys.modules.update(_families.get(library, before) if is_ours else before)
         return _families[library][name]
 
 
 def _take_from_sys_modules(name: str) -> dict[str, ModuleType]:
-    return {each: sys.modules.pop(each) for each in list(sys.modules) if each.partition(".")[0] == name}
+    return {
+        each: sys.modules.pop(each) for each in list(sys.modules) if each.partition(".")[0] == name
+    }
 
 
 def _initialise(name: str, library: Path) -> ModuleType:
@@ -138,9 +157,14 @@ def _initialise(name: str, library: Path) -> ModuleType:
     except ImportError as error:
         advice = ""
         if f"PyInit_{name}" in str(error):
-            advice = f" The name given to load() must be the one in the source: PYBIND11_MODULE({name}, m)."
+            advice = (
+                " The name given to load() must be the one in the source:"
+                f" PYBIND11_MODULE({name}, m)."
+            )
         elif "undefined symbol" in str(error):
             advice = " Add the source that defines it, or its library to link_flags."
-        raise CompileError(f"{name} compiled, but importing it failed: {str(error).rstrip('.')}.{advice}") from error
+        raise CompileError(
+            f"{name} compiled, but importing it failed: {str(error).rstrip('.')}.{advice}"
+        ) from error
     module.__spec__ = importlib.util.spec_from_file_location(name, library)
     return module

@@ -28,10 +28,17 @@ _JOB_FOR_OTHER_SYSTEMS = re.compile(rb"  others:\n(    .*\n)+")
 def write_starter(folder: Path, name: str, *, cuda: bool = False) -> Setup:
     """Around an example. Nothing is overwritten."""
     module = name.replace("-", "_")
-    if not re.fullmatch(r"[A-Za-z](\w{0,98}[A-Za-z0-9])?", module, re.ASCII) or keyword.iskeyword(module):
-        raise InputError(f"{name!r} cannot name a module. Give --name a letter, then letters, digits and underscores.")
+    if not re.fullmatch(r"[A-Za-z](\w{0,98}[A-Za-z0-9])?", module, re.ASCII) or keyword.iskeyword(
+        module
+    ):
+        raise InputError(
+            f"{name!r} cannot name a module. Give --name a letter, then letters, digits and"
+            " underscores."
+        )
     if module in sys.stdlib_module_names:
-        raise InputError(f"Python's own module {module!r} would hide yours. Choose another with --name.")
+        raise InputError(
+            f"Python's own module {module!r} would hide yours. Choose another with --name."
+        )
     kind = "cuda_" if cuda else ""
     sources = {f"{module}.cpp": _template(f"{kind}module.cpp.in", module)}
     sources |= {"kernels.cu": _template("kernels.cu.in", module)} if cuda else {}
@@ -45,7 +52,9 @@ def write_project(folder: Path, name: str | None, sources: Sequence[Path]) -> Se
     with _reporting_refusals():
         gathered = gather(sources, folder.resolve())
         copies = {
-            place: path.read_bytes() for place, path in gathered.files.items() if folder.resolve() / place != path
+            place: path.read_bytes()
+            for place, path in gathered.files.items()
+            if folder.resolve() / place != path
         }
     (module,) = gathered.setup.modules
     files = _packaging(name or module.strip("_"), gathered.setup, "import_test.py.in")
@@ -66,14 +75,29 @@ def refresh_headers(folder: Path) -> int:
         )
     with _reporting_refusals():
         lines = (folder / CHECKSUMS).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        written = {f"{HEADERS}/{name}": digest for digest, _, name in (line.partition("  ") for line in lines)}
-        there = {path.relative_to(folder).as_posix(): with_newlines(path) for path in copy.rglob("*") if path.is_file()}
-        stale = [name for name in there if (name in ours or name in written) and there[name] != ours.get(name)]
+        written = {
+            f"{HEADERS}/{name}": digest
+            for digest, _, name in (line.partition("  ") for line in lines)
+        }
+        there = {
+            path.relative_to(folder).as_posix(): with_newlines(path)
+            for path in copy.rglob("*")
+            if path.is_file()
+        }
+        stale = [
+            name
+            for name in there
+            if (name in ours or name in written) and there[name] != ours.get(name)
+        ]
         edited = [
-            name for name in stale if name != CHECKSUMS and hashlib.sha256(there[name]).hexdigest() != written.get(name)
+            name
+            for name in stale
+            if name != CHECKSUMS and hashlib.sha256(there[name]).hexdigest() != written.get(name)
         ]
         if edited:
-            raise InputError(f"You have edited {', '.join(edited)}. Move those files away, then refresh again.")
+            raise InputError(
+                f"You have edited {', '.join(edited)}. Move those files away, then refresh again."
+            )
         for name in stale:
             if name not in ours:
                 (folder / name).unlink()
@@ -86,7 +110,10 @@ def _packaging(name: str, setup: Setup, test: str) -> dict[str, bytes]:
     (module,) = setup.modules
     workflow = _template("wheels.yml.in", module)
     return {
-        "pyproject.toml": pyproject_text(name, FIRST_VERSION, setup).encode() + _template("pyproject.toml.in", module),
+        "pyproject.toml": (
+            pyproject_text(name, FIRST_VERSION, setup).encode()
+            + _template("pyproject.toml.in", module)
+        ),
         "setup.py": setup.text.encode(),
         "MANIFEST.in": _template("MANIFEST.in.in", module),
         f"tests/test_{module}.py": _template(test, module),
@@ -103,10 +130,14 @@ def _write_new(folder: Path, files: Mapping[str, bytes]) -> None:
     with _reporting_refusals():
         paths = [folder / name for name in files]
         if taken := [str(path) for path in paths if path.is_symlink() or path.exists()]:
-            advice = "Choose a new or empty folder. To keep a source of your own, name it with --from."
+            advice = (
+                "Choose a new or empty folder. To keep a source of your own, name it with --from."
+            )
             raise InputError(f"This would overwrite {', '.join(taken[:5])}. {advice}")
         if blocking := [each for path in paths for each in path.parents if each.is_file()]:
-            raise InputError(f"The file {blocking[0]} is where a folder is needed. Choose another folder.")
+            raise InputError(
+                f"The file {blocking[0]} is where a folder is needed. Choose another folder."
+            )
         _write(folder, files)
 
 
@@ -121,4 +152,6 @@ def _reporting_refusals() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot use {error.filename}: {error.strerror}. Choose another folder.") from None
+        raise InputError(
+            f"Cannot use {error.filename}: {error.strerror}. Choose another folder."
+        ) from None

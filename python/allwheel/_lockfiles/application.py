@@ -43,11 +43,18 @@ class Measured:
 
 class WholeApplication:
     def __init__(
-        self, lock: LockFile, given: Mapping[str, Any], target: Target, runner: str, progress: Progress
+        self,
+        lock: LockFile,
+        given: Mapping[str, Any],
+        target: Target,
+        runner: str,
+        progress: Progress,
     ) -> None:
         """`given` names the workload's archive."""
         self._lock, self._given, self._progress = lock, given, progress
-        self._entries = [each for each in lock.entries if not each.left_out and each.applies(target)]
+        self._entries = [
+            each for each in lock.entries if not each.left_out and each.applies(target)
+        ]
         settings = with_configured_indexes(load_settings(), lock.index_settings)
         self._application = Application(
             Options.from_json(given),
@@ -55,19 +62,32 @@ class WholeApplication:
             target,
             choose_runner(runner, settings),
             settings,
-            [*(_line(each) for each in self._entries if each.requirement), *given.get("benchmark-requires", [])],
-            [_bare(each.requirement) for each in lock.constraints if each.requirement and each.applies(target)],
+            [
+                *(_line(each) for each in self._entries if each.requirement),
+                *given.get("benchmark-requires", []),
+            ],
+            [
+                _bare(each.requirement)
+                for each in lock.constraints
+                if each.requirement and each.applies(target)
+            ],
         )
         self._facts = ApplicationFacts()
 
     def survey(self, say: Callable[[str], None]) -> Measured:
         if absent := [each.name for each in self._entries if not each.requirement]:
-            say(f"Not installed for the benchmark, as they do not come from an index: {', '.join(absent)}.")
+            say(
+                "Not installed for the benchmark, as they do not come from an index:"
+                f" {', '.join(absent)}."
+            )
         say("Finding which packages take the benchmark's time.")
         with self._progress() as listener:
             self._facts = self._application.survey(listener)
         # The builds and the last timing are of the versions that ran.
-        pins = {name: Requirement(f"{name}=={version}") for name, version in self._facts.versions.items()}
+        pins = {
+            name: Requirement(f"{name}=={version}")
+            for name, version in self._facts.versions.items()
+        }
         self._lock.constraints += [Entry(name, pin) for name, pin in pins.items()]
         self._application = replace(self._application, constraints=list(map(str, pins.values())))
         return Measured(dict(sorted(self._facts.shares.items(), key=lambda item: -item[1])))
@@ -81,13 +101,25 @@ class WholeApplication:
             if each.requirement and each.name in versions
         }
         requires = [*sorted(pins), *self._given.get("benchmark-requires", [])]
-        return {**self._given, "python": [target.python], "archs": [target.arch], "benchmark-requires": requires}
+        return {
+            **self._given,
+            "python": [target.python],
+            "archs": [target.arch],
+            "benchmark-requires": requires,
+        }
 
     def passed_over(self) -> set[str]:
-        return {each.name for each in self._entries if self._facts.shares.get(each.name, 0) < SMALLEST_SHARE}
+        return {
+            each.name
+            for each in self._entries
+            if self._facts.shares.get(each.name, 0) < SMALLEST_SHARE
+        }
 
     def keep_the_faster(
-        self, rebuilds: Sequence[Rebuild], wheel_of: Callable[[Rebuild], Path], say: Callable[[str], None]
+        self,
+        rebuilds: Sequence[Rebuild],
+        wheel_of: Callable[[Rebuild], Path],
+        say: Callable[[str], None],
     ) -> Gain | None:
         """Returns their gain together, from a fresh timing: they were chosen by their own."""
         # Where no wheel is published, ours stays whatever the timing: each server would compile its own.
@@ -100,8 +132,17 @@ class WholeApplication:
         kept = [each for each in rivalled if each.result == "built"]
         application = self._application
         target = application.target
-        libc = libc_minor_for(Configuration(application.options), target, application.runner.name, application.settings)
-        published = [wheel for each in kept if each.published and (wheel := each.published.reference_for(target, libc))]
+        libc = libc_minor_for(
+            Configuration(application.options),
+            target,
+            application.runner.name,
+            application.settings,
+        )
+        published = [
+            wheel
+            for each in kept
+            if each.published and (wheel := each.published.reference_for(target, libc))
+        ]
         if not published:
             return None
         say(f"Timing the application with our {', '.join(each.entry.name for each in kept)}.")
@@ -115,11 +156,14 @@ class WholeApplication:
 
 def check_application(given: Mapping[str, Any], by_package: Mapping[str, PackageOptions]) -> None:
     if not given.get("benchmark-command"):
-        raise InputError("With -r, --workload needs --benchmark-command, to find which packages take the time.")
+        raise InputError(
+            "With -r, --workload needs --benchmark-command, to find which packages take the time."
+        )
     for name, own in by_package.items():
         if keys := sorted(own.given.keys() & _FOR_ALL_PACKAGES):
             raise InputError(
-                f"With --workload, every package is timed in the same way. Take {keys[0]} out of the table [{name}]."
+                f"With --workload, every package is timed in the same way. Take {keys[0]} out of"
+                f" the table [{name}]."
             )
 
 
@@ -127,11 +171,13 @@ def application_target(given: Mapping[str, Any], default_pythons: Sequence[str])
     pythons, arch = set(given.get("python") or default_pythons), this_cpu().arch
     if len(pythons) > 1:
         raise InputError(
-            f"An application is measured on one Python, not on {', '.join(sorted(pythons))}. Name it with --python."
+            f"An application is measured on one Python, not on {', '.join(sorted(pythons))}. Name"
+            " it with --python."
         )
     if set(given.get("archs", [])) - {arch}:
         raise InputError(
-            f"An application is measured on this machine, which is {arch}. Run this on one like your servers."
+            f"An application is measured on this machine, which is {arch}. Run this on one like"
+            " your servers."
         )
     return Target(pythons.pop(), arch)
 
@@ -145,6 +191,8 @@ def _bare(requirement: Requirement, specifier: str = "") -> str:
 def _line(entry: Entry) -> str:
     assert entry.requirement
     hashes = (
-        entry.hashes.union(*(wheel.stated_hashes for wheel in entry.release.wheels)) if entry.release else entry.hashes
+        entry.hashes.union(*(wheel.stated_hashes for wheel in entry.release.wheels))
+        if entry.release
+        else entry.hashes
     )
     return " ".join([_bare(entry.requirement), *(f"--hash={each}" for each in sorted(hashes))])

@@ -54,7 +54,9 @@ class FarmBuilder:
 
     def start(self, rebuild: Rebuild) -> None:
         assert rebuild.sdist
-        submit = partial(submit_with_references, self.client, rebuild.sdist, rebuild.options, rebuild.published)
+        submit = partial(
+            submit_with_references, self.client, rebuild.sdist, rebuild.options, rebuild.published
+        )
         try:
             rebuild.build_id = self._when_there_is_room(submit).id
         except InputError as error:
@@ -65,7 +67,11 @@ class FarmBuilder:
         if not build_ids:
             return
         # Sending the same packages again, for the same targets, brings their group up to date.
-        identity = [[str(each.entry.requirement) for each in rebuilds], given.get("python"), given.get("archs")]
+        identity = [
+            [str(each.entry.requirement) for each in rebuilds],
+            given.get("python"),
+            given.get("archs"),
+        ]
         name = f"{path.resolve().parent.name}/{path.name}"
         request = GroupRequest(
             name=name,
@@ -77,7 +83,9 @@ class FarmBuilder:
         try:
             self.say(f"All of its builds: {self.client.make_group(request).url}")
         except RefusalError as error:
-            self.say(f"The dashboard shows these builds one by one, as the farm made no group: {error}")
+            self.say(
+                f"The dashboard shows these builds one by one, as the farm made no group: {error}"
+            )
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         assert rebuild.build_id
@@ -88,14 +96,19 @@ class FarmBuilder:
         self.index_url = f"{build.url.removesuffix(f'/builds/{build.id}')}/simple/"
         if any(wheel.yanked for wheel in build.wheels):
             rebuild.wheels = build.wheels
-            rebuild.fail(f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones.")
+            rebuild.fail(
+                f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones."
+            )
         elif build.state == "succeeded":
             rebuild.succeed(build.wheels, [self.client.report(job.id) for job in build.jobs])
             rebuild.links_url = build.links_url
             self.on_built(build)
         elif failure := build.failure:
             error = BuildError(
-                failure.cause, stage=failure.stage or "the build", level=failure.level, code=failure.code
+                failure.cause,
+                stage=failure.stage or "the build",
+                level=failure.level,
+                code=failure.code,
             )
             rebuild.end_with(error, f"The whole log: allwheel logs {build.id}")
         else:
@@ -150,7 +163,13 @@ class LocalBuilder:
         try:
             with self.progress() as listener:
                 reports = build_locally(
-                    source, rebuild.options, self.runner, self.output, listener, published=rebuild.published, reuse=True
+                    source,
+                    rebuild.options,
+                    self.runner,
+                    self.output,
+                    listener,
+                    published=rebuild.published,
+                    reuse=True,
                 )
         except BuildError as error:
             ending = f"The log ends:\n{error.log_tail}\n" if error.log_tail else ""
@@ -159,4 +178,7 @@ class LocalBuilder:
             rebuild.fail(str(error))
         else:
             files = dict.fromkeys(report.wheel for report in reports)
-            rebuild.succeed([LocalWheel(**dict(each), path=self.output / each.filename) for each in files], reports)
+            rebuild.succeed(
+                [LocalWheel(**dict(each), path=self.output / each.filename) for each in files],
+                reports,
+            )

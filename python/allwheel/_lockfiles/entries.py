@@ -44,7 +44,9 @@ class Entry:
                 ):
                     return True
             except (ValueError, KeyError) as error:
-                raise InputError(f"The marker of {self.name} cannot be evaluated ({error}). Correct it.") from None
+                raise InputError(
+                    f"The marker of {self.name} cannot be evaluated ({error}). Correct it."
+                ) from None
         return False
 
 

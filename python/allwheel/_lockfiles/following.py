@@ -38,7 +38,11 @@ def follow_file(
     lock = open_lock_file(path)
     if not lock.entries:
         raise InputError(f"{path} lists no package. Give a requirements file or a lock file.")
-    by_package = read_package_options(package_options, [each.name for each in lock.entries]) if package_options else {}
+    by_package = (
+        read_package_options(package_options, [each.name for each in lock.entries])
+        if package_options
+        else {}
+    )
     terms = client.upload_terms()
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         # Once for all packages, so that they get the same files.
@@ -52,18 +56,26 @@ def follow_file(
                 yield Outcome(entry.name, "skipped", reason)
                 continue
             try:
-                follow = client.follow(entry.name, options, _versions(lock, entry, targets), delay_hours, say)
+                follow = client.follow(
+                    entry.name, options, _versions(lock, entry, targets), delay_hours, say
+                )
             except InputError as error:
                 if isinstance(error, RefusalError) and error.code == "no_upstream":
                     raise
-                yield Outcome(entry.name, "skipped" if error.code in NOTHING_TO_FOLLOW else "failed", str(error))
+                yield Outcome(
+                    entry.name,
+                    "skipped" if error.code in NOTHING_TO_FOLLOW else "failed",
+                    str(error),
+                )
             else:
                 yield Outcome(entry.name, "followed", follow=follow)
 
 
 def _targets(entry: Entry, options: Mapping[str, Any], terms: UploadTerms) -> list[Target]:
     pythons, archs = options.get("python") or terms.pythons, options.get("archs") or terms.archs
-    return list(filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs)))
+    return list(
+        filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs))
+    )
 
 
 def _reason_to_skip(entry: Entry, own: PackageOptions, targets: list[Target]) -> str:
@@ -77,4 +89,8 @@ def _reason_to_skip(entry: Entry, own: PackageOptions, targets: list[Target]) ->
 
 
 def _versions(lock: LockFile, entry: Entry, targets: list[Target]) -> str:
-    return f"=={entry.release.version}" if entry.release else str(constrained(lock, entry, targets).specifier)
+    return (
+        f"=={entry.release.version}"
+        if entry.release
+        else str(constrained(lock, entry, targets).specifier)
+    )

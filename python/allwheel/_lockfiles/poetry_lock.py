@@ -46,10 +46,17 @@ class _Group(BaseModel):
 
 class _Project(BaseModel):
     name: str = Field(
-        default="", validation_alias=AliasChoices(AliasPath("project", "name"), AliasPath("tool", "poetry", "name"))
+        default="",
+        validation_alias=AliasChoices(
+            AliasPath("project", "name"), AliasPath("tool", "poetry", "name")
+        ),
     )
-    is_package: bool = Field(default=True, validation_alias=AliasPath("tool", "poetry", "package-mode"))
-    groups: dict[str, _Group] = Field(default={}, validation_alias=AliasPath("tool", "poetry", "group"))
+    is_package: bool = Field(
+        default=True, validation_alias=AliasPath("tool", "poetry", "package-mode")
+    )
+    groups: dict[str, _Group] = Field(
+        default={}, validation_alias=AliasPath("tool", "poetry", "group")
+    )
 
 
 def read_poetry_lock(path: Path) -> list[Locked]:
@@ -58,15 +65,20 @@ def read_poetry_lock(path: Path) -> list[Locked]:
     except ValidationError as error:
         # Before Poetry 2, a lock did not say where each package is needed; only its solver could tell.
         raise InputError(
-            f"{path} is not a lock as Poetry 2 writes it ({_problem(error)}). Run 'poetry lock' with Poetry 2, which "
-            "keeps the versions, or give the file that 'poetry export -o requirements.txt' writes."
+            f"{path} is not a lock as Poetry 2 writes it ({_problem(error)}). Run 'poetry lock'"
+            " with Poetry 2, which keeps the versions, or give the file that 'poetry export -o"
+            " requirements.txt' writes."
         ) from None
     project = _read_project(path.with_name("pyproject.toml"))
-    optional_groups = {canonicalize_name(name) for name, group in project.groups.items() if group.optional}
+    optional_groups = {
+        canonicalize_name(name) for name, group in project.groups.items() if group.optional
+    }
     packages = [_locked(package, optional_groups, path.parent) for package in lock.package]
     # Poetry installs the project too, though its lock does not list it.
     if project.name and project.is_package:
-        packages.append(Locked(project.name, str(path.parent.resolve()), is_direct=True, is_editable=True))
+        packages.append(
+            Locked(project.name, str(path.parent.resolve()), is_direct=True, is_editable=True)
+        )
     return packages
 
 
@@ -79,14 +91,17 @@ def _read_project(path: Path) -> _Project:
     try:
         return _Project.model_validate(read_table(path) if path.is_file() else {})
     except ValidationError as error:
-        raise InputError(f"{path} is not valid ({_problem(error)}). See what 'poetry check' says.") from None
+        raise InputError(
+            f"{path} is not valid ({_problem(error)}). See what 'poetry check' says."
+        ) from None
 
 
 def _locked(package: _Package, optional_groups: Collection[str], folder: Path) -> Locked:
     name, source = package.name, package.source
     groups = [group for group in package.groups if canonicalize_name(group) not in optional_groups]
     markers = {
-        package.markers if isinstance(package.markers, str) else package.markers.get(each, "") for each in groups
+        package.markers if isinstance(package.markers, str) else package.markers.get(each, "")
+        for each in groups
     }
     marker = "" if "" in markers else " or ".join(sorted(markers))
     # Poetry goes by the marker alone, which may hold for an optional package when no extra is chosen.
@@ -100,6 +115,10 @@ def _locked(package: _Package, optional_groups: Collection[str], folder: Path) -
         return replace(locked, requirement=str(place), is_editable=package.develop)
     # Poetry keeps git's short form, user@host:path, which pip does not take.
     remote = source.url if "://" in source.url else f"ssh://{source.url.replace(':', '/', 1)}"
-    url = {"git": f"git+{remote}@{source.resolved_reference}", "file": place.as_uri(), "url": source.url}[source.type]
+    url = {
+        "git": f"git+{remote}@{source.resolved_reference}",
+        "file": place.as_uri(),
+        "url": source.url,
+    }[source.type]
     fragment = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
     return replace(locked, requirement=f"{name} @ {url}{fragment}")

@@ -9,7 +9,9 @@ from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_needed
 
 def has_wheel_for(published: Sequence[str], target: Target) -> bool:
     """A pure Python wheel counts."""
-    return any(name.endswith("-any.whl") for name in published) or bool(target.installable(published, ANY_LIBC_MINOR))
+    return any(name.endswith("-any.whl") for name in published) or bool(
+        target.installable(published, ANY_LIBC_MINOR)
+    )
 
 
 def is_outranked(ours: str, published: str, target: Target) -> bool:
@@ -17,7 +19,10 @@ def is_outranked(ours: str, published: str, target: Target) -> bool:
     if not target.has_platform_of(published):
         return False
     oldest = max(libc_minor_needed(name) or 0 for name in (ours, published))
-    return any(target.installable([published, ours], minor) == [published, ours] for minor in (oldest, ANY_LIBC_MINOR))
+    return any(
+        target.installable([published, ours], minor) == [published, ours]
+        for minor in (oldest, ANY_LIBC_MINOR)
+    )
 
 
 def is_displaced(published: str, ours: str, target: Target) -> bool:
@@ -25,7 +30,9 @@ def is_displaced(published: str, ours: str, target: Target) -> bool:
     if not target.has_platform_of(published):
         return False
     serves_older_libc = (libc_minor_needed(published) or 0) < (libc_minor_needed(ours) or 0)
-    return (_pythons(published) <= _pythons(ours) and not serves_older_libc) or is_outranked(ours, published, target)
+    return (_pythons(published) <= _pythons(ours) and not serves_older_libc) or is_outranked(
+        ours, published, target
+    )
 
 
 def _pythons(wheel: str) -> set[tuple[str, str]]:

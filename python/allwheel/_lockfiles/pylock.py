@@ -14,7 +14,14 @@ from allwheel._api.builds import Wheel
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release
-from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, heading, read_text, relative_path
+from allwheel._lockfiles.entries import (
+    Entry,
+    LocalWheel,
+    Replacement,
+    heading,
+    read_text,
+    relative_path,
+)
 
 
 class PylockFile:
@@ -24,16 +31,22 @@ class PylockFile:
             lock = Pylock.from_dict(self._table)
         except (tomllib.TOMLDecodeError, RecursionError, PylockValidationError) as error:
             raise InputError(
-                f"{path} is not a valid pylock.toml: {error}. Make one with 'uv export -o pylock.toml' or 'pip lock'."
+                f"{path} is not a valid pylock.toml: {error}. Make one with 'uv export -o"
+                " pylock.toml' or 'pip lock'."
             ) from None
         self._path = path
         groups = frozenset([*(lock.dependency_groups or ()), *(lock.default_groups or ())])
-        self._marker_sets = {"extras": frozenset[str](lock.extras or ()), "dependency_groups": groups}
+        self._marker_sets = {
+            "extras": frozenset[str](lock.extras or ()),
+            "dependency_groups": groups,
+        }
         self.entries = [self._entry(package) for package in lock.packages]
         self.constraints: list[Entry] = []
         self.index_settings = settings
         # Installers take only pylock.toml and pylock.NAME.toml, with no dot in NAME.
-        name = "-".join([*path.stem.removeprefix("pylock").strip(".").split("."), "allwheel"]).lstrip("-")
+        name = "-".join(
+            [*path.stem.removeprefix("pylock").strip(".").split("."), "allwheel"]
+        ).lstrip("-")
         self.copy_path = path.with_name(f"pylock.{name}.toml")
 
     def _entry(self, package: Package) -> Entry:
@@ -42,7 +55,9 @@ class PylockFile:
         sdists = [self._file(package.sdist)] if package.sdist else []
         wheels = tuple(map(self._file, package.wheels or ()))
         version = package.version or (
-            parse_wheel_filename(wheels[0].name)[1] if wheels else parse_sdist_filename(sdists[0].name)[1]
+            parse_wheel_filename(wheels[0].name)[1]
+            if wheels
+            else parse_sdist_filename(sdists[0].name)[1]
         )
         hashes = frozenset(each for file in sdists for each in file.stated_hashes)
         release = Release(package.name, str(version), tuple(sdists), wheels)
@@ -50,7 +65,11 @@ class PylockFile:
         return Entry(package.name, requirement, package.marker, hashes, release, self._marker_sets)
 
     def _file(self, listed: PackageSdist | PackageWheel) -> File:
-        url = (self._path.parent / listed.path).resolve().as_uri() if listed.path else listed.url or ""
+        url = (
+            (self._path.parent / listed.path).resolve().as_uri()
+            if listed.path
+            else listed.url or ""
+        )
         return File(listed.filename, url, listed.hashes, uploaded=listed.upload_time)
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
@@ -70,4 +89,9 @@ class PylockFile:
             place = {"path": relative_path(wheel.path, self.copy_path.parent)}
         else:
             place = {"url": wheel.url}
-        return {"name": wheel.filename, **place, "size": wheel.size, "hashes": {"sha256": wheel.sha256}}
+        return {
+            "name": wheel.filename,
+            **place,
+            "size": wheel.size,
+            "hashes": {"sha256": wheel.sha256},
+        }

@@ -31,9 +31,32 @@ from allwheel._model.tuning import describe_tuning
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
 from allwheel._source.archive.unpacking import unpack
 
-_COMPILED = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".pyx", ".rs", ".f", ".f90", ".f95", ".s", ".zig", ".go"}
+_COMPILED = {
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".c++",
+    ".cu",
+    ".pyx",
+    ".rs",
+    ".f",
+    ".f90",
+    ".f95",
+    ".s",
+    ".zig",
+    ".go",
+}
 # With these, Python is compiled, or the C is written at build time.
-_COMPILERS = ("cffi_modules", "ext_modules", "ext-modules", "mypyc", "cythonize", "nuitka", "pythran")
+_COMPILERS = (
+    "cffi_modules",
+    "ext_modules",
+    "ext-modules",
+    "mypyc",
+    "cythonize",
+    "nuitka",
+    "pythran",
+)
 _PURE = "it is pure Python"
 _FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
 
@@ -83,10 +106,15 @@ class Rebuild:
         held = {
             report.wheel.filename
             for report in self.reports
-            if verdict_of_report(report) == "held" and has_wheel_for(self._rivals, _target_of(report))
+            if verdict_of_report(report) == "held"
+            and has_wheel_for(self._rivals, _target_of(report))
         }
         usable = {wheel.filename: wheel for wheel in self.wheels if wheel.filename not in held}
-        return {_target_of(each): usable[each.wheel.filename] for each in self.reports if each.wheel.filename in usable}
+        return {
+            _target_of(each): usable[each.wheel.filename]
+            for each in self.reports
+            if each.wheel.filename in usable
+        }
 
     def keep(self, reason: str) -> None:
         self.result, self.reason = "kept", reason
@@ -123,7 +151,9 @@ class Rebuild:
         displaced = [
             self.published.with_hashes(wheel)
             for wheel in self.published.allowed_wheels
-            if any(is_displaced(wheel.name, ours.filename, target) for target, ours in chosen.items())
+            if any(
+                is_displaced(wheel.name, ours.filename, target) for target, ours in chosen.items()
+            )
         ]
         outranked = {
             target: ours
@@ -131,7 +161,9 @@ class Rebuild:
             if any(is_outranked(ours.filename, name, target) for name in self._rivals)
         }
         wheels = [wheel for wheel in self.wheels if wheel in chosen.values()]
-        return Replacement(self.release.version, wheels, displaced, self.links_url if by_links else None, outranked)
+        return Replacement(
+            self.release.version, wheels, displaced, self.links_url if by_links else None, outranked
+        )
 
 
 def _target_of(report: Report) -> Target:
@@ -153,7 +185,10 @@ def _notes(report: Report) -> list[str]:
 
 def open_lock_file(path: Path) -> LockFile:
     if path.name in ("pdm.lock", "Pipfile.lock", "Pipfile"):
-        raise InputError(f"{path.name} is its tool's own format. Export it as a requirements file or a pylock.toml.")
+        raise InputError(
+            f"{path.name} is its tool's own format. Export it as a requirements file or a"
+            " pylock.toml."
+        )
     if read := {"uv.lock": read_uv_lock, "poetry.lock": read_poetry_lock}.get(path.name):
         return ToolLock(path, read_index_settings(), read(path))
     kind = PylockFile if path.suffix.lower() == ".toml" else RequirementsFile
@@ -184,36 +219,55 @@ class Preparer:
         own = self.by_package.get(entry.name, PackageOptions())
         given = {**self.given, **own.given}
         pythons, archs = target_pythons(given), given.get("archs") or self.default_archs
-        targets = list(filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs)))
+        targets = list(
+            filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs))
+        )
         if entry.left_out:
             return rebuild.skip(entry.left_out)
         if own.skip:
             return rebuild.skip("its options say skip")
         if not targets:
-            return rebuild.skip(f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}")
+            return rebuild.skip(
+                f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}"
+            )
         if not entry.requirement:
             return rebuild.skip("it does not come from an index; build it on its own")
         if entry.marker:
-            applying = {"python": {each.python for each in targets}, "archs": {each.arch for each in targets}}
-            given |= {key: [each for each in given[key] if each in applying[key]] for key in applying if key in given}
+            applying = {
+                "python": {each.python for each in targets},
+                "archs": {each.arch for each in targets},
+            }
+            given |= {
+                key: [each for each in given[key] if each in applying[key]]
+                for key in applying
+                if key in given
+            }
 
-        release = entry.release or self.indexes.release(constrained(self.lock, entry, targets), target_pythons(given))
+        release = entry.release or self.indexes.release(
+            constrained(self.lock, entry, targets), target_pythons(given)
+        )
         rebuild.release = release
         if release.wheels and all(wheel.name.endswith("-any.whl") for wheel in release.wheels):
             return rebuild.skip(_PURE)
         if entry.name in self.passed_over:
-            if not release.sdists or has_wheel_for([wheel.name for wheel in release.wheels], targets[0]):
+            if not release.sdists or has_wheel_for(
+                [wheel.name for wheel in release.wheels], targets[0]
+            ):
                 return rebuild.skip("it takes too little of the time")
             # Without a wheel, each server would compile it for its own CPU.
             given = {key: value for key, value in given.items() if key not in _FOR_TIMING}
         if not release.sdists:
             return rebuild.skip("it has no source distribution")
         rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
-        if not _has_compiled_wheel(release) and not _may_compile(rebuild.sdist, scratch / "unpacked"):
+        if not _has_compiled_wheel(release) and not _may_compile(
+            rebuild.sdist, scratch / "unpacked"
+        ):
             return rebuild.skip(_PURE)
         # A file that lists the release's files gives each its own hash.
         allowed = frozenset() if entry.release else entry.hashes
-        rebuild.published = PublishedWheels(release, self.lock.index_settings, scratch / "published", allowed)
+        rebuild.published = PublishedWheels(
+            release, self.lock.index_settings, scratch / "published", allowed
+        )
         if pins := self._pins_for(entry, given, targets):
             given["pins"] = pins
         rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
@@ -234,7 +288,9 @@ class Preparer:
                 continue
             pin = f"{other.name}{other.requirement.specifier}"
             # Only a lock's reader knows its extras and groups, so such a marker is evaluated here.
-            if other.marker and not re.search(r"\b(extras?|dependency_groups)\b", str(other.marker)):
+            if other.marker and not re.search(
+                r"\b(extras?|dependency_groups)\b", str(other.marker)
+            ):
                 pins.add(f"{pin} ; {other.marker}")
             elif any(map(other.applies, targets)):
                 pins.add(pin)
@@ -255,7 +311,11 @@ def _has_compiled_wheel(release: Release) -> bool:
 
 def _may_compile(sdist: Path, folder: Path) -> bool:
     root = unpack(sdist, folder)
-    configs = [path for name in ("setup.py", "setup.cfg", "pyproject.toml") if (path := root / name).is_file()]
+    configs = [
+        path
+        for name in ("setup.py", "setup.cfg", "pyproject.toml")
+        if (path := root / name).is_file()
+    ]
     words = b"".join(path.read_bytes() for path in configs)
     return any(word.encode() in words for word in _COMPILERS) or any(
         path.suffix.lower() in _COMPILED for path in root.rglob("*")

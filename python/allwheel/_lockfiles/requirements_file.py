@@ -16,7 +16,14 @@ from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import is_archive_name
-from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, heading, read_text, relative_path
+from allwheel._lockfiles.entries import (
+    Entry,
+    LocalWheel,
+    Replacement,
+    heading,
+    read_text,
+    relative_path,
+)
 from allwheel._lockfiles.links import write_links
 from allwheel._model.options import split_words
 
@@ -30,13 +37,25 @@ _PATH_OR_URL = re.compile(r"[./~]|[\w+]+://|file:|[\w.-]+/")
 class _OptionParser(argparse.ArgumentParser):
     def __init__(self) -> None:
         super().__init__(add_help=False)
-        used = "-r,--requirement -c,--constraint -e,--editable -i,--index-url,--pypi-url --extra-index-url"
+        used = (
+            "-r,--requirement -c,--constraint -e,--editable -i,--index-url,--pypi-url"
+            " --extra-index-url"
+        )
         used += " -f,--find-links --trusted-host --hash"
-        unused = "--no-binary --only-binary --use-feature -C,--config-settings --global-option --install-option"
+        unused = (
+            "--no-binary --only-binary --use-feature -C,--config-settings --global-option"
+            " --install-option"
+        )
         unused += " --all-releases --only-final"
         for names in f"{used} {unused}".split():
             self.add_argument(*names.split(","), action="append", default=[])
-        for name in ("--no-index", "--pre", "--prefer-binary", "--require-hashes", "--no-require-hashes"):
+        for name in (
+            "--no-index",
+            "--pre",
+            "--prefer-binary",
+            "--require-hashes",
+            "--no-require-hashes",
+        ):
             self.add_argument(name, action="store_true")
 
     def error(self, message: str) -> NoReturn:
@@ -71,45 +90,71 @@ class RequirementsFile:
             raise InputError(f"{path} includes itself. Remove that line.")
         for number, text, content in _logical_lines(read_text(path) if whole is None else whole):
             try:
-                yield from self._take(text, content, path, (*including, os.path.realpath(path)), entries)
+                yield from self._take(
+                    text, content, path, (*including, os.path.realpath(path)), entries
+                )
             except InputError as error:
-                raise InputError(f"{path}, line {number}: {without_credentials(str(error))}") from None
+                raise InputError(
+                    f"{path}, line {number}: {without_credentials(str(error))}"
+                ) from None
 
     def _take(
         self, text: str, content: str, path: Path, including: tuple[str, ...], entries: list[Entry]
     ) -> Iterator[_Line]:
         if content.endswith("\\"):
-            raise InputError("a backslash continues a line only as its last character. Remove the spaces after it.")
+            raise InputError(
+                "a backslash continues a line only as its last character. Remove the spaces"
+                " after it."
+            )
         named, *rest = re.split(r"(?:^|\s)(?=-)", content, maxsplit=1)
         options = self._parser.parse_args(split_words(rest[0]) if rest else [])
         if named or options.editable:
-            entries.append(_entry(named.strip() or options.editable[0], options.hash, is_editable=not named))
+            entries.append(
+                _entry(named.strip() or options.editable[0], options.hash, is_editable=not named)
+            )
             yield _Line(text, entries[-1])
         elif options.hash:
-            raise InputError("this --hash belongs to no requirement. End the line before it with a backslash.")
+            raise InputError(
+                "this --hash belongs to no requirement. End the line before it with a backslash."
+            )
         elif options.requirement:
             yield from self._read(_included(path, options.requirement[0]), including, entries)
         elif options.constraint:
             constraints = _included(path, options.constraint[0])
             list(self._read(constraints, including, self.constraints))
             if any(entry.hashes for entry in self.constraints):
-                raise InputError(f"the hashes in {constraints} would keep the old wheels. Rebuild that file with -r.")
+                raise InputError(
+                    f"the hashes in {constraints} would keep the old wheels. Rebuild that file"
+                    " with -r."
+                )
             yield self._pointing_at("-c", constraints)
         else:
-            local = [path.parent / link for link in options.find_links if os.path.lexists(path.parent / link)]
+            local = [
+                path.parent / link
+                for link in options.find_links
+                if os.path.lexists(path.parent / link)
+            ]
             self._take_index_options(options, list(map(str, local)) or options.find_links)
-            self._no_binary |= {canonicalize_name(name) for names in options.no_binary for name in names.split(",")}
-            line = _Line(text, resets_indexes=bool(options.index_url), has_no_binary=bool(options.no_binary))
+            self._no_binary |= {
+                canonicalize_name(name) for names in options.no_binary for name in names.split(",")
+            }
+            line = _Line(
+                text, resets_indexes=bool(options.index_url), has_no_binary=bool(options.no_binary)
+            )
             yield self._pointing_at("-f", local[0]) if local else line
 
     def _pointing_at(self, option: str, target: Path) -> _Line:
         """An included file may lie in another folder than the copy."""
-        return _Line(f"{option} {shlex.quote(Path(os.path.relpath(target, self._path.parent)).as_posix())}")
+        return _Line(
+            f"{option} {shlex.quote(Path(os.path.relpath(target, self._path.parent)).as_posix())}"
+        )
 
     def _take_index_options(self, options: argparse.Namespace, find_links: list[str]) -> None:
         settings = self.index_settings
         if options.index_url:
-            settings = replace(settings, index_url=options.index_url[-1], extra_index_urls=(), first_index_urls=())
+            settings = replace(
+                settings, index_url=options.index_url[-1], extra_index_urls=(), first_index_urls=()
+            )
         self.index_settings = replace(
             settings,
             extra_index_urls=(*settings.extra_index_urls, *options.extra_index_url),
@@ -125,15 +170,23 @@ class RequirementsFile:
             if line.entry and line.entry in replacements:
                 texts.append(_rewritten(line.entry, replacements[line.entry]))
             else:
-                texts.append(_allowing_wheels(line.text, rebuilt) if line.has_no_binary else line.text)
+                texts.append(
+                    _allowing_wheels(line.text, rebuilt) if line.has_no_binary else line.text
+                )
         # This outweighs what cannot be taken out: ':all:', and a constraints file's --no-binary.
-        texts += [f"--only-binary {name}" for name in sorted(rebuilt) if self._no_binary & {name, ":all:"}]
+        texts += [
+            f"--only-binary {name}" for name in sorted(rebuilt) if self._no_binary & {name, ":all:"}
+        ]
         ours = self._finding(replacements, index_url) if replacements else []
         # pip forgets extra indexes at an --index-url, and uv asks the first extra index first.
-        place = max((number for number, line in enumerate(self._lines, 1) if line.resets_indexes), default=0)
+        place = max(
+            (number for number, line in enumerate(self._lines, 1) if line.resets_indexes), default=0
+        )
         return "\n".join([heading(self._path), *texts[:place], *ours, *texts[place:], ""])
 
-    def _finding(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> list[str]:
+    def _finding(
+        self, replacements: Mapping[Entry, Replacement], index_url: str | None
+    ) -> list[str]:
         """The lines that lead an installer to our wheels."""
         if not index_url:
             links = write_links(wheel for each in replacements.values() for wheel in each.wheels)
@@ -163,8 +216,12 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str, str]]:
     for end, line in enumerate(lines, 1):
         if line.endswith("\\") and not line.lstrip().startswith("#") and end < len(lines):
             continue
-        joined = "".join(f" {each}" if each.startswith("#") else each.rstrip("\\") for each in lines[start:end])
-        content = _VARIABLE.sub(lambda match: os.environ.get(match[1]) or match[0], _COMMENT.sub("", joined))
+        joined = "".join(
+            f" {each}" if each.startswith("#") else each.rstrip("\\") for each in lines[start:end]
+        )
+        content = _VARIABLE.sub(
+            lambda match: os.environ.get(match[1]) or match[0], _COMMENT.sub("", joined)
+        )
         yield start + 1, "\n".join(lines[start:end]), content.strip()
         start = end
 
@@ -178,14 +235,19 @@ def _included(path: Path, name: str) -> Path:
 def _entry(text: str, hashes: list[str], *, is_editable: bool) -> Entry:
     for each in hashes:
         if not _HASH.fullmatch(each.lower()):
-            raise InputError(f"{each!r} is not a hash. Write sha256: and 64 hex digits, as 'pip hash' prints them.")
+            raise InputError(
+                f"{each!r} is not a hash. Write sha256: and 64 hex digits, as 'pip hash' prints"
+                " them."
+            )
     if is_editable or _PATH_OR_URL.match(text) or ("@" not in text and is_archive_name(text)):
         return Entry(without_credentials(text), None)
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"{text[:100]!r} is not a requirement ({reason}). Write it like hnswlib==0.8.0.") from None
+        raise InputError(
+            f"{text[:100]!r} is not a requirement ({reason}). Write it like hnswlib==0.8.0."
+        ) from None
     name, allowed = canonicalize_name(requirement.name), frozenset(map(str.lower, hashes))
     return Entry(name, None if requirement.url else requirement, requirement.marker, allowed)
 
@@ -201,8 +263,16 @@ def _rewritten(entry: Entry, replacement: Replacement) -> str:
         for target, wheel in replacement.outranked.items():
             url = wheel.path.resolve().as_uri() if isinstance(wheel, LocalWheel) else wheel.url
             python = target.python.removesuffix("t")
-            facts = {"sys_platform": target.system, "platform_machine": target.arch, "python_version": python}
-            lines.append(_marked(f"{name} @ {url}", [*markers, *(f'{key} == "{facts[key]}"' for key in facts)]))
+            facts = {
+                "sys_platform": target.system,
+                "platform_machine": target.arch,
+                "python_version": python,
+            }
+            lines.append(
+                _marked(
+                    f"{name} @ {url}", [*markers, *(f'{key} == "{facts[key]}"' for key in facts)]
+                )
+            )
             elsewhere.append(" or ".join(f'{key} != "{facts[key]}"' for key in facts))
         return "\n".join([*lines, _marked(pin, [*markers, *elsewhere])])
     kept = entry.hashes.difference(*(file.stated_hashes for file in replacement.displaced))

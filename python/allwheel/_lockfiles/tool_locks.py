@@ -45,14 +45,21 @@ class ToolLock(RequirementsFile):
         listed = [each for each in packages if not _why_left_out(each)]
         absent = [each for each in packages if _why_left_out(each)]
         remarks = [f"# {each.name}: {_why_left_out(each)}" for each in absent if each.requirement]
-        super().__init__(path, settings, "\n".join([*remarks, *_index_lines(listed), *map(_line, listed)]))
-        self.entries += [Entry(canonicalize_name(each.name), None, left_out=_why_left_out(each)) for each in absent]
+        super().__init__(
+            path, settings, "\n".join([*remarks, *_index_lines(listed), *map(_line, listed)])
+        )
+        self.entries += [
+            Entry(canonicalize_name(each.name), None, left_out=_why_left_out(each))
+            for each in absent
+        ]
         self.copy_path = self.copy_path.with_suffix(".txt")
 
 
 def _why_left_out(package: Locked) -> str:
     if not package.requirement:
-        return "it is not in the copy, as only an optional extra, group or workspace member needs it"
+        return (
+            "it is not in the copy, as only an optional extra, group or workspace member needs it"
+        )
     if package.is_direct and not package.hashes:
         # pip refuses a file in which some lines have hashes and others cannot.
         words = [*(["-e"] if package.is_editable else []), without_credentials(package.requirement)]
@@ -64,15 +71,23 @@ def _why_left_out(package: Locked) -> str:
 
 def _line(package: Locked) -> str:
     requirement = package.requirement + (f" ; {package.marker}" if package.marker else "")
-    return " \\\n    ".join([requirement, *(f"--hash={each}" for each in sorted(set(package.hashes)))])
+    return " \\\n    ".join(
+        [requirement, *(f"--hash={each}" for each in sorted(set(package.hashes)))]
+    )
 
 
 def _index_lines(packages: Sequence[Locked]) -> list[str]:
     """The public index goes unnamed, so that the user's mirror of it is still used."""
     public = PackageFinder().sources[0]["url"].rstrip("/")
-    used = Counter(each.index.rstrip("/") or public for each in packages if not (each.is_direct or each.find_links))
+    used = Counter(
+        each.index.rstrip("/") or public
+        for each in packages
+        if not (each.is_direct or each.find_links)
+    )
     urls = [url for url, _ in used.most_common() if url != public]
     lines = [f"--extra-index-url {url}/" for url in urls]
     if urls and public not in used:
         lines[0] = f"--index-url {urls[0]}/"
-    return lines + sorted({f"--find-links {shlex.quote(each.find_links)}" for each in packages if each.find_links})
+    return lines + sorted(
+        {f"--find-links {shlex.quote(each.find_links)}" for each in packages if each.find_links}
+    )

@@ -16,7 +16,15 @@ from allwheel._lockfiles.entries import read_text
 from allwheel._lockfiles.tool_locks import Locked, read_table
 
 # Frozen, uv resolves nothing, so it runs no build backend and leaves the lock as it is.
-_EXPORT = ("export", "--frozen", "--offline", "--no-cache", "--no-config", "--format=pylock.toml", "--color=never")
+_EXPORT = (
+    "export",
+    "--frozen",
+    "--offline",
+    "--no-cache",
+    "--no-config",
+    "--format=pylock.toml",
+    "--color=never",
+)
 # Others could name another project, or contradict the flags.
 _FOLLOWED = ("UV_NO_DEV", "UV_NO_GROUP", "UV_NO_DEFAULT_GROUPS")
 
@@ -26,7 +34,9 @@ def read_uv_lock(path: Path) -> list[Locked]:
     try:
         exported = Pylock.from_dict(tomllib.loads(_export(path))).packages
     except PylockValidationError as error:
-        raise InputError(f"uv's export of {path} is not usable: {error}. Export it as a requirements file.") from None
+        raise InputError(
+            f"uv's export of {path} is not usable: {error}. Export it as a requirements file."
+        ) from None
     names = {package.name for package in exported}
     others = [each["name"] for each in table.get("package", []) if "virtual" not in each["source"]]
     return [
@@ -36,13 +46,19 @@ def read_uv_lock(path: Path) -> list[Locked]:
 
 
 def _export(path: Path) -> str:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_") or name in _FOLLOWED}
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("UV_") or name in _FOLLOWED
+    }
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         # Where it lies, uv would take the lock of a project further up in place of one that has no project.
         Path(scratch, path.name).write_text(read_text(path), encoding="utf-8")
         folder = path.parent if path.with_name("pyproject.toml").is_file() else scratch
         command = [uv.find_uv_bin(), *_EXPORT]
-        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, encoding="utf-8", check=False)
+        done = subprocess.run(
+            command, cwd=folder, env=variables, capture_output=True, encoding="utf-8", check=False
+        )
     if done.returncode:
         raise InputError(
             f"uv cannot export {path}:\n{without_credentials(done.stderr.strip())}\n"
@@ -64,7 +80,9 @@ def _locked(package: Package, folder: Path) -> Locked:
     hashes = [f"{kind}:{digest}" for each in files for kind, digest in each.hashes.items()]
     if archive := package.archive:
         url = archive.url or (folder / str(archive.path)).resolve().as_uri()
-        return replace(direct, requirement=f"{name} @ {url}{_fragment(archive.subdirectory)}", hashes=hashes)
+        return replace(
+            direct, requirement=f"{name} @ {url}{_fragment(archive.subdirectory)}", hashes=hashes
+        )
     locked = Locked(name, f"{name}=={package.version}", marker, hashes, package.index or "")
     # uv calls a place for --find-links an index too.
     url = files[0].url or (folder / str(files[0].path)).resolve().as_uri()

@@ -10,7 +10,13 @@ from typing import Any, Protocol
 
 from allwheel._errors import InputError
 from allwheel._fetch.indexes import Indexes
-from allwheel._lockfiles.application import Measured, Progress, WholeApplication, application_target, check_application
+from allwheel._lockfiles.application import (
+    Measured,
+    Progress,
+    WholeApplication,
+    application_target,
+    check_application,
+)
 from allwheel._lockfiles.entries import LockFile
 from allwheel._lockfiles.package_options import PackageOptions, read_package_options
 from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
@@ -75,7 +81,11 @@ def rebuild_file(
     lock = open_lock_file(path)
     if not lock.entries:
         raise InputError(f"{path} lists no package. Give a requirements file or a lock file.")
-    by_package = read_package_options(package_options, [each.name for each in lock.entries]) if package_options else {}
+    by_package = (
+        read_package_options(package_options, [each.name for each in lock.entries])
+        if package_options
+        else {}
+    )
     for key in ("name", "version"):
         if key in given:
             raise InputError(f"--{key} cannot be the same for every package. Leave it out.")
@@ -85,7 +95,9 @@ def rebuild_file(
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
         application = _application(lock, given, by_package, builder, Path(scratch), say)
         measured = application.survey(say) if application else None
-        given, passed_over = (application.options(), application.passed_over()) if application else (given, set())
+        given, passed_over = (
+            (application.options(), application.passed_over()) if application else (given, set())
+        )
         with Indexes(lock.index_settings) as indexes:
             preparer = Preparer(lock, indexes, given, by_package, archs, passed_over)
             rebuilds = _start_all(preparer, builder, Path(scratch), say)
@@ -98,7 +110,9 @@ def rebuild_file(
             measured.together = application.keep_the_faster(rebuilds, wheel_of, say)
 
     failed = [each for each in rebuilds if each.result == "failed"]
-    outcome = Outcome(lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured)
+    outcome = Outcome(
+        lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured
+    )
     if outcome.has_copy:
         _write_copy(outcome, builder.index_url)
     return outcome
@@ -118,24 +132,34 @@ def _application(
     target = application_target(given, builder.default_pythons())
     # Once for all packages, so that they get the same files.
     workload, _ = take_workload(given, scratch, builder.source_limits(), say)
-    return WholeApplication(lock, {**given, "workload": str(workload)}, target, builder.runner, builder.progress)
+    return WholeApplication(
+        lock, {**given, "workload": str(workload)}, target, builder.runner, builder.progress
+    )
 
 
 def _require_writable(copy: Path) -> None:
     try:
         tempfile.TemporaryFile(dir=copy.parent).close()
     except OSError as error:
-        raise InputError(f"Cannot write {copy}: {error.strerror}. Put the file in a folder of your own.") from None
+        raise InputError(
+            f"Cannot write {copy}: {error.strerror}. Put the file in a folder of your own."
+        ) from None
 
 
 def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) -> list[Rebuild]:
     entries, rebuilds = preparer.lock.entries, []
     pool = ThreadPoolExecutor(_FETCHES_AT_ONCE)
     try:
-        for rebuild in pool.map(preparer.prepare, entries, [scratch / str(number) for number in range(len(entries))]):
+        for rebuild in pool.map(
+            preparer.prepare, entries, [scratch / str(number) for number in range(len(entries))]
+        ):
             if not rebuild.result:
                 builder.start(rebuild)
-            state = f"sent as build {rebuild.build_id}" if rebuild.build_id else rebuild.result or "fetched"
+            state = (
+                f"sent as build {rebuild.build_id}"
+                if rebuild.build_id
+                else rebuild.result or "fetched"
+            )
             if rebuild.entry.name not in preparer.passed_over:
                 say(f"{rebuild.title}: {state}")
             rebuilds.append(rebuild)
@@ -147,10 +171,14 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
 def _write_copy(outcome: Outcome, index_url: str | None) -> None:
     path = outcome.lock.copy_path
     # The index would also offer the wheels that were held or no faster, and those tuned for other applications.
-    by_links = any(each.verdict == "held" or each.options.get("workload") for each in outcome.rebuilds)
+    by_links = any(
+        each.verdict == "held" or each.options.get("workload") for each in outcome.rebuilds
+    )
     built = [each for each in outcome.rebuilds if each.result == "built"]
     replacements = {each.entry: each.replacement(by_links=by_links) for each in built}
-    remarks = "".join(f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed)
+    remarks = "".join(
+        f"# The rebuild of {each.title} failed, so it is as published.\n" for each in outcome.failed
+    )
     wheels = wheel_list(wheel.filename for each in replacements.values() for wheel in each.wheels)
     unfinished = path.with_name(f".{path.name}.part")
     try:

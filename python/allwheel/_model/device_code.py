@@ -20,9 +20,14 @@ class DeviceCode(BaseModel):
     """Those that the tests could reach. Empty if no tests ran."""
 
     def remarks(self) -> Iterator[str]:
-        size, repeats = (ByteSize(each).human_readable(separator=" ") for each in (self.size, self.size_of_repeats))
+        size, repeats = (
+            ByteSize(each).human_readable(separator=" ")
+            for each in (self.size, self.size_of_repeats)
+        )
         target = f" for {', '.join(self.architectures)}" if self.architectures else ""
-        repeated = f", of which {repeats} repeats it for higher CPU levels" if self.size_of_repeats else ""
+        repeated = (
+            f", of which {repeats} repeats it for higher CPU levels" if self.size_of_repeats else ""
+        )
         yield f"Device code{target} takes {size} of the wheel{repeated}."
         if self.gpus:
             yield f"The tests had a GPU to run it on: {', '.join(dict.fromkeys(self.gpus))}."

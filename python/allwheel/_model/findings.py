@@ -11,19 +11,29 @@ Acceptor = Literal["user", "recipe"]
 
 REFUSING = {
     "missing-file": "The wheel lacks a file of the published one, or of must-contain.",
-    "file-differs": "A file has other contents than in the published wheel, or than on another level.",
+    "file-differs": (
+        "A file has other contents than in the published wheel, or than on another level."
+    ),
     "metadata-differs": "The requirements or entry points are not the published wheel's.",
     "tag-differs": "The wheel does not serve the Pythons that the published one serves.",
-    "library-differs": "A binary uses a library that the published one does not, or the other way round.",
+    "library-differs": (
+        "A binary uses a library that the published one does not, or the other way round."
+    ),
     "library-version": "A library has another version than the published wheel's.",
-    "symbol-lost": "A binary lacks a symbol that the published one exports or takes from a library.",
+    "symbol-lost": (
+        "A binary lacks a symbol that the published one exports or takes from a library."
+    ),
     "symbol-gained": "A binary takes a symbol from a library, and the published one does not.",
     "name-differs": "A module has other Python names than the published one.",
     "constant-differs": "A module's constant has another value than in the published one.",
     "device-code-lost": "The published wheel has CUDA device code that this one lacks.",
     "public-layout": "The wheel offers other code a data layout that can follow the CPU level.",
-    "module-lost": "A built module was left out of the source, and the build did not make it again.",
-    "unguarded-instructions": "A binary holds instructions above its level, and nothing checks the CPU.",
+    "module-lost": (
+        "A built module was left out of the source, and the build did not make it again."
+    ),
+    "unguarded-instructions": (
+        "A binary holds instructions above its level, and nothing checks the CPU."
+    ),
     "flush-to-zero": "An import turns on flush-to-zero, and with the reference it does not.",
     "import-fails": "A module cannot be imported, and with the reference it can.",
     "test-fails": "A test that passes on the reference keeps failing, hanging or crashing here.",
@@ -33,14 +43,25 @@ REFUSING = {
 }
 HOLDING = {
     "no-tests": "No tests ran.",
-    "test-unconfirmed": "A test that passes on the reference failed or ran out of time here, and was not repeated.",
+    "test-unconfirmed": (
+        "A test that passes on the reference failed or ran out of time here, and was not repeated."
+    ),
     "step-left-out": "The project's before-all or before-build did not run.",
     "slower": "The wheel was measured slower than the published one.",
     "older-compiler": "The compiler is older than the published wheel's, and nothing was timed.",
-    "reference-unusable": "The published wheel could not be read, installed or sent, so nothing was compared with it.",
-    "names-unknown": "A published module cannot be imported here, so its names and constants were not compared.",
-    "unproven-instructions": "A binary holds instructions above its level, and no run showed that they are guarded.",
-    "no-cpu-check": "The wheel starts above the baseline, and a binary has no forwarder to say so on an older CPU.",
+    "reference-unusable": (
+        "The published wheel could not be read, installed or sent, so nothing was compared with it."
+    ),
+    "names-unknown": (
+        "A published module cannot be imported here, so its names and constants were not compared."
+    ),
+    "unproven-instructions": (
+        "A binary holds instructions above its level, and no run showed that they are guarded."
+    ),
+    "no-cpu-check": (
+        "The wheel starts above the baseline, and a binary has no forwarder to say so on an older"
+        " CPU."
+    ),
     "guessed-version": "The project asks git for its version, and git could not tell.",
     "prebuilt-module": "The source has a built module, and the wheel has a file of that name.",
     "no-gpu-driver": "The tests had a stand-in for NVIDIA's driver.",
@@ -53,10 +74,17 @@ NOTING = {
     "unoptimised": "Code that the project compiles with no -O could not be given any.",
     "level-cancelled": "A flag of the project turns off what a level adds.",
     "build-path": "A file names a folder of the build.",
-    "guarded-instructions": "A binary holds instructions above its level, with some evidence that they are guarded.",
-    "as-the-reference": "A module fails to import or flushes subnormal numbers, as it does with the reference.",
+    "guarded-instructions": (
+        "A binary holds instructions above its level, with some evidence that they are guarded."
+    ),
+    "as-the-reference": (
+        "A module fails to import or flushes subnormal numbers, as it does with the reference."
+    ),
     "test-set-aside": "Tests do not count, since they fail on the reference or only by chance.",
-    "tests-replaced": "The project's own test set-up cannot pass on the published wheel, so tests were found instead.",
+    "tests-replaced": (
+        "The project's own test set-up cannot pass on the published wheel, so tests were found"
+        " instead."
+    ),
     "test-requirement-missing": "The tests went without a requirement that could not be installed.",
     "needs-gpu-driver": "A binary loads only where NVIDIA's driver is installed.",
     "undated-tools": "The build requirements are today's, and not those of the release's day.",
@@ -102,8 +130,14 @@ def weigh(findings: Iterable[Finding], acceptances: Mapping[str, Acceptor]) -> l
     weighed = []
     for finding in dict.fromkeys(findings):
         effect = "note" if finding.is_mended else EFFECTS[finding.code]
-        acceptors = [who for item, who in acceptances.items() if effect != "note" and finding.matches(item)]
-        weighed.append(Weighed(finding.code, finding.subject, finding.message, effect, next(iter(acceptors), None)))
+        acceptors = [
+            who for item, who in acceptances.items() if effect != "note" and finding.matches(item)
+        ]
+        weighed.append(
+            Weighed(
+                finding.code, finding.subject, finding.message, effect, next(iter(acceptors), None)
+            )
+        )
     return weighed
 
 

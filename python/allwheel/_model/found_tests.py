@@ -32,10 +32,20 @@ class FoundTests(BaseModel):
     @property
     def as_toml(self) -> list[str]:
         """The lines for `[tool.allwheel]` that run the same tests, strictly."""
-        requires = [each for each in self.suite.requires if each not in self.judgement.not_installed]
+        requires = [
+            each for each in self.suite.requires if each not in self.judgement.not_installed
+        ]
         command = " ".join([self.suite.command, *map(shlex.quote, self._exclusions() or [])])
-        options = {"test-command": command, "test-sources": self.suite.sources, "test-requires": requires}
-        return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in options.items() if value]
+        options = {
+            "test-command": command,
+            "test-sources": self.suite.sources,
+            "test-requires": requires,
+        }
+        return [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}"
+            for key, value in options.items()
+            if value
+        ]
 
     def _exclusions(self) -> list[str] | None:
         """pytest's arguments that leave out the tests that failed. None if they would be too many to read."""
@@ -43,9 +53,15 @@ class FoundTests(BaseModel):
         failed = [name for name, reason in judgement.set_aside.items() if reason not in _SKIPS]
         files = [f"--ignore-glob=/*/{name}" for name in failed if "::" not in name]
         # Unlike --deselect, -k does not depend on where the tests lie.
-        functions = {name.partition("[")[0].rpartition("::")[2]: None for name in failed if "::" in name}
+        functions = {
+            name.partition("[")[0].rpartition("::")[2]: None for name in failed if "::" in name
+        }
         is_whole = len(judgement.set_aside) == sum(judgement.counts_set_aside.values())
-        if not is_whole or len(files) + len(functions) > _MOST_EXCLUSIONS or not all(map(str.isidentifier, functions)):
+        if (
+            not is_whole
+            or len(files) + len(functions) > _MOST_EXCLUSIONS
+            or not all(map(str.isidentifier, functions))
+        ):
             return None
         return [*files, *(["-k", f"not ({' or '.join(functions)})"] if functions else [])]
 
@@ -58,10 +74,14 @@ class FoundTests(BaseModel):
             )
         if judgement.beyond_budget:
             yield (
-                f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s and never ran. "
-                "ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
+                f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s and never"
+                " ran. ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
             )
-        advice = ", where the tests that were set aside must be left out" if self._exclusions() is None else ""
+        advice = (
+            ", where the tests that were set aside must be left out"
+            if self._exclusions() is None
+            else ""
+        )
         yield "\n  ".join([f"As options for [tool.allwheel]{advice}:", *self.as_toml])
 
     def findings(self) -> Iterator[Finding]:
@@ -69,10 +89,22 @@ class FoundTests(BaseModel):
         for reason, count in judgement.counts_set_aside.items():
             if reason in _LOSSES:
                 continue
-            names = [name for name, each in judgement.set_aside.items() if each == reason][:_NAMES_SHOWN]
-            subject = "1 test was set aside, as it" if count == 1 else f"{count} tests were set aside, as each"
-            message = f"{subject} {reason}: {', '.join(names)}{' and more' if count > len(names) else ''}."
+            names = [name for name, each in judgement.set_aside.items() if each == reason][
+                :_NAMES_SHOWN
+            ]
+            subject = (
+                "1 test was set aside, as it"
+                if count == 1
+                else f"{count} tests were set aside, as each"
+            )
+            message = (
+                f"{subject} {reason}:"
+                f" {', '.join(names)}{' and more' if count > len(names) else ''}."
+            )
             yield Finding("test-set-aside", reason, message)
         if judgement.not_installed:
-            message = f"The tests went without what could not be installed: {listed(judgement.not_installed)}."
+            message = (
+                "The tests went without what could not be installed:"
+                f" {listed(judgement.not_installed)}."
+            )
             yield Finding("test-requirement-missing", "", message)

@@ -20,7 +20,11 @@ class Manifest(BaseModel):
 
 
 def _manifests_in(wheel: zipfile.ZipFile) -> list[str]:
-    return [name for name in wheel.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)]
+    return [
+        name
+        for name in wheel.namelist()
+        if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)
+    ]
 
 
 def has_manifest(wheel: zipfile.ZipFile) -> bool:

@@ -31,11 +31,15 @@ def _must_match(pattern: str, expected: str) -> Callable[[str], None]:
 def _must_be_inside(value: str) -> None:
     path = PurePosixPath(value)
     if path.is_absolute() or ".." in path.parts:
-        raise InputError(f"{value!r} is outside the source. Give a path relative to its root, without '..'.")
+        raise InputError(
+            f"{value!r} is outside the source. Give a path relative to its root, without '..'."
+        )
 
 
 def _must_be_a_time(value: str) -> None:
-    _must_match(r"\d{4}-\d\d-\d\d(T[\d:.]{8,}Z)?", "a date such as 2024-05-31 or 2024-05-31T12:00:00Z")(value)
+    _must_match(
+        r"\d{4}-\d\d-\d\d(T[\d:.]{8,}Z)?", "a date such as 2024-05-31 or 2024-05-31T12:00:00Z"
+    )(value)
     try:
         datetime.fromisoformat(value)
     except ValueError as error:
@@ -46,11 +50,15 @@ def _must_name_a_finding(value: str) -> None:
     code = value.partition(":")[0]
     if code not in EFFECTS:
         nearest = difflib.get_close_matches(code, EFFECTS, n=1)
-        advice = f"Did you mean {nearest[0]!r}?" if nearest else "Copy the flag that the build printed."
+        advice = (
+            f"Did you mean {nearest[0]!r}?" if nearest else "Copy the flag that the build printed."
+        )
         raise InputError(f"{code!r} is not the code of a finding. {advice}")
 
 
-def _option(shape: Shape, meaning: str, *, check: Callable[[str], object] | None = None, on: bool = False) -> Any:
+def _option(
+    shape: Shape, meaning: str, *, check: Callable[[str], object] | None = None, on: bool = False
+) -> Any:
     default = {"list": (), "switch": on}.get(shape, "")
     return field(default=default, metadata={"shape": shape, "meaning": meaning, "check": check})
 
@@ -62,90 +70,143 @@ class Options:
         "Library or tool to install in the container, by one name for dnf and apt.",
         check=_must_match(_PACKAGE_NAME, "the name of one system package, such as libyaml"),
     )
-    before_all: str = _option("command", "Shell command run once before anything is built, for system libraries.")
+    before_all: str = _option(
+        "command", "Shell command run once before anything is built, for system libraries."
+    )
     before_build: str = _option("command", "Shell command run before the wheel is built.")
-    before_test: str = _option("command", "Shell command run in the test environment before the wheel is installed.")
-    environment: str = _option("environment", "Variables for the build and the tests, as shell assignments.")
+    before_test: str = _option(
+        "command", "Shell command run in the test environment before the wheel is installed."
+    )
+    environment: str = _option(
+        "environment", "Variables for the build and the tests, as shell assignments."
+    )
     config_settings: str = _option("settings", "Settings for the build backend, as KEY=VALUE.")
     tools_date: str = _option(
         "text",
-        "Resolve the build requirements as of this date. For a requirement, it is the published wheel's.",
+        "Resolve the build requirements as of this date. For a requirement, it is the published"
+        " wheel's.",
         check=_must_be_a_time,
     )
     pins: tuple[str, ...] = _option(
         "list",
-        "Version that binds the build's and the tests' requirements, as NAME==VERSION. With -r, the file's are added.",
-        check=_must_match(r"\w[\w.-]* *[<>=!~][ -~]+", "a name with a version, such as numpy==2.1.0"),
+        "Version that binds the build's and the tests' requirements, as NAME==VERSION. With -r, the"
+        " file's are added.",
+        check=_must_match(
+            r"\w[\w.-]* *[<>=!~][ -~]+", "a name with a version, such as numpy==2.1.0"
+        ),
     )
-    test_command: str = _option("command", "Shell command that tests the installed wheel. It runs on every level.")
+    test_command: str = _option(
+        "command", "Shell command that tests the installed wheel. It runs on every level."
+    )
     test_requires: tuple[str, ...] = _option("list", "Requirement to install for the tests.")
     test_extras: tuple[str, ...] = _option("list", "Extra of the project to install for the tests.")
     test_groups: tuple[str, ...] = _option("list", "Dependency group to install for the tests.")
     test_sources: tuple[str, ...] = _option(
-        "list", "File or folder of the source to copy to where the tests run.", check=_must_be_inside
+        "list",
+        "File or folder of the source to copy to where the tests run.",
+        check=_must_be_inside,
     )
-    find_tests: bool = _option("switch", "With no test-command, find the project's tests and run them.", on=True)
-    accept_failure: tuple[str, ...] = _option("list", "Name or pattern of a found test that may fail.")
-    package_dir: str = _option("text", "The project's folder within the source.", check=_must_be_inside)
+    find_tests: bool = _option(
+        "switch", "With no test-command, find the project's tests and run them.", on=True
+    )
+    accept_failure: tuple[str, ...] = _option(
+        "list", "Name or pattern of a found test that may fail."
+    )
+    package_dir: str = _option(
+        "text", "The project's folder within the source.", check=_must_be_inside
+    )
     include: tuple[str, ...] = _option(
-        "list", "Pattern of a folder's files to upload although git does not track them.", check=_must_be_inside
+        "list",
+        "Pattern of a folder's files to upload although git does not track them.",
+        check=_must_be_inside,
     )
     python: tuple[str, ...] = _option(
         "list",
         "CPython version to build for.",
         check=_must_match(r"3\.(9|[1-9]\d)t?", "a CPython version from 3.9 on, such as 3.12"),
     )
-    levels: tuple[str, ...] = _option("list", "CPU level to ship. By default, all that can be run.", check=level_named)
+    levels: tuple[str, ...] = _option(
+        "list", "CPU level to ship. By default, all that can be run.", check=level_named
+    )
     archs: tuple[str, ...] = _option(
         "list",
         "Architecture to build for. By default, the machine's.",
-        check=_must_match("|".join(ARCHS), f"an architecture that can be built: {', '.join(ARCHS)}"),
+        check=_must_match(
+            "|".join(ARCHS), f"an architecture that can be built: {', '.join(ARCHS)}"
+        ),
     )
-    image: str = _option("text", "The manylinux image to build in.", check=_must_match(r"\w[\w./:@{}-]*", "an image"))
-    compare_command: str = _option("command", "Shell command whose standard output must be the same on every level.")
+    image: str = _option(
+        "text", "The manylinux image to build in.", check=_must_match(r"\w[\w./:@{}-]*", "an image")
+    )
+    compare_command: str = _option(
+        "command", "Shell command whose standard output must be the same on every level."
+    )
     benchmark_command: str = _option(
-        "command", "Shell command to time on each level. A level that is clearly no faster is left out."
+        "command",
+        "Shell command to time on each level. A level that is clearly no faster is left out.",
     )
     benchmark_requires: tuple[str, ...] = _option(
         "list",
         "Requirement to install for benchmark-command, beside those of the tests.",
         check=_must_match(r"[^-].*", "a requirement"),
     )
-    workload: str = _option("text", "Folder of your own files, in a copy of which benchmark-command runs.")
+    workload: str = _option(
+        "text", "Folder of your own files, in a copy of which benchmark-command runs."
+    )
     drop_flags: tuple[str, ...] = _option(
-        "list", "Compiler flag to remove from every compile.", check=_must_match(r"-\S+", "one flag, such as -maes")
+        "list",
+        "Compiler flag to remove from every compile.",
+        check=_must_match(r"-\S+", "one flag, such as -maes"),
     )
     keep_baseline: tuple[str, ...] = _option(
-        "list", "Pattern of binaries, by path in the wheel, to ship once as ordinary files of the lowest level."
+        "list",
+        "Pattern of binaries, by path in the wheel, to ship once as ordinary files of the lowest"
+        " level.",
     )
     exclude_libraries: tuple[str, ...] = _option(
         "list", "Name or pattern of a library that auditwheel must not copy into the wheel."
     )
     must_contain: tuple[str, ...] = _option(
-        "list", "Module or library that the wheel must have. For a requirement, the published wheel's are added."
+        "list",
+        "Module or library that the wheel must have. For a requirement, the published wheel's are"
+        " added.",
     )
-    accept_loss: tuple[str, ...] = _option("list", "Name or pattern from must-contain that the wheel may lack.")
+    accept_loss: tuple[str, ...] = _option(
+        "list", "Name or pattern from must-contain that the wheel may lack."
+    )
     accept: tuple[str, ...] = _option(
         "list", "Finding to let pass, as CODE or CODE:PATTERN.", check=_must_name_a_finding
     )
-    from_source: bool = _option("switch", "Compile every level, and take nothing from the published wheel.")
+    from_source: bool = _option(
+        "switch", "Compile every level, and take nothing from the published wheel."
+    )
     name: str = _option(
         "text",
         "The project's name, which the wheel must have.",
         check=_must_match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a project name"),
     )
     version: str = _option("text", "The project's version, which the wheel must have.")
-    pgo: bool = _option("switch", "Optimise with a profile of benchmark-command, or else of the tests.")
-    tune: bool = _option("switch", "Try compilers, flags and pgo on benchmark-command, and ship the fastest.")
+    pgo: bool = _option(
+        "switch", "Optimise with a profile of benchmark-command, or else of the tests."
+    )
+    tune: bool = _option(
+        "switch", "Try compilers, flags and pgo on benchmark-command, and ship the fastest."
+    )
     tuning: tuple[str, ...] = _option(
         "list",
         "Lever of tune to use without a search, such as clang or lto.",
         check=_must_match("|".join(_LEVERS), f"one of {', '.join(_LEVERS)}"),
     )
-    fp_contract: bool = _option("switch", "Let the compiler fuse multiply and add. Results can then differ by level.")
+    fp_contract: bool = _option(
+        "switch", "Let the compiler fuse multiply and add. Results can then differ by level."
+    )
     debug_symbols: bool = _option("switch", "Also give an archive of debug symbols, for gdb.")
-    emulated_tests: bool = _option("switch", "Run the tests on emulated old CPUs too, not only the import.", on=True)
-    ship_untested: bool = _option("switch", "Ship levels that no machine here can run, marked as not run.")
+    emulated_tests: bool = _option(
+        "switch", "Run the tests on emulated old CPUs too, not only the import.", on=True
+    )
+    ship_untested: bool = _option(
+        "switch", "Ship levels that no machine here can run, marked as not run."
+    )
     recipe: bool = _option("switch", "Use the recipe for this project, if there is one.", on=True)
     rebuild: bool = _option("switch", "Build again even if the same build exists.")
 
@@ -204,7 +265,10 @@ class Configuration:
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)
         values = found.pop("options") | found
-        return {key_of(name): list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+        return {
+            key_of(name): list(value) if isinstance(value, tuple) else value
+            for name, value in values.items()
+        }
 
     def set_values(self) -> dict[str, Any]:
         """`to_json` without the defaults, so that a new option changes nothing for a job that does not use it."""
@@ -221,7 +285,10 @@ class Configuration:
 
 
 def _as_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.replace("-", "_"): tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    return {
+        key.replace("-", "_"): tuple(value) if isinstance(value, list) else value
+        for key, value in stored.items()
+    }
 
 
 def key_of(field_name: str) -> str:
@@ -238,7 +305,8 @@ class OptionSpec:
 
 
 SPECS = {
-    key_of(each.name): OptionSpec(key_of(each.name), default=each.default, **each.metadata) for each in fields(Options)
+    key_of(each.name): OptionSpec(key_of(each.name), default=each.default, **each.metadata)
+    for each in fields(Options)
 }
 
 
@@ -249,7 +317,11 @@ def check_given(given: Mapping[str, object], origin: str = "") -> dict[str, Any]
     for key, value in given.items():
         if key not in SPECS:
             nearest = difflib.get_close_matches(key, SPECS, n=1)
-            advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The options are: {', '.join(SPECS)}."
+            advice = (
+                f"Did you mean {nearest[0]!r}?"
+                if nearest
+                else f"The options are: {', '.join(SPECS)}."
+            )
             raise InputError(f"Unknown option {key!r}{place}. {advice}")
         try:
             canonical = _canonical(SPECS[key], value)
@@ -269,11 +341,16 @@ def _canonical(spec: OptionSpec, value: object) -> Value:
         value = " ".join(f'{name}="{_scalar(text)}"' for name, text in value.items())
     elif spec.shape == "settings" and isinstance(value, Mapping):
         listed = {name: each if isinstance(each, list) else [each] for name, each in value.items()}
-        value = shlex.join(f"{name}={_scalar(text)}" for name, texts in listed.items() for text in texts)
+        value = shlex.join(
+            f"{name}={_scalar(text)}" for name, texts in listed.items() for text in texts
+        )
 
     texts = [value] if isinstance(value, str) else value
     if not isinstance(texts, list | tuple) or (spec.shape == "text" and not isinstance(value, str)):
-        raise InputError(f"expected {'a list of strings' if spec.shape == 'list' else 'a string'}, not {value!r}.")
+        raise InputError(
+            f"expected {'a list of strings' if spec.shape == 'list' else 'a string'}, not"
+            f" {value!r}."
+        )
     for text in texts:
         _check_text(spec, text)
     if spec.shape == "list":

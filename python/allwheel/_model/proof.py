@@ -30,7 +30,11 @@ class Proof:
             if outcome != "not run":
                 places.setdefault(outcome, []).append(place)
         words = ", ".join(f"{outcome} {' and '.join(where)}" for outcome, where in places.items())
-        return f"{words}, but not on every level" if words and self.has_level_not_run else words or "not run"
+        return (
+            f"{words}, but not on every level"
+            if words and self.has_level_not_run
+            else words or "not run"
+        )
 
 
 def proof_of(level: LevelReport, report: Report) -> Proof:
@@ -42,7 +46,9 @@ def proof_of(level: LevelReport, report: Report) -> Proof:
 
 def proof_of_wheel(report: Report) -> Proof:
     """What holds for every level that ran."""
-    proofs = [proof_of(level, report) for level in report.levels if level.native.outcome != "not run"]
+    proofs = [
+        proof_of(level, report) for level in report.levels if level.native.outcome != "not run"
+    ]
     return Proof(
         _weakest(each.native for each in proofs),
         _weakest(each.emulated for each in proofs),

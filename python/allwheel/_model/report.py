@@ -107,7 +107,11 @@ class Report(_Part):
 
 def details(run: Run) -> str:
     """What there is to say of a run beyond its outcome."""
-    counts = [f"{count} {word}" for count, word in ((run.passed, "passed"), (run.skipped, "skipped")) if count]
+    counts = [
+        f"{count} {word}"
+        for count, word in ((run.passed, "passed"), (run.skipped, "skipped"))
+        if count
+    ]
     return "; ".join(filter(None, [", ".join(counts), run.note]))
 
 
@@ -125,7 +129,9 @@ def remarks(report: Report) -> Iterator[str]:
     if report.levels_left_out:
         yield f"Left out, as no machine here runs them: {', '.join(report.levels_left_out)}."
     if report.levels_pruned:
-        pruned = ", ".join(f"{name} ({gain.ratio:.2f}x)" for name, gain in report.levels_pruned.items())
+        pruned = ", ".join(
+            f"{name} ({gain.ratio:.2f}x)" for name, gain in report.levels_pruned.items()
+        )
         yield f"Left out, as no faster on {report.cpu}: {pruned}."
     if report.built_under_emulation:
         yield f"Built and tested under emulation: no real {report.arch} CPU ran this wheel."
@@ -133,15 +139,22 @@ def remarks(report: Report) -> Iterator[str]:
         yield "Built by the host runner, which isolates nothing."
     yield from describe_ignored(report.ignored_cibuildwheel_keys, report.ignored_settings)
     if report.targets_not_built:
-        yield f"Not built, though the cibuildwheel configuration has them: {_by_platform(report.targets_not_built)}."
+        yield (
+            "Not built, though the cibuildwheel configuration has them:"
+            f" {_by_platform(report.targets_not_built)}."
+        )
 
 
 def describe_floor(floor: Floor | None) -> Iterator[str]:
     if floor:
-        evidence = ", and the published wheel uses that level's instructions" if floor.published_wheel_needs_it else ""
+        evidence = (
+            ", and the published wheel uses that level's instructions"
+            if floor.published_wheel_needs_it
+            else ""
+        )
         yield (
-            f"The wheel starts at {floor.level}: the project compiles all of its code with {' '.join(floor.flags)}"
-            f"{evidence}. On an older CPU, the import raises ImportError."
+            f"The wheel starts at {floor.level}: the project compiles all of its code with"
+            f" {' '.join(floor.flags)}{evidence}. On an older CPU, the import raises ImportError."
         )
 
 
@@ -153,17 +166,28 @@ def describe_recipe(recipe: AppliedRecipe | None) -> Iterator[str]:
             yield f"Given options replace the recipe's {', '.join(recipe.replaced)}."
 
 
-def describe_ignored(cibuildwheel_keys: Iterable[str], settings: Mapping[str, str]) -> Iterator[str]:
+def describe_ignored(
+    cibuildwheel_keys: Iterable[str], settings: Mapping[str, str]
+) -> Iterator[str]:
     # The list has always had the image keys, though the job's own is followed unless `settings` has it.
     if keys := [key for key in cibuildwheel_keys if not key.endswith("-image")]:
-        named = (f"{key} (apart from --exclude)" if key == "repair-wheel-command" else key for key in keys)
+        named = (
+            f"{key} (apart from --exclude)" if key == "repair-wheel-command" else key
+            for key in keys
+        )
         yield f"Ignored in the cibuildwheel configuration: {', '.join(named)}."
     for reason in dict.fromkeys(settings.values()):
-        yield f"Ignored {', '.join(name for name, each in settings.items() if each == reason)}: {reason}."
+        yield (
+            f"Ignored {', '.join(name for name, each in settings.items() if each == reason)}:"
+            f" {reason}."
+        )
 
 
 def _by_platform(targets: Iterable[str]) -> str:
     pythons: dict[str, list[str]] = {}
     for python, _, platform in (target.rpartition("-") for target in targets):
         pythons.setdefault(platform, []).extend(filter(None, [python]))
-    return "; ".join(f"{platform} ({', '.join(each)})" if each else platform for platform, each in pythons.items())
+    return "; ".join(
+        f"{platform} ({', '.join(each)})" if each else platform
+        for platform, each in pythons.items()
+    )

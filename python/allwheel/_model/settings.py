@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import AliasChoices, ByteSize, DirectoryPath, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AliasChoices,
+    ByteSize,
+    DirectoryPath,
+    Field,
+    FilePath,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allwheel._errors import InputError
@@ -26,7 +35,11 @@ def _from(variables: tuple[str, ...], default: object = "") -> Any:
 
 class BuilderSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True, validate_by_name=True, hide_input_in_errors=True
+        env_prefix="ALLWHEEL_",
+        env_ignore_empty=True,
+        frozen=True,
+        validate_by_name=True,
+        hide_input_in_errors=True,
     )
 
     image: str = ""
@@ -71,7 +84,12 @@ class BuilderSettings(BaseSettings):
 
     def image_for(self, configuration: Configuration, arch: str) -> str:
         """As in cibuildwheel, the environment beats the project's cibuildwheel configuration."""
-        image = configuration.options.image or self.image or configuration.cibuildwheel_image or DEFAULT_IMAGE
+        image = (
+            configuration.options.image
+            or self.image
+            or configuration.cibuildwheel_image
+            or DEFAULT_IMAGE
+        )
         return image.replace("{arch}", arch)
 
 
@@ -82,4 +100,6 @@ def load_settings() -> BuilderSettings:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         variable = name if name.isupper() else f"ALLWHEEL_{name.upper()}"
-        raise InputError(f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it.") from None
+        raise InputError(
+            f"The variable {variable} is not valid: {problem['msg']}. Correct or unset it."
+        ) from None

@@ -30,7 +30,10 @@ def known_name(name: str) -> str | None:
 
 def provider_of(kind: Need, needed: str) -> str | None:
     spellings = {needed, needed.lower(), f"{needed.partition('/')[0]}/"}
-    return next((name for name, row in _table().items() if not spellings.isdisjoint(row.get(kind, ()))), None)
+    return next(
+        (name for name, row in _table().items() if not spellings.isdisjoint(row.get(kind, ()))),
+        None,
+    )
 
 
 def system_package(name: str, *, required: bool) -> SystemPackage:
@@ -39,6 +42,11 @@ def system_package(name: str, *, required: bool) -> SystemPackage:
         module = next(iter(row.get("modules", ())), "")
         return SystemPackage(name, {"apt": [row["apt"]], "dnf": [row["dnf"]]}, required, module)
     stem = re.sub(r"^lib|-dev(el)?$", "", name)
-    headers = {"apt": [f"lib{stem}-dev", f"{stem}-dev"], "dnf": [f"{stem}-devel", f"lib{stem}-devel"]}
+    headers = {
+        "apt": [f"lib{stem}-dev", f"{stem}-dev"],
+        "dnf": [f"{stem}-devel", f"lib{stem}-devel"],
+    }
     # It may mean a library or a program, and many names are both.
-    return SystemPackage(name, {manager: [choices, [name]] for manager, choices in headers.items()}, required)
+    return SystemPackage(
+        name, {manager: [choices, [name]] for manager, choices in headers.items()}, required
+    )

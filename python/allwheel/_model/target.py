@@ -41,7 +41,10 @@ def libc_minor_of(image: str) -> int:
 def libc_minor_needed(wheel_name: str) -> int | None:
     """By its oldest tag. One for a glibc from before `_OLDEST_GLIBC` counts as that, since we never claim less."""
     tags = wheel_name.rpartition("-")[2].split(".")
-    return min((max(libc_minor_of(tag), _OLDEST_GLIBC) for tag in tags if tag.startswith("manylinux")), default=None)
+    return min(
+        (max(libc_minor_of(tag), _OLDEST_GLIBC) for tag in tags if tag.startswith("manylinux")),
+        default=None,
+    )
 
 
 def minor_of(python: str) -> int:
@@ -107,7 +110,10 @@ class Target:
 
     def has_platform_of(self, wheel_name: str) -> bool:
         platforms = wheel_name.removesuffix(".whl").rpartition("-")[2].split(".")
-        return any(re.fullmatch(rf"({self._policy}\w+|{self.system})_{self.arch}", each) for each in platforms)
+        return any(
+            re.fullmatch(rf"({self._policy}\w+|{self.system})_{self.arch}", each)
+            for each in platforms
+        )
 
     def installable(self, wheel_names: Iterable[str], libc_minor: int) -> list[str]:
         """The manylinux wheels that install with this version of the C library, in pip's order of preference."""
@@ -117,7 +123,10 @@ class Target:
             if minor in _OLD_POLICIES:
                 platforms.append(f"{_OLD_POLICIES[minor]}_{self.arch}")
         version, interpreter = (3, minor_of(self.python)), self._abi.removesuffix("t")
-        tags = [*cpython_tags(version, [self._abi], platforms), *compatible_tags(version, interpreter, platforms)]
+        tags = [
+            *cpython_tags(version, [self._abi], platforms),
+            *compatible_tags(version, interpreter, platforms),
+        ]
         ranks = {tag: -place for place, tag in enumerate(tags) if tag.platform in platforms}
         preference = {}
         for name in wheel_names:
@@ -127,11 +136,21 @@ class Target:
         return sorted(preference, key=preference.__getitem__, reverse=True)
 
     def marker_environments(self) -> Iterator[dict[str, str]]:
-        system = {"sys_platform": self.system, "platform_system": self.system.title(), "os_name": "posix"}
+        system = {
+            "sys_platform": self.system,
+            "platform_system": self.system.title(),
+            "os_name": "posix",
+        }
         cpython = {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
         for full in full_versions(self.python):
             versions = {"python_version": full.rpartition(".")[0], "python_full_version": full}
-            yield {**system, **cpython, **versions, "implementation_version": full, "platform_machine": self.arch}
+            yield {
+                **system,
+                **cpython,
+                **versions,
+                "implementation_version": full,
+                "platform_machine": self.arch,
+            }
 
 
 def wheel_covers(filename: str, python: str) -> bool:

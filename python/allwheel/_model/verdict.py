@@ -38,7 +38,11 @@ _STORED_WARNINGS = {
 def findings_in_fields(report: Report) -> Iterator[Finding]:
     """What the report's own fields say against the wheel."""
     if not report.tests_ran:
-        yield Finding("no-tests", "", f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported.")
+        yield Finding(
+            "no-tests",
+            "",
+            f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported.",
+        )
     if report.gain_over_published and verdict_on(report.gain_over_published) == "slower":
         yield Finding("slower", "", speed_headline(report))
 
@@ -52,7 +56,11 @@ def findings_of(report: Report) -> list[Weighed]:
     weighed = weigh(findings, dict.fromkeys(turned_off, "user"))
     for warning in report.warnings:
         code = next((code for part, code in _STORED_WARNINGS.items() if part in warning), None)
-        weighed += weigh([Finding(code, "", warning)], {}) if code else [Weighed("warning", "", warning, "note")]
+        weighed += (
+            weigh([Finding(code, "", warning)], {})
+            if code
+            else [Weighed("warning", "", warning, "note")]
+        )
     return weighed
 
 
@@ -63,10 +71,18 @@ def _findings_of_an_earlier_build(report: Report) -> Iterator[Finding]:
     is_rebuild = all(map(options.get, ("name", "version", "must-contain")))
     grafted = [each.path for each in report.binaries if each.kind == "grafted"]
     if is_rebuild and (libraries := grafted or options.get("system-packages")):
-        yield Finding("library-differs", "", f"These are the builder's, and not the publisher's: {listed(libraries)}.")
+        yield Finding(
+            "library-differs",
+            "",
+            f"These are the builder's, and not the publisher's: {listed(libraries)}.",
+        )
     for setting, reason in report.ignored_settings.items():
         if setting.endswith(("before-all", "before-build")):
-            yield Finding("step-left-out", setting.rpartition(" ")[2], f"The build left out {setting}: {reason}.")
+            yield Finding(
+                "step-left-out",
+                setting.rpartition(" ")[2],
+                f"The build left out {setting}: {reason}.",
+            )
 
 
 def verdict_of_report(report: Report) -> Literal["fit", "held"]:
@@ -78,13 +94,17 @@ def verdict_sentence(report: Report) -> str:
     """The verdict, how many tests ran and how many did not, and what a timing showed."""
     parts = [count_of_tests(report)]
     if report.gain_over_published:
-        parts.append(f"it is {speed_in_brief(report.gain_over_published)}".replace("it is no", "there is no"))
+        parts.append(
+            f"it is {speed_in_brief(report.gain_over_published)}".replace("it is no", "there is no")
+        )
     elif report.published:
         parts.append("it was never timed against the published wheel")
     evidence = ", and ".join(parts)
     if standing := list(dict.fromkeys(each.code for each in findings_of(report) if each.stands)):
         return f"Held for {', '.join(standing)}, so it replaces no published wheel: {evidence}."
-    return f"{'Fit to replace the published wheel' if report.published else 'Fit to use'}: {evidence}."
+    return (
+        f"{'Fit to replace the published wheel' if report.published else 'Fit to use'}: {evidence}."
+    )
 
 
 def count_of_tests(report: Report) -> str:
@@ -101,7 +121,11 @@ def count_of_tests(report: Report) -> str:
         others = judgement.total - fewest.passed
     elif judgement:
         # A stored report that has no total.
-        set_aside = (count for reason, count in judgement.counts_set_aside.items() if reason != "is skipped only here")
+        set_aside = (
+            count
+            for reason, count in judgement.counts_set_aside.items()
+            if reason != "is skipped only here"
+        )
         others += judgement.beyond_budget + sum(set_aside)
     passed = "1 test" if fewest.passed == 1 else f"{fewest.passed:,} tests"
     return f"{passed} passed and {others:,} did not run or count"

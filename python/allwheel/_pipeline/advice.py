@@ -15,7 +15,10 @@ from allwheel._runners.monitor import Listener
 # As compilers, linkers and build systems say it. Nothing but advice depends on these.
 _COMPLAINTS: list[tuple[Need, re.Pattern[str]]] = [
     ("headers", re.compile(r"fatal error: '?([\w./+-]+)'?(?:: No such file| file not found)")),
-    ("modules", re.compile(r"(?:No package|Package) '?([\w.+-]+)'?(?: found|,.* not found| was not found)")),
+    (
+        "modules",
+        re.compile(r"(?:No package|Package) '?([\w.+-]+)'?(?: found|,.* not found| was not found)"),
+    ),
     ("modules", re.compile(r"Dependency \"([\w.+-]+)\" not found")),
     ("modules", re.compile(r"Could NOT find ([\w.+-]+)")),
     ("libraries", re.compile(r"(?:cannot find|unable to find library) -l([\w.+-]+)")),
@@ -41,7 +44,9 @@ class Adviser:
         if event.kind == "log" and len(self._missing) < _MOST_NOTED:
             for kind, pattern in _COMPLAINTS:
                 if found := pattern.search(event.text):
-                    name = provider_of(kind, found[1]) or (None if kind == "headers" else known_name(found[1]))
+                    name = provider_of(kind, found[1]) or (
+                        None if kind == "headers" else known_name(found[1])
+                    )
                     self._missing.setdefault(found[1], name)
         self._listener(event)
 
@@ -53,13 +58,20 @@ class Adviser:
             advice = [_origin(error, self.configuration, on_host=self._on_host)]
             if error.stage not in ("prepare", "compile", "audit"):
                 # The project was built, so only a requirement of its tests can have missed something.
-                self._missing = {needed: name for needed, name in self._missing.items() if needed in error.log_tail}
+                self._missing = {
+                    needed: name
+                    for needed, name in self._missing.items()
+                    if needed in error.log_tail
+                }
             advice.append(self._what_to_install(error))
             if error.stage in ("prepare", "compile"):
                 advice.append(self._where_to_get_nvcc(error))
                 advice.append(_unasked(self.configuration, on_host=self._on_host))
             if self.tuning and self.tuning.gain:
-                advice.append(f"tune built this wheel with {'+'.join(self.tuning.shipped)}. --no-tune builds without.")
+                advice.append(
+                    f"tune built this wheel with {'+'.join(self.tuning.shipped)}. --no-tune builds"
+                    " without."
+                )
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 
@@ -67,7 +79,10 @@ class Adviser:
         if self._on_host:
             is_missed = NVCC in error.log_tail and not shutil.which(NVCC)
             return f"{_INSTALL_NVCC}, or use --runner container." if is_missed else ""
-        asked = (*self.configuration.options.system_packages, *self.configuration.found_system_packages)
+        asked = (
+            *self.configuration.options.system_packages,
+            *self.configuration.found_system_packages,
+        )
         if NVCC not in asked and _NAMES_CUDA.search(f"{error.cause} {error.log_tail}"):
             return "If the build needs nvcc and the image has none, give --system-packages nvcc."
         return ""
@@ -76,17 +91,32 @@ class Adviser:
         configuration, on_host = self.configuration, self._on_host
         asked = [*configuration.options.system_packages, *configuration.found_system_packages]
         there = set() if on_host else set(map(known_name, asked))
-        known = {needed: name for needed, name in self._missing.items() if name and name not in there}
+        known = {
+            needed: name for needed, name in self._missing.items() if name and name not in there
+        }
         if known:
             names = list(dict.fromkeys(known.values()))
-            flags = " ".join(f"--system-packages {name}" for name in dict.fromkeys([*asked, *names]))
-            remedy = f"{host_advice(names)}, or use --runner container with {flags}" if on_host else f"Add {flags}"
+            flags = " ".join(
+                f"--system-packages {name}" for name in dict.fromkeys([*asked, *names])
+            )
+            remedy = (
+                f"{host_advice(names)}, or use --runner container with {flags}"
+                if on_host
+                else f"Add {flags}"
+            )
             return f"The build did not find {', '.join(known)}. {remedy}."
         # A configure script looks for much that it can do without, so an unknown name counts only near the end.
         ending = f"{error.cause}\n{error.log_tail}" if error.log_tail else " ".join(self._missing)
-        if unknown := [needed for needed, name in self._missing.items() if not name and needed in ending]:
-            remedy = "install its development package" if on_host else "name that with --system-packages"
-            return f"The build did not find {unknown[-1]}. If it belongs to a system library, {remedy}."
+        if unknown := [
+            needed for needed, name in self._missing.items() if not name and needed in ending
+        ]:
+            remedy = (
+                "install its development package" if on_host else "name that with --system-packages"
+            )
+            return (
+                f"The build did not find {unknown[-1]}. If it belongs to a system library,"
+                f" {remedy}."
+            )
         return ""
 
 
@@ -98,7 +128,11 @@ def host_advice(names: list[str]) -> str:
     family, command = _host_manager()
     if not family:
         return f"Install the development files of {', '.join(names)}"
-    packages = (system_package(name, required=True).choices[family][0][-1] for name in names if known_name(name))
+    packages = (
+        system_package(name, required=True).choices[family][0][-1]
+        for name in names
+        if known_name(name)
+    )
     words = [*packages, *(name for name in names if not known_name(name))]
     return f"Run 'sudo {command} install {' '.join(words)}'"
 
@@ -111,19 +145,33 @@ def _host_manager() -> tuple[str, str]:
 
 def _unasked(configuration: Configuration, *, on_host: bool) -> str:
     """The project may build without what nobody asked for."""
-    recipe, found = configuration.applied_recipe, () if on_host else configuration.found_system_packages
+    recipe, found = (
+        configuration.applied_recipe,
+        () if on_host else configuration.found_system_packages,
+    )
     ways = [f"--no-recipe builds without the recipe {recipe.file}."] if recipe else []
     ways += [f"--system-packages '' builds without installing {', '.join(found)}."] if found else []
     return " ".join(ways)
 
 
 def _origin(error: BuildError, configuration: Configuration, *, on_host: bool) -> str:
-    key = next((key for key in configuration.inherited_commands if error.code == failure_of(key)), None)
+    key = next(
+        (key for key in configuration.inherited_commands if error.code == failure_of(key)), None
+    )
     if not key:
         return ""
-    origin = f"This {key} comes from the project's cibuildwheel configuration, which was written for a manylinux image"
+    origin = (
+        f"This {key} comes from the project's cibuildwheel configuration, which was written for a"
+        " manylinux image"
+    )
     if not key.startswith("before-"):
         return f"{origin}. Give --{key} to replace it."
     if on_host:
-        return f"{origin}, and it ran on this machine. Use --runner container, or clear it with --{key} ''."
-    return f"{origin}. Clear it with --{key} '', and name the libraries that it installs with --system-packages."
+        return (
+            f"{origin}, and it ran on this machine. Use --runner container, or clear it with"
+            f" --{key} ''."
+        )
+    return (
+        f"{origin}. Clear it with --{key} '', and name the libraries that it installs with"
+        " --system-packages."
+    )

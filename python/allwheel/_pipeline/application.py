@@ -36,12 +36,20 @@ class Application:
         """Each package's version, and its share of the time."""
         return self._measure({}, listener)
 
-    def compare(self, ours: Sequence[Path], published: Sequence[Path], listener: Listener) -> ApplicationFacts:
+    def compare(
+        self, ours: Sequence[Path], published: Sequence[Path], listener: Listener
+    ) -> ApplicationFacts:
         """The gain with all of `ours` in the place of `published`."""
         return self._measure({"ours": ours, "published": published}, listener)
 
     def _measure(self, sides: Mapping[str, Sequence[Path]], listener: Listener) -> ApplicationFacts:
-        listener(Event("note", "prepare", text=f"On Python {self.target.python}, in {self.runner.description}."))
+        listener(
+            Event(
+                "note",
+                "prepare",
+                text=f"On Python {self.target.python}, in {self.runner.description}.",
+            )
+        )
         with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
             workdir = Path(folder).resolve()
             guests, no_project = workdir / "guests", workdir / "project"
@@ -55,7 +63,9 @@ class Application:
             configuration = Configuration(self.options, before_all_was_given=True)
             request = Request(configuration, self.target, None, workdir, monitor)
             with self.runner.session(request) as session:
-                verify = verify_plan(request, session, LevelChoice(this_cpu().levels), self.settings)
+                verify = verify_plan(
+                    request, session, LevelChoice(this_cpu().levels), self.settings
+                )
                 names = {side: [wheel.name for wheel in wheels] for side, wheels in sides.items()}
                 command = self.options.benchmark_command
                 plan = ApplicationPlan(verify, command, self.requirements, self.constraints, names)

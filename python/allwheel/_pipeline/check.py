@@ -54,7 +54,9 @@ class CheckReport(BaseModel):
     audit: list[Evidence]
 
 
-def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Listener) -> CheckReport:
+def check_wheel(
+    wheel: Path, options: Options, runner_choice: str, listener: Listener
+) -> CheckReport:
     target = target_of(wheel)
     try:
         with zipfile.ZipFile(wheel) as archive:
@@ -62,21 +64,37 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
             present = binaries_in(archive, target.arch)
             binaries = manifest.binaries if manifest else present
             # The manifest only says which level to hold a file to. Forwarders, and what it omits, get the baseline.
-            described = {file for each in binaries for file in each.variants.values() or [each.path]}
+            described = {
+                file for each in binaries for file in each.variants.values() or [each.path]
+            }
             others = [each for each in present if each.path not in described]
             # A forwarder's own CPU check guards nothing else.
-            audited = [*audit(archive, binaries), *(each for each in audit(archive, others) if each.above)]
+            audited = [
+                *audit(archive, binaries),
+                *(each for each in audit(archive, others) if each.above),
+            ]
     except (zipfile.BadZipFile, KeyError, ValidationError) as error:
-        raise InputError(f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again.") from None
+        raise InputError(
+            f"{wheel.name} is damaged ({str(error)[:200]}). Download or build it again."
+        ) from None
 
     findings = [finding for finding in audited if finding.above]
-    runner, not_run = _runner_for(target, runner_choice) if binaries else (None, "It has no compiled code.")
-    shown = _emulate(wheel, binaries, findings, options, target, runner, listener) if runner else Portability()
+    runner, not_run = (
+        _runner_for(target, runner_choice) if binaries else (None, "It has no compiled code.")
+    )
+    shown = (
+        _emulate(wheel, binaries, findings, options, target, runner, listener)
+        if runner
+        else Portability()
+    )
     runs = shown.trials
     verdict, reason, weighed = judge(shown, audited, Configuration(options).acceptances)
     if manifest and manifest.levels[0] != levels_of(target.arch)[0].name:
         verdict = "not portable"
-        reason = f"Its lowest level is {manifest.levels[0]}. On an older CPU, its import raises ImportError."
+        reason = (
+            f"Its lowest level is {manifest.levels[0]}. On an older CPU, its import raises"
+            " ImportError."
+        )
     return CheckReport(
         wheel=wheel.name,
         verdict=verdict,
@@ -86,7 +104,12 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
         runs=runs,
         not_run=not_run,
         audit=[
-            Evidence(file=each.file, level=each.level.name, features_above_level=each.above, checks_cpu=each.checks_cpu)
+            Evidence(
+                file=each.file,
+                level=each.level.name,
+                features_above_level=each.above,
+                checks_cpu=each.checks_cpu,
+            )
             for each in findings
         ],
     )
@@ -95,7 +118,10 @@ def check_wheel(wheel: Path, options: Options, runner_choice: str, listener: Lis
 def _runner_for(target: Target, choice: str) -> tuple[Runner | None, str]:
     """Where the wheel's code runs, or else why it does not. It may be a stranger's, so auto never takes the host."""
     if target.is_emulated and choice != "container":
-        return None, f"It is for {target.arch}. Use --runner container, if this machine can emulate that."
+        return (
+            None,
+            f"It is for {target.arch}. Use --runner container, if this machine can emulate that.",
+        )
     try:
         return choose_runner("host" if choice == "host" else "container", load_settings()), ""
     except NoAnswerError as error:
@@ -121,7 +147,13 @@ def _emulate(
         monitor = Monitor(listener, settings, threading.Event(), target.arch)
         request = Request(Configuration(options), target, None, workdir, monitor)
         project = _gather(options.test_sources, workdir / "source")
-        listener(Event("note", "prepare", text=f"Installing the wheel and running its code, in {runner.description}."))
+        listener(
+            Event(
+                "note",
+                "prepare",
+                text=f"Installing the wheel and running its code, in {runner.description}.",
+            )
+        )
         with runner.session(request) as session:
             plan = verify_plan(request, session, LevelChoice(levels_of(target.arch)), settings)
             session.stage(project, plan.workspace)
@@ -138,7 +170,10 @@ def _gather(names: tuple[str, ...], project: Path) -> Path:
     project.mkdir()
     for name in names:
         if not Path(name).exists():
-            raise InputError(f"--test-sources names {name!r}, which is not in the current folder. Correct the path.")
+            raise InputError(
+                f"--test-sources names {name!r}, which is not in the current folder. Correct the"
+                " path."
+            )
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         if Path(name).is_dir():
             shutil.copytree(name, project / name, dirs_exist_ok=True, ignore_dangling_symlinks=True)

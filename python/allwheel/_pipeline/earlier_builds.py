@@ -27,7 +27,13 @@ def new_build_tag(jobs: Sequence[Job], runner: str, settings: BuilderSettings) -
     """A hash of the inputs, and then a part of its own, so that a file name never gets a second content."""
     inputs: list[object] = [version("allwheel"), runner, file_facts(jobs[0].source).sha256]
     if runner == "host":
-        inputs.append({name: value for name, value in os.environ.items() if COMPILING_VARIABLES.fullmatch(name)})
+        inputs.append(
+            {
+                name: value
+                for name, value in os.environ.items()
+                if COMPILING_VARIABLES.fullmatch(name)
+            }
+        )
     if settings.constraints:
         inputs.append(file_facts(settings.constraints).sha256)
     for job in jobs:
@@ -42,7 +48,9 @@ def new_build_tag(jobs: Sequence[Job], runner: str, settings: BuilderSettings) -
     return f"1x{digest[:12]}{secrets.token_hex(_OWN_DIGITS // 2)}"
 
 
-def reports_in(output: Path, jobs: Sequence[Job], image_id_of: Callable[[Job], str]) -> list[Report]:
+def reports_in(
+    output: Path, jobs: Sequence[Job], image_id_of: Callable[[Job], str]
+) -> list[Report]:
     """Those of the newest build with the same inputs, pins and images, whose wheels are there as they were tested."""
     if any(job.configuration.options.rebuild for job in jobs):
         return []
@@ -52,7 +60,9 @@ def reports_in(output: Path, jobs: Sequence[Job], image_id_of: Callable[[Job], s
         with suppress(OSError, ValidationError):
             report = Report.model_validate_json(path.read_bytes())
             if file_facts(output / report.wheel.filename) == report.wheel:
-                builds.setdefault(path.name.split("-")[2], {})[Target(report.python, report.arch)] = report
+                builds.setdefault(path.name.split("-")[2], {})[
+                    Target(report.python, report.arch)
+                ] = report
 
     def serves(report: Report | None, job: Job) -> bool:
         if not report or not is_built_as_pinned(report, job.configuration.options.pins):

@@ -16,7 +16,9 @@ Standing = Literal["not reached", "not loaded", "untested", "beyond emulation"]
 _GAPS: dict[Standing, str] = {
     "untested": "no tests ran under emulation, for this file and on a CPU without them",
     "not loaded": "the emulated tests never loaded this file",
-    "beyond emulation": "no run could show it: QEMU has no CPU that runs these tests on that level and lacks them",
+    "beyond emulation": (
+        "no run could show it: QEMU has no CPU that runs these tests on that level and lacks them"
+    ),
 }
 
 
@@ -30,18 +32,24 @@ class Evidence:
     """Empty if some ran."""
 
 
-def weigh_audit(doubted: list[Audited], audited: list[Audited], sightings: Sightings) -> list[Finding]:
+def weigh_audit(
+    doubted: list[Audited], audited: list[Audited], sightings: Sightings
+) -> list[Finding]:
     """The worst finding about each binary among `doubted`. `audited` has all of the wheel's files.
 
     Instructions above the level are legitimate behind a check, which only a run can prove.
     """
     worst: dict[str, Finding] = {}
-    for finding in sorted(_findings(doubted, audited, sightings), key=lambda each: list(EFFECTS).index(each.code)):
+    for finding in sorted(
+        _findings(doubted, audited, sightings), key=lambda each: list(EFFECTS).index(each.code)
+    ):
         worst.setdefault(finding.subject, finding)
     return list(worst.values())
 
 
-def _findings(doubted: list[Audited], audited: list[Audited], sightings: Sightings) -> Iterator[Finding]:
+def _findings(
+    doubted: list[Audited], audited: list[Audited], sightings: Sightings
+) -> Iterator[Finding]:
     shown_guarded: dict[str, set[str]] = {}
     for file in (each for each in doubted if each.above):
         path, has_check = file.binary.path, may_be_guarded(file, audited)
@@ -50,21 +58,35 @@ def _findings(doubted: list[Audited], audited: list[Audited], sightings: Sightin
         if standing == "not reached":
             guarded.update(file.above)
             if not has_check:
-                message = f"{file}, and nothing in the wheel checks the CPU. The emulated tests never reached them."
+                message = (
+                    f"{file}, and nothing in the wheel checks the CPU. The emulated tests never"
+                    " reached them."
+                )
                 yield Finding("guarded-instructions", path, message)
         elif standing == "beyond emulation" and (has_check or file.above.keys() <= guarded):
-            yield Finding("guarded-instructions", path, f"{file}. They seem to be guarded, but {_GAPS[standing]}.")
+            yield Finding(
+                "guarded-instructions",
+                path,
+                f"{file}. They seem to be guarded, but {_GAPS[standing]}.",
+            )
         # Without a forwarder nothing tells whether the tests use a file on the real CPU, so Python code may guard it.
-        elif not has_check and (standing == "untested" or (standing == "not loaded" and file.binary.variants)):
+        elif not has_check and (
+            standing == "untested" or (standing == "not loaded" and file.binary.variants)
+        ):
             message = (
-                f"{file}, and nothing in the wheel checks the CPU. They may come from a prebuilt library, assembly "
-                "or a flag on one file: rebuild that, or ship only levels that have them, with --levels. They could "
-                f"be guarded after all, but {_GAPS[standing]}. To show it, give a test-command that loads this file "
-                "and passes under QEMU within ALLWHEEL_EMULATION_SECONDS."
+                f"{file}, and nothing in the wheel checks the CPU. They may come from a prebuilt"
+                " library, assembly or a flag on one file: rebuild that, or ship only levels that"
+                " have them, with --levels. They could be guarded after all, but"
+                f" {_GAPS[standing]}. To show it, give a test-command that loads this file and"
+                " passes under QEMU within ALLWHEEL_EMULATION_SECONDS."
             )
             yield Finding("unguarded-instructions", path, message)
         else:
-            yield Finding("unproven-instructions", path, f"{file}. They may be guarded, but {_GAPS[standing]}.")
+            yield Finding(
+                "unproven-instructions",
+                path,
+                f"{file}. They may be guarded, but {_GAPS[standing]}.",
+            )
 
 
 def standing_of(finding: Audited, sightings: Sightings) -> Standing:
@@ -76,7 +98,10 @@ def standing_of(finding: Audited, sightings: Sightings) -> Standing:
         witness
         for witness in sightings.witnesses
         if finding.binary.variants.get(witness.level, finding.binary.path) == finding.file
-        and (witness.level == finding.level.name or all(_lacks(witness, feature) for feature in provable))
+        and (
+            witness.level == finding.level.name
+            or all(_lacks(witness, feature) for feature in provable)
+        )
     ]
     if not witnesses:
         return "untested"
@@ -89,7 +114,9 @@ def standing_of(finding: Audited, sightings: Sightings) -> Standing:
 
 
 def _lacks(witness: Witness, feature: str) -> bool:
-    return level_named(witness.cpu_level).emulator_lacks(feature) and feature not in witness.restored
+    return (
+        level_named(witness.cpu_level).emulator_lacks(feature) and feature not in witness.restored
+    )
 
 
 def may_be_guarded(finding: Audited, findings: list[Audited]) -> bool:

@@ -20,8 +20,15 @@ def floor_rule(
     if any(level.name in options.levels for level in choice.shipped):
         return None
     highest = _needed_by(published, levels, on_progress) if published else levels[-1]
-    signs = [sorted({name for each in level.signs for name in (*each.macros, each.rust) if name}) for level in levels]
-    return FloorRule(highest.name, bool(published), dict(zip((level.name for level in levels), signs, strict=True)))
+    signs = [
+        sorted({name for each in level.signs for name in (*each.macros, each.rust) if name})
+        for level in levels
+    ]
+    return FloorRule(
+        highest.name,
+        bool(published),
+        dict(zip((level.name for level in levels), signs, strict=True)),
+    )
 
 
 def is_allowed(floor: Floor, rule: FloorRule | None) -> bool:
@@ -29,7 +36,10 @@ def is_allowed(floor: Floor, rule: FloorRule | None) -> bool:
     if not rule or floor.published_wheel_needs_it != rule.is_published:
         return False
     names, below = list(rule.signs), floor.levels_below
-    return 0 < len(below) <= names.index(rule.highest) and [*below, floor.level] == names[: len(below) + 1]
+    return (
+        0 < len(below) <= names.index(rule.highest)
+        and [*below, floor.level] == names[: len(below) + 1]
+    )
 
 
 def _needed_by(wheel: Path, levels: list[Level], on_progress: Callable[[], None]) -> Level:
@@ -38,7 +48,12 @@ def _needed_by(wheel: Path, levels: list[Level], on_progress: Callable[[], None]
     with zipfile.ZipFile(wheel) as archive:
         # What auditwheel copied in was not compiled with the project's flags.
         findings = audit(
-            archive, [each for each in binaries_in(archive, lowest.arch) if not is_grafted(each.path)], on_progress
+            archive,
+            [each for each in binaries_in(archive, lowest.arch) if not is_grafted(each.path)],
+            on_progress,
         )
     used = {feature for finding in findings if not finding.checks_cpu for feature in finding.above}
-    return next((level for level in reversed(levels) if any(each.name in used for each in level.signs)), lowest)
+    return next(
+        (level for level in reversed(levels) if any(each.name in used for each in level.signs)),
+        lowest,
+    )

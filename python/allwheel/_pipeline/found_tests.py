@@ -22,10 +22,16 @@ class Search:
     def report(self, judgement: Judgement | None, settings: BuilderSettings) -> FoundTests | None:
         if not self.suite or not judgement:
             return None
-        return FoundTests(suite=self.suite, judgement=judgement, seconds=settings.found_test_seconds)
+        return FoundTests(
+            suite=self.suite, judgement=judgement, seconds=settings.found_test_seconds
+        )
 
     def why_none_ran(self, judgement: Judgement | None) -> str:
-        return f"tests were found, but {judgement.obstacle}" if judgement and judgement.obstacle else self.why_none
+        return (
+            f"tests were found, but {judgement.obstacle}"
+            if judgement and judgement.obstacle
+            else self.why_none
+        )
 
 
 def search_for_tests(attempt: Attempt, plan: VerifyPlan, wheel: Path) -> Search:
@@ -41,11 +47,17 @@ def search_for_tests(attempt: Attempt, plan: VerifyPlan, wheel: Path) -> Search:
         suite = find_suite(root, options.package_dir, wheel)
     except (OSError, ValueError, RuntimeError) as error:
         # Nobody asked us to read these files, so no oddity of theirs may cost the build.
-        return Search(why_none=f"there is no test-command, and the search for tests failed ({ascii(error)[:200]})")
+        return Search(
+            why_none=(
+                f"there is no test-command, and the search for tests failed ({ascii(error)[:200]})"
+            )
+        )
     finally:
         shutil.rmtree(folder)
     if not suite:
         return Search(why_none="there is no test-command, and none were found")
     if not plan.workspace.in_container and not request.configuration.may_find_tests_on_host:
-        return Search(why_none="tests were found, but the host runs a stranger's tests only with --find-tests")
+        return Search(
+            why_none="tests were found, but the host runs a stranger's tests only with --find-tests"
+        )
     return Search(suite)

@@ -20,24 +20,36 @@ def ignored_settings(
     """Each with its reason. `image` is None on the host, and `targets` are those of the whole build."""
     configuration, target = request.configuration, request.target
     options, archs = configuration.options, {each.arch for each in targets}
-    ignored = dict.fromkeys(project.unread_tables, f"the package being built is in {project.package_dir}")
+    ignored = dict.fromkeys(
+        project.unread_tables, f"the package being built is in {project.package_dir}"
+    )
     ignored |= configuration.not_followed
     for level in in_order(options.levels):
         if level.arch not in archs:
-            ignored[f"level {level.name}"] = f"{level.arch} is not being built; add it to the option archs"
+            ignored[f"level {level.name}"] = (
+                f"{level.arch} is not being built; add it to the option archs"
+            )
     for name in _PIP_ASSIGNMENT.findall(options.environment):
         if name not in FOLLOWED_PIP_VARIABLES:
-            ignored[name] = "uv installs the requirements, so only the project's own pip commands see this"
-    has_own_command = options.test_command and "test-command" not in configuration.inherited_commands
+            ignored[name] = (
+                "uv installs the requirements, so only the project's own pip commands see this"
+            )
+    has_own_command = (
+        options.test_command and "test-command" not in configuration.inherited_commands
+    )
     if options.accept_failure and (has_own_command or not options.find_tests):
         ignored["accept-failure"] = "it is only for tests that are found, and none are looked for"
     wanted = project.cibuildwheel_image(target)
     if image is None:
         images = {"image": options.image, target.image_key: wanted}
-        ignored |= {name: "the host runner uses no image" for name, value in images.items() if value}
+        ignored |= {
+            name: "the host runner uses no image" for name, value in images.items() if value
+        }
         if options.system_packages:
             advice = host_advice(list(options.system_packages))
-            ignored["system-packages"] = f"the host runner installs nothing. {advice} if they are missing"
+            ignored["system-packages"] = (
+                f"the host runner installs nothing. {advice} if they are missing"
+            )
         if options.before_all and not configuration.before_all_was_given:
             ignored["before-all"] = (
                 "the host runner skips the project's before-all, which would change this machine; "

@@ -67,13 +67,17 @@ class Attempt:
         return self.request.monitor
 
 
-def libc_minor_for(configuration: Configuration, target: Target, runner: str, settings: BuilderSettings) -> int:
+def libc_minor_for(
+    configuration: Configuration, target: Target, runner: str, settings: BuilderSettings
+) -> int:
     """Of the C library with which a reference must install."""
     image = settings.image_for(configuration, target.arch)
     return this_libc_minor() if runner == "host" else libc_minor_of(image)
 
 
-def with_workload(job: Job, users_own: Path | None, settings: BuilderSettings, scratch: Path) -> Job:
+def with_workload(
+    job: Job, users_own: Path | None, settings: BuilderSettings, scratch: Path
+) -> Job:
     """The user's own archive, or else one of the source's folder that the option names."""
     options = job.configuration.options
     if users_own or not options.workload:

@@ -5,7 +5,13 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from allwheel._driver.protocol import DATED_BUILD_FAILED, KEEP_PUBLISHED, REFERENCE_UNUSABLE, Finding, failure_of
+from allwheel._driver.protocol import (
+    DATED_BUILD_FAILED,
+    KEEP_PUBLISHED,
+    REFERENCE_UNUSABLE,
+    Finding,
+    failure_of,
+)
 from allwheel._errors import BuildError
 from allwheel._model.report import Report, describe_ignored, describe_recipe
 from allwheel._model.settings import BuilderSettings
@@ -54,7 +60,9 @@ def run_job(
     """`workdir` is the caller's to remove. Nothing reaches `output` unless the wheel is fit or held."""
     job = following_published(with_readable_reference(job, settings.wheel_limit))
     if job.reference and not job.wheel and not job.configuration.options.tools_date:
-        job = with_todays_tools(job, "the index gives no upload time for the published wheel, or tools-date is empty")
+        job = with_todays_tools(
+            job, "the index gives no upload time for the published wheel, or tools-date is empty"
+        )
     adviser = Adviser(listener, job.configuration, on_host=runner.name == "host")
     monitor = Monitor(adviser, settings, cancel, job.target.arch)
     workdir, left_out = workdir.resolve() / "job", list[str]()
@@ -64,10 +72,17 @@ def run_job(
         except BuildError as error:
             date = job.configuration.options.tools_date[:10]
             if date and error.code == DATED_BUILD_FAILED:
-                note = f"The build failed with the tools of {date}, so it starts again with today's."
-                job = with_todays_tools(job, f"those of {date} could not build for Python {job.target.python} here")
+                note = (
+                    f"The build failed with the tools of {date}, so it starts again with today's."
+                )
+                job = with_todays_tools(
+                    job, f"those of {date} could not build for Python {job.target.python} here"
+                )
             elif job.reference and error.code == REFERENCE_UNUSABLE:
-                note = "The published wheel cannot be installed here, so the build starts again without it."
+                note = (
+                    "The published wheel cannot be installed here, so the build starts again"
+                    " without it."
+                )
                 job = without_reference(job, "it cannot be installed here")
             elif step := _failed_step(job, error):
                 note = f"The project's {step} failed, so the build starts again without it."
@@ -88,7 +103,10 @@ def _say_to_keep_published(error: BuildError, left_out: list[str]) -> None:
     if left_out:
         error.code = KEEP_PUBLISHED
         steps = " and ".join(left_out)
-        error.cause = f"keep the published wheel. The project's {steps} failed here, and without that, {error.cause}"
+        error.cause = (
+            f"keep the published wheel. The project's {steps} failed here, and without that,"
+            f" {error.cause}"
+        )
     else:
         error.cause += "\nUntil the project builds here, keep the published wheel."
 
@@ -96,11 +114,18 @@ def _say_to_keep_published(error: BuildError, left_out: list[str]) -> None:
 def _failed_step(job: Job, error: BuildError) -> str | None:
     """The publisher's step that failed, if there is a published wheel to judge a build without it."""
     inherited = (step for step in _PUBLISHERS_STEPS if step in job.configuration.inherited_commands)
-    return next((step for step in inherited if job.reference and error.code == failure_of(step)), None)
+    return next(
+        (step for step in inherited if job.reference and error.code == failure_of(step)), None
+    )
 
 
 def _try(
-    job: Job, runner: Runner, settings: BuilderSettings, workdir: Path, adviser: Adviser, monitor: Monitor
+    job: Job,
+    runner: Runner,
+    settings: BuilderSettings,
+    workdir: Path,
+    adviser: Adviser,
+    monitor: Monitor,
 ) -> tuple[Product, Report]:
     """The job's three steps, from a clean start: build, verify and report."""
     options, targets = job.configuration.options, job.build_targets or (job.target,)
@@ -123,7 +148,13 @@ def _try(
         for line in describe_ignored(job.configuration.ignored_cibuildwheel_keys, ignored):
             monitor.emit("note", "prepare", text=line)
         if options.before_all and not plan.workspace.before_all:
-            monitor.report(Finding("step-left-out", "before-all", "The host runner left out the project's before-all."))
+            monitor.report(
+                Finding(
+                    "step-left-out",
+                    "before-all",
+                    "The host runner left out the project's before-all.",
+                )
+            )
         session.stage(project.root, attempt.plan.workspace)
         with state.explaining_failure():
             product = build(attempt)
@@ -138,7 +169,9 @@ def _try(
 def _unpack_project(job: Job, folder: Path, settings: BuilderSettings) -> Project:
     options = job.configuration.options
     root = unpack(job.source, folder, settings.source_limits, options.package_dir)
-    project = read_project(root, {"package-dir": options.package_dir, "name": options.name, "version": options.version})
+    project = read_project(
+        root, {"package-dir": options.package_dir, "name": options.name, "version": options.version}
+    )
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
     return project
@@ -147,8 +180,15 @@ def _unpack_project(job: Job, folder: Path, settings: BuilderSettings) -> Projec
 def _deliver(job: Job, product: Product, report: Report, workdir: Path, output: Path) -> JobResult:
     output.mkdir(parents=True, exist_ok=True)
     # The job that built the wheel has the report of its name.
-    report_file = workdir / f"{product.wheel.name}{f'.python{job.target.python}' if job.wheel else ''}.report.json"
+    report_file = (
+        workdir
+        / f"{product.wheel.name}{f'.python{job.target.python}' if job.wheel else ''}.report.json"
+    )
     report_file.write_text(report.model_dump_json(indent=2) + "\n")
-    place_files(filter(None, [None if job.wheel else product.wheel, product.symbols, report_file]), output)
+    place_files(
+        filter(None, [None if job.wheel else product.wheel, product.symbols, report_file]), output
+    )
     symbols = output / product.symbols.name if product.symbols else None
-    return JobResult(job.wheel or output / product.wheel.name, report, output / report_file.name, symbols)
+    return JobResult(
+        job.wheel or output / product.wheel.name, report, output / report_file.name, symbols
+    )

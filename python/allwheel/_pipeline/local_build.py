@@ -47,7 +47,11 @@ def build_locally(
     With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
     """
     # The packages that a file lists beside this one come from the file's own indexes.
-    of_file = published.index_settings if published and (given.get("benchmark-requires") or given.get("pins")) else None
+    of_file = (
+        published.index_settings
+        if published and (given.get("benchmark-requires") or given.get("pins"))
+        else None
+    )
     settings = with_configured_indexes(load_settings(), of_file)
 
     def note(text: str) -> None:
@@ -60,7 +64,10 @@ def build_locally(
         jobs = _jobs_of(packed.archive, given, settings, scratch / "source")
         jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
         if is_own_folder or Path(source).is_dir():
-            jobs = [replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True)) for job in jobs]
+            jobs = [
+                replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True))
+                for job in jobs
+            ]
         require_writable(output)
         runner = choose_runner(runner_choice, settings)
         if published:
@@ -68,7 +75,9 @@ def build_locally(
         if reuse:
             tag = new_build_tag(jobs, runner.name, settings)
             jobs = [replace(job, build_tag=tag) for job in jobs]
-            if earlier := reports_in(output, jobs, partial(_image_id, runner, settings, scratch, listener)):
+            if earlier := reports_in(
+                output, jobs, partial(_image_id, runner, settings, scratch, listener)
+            ):
                 note(f"The same build is in {output}. --rebuild makes it again.")
                 return earlier
         finished = scratch / "finished"
@@ -76,7 +85,9 @@ def build_locally(
         for number, planned in enumerate(jobs):
             job = _after(reports, planned, finished)
             action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
-            note(f"{action} Python {job.target.python}, {job.target.arch}, in {runner.description}.")
+            note(
+                f"{action} Python {job.target.python}, {job.target.arch}, in {runner.description}."
+            )
             workdir = scratch / str(number)
             result = run_job(job, runner, settings, workdir, finished, listener, threading.Event())
             reports.append(result.report)
@@ -88,13 +99,21 @@ def build_locally(
 def _after(reports: list[Report], job: Job, finished: Path) -> Job:
     """If an earlier job's wheel covers this Python, the job only tests it, and what held it there holds it here."""
     for report in reports:
-        if report.arch == job.target.arch and wheel_covers(report.wheel.filename, job.target.python):
-            held = tuple(Finding(each.code, each.subject, each.message) for each in report.findings if each.stands)
+        if report.arch == job.target.arch and wheel_covers(
+            report.wheel.filename, job.target.python
+        ):
+            held = tuple(
+                Finding(each.code, each.subject, each.message)
+                for each in report.findings
+                if each.stands
+            )
             return replace(job, wheel=finished / report.wheel.filename, findings=held)
     return job
 
 
-def _image_id(runner: Runner, settings: BuilderSettings, scratch: Path, listener: Listener, job: Job) -> str:
+def _image_id(
+    runner: Runner, settings: BuilderSettings, scratch: Path, listener: Listener, job: Job
+) -> str:
     """Of the image that the job would run in, which is pulled if this machine lacks it."""
     monitor = Monitor(listener, settings, threading.Event(), job.target.arch)
     with runner.session(Request(job.configuration, job.target, None, scratch, monitor)) as session:
@@ -108,11 +127,14 @@ def _hand_out(finished: Path, output: Path) -> None:
     except OSError as error:
         kept = finished.replace(tempfile.mkdtemp(prefix="allwheel-wheels-"))
         raise InputError(
-            f"Cannot write to {output}: {error.strerror}. The build passed: take its files from {kept}."
+            f"Cannot write to {output}: {error.strerror}. The build passed: take its files from"
+            f" {kept}."
         ) from None
 
 
-def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path) -> list[Job]:
+def _jobs_of(
+    archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path
+) -> list[Job]:
     root = unpack(archive, scratch, settings.source_limits, str(given.get("package-dir", "")))
     project = read_project(root, given, settings.recipes)
     common, runnable = project.common_options, runnable_levels(settings)
@@ -129,10 +151,14 @@ def _jobs_of(archive: Path, given: Mapping[str, object], settings: BuilderSettin
     return [replace(first, later_jobs={job.target: job.configuration for job in later}), *later]
 
 
-def _with_reference(job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings) -> Job:
+def _with_reference(
+    job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings
+) -> Job:
     return replace(
         job,
-        reference=published.reference_for(job.target, libc_minor_for(job.configuration, job.target, runner, settings)),
+        reference=published.reference_for(
+            job.target, libc_minor_for(job.configuration, job.target, runner, settings)
+        ),
     )
 
 
@@ -142,4 +168,6 @@ def require_writable(output: Path) -> None:
         output.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output).close()
     except OSError as error:
-        raise InputError(f"Cannot write to {output}: {error.strerror}. Name another folder with -o.") from None
+        raise InputError(
+            f"Cannot write to {output}: {error.strerror}. Name another folder with -o."
+        ) from None

@@ -23,13 +23,21 @@ def judge(
     if not any(each.above for each in audited):
         return "portable", "No binary holds an instruction above its level.", []
     # An older CPU is excused only if a dependency does not run there either.
-    oldest = next((run for run in shown.trials if run.outcome == "tested" or not run.needs_newer_cpu), None)
+    oldest = next(
+        (run for run in shown.trials if run.outcome == "tested" or not run.needs_newer_cpu), None
+    )
     reason = "It holds instructions above the baseline."
     if oldest and oldest.outcome == "tested":
-        needed = next((each.restored for each in shown.sightings.witnesses if each.cpu_level == oldest.level), [])
+        needed = next(
+            (each.restored for each in shown.sightings.witnesses if each.cpu_level == oldest.level),
+            [],
+        )
         doubted = [file for each in audited if (file := _left_to_show(each, oldest, needed))]
         findings = weigh(weigh_audit(doubted, audited, shown.sightings), acceptances)
-        reason = f"It holds instructions above the baseline, but its tests pass on an emulated {oldest.cpu}."
+        reason = (
+            "It holds instructions above the baseline, but its tests pass on an emulated"
+            f" {oldest.cpu}."
+        )
         if oldest != shown.trials[0]:
             reason += f" No older CPU was tested ({shown.trials[0].note})."
         if needed:
@@ -45,7 +53,11 @@ def _left_to_show(finding: Audited, oldest: Trial, needed: list[str]) -> Audited
     """The part of a finding that matters on the CPUs that the dependencies run on."""
     floor = level_named(oldest.level)
     levels, variants = levels_of(floor.arch), finding.binary.variants
-    chosen = [variants[level.name] for level in levels[: levels.index(floor) + 1] if level.name in variants]
+    chosen = [
+        variants[level.name]
+        for level in levels[: levels.index(floor) + 1]
+        if level.name in variants
+    ]
     if finding.file in chosen and finding.file != chosen[-1]:
         return None
     had = {*needed, *(feature.name for feature in floor.features)}

@@ -17,14 +17,18 @@ from allwheel._source.project import Project
 _FILE_FLAGS = ("-r", "-c", "--requirement", "--constraint")
 
 
-def check_ahead(project: Project, runner: Runner, own: Request, later: Mapping[Target, Configuration]) -> None:
+def check_ahead(
+    project: Project, runner: Runner, own: Request, later: Mapping[Target, Configuration]
+) -> None:
     for target, configuration in {own.target: own.configuration, **later}.items():
         _require_test_files(project, configuration)
         if runner.name == "container":
             require_known_to_cibuildwheel(target)
     for target, configuration in later.items():
         # A session opens only if the runner has the target's image and Python.
-        with runner.session(replace(own, target=target, configuration=configuration, project_name=None)):
+        with runner.session(
+            replace(own, target=target, configuration=configuration, project_name=None)
+        ):
             pass
 
 
@@ -45,7 +49,14 @@ def _require_test_files(project: Project, configuration: Configuration) -> None:
 
 def _requirement_files(options: Options) -> list[str]:
     """Those within the source."""
-    words = [word for each in options.test_requires for word in (split_words(each) if each[0] == "-" else [each])]
+    words = [
+        word
+        for each in options.test_requires
+        for word in (split_words(each) if each[0] == "-" else [each])
+    ]
     names = (name for flag, name in pairwise(words) if flag in _FILE_FLAGS)
-    paths = (name.replace("{project}", ".").replace("{package}", options.package_dir or ".") for name in names)
+    paths = (
+        name.replace("{project}", ".").replace("{package}", options.package_dir or ".")
+        for name in names
+    )
     return [os.path.normpath(path) for path in paths if not re.search(r"^/|\.\.|[:{$]", path)]

@@ -65,7 +65,12 @@ def _built_earlier(wheel: Path, levels: LevelChoice) -> Product:
 
 
 def _built_now(attempt: Attempt) -> Product:
-    job, project, settings, workdir = attempt.job, attempt.project, attempt.settings, attempt.request.workdir
+    job, project, settings, workdir = (
+        attempt.job,
+        attempt.project,
+        attempt.settings,
+        attempt.request.workdir,
+    )
     rule = floor_rule(job.configuration.options, job.levels, job.reference, attempt.monitor.check)
     guests = workdir / "guests"
     guests.mkdir()
@@ -101,16 +106,19 @@ def _differences(attempt: Attempt, product: Product) -> Iterator[Finding]:
 
 
 def _remarks(wheel: Path, binaries: list[Binary]) -> Iterator[Finding]:
-    if unseen := [binary.path for binary in binaries if not binary.seen_by_shim and binary.kind != "grafted"]:
+    if unseen := [
+        binary.path for binary in binaries if not binary.seen_by_shim and binary.kind != "grafted"
+    ]:
         message = (
-            f"The compiler shim never saw these binaries being built, so they have no levels: {listed(unseen)}. "
-            "They are prebuilt, or the build calls its compiler by an absolute path."
+            "The compiler shim never saw these binaries being built, so they have no levels:"
+            f" {listed(unseen)}. They are prebuilt, or the build calls its compiler by an absolute"
+            " path."
         )
         yield Finding("unseen-binary", "", message)
     if wheel.stat().st_size > 0.8 * _PYPI_LIMIT:
         message = (
-            f"The wheel has {wheel.stat().st_size / 2**20:.0f} MB, and PyPI's usual limit is 100 MB. "
-            "Ship fewer levels, or let benchmark-command choose them."
+            f"The wheel has {wheel.stat().st_size / 2**20:.0f} MB, and PyPI's usual limit is 100"
+            " MB. Ship fewer levels, or let benchmark-command choose them."
         )
         yield Finding("large-wheel", "", message)
 
@@ -128,7 +136,9 @@ def _manifest(handover: Handover, choice: LevelChoice, rule: FloorRule | None) -
         if not is_whole or not {binary.path, *binary.variants.values()} <= handover.files.keys():
             raise unusable(f"it lacks a part of {binary.path!r}")
     not_run = [level.name for level in choice.untested]
-    return Manifest(levels=levels, levels_not_run=not_run, floor=floor, binaries=handover.facts.binaries)
+    return Manifest(
+        levels=levels, levels_not_run=not_run, floor=floor, binaries=handover.facts.binaries
+    )
 
 
 def place_files(files: Iterable[Path], output: Path) -> None:

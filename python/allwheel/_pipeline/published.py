@@ -35,7 +35,9 @@ def with_readable_reference(job: Job, size_limit: int) -> Job:
 
 
 def without_reference(job: Job, problem: str) -> Job:
-    finding = Finding("reference-unusable", "", f"Nothing was compared with the published wheel: {problem}.")
+    finding = Finding(
+        "reference-unusable", "", f"Nothing was compared with the published wheel: {problem}."
+    )
     return replace(job, reference=None, findings=(*job.findings, finding))
 
 
@@ -48,17 +50,27 @@ def without_step(job: Job, step: str, cause: str) -> Job:
         found.update(bundled_packages(options.must_contain, job.target.arch))
     configuration = replace(
         configuration,
-        options=replace(options, before_all="") if step == "before-all" else replace(options, before_build=""),
+        options=(
+            replace(options, before_all="")
+            if step == "before-all"
+            else replace(options, before_build="")
+        ),
         inherited_commands=tuple(each for each in configuration.inherited_commands if each != step),
         found_system_packages=tuple(sorted(found)),
     )
-    finding = Finding("step-left-out", step, f"The build went without the project's own step: {cause.splitlines()[0]}")
+    finding = Finding(
+        "step-left-out",
+        step,
+        f"The build went without the project's own step: {cause.splitlines()[0]}",
+    )
     return replace(job, configuration=configuration, findings=(*job.findings, finding))
 
 
 def with_todays_tools(job: Job, reason: str) -> Job:
     """The job without tools-date, and with the finding that says why."""
-    configuration = replace(job.configuration, options=replace(job.configuration.options, tools_date=""))
+    configuration = replace(
+        job.configuration, options=replace(job.configuration.options, tools_date="")
+    )
     finding = Finding("undated-tools", "", f"The build used today's tools, since {reason}.")
     return replace(job, configuration=configuration, findings=(*job.findings, finding))
 
@@ -74,18 +86,26 @@ def following_published(job: Job) -> Job:
         # By the whole soname: a machine that runs the published wheel need not have another version.
         excluded = (soname for soname, package in outside.items() if package != _IN_THE_POLICY)
         options = replace(options, exclude_libraries=tuple(sorted(excluded)))
-    configuration = replace(configuration, options=options, found_system_packages=tuple(sorted(found)))
+    configuration = replace(
+        configuration, options=options, found_system_packages=tuple(sorted(found))
+    )
     return replace(job, configuration=configuration)
 
 
 def _left_to_the_machine(wheel: Path, arch: str) -> Iterator[tuple[str, str]]:
     """The soname of each library that the table of system packages knows, with its package."""
     with zipfile.ZipFile(wheel) as archive:
-        inside = {Path(name).name.partition(".so")[0] for name in archive.namelist() if ".so" in name}
+        inside = {
+            Path(name).name.partition(".so")[0] for name in archive.namelist() if ".so" in name
+        }
         for name, needed in read_binaries(archive, arch, _needed, list[str]()):
             for soname in needed:
                 library = soname.partition(".so")[0]
-                package = None if library in inside else provider_of("libraries", library.removeprefix("lib"))
+                package = (
+                    None
+                    if library in inside
+                    else provider_of("libraries", library.removeprefix("lib"))
+                )
                 # A library that was copied in is not compiled again, so it needs no headers.
                 if package and not (package == _IN_THE_POLICY and is_grafted(name)):
                     yield soname, package

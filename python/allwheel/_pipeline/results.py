@@ -26,19 +26,31 @@ _NOT_RUN = Run(outcome="not run", note="no machine here has this level")
 _REFUSALS_SHOWN = 12
 
 
-def stop_if_refused(attempt: Attempt, stage: str, level: str | None = None, log_tail: str = "") -> None:
+def stop_if_refused(
+    attempt: Attempt, stage: str, level: str | None = None, log_tail: str = ""
+) -> None:
     """Raises BuildError if a finding so far refuses the wheel."""
     weighed = weigh(attempt.monitor.findings, attempt.job.configuration.acceptances)
     refusals = [each for each in weighed if each.stands and each.effect == "refuse"]
     if not refusals:
         return
-    lines = ["the wheel is refused, so keep the published one." if attempt.job.reference else "the wheel is refused."]
+    lines = [
+        "the wheel is refused, so keep the published one."
+        if attempt.job.reference
+        else "the wheel is refused."
+    ]
     lines += map(str, refusals[:_REFUSALS_SHOWN])
     if rest := refusals[_REFUSALS_SHOWN:]:
         flags = " ".join(dict.fromkeys(f"--accept {each.code}" for each in rest))
         lines.append(f"The log has {len(rest)} more. To let all of their kinds pass: {flags}")
     code = KEEP_PUBLISHED if attempt.job.reference else REFUSED
-    raise BuildError(attempt.monitor.redact("\n".join(lines)), stage=stage, level=level, log_tail=log_tail, code=code)
+    raise BuildError(
+        attempt.monitor.redact("\n".join(lines)),
+        stage=stage,
+        level=level,
+        log_tail=log_tail,
+        code=code,
+    )
 
 
 def make_report(
@@ -79,10 +91,16 @@ def make_report(
         ignored_cibuildwheel_keys=list(job.configuration.ignored_cibuildwheel_keys),
         ignored_settings=ignored,
         targets_not_built=attempt.project.targets_not_built(job.build_targets or (job.target,)),
-        levels=level_reports(product.wheel, product.manifest, facts, evidence.verification, cpu, is_emulated),
+        levels=level_reports(
+            product.wheel, product.manifest, facts, evidence.verification, cpu, is_emulated
+        ),
         floor=product.manifest.floor,
         levels_left_out=[level.name for level in job.levels.left_out],
-        levels_pruned={level: gain for level, gain in facts.gains.items() if level not in facts.flags} if facts else {},
+        levels_pruned=(
+            {level: gain for level, gain in facts.gains.items() if level not in facts.flags}
+            if facts
+            else {}
+        ),
         gain_over_published=facts.gain_over_published if facts else None,
         tuning=facts.tuning if facts else None,
         binaries=binary_reports(product.manifest.binaries, product.audited),
@@ -94,7 +112,9 @@ def make_report(
         warnings=list(dict.fromkeys(each.message for each in monitor.findings)),
         seconds=monitor.seconds,
     )
-    findings = weigh([*findings_in_fields(report), *monitor.findings], job.configuration.acceptances)
+    findings = weigh(
+        [*findings_in_fields(report), *monitor.findings], job.configuration.acceptances
+    )
     return report.model_copy(update={"findings": findings, "verdict": verdict_of(findings)})
 
 
@@ -105,7 +125,12 @@ def file_facts(path: Path) -> FileFacts:
 
 
 def level_reports(
-    wheel: Path, manifest: Manifest, facts: Facts | None, verification: Verification, cpu: str, is_emulated: bool
+    wheel: Path,
+    manifest: Manifest,
+    facts: Facts | None,
+    verification: Verification,
+    cpu: str,
+    is_emulated: bool,
 ) -> list[LevelReport]:
     with zipfile.ZipFile(wheel) as archive:
         sizes = {member.filename: member.compress_size for member in archive.infolist()}
@@ -114,13 +139,22 @@ def level_reports(
     below: set[str] = set()
     for level in manifest.levels:
         files = {binary.variants[level] for binary in manifest.binaries if binary.variants}
-        native, emulated = verification.native.get(level), verification.emulated.get(level, _NOT_RUN)
+        native, emulated = (
+            verification.native.get(level),
+            verification.emulated.get(level, _NOT_RUN),
+        )
         # An emulated import is weaker evidence than native tests are, but the only kind about older CPUs.
         on_old_cpu = emulated.outcome in ("tested", "imported")
         reports.append(
             LevelReport(
                 name=level,
-                proof="not run" if not native else "emulated" if on_old_cpu or is_emulated else "native",
+                proof=(
+                    "not run"
+                    if not native
+                    else "emulated"
+                    if on_old_cpu or is_emulated
+                    else "native"
+                ),
                 native=replace(native, cpu="QEMU" if is_emulated else cpu) if native else _NOT_RUN,
                 emulated=emulated,
                 size=sum(sizes[file] for file in files - counted),
@@ -144,7 +178,9 @@ def binary_reports(binaries: list[Binary], audited: Sequence[Audited]) -> list[B
             guarded_levels=binary.guarded_levels,
             baseline_reason=binary.baseline_reason,
             features_above_level={
-                each.level.name: list(each.above) for each in audited if each.above and each.binary is binary
+                each.level.name: list(each.above)
+                for each in audited
+                if each.above and each.binary is binary
             },
         )
         for binary in binaries

@@ -19,7 +19,10 @@ from allwheel._source.packing.git_versions import may_ask_git
 from allwheel._source.packing.listing import first_few
 from allwheel._source.project import Project
 
-_GIVE_HISTORY = "Build from a git checkout that has its tags, or from the archive that 'python -m build --sdist' makes."
+_GIVE_HISTORY = (
+    "Build from a git checkout that has its tags, or from the archive that 'python -m build"
+    " --sdist' makes."
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,19 @@ class SourceState:
 
     @property
     def notes(self) -> list[str]:
-        stale = [f"Left out, since the source can build them again: {first_few(self.stale)}."] if self.stale else []
+        stale = (
+            [f"Left out, since the source can build them again: {first_few(self.stale)}."]
+            if self.stale
+            else []
+        )
         return [*stale, *([self._about_submodules] if self.empty_submodules else [])]
 
     @property
     def _about_submodules(self) -> str:
         return (
-            f"These git submodules are empty: {first_few(self.empty_submodules)}. "
-            "If the build needs them, run 'git submodule update --init --recursive' in a checkout and build that."
+            f"These git submodules are empty: {first_few(self.empty_submodules)}. If the build"
+            " needs them, run 'git submodule update --init --recursive' in a checkout and build"
+            " that."
         )
 
     @contextmanager
@@ -60,8 +68,9 @@ class SourceState:
         modules = set(map(module_of, names))
         for path in (path for path in self.stale if module_of(path) not in modules):
             message = (
-                f"The source had {path}, left out as an earlier build's, but this build made no such module. "
-                "To ship a prebuilt file, give its full name on an 'include' line of MANIFEST.in."
+                f"The source had {path}, left out as an earlier build's, but this build made no"
+                " such module. To ship a prebuilt file, give its full name on an 'include' line of"
+                " MANIFEST.in."
             )
             yield Finding("module-lost", path, message)
         for path in (path for path in self.prebuilt if Path(path).name in names):
@@ -79,9 +88,15 @@ class SourceState:
         cause = "The project seems to ask git for its version, and the source has no git history."
         if self.has_git and is_placeholder:
             advice = "Check that the checkout has its tags, and that the image has git."
-            yield Finding("guessed-version", "", f"The version, {version}, looks like git found no tag. {advice}")
+            yield Finding(
+                "guessed-version",
+                "",
+                f"The version, {version}, looks like git found no tag. {advice}",
+            )
         elif is_placeholder:
-            cause += f" It came out as {version}. {_GIVE_HISTORY} To accept it, set --version {version}."
+            cause += (
+                f" It came out as {version}. {_GIVE_HISTORY} To accept it, set --version {version}."
+            )
             raise BuildError(cause, stage="assemble")
         elif not self.has_git:
             advice = f"Check that {version} is right, and say so with --version. {_GIVE_HISTORY}"
@@ -101,11 +116,15 @@ def ready_source(project: Project) -> SourceState:
         path.unlink()
     return SourceState(
         stale=sorted(_name(path, root) for path in stale),
-        prebuilt=sorted(_name(path, root) for path in files if is_extension(path) and path not in stale),
+        prebuilt=sorted(
+            _name(path, root) for path in files if is_extension(path) and path not in stale
+        ),
         empty_submodules=sorted(_empty_submodules(files, root)),
         asks_git=not project.version and may_ask_git(package, files),
         has_git=any(
-            (folder / ".git").is_dir() for folder in (package, *package.parents) if folder.is_relative_to(root)
+            (folder / ".git").is_dir()
+            for folder in (package, *package.parents)
+            if folder.is_relative_to(root)
         ),
     )
 

@@ -31,7 +31,10 @@ def verify(attempt: Attempt, product: Product) -> Evidence:
     job, settings, monitor = attempt.job, attempt.settings, attempt.monitor
     monitor.emit("started", "verify")
     # A floor, or timing, may have left some levels out.
-    plan = replace(attempt.plan, levels=[each for each in attempt.plan.levels if each.name in product.manifest.levels])
+    plan = replace(
+        attempt.plan,
+        levels=[each for each in attempt.plan.levels if each.name in product.manifest.levels],
+    )
     binaries, doubted = product.manifest.binaries, list(product.audited)
     if job.builds_on_published:
         binaries, doubted = _with_publishers_guards(doubted), _beyond_the_published(doubted)
@@ -41,13 +44,27 @@ def verify(attempt: Attempt, product: Product) -> Evidence:
         if error.code != TESTS_UNUSABLE:
             raise
         options = ", ".join(name.replace("_", "-") for name in plan.fallback)
-        message = f"The tests went without the {options} of the project's cibuildwheel configuration: {error.cause}"
+        message = (
+            f"The tests went without the {options} of the project's cibuildwheel configuration:"
+            f" {error.cause}"
+        )
         monitor.report(Finding("tests-replaced", "", message))
-        search, result = _run_tests(attempt, plan.without_inherited_tests(), product.wheel, binaries, doubted)
-    if not result.native.keys() == result.emulated.keys() == {level.name for level in plan.levels if level.runs}:
-        raise BuildError("the runner's result does not cover every level, so nothing is proven.", stage="verify")
+        search, result = _run_tests(
+            attempt, plan.without_inherited_tests(), product.wheel, binaries, doubted
+        )
+    if (
+        not result.native.keys()
+        == result.emulated.keys()
+        == {level.name for level in plan.levels if level.runs}
+    ):
+        raise BuildError(
+            "the runner's result does not cover every level, so nothing is proven.", stage="verify"
+        )
     found = search.report(result.judgement, settings)
-    monitor.report(*weigh_audit(doubted, list(product.audited), result.sightings), *(found.findings() if found else []))
+    monitor.report(
+        *weigh_audit(doubted, list(product.audited), result.sightings),
+        *(found.findings() if found else []),
+    )
     why_none_ran = search.why_none_ran(result.judgement)
     if not why_none_ran:
         monitor.report(*_untested_levels(result))
@@ -58,7 +75,9 @@ def _run_tests(
     attempt: Attempt, plan: VerifyPlan, wheel: Path, binaries: list[Binary], doubted: list[Audited]
 ) -> tuple[Search, Verification]:
     search = search_for_tests(attempt, plan, wheel)
-    inbox = fill_inbox(attempt.request.workdir, plan, wheel, binaries, doubted, suite=search.suite, job=attempt.job)
+    inbox = fill_inbox(
+        attempt.request.workdir, plan, wheel, binaries, doubted, suite=search.suite, job=attempt.job
+    )
     attempt.session.set_up_tests(inbox)
     try:
         return search, attempt.session.test("verify", Verification)
@@ -70,7 +89,9 @@ def _run_tests(
 
 def _untested_levels(result: Verification) -> Iterator[Finding]:
     """Tests that only skip, or use only what all levels share, say nothing about a level's code."""
-    if levels := [level for level, run in result.native.items() if run.outcome != "tested" or run.passed == 0]:
+    if levels := [
+        level for level, run in result.native.items() if run.outcome != "tested" or run.passed == 0
+    ]:
         yield Finding("no-tests", "", f"No test that passed uses the code of {listed(levels)}.")
 
 
@@ -91,7 +112,11 @@ def _with_publishers_guards(audited: list[Audited]) -> list[Binary]:
     if all(each.binary.path in guarded for each in files if each.binary.kind == "module"):
         return [each.binary for each in files]
     return [
-        replace(binary, guarded_levels=[binary.level, *binary.guarded_levels]) if binary.path in guarded else binary
+        (
+            replace(binary, guarded_levels=[binary.level, *binary.guarded_levels])
+            if binary.path in guarded
+            else binary
+        )
         for binary in (each.binary for each in files)
     ]
 
@@ -113,8 +138,14 @@ def fill_inbox(
         folder = inbox / plan.workspace.published.name
         folder.mkdir(exist_ok=True)
         shutil.copyfile(job.reference, folder / job.reference.name)
-    installed, is_on_published = list(map(_as_installed, binaries)), bool(job and job.builds_on_published)
-    write_plan(inbox, Delivery(plan, wheel.name, installed, doubted_files(findings), suite, is_on_published))
+    installed, is_on_published = (
+        list(map(_as_installed, binaries)),
+        bool(job and job.builds_on_published),
+    )
+    write_plan(
+        inbox,
+        Delivery(plan, wheel.name, installed, doubted_files(findings), suite, is_on_published),
+    )
     return inbox
 
 

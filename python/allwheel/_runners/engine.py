@@ -44,13 +44,20 @@ class Engine:
     def variables(self, *, with_proxy: bool = False) -> dict[str, str]:
         """Podman passes its own proxy into containers, so only a pull gets it."""
         patterns = [_CLIENT_VARIABLES, *([_PROXY_VARIABLES] if with_proxy else [])]
-        return {name: value for name, value in os.environ.items() if any(each.fullmatch(name) for each in patterns)}
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if any(each.fullmatch(name) for each in patterns)
+        }
 
     def ask(
         self, *arguments: str, seconds: float | None = None, feed: IO[bytes] | None = None
     ) -> subprocess.CompletedProcess[str]:
         """A call that runs out of time counts as failed."""
-        command, seconds = [self.name, *arguments], seconds or _SLOW_CALLS.get(arguments[0], _ANSWER_SECONDS)
+        command, seconds = (
+            [self.name, *arguments],
+            seconds or _SLOW_CALLS.get(arguments[0], _ANSWER_SECONDS),
+        )
         deadline = time.monotonic() + seconds
 
         def on_tick() -> None:
@@ -61,10 +68,17 @@ class Engine:
         grace = seconds if self.sweeper and arguments[0] in _MAKING_CALLS else 0
         try:
             return process.capture(
-                command, on_tick, variables=self.variables(), feed=feed, sweeper=self.sweeper, grace=grace
+                command,
+                on_tick,
+                variables=self.variables(),
+                feed=feed,
+                sweeper=self.sweeper,
+                grace=grace,
             )
         except TimeoutError:
-            return subprocess.CompletedProcess(command, NO_ANSWER, "", f"no answer in {seconds:g} s")
+            return subprocess.CompletedProcess(
+                command, NO_ANSWER, "", f"no answer in {seconds:g} s"
+            )
 
     def do(self, *arguments: str, feed: IO[bytes] | None = None) -> str:
         done = self.ask(*arguments, feed=feed)
@@ -103,17 +117,24 @@ def find_engine(settings: BuilderSettings) -> Engine:
     for engine in map(Engine, [settings.engine] if settings.engine else ["docker", "podman"]):
         if not shutil.which(engine.name):
             problems.append(f"{engine.name} is not installed")
-        elif (answer := engine.ask("ps", "--quiet", "--last=1", seconds=_PROBE_SECONDS[engine.name])).returncode:
+        elif (
+            answer := engine.ask("ps", "--quiet", "--last=1", seconds=_PROBE_SECONDS[engine.name])
+        ).returncode:
             problems.append(f"{engine.name} says: {answer.stderr.strip()[:200]}")
         elif engine.name == "podman" or not _is_podman(engine):
             return engine
         elif shutil.which("podman"):
             return Engine("podman")
         else:
-            problems.append("docker is another name for Podman here, and podman itself is not on PATH")
+            problems.append(
+                "docker is another name for Podman here, and podman itself is not on PATH"
+            )
     raise NoAnswerError(
         f"No container engine answers ({'; '.join(problems)}).",
-        advice="Start Docker, install Podman, or use --runner host if you trust the code: it isolates nothing.",
+        advice=(
+            "Start Docker, install Podman, or use --runner host if you trust the code: it isolates"
+            " nothing."
+        ),
     )
 
 

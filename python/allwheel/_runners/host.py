@@ -53,7 +53,10 @@ class HostRunner:
     @contextmanager
     def session(self, request: Request) -> Iterator["_HostSession"]:
         if request.target.is_emulated:
-            raise InputError(f"The host runner cannot build for {request.target.arch} here. Use --runner container.")
+            raise InputError(
+                f"The host runner cannot build for {request.target.arch} here. Use --runner"
+                " container."
+            )
         python = find_on_host(request.target.python)
         project, monitor = request.project_name, request.monitor
         try:
@@ -61,7 +64,10 @@ class HostRunner:
                 if project:
                     held.enter_context(self._ledger.using(self._folders, project, monitor.check))
                 cache = self._folders.make(project) if project else None
-                root, temporary = held.enter_context(_work_folder(cache)), held.enter_context(_temporary_folder())
+                root, temporary = (
+                    held.enter_context(_work_folder(cache)),
+                    held.enter_context(_temporary_folder()),
+                )
                 monitor.limit_disk(partial(_disk_use, [root, temporary, request.workdir], cache))
                 yield _HostSession(self._settings, request, python, root, temporary, cache)
         finally:
@@ -87,7 +93,11 @@ class HostRunner:
 
 def _disk_use(folders: list[Path], cache: Path | None) -> DiskUse:
     own = bytes_in(*folders) + bytes_deleted_but_open(*folders)
-    return DiskUse(own, bytes_in(cache, leaving_out=WORK_PREFIX), f"the cache in {cache}") if cache else DiskUse(own)
+    return (
+        DiskUse(own, bytes_in(cache, leaving_out=WORK_PREFIX), f"the cache in {cache}")
+        if cache
+        else DiskUse(own)
+    )
 
 
 @contextmanager
@@ -132,7 +142,13 @@ class _HostSession:
     image_id = ""
 
     def __init__(
-        self, settings: BuilderSettings, request: Request, python: str, root: Path, temporary: Path, cache: Path | None
+        self,
+        settings: BuilderSettings,
+        request: Request,
+        python: str,
+        root: Path,
+        temporary: Path,
+        cache: Path | None,
     ) -> None:
         self.root = str(root)
         self.project_folder = str(root / "project")
@@ -148,8 +164,14 @@ class _HostSession:
         shutil.move(source, workspace.project)
         write_toolbox(workspace.toolbox, workspace.arch, self._settings)
         add_launcher(workspace.toolbox, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
-        patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
-        programs = {"uv": uv.find_uv_bin(), "patchelf": patchelf, f"qemu-{workspace.arch}": find_qemu(workspace.arch)}
+        patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which(
+            "patchelf"
+        )
+        programs = {
+            "uv": uv.find_uv_bin(),
+            "patchelf": patchelf,
+            f"qemu-{workspace.arch}": find_qemu(workspace.arch),
+        }
         for name, program in programs.items():
             if program:
                 (workspace.toolbox / "tools" / name).symlink_to(program)
@@ -157,7 +179,8 @@ class _HostSession:
     def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
-                "The host runner needs a C compiler and binutils. Install them, or Docker or Podman."
+                "The host runner needs a C compiler and binutils. Install them, or Docker or"
+                " Podman."
             )
         write_plan(self._workspace.toolbox, plan)
         if published:
@@ -182,7 +205,9 @@ class _HostSession:
         return self._drive(["install-application", "measure-application"], ApplicationFacts)
 
     def _drive(self, phases: list[Phase], result: type[Result]) -> Result:
-        variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        variables = {
+            name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)
+        }
         # So that its files count and go with the job. Inside the work folder, a socket's path would be too long.
         variables["TMPDIR"] = str(self._temporary)
         command = [self._python, "-I", str(self._workspace.toolbox / "run.py"), *phases]

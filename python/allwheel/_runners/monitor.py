@@ -27,7 +27,9 @@ Listener = Callable[[Event], None]
 
 
 class Monitor:
-    def __init__(self, listener: Listener, settings: BuilderSettings, cancel: threading.Event, arch: str) -> None:
+    def __init__(
+        self, listener: Listener, settings: BuilderSettings, cancel: threading.Event, arch: str
+    ) -> None:
         self.redact = Redactor.of_builder(settings)
         self.seconds: dict[str, float] = {}
         """The wall-clock time of each stage."""
@@ -64,7 +66,9 @@ class Monitor:
 
     def report(self, *findings: Finding) -> None:
         for finding in findings:
-            self.emit("log", self.stage, text=f"Found {finding.code} {finding.subject}: {finding.message}")
+            self.emit(
+                "log", self.stage, text=f"Found {finding.code} {finding.subject}: {finding.message}"
+            )
             self.findings.append(finding)
 
     def count_time(self) -> None:
@@ -84,7 +88,9 @@ class Monitor:
 
     def limit_disk(self, measure: Callable[[], DiskUse]) -> None:
         """From now on, whenever the driver runs."""
-        self._disk = DiskLimit(self._settings, measure, lambda text: self.emit("note", self.stage, text=text))
+        self._disk = DiskLimit(
+            self._settings, measure, lambda text: self.emit("note", self.stage, text=text)
+        )
 
     @property
     def cache_is_overfull(self) -> bool:
@@ -95,8 +101,8 @@ class Monitor:
             raise CancelledError("The job was cancelled.")
         if time.monotonic() > self._deadline:
             raise BuildError(
-                f"the job ran past its time limit of {self._settings.time_limit:g} s. "
-                "Build fewer levels or run fewer tests, or have the operator raise ALLWHEEL_TIME_LIMIT.",
+                f"the job ran past its time limit of {self._settings.time_limit:g} s. Build fewer"
+                " levels or run fewer tests, or have the operator raise ALLWHEEL_TIME_LIMIT.",
                 stage=self.stage,
             )
 
@@ -138,7 +144,13 @@ class Monitor:
                 self._disk.check(self.stage)
 
         status = process.stream(
-            command, on_line, on_tick, variables=variables, folder=folder, feed=feed, sweeper=sweeper
+            command,
+            on_line,
+            on_tick,
+            variables=variables,
+            folder=folder,
+            feed=feed,
+            sweeper=sweeper,
         )
         if self._disk:
             self._disk.check(self.stage, at_end=True)
@@ -146,14 +158,17 @@ class Monitor:
             raise self._error(endings[0].stop)
         if status or not endings:
             cause = (
-                f"the runner stopped with status {status} and no result. If the log below shows no cause, the job "
-                "probably went past ALLWHEEL_MEMORY_LIMIT or ALLWHEEL_PROCESS_LIMIT."
+                f"the runner stopped with status {status} and no result. If the log below shows no"
+                " cause, the job probably went past ALLWHEEL_MEMORY_LIMIT or"
+                " ALLWHEEL_PROCESS_LIMIT."
             )
             raise BuildError(cause, stage=self.stage, log_tail=self.redact("\n".join(tail)))
         try:
             return TypeAdapter(result).validate_python(endings[0].result)
         except ValidationError:
-            raise BuildError("the runner's result cannot be read, so nothing is proven.", stage=self.stage) from None
+            raise BuildError(
+                "the runner's result cannot be read, so nothing is proven.", stage=self.stage
+            ) from None
 
     def _error(self, stop: Stop) -> AllwheelError:
         cause = self.redact(stop.cause)
@@ -161,11 +176,17 @@ class Monitor:
             return InputError(cause[:1].upper() + cause[1:], code=stop.code)
         if stop.instruction:
             cause += (
-                f" on {describe_fault(self._arch, stop.instruction)}. Some code runs above its level without "
-                "a check: fix that, or leave this level out with the levels option."
+                f" on {describe_fault(self._arch, stop.instruction)}. Some code runs above its"
+                " level without a check: fix that, or leave this level out with the levels option."
             )
         log_tail = self.redact(stop.log_tail)
-        return BuildError(cause, stage=stop.stage or self.stage, level=stop.level, log_tail=log_tail, code=stop.code)
+        return BuildError(
+            cause,
+            stage=stop.stage or self.stage,
+            level=stop.level,
+            log_tail=log_tail,
+            code=stop.code,
+        )
 
 
 def _parse(line: str) -> Message | None:
@@ -180,4 +201,8 @@ def _parse(line: str) -> Message | None:
     if message.finding and message.finding.code not in EFFECTS:
         return None
     places = [part for part in (message.event, message.stop) if part]
-    return message if all(each.level in _LEVEL_NAMES and each.stage in (None, *STAGES) for each in places) else None
+    return (
+        message
+        if all(each.level in _LEVEL_NAMES and each.stage in (None, *STAGES) for each in places)
+        else None
+    )

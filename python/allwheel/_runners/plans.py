@@ -8,7 +8,15 @@ import abi3info
 from packaging.utils import parse_wheel_filename
 
 from allwheel._cpu.levels import Level, levels_of
-from allwheel._driver.protocol import NVCC, BuildPlan, FloorRule, LevelPlan, SystemPackage, VerifyPlan, Workspace
+from allwheel._driver.protocol import (
+    NVCC,
+    BuildPlan,
+    FloorRule,
+    LevelPlan,
+    SystemPackage,
+    VerifyPlan,
+    Workspace,
+)
 from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.system_packages import system_package
@@ -18,7 +26,11 @@ from allwheel._source.selection import LevelChoice
 
 
 def verify_plan(
-    request: Request, session: Session, levels: LevelChoice, settings: BuilderSettings, project: Project | None = None
+    request: Request,
+    session: Session,
+    levels: LevelChoice,
+    settings: BuilderSettings,
+    project: Project | None = None,
 ) -> VerifyPlan:
     options = request.configuration.options
     workspace = Workspace(
@@ -28,7 +40,11 @@ def verify_plan(
         arch=request.target.arch,
         identifier=request.target.identifier,
         environment=options.environment,
-        before_all=options.before_all if session.image or request.configuration.before_all_was_given else "",
+        before_all=(
+            options.before_all
+            if session.image or request.configuration.before_all_was_given
+            else ""
+        ),
         variables=_installer_variables(settings),
         cache_folder=session.cache_folder,
         cache_limit=settings.cache_limit,
@@ -38,10 +54,17 @@ def verify_plan(
         pins=list(options.pins),
         system_packages=_system_packages(request.configuration) if session.image else [],
     )
-    inherited = [key.replace("-", "_") for key in TEST_OPTIONS if key in request.configuration.inherited_commands]
+    inherited = [
+        key.replace("-", "_")
+        for key in TEST_OPTIONS
+        if key in request.configuration.inherited_commands
+    ]
     # In a repository, a test that cannot run is a mistake.
     unset = {name: getattr(Options(), name) for name in inherited if project and project.is_sdist}
-    tests, without = _test_fields(options, project), _test_fields(replace(options, **unset), project)
+    tests, without = (
+        _test_fields(options, project),
+        _test_fields(replace(options, **unset), project),
+    )
     return VerifyPlan(
         workspace=workspace,
         levels=[_level_plan(level, levels, options) for level in levels.shipped],
@@ -77,8 +100,14 @@ def build_plan(
     settings: BuilderSettings,
 ) -> BuildPlan:
     """`guests` is the folder for `Workspace.guests`."""
-    options, system, every_level = request.configuration.options, project.build_system, levels_of(request.target.arch)
-    may_install = verify.workspace.in_container and "system-packages" not in request.configuration.cleared
+    options, system, every_level = (
+        request.configuration.options,
+        project.build_system,
+        levels_of(request.target.arch),
+    )
+    may_install = (
+        verify.workspace.in_container and "system-packages" not in request.configuration.cleared
+    )
     return BuildPlan(
         verify=verify,
         requires=system["requires"],
@@ -113,8 +142,13 @@ def build_plan(
 def _stable_abi(wheel_name: str) -> list[str]:
     """The symbols of the limited API that a wheel's abi3 tag promises. Empty without such a tag."""
     tags = parse_wheel_filename(wheel_name)[3]
-    minors = [int(tag.interpreter.removeprefix("cp3")) for tag in tags if tag.abi.startswith("abi3")]
-    added = {symbol.name: entry.added.minor for symbol, entry in (abi3info.FUNCTIONS | abi3info.DATAS).items()}
+    minors = [
+        int(tag.interpreter.removeprefix("cp3")) for tag in tags if tag.abi.startswith("abi3")
+    ]
+    added = {
+        symbol.name: entry.added.minor
+        for symbol, entry in (abi3info.FUNCTIONS | abi3info.DATAS).items()
+    }
     return [name for name in added if minors and added[name] <= min(minors)]
 
 
@@ -137,7 +171,9 @@ def _level_plan(level: Level, choice: LevelChoice, options: Options) -> LevelPla
         named=level.name in options.levels,
         qemu_cpu=level.qemu_cpu,
         force_under_qemu=any(higher.qemu_cpu == level.qemu_cpu for higher in siblings[index + 1 :]),
-        newer_cpus={higher.name: higher.qemu_cpu for higher in siblings[index + 1 :] if higher.qemu_cpu},
+        newer_cpus={
+            higher.name: higher.qemu_cpu for higher in siblings[index + 1 :] if higher.qemu_cpu
+        },
     )
 
 
@@ -149,4 +185,6 @@ def _installer_variables(settings: BuilderSettings) -> dict[str, str]:
         "NO_PROXY no_proxy": settings.no_proxy,
         "ALLWHEEL_DNF_MIRROR": settings.dnf_mirror,
     }
-    return {name: value for spellings, value in names.items() for name in spellings.split() if value}
+    return {
+        name: value for spellings, value in names.items() for name in spellings.split() if value
+    }

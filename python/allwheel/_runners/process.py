@@ -50,11 +50,22 @@ def _reap_later(process: subprocess.Popen[bytes]) -> threading.Thread:
 
 @contextmanager
 def _supervised(
-    command: Sequence[str | Path], sweeper: Sweeper | None, *, is_engine: bool, grace: float = 0, **how: Any
+    command: Sequence[str | Path],
+    sweeper: Sweeper | None,
+    *,
+    is_engine: bool,
+    grace: float = 0,
+    **how: Any,
 ) -> Iterator[subprocess.Popen[bytes]]:
     watched, lifeline = os.pipe()
     process = subprocess.Popen(
-        [*_script("supervisor.py"), str(watched), "spare" if is_engine else "kill", str(grace), *command],
+        [
+            *_script("supervisor.py"),
+            str(watched),
+            "spare" if is_engine else "kill",
+            str(grace),
+            *command,
+        ],
         pass_fds=[watched, *([sweeper.hold] if sweeper else [])],
         start_new_session=True,
         **how,
@@ -107,7 +118,9 @@ def capture(
     on_tick()
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         files = {"stdin": feed or subprocess.DEVNULL, "stdout": out, "stderr": err}
-        with _supervised(command, sweeper, is_engine=True, grace=grace, env=variables, **files) as process:
+        with _supervised(
+            command, sweeper, is_engine=True, grace=grace, env=variables, **files
+        ) as process:
             while process.poll() is None:
                 on_tick()
                 time.sleep(0.01)
@@ -118,7 +131,10 @@ def capture(
 
 
 def _pump(
-    process: subprocess.Popen[bytes], output: int, on_line: Callable[[str], None], on_tick: Callable[[], None]
+    process: subprocess.Popen[bytes],
+    output: int,
+    on_line: Callable[[str], None],
+    on_tick: Callable[[], None],
 ) -> None:
     pending = b""
     while True:

@@ -22,12 +22,18 @@ def find_on_host(version: str) -> str:
     if version == this_python():
         return os.path.realpath(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    folders = [*os.get_exec_path(), *map(str, [*Path("/opt/python").glob("cp*/bin"), *pyenv.glob("versions/*/bin")])]
+    folders = [
+        *os.get_exec_path(),
+        *map(str, [*Path("/opt/python").glob("cp*/bin"), *pyenv.glob("versions/*/bin")]),
+    ]
     # From 3.14 on, uv takes a free-threaded interpreter for a plain version.
     request = f"cpython@{version}{'' if version.endswith('t') else '+gil'}"
     found = subprocess.run(
         [uv.find_uv_bin(), "python", "find", "--system", "--no-project", "--no-config", request],
-        env={**os.environ, "PATH": os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")},
+        env={
+            **os.environ,
+            "PATH": os.pathsep.join(folder for folder in folders if Path(folder).name != "shims"),
+        },
         capture_output=True,
         text=True,
         check=False,
@@ -44,25 +50,29 @@ def require_in_image(target: Target, image: str, paths: Collection[str]) -> None
     """`paths` are what `LIST_IN_IMAGE` printed."""
     if target.python_in_image not in paths:
         raise InputError(
-            f"The image {image} has no Python {target.python}; it has {_versions(paths) or 'none in /opt/python'}. "
-            "Take that version out of the option 'python', or name another image."
+            f"The image {image} has no Python {target.python}; it has"
+            f" {_versions(paths) or 'none in /opt/python'}. Take that version out of the option"
+            " 'python', or name another image."
         )
 
 
 def require_cibuildwheels_own(image: str, paths: Collection[str]) -> None:
     if _CIBUILDWHEELS_OWN not in paths:
         raise InputError(
-            f"The image {image} lacks {_CIBUILDWHEELS_OWN}, which cibuildwheel needs for its own work, whatever "
-            "Python is built for. Add it to the image, or name another image."
+            f"The image {image} lacks {_CIBUILDWHEELS_OWN}, which cibuildwheel needs for its own"
+            " work, whatever Python is built for. Add it to the image, or name another image."
         )
 
 
 def require_known_to_cibuildwheel(target: Target) -> None:
-    known = {config["identifier"]: f"{config['path_str']}/" for config in read_python_configs("linux")}
+    known = {
+        config["identifier"]: f"{config['path_str']}/" for config in read_python_configs("linux")
+    }
     if target.identifier not in known:
         raise InputError(
-            f"Python {target.python} cannot be built in a container: cibuildwheel {cibuildwheel.__version__} knows "
-            f"only {_versions(known.values())}. Take it out of the option 'python', or use --runner host."
+            f"Python {target.python} cannot be built in a container: cibuildwheel"
+            f" {cibuildwheel.__version__} knows only {_versions(known.values())}. Take it out of"
+            " the option 'python', or use --runner host."
         )
 
 

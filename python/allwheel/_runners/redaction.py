@@ -21,7 +21,9 @@ _NAMING_OPTIONS = ("name", "version", "python", "archs", "levels", "package-dir"
 
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted({each for each in secrets if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        self._secrets = sorted(
+            {each for each in secrets if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True
+        )
 
     @classmethod
     def of_builder(cls, settings: BuilderSettings) -> Self:
@@ -42,15 +44,19 @@ class Redactor:
     def in_report(self, report: Report) -> Report:
         """Masks free text only. A short password may also be a part of an outcome, a name or a digest."""
         options = {
-            key: value if key in _NAMING_OPTIONS else self._in_value(value) for key, value in report.options.items()
+            key: value if key in _NAMING_OPTIONS else self._in_value(value)
+            for key, value in report.options.items()
         }
         masked = {
             "warnings": list(map(self, report.warnings)),
             "findings": [
-                replace(each, subject=self(each.subject), message=self(each.message)) for each in report.findings
+                replace(each, subject=self(each.subject), message=self(each.message))
+                for each in report.findings
             ],
             # Only with found tests can it quote a project's output.
-            "why_no_tests_ran": self(report.why_no_tests_ran) if report.found_tests else report.why_no_tests_ran,
+            "why_no_tests_ran": (
+                self(report.why_no_tests_ran) if report.found_tests else report.why_no_tests_ran
+            ),
             "found_tests": report.found_tests and self._in_found_tests(report.found_tests),
             "options": options,
             "image": report.image and self._in_urls(report.image),
@@ -61,7 +67,9 @@ class Redactor:
 
     def _in_found_tests(self, found: FoundTests) -> FoundTests:
         set_aside = {self(name): reason for name, reason in found.judgement.set_aside.items()}
-        judgement = replace(found.judgement, obstacle=self(found.judgement.obstacle), set_aside=set_aside)
+        judgement = replace(
+            found.judgement, obstacle=self(found.judgement.obstacle), set_aside=set_aside
+        )
         return found.model_copy(update={"judgement": judgement})
 
     def _in_level(self, level: LevelReport) -> LevelReport:

@@ -36,7 +36,12 @@ def _kill_descendants() -> None:
 
 
 def main() -> None:
-    lifeline, orphans, grace, command = int(sys.argv[1]), sys.argv[2], float(sys.argv[3]), sys.argv[4:]
+    lifeline, orphans, grace, command = (
+        int(sys.argv[1]),
+        sys.argv[2],
+        float(sys.argv[3]),
+        sys.argv[4:],
+    )
     # An engine's own processes must outlive its client, to record that the container has gone.
     if orphans == "kill":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -21,7 +21,9 @@ _REMOVALS = {
 def _sweep(engine: str, label: str) -> bool:
     def call(*arguments: str) -> subprocess.CompletedProcess[str]:
         seconds = _SLOW_CALLS.get(arguments[0], _ANSWER_SECONDS)
-        return subprocess.run([engine, *arguments], stdout=subprocess.PIPE, text=True, timeout=seconds, check=False)
+        return subprocess.run(
+            [engine, *arguments], stdout=subprocess.PIPE, text=True, timeout=seconds, check=False
+        )
 
     is_clean = True
     for kind, removals in _REMOVALS.items():

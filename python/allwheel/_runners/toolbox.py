@@ -27,7 +27,9 @@ _PRELOAD_FOR_THE_GUEST = '[ -z "$LD_PRELOAD" ] || set -- -E "LD_PRELOAD=$LD_PREL
 
 
 def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
-    shutil.copytree(DRIVER, toolbox / "allwheel_driver", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        DRIVER, toolbox / "allwheel_driver", ignore=shutil.ignore_patterns("__pycache__")
+    )
     shutil.copytree(CSRC, toolbox, dirs_exist_ok=True)
     (toolbox / "forwarder" / "levels.h").write_text(level_header(arch))
     (toolbox / "run.py").write_text(_START)
@@ -59,12 +61,16 @@ def add_portable_copy(toolbox: Path, toolbox_in_runner: Path, name: str, program
     """
     listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
     libraries = [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
-    folder, folder_in_runner = (base / "tools" / f"{name}.files" for base in (toolbox, toolbox_in_runner))
+    folder, folder_in_runner = (
+        base / "tools" / f"{name}.files" for base in (toolbox, toolbox_in_runner)
+    )
     folder.mkdir()
     shutil.copy(program, folder / name)
     for library in libraries:
         shutil.copy(library, folder)
     loader = next((library.name for library in libraries if library.name.startswith("ld-")), None)
-    start = [str(folder_in_runner / loader), "--library-path", str(folder_in_runner)] if loader else []
+    start = (
+        [str(folder_in_runner / loader), "--library-path", str(folder_in_runner)] if loader else []
+    )
     preamble = _PRELOAD_FOR_THE_GUEST if name.startswith("qemu-") else ""
     add_launcher(toolbox, name, [*start, str(folder_in_runner / name)], preamble + _NO_PRELOAD)

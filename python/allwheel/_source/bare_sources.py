@@ -40,7 +40,9 @@ def packaging_for(folder: Path, name: str, version: str) -> dict[str, str]:
     files = {"pyproject.toml": pyproject_text(name, version, setup), "setup.py": setup.text}
     for file_name in files:
         if os.path.lexists(folder / file_name):
-            raise InputError(f"The source's {file_name} is a folder or a broken link. Remove it and try again.")
+            raise InputError(
+                f"The source's {file_name} is a folder or a broken link. Remove it and try again."
+            )
     return files
 
 
@@ -48,7 +50,9 @@ def _sources(folder: Path, suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[
     """Relative to `folder`, without hidden files and folders."""
     paths = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix in suffixes)
     return sorted(
-        path for path in paths if (folder / path).is_file() and not any(part.startswith(".") for part in path.parts)
+        path
+        for path in paths
+        if (folder / path).is_file() and not any(part.startswith(".") for part in path.parts)
     )
 
 
@@ -62,17 +66,27 @@ def _modules(folder: Path, include_dirs: list[str]) -> dict[str, list[str]]:
             if module := token["pybind11"] or token["plain"]:
                 if defining.setdefault(module, source) != source:
                     both = f"{str(defining[module])!r} and {str(source)!r}"
-                    raise InputError(f"Both {both} define the module {module!r}. Remove or rename one.")
+                    raise InputError(
+                        f"Both {both} define the module {module!r}. Remove or rename one."
+                    )
             elif (token["included"] or "").endswith(SOURCE_SUFFIXES):
-                included.update(_normal(Path(base, token["included"])) for base in (str(source.parent), *include_dirs))
+                included.update(
+                    _normal(Path(base, token["included"]))
+                    for base in (str(source.parent), *include_dirs)
+                )
     if not defining:
         raise InputError(
             "No source file defines a Python module. "
             "Add PYBIND11_MODULE(name, m) { ... } to one; 'allwheel init' writes an example."
         )
     # A source that another includes would be defined twice if it were also compiled.
-    shared = [source for source in sources if source not in included and source not in defining.values()]
-    return {module: [path.as_posix() for path in (source, *shared)] for module, source in defining.items()}
+    shared = [
+        source for source in sources if source not in included and source not in defining.values()
+    ]
+    return {
+        module: [path.as_posix() for path in (source, *shared)]
+        for module, source in defining.items()
+    }
 
 
 def modules_in(folder: Path, source: Path) -> list[str]:
@@ -86,8 +100,13 @@ def _normal(path: Path) -> Path:
 
 def read_source(folder: Path, source: Path) -> str:
     if (folder / source).stat().st_size > _LARGEST_SOURCE:
-        raise TooLargeError(f"{str(source)!r} is larger than {_LARGEST_SOURCE // 2**20} MB. Split it, or add setup.py.")
+        raise TooLargeError(
+            f"{str(source)!r} is larger than {_LARGEST_SOURCE // 2**20} MB. Split it, or add"
+            " setup.py."
+        )
     text = (folder / source).read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text[:100]:
-        raise InputError(f"{str(source)!r} is UTF-16 or binary, which compilers do not read. Save it as UTF-8.")
+        raise InputError(
+            f"{str(source)!r} is UTF-16 or binary, which compilers do not read. Save it as UTF-8."
+        )
     return text

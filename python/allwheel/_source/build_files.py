@@ -3,12 +3,23 @@
 from contextlib import suppress
 from pathlib import Path
 
-_COMPILED = ".c .cc .cpp .cxx .c++ .cu .h .hh .hpp .hxx .inc .inl .ipp .s .asm .i .pyx .pxd .pxi .rs .zig .go"
+_COMPILED = (
+    ".c .cc .cpp .cxx .c++ .cu .h .hh .hpp .hxx .inc .inl .ipp .s .asm .i .pyx .pxd .pxi .rs"
+    " .zig .go"
+)
 _FORTRAN = ".f .for .f77 .f90 .f95 .f03 .f08 .pyf"
 _SOURCE_SUFFIXES = frozenset(f"{_COMPILED} {_FORTRAN}".split())
 _SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".cmake", ".mk", ".am", ".ac", ".bzl"))
 _BUILD_NAMES = frozenset(
-    {"pyproject.toml", "setup.cfg", "MANIFEST.in", "CMakeLists.txt", "meson.build", "Makefile", "build.rs"}
+    {
+        "pyproject.toml",
+        "setup.cfg",
+        "MANIFEST.in",
+        "CMakeLists.txt",
+        "meson.build",
+        "Makefile",
+        "build.rs",
+    }
     | {"Cargo.toml", "SConstruct", "BUILD", "BUILD.bazel", "cibuildwheel.toml", "hatch.toml"}
 )
 _LONGEST_READ = 4 * 2**20

@@ -25,9 +25,13 @@ def gather(given: Sequence[Path], home: Path | None = None) -> Gathered:
     """Sources below `home` keep their place in it."""
     for path in given:
         if not path.is_file() or path.suffix not in SOURCE_SUFFIXES:
-            raise InputError(f"{str(path)!r} is not a source file ({', '.join(SOURCE_SUFFIXES)}). Give one.")
+            raise InputError(
+                f"{str(path)!r} is not a source file ({', '.join(SOURCE_SUFFIXES)}). Give one."
+            )
     sources = [path.resolve() for path in given]
-    modules = [module for source in sources for module in modules_in(source.parent, Path(source.name))]
+    modules = [
+        module for source in sources for module in modules_in(source.parent, Path(source.name))
+    ]
     if len(set(modules)) != 1:
         found = f"the modules {', '.join(modules)}" if modules else "no Python module"
         raise InputError(
@@ -39,7 +43,9 @@ def gather(given: Sequence[Path], home: Path | None = None) -> Gathered:
     if home and root.is_relative_to(home):
         root = home
     places = {file: file.relative_to(root).as_posix() for file in sorted(files)}
-    setup = Setup({modules[0]: [places[source] for source in sources]}, ["include"], dependencies_of(files))
+    setup = Setup(
+        {modules[0]: [places[source] for source in sources]}, ["include"], dependencies_of(files)
+    )
     return Gathered({place: file for file, place in places.items()}, setup)
 
 

@@ -31,7 +31,9 @@ _NEEDS_NVCC = """
 [external]
 build-requires = ["dep:virtual/compiler/cuda"]
 """
-_NUMPY_HEADER = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*[<"]allwheel/numpy\.h', re.MULTILINE)
+_NUMPY_HEADER = re.compile(
+    rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*[<"]allwheel/numpy\.h', re.MULTILINE
+)
 _INCLUDES_WITHIN = 2**20
 
 
@@ -45,7 +47,9 @@ class Setup:
 
     @property
     def has_cuda(self) -> bool:
-        return any(source.endswith(CUDA_SUFFIX) for sources in self.modules.values() for source in sources)
+        return any(
+            source.endswith(CUDA_SUFFIX) for sources in self.modules.values() for source in sources
+        )
 
     @property
     def text(self) -> str:
@@ -54,9 +58,12 @@ class Setup:
             "INCLUDE_DIRS": list(self.include_dirs),
         }
         template, nvcc = (
-            Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("kit_setup.py.in", "nvcc.py")
+            Path(__file__).with_name(name).read_text(encoding="utf-8")
+            for name in ("kit_setup.py.in", "nvcc.py")
         )
-        texts = {name: ascii(value) for name, value in lists.items()} | {"NVCC": nvcc.partition("\n\n\n")[2].rstrip()}
+        texts = {name: ascii(value) for name, value in lists.items()} | {
+            "NVCC": nvcc.partition("\n\n\n")[2].rstrip()
+        }
         return re.sub(r"@([A-Z_]+)@", lambda place: texts[place[1]], template)
 
 
@@ -78,20 +85,33 @@ def pyproject_text(name: str, version: str, setup: Setup) -> str:
             dependencies=json.dumps(setup.dependencies),
         )
     except (InvalidName, InvalidVersion) as error:
-        raise InputError(f"The name or version is not valid ({error}). Correct the option.") from None
+        raise InputError(
+            f"The name or version is not valid ({error}). Correct the option."
+        ) from None
 
 
 def header_copy() -> dict[str, bytes]:
     """By path in a project. The checksums tell an edited header from an old one."""
     ours = CSRC / HEADERS
-    headers = dict(sorted((path.relative_to(ours).as_posix(), with_newlines(path)) for path in ours.rglob("*.h")))
-    checksums = "".join(f"{hashlib.sha256(text).hexdigest()}  {name}\n" for name, text in headers.items())
-    return {**{f"{HEADERS}/{name}": text for name, text in headers.items()}, CHECKSUMS: checksums.encode()}
+    headers = dict(
+        sorted(
+            (path.relative_to(ours).as_posix(), with_newlines(path)) for path in ours.rglob("*.h")
+        )
+    )
+    checksums = "".join(
+        f"{hashlib.sha256(text).hexdigest()}  {name}\n" for name, text in headers.items()
+    )
+    return {
+        **{f"{HEADERS}/{name}": text for name, text in headers.items()},
+        CHECKSUMS: checksums.encode(),
+    }
 
 
 def has_other_headers(project: Path) -> bool:
     """Whether it has a copy of the kit that is not this Allwheel's."""
-    return (project / CHECKSUMS).is_file() and with_newlines(project / CHECKSUMS) != header_copy()[CHECKSUMS]
+    return (project / CHECKSUMS).is_file() and with_newlines(project / CHECKSUMS) != header_copy()[
+        CHECKSUMS
+    ]
 
 
 def with_newlines(path: Path) -> bytes:

@@ -16,38 +16,60 @@ class Nvcc:
     """
 
     def __init__(self, compiler: Sequence[str], cuda_flags: Sequence[str]) -> None:
-        chosen = " ".join([*cuda_flags, *(os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))])
+        chosen = " ".join(
+            [
+                *cuda_flags,
+                *(os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND")),
+            ]
+        )
         self._command = self._find()
         if not re.search(r"(^| )(-arch|-gencode|--gpu-architecture|--generate-code)\b", chosen):
             self._command += self._architectures(os.environ.get("CUDAARCHS") or "all-major")
-        if not (re.search(r"(^| )(-ccbin|--compiler-bindir)\b", chosen) or os.environ.get("NVCC_CCBIN")):
+        if not (
+            re.search(r"(^| )(-ccbin|--compiler-bindir)\b", chosen) or os.environ.get("NVCC_CCBIN")
+        ):
             words = shlex.split(os.environ.get("CUDAHOSTCXX", "")) or compiler
-            host, *more = words[1:] if Path(words[0]).name in ("ccache", "sccache", "distcc") else words
+            host, *more = (
+                words[1:] if Path(words[0]).name in ("ccache", "sccache", "distcc") else words
+            )
             self._command += ["-ccbin", shutil.which(host) or host, *map(self._for_host, more)]
         self.cuda_flags = list(cuda_flags)
-        self.links_device_code = bool(re.search(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc\b)", chosen))
+        self.links_device_code = bool(
+            re.search(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc\b)", chosen)
+        )
 
         # The toolkit's folders are asked of nvcc, since the program on PATH may be a script that lies elsewhere.
         dry_run = [*self._command, *cuda_flags, "--dryrun", "-c", "-x", "cu", os.devnull]
-        done = subprocess.run(dry_run, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            dry_run, capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode:
             said = re.sub(r"(?m)^#\$ .*\n", "", done.stderr).strip()
-            raise ValueError(f"nvcc refuses its flags, CUDAARCHS or its host compiler (CUDAHOSTCXX):\n{said}")
+            raise ValueError(
+                f"nvcc refuses its flags, CUDAARCHS or its host compiler (CUDAHOSTCXX):\n{said}"
+            )
         self.dry_run = done.stderr
         profile = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", self.dry_run))
-        self.include_flags = shlex.split(f"{profile.get('INCLUDES', '')} {profile.get('SYSTEM_INCLUDES', '')}")
+        self.include_flags = shlex.split(
+            f"{profile.get('INCLUDES', '')} {profile.get('SYSTEM_INCLUDES', '')}"
+        )
         self.link_flags = shlex.split(profile.get("LIBRARIES", ""))
         # NVIDIA's Python packages have lib, where their nvcc expects lib64.
         self.link_flags += [f"-L{profile['TOP']}/lib"] if "TOP" in profile else []
         is_shared = re.search(r"(^| )--?cudart[= ]shared", chosen)
         self.link_flags += ["-lcudadevrt"] if self.links_device_code else []
-        self.link_flags += ["-lcudart"] if is_shared else ["-lcudart_static", "-lrt", "-lpthread", "-ldl"]
+        self.link_flags += (
+            ["-lcudart"] if is_shared else ["-lcudart_static", "-lrt", "-lpthread", "-ldl"]
+        )
 
     def compile_command(self, flags: Sequence[str], source: str, output: str) -> list[str]:
         """`flags` are in GCC's spelling."""
         for path in (os.path.realpath(source), output):
             if re.search(r'[$`"\\]', path):
-                raise ValueError(f'nvcc hands {path} to a shell, so it cannot have $, `, " or \\ in it. Rename it.')
+                raise ValueError(
+                    f'nvcc hands {path} to a shell, so it cannot have $, `, " or \\ in it.'
+                    " Rename it."
+                )
         command, words = [*self._command], iter(flags)
         for flag in words:
             # The host compiler would read such a file a second time, on top of the preprocessed source.
@@ -55,7 +77,9 @@ class Nvcc:
                 command += [flag, next(words, "")]
             elif not flag.startswith(("-std=", "-flto")):
                 command.append(self._for_host(flag))
-        standard = [flag.replace("gnu", "c") for flag in flags if re.match(r"-std=\w+\+\+", flag)][-1:]
+        standard = [flag.replace("gnu", "c") for flag in flags if re.match(r"-std=\w+\+\+", flag)][
+            -1:
+        ]
         return [*command, *standard, *self.cuda_flags, "-c", source, "-o", output]
 
     def device_link_command(self, objects: Sequence[str], output: str) -> list[str]:
@@ -66,12 +90,17 @@ class Nvcc:
     def _find() -> list[str]:
         homes = filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")))
         named = shlex.split(os.environ.get("CUDACXX", ""))
-        names = named[:1] or [*(f"{home}/bin/nvcc" for home in homes), "nvcc", "/usr/local/cuda/bin/nvcc"]
+        names = named[:1] or [
+            *(f"{home}/bin/nvcc" for home in homes),
+            "nvcc",
+            "/usr/local/cuda/bin/nvcc",
+        ]
         if program := next(filter(None, map(shutil.which, names)), None):
             return [program, *named[1:]]
         raise FileNotFoundError(
-            f"A .cu file needs NVIDIA's compiler nvcc, and there is none (looked for {', '.join(names)}). "
-            "Install the CUDA toolkit, and put its nvcc on PATH or name it in CUDACXX. Compiling needs no GPU."
+            "A .cu file needs NVIDIA's compiler nvcc, and there is none (looked for"
+            f" {', '.join(names)}). Install the CUDA toolkit, and put its nvcc on PATH or name it"
+            " in CUDACXX. Compiling needs no GPU."
         )
 
     @staticmethod
@@ -82,7 +111,10 @@ class Nvcc:
         flags = []
         for word in re.split(r"[;,\s]+", listed.strip("; ,")):
             if not (parts := re.fullmatch(r"(\d+[af]?)(-real|-virtual)?", word)):
-                raise ValueError(f"CUDAARCHS has {word!r}. Write it as '80;90-real', or as native, all or all-major.")
+                raise ValueError(
+                    f"CUDAARCHS has {word!r}. Write it as '80;90-real', or as native, all or"
+                    " all-major."
+                )
             kinds = {"-real": ["sm"], "-virtual": ["compute"]}.get(parts[2], ["sm", "compute"])
             flags += [f"-gencode=arch=compute_{parts[1]},code={kind}_{parts[1]}" for kind in kinds]
         return flags

@@ -21,7 +21,14 @@ from allwheel._source.config.recipes import Recipe, find_recipe
 from allwheel._source.config.scm import is_sdist
 from allwheel._source.system_needs import bundled_packages, external_packages, rust_plan
 
-TEST_OPTIONS = ("before-test", "test-command", "test-sources", "test-requires", "test-extras", "test-groups")
+TEST_OPTIONS = (
+    "before-test",
+    "test-command",
+    "test-sources",
+    "test-requires",
+    "test-extras",
+    "test-groups",
+)
 _TRACED_TO_ORIGIN = ("environment", "before-all", "before-build", *TEST_OPTIONS)
 _LEGACY_BUILD_SYSTEM = {
     "requires": ["setuptools>=40.8.0"],
@@ -70,11 +77,19 @@ class Project:
             options = replace(options, accept=(*options.accept, "no-tests"))
         self.group_requirements(options.test_groups)
         if options.pgo and not (options.benchmark_command or options.test_command):
-            raise InputError("Option 'pgo' needs a workload to learn from. Add benchmark-command or test-command.")
+            raise InputError(
+                "Option 'pgo' needs a workload to learn from. Add benchmark-command or"
+                " test-command."
+            )
         if options.tune and not options.benchmark_command:
-            raise InputError("Option 'tune' needs something to time. Add benchmark-command, or drop tune.")
+            raise InputError(
+                "Option 'tune' needs something to time. Add benchmark-command, or drop tune."
+            )
         if options.workload and not options.benchmark_command:
-            raise InputError("Option 'workload' is only used by benchmark-command. Add that, or drop the workload.")
+            raise InputError(
+                "Option 'workload' is only used by benchmark-command. Add that, or drop the"
+                " workload."
+            )
         above = {**from_recipe, **own}
         found, unread = list[str](), dict[str, str]()
         if target.python and "system-packages" not in above:
@@ -88,9 +103,13 @@ class Project:
             inherited.ignored_keys,
             self._before_all_was_given,
             applied_recipe=recipe.as_applied(own) if recipe else None,
-            inherited_commands=tuple(key for key in _TRACED_TO_ORIGIN if below.get(key) and key not in above),
+            inherited_commands=tuple(
+                key for key in _TRACED_TO_ORIGIN if below.get(key) and key not in above
+            ),
             found_system_packages=tuple(sorted({*found})),
-            cleared=tuple(key for key in ("system-packages", "exclude-libraries") if above.get(key) == []),
+            cleared=tuple(
+                key for key in ("system-packages", "exclude-libraries") if above.get(key) == []
+            ),
             not_followed={**unread, **self._overruled},
             may_find_tests_on_host=self._find_tests_was_given,
         )
@@ -99,18 +118,25 @@ class Project:
         return cibuildwheel_config.read_config(self._cibuildwheel, target).image
 
     def targets_not_built(self, built: Collection[Target]) -> list[str]:
-        return cibuildwheel_targets.targets_not_built(self._cibuildwheel, self.requires_python, built)
+        return cibuildwheel_targets.targets_not_built(
+            self._cibuildwheel, self.requires_python, built
+        )
 
     @property
     def build_system(self) -> dict[str, Any]:
         """`[build-system]`, with the defaults that pip applies."""
         table = {**_LEGACY_BUILD_SYSTEM, **subtable(self._pyproject, "build-system")}
         lists = (table["requires"], table["backend-path"])
-        texts = [table["build-backend"], *(item for each in lists if isinstance(each, list) for item in each)]
-        if not all(isinstance(each, list) for each in lists) or not all(isinstance(text, str) for text in texts):
+        texts = [
+            table["build-backend"],
+            *(item for each in lists if isinstance(each, list) for item in each),
+        ]
+        if not all(isinstance(each, list) for each in lists) or not all(
+            isinstance(text, str) for text in texts
+        ):
             raise InputError(
-                "In [build-system] of pyproject.toml, requires and backend-path must be lists of strings, "
-                "and build-backend a string. Correct them and try again."
+                "In [build-system] of pyproject.toml, requires and backend-path must be lists of"
+                " strings, and build-backend a string. Correct them and try again."
             )
         return table
 
@@ -121,7 +147,9 @@ class Project:
             return resolve_dependency_groups(self._pyproject.get("dependency-groups", {}), *groups)
         except (ExceptionGroup, TypeError, AttributeError) as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            raise InputError(f"Option 'test-groups': {cause}. Check [dependency-groups] in pyproject.toml.") from None
+            raise InputError(
+                f"Option 'test-groups': {cause}. Check [dependency-groups] in pyproject.toml."
+            ) from None
 
 
 def read_project(root: Path, given: Mapping[str, object], recipes: Path | None = None) -> Project:
@@ -140,25 +168,36 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         stated = {**from_root, **options}
         if not (stated.get("name") and stated.get("version")):
             raise InputError(
-                "The source has C or C++ files but no pyproject.toml or setup.py. "
-                "To build it as bare sources, give the options name and version, or give one source file."
+                "The source has C or C++ files but no pyproject.toml or setup.py. To build it as"
+                " bare sources, give the options name and version, or give one source file."
             )
         missing_files = packaging_for(package, stated["name"], stated["version"])
     elif not is_project(package):
         raise InputError(_no_project_message(root, package_dir))
 
     pyproject = (
-        tomllib.loads(missing_files["pyproject.toml"]) if missing_files else read_toml(package / "pyproject.toml")
+        tomllib.loads(missing_files["pyproject.toml"])
+        if missing_files
+        else read_toml(package / "pyproject.toml")
     )
-    stated = {**from_root, **check_given(subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]")}
+    stated = {
+        **from_root,
+        **check_given(subtable(pyproject, "tool", "allwheel"), "[tool.allwheel]"),
+    }
     # Only a rebuild of a release that has a published wheel is given all three.
     is_rebuild = all(map(options.get, ("name", "version", "must-contain")))
     overruled = [key for key in stated if is_rebuild and _lowers_the_bar(key, stated[key])]
-    own_options = {key: stated[key] for key in stated if key not in overruled} | options | {"package-dir": package_dir}
+    own_options = (
+        {key: stated[key] for key in stated if key not in overruled}
+        | options
+        | {"package-dir": package_dir}
+    )
     facts = static_metadata(package, pyproject)
     tools = subtable(at_root, "tool") if package != root else {}
     unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
-    name, version = (agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version"))
+    name, version = (
+        agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version")
+    )
     recipe, is_packed = None, is_sdist(root)
     if name and own_options.get("recipe", True):
         # Whoever fetches a release holds its source distribution to the name and version. So a farm can tell too.
@@ -180,7 +219,10 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         _find_tests_was_given=options.get("find-tests", False),
         is_sdist=is_packed,
         _recipe=recipe,
-        _overruled={f"[tool.allwheel] {key}": "in a rebuild, only the user or a recipe sets it" for key in overruled},
+        _overruled={
+            f"[tool.allwheel] {key}": "in a rebuild, only the user or a recipe sets it"
+            for key in overruled
+        },
     )
 
 
@@ -215,9 +257,18 @@ def root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> 
 
 def _no_project_message(root: Path, package_dir: str) -> str:
     place = f"the folder {package_dir!r} of the source" if package_dir else "the source"
-    nearby = [folder for pattern in ("*/", "*/*/") for folder in sorted(root.glob(pattern)) if is_project(folder)]
+    nearby = [
+        folder
+        for pattern in ("*/", "*/*/")
+        for folder in sorted(root.glob(pattern))
+        if is_project(folder)
+    ]
     names = " or ".join(repr(str(folder.relative_to(root))) for folder in nearby[:5])
-    advice = f"Set package-dir to {names}." if names else "Send a source distribution or the project's folder."
+    advice = (
+        f"Set package-dir to {names}."
+        if names
+        else "Send a source distribution or the project's folder."
+    )
     return f"There is no Python project in {place}: it has no pyproject.toml or setup.py. {advice}"
 
 

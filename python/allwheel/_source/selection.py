@@ -27,8 +27,14 @@ def runnable_levels(settings: BuilderSettings) -> tuple[Level, ...]:
     cpu = this_cpu()
     emulated = set(settings.emulated_archs.replace(",", " ").split()) - {cpu.arch}
     if not emulated <= set(ARCHS):
-        raise InputError(f"ALLWHEEL_EMULATED_ARCHS is {settings.emulated_archs!r}. Choose from: {', '.join(ARCHS)}.")
-    return (*cpu.levels, *(level for arch in sorted(emulated) for level in levels_of(arch) if level.qemu_cpu))
+        raise InputError(
+            f"ALLWHEEL_EMULATED_ARCHS is {settings.emulated_archs!r}. Choose from:"
+            f" {', '.join(ARCHS)}."
+        )
+    return (
+        *cpu.levels,
+        *(level for arch in sorted(emulated) for level in levels_of(arch) if level.qemu_cpu),
+    )
 
 
 def choose_levels(options: Options, arch: str, runnable: Collection[Level]) -> LevelChoice:
@@ -42,10 +48,14 @@ def choose_levels(options: Options, arch: str, runnable: Collection[Level]) -> L
             f"or allow slow, emulated builds with ALLWHEEL_EMULATED_ARCHS={arch}."
         )
     if not tested or (named and beyond and not options.ship_untested):
-        remedy = "set ship-untested to ship it without tests" if tested else "add a level that can be run here"
+        remedy = (
+            "set ship-untested to ship it without tests"
+            if tested
+            else "add a level that can be run here"
+        )
         raise InputError(
-            f"No machine here can run {', '.join(level.name for level in beyond)}, so it cannot be tested. "
-            f"Build on a CPU that has it, take it out of 'levels', or {remedy}."
+            f"No machine here can run {', '.join(level.name for level in beyond)}, so it cannot be"
+            f" tested. Build on a CPU that has it, take it out of 'levels', or {remedy}."
         )
     if options.ship_untested:
         return LevelChoice(wanted, untested=beyond)
@@ -59,7 +69,7 @@ def choose_pythons(project: Project, options: Options, default: Sequence[str]) -
     chosen = [python for python in wanted if allows(allowed, python)]
     if not chosen:
         raise InputError(
-            f"The project requires Python {project.requires_python}, which rules out {', '.join(wanted)}. "
-            "Name another version with the 'python' option."
+            f"The project requires Python {project.requires_python}, which rules out"
+            f" {', '.join(wanted)}. Name another version with the 'python' option."
         )
     return chosen

@@ -15,7 +15,14 @@ from allwheel._source.build_files import text_of
 _EXTERNAL_KEYS = ("build-requires", "host-requires", "build-host-requires", "dependencies")
 # PEP 725 had pkg: and virtual: before it had dep:.
 _DEPENDENCY = re.compile(r"(?:dep:|pkg:|(?=virtual:))(?P<kind>[\w.+-]+)[/:](?P<path>[^@?#]+).*")
-_EVERY_IMAGE_HAS = {"compiler/c", "compiler/cpp", "compiler/cxx", "compiler/c++", "compiler/c-cpp", "python"}
+_EVERY_IMAGE_HAS = {
+    "compiler/c",
+    "compiler/cpp",
+    "compiler/cxx",
+    "compiler/c++",
+    "compiler/c-cpp",
+    "python",
+}
 _VIRTUAL = {
     "compiler/rust": "rust",
     "compiler/cuda": NVCC,
@@ -32,7 +39,11 @@ _RUST_VERSION = re.compile(r"""(?m)^\s*rust-version\s*=\s*["'](\d{1,4}(?:\.\d{1,
 def external_packages(table: object, target: Target) -> tuple[list[str], dict[str, str]]:
     """The names in PEP 725's `[external]`, and each entry that gives none, with the reason."""
     names, ignored = [], {}
-    lists = [_as_list(table.get(key, [])) for key in _EXTERNAL_KEYS] if isinstance(table, Mapping) else []
+    lists = (
+        [_as_list(table.get(key, [])) for key in _EXTERNAL_KEYS]
+        if isinstance(table, Mapping)
+        else []
+    )
     for entry in chain(*lists):
         address, _, marker = str(entry).partition(";")
         name = _name_of(address.strip())
@@ -42,7 +53,9 @@ def external_packages(table: object, target: Target) -> tuple[list[str], dict[st
         except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
             name = None
         if name is None:
-            ignored[f"{entry} in [external]"] = "it gives no system package; if it is needed, use system-packages"
+            ignored[f"{entry} in [external]"] = (
+                "it gives no system package; if it is needed, use system-packages"
+            )
         elif name:
             names.append(name)
     return names, ignored
@@ -63,7 +76,9 @@ def _name_of(address: str) -> str | None:
     if kind == "virtual":
         return _VIRTUAL.get(path)
     name = path.rpartition("/")[2]
-    return known_name(name) or (name if kind == "generic" and re.fullmatch(NAME, name, re.ASCII) else None)
+    return known_name(name) or (
+        name if kind == "generic" and re.fullmatch(NAME, name, re.ASCII) else None
+    )
 
 
 def bundled_packages(must_contain: Iterable[str], arch: str) -> list[str]:
@@ -78,11 +93,22 @@ def rust_plan(root: Path, package: Path, build_requires: object) -> RustPlan | N
     setup_files = filter(Path.is_file, (package / "setup.py", package / "setup.cfg"))
     if not in_pyproject and not any(_RUST_PLUGIN.search(text_of(path)) for path in setup_files):
         return None
-    manifests = [path for depth in range(4) for path in package.glob(f"{'*/' * depth}Cargo.toml") if path.is_file()]
+    manifests = [
+        path
+        for depth in range(4)
+        for path in package.glob(f"{'*/' * depth}Cargo.toml")
+        if path.is_file()
+    ]
     versions = [found for path in manifests for found in _RUST_VERSION.findall(text_of(path))]
-    pins = (folder / name for folder in (root, package) for name in ("rust-toolchain", "rust-toolchain.toml"))
+    pins = (
+        folder / name
+        for folder in (root, package)
+        for name in ("rust-toolchain", "rust-toolchain.toml")
+    )
     return RustPlan(
         package=system_package("rust", required=False),
-        oldest=max(([int(part) for part in version.split(".")] for version in versions), default=[]),
+        oldest=max(
+            ([int(part) for part in version.split(".")] for version in versions), default=[]
+        ),
         is_pinned=any(path.is_file() for path in pins),
     )

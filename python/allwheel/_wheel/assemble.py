@@ -38,7 +38,9 @@ def assemble(
 ) -> Path:
     """`expected` is the project's name and version, where they are known. A publisher's SBOM is kept as it is."""
     dist_info = _checked_dist_info(handover, *expected)
-    distribution, version, *_, python, abi, _ = handover.facts.wheel_name.removesuffix(".whl").split("-")
+    distribution, version, *_, python, abi, _ = handover.facts.wheel_name.removesuffix(
+        ".whl"
+    ).split("-")
     tags = f"{python}-{abi}-{target.platform_tags(handover.facts.glibc)}"
     wheel = folder / ("-".join(filter(None, [distribution, version, build_tag, tags])) + ".whl")
 
@@ -56,7 +58,9 @@ def assemble(
     }
     for name in handover.files:
         if name.startswith(f"{dist_info}/sboms/auditwheel") and not keep_sboms:
-            written[name] = handover.read(name).replace(handover.facts.wheel_name.encode(), wheel.name.encode())
+            written[name] = handover.read(name).replace(
+                handover.facts.wheel_name.encode(), wheel.name.encode()
+            )
 
     record = f"{dist_info}/RECORD"
     names = {*handover.files, *written} - {record, f"{record}.jws", f"{record}.p7s"}
@@ -73,8 +77,14 @@ def assemble(
 
 
 def _checked_dist_info(handover: Handover, name: str | None, version: str | None) -> str:
-    folders = {top for top in (path.partition("/")[0] for path in handover.files) if top.endswith(".dist-info")}
-    if len(folders) != 1 or not re.fullmatch(r"[\w.+!-]{1,200}", handover.facts.wheel_name, re.ASCII):
+    folders = {
+        top
+        for top in (path.partition("/")[0] for path in handover.files)
+        if top.endswith(".dist-info")
+    }
+    if len(folders) != 1 or not re.fullmatch(
+        r"[\w.+!-]{1,200}", handover.facts.wheel_name, re.ASCII
+    ):
         raise unusable("it is not one wheel with one .dist-info folder")
     (folder,) = folders
     metadata, _ = parse_email(handover.read(f"{folder}/METADATA"))
@@ -88,8 +98,9 @@ def _checked_dist_info(handover: Handover, name: str | None, version: str | None
     for found in (built, stated, (in_folder, built[1])):
         if found != expected:
             raise BuildError(
-                f"the build made a wheel of {found[0]} {found[1]}, but the project is {expected[0]} {expected[1]}. "
-                "Make PKG-INFO, pyproject.toml and the name and version options agree with the build.",
+                f"the build made a wheel of {found[0]} {found[1]}, but the project is {expected[0]}"
+                f" {expected[1]}. Make PKG-INFO, pyproject.toml and the name and version options"
+                " agree with the build.",
                 stage="assemble",
             )
     return folder
@@ -97,24 +108,37 @@ def _checked_dist_info(handover: Handover, name: str | None, version: str | None
 
 def _wheel_file(original: bytes, tags: str, build_tag: str | None) -> bytes:
     kept = [
-        line for line in original.splitlines() if line.strip() and not line.lower().startswith((b"tag:", b"build:"))
+        line
+        for line in original.splitlines()
+        if line.strip() and not line.lower().startswith((b"tag:", b"build:"))
     ]
-    added = [*([f"Build: {build_tag}"] if build_tag else []), *sorted(f"Tag: {tag}" for tag in parse_tag(tags))]
+    added = [
+        *([f"Build: {build_tag}"] if build_tag else []),
+        *sorted(f"Tag: {tag}" for tag in parse_tag(tags)),
+    ]
     return b"\n".join([*kept, *map(str.encode, added), b""])
 
 
-def _add(archive: zipfile.ZipFile, name: str, content: IO[bytes], origin: zipfile.ZipInfo | None) -> tuple[str, ...]:
+def _add(
+    archive: zipfile.ZipFile, name: str, content: IO[bytes], origin: zipfile.ZipInfo | None
+) -> tuple[str, ...]:
     """Returns the file's row of RECORD."""
     member = zipfile.ZipInfo(name, _TIME)
     member.compress_type = zipfile.ZIP_DEFLATED
     member.file_size = origin.file_size if origin else 0
-    member.external_attr = (stat.S_IFREG | (0o755 if origin and (origin.external_attr >> 16) & 0o111 else 0o644)) << 16
+    member.external_attr = (
+        stat.S_IFREG | (0o755 if origin and (origin.external_attr >> 16) & 0o111 else 0o644)
+    ) << 16
     digest = hashlib.sha256()
     with archive.open(member, "w") as file:
         for chunk in _chunks(content):
             digest.update(chunk)
             file.write(chunk)
-    return name, f"sha256={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}", str(member.file_size)
+    return (
+        name,
+        f"sha256={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}",
+        str(member.file_size),
+    )
 
 
 def _chunks(content: IO[bytes]) -> Iterator[bytes]:

@@ -36,7 +36,10 @@ class Audited:
 
     def __str__(self) -> str:
         example = next(iter(self.above.values()))
-        return f"{self.file} holds {', '.join(self.above)} instructions, which {self.level.name} lacks ({example})"
+        return (
+            f"{self.file} holds {', '.join(self.above)} instructions, which {self.level.name} lacks"
+            f" ({example})"
+        )
 
 
 def audit(
@@ -45,7 +48,9 @@ def audit(
     """One entry for each file, against the lowest level that loads it."""
     findings = []
     for binary in binaries:
-        lowest_user = {file: level for level, file in reversed(binary.variants.items())} or {binary.path: binary.level}
+        lowest_user = {file: level for level, file in reversed(binary.variants.items())} or {
+            binary.path: binary.level
+        }
         for file, level_name in reversed(lowest_user.items()):
             level = level_named(level_name)
             with wheel.open(file) as packed, tempfile.TemporaryFile() as unpacked:
@@ -53,12 +58,16 @@ def audit(
                 uses, checks_cpu = _scan(unpacked, level.arch, on_progress)
             allowed = {CPU_CHECK, *(name for feature in level.features for name in feature.decoded)}
             allowed |= _GUARDED_BY_THE_RUNTIME if checks_cpu else set()
-            above = {feature_name(level.arch, name): uses[name] for name in sorted(uses.keys() - allowed)}
+            above = {
+                feature_name(level.arch, name): uses[name] for name in sorted(uses.keys() - allowed)
+            }
             findings.append(Audited(binary, file, level, above, checks_cpu))
     return findings
 
 
-def _scan(file: IO[bytes], arch: str, on_progress: Callable[[], None]) -> tuple[dict[str, str], bool]:
+def _scan(
+    file: IO[bytes], arch: str, on_progress: Callable[[], None]
+) -> tuple[dict[str, str], bool]:
     uses: dict[str, str] = {}
     try:
         elf = ELFFile(file)
@@ -92,10 +101,16 @@ def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
 
 
 def _executable_areas(elf: ELFFile) -> list[tuple[int, int, int]]:
-    sections = [each for each in elf.iter_sections("SHT_PROGBITS") if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR]
+    sections = [
+        each
+        for each in elf.iter_sections("SHT_PROGBITS")
+        if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+    ]
     segments = [each for each in elf.iter_segments("PT_LOAD") if each["p_flags"] & P_FLAGS.PF_X]
     by_section = [(each["sh_addr"], each["sh_offset"], each["sh_size"]) for each in sections]
-    return by_section or [(each["p_vaddr"], each["p_offset"], each["p_filesz"]) for each in segments]
+    return by_section or [
+        (each["p_vaddr"], each["p_offset"], each["p_filesz"]) for each in segments
+    ]
 
 
 def _function_ranges(elf: ELFFile) -> list[tuple[int, int]]:
@@ -109,6 +124,8 @@ def _function_ranges(elf: ELFFile) -> list[tuple[int, int]]:
     (count,) = struct.unpack_from("<I", table, 8)
     ranges = []
     for start, description in struct.iter_unpack("<ii", table[12 : 12 + 8 * count]):
-        (length,) = struct.unpack_from("<I", descriptions, index["sh_addr"] + description - frames["sh_addr"] + 12)
+        (length,) = struct.unpack_from(
+            "<I", descriptions, index["sh_addr"] + description - frames["sh_addr"] + 12
+        )
         ranges.append((index["sh_addr"] + start, index["sh_addr"] + start + length))
     return ranges

@@ -9,12 +9,26 @@ from typing import Self
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 
-from allwheel._driver.protocol import Finding, installed_path, is_grafted, part_of, without_graft_hash
+from allwheel._driver.protocol import (
+    Finding,
+    installed_path,
+    is_grafted,
+    part_of,
+    without_graft_hash,
+)
 from allwheel._model.target import libc_minor_needed, wheel_covers
 from allwheel._wheel.contents import missing
 
 # Each build writes these anew. What matters in them is compared by its meaning.
-_WRITTEN_BY_THE_BUILD = ("RECORD", "RECORD.jws", "RECORD.p7s", "WHEEL", "METADATA", "entry_points.txt", "top_level.txt")
+_WRITTEN_BY_THE_BUILD = (
+    "RECORD",
+    "RECORD.jws",
+    "RECORD.p7s",
+    "WHEEL",
+    "METADATA",
+    "entry_points.txt",
+    "top_level.txt",
+)
 _LARGEST_TEXT = 16 * 2**20
 
 
@@ -70,12 +84,18 @@ def compare(ours: WheelFacts, theirs: WheelFacts) -> Iterator[Finding]:
         if part not in ours.checksums:
             yield missing(part)
         elif checksum != ours.checksums[part]:
-            yield Finding("file-differs", part, f"{part} has other contents than in the published wheel.")
+            yield Finding(
+                "file-differs", part, f"{part} has other contents than in the published wheel."
+            )
     for part, file in ours.grafted.items():
         if part not in theirs.grafted:
-            yield Finding("library-differs", part, f"The wheel holds {file}, and the published one does not.")
+            yield Finding(
+                "library-differs", part, f"The wheel holds {file}, and the published one does not."
+            )
         elif file != theirs.grafted[part]:
-            message = f"The wheel holds {file}, where the published one holds {theirs.grafted[part]}."
+            message = (
+                f"The wheel holds {file}, where the published one holds {theirs.grafted[part]}."
+            )
             yield Finding("library-version", part, message)
     for line in sorted(ours.declared ^ theirs.declared):
         owner = "this" if line in ours.declared else "the published"
@@ -86,11 +106,16 @@ def compare(ours: WheelFacts, theirs: WheelFacts) -> Iterator[Finding]:
 def _compare_tags(ours: str, theirs: str) -> Iterator[Finding]:
     future_python = "3.99"
     if wheel_covers(theirs, future_python) and not wheel_covers(ours, future_python):
-        yield Finding("tag-differs", "", f"The published {theirs} serves later Pythons too, and this wheel does not.")
+        yield Finding(
+            "tag-differs",
+            "",
+            f"The published {theirs} serves later Pythons too, and this wheel does not.",
+        )
     our_libc, their_libc = libc_minor_needed(ours), libc_minor_needed(theirs)
     if our_libc and their_libc and our_libc > their_libc:
         message = (
-            f"This wheel needs glibc 2.{our_libc}, and the published one 2.{their_libc}, so an older system cannot "
-            "install it. If you have such systems, build it in an image with an older glibc."
+            f"This wheel needs glibc 2.{our_libc}, and the published one 2.{their_libc}, so an"
+            " older system cannot install it. If you have such systems, build it in an image with"
+            " an older glibc."
         )
         yield Finding("newer-libc", "", message)

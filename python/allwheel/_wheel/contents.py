@@ -28,7 +28,10 @@ def parts_among(names: Iterable[str]) -> set[str]:
 def as_option(by_arch: Mapping[str, set[str]]) -> list[str]:
     """The value of must-contain. A part that not every architecture has is written ARCH:PART."""
     common = set.intersection(*by_arch.values())
-    return [*sorted(common), *(f"{arch}:{part}" for arch, parts in by_arch.items() for part in sorted(parts - common))]
+    return [
+        *sorted(common),
+        *(f"{arch}:{part}" for arch, parts in by_arch.items() for part in sorted(parts - common)),
+    ]
 
 
 def missing_parts(wheel: Path, must_contain: Iterable[str], arch: str) -> Iterator[Finding]:
@@ -40,5 +43,11 @@ def missing_parts(wheel: Path, must_contain: Iterable[str], arch: str) -> Iterat
 
 
 def missing(part: str) -> Finding:
-    advice = " A library may have been missing or too old: install it with system-packages." if ".so" in part else ""
-    return Finding("missing-file", part, f"The wheel lacks {part}, which the published one has.{advice}")
+    advice = (
+        " A library may have been missing or too old: install it with system-packages."
+        if ".so" in part
+        else ""
+    )
+    return Finding(
+        "missing-file", part, f"The wheel lacks {part}, which the published one has.{advice}"
+    )

@@ -25,7 +25,9 @@ def device_code_in(
     sizes: dict[str, int] = {}
     images: set[tuple[int, int]] = set()
     with zipfile.ZipFile(wheel) as archive:
-        for name, code in read_binaries(archive, arch, lambda elf: sections_of(elf, *_SECTIONS), b""):
+        for name, code in read_binaries(
+            archive, arch, lambda elf: sections_of(elf, *_SECTIONS), b""
+        ):
             on_progress()
             if code:
                 sizes[name] = len(zlib.compress(code))
@@ -33,7 +35,11 @@ def device_code_in(
     if not sizes:
         return None
     return DeviceCode(
-        architectures=[f"{word}_{number}" for kind, word in _IMAGE_KINDS.items() for number in _of_kind(kind, images)],
+        architectures=[
+            f"{word}_{number}"
+            for kind, word in _IMAGE_KINDS.items()
+            for number in _of_kind(kind, images)
+        ],
         size=sum(sizes.values()),
         size_of_repeats=sum(sizes[name] for name in repeats & sizes.keys()),
     )

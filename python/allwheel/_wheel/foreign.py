@@ -23,14 +23,22 @@ def target_of(wheel: Path) -> Target:
         tags = parse_wheel_filename(wheel.name)[3]
     except InvalidWheelFilename as error:
         raise InputError(f"{error}. Give a .whl file with its original name.") from None
-    versions = sorted(re.findall(r"cp3(\d+t?)\b", " ".join(f"{tag.abi} {tag.interpreter}" for tag in tags)))
-    python = this_python() if not versions or wheel_covers(wheel.name, this_python()) else f"3.{versions[-1]}"
+    versions = sorted(
+        re.findall(r"cp3(\d+t?)\b", " ".join(f"{tag.abi} {tag.interpreter}" for tag in tags))
+    )
+    python = (
+        this_python()
+        if not versions or wheel_covers(wheel.name, this_python())
+        else f"3.{versions[-1]}"
+    )
     if {tag.platform for tag in tags} == {"any"}:
         return Target(python, platform.machine())
     for target in (Target(python, arch) for arch in ARCHS):
         if target.has_platform_of(wheel.name):
             return target
-    raise InputError(f"{wheel.name} is not for glibc Linux on {' or '.join(ARCHS)}. Check a manylinux wheel.")
+    raise InputError(
+        f"{wheel.name} is not for glibc Linux on {' or '.join(ARCHS)}. Check a manylinux wheel."
+    )
 
 
 def binaries_in(archive: zipfile.ZipFile, arch: str) -> list[Binary]:
@@ -45,6 +53,10 @@ def _kind(elf: ELFFile) -> BinaryKind | None:
     """None for a library."""
     dynamic = (each for each in elf.iter_segments() if isinstance(each, DynamicSegment))
     tags = {tag["d_tag"]: tag["d_val"] for each in dynamic for tag in each.iter_tags()}
-    if elf["e_type"] == "ET_EXEC" or "DT_DEBUG" in tags or tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]:
+    if (
+        elf["e_type"] == "ET_EXEC"
+        or "DT_DEBUG" in tags
+        or tags.get("DT_FLAGS_1", 0) & ENUM_DT_FLAGS_1["DF_1_PIE"]
+    ):
         return "executable"
     return "module" if re.search(rb"\0Py(Init|ModExport)U?_", sections_of(elf, ".dynstr")) else None

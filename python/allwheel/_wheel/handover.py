@@ -42,10 +42,14 @@ def open_handover(path: Path, size_limit: int) -> Iterator[Handover]:
             for member in members:
                 _check_member(member)
             if sum(member.file_size for member in members) > size_limit:
-                raise unusable(f"it unpacks to more than ALLWHEEL_WHEEL_LIMIT, {size_limit:,} bytes")
+                raise unusable(
+                    f"it unpacks to more than ALLWHEEL_WHEEL_LIMIT, {size_limit:,} bytes"
+                )
             if Facts.FILE not in archive.namelist():
                 raise unusable("it is not the driver's")
-            facts = TypeAdapter(Facts).validate_json(_read_small(archive, archive.getinfo(Facts.FILE)))
+            facts = TypeAdapter(Facts).validate_json(
+                _read_small(archive, archive.getinfo(Facts.FILE))
+            )
             if not facts.flags or not 0 <= facts.glibc < 1000:
                 raise unusable("it is damaged (it states no level, or no possible C library)")
             yield Handover(archive, facts, _below("wheel/", members), _below("symbols/", members))
@@ -55,7 +59,12 @@ def open_handover(path: Path, size_limit: int) -> Iterator[Handover]:
 
 def _check_member(member: zipfile.ZipInfo) -> None:
     name = member.filename
-    if str(PurePosixPath(name)) != name or name.startswith("/") or ".." in name.split("/") or not name.isprintable():
+    if (
+        str(PurePosixPath(name)) != name
+        or name.startswith("/")
+        or ".." in name.split("/")
+        or not name.isprintable()
+    ):
         raise unusable(f"the path {name!r} could leave the folder that it is installed in")
     is_plain = stat.S_IFMT(member.external_attr >> 16) in (0, stat.S_IFREG)
     if not is_plain or member.compress_type != zipfile.ZIP_STORED or member.flag_bits & 1:
@@ -63,7 +72,11 @@ def _check_member(member: zipfile.ZipInfo) -> None:
 
 
 def _below(folder: str, members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
-    return {each.filename.removeprefix(folder): each for each in members if each.filename.startswith(folder)}
+    return {
+        each.filename.removeprefix(folder): each
+        for each in members
+        if each.filename.startswith(folder)
+    }
 
 
 def _read_small(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

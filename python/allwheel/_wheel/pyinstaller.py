@@ -43,7 +43,11 @@ def fill(hook, variants):
 
 
 def pyinstaller_files(
-    distribution: str, manifest: Manifest, names: Collection[str], entry_points_name: str, declared: bytes
+    distribution: str,
+    manifest: Manifest,
+    names: Collection[str],
+    entry_points_name: str,
+    declared: bytes,
 ) -> dict[str, bytes]:
     """The files to add to a wheel with these `names`, with its new entry_points.txt."""
     package = f"_allwheel_{distribution.lower().replace('.', '_')}"
@@ -58,9 +62,14 @@ def pyinstaller_files(
     text = io.StringIO()
     entry_points.write(text)
 
-    files = {entry_points_name: text.getvalue(), f"{package}/__init__.py": _PACKAGE.format(own_hooks=own_hooks)}
+    files = {
+        entry_points_name: text.getvalue(),
+        f"{package}/__init__.py": _PACKAGE.format(own_hooks=own_hooks),
+    }
     for module, variants in _variants_by_module(manifest, set(map(installed_path, names))).items():
-        files[f"{package}/hook-{module}.py"] = f"from {package} import fill\n\nfill(globals(), {sorted(variants)!r})\n"
+        files[f"{package}/hook-{module}.py"] = (
+            f"from {package} import fill\n\nfill(globals(), {sorted(variants)!r})\n"
+        )
     return {name: content.encode(errors="surrogateescape") for name, content in files.items()}
 
 
@@ -74,11 +83,18 @@ def _variants_by_module(manifest: Manifest, files: set[str]) -> dict[str, set[st
     for binary in manifest.binaries:
         path = PurePosixPath(installed_path(binary.path))
         # A library belongs to no module, so it goes with its package.
-        parts = [*path.parent.parts, *([path.name.partition(".")[0]] if binary.kind == "module" else [])]
+        parts = [
+            *path.parent.parts,
+            *([path.name.partition(".")[0]] if binary.kind == "module" else []),
+        ]
         while parts and not all(part.isidentifier() for part in parts):
             parts.pop()
         # Nothing imports a folder of libraries, so its hook would never run.
-        while binary.kind != "module" and len(parts) > 1 and "/".join([*parts, "__init__.py"]) not in files:
+        while (
+            binary.kind != "module"
+            and len(parts) > 1
+            and "/".join([*parts, "__init__.py"]) not in files
+        ):
             parts.pop()
         if parts and binary.variants:
             module = ".".join(parts).removesuffix(".__init__")

@@ -16,7 +16,12 @@ from allwheel._errors import InputError
 from allwheel_service.db.models import TokenRow
 from allwheel_service.errors import ApiError
 
-_ROLES_THAT_MAY = {"read": {"read", "upload"}, "upload": {"upload"}, "worker": {"worker"}, "admin": set()}
+_ROLES_THAT_MAY = {
+    "read": {"read", "upload"},
+    "upload": {"upload"},
+    "worker": {"worker"},
+    "admin": set(),
+}
 _REPLACED = "replaced"
 _log = logging.getLogger("allwheel.service")
 
@@ -38,7 +43,10 @@ class Caller:
 
     def check_role(self, role: Role) -> None:
         if not self.has(role):
-            message = f"This needs a token with the {role} role, and this one's is {self.role}. Ask the operator."
+            message = (
+                f"This needs a token with the {role} role, and this one's is {self.role}. Ask the"
+                " operator."
+            )
             raise ApiError(403, "forbidden", message)
 
     def check_project(self, project: str | None) -> None:
@@ -47,9 +55,14 @@ class Caller:
         advice = (
             f"Ask the operator for one that covers {project}."
             if project
-            else "The source does not state its name: set the 'name' option, or send a source distribution."
+            else (
+                "The source does not state its name: set the 'name' option, or send a source"
+                " distribution."
+            )
         )
-        raise ApiError(403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}")
+        raise ApiError(
+            403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}"
+        )
 
 
 def new_secret() -> str:
@@ -62,7 +75,9 @@ def _hash(secret: str) -> str:
 
 
 def find_caller(session: Session, secret: str) -> Caller | None:
-    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None)))
+    row = session.scalar(
+        select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None))
+    )
     return caller_of(row) if row else None
 
 
@@ -70,14 +85,22 @@ def caller_of(token: TokenRow) -> Caller:
     return Caller(token.id, token.name, token.role, tuple(token.projects))
 
 
-def add_token(session: Session, secret: str, name: str, role: Role, projects: Iterable[str] = ()) -> TokenRow:
+def add_token(
+    session: Session, secret: str, name: str, role: Role, projects: Iterable[str] = ()
+) -> TokenRow:
     try:
-        names: list[str] = sorted({canonicalize_name(project, validate=True) for project in projects})
+        names: list[str] = sorted(
+            {canonicalize_name(project, validate=True) for project in projects}
+        )
     except InvalidName as error:
         raise InputError(f"A project's {error}. Write it as in a requirements file.") from None
     if names and role != "upload":
-        raise InputError("Only an upload token can be limited to projects. Change the role or drop the projects.")
-    row = TokenRow(name=name, role=role, projects=names, sha256=_hash(secret), created_at=time.time())
+        raise InputError(
+            "Only an upload token can be limited to projects. Change the role or drop the projects."
+        )
+    row = TokenRow(
+        name=name, role=role, projects=names, sha256=_hash(secret), created_at=time.time()
+    )
     session.add(row)
     session.flush()
     return row
@@ -87,9 +110,18 @@ def install_own_token(session: Session, secret: str, purpose: str, role: Role) -
     """Makes `secret` the one token with this purpose. One that an admin revoked stays revoked."""
     row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret)))
     if row and row.role != role:
-        raise InputError(f"The {purpose} token is known as one with the {row.role} role. Make a new one for this use.")
-    others = (TokenRow.purpose == purpose, TokenRow.revoked_at.is_(None), TokenRow.sha256 != _hash(secret))
-    session.execute(update(TokenRow).where(*others).values(revoked_at=time.time(), purpose=_REPLACED))
+        raise InputError(
+            f"The {purpose} token is known as one with the {row.role} role. Make a new one for this"
+            " use."
+        )
+    others = (
+        TokenRow.purpose == purpose,
+        TokenRow.revoked_at.is_(None),
+        TokenRow.sha256 != _hash(secret),
+    )
+    session.execute(
+        update(TokenRow).where(*others).values(revoked_at=time.time(), purpose=_REPLACED)
+    )
     if row and row.revoked_at and not _was_replaced(session, row):
         _log.warning("The %s token was revoked, and stays so. Set a new one.", purpose)
         return
@@ -102,7 +134,11 @@ def _was_replaced(session: Session, row: TokenRow) -> bool:
         return row.purpose == _REPLACED
     # Earlier releases left no mark, but made the successor in the same moment.
     moment = row.revoked_at or 0
-    successor = (TokenRow.name == row.purpose, TokenRow.id > row.id, TokenRow.created_at.between(moment, moment + 1))
+    successor = (
+        TokenRow.name == row.purpose,
+        TokenRow.id > row.id,
+        TokenRow.created_at.between(moment, moment + 1),
+    )
     return session.scalar(select(TokenRow.id).where(*successor).limit(1)) is not None
 
 

@@ -9,7 +9,9 @@ from allwheel_service.db.models import BuildRow, JobRow
 
 def of_project(project: str) -> ColumnElement[bool]:
     name = canonicalize_name(project) if project.isprintable() else ""
-    return (BuildRow.project == name) | (BuildRow.project.is_(None) & (BuildRow.likely_project == name))
+    return (BuildRow.project == name) | (
+        BuildRow.project.is_(None) & (BuildRow.likely_project == name)
+    )
 
 
 def name_holds(text: str) -> ColumnElement[bool]:
@@ -23,8 +25,14 @@ def name_holds(text: str) -> ColumnElement[bool]:
 
 def alone_or_newest_of_group() -> ColumnElement[bool]:
     later = aliased(BuildRow)
-    return ~select(later.id).where(later.group_id == BuildRow.group_id, later.id > BuildRow.id).exists()
+    return (
+        ~select(later.id)
+        .where(later.group_id == BuildRow.group_id, later.id > BuildRow.id)
+        .exists()
+    )
 
 
 def has_job_ready() -> ColumnElement[bool]:
-    return BuildRow.id.in_(select(JobRow.build_id).where(JobRow.state == "queued", ~JobRow.held_back))
+    return BuildRow.id.in_(
+        select(JobRow.build_id).where(JobRow.state == "queued", ~JobRow.held_back)
+    )

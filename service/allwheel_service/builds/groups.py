@@ -15,10 +15,16 @@ def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
     builds = [build_row(session, each) for each in dict.fromkeys(request.build_ids)]
     for build in builds:
         caller.check_project(build.known_project)
-    earlier = select(GroupRow).where(GroupRow.token_id == caller.token_id, GroupRow.key == request.key)
+    earlier = select(GroupRow).where(
+        GroupRow.token_id == caller.token_id, GroupRow.key == request.key
+    )
     group = session.scalar(earlier) or GroupRow(token_id=caller.token_id, key=request.key)
     group.name, group.sent_at = request.name, time.time()
-    group.build_ids, group.not_sent, group.skipped = [each.id for each in builds], request.not_sent, request.skipped
+    group.build_ids, group.not_sent, group.skipped = (
+        [each.id for each in builds],
+        request.not_sent,
+        request.skipped,
+    )
     session.add(group)
     session.flush()
     for build in builds:

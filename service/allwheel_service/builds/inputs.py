@@ -60,7 +60,11 @@ def receiving(store: Store, stream: IO[bytes], filename: str) -> Iterator[Input]
             incoming.write(chunk)
         incoming.finish()
         last_part = re.split(r"[/\\]", filename)[-1]
-        yield Input("".join(filter(str.isprintable, last_part))[-200:] or "source", incoming.sha256, incoming)
+        yield Input(
+            "".join(filter(str.isprintable, last_part))[-200:] or "source",
+            incoming.sha256,
+            incoming,
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,11 @@ class Inputs:
             for job in build.jobs
             if job.reference_filename and job.reference_sha256
         )
-        workload = Input(build.workload_filename or "", build.workload_sha256) if build.workload_sha256 else None
+        workload = (
+            Input(build.workload_filename or "", build.workload_sha256)
+            if build.workload_sha256
+            else None
+        )
         source = Input(build.source_filename, build.source_sha256)
         return cls(source, tuple(dict.fromkeys(references)), workload, build.needs_isolation)
 
@@ -95,11 +103,16 @@ class Inputs:
 
 
 def check_workload(workload: Input, store: Store, limits: SourceLimits) -> None:
-    with workload.at_hand(store) as archive, tempfile.TemporaryDirectory(dir=store.scratch) as folder:
+    with (
+        workload.at_hand(store) as archive,
+        tempfile.TemporaryDirectory(dir=store.scratch) as folder,
+    ):
         unpack_workload(archive, Path(folder), limits)
 
 
-def check_reference(reference: Input, path: Path, limits: SourceLimits, name: str | None, version: str | None) -> None:
+def check_reference(
+    reference: Input, path: Path, limits: SourceLimits, name: str | None, version: str | None
+) -> None:
     """`name` and `version` are the source's."""
     try:
         StoredFile(filename=reference.filename, sha256=reference.sha256)
@@ -107,14 +120,18 @@ def check_reference(reference: Input, path: Path, limits: SourceLimits, name: st
     except ValueError:
         raise bad_reference(reference, "it is not named like a wheel.") from None
     if not (name and version):
-        raise bad_reference(reference, "the source does not state its name and version. Set them as options.")
+        raise bad_reference(
+            reference, "the source does not state its name and version. Set them as options."
+        )
     if (wheel_name, wheel_version) != (name, Version(version)):
         raise bad_reference(reference, f"the source is {name} {version}.")
     try:
         with zipfile.ZipFile(path) as wheel:
             members, is_ours = wheel.infolist(), has_manifest(wheel)
         sizes = {member.filename: member.file_size for member in members}
-        check_limits(len(members), sum(member.file_size for member in members), sizes, limits, "reference")
+        check_limits(
+            len(members), sum(member.file_size for member in members), sizes, limits, "reference"
+        )
         read_metadata(path, reference.filename)
     except (ValueError, RuntimeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise bad_reference(reference, f"it is damaged ({error}).") from None
@@ -124,4 +141,6 @@ def check_reference(reference: Input, path: Path, limits: SourceLimits, name: st
 
 def bad_reference(reference: Input, reason: str) -> ApiError:
     advice = "Send the release's published manylinux wheel for each job."
-    return ApiError(400, "bad_reference", f"{reference.filename!r} cannot be the reference: {reason} {advice}")
+    return ApiError(
+        400, "bad_reference", f"{reference.filename!r} cannot be the reference: {reason} {advice}"
+    )

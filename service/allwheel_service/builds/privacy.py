@@ -11,13 +11,16 @@ from allwheel_service.db.models import BuildRow
 
 _WORD = re.compile(r"""[^\s'"]+""")
 _NAME = re.compile(r"^\w+=")
-_WITHHELD = "The details can quote the build's output, so they need a token with the project's upload role."
+_WITHHELD = (
+    "The details can quote the build's output, so they need a token with the project's upload role."
+)
 
 
 def has_private_output(build: BuildRow) -> bool:
     """A job can print its workload or its variables in any form. One that the source sets is as open as the source."""
     return bool(build.workload_sha256 or build.options.get("environment")) or any(
-        job.options.get("environment") and (job.options.get("applied-recipe") or {}).get("origin") == "operator"
+        job.options.get("environment")
+        and (job.options.get("applied-recipe") or {}).get("origin") == "operator"
         for job in build.jobs
     )
 
@@ -28,14 +31,18 @@ def has_environment(build: BuildRow) -> bool:
 
 def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The names go too, since only a shell can tell where a value ends."""
-    return {key: MASK if key == "environment" and value else value for key, value in options.items()}
+    return {
+        key: MASK if key == "environment" and value else value for key, value in options.items()
+    }
 
 
 def masked_report(report: Report, build: BuildRow) -> Report:
     """Its notes and findings can quote what the job printed."""
     if report.findings and has_private_output(build):
         findings = [replace(each, message=_WITHHELD) for each in report.findings]
-        report = report.model_copy(update={"findings": findings, "warnings": [_WITHHELD] * len(report.warnings)})
+        report = report.model_copy(
+            update={"findings": findings, "warnings": [_WITHHELD] * len(report.warnings)}
+        )
     words = _WORD.findall(report.options.get("environment") or "")
     if not words:
         return report

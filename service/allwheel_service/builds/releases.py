@@ -37,7 +37,9 @@ def build_by_name(farm: Farm, caller: Caller, requirement: str, given: Mapping[s
     name, wanted = parse_requirement(requirement)
     caller.check_project(name)
     options = check_given(given)
-    release = choose_release(mixed_page(farm, name), wanted, options.get("python") or farm.settings.pythons)
+    release = choose_release(
+        mixed_page(farm, name), wanted, options.get("python") or farm.settings.pythons
+    )
     return build_release(farm, caller, name, release, options)
 
 
@@ -46,14 +48,18 @@ def parse_requirement(text: str) -> tuple[str, SpecifierSet]:
         requirement = Requirement(text.strip())
         if not (requirement.url or requirement.marker):
             return names.valid_name(requirement.name), requirement.specifier
-    raise InputError(f"{text[:200]!r} is not a package's name. Write it like hnswlib or hnswlib==0.8.0.")
+    raise InputError(
+        f"{text[:200]!r} is not a package's name. Write it like hnswlib or hnswlib==0.8.0."
+    )
 
 
 def parse_versions(text: str) -> SpecifierSet:
     try:
         return SpecifierSet(text)
     except InvalidSpecifier:
-        raise InputError(f"{text[:200]!r} does not name versions. Write it like ==1.2 or <2.") from None
+        raise InputError(
+            f"{text[:200]!r} does not name versions. Write it like ==1.2 or <2."
+        ) from None
 
 
 def mixed_page(farm: Farm, name: str) -> ProjectPage:
@@ -81,8 +87,9 @@ def choose_release(page: ProjectPage, wanted: SpecifierSet, pythons: Sequence[st
     if version is None:
         newest = ", ".join(map(str, list(page.releases)[-5:])) or "none"
         raise InputError(
-            f"No usable release of {page.name}{wanted} is in the upstream index for Python {', '.join(pythons)}. "
-            f"Choose another version or Python; the newest releases are {newest}."
+            f"No usable release of {page.name}{wanted} is in the upstream index for Python"
+            f" {', '.join(pythons)}. Choose another version or Python; the newest releases are"
+            f" {newest}."
         )
     return page.releases[version]
 
@@ -96,9 +103,15 @@ def supports(release: Release, pythons: Sequence[str]) -> bool:
 
 def source_of(name: str, release: Release) -> ListedFile:
     if release.is_pure:
-        raise ApiError(422, "pure_python", f"{name} {release.version} is pure Python, so there is nothing to compile.")
+        raise ApiError(
+            422,
+            "pure_python",
+            f"{name} {release.version} is pure Python, so there is nothing to compile.",
+        )
     if not release.sdist:
-        message = f"{name} {release.version} has no source distribution. Submit its git URL instead."
+        message = (
+            f"{name} {release.version} has no source distribution. Submit its git URL instead."
+        )
         raise ApiError(422, "no_source", message)
     return release.sdist
 
@@ -113,7 +126,12 @@ class _UpstreamWheels(PublishedWheels):
 
 
 def build_release(
-    farm: Farm, caller: Caller, name: str, release: Release, given: Mapping[str, Any], workload: Input | None = None
+    farm: Farm,
+    caller: Caller,
+    name: str,
+    release: Release,
+    given: Mapping[str, Any],
+    workload: Input | None = None,
 ) -> int:
     sdist = source_of(name, release)
     check_options(given)
@@ -126,7 +144,10 @@ def build_release(
                 return arriving.enter_context(receiving(farm.store, file, path.name))
 
         source = _download(farm, sdist, Path(folder, "source"))
-        published, terms = _published(farm, name, release, Path(folder, "published")), intake.terms(farm)
+        published, terms = (
+            _published(farm, name, release, Path(folder, "published")),
+            intake.terms(farm),
+        )
         options = rebuild_options(published, given, terms.archs, lambda _note: None)
         references = tuple(map(receive, references_for(source, options, published, terms)))
         inputs = Inputs(receive(source), references, workload, needs_isolation=True)
@@ -144,7 +165,11 @@ def _published(farm: Farm, name: str, release: Release, folder: Path) -> Publish
     files = tuple(map(_as_file, release.wheels))
     listed = {each.filename: each for each in release.wheels}
     return _UpstreamWheels(
-        indexes.Release(name, release.version, (), files), IndexSettings(), folder, farm=farm, listed=listed
+        indexes.Release(name, release.version, (), files),
+        IndexSettings(),
+        folder,
+        farm=farm,
+        listed=listed,
     )
 
 

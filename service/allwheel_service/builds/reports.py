@@ -42,7 +42,10 @@ def judge_earlier_wheels(farm: Farm) -> None:
     """Stores the verdicts of wheels from before there were any. One whose report is lost is left for a restore."""
     is_unjudged = WheelRow.verdict.is_(None)
     with farm.database.reading() as session:
-        unjudged = {row.filename: _reports_of(row) for row in session.scalars(select(WheelRow).where(is_unjudged))}
+        unjudged = {
+            row.filename: _reports_of(row)
+            for row in session.scalars(select(WheelRow).where(is_unjudged))
+        }
     for filename, reports in unjudged.items():
         if verdict := _judge(farm, reports):
             with farm.database.writing() as session:
@@ -68,7 +71,11 @@ def summaries_of_build(farm: Farm, build: BuildRow) -> list[Summary]:
     if build.state != "succeeded":
         return []
     summaries = dict.fromkeys(stored_summary(farm, job.report_sha256) for job in build.jobs)
-    return [] if None in summaries else sorted(filter(None, summaries), key=lambda each: not each.is_held)
+    return (
+        []
+        if None in summaries
+        else sorted(filter(None, summaries), key=lambda each: not each.is_held)
+    )
 
 
 @lru_cache(maxsize=128)

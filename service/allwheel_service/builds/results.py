@@ -35,7 +35,9 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
     try:
         problem = _unsent(farm, success)
         if not problem and not all(map(farm.store.has, earlier_files)):
-            problem = "a file of an earlier job is lost or damaged in the farm's store. Retry the build."
+            problem = (
+                "a file of an earlier job is lost or damaged in the farm's store. Retry the build."
+            )
         if not problem:
             report = _read_report(farm.store, success.report)
             wheel, verdict = _examine(farm, job, success, report), verdict_of_report(report)
@@ -54,7 +56,9 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
     with farm.changing() as session:
         job = jobs.held_job(session, job_id, lease)
         if problem := problem or (_disagreement(job, wheel) if wheel else ""):
-            jobs.fail(session, job, Failure(cause=f"The result was refused: {problem}", stage="publish"))
+            jobs.fail(
+                session, job, Failure(cause=f"The result was refused: {problem}", stage="publish")
+            )
         else:
             jobs.succeed(session, job, success.report, verdict, wheel)
 
@@ -129,13 +133,20 @@ def _examine_wheel(store: Store, sent: StoredFile, job: JobRow) -> WheelRow:
 def read_metadata(file: Path | IO[bytes], filename: str) -> bytes:
     """Raises ValueError unless it agrees with the wheel's name."""
     with zipfile.ZipFile(file) as wheel:
-        found = [member for member in wheel.infolist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename)]
+        found = [
+            member
+            for member in wheel.infolist()
+            if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename)
+        ]
         if len(found) != 1 or found[0].file_size > LARGEST_TEXT:
             raise ValueError("the wheel must have exactly one METADATA, of at most 16 MB.")
         metadata = wheel.read(found[0])
     name, version, *_ = parse_wheel_filename(filename)
     fields, _ = parse_email(metadata)
-    if canonicalize_name(fields.get("name", "")) != name or Version(fields.get("version", "")) != version:
+    if (
+        canonicalize_name(fields.get("name", "")) != name
+        or Version(fields.get("version", "")) != version
+    ):
         raise ValueError(f"the METADATA in {filename} names another project or version.")
     return metadata
 

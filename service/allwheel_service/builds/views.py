@@ -10,7 +10,17 @@ from typing import Any, Literal
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
-from allwheel._api.builds import UNFINISHED, Build, Failure, Group, JobStatus, Page, Project, StageStatus, Wheel
+from allwheel._api.builds import (
+    UNFINISHED,
+    Build,
+    Failure,
+    Group,
+    JobStatus,
+    Page,
+    Project,
+    StageStatus,
+    Wheel,
+)
 from allwheel._api.operators import Queue, Token, Worker
 from allwheel._cpu.levels import LEVELS
 from allwheel._model.report import Report
@@ -28,7 +38,8 @@ from allwheel_service.store import StoreUnavailableError
 
 _WHOLE_BUILDS = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
 _WITHHELD = (
-    "The build has a workload or an environment, so its output is private. Use a token with the project's upload role."
+    "The build has a workload or an environment, so its output is private. Use a token with the"
+    " project's upload role."
 )
 
 
@@ -56,12 +67,18 @@ def _without_output(job: JobStatus) -> JobStatus:
     # With no last event, a client that waits asks for none.
     failure = job.failure and job.failure.model_copy(update={"cause": _WITHHELD, "log_tail": ""})
     stages = [stage.model_copy(update={"text": ""}) for stage in job.stages]
-    return job.model_copy(update={"failure": failure, "stages": stages, "interruption": None, "last_event_id": 0})
+    return job.model_copy(
+        update={"failure": failure, "stages": stages, "interruption": None, "last_event_id": 0}
+    )
 
 
 class Views:
     def __init__(
-        self, farm: Farm, session: Session, base_url: str, find_reader: Callable[[], Caller | None] = lambda: None
+        self,
+        farm: Farm,
+        session: Session,
+        base_url: str,
+        find_reader: Callable[[], Caller | None] = lambda: None,
     ) -> None:
         """`find_reader` tells who looks. It is asked only about something private."""
         self._find_reader = find_reader
@@ -97,7 +114,11 @@ class Views:
     def check_output(self, build: BuildRow) -> None:
         """Every route that gives out a job's events calls this first."""
         if not self.may_read_output(build):
-            raise ApiError(403, "forbidden", _WITHHELD) if self._reader else ApiError(401, "no_token", _WITHHELD)
+            raise (
+                ApiError(403, "forbidden", _WITHHELD)
+                if self._reader
+                else ApiError(401, "no_token", _WITHHELD)
+            )
 
     def build(self, build_id: str) -> Build:
         return self._build(build_row(self.session, build_id))
@@ -128,11 +149,15 @@ class Views:
 
     def waiting_builds(self, limit: int) -> Page[Build]:
         """Those with a job that could start, oldest first. `next` is set if there are more."""
-        return self._page_of(_WHOLE_BUILDS.where(build_filters.has_job_ready()).order_by(BuildRow.id), limit)
+        return self._page_of(
+            _WHOLE_BUILDS.where(build_filters.has_job_ready()).order_by(BuildRow.id), limit
+        )
 
     def group(self, group_id: str) -> Group:
         row = group_row(self.session, group_id)
-        builds = self.session.scalars(_WHOLE_BUILDS.where(BuildRow.id.in_(row.build_ids)).order_by(BuildRow.id))
+        builds = self.session.scalars(
+            _WHOLE_BUILDS.where(BuildRow.id.in_(row.build_ids)).order_by(BuildRow.id)
+        )
         return Group(
             id=str(row.id),
             name=row.name,
@@ -150,9 +175,13 @@ class Views:
 
     def projects(self, *, after: str | None = None, limit: int = 100) -> Page[Project]:
         later = ProjectRow.name > (after if after and after.isprintable() else "")
-        names = self.session.scalars(select(ProjectRow.name).where(later).order_by(ProjectRow.name).limit(limit + 1))
+        names = self.session.scalars(
+            select(ProjectRow.name).where(later).order_by(ProjectRow.name).limit(limit + 1)
+        )
         items = [Project(name=name) for name in names]
-        return Page[Project](items=items[:limit], next=items[limit - 1].name if len(items) > limit else None)
+        return Page[Project](
+            items=items[:limit], next=items[limit - 1].name if len(items) > limit else None
+        )
 
     def wheels(self, project: str) -> list[Wheel]:
         return [self.wheel(row) for row in published_wheels(self.session, project)]
@@ -182,7 +211,9 @@ class Views:
         return [self.worker(row) for row in self.fleet.everyone]
 
     def worker(self, row: WorkerRow) -> Worker:
-        build_id, job_id = map(str, self.fleet.running[row.id]) if row.id in self.fleet.running else (None, None)
+        build_id, job_id = (
+            map(str, self.fleet.running[row.id]) if row.id in self.fleet.running else (None, None)
+        )
         return Worker(
             id=row.id,
             name=row.name,
@@ -199,17 +230,30 @@ class Views:
     def queues(self) -> list[Queue]:
         group = (JobRow.top_level, JobRow.state)
         counted = select(*group, func.count()).where(JobRow.state.in_(UNFINISHED)).group_by(*group)
-        counts = Counter({(level, state): count for level, state, count in self.session.execute(counted)})
+        counts = Counter(
+            {(level, state): count for level, state, count in self.session.execute(counted)}
+        )
         queues = [
-            Queue(level=level.name, queued=counts[level.name, "queued"], running=counts[level.name, "running"])
+            Queue(
+                level=level.name,
+                queued=counts[level.name, "queued"],
+                running=counts[level.name, "running"],
+            )
             for level in LEVELS
         ]
-        return [queue for queue in queues if queue.queued or queue.running or self.fleet.workers_for(queue.level)]
+        return [
+            queue
+            for queue in queues
+            if queue.queued or queue.running or self.fleet.workers_for(queue.level)
+        ]
 
     def jobs_without_level(self) -> int:
         """They are in no queue, as no worker has told which levels there are."""
         return (
-            self.session.scalar(select(func.count()).where(JobRow.state == "queued", JobRow.top_level.is_(None))) or 0
+            self.session.scalar(
+                select(func.count()).where(JobRow.state == "queued", JobRow.top_level.is_(None))
+            )
+            or 0
         )
 
     def _worker_state(self, row: WorkerRow) -> Literal["idle", "busy", "offline", "retired"]:
@@ -241,11 +285,15 @@ class Views:
             finished_at=_moment_if_set(row.finished_at),
             failure=next((job.failure for job in jobs if job.failure), None),
             jobs=jobs,
-            wheels=[self.wheel(wheel) for wheel in sorted(row.wheels, key=WheelRow.sort_key)]
-            if row.state == "succeeded"
-            else [],
+            wheels=(
+                [self.wheel(wheel) for wheel in sorted(row.wheels, key=WheelRow.sort_key)]
+                if row.state == "succeeded"
+                else []
+            ),
             url=f"{self.base_url}/builds/{row.id}",
-            links_url=f"{self.base_url}/builds/{row.id}/links" if row.state == "succeeded" else None,
+            links_url=(
+                f"{self.base_url}/builds/{row.id}/links" if row.state == "succeeded" else None
+            ),
             summary=summaries[0].sentence if summaries else None,
             proof="; ".join(dict.fromkeys(str(each.proof) for each in summaries)) or None,
             gain="; ".join(dict.fromkeys(each.gain for each in summaries if each.gain)) or None,

@@ -27,7 +27,9 @@ def deliver_due(farm: Farm, base_url: str, now: float) -> None:
 
 def _deliver(farm: Farm, base_url: str, now: float) -> None:
     with farm.database.reading() as session:
-        due = session.scalars(select(DeliveryRow.build_id).where(DeliveryRow.due_at <= now).limit(100)).all()
+        due = session.scalars(
+            select(DeliveryRow.build_id).where(DeliveryRow.due_at <= now).limit(100)
+        ).all()
     if not due:
         return
     url, secret = farm.settings.webhook_url, farm.settings.webhook_secret
@@ -38,7 +40,11 @@ def _deliver(farm: Farm, base_url: str, now: float) -> None:
     with httpx2.Client(timeout=_TIMEOUT_SECONDS) as http:
         for build_id in sorted(due):
             with farm.database.reading() as session:
-                body = BuildEnded(build=Views(farm, session, base_url).build(str(build_id))).model_dump_json().encode()
+                body = (
+                    BuildEnded(build=Views(farm, session, base_url).build(str(build_id)))
+                    .model_dump_json()
+                    .encode()
+                )
             problem = _send(http, url.get_secret_value(), secret.get_secret_value(), body)
             _record(farm, build_id, problem, max(now, time.time()))
 
@@ -46,7 +52,9 @@ def _deliver(farm: Farm, base_url: str, now: float) -> None:
 def _send(http: httpx2.Client, url: str, secret: str, body: bytes) -> str:
     """What went wrong, if anything, without the URL: many hold a token."""
     timestamp = str(int(time.time()))
-    signature = hmac.new(secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256).hexdigest()
+    signature = hmac.new(
+        secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256
+    ).hexdigest()
     headers = {
         "Content-Type": "application/json",
         "Allwheel-Timestamp": timestamp,
@@ -69,7 +77,10 @@ def _record(farm: Farm, build_id: int, problem: str, now: float) -> None:
             delivery.attempts += 1
             return
         if problem:
-            text = f"The webhook {problem} at attempt {delivery.attempts + 1}, the last. Check ALLWHEEL_WEBHOOK_URL."
+            text = (
+                f"The webhook {problem} at attempt {delivery.attempts + 1}, the last. Check"
+                " ALLWHEEL_WEBHOOK_URL."
+            )
             _log.error("Build %s was not reported. %s", build_id, text)
             event_log.note(session, session.get_one(BuildRow, build_id).jobs[0], text)
         session.delete(delivery)

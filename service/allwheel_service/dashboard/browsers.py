@@ -42,8 +42,12 @@ class BrowserMiddleware:
 def _is_browser(request: Request) -> bool:
     headers = request.headers
     # Browsers send the first only over HTTPS and on loopback. PowerShell calls itself Mozilla, but names no language.
-    is_mozilla = headers.get("user-agent", "").startswith("Mozilla/") and "accept-language" in headers
-    return "sec-fetch-site" in headers or is_mozilla or headers.get("x-requested-with") == "dashboard"
+    is_mozilla = (
+        headers.get("user-agent", "").startswith("Mozilla/") and "accept-language" in headers
+    )
+    return (
+        "sec-fetch-site" in headers or is_mozilla or headers.get("x-requested-with") == "dashboard"
+    )
 
 
 def _is_asset(request: Request) -> bool:
@@ -65,7 +69,10 @@ def is_from_our_page(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site == "same-origin"
     origin = request.headers.get("origin", "").partition("://")[2]
-    return bool(origin) and origin in (request.headers.get("host"), urlsplit(base_url(request)).netloc)
+    return bool(origin) and origin in (
+        request.headers.get("host"),
+        urlsplit(base_url(request)).netloc,
+    )
 
 
 def cookie_name(request: Request) -> str:
@@ -77,4 +84,8 @@ def cookie_name(request: Request) -> str:
 def cookie_path(request: Request) -> str:
     """Behind a proxy's prefix, the token must not go to the host's other applications."""
     public = urlsplit(base_url(request))
-    return f"{public.path}/" if request.headers.get("origin", "").partition("://")[2] == public.netloc else "/"
+    return (
+        f"{public.path}/"
+        if request.headers.get("origin", "").partition("://")[2] == public.netloc
+        else "/"
+    )

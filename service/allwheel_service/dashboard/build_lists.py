@@ -18,7 +18,15 @@ from allwheel_service.db.rows import build_row, group_row
 from allwheel_service.farm import Farm
 
 _BUILDS_PER_PAGE = 25
-_MOST_URGENT_FIRST = ("failed", "cancelled", "running", "queued", "succeeded", "kept as published", "skipped")
+_MOST_URGENT_FIRST = (
+    "failed",
+    "cancelled",
+    "running",
+    "queued",
+    "succeeded",
+    "kept as published",
+    "skipped",
+)
 _RESULTS_BY_CODE = {NO_EXTENSION: "skipped", KEEP_PUBLISHED: "kept as published"}
 
 
@@ -29,7 +37,9 @@ class _Overview:
         row = group_row(session, group_id)
         self.id, self.name, self.not_sent = row.id, row.name, row.not_sent
         self.sent_at = datetime.fromtimestamp(row.sent_at, UTC)
-        states = session.execute(select(BuildRow.id, BuildRow.state).where(BuildRow.id.in_(row.build_ids)))
+        states = session.execute(
+            select(BuildRow.id, BuildRow.state).where(BuildRow.id.in_(row.build_ids))
+        )
         self.results: dict[int, str] = dict(states.all())
         failed = select(JobRow.build_id, JobRow.failure).where(
             JobRow.build_id.in_(row.build_ids), JobRow.state == "failed"
@@ -37,16 +47,24 @@ class _Overview:
         for number, failure in session.execute(failed):
             if failure and failure.get("code") in _RESULTS_BY_CODE:
                 self.results[number] = _RESULTS_BY_CODE[failure["code"]]
-        counts = Counter(self.results.values()) + Counter(failed=len(row.not_sent), skipped=row.skipped)
+        counts = Counter(self.results.values()) + Counter(
+            failed=len(row.not_sent), skipped=row.skipped
+        )
         self.tally = {result: counts[result] for result in _MOST_URGENT_FIRST if counts[result]}
 
 
-def read_list(farm: Farm, views: Views, project: str, exact: bool, state: str, after: str) -> dict[str, Any]:
+def read_list(
+    farm: Farm, views: Views, project: str, exact: bool, state: str, after: str
+) -> dict[str, Any]:
     is_filtered = bool(project or state)
     name = {"project" if exact else "search": project}
-    page = views.builds(**name, state=state, after=after, limit=_BUILDS_PER_PAGE, one_per_group=not is_filtered)
+    page = views.builds(
+        **name, state=state, after=after, limit=_BUILDS_PER_PAGE, one_per_group=not is_filtered
+    )
     groups = {
-        each.id: _Overview(views.session, each.group_id) for each in page.items if each.group_id and not is_filtered
+        each.id: _Overview(views.session, each.group_id)
+        for each in page.items
+        if each.group_id and not is_filtered
     }
     return {
         "page": page,

@@ -42,7 +42,10 @@ class FlagRow:
 def shown_job(build: BuildRow, wanted: str) -> JobRow:
     """The job whose report and log the page shows. By default, the one that most needs a look."""
     if not wanted:
-        return min(build.jobs, key=lambda job: (job.state != "failed", job.state != "running", ARCHS.index(job.arch)))
+        return min(
+            build.jobs,
+            key=lambda job: (job.state != "failed", job.state != "running", ARCHS.index(job.arch)),
+        )
     for job in build.jobs:
         if str(job.id) == wanted:
             return job
@@ -54,7 +57,9 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
     rows = whole.jobs
     build = views.build(build_id)
     job = next(job for job in build.jobs if job.id == job_id)
-    reports = {str(row.id): report for row in rows if (report := views.report(row.report_sha256, whole))}
+    reports = {
+        str(row.id): report for row in rows if (report := views.report(row.report_sha256, whole))
+    }
     emulated_jobs = {str(row.id) for row in rows if _is_emulated(views, row)}
     failed_job = next((job for job in build.jobs if job.failure), None)
     report = reports.get(job.id)
@@ -62,18 +67,26 @@ def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]
     return {
         "build": build,
         "job": job,
-        "job_options": views.options(next(row.options for row in rows if str(row.id) == job.id), whole.project),
+        "job_options": views.options(
+            next(row.options for row in rows if str(row.id) == job.id), whole.project
+        ),
         "tables": tables,
-        "has_proofs": any(cell.proof for table in tables for row in table.rows for cell in row.cells),
+        "has_proofs": any(
+            cell.proof for table in tables for row in table.rows for cell in row.cells
+        ),
         "emulated_jobs": emulated_jobs,
         "summaries": _SUMMARIES,
         "failed_job": failed_job,
         # For the template to call, since it needs a connection and the page has given its own back by then.
         "first_error_of": partial(logs.first_error, farm),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
-        "install_lines": build.wheels and install_lines(farm, views, build.wheels[0], build.links_url),
+        "install_lines": (
+            build.wheels and install_lines(farm, views, build.wheels[0], build.links_url)
+        ),
         "report": report,
-        "held_job": next((key for key, each in reports.items() if verdict_of_report(each) == "held"), None),
+        "held_job": next(
+            (key for key, each in reports.items() if verdict_of_report(each) == "held"), None
+        ),
         **(_report_parts(report) if report else {}),
     }
 
@@ -89,11 +102,15 @@ def _report_parts(report: Report) -> dict[str, Any]:
     order = {name: place for place, name in enumerate(_SUMMARIES)}
     return {
         "chart": sorted(chart, key=lambda row: order.get(row.name, len(order))),
-        "top_speed": max((max(row.gain.high, row.gain.ratio) for row in chart if row.gain), default=0),
+        "top_speed": max(
+            (max(row.gain.high, row.gain.ratio) for row in chart if row.gain), default=0
+        ),
         "speed_headline": speed_headline(report),
         "top_size": max((level.size for level in report.levels), default=0),
         "flag_rows": _flag_rows(report),
-        "findings": sorted(findings_of(report), key=lambda each: (not each.stands, not each.accepted_by)),
+        "findings": sorted(
+            findings_of(report), key=lambda each: (not each.stands, not each.accepted_by)
+        ),
         "remarks": list(remarks(report)),
     }
 

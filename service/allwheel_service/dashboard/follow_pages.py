@@ -38,7 +38,11 @@ def _read_follows(farm: Farm, views: Views) -> dict[str, Any]:
 def _last_builds(views: Views, projects: list[str]) -> dict[str, int]:
     """A follow takes that build's options, so that a project's next wheel is tested as its last one was."""
     published = WheelRow.project.in_(projects) & WheelRow.published_at.is_not(None)
-    newest = select(WheelRow.project, func.max(WheelRow.build_id)).where(published).group_by(WheelRow.project)
+    newest = (
+        select(WheelRow.project, func.max(WheelRow.build_id))
+        .where(published)
+        .group_by(WheelRow.project)
+    )
     return {project: build for project, build in views.session.execute(newest)}  # noqa: C416
 
 

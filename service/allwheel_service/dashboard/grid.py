@@ -54,7 +54,9 @@ def tables(build: Build, reports: Mapping[str, Report]) -> list[Table]:
     for arch in sorted({job.arch for job in build.jobs}, key=ARCHS.index):
         jobs = [job for job in build.jobs if job.arch == arch]
         levels = list(dict.fromkeys(level for job in jobs for level in job.levels))
-        rows = [Row(job, [_cell(job, level, reports.get(job.id)) for level in levels]) for job in jobs]
+        rows = [
+            Row(job, [_cell(job, level, reports.get(job.id)) for level in levels]) for job in jobs
+        ]
         found.append(Table(arch, levels, rows))
     return found
 
@@ -78,7 +80,9 @@ def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
         return Cell("absent", failure_label(job.failure), seconds)
     if job.failure and job.failure.level == level:
         return Cell("failed", failure_label(job.failure), seconds)
-    return _cell_so_far(job, stages, seconds, Proof("not run", "not run") if level in job.untested_levels else None)
+    return _cell_so_far(
+        job, stages, seconds, Proof("not run", "not run") if level in job.untested_levels else None
+    )
 
 
 def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
@@ -90,12 +94,21 @@ def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
     proof = proof_of(shipped, report)
     if proof.is_tested:
         return Cell("succeeded", "Passed", seconds, proof=proof)
-    return Cell("untested", "Compiled" if shipped.native.outcome == "not run" else "Imported", seconds, proof=proof)
+    return Cell(
+        "untested",
+        "Compiled" if shipped.native.outcome == "not run" else "Imported",
+        seconds,
+        proof=proof,
+    )
 
 
-def _cell_so_far(job: JobStatus, stages: list[StageStatus], seconds: float, proof: Proof | None) -> Cell:
+def _cell_so_far(
+    job: JobStatus, stages: list[StageStatus], seconds: float, proof: Proof | None
+) -> Cell:
     if running := next((stage for stage in stages if stage.state == "running"), None):
-        return Cell("running", _DOING.get(running.stage, "Running"), seconds, running.started_at, proof)
+        return Cell(
+            "running", _DOING.get(running.stage, "Running"), seconds, running.started_at, proof
+        )
     if failed := next((stage for stage in stages if stage.state == "failed"), None):
         return Cell("failed", f"{stage_name(failed.stage)} failed", seconds)
     if any(stage.state == "stopped" for stage in stages):

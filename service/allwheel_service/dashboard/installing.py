@@ -11,16 +11,22 @@ from allwheel_service.farm import Farm
 from allwheel_service.store import LostFileError, Store
 
 
-def install_lines(farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None) -> dict[str, str]:
+def install_lines(
+    farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None
+) -> dict[str, str]:
     """For the wheels at `links_url`, of which `wheel` is one. By default, for all of its version."""
-    links_url = links_url or f"{views.base_url}/projects/{wheel.project}/{quote(wheel.version)}/links"
+    links_url = (
+        links_url or f"{views.base_url}/projects/{wheel.project}/{quote(wheel.version)}/links"
+    )
     metadata = wheel_row(views.session, wheel.filename).metadata_sha256
     try:
         with_dependencies = _has_dependencies(farm.store, metadata)
     except LostFileError:
         # These lines are right for a wheel without any, too.
         with_dependencies = True
-    return wheel_lines(links_url, f"{wheel.project}=={wheel.version}", with_dependencies=with_dependencies)
+    return wheel_lines(
+        links_url, f"{wheel.project}=={wheel.version}", with_dependencies=with_dependencies
+    )
 
 
 @lru_cache(maxsize=1024)

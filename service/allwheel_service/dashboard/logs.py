@@ -41,7 +41,9 @@ class Excerpt:
 
 def lines_between(session: Session, job_id: int, after: int, last: int) -> list[Line]:
     """Those that have not expired."""
-    batches = _batches(job_id).where(EventBatchRow.last_id > after, EventBatchRow.last_id < last + BATCH_EVENTS)
+    batches = _batches(job_id).where(
+        EventBatchRow.last_id > after, EventBatchRow.last_id < last + BATCH_EVENTS
+    )
     rows = session.execute(batches.order_by(EventBatchRow.last_id))
     return [line for batch in rows for line in _numbered(*batch) if after < line.id <= last]
 
@@ -49,13 +51,18 @@ def lines_between(session: Session, job_id: int, after: int, last: int) -> list[
 def first_error(farm: Farm, job: JobStatus) -> Excerpt | None:
     """Within the step that failed, as levels compile side by side and an earlier attempt may have had other errors."""
     step = job.failure and (job.failure.stage, job.failure.level)
-    began = next((each.started_at.timestamp() for each in job.stages if (each.stage, each.level) == step), None)
+    began = next(
+        (each.started_at.timestamp() for each in job.stages if (each.stage, each.level) == step),
+        None,
+    )
     # Stored times are rounded.
     return _search(farm, int(job.id), job.last_event_id, step, began - 0.001) if began else None
 
 
 @lru_cache(maxsize=256)
-def _search(farm: Farm, job_id: int, last: int, step: tuple[str, str | None], since: float) -> Excerpt | None:
+def _search(
+    farm: Farm, job_id: int, last: int, step: tuple[str, str | None], since: float
+) -> Excerpt | None:
     lines = (
         line
         for line in _last_lines(farm, job_id, last, step[1])
@@ -78,13 +85,17 @@ def _last_lines(farm: Farm, job_id: int, last: int, level: str | None) -> Iterat
     wanted = _batches(job_id)
     if level:
         # Another level may have printed much more since. The database skips that far faster than we could.
-        wanted = wanted.where(cast(EventBatchRow.events, Text).contains(f'"{level}"', autoescape=True))
+        wanted = wanted.where(
+            cast(EventBatchRow.events, Text).contains(f'"{level}"', autoescape=True)
+        )
     pieces: list[list[Line]] = []
     size = 0
     while size < _MOST_SEARCHED:
         newest = wanted.where(EventBatchRow.last_id <= last).order_by(EventBatchRow.last_id.desc())
         with farm.database.reading() as session:
-            batches = [_numbered(*batch) for batch in session.execute(newest.limit(_BATCHES_PER_READ))]
+            batches = [
+                _numbered(*batch) for batch in session.execute(newest.limit(_BATCHES_PER_READ))
+            ]
         if not batches:
             break
         pieces += batches
@@ -98,4 +109,6 @@ def _batches(job_id: int) -> Select[int, list[Any]]:
 
 
 def _numbered(last_id: int, events: list[Any]) -> list[Line]:
-    return [Line(number, *event) for number, event in enumerate(events, start=last_id - len(events) + 1)]
+    return [
+        Line(number, *event) for number, event in enumerate(events, start=last_id - len(events) + 1)
+    ]

@@ -21,11 +21,20 @@ _LineId = Annotated[int, Query(ge=0, lt=2**30)]
 
 @router.get("/")
 def builds(
-    request: Request, viewer: Reader, project: str = "", exact: bool = False, state: str = "", after: str = ""
+    request: Request,
+    viewer: Reader,
+    project: str = "",
+    exact: bool = False,
+    state: str = "",
+    after: str = "",
 ) -> Response:
     if state and state not in get_args(State):
         raise not_found(f"state {state!r}", f"The states are: {', '.join(get_args(State))}.")
-    return respond(request, viewer, Page("builds.html", build_lists.read_list, (project.strip(), exact, state, after)))
+    return respond(
+        request,
+        viewer,
+        Page("builds.html", build_lists.read_list, (project.strip(), exact, state, after)),
+    )
 
 
 @router.get("/groups/{group_id}")
@@ -67,7 +76,11 @@ def projects(request: Request, viewer: Reader, after: str = "") -> Response:
 
 @router.get("/projects/{project}")
 def project(request: Request, viewer: Reader, views: TheViews, project: str) -> Response:
-    return respond(request, viewer, Page("project.html", project_pages.read_one, (views.wheels(project)[0].project,)))
+    return respond(
+        request,
+        viewer,
+        Page("project.html", project_pages.read_one, (views.wheels(project)[0].project,)),
+    )
 
 
 @router.get("/workers")

@@ -26,9 +26,13 @@ class Poller:
         self._asked: dict[_Question, asyncio.Future[Any]] = {}
         self._rounds: asyncio.Task[None] | None = None
 
-    def ask(self, read: Callable[..., _Answer], farm: Farm, *arguments: Hashable) -> "asyncio.Future[_Answer]":
+    def ask(
+        self, read: Callable[..., _Answer], farm: Farm, *arguments: Hashable
+    ) -> "asyncio.Future[_Answer]":
         """The result of `read(farm, *arguments)` in the next round."""
-        answer = self._asked.setdefault((read, farm, arguments), asyncio.get_running_loop().create_future())
+        answer = self._asked.setdefault(
+            (read, farm, arguments), asyncio.get_running_loop().create_future()
+        )
         if not self._rounds or self._rounds.done():
             self._rounds = asyncio.create_task(self._run())
         # A stream that closes must not cancel the answer for the others.
@@ -43,7 +47,9 @@ class Poller:
                     answer.set_exception(result)
                 else:
                     answer.set_result(result)
-            await asyncio.sleep(min(max(work * _PAUSE_PER_SECOND_OF_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            await asyncio.sleep(
+                min(max(work * _PAUSE_PER_SECOND_OF_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            )
 
 
 def _answer_all(questions: list[_Question]) -> tuple[list[object], float]:

@@ -41,16 +41,24 @@ class Holdings:
     """One project's published wheels."""
 
     def __init__(self, wheels: Iterable[WheelRow]) -> None:
-        self.wheels = sorted(wheels, key=lambda wheel: (Version(wheel.version), wheel.build_id), reverse=True)
+        self.wheels = sorted(
+            wheels, key=lambda wheel: (Version(wheel.version), wheel.build_id), reverse=True
+        )
         versions: dict[str, list[WheelRow]] = {}
         for wheel in self.wheels:
             versions.setdefault(wheel.version, []).append(wheel)
         self.releases = {version: Release(version, files) for version, files in versions.items()}
-        self.latest = self.releases.get(latest({key: bool(each.offered) for key, each in self.releases.items()}) or "")
+        self.latest = self.releases.get(
+            latest({key: bool(each.offered) for key, each in self.releases.items()}) or ""
+        )
 
     def pinned_with(self, version: str) -> list[str]:
         """The other versions that a pin of this one takes."""
-        return [other for other in self.releases if "+" in other and other != version and other in pinned(version)]
+        return [
+            other
+            for other in self.releases
+            if "+" in other and other != version and other in pinned(version)
+        ]
 
 
 @dataclass
@@ -72,7 +80,13 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
     projects = {project.name: _Tally() for project in page.items}
     newest_offered = func.max(case((WheelRow.yanked_reason.is_(None), WheelRow.build_id)))
     versions = (
-        select(WheelRow.project, WheelRow.version, func.count(), func.max(WheelRow.published_at), newest_offered)
+        select(
+            WheelRow.project,
+            WheelRow.version,
+            func.count(),
+            func.max(WheelRow.published_at),
+            newest_offered,
+        )
         .where(WheelRow.project.in_(projects), WheelRow.published_at.is_not(None))
         .group_by(WheelRow.project, WheelRow.version)
     )
@@ -82,7 +96,9 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
         tally.published_at = max(tally.published_at, datetime.fromtimestamp(at or 0, UTC))
         tally.builds[version] = build
     newest = [each.builds[picked] for each in projects.values() if (picked := each.latest)]
-    builds = views.session.scalars(select(BuildRow).where(BuildRow.id.in_(newest)).options(selectinload(BuildRow.jobs)))
+    builds = views.session.scalars(
+        select(BuildRow).where(BuildRow.id.in_(newest)).options(selectinload(BuildRow.jobs))
+    )
     return {
         "projects": projects,
         "summaries": {build.project: summaries_of_build(farm, build) for build in builds},
@@ -94,7 +110,9 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
 
 def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
     held = Holdings(published_wheels(views.session, project))
-    files = {version: list(map(views.wheel, each.wheels)) for version, each in held.releases.items()}
+    files = {
+        version: list(map(views.wheel, each.wheels)) for version, each in held.releases.items()
+    }
     unyanked = (row for each in held.releases.values() for row in reversed(each.offered))
     offered = {row.version: row for row in unyanked if not gives_way(farm, row)}
     return {
@@ -102,6 +120,9 @@ def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
         "held": held,
         "upstream": about_project(farm, views, project),
         "files": files,
-        "install_lines": {version: install_lines(farm, views, views.wheel(row)) for version, row in offered.items()},
+        "install_lines": {
+            version: install_lines(farm, views, views.wheel(row))
+            for version, row in offered.items()
+        },
         "summaries": {row.filename: stored_summary(farm, row.report_sha256) for row in held.wheels},
     }

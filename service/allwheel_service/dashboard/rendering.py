@@ -58,9 +58,17 @@ class Page:
         return render(self.template, viewer, only_live_parts=only_live_parts, **values)
 
 
-def render(template: str, viewer: Viewer, *, only_live_parts: bool = False, **values: object) -> str:
+def render(
+    template: str, viewer: Viewer, *, only_live_parts: bool = False, **values: object
+) -> str:
     page = _TEMPLATES.get_template(template)
-    return page.render(values, viewer=viewer, private=viewer.private, root=viewer.root, only_live_parts=only_live_parts)
+    return page.render(
+        values,
+        viewer=viewer,
+        private=viewer.private,
+        root=viewer.root,
+        only_live_parts=only_live_parts,
+    )
 
 
 _TEMPLATES = Environment(
@@ -72,5 +80,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(formats.FILTERS)
-_TEMPLATES.globals.update(error_pattern=ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query)
+_TEMPLATES.globals.update(
+    error_pattern=ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query
+)
 _TEMPLATES.globals["usual_options"] = ["python", "levels", "test-command", "benchmark-command"]

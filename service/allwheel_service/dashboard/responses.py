@@ -25,7 +25,11 @@ _POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 # With a stricter referrer policy, browsers would send no Origin with our own forms.
-_HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-store"}
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
 
 
 def viewer_of(request: Request, caller: Caller | None = None) -> Viewer:
@@ -53,7 +57,9 @@ def html_response(html: str, status: int = 200) -> Response:
     return HTMLResponse(html, status, _HEADERS)
 
 
-def respond(request: Request, viewer: Viewer, page: Page, watched: streams.Watched | None = None) -> Response:
+def respond(
+    request: Request, viewer: Viewer, page: Page, watched: streams.Watched | None = None
+) -> Response:
     """A page's stream has the page's own address."""
     state = request.app.state
     if not wants_stream(request):
@@ -91,12 +97,16 @@ def _explain(request: Request, refusal: ApiError) -> Response:
 
 def add_error_pages(app: FastAPI) -> None:
     """For a browser that opens what is not a page, such as a file or the index."""
-    as_json = cast(Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException])
+    as_json = cast(
+        Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException]
+    )
 
     async def reply(request: Request, error: Exception) -> Response:
         if not wants_page(request):
             return await as_json(request, error)
-        refusal = error if isinstance(error, ApiError) else not_found("such page", "Check the address.")
+        refusal = (
+            error if isinstance(error, ApiError) else not_found("such page", "Check the address.")
+        )
         return await anyio.to_thread.run_sync(_explain, request, refusal)
 
     app.add_exception_handler(404, reply)

@@ -7,7 +7,12 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from allwheel_service.auth.tokens import find_caller
-from allwheel_service.dashboard.browsers import cookie_name, cookie_path, is_from_our_page, is_from_script
+from allwheel_service.dashboard.browsers import (
+    cookie_name,
+    cookie_path,
+    is_from_our_page,
+    is_from_script,
+)
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
 from allwheel_service.errors import ApiError
@@ -21,7 +26,10 @@ _Destination = Annotated[str, Query(alias="next")]
 
 def _check_origin(request: Request) -> None:
     if not is_from_our_page(request):
-        message = "The form was sent from another site. Behind a proxy, set ALLWHEEL_PUBLIC_URL to the farm's address."
+        message = (
+            "The form was sent from another site. Behind a proxy, set ALLWHEEL_PUBLIC_URL to the"
+            " farm's address."
+        )
         raise ApiError(403, "forbidden", message)
 
 
@@ -37,21 +45,30 @@ def sign_in_page(request: Request) -> Response:
 
 @router.post("/sign-in")
 def sign_in(
-    request: Request, farm: TheFarm, token: Annotated[str, Form()] = "", destination: _Destination = ""
+    request: Request,
+    farm: TheFarm,
+    token: Annotated[str, Form()] = "",
+    destination: _Destination = "",
 ) -> Response:
     _check_origin(request)
     secret = token.strip()
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        return _form(request, "The token is unknown or revoked. Ask the farm's operator for a new one.")
+        return _form(
+            request, "The token is unknown or revoked. Ask the farm's operator for a new one."
+        )
     if not caller.has("read"):
-        return _form(request, "That is a worker's token. Use one with the read, upload or admin role.")
+        return _form(
+            request, "That is a worker's token. Use one with the read, upload or admin role."
+        )
     # Whatever follows "./" stays on this host.
     response = RedirectResponse("./" + destination.lstrip("/\\"), 303)
     is_secure = request.headers.get("origin", "").startswith("https:")
     name, path = cookie_name(request), cookie_path(request)
-    response.set_cookie(name, quote(secret, safe=""), _COOKIE_SECONDS, path=path, secure=is_secure, httponly=True)
+    response.set_cookie(
+        name, quote(secret, safe=""), _COOKIE_SECONDS, path=path, secure=is_secure, httponly=True
+    )
     return response
 
 

@@ -65,7 +65,8 @@ async def events(
     while not poller.stopping:
         try:
             news, log = await asyncio.gather(
-                poller.ask(_read_page, farm, page, viewer, build_id, stamp), poller.ask(_read_log, farm, job_id, after)
+                poller.ask(_read_page, farm, page, viewer, build_id, stamp),
+                poller.ask(_read_log, farm, job_id, after),
             )
         except (exc.OperationalError, exc.TimeoutError, StoreUnavailableError):
             _log.debug("A stream ends, as the database or the store does not answer")
@@ -84,13 +85,17 @@ async def events(
             yield message or KEEPALIVE_COMMENT
 
 
-def _read_page(farm: Farm, page: Page, viewer: Viewer, build_id: int | None, known: str) -> _PageNews | None:
+def _read_page(
+    farm: Farm, page: Page, viewer: Viewer, build_id: int | None, known: str
+) -> _PageNews | None:
     """None once the viewer's token is revoked."""
     with farm.database.reading() as session:
         jobs = session.execute(_PROGRESS, {"build": build_id}).all() if build_id else []
         finished = bool(jobs) and not any(state in UNFINISHED for state, *_ in jobs)
         # Builds take turns, so that one round does not draw them all.
-        period = (time.monotonic() + build_id) // _REDRAW_SECONDS if build_id else time.monotonic() // 1
+        period = (
+            (time.monotonic() + build_id) // _REDRAW_SECONDS if build_id else time.monotonic() // 1
+        )
         stamp = f"{period} {hash(tuple(jobs))}"
         if stamp == known:
             return _PageNews(stamp, b"", finished)
@@ -107,5 +112,7 @@ def _read_log(farm: Farm, job_id: int | None, after: int) -> _LogNews:
         state, newest = session.execute(_LOG_END, {"job": job_id}).one()
         last = max(min(newest, after + logs.LINES_PER_READ), after)
         lines = logs.lines_between(session, job_id, after, last) if last > after else []
-    message = format_sse_event(event="log", id=str(last), data_str=json.dumps(lines)) if lines else b""
+    message = (
+        format_sse_event(event="log", id=str(last), data_str=json.dumps(lines)) if lines else b""
+    )
     return _LogNews(last, message, finished=state not in UNFINISHED and last >= newest)

@@ -16,8 +16,12 @@ def read(farm: Farm, views: Views) -> dict[str, Any]:
     return {
         "workers": sorted(everyone, key=lambda worker: worker.state == "retired"),
         "jobs": busy,
-        "titles": {worker_id: views.build(str(job.build_id)).title for worker_id, job in busy.items()},
-        "warnings": {each.id: str(retirement(views.session, fleet, each.id)) for each in fleet.workers},
+        "titles": {
+            worker_id: views.build(str(job.build_id)).title for worker_id, job in busy.items()
+        },
+        "warnings": {
+            each.id: str(retirement(views.session, fleet, each.id)) for each in fleet.workers
+        },
         "has_worker": bool(fleet.online),
         "waiting": views.waiting_builds(_MOST_WAITING),
         "queues": views.queues(),

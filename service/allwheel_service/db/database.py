@@ -15,7 +15,8 @@ from allwheel_service.db.locks import Locks
 
 # The timeout frees the lock from a service whose machine died. The key is any number that is ours.
 _POSTGRESQL_LOCK = (
-    "BEGIN; SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(1634495607)"
+    "BEGIN; SELECT set_config('idle_in_transaction_session_timeout', '60s', true),"
+    " pg_advisory_xact_lock(1634495607)"
 )
 
 
@@ -46,7 +47,9 @@ class Database:
         A farm changes state a few times a second. Do nothing slow in here.
         """
         with self._writer, Session(self.engine, expire_on_commit=False) as session, session.begin():
-            session.execute(text("BEGIN IMMEDIATE" if self.engine.name == "sqlite" else _POSTGRESQL_LOCK))
+            session.execute(
+                text("BEGIN IMMEDIATE" if self.engine.name == "sqlite" else _POSTGRESQL_LOCK)
+            )
             yield session
 
     def apply(self, statement: Executable, **values: object) -> Any:
@@ -58,23 +61,29 @@ class Database:
         from alembic import command, config, util
 
         settings = config.Config()
-        settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        settings.set_main_option(
+            "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
+        )
         try:
             with self.writing() as session:
                 settings.attributes["connection"] = session.connection()
                 command.upgrade(settings, revision)
         except util.CommandError as error:
             raise InputError(
-                f"The database was written by a newer Allwheel ({error}). Upgrade, or restore a backup."
+                f"The database was written by a newer Allwheel ({error}). Upgrade, or restore a"
+                " backup."
             ) from None
         except DatabaseError as error:
             raise UnavailableError(
-                f"Cannot use the database at {self.engine.url}: {error.orig}\nStart it, or check ALLWHEEL_DATABASE_URL."
+                f"Cannot use the database at {self.engine.url}: {error.orig}\nStart it, or check"
+                " ALLWHEEL_DATABASE_URL."
             ) from None
 
 
 def _parse(url: str) -> URL:
-    advice = "ALLWHEEL_DATABASE_URL is not valid. Write it like postgresql://USER:PASSWORD@HOST/NAME."
+    advice = (
+        "ALLWHEEL_DATABASE_URL is not valid. Write it like postgresql://USER:PASSWORD@HOST/NAME."
+    )
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
@@ -89,7 +98,9 @@ def _parse(url: str) -> URL:
 def _postgresql(url: URL, **options: Any) -> Engine:
     # A prepared statement can keep one plan for all values, and few builds are in most states.
     arguments = {"connect_timeout": 5, "prepare_threshold": None}
-    return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=arguments, **options)
+    return create_engine(
+        url, pool_pre_ping=True, hide_parameters=True, connect_args=arguments, **options
+    )
 
 
 def _sqlite(url: URL) -> Engine:

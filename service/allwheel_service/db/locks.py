@@ -37,7 +37,9 @@ class Locks:
             if is_held and self._engine:
                 connection = self._engine.connect()
                 stack.callback(_release, connection)
-                key = int.from_bytes(hashlib.sha256(f"allwheel {name}".encode()).digest()[:8], signed=True)
+                key = int.from_bytes(
+                    hashlib.sha256(f"allwheel {name}".encode()).digest()[:8], signed=True
+                )
                 values = {"key": key, "milliseconds": str(int(SILENCE_SECONDS * 1000))}
                 is_held = connection.scalar(_TAKE if wait else _TAKE_IF_FREE, values)
                 stack.enter_context(_kept_alive(connection))

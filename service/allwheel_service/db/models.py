@@ -5,7 +5,18 @@ The exceptions are by the farm's own (`clock.py`): `seen_on_clock`, and a job's 
 
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint, false, true
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    UniqueConstraint,
+    false,
+    true,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from allwheel._api.builds import State, Verdict
@@ -79,7 +90,9 @@ class BuildRow(Row):
     finished_at: Mapped[float | None]
 
     jobs: Mapped[list["JobRow"]] = relationship(back_populates="build", order_by="JobRow.id")
-    wheels: Mapped[list["WheelRow"]] = relationship(back_populates="build", order_by="WheelRow.filename")
+    wheels: Mapped[list["WheelRow"]] = relationship(
+        back_populates="build", order_by="WheelRow.filename"
+    )
 
     @property
     def known_project(self) -> str | None:
@@ -88,7 +101,11 @@ class BuildRow(Row):
     @property
     def result_files(self) -> list[str]:
         """The SHA-256 of each file that its jobs have made."""
-        parts = [each for wheel in self.wheels for each in (wheel.sha256, wheel.metadata_sha256, wheel.symbols_sha256)]
+        parts = [
+            each
+            for wheel in self.wheels
+            for each in (wheel.sha256, wheel.metadata_sha256, wheel.symbols_sha256)
+        ]
         return list(filter(None, [*parts, *(job.report_sha256 for job in self.jobs)]))
 
 
@@ -295,7 +312,9 @@ class FollowedReleaseRow(Row):
     seen_at: Mapped[float]
     is_pinned: Mapped[bool] = mapped_column(default=False)
     """The user named it, so it is built even if it is yanked."""
-    state: Mapped[Literal["waiting", "skipped", "failed", "started"]] = mapped_column(Text, default="waiting")
+    state: Mapped[Literal["waiting", "skipped", "failed", "started"]] = mapped_column(
+        Text, default="waiting"
+    )
     """The first two are looked at again on each check. Once it has started, its build tells the rest."""
     reason: Mapped[str] = mapped_column(default="")
     attempts: Mapped[int] = mapped_column(default=0)

@@ -32,7 +32,9 @@ def wheel_row(session: Session, filename: str) -> WheelRow:
 def worker_row(session: Session, worker_id: str) -> WorkerRow:
     row = session.get(WorkerRow, worker_id) if worker_id.isprintable() else None
     if not row:
-        raise not_found(f"worker {worker_id!r}", "List the workers with 'allwheel status --workers'.")
+        raise not_found(
+            f"worker {worker_id!r}", "List the workers with 'allwheel status --workers'."
+        )
     return row
 
 

@@ -25,7 +25,9 @@ from allwheel_service.upstream.pages import ProjectPage, Release
 HOUR = 3600
 # The wait doubles each time, so by default the attempts span ten hours.
 MOST_ATTEMPTS = 8
-_REVOKED = "The token that started this follow was revoked, so nothing is built. Follow it again to go on."
+_REVOKED = (
+    "The token that started this follow was revoked, so nothing is built. Follow it again to go on."
+)
 # Each lock takes one of 14 connections, and the scheduler must always get one.
 _AT_ONCE = threading.Semaphore(10)
 
@@ -87,7 +89,11 @@ def _note_new_releases(
 ) -> list[FollowedReleaseRow]:
     """Returns those that may still get a build."""
     known = set(map(Version, follow.known_versions))
-    new = [each for version, each in page.releases.items() if version not in known and not version.is_prerelease]
+    new = [
+        each
+        for version, each in page.releases.items()
+        if version not in known and not version.is_prerelease
+    ]
     # A mirror that catches up shows old releases for the first time.
     wanted = [each for each in new if (each.files[0].uploaded_at or now) >= follow.created_at]
     with suppress(InputError):
@@ -95,14 +101,23 @@ def _note_new_releases(
         wanted.append(releases.choose_release(page, SpecifierSet(), pythons_of(farm, follow)))
     for release in wanted:
         if not session.get(FollowedReleaseRow, (follow.name, release.version)):
-            session.add(FollowedReleaseRow(project=follow.name, version=release.version, seen_at=now))
+            session.add(
+                FollowedReleaseRow(project=follow.name, version=release.version, seen_at=now)
+            )
     of_follow = select(FollowedReleaseRow).where(FollowedReleaseRow.project == follow.name)
-    unbuilt = of_follow.where(FollowedReleaseRow.state.in_(("waiting", "skipped")), FollowedReleaseRow.retry_at <= now)
+    unbuilt = of_follow.where(
+        FollowedReleaseRow.state.in_(("waiting", "skipped")), FollowedReleaseRow.retry_at <= now
+    )
     return sorted(session.scalars(unbuilt), key=lambda row: Version(row.version), reverse=True)
 
 
 def _start_if_ready(
-    farm: Farm, caller: Caller, follow: FollowRow, page: ProjectPage, row: FollowedReleaseRow, now: float
+    farm: Farm,
+    caller: Caller,
+    follow: FollowRow,
+    page: ProjectPage,
+    row: FollowedReleaseRow,
+    now: float,
 ) -> None:
     release = page.releases.get(Version(row.version))
     if not release:
@@ -115,7 +130,9 @@ def _start_if_ready(
         _start(farm, caller, follow, release, row, now)
 
 
-def _reason_to_skip(farm: Farm, follow: FollowRow, release: Release, row: FollowedReleaseRow) -> str:
+def _reason_to_skip(
+    farm: Farm, follow: FollowRow, release: Release, row: FollowedReleaseRow
+) -> str:
     if release.is_yanked and not row.is_pinned:
         return "The upstream has yanked it."
     if not releases.supports(release, pythons := pythons_of(farm, follow)):
@@ -132,13 +149,21 @@ def _released_at(release: Release, row: FollowedReleaseRow) -> float:
 
 
 def _reason_to_wait(
-    farm: Farm, follow: FollowRow, page: ProjectPage, release: Release, released_at: float, now: float
+    farm: Farm,
+    follow: FollowRow,
+    page: ProjectPage,
+    release: Release,
+    released_at: float,
+    now: float,
 ) -> str:
     hours = farm.settings.follow_delay_hours if follow.delay_hours is None else follow.delay_hours
     if hours and now < released_at + hours * HOUR:
         return f"It is held back until {_clock(released_at + hours * HOUR)}."
     if now < released_at + HOUR and _lacks_usual_wheel(farm, follow, page, release):
-        return f"It waits until {_clock(released_at + HOUR)} for the published wheel to compare ours with."
+        return (
+            f"It waits until {_clock(released_at + HOUR)} for the published wheel to compare ours"
+            " with."
+        )
     return ""
 
 
@@ -148,7 +173,9 @@ def _clock(moment: float) -> str:
 
 def _lacks_usual_wheel(farm: Farm, follow: FollowRow, page: ProjectPage, release: Release) -> bool:
     """A release's files arrive one by one, and often the source comes first."""
-    earlier = [each for version, each in page.releases.items() if version < Version(release.version)]
+    earlier = [
+        each for version, each in page.releases.items() if version < Version(release.version)
+    ]
     archs = follow.options.get("archs") or intake.terms(farm).archs
 
     def covered(each: Release) -> set[Target]:
@@ -157,23 +184,41 @@ def _lacks_usual_wheel(farm: Farm, follow: FollowRow, page: ProjectPage, release
         return {
             target
             for target in targets
-            if releases.supports(release, [target.python]) and target.installable(wheels, ANY_LIBC_MINOR)
+            if releases.supports(release, [target.python])
+            and target.installable(wheels, ANY_LIBC_MINOR)
         }
 
     return bool(earlier and covered(earlier[-1]) - covered(release))
 
 
 def _start(
-    farm: Farm, caller: Caller, follow: FollowRow, release: Release, row: FollowedReleaseRow, now: float
+    farm: Farm,
+    caller: Caller,
+    follow: FollowRow,
+    release: Release,
+    row: FollowedReleaseRow,
+    now: float,
 ) -> None:
-    workload = Input(follow.workload_filename or "", follow.workload_sha256) if follow.workload_sha256 else None
+    workload = (
+        Input(follow.workload_filename or "", follow.workload_sha256)
+        if follow.workload_sha256
+        else None
+    )
     try:
-        row.build_id = releases.build_release(farm, caller, follow.name, release, follow.options, workload)
+        row.build_id = releases.build_release(
+            farm, caller, follow.name, release, follow.options, workload
+        )
     except ApiError as error:
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
             row.state, row.reason = "waiting", str(error)
         else:
-            _count_failure(farm, row, str(error), now, may_pass=error.status >= HTTPStatus.INTERNAL_SERVER_ERROR)
+            _count_failure(
+                farm,
+                row,
+                str(error),
+                now,
+                may_pass=error.status >= HTTPStatus.INTERNAL_SERVER_ERROR,
+            )
     except InputError as error:
         _count_failure(farm, row, str(error), now, may_pass=False)
     except Exception:
@@ -183,11 +228,16 @@ def _start(
         row.state, row.reason = "started", ""
 
 
-def _count_failure(farm: Farm, row: FollowedReleaseRow, reason: str, now: float, *, may_pass: bool) -> None:
+def _count_failure(
+    farm: Farm, row: FollowedReleaseRow, reason: str, now: float, *, may_pass: bool
+) -> None:
     row.retry_at = now + farm.settings.follow_seconds * 2**row.attempts
     row.attempts += 1
     if may_pass and row.attempts < MOST_ATTEMPTS:
-        row.state, row.reason = "waiting", f"Attempt {row.attempts} of {MOST_ATTEMPTS} failed. {reason}"
+        row.state, row.reason = (
+            "waiting",
+            f"Attempt {row.attempts} of {MOST_ATTEMPTS} failed. {reason}",
+        )
     else:
         row.state, row.reason = "failed", f"{reason} To try once more, follow it again."
         _log.warning("%s %s is not built: %s", row.project, row.version, reason)

@@ -49,7 +49,12 @@ def follow_row(session: Session, name: str) -> FollowRow:
 
 
 def follow(
-    farm: Farm, caller: Caller, name: str, order: Order | None, also: SpecifierSet, delay_hours: float | None
+    farm: Farm,
+    caller: Caller,
+    name: str,
+    order: Order | None,
+    also: SpecifierSet,
+    delay_hours: float | None,
 ) -> None:
     """An order or delay that is None stays as it is. The first builds are started before it returns."""
     caller.check_project(name)
@@ -69,17 +74,27 @@ def follow(
             session.add(row)
             session.flush()
             unbuilt = (FollowedReleaseRow.project == name) & FollowedReleaseRow.build_id.is_(None)
-            session.execute(update(FollowedReleaseRow).where(unbuilt).values(state="waiting", attempts=0, retry_at=0))
+            session.execute(
+                update(FollowedReleaseRow)
+                .where(unbuilt)
+                .values(state="waiting", attempts=0, retry_at=0)
+            )
             for release, is_pinned in _first_releases(farm, row, page, also):
                 earlier = session.get(FollowedReleaseRow, (name, release.version))
                 if has_changed or not (earlier and earlier.build_id):
-                    session.merge(_unbuilt(name, release, earlier.seen_at if earlier else now, is_pinned=is_pinned))
+                    session.merge(
+                        _unbuilt(
+                            name, release, earlier.seen_at if earlier else now, is_pinned=is_pinned
+                        )
+                    )
         checking.check(farm, name, now, page)
 
 
 def _unbuilt(name: str, release: Release, seen_at: float, *, is_pinned: bool) -> FollowedReleaseRow:
     afresh = {"state": "waiting", "reason": "", "attempts": 0, "retry_at": 0, "build_id": None}
-    return FollowedReleaseRow(project=name, version=release.version, seen_at=seen_at, is_pinned=is_pinned, **afresh)
+    return FollowedReleaseRow(
+        project=name, version=release.version, seen_at=seen_at, is_pinned=is_pinned, **afresh
+    )
 
 
 def _checked(farm: Farm, order: Order) -> Order:
@@ -90,7 +105,9 @@ def _checked(farm: Farm, order: Order) -> Order:
         if workload.incoming:
             check_workload(workload, farm.store, farm.settings.source_limits)
         elif not workload.is_still_there(farm.store):
-            message = f"The workload {workload.filename} has expired. Send it with 'allwheel follow'."
+            message = (
+                f"The workload {workload.filename} has expired. Send it with 'allwheel follow'."
+            )
             raise ApiError(410, "expired", message)
     return Order(options, order.workload)
 
@@ -99,14 +116,20 @@ def _take_order(row: FollowRow, order: Order) -> bool:
     """Returns whether it differs from the one before."""
     before, workload = (row.options, row.workload_sha256), order.workload
     row.options = order.options
-    row.workload_filename, row.workload_sha256 = (workload.filename, workload.sha256) if workload else (None, None)
+    row.workload_filename, row.workload_sha256 = (
+        (workload.filename, workload.sha256) if workload else (None, None)
+    )
     return before != (row.options, row.workload_sha256)
 
 
-def _first_releases(farm: Farm, row: FollowRow, page: ProjectPage, also: SpecifierSet) -> list[tuple[Release, bool]]:
+def _first_releases(
+    farm: Farm, row: FollowRow, page: ProjectPage, also: SpecifierSet
+) -> list[tuple[Release, bool]]:
     """The newest, and the one that was asked for. Refuses a project of which neither can be built."""
     pythons = checking.pythons_of(farm, row)
-    newest, asked = (releases.choose_release(page, wanted, pythons) for wanted in (SpecifierSet(), also))
+    newest, asked = (
+        releases.choose_release(page, wanted, pythons) for wanted in (SpecifierSet(), also)
+    )
     try:
         releases.source_of(row.name, asked)
     except ApiError:

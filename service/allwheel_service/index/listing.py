@@ -48,7 +48,11 @@ class Listing:
 
 
 def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
-    upstreams = set(session.scalars(select(OriginRow.sha256).where(OriginRow.project == name, OriginRow.is_upstream)))
+    upstreams = set(
+        session.scalars(
+            select(OriginRow.sha256).where(OriginRow.project == name, OriginRow.is_upstream)
+        )
+    )
     rows = session.execute(
         select(WheelRow, BuildRow.source_sha256, BuildRow.options)
         .join(BuildRow)
@@ -69,9 +73,17 @@ def _doubt(farm: Farm, wheel: WheelRow, given: dict[str, Any], *, source_was_ups
     if verdict_of_wheel(farm, wheel) == "held":
         return "It is held, so it replaces no published wheel. Its build's page says why."
     # As after an upload of the upstream's source alone, or a build from before the upstream had a wheel.
-    uncompared = Finding("reference-unusable", "", "It was never compared with the published wheel. Build it by name.")
+    uncompared = Finding(
+        "reference-unusable",
+        "",
+        "It was never compared with the published wheel. Build it by name.",
+    )
     is_accepted = any(map(uncompared.matches, given.get("accept", [])))
-    return uncompared.message if source_was_upstream and not (wheel.has_reference or is_accepted) else ""
+    return (
+        uncompared.message
+        if source_was_upstream and not (wheel.has_reference or is_accepted)
+        else ""
+    )
 
 
 def _listed(wheel: WheelRow) -> ListedFile:
@@ -100,14 +112,21 @@ def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Li
     if upstream and listing.upstream:
         _find_hashes(listing, upstream, wheels)
     for wheel in wheels:
-        if any(rival.filename not in listing.found_hashes for rival in _unhashed_rivals(listing.upstream, wheel)):
-            listing.notes.append(f"{wheel.file.filename} is left out until the upstream's files have been hashed.")
+        if any(
+            rival.filename not in listing.found_hashes
+            for rival in _unhashed_rivals(listing.upstream, wheel)
+        ):
+            listing.notes.append(
+                f"{wheel.file.filename} is left out until the upstream's files have been hashed."
+            )
             continue
         file = _beside_upstream(listing, wheel) if upstream else wheel.file
         if file and not farm.upstream and wheel.doubt:
             # An installer may have the published wheel's index too.
             file = file.model_copy(update={"yanked": file.yanked or wheel.doubt})
-        if file and not (takes_pinned_yanks and _gives_way(wheel, _release_of(listing.upstream, wheel))):
+        if file and not (
+            takes_pinned_yanks and _gives_way(wheel, _release_of(listing.upstream, wheel))
+        ):
             listing.own_files.append(file)
             listing.own_versions.add(wheel.version)
     return listing
@@ -131,7 +150,9 @@ def _unhashed_rivals(page: ProjectPage | None, wheel: OurWheel) -> list[ListedFi
     if not release or all(file.sha256 for file in release.files):
         return []
     rivals = {name for ranking in _rankings(wheel, release) for name in ranking}
-    may_be_taken = (file for file in release.files if file.filename in rivals or not _is_for_platform(file))
+    may_be_taken = (
+        file for file in release.files if file.filename in rivals or not _is_for_platform(file)
+    )
     return [file for file in may_be_taken if not file.sha256]
 
 
@@ -147,14 +168,20 @@ def _find_hashes(listing: Listing, upstream: Upstream, wheels: list[OurWheel]) -
 def _beside_upstream(listing: Listing, wheel: OurWheel) -> ListedFile | None:
     file, release = wheel.file, _release_of(listing.upstream, wheel)
     if listing.upstream and listing.upstream.file_named(file.filename):
-        listing.notes.append(f"{file.filename} is not listed, as the upstream has a file of that name.")
+        listing.notes.append(
+            f"{file.filename} is not listed, as the upstream has a file of that name."
+        )
         return None
     if not file.yanked and (reason := _reason_to_yank(wheel, release)):
         listing.notes.append(f"{file.filename} is listed as yanked. {reason}")
         file = file.model_copy(update={"yanked": reason})
     if release and not file.yanked:
         listing.notes += _outranking(wheel, release)
-    source = next((each for each in release.sdists if each.sha256 == wheel.source_sha256), None) if release else None
+    source = (
+        next((each for each in release.sdists if each.sha256 == wheel.source_sha256), None)
+        if release
+        else None
+    )
     if source and source.requires_python:
         file = file.model_copy(update={"requires_python": source.requires_python})
     return file
@@ -192,7 +219,11 @@ def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
     # Where no wheel names a Python, as with py3-none, any one stands for all.
     pythons = {f"3.{minor}" for minor in re.findall(r"-cp3(\d+t?)(?=-)", tags)} or {this_python()}
     targets = (Target(python, arch) for python in pythons for arch in ARCHS)
-    rankings = (each.installable([ours, *theirs], ANY_LIBC_MINOR) for each in targets if each.has_platform_of(ours))
+    rankings = (
+        each.installable([ours, *theirs], ANY_LIBC_MINOR)
+        for each in targets
+        if each.has_platform_of(ours)
+    )
     return tuple(ranking for ranking in rankings if ours in ranking)
 
 
@@ -201,8 +232,12 @@ def _outranking(wheel: OurWheel, release: Release) -> list[str]:
     # A local version wins whatever the tags are.
     if Version(wheel.version).local:
         return []
-    firsts = {next(name for name in ranking if name not in yanked) for ranking in _rankings(wheel, release)}
+    firsts = {
+        next(name for name in ranking if name not in yanked)
+        for ranking in _rankings(wheel, release)
+    }
     return [
-        f"The upstream's {first} outranks {ours} by its tags, so installers take it wherever it fits."
+        f"The upstream's {first} outranks {ours} by its tags, so installers take it wherever it"
+        " fits."
         for first in sorted(firsts - {ours})
     ]

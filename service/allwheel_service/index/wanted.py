@@ -22,7 +22,9 @@ def record_requests(farm: Farm, now: float) -> None:
     if not asked:
         return
     with farm.database.writing() as session:
-        session.execute(delete(WantedRow).where(WantedRow.asked_at < now - farm.settings.keep_files_days * DAY))
+        session.execute(
+            delete(WantedRow).where(WantedRow.asked_at < now - farm.settings.keep_files_days * DAY)
+        )
         for page, newest, count in asked:
             # An installer has been shown something new, so its follow need not wait for its turn.
             has_changed = (FollowRow.name == page.name) & (FollowRow.page_digest != page.digest)
@@ -34,7 +36,11 @@ def record_requests(farm: Farm, now: float) -> None:
                 session.merge(WantedRow(name=page.name, requests=total, asked_at=now, **facts))
             elif row:
                 session.delete(row)
-        kept = select(WantedRow.name).order_by(WantedRow.requests.desc(), WantedRow.asked_at.desc()).limit(_MOST_ROWS)
+        kept = (
+            select(WantedRow.name)
+            .order_by(WantedRow.requests.desc(), WantedRow.asked_at.desc())
+            .limit(_MOST_ROWS)
+        )
         session.execute(delete(WantedRow).where(WantedRow.name.not_in(kept)))
 
 
@@ -45,7 +51,11 @@ def _may_be_compiled(release: Release) -> bool:
 def most_wanted(farm: Farm, session: Session, limit: int) -> list[Wanted]:
     unfollowed = select(WantedRow).where(WantedRow.name.not_in(select(FollowRow.name)))
     rows = session.scalars(unfollowed.order_by(WantedRow.requests.desc(), WantedRow.name)).all()
-    mixed = (row for row in rows if not ((known := names.stored_standing(farm, session, row.name)) and known.private))
+    mixed = (
+        row
+        for row in rows
+        if not ((known := names.stored_standing(farm, session, row.name)) and known.private)
+    )
     return [
         Wanted(
             name=row.name,

@@ -40,7 +40,11 @@ def settings_for(request: Request) -> ServiceSettings:
     # A bare proxy_pass in nginx adds no header, but speaks HTTP/1.0, as no browser or installer does.
     is_forwarded = request.scope["http_version"] == "1.0"
     is_forwarded |= any(name.startswith(_FORWARDING_HEADERS) for name in request.headers)
-    return settings.when_exposed() if is_forwarded or not _is_loopback(request.headers.get("host", "")) else settings
+    return (
+        settings.when_exposed()
+        if is_forwarded or not _is_loopback(request.headers.get("host", ""))
+        else settings
+    )
 
 
 def _is_loopback(host: str) -> bool:
@@ -63,7 +67,9 @@ def allows_host_runner(request: Request) -> bool:
 def is_other_version(request: Request) -> bool:
     """Whether the caller is a client or worker of another Allwheel. Other programs, such as curl, have no version."""
     # The first releases state none, and are known by their HTTP library.
-    is_ours = VERSION_HEADER in request.headers or request.headers.get("user-agent", "").startswith("python-httpx")
+    is_ours = VERSION_HEADER in request.headers or request.headers.get("user-agent", "").startswith(
+        "python-httpx"
+    )
     return is_ours and request.headers.get(VERSION_HEADER) != PROTOCOL_VERSION
 
 
@@ -84,7 +90,12 @@ def base_url(request: Request) -> str:
 
 def _views(request: Request, farm: TheFarm) -> Iterator[Views]:
     with farm.database.reading() as session:
-        yield Views(farm, session, base_url(request), lambda: find_caller(session, presented_secret(request)))
+        yield Views(
+            farm,
+            session,
+            base_url(request),
+            lambda: find_caller(session, presented_secret(request)),
+        )
 
 
 def presented_secret(request: Request) -> str:
@@ -96,7 +107,9 @@ def presented_secret(request: Request) -> str:
         return str(getattr(request.state, "secret", ""))
     # A browser adds remembered Basic credentials to another site's form too. pip, uv and twine send no Origin.
     if request.method not in ("GET", "HEAD") and "origin" in request.headers:
-        raise ApiError(403, "forbidden", "From a browser, send the token as 'Authorization: Bearer TOKEN'.")
+        raise ApiError(
+            403, "forbidden", "From a browser, send the token as 'Authorization: Bearer TOKEN'."
+        )
     try:
         user, _, password = base64.b64decode(value).decode().partition(":")
     except ValueError:
@@ -107,12 +120,19 @@ def presented_secret(request: Request) -> str:
 def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
     secret = presented_secret(request)
     if not secret:
-        message = "This needs a token. Set ALLWHEEL_TOKEN, or send the header 'Authorization: Bearer TOKEN'."
+        message = (
+            "This needs a token. Set ALLWHEEL_TOKEN, or send the header 'Authorization: Bearer"
+            " TOKEN'."
+        )
         raise ApiError(401, "no_token", message)
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        raise ApiError(401, "bad_token", "The token is unknown or revoked. Ask the farm's operator for a new one.")
+        raise ApiError(
+            401,
+            "bad_token",
+            "The token is unknown or revoked. Ask the farm's operator for a new one.",
+        )
     caller.check_role(role)
     return replace(caller, needs_isolation=not allows_host_runner(request))
 

@@ -29,7 +29,9 @@ Limit = Annotated[int, Query(ge=1, le=500, description="The most items to return
 def list_builds(
     views: TheViews,
     project: Annotated[str | None, Query(description="Only this project's.")] = None,
-    search: Annotated[str | None, Query(description="Only those whose project has this in its name.")] = None,
+    search: Annotated[
+        str | None, Query(description="Only those whose project has this in its name.")
+    ] = None,
     state: Annotated[State | None, Query(description="Only those in this state.")] = None,
     after: After = None,
     limit: Limit = 50,
@@ -39,7 +41,9 @@ def list_builds(
 
 
 @router.post("/builds/by-name", status_code=202)
-async def build_by_name(body: ByNameRequest, request: Request, farm: TheFarm, caller: Uploader) -> Build:
+async def build_by_name(
+    body: ByNameRequest, request: Request, farm: TheFarm, caller: Uploader
+) -> Build:
     """Builds a release that the farm fetches from its upstream index. Needs the upload role."""
 
     def start() -> Build:
@@ -83,13 +87,19 @@ async def resubmit_build(
     return await _retry(request, farm, caller, build_id, body.options)
 
 
-async def _retry(request: Request, farm: Farm, caller: Caller, build_id: str, changes: dict[str, Any] | None) -> Build:
+async def _retry(
+    request: Request, farm: Farm, caller: Caller, build_id: str, changes: dict[str, Any] | None
+) -> Build:
     def retry() -> Build:
         with farm.database.reading() as session:
             earlier = build_row(session, build_id)
         given = None
         if changes is not None:
-            given = {key: value for key, value in (earlier.options | changes).items() if value is not None}
+            given = {
+                key: value
+                for key, value in (earlier.options | changes).items()
+                if value is not None
+            }
         number = intake.retry(farm, caller, earlier, given)
         with farm.database.reading() as session:
             return Views(farm, session, base_url(request), lambda: caller).build(str(number))
@@ -99,7 +109,9 @@ async def _retry(request: Request, farm: Farm, caller: Caller, build_id: str, ch
 
 
 @router.get(
-    "/builds/{build_id}/log", response_class=StreamingResponse, responses={200: {"content": {"text/plain": {}}}}
+    "/builds/{build_id}/log",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/plain": {}}}},
 )
 def get_log(build_id: str, farm: TheFarm, views: TheViews) -> Response:
     """Returns the logs of all the build's jobs so far, as text.
@@ -128,7 +140,9 @@ def _log_text(farm: Farm, build: Build) -> Iterator[str]:
 def list_events(
     job_id: str,
     views: TheViews,
-    after: Annotated[int, Query(ge=0, lt=2**31, description="The id of the last event that you have.")] = 0,
+    after: Annotated[
+        int, Query(ge=0, lt=2**31, description="The id of the last event that you have.")
+    ] = 0,
     limit: Annotated[int, Query(ge=1, le=5000, description="The most items to return.")] = 5000,
 ) -> Page[JobEvent]:
     """Lists a job's events in order. To follow a running job, ask again with the last id."""
@@ -143,7 +157,9 @@ def list_events(
 def get_report(job_id: str, request: Request, farm: TheFarm, views: TheViews) -> Response:
     """Returns the report of a job that has succeeded."""
     job = job_row(views.session, job_id)
-    none = not_found(f"report of job {job.id}", "The job has not succeeded, or its report has expired.")
+    none = not_found(
+        f"report of job {job.id}", "The job has not succeeded, or its report has expired."
+    )
     if not job.report_sha256:
         raise none
     if_lost = None if job.build.state == "succeeded" else none

@@ -29,7 +29,12 @@ class Download(Response):
     """It asks the store only once the route has returned, and so has given up its connection to the database."""
 
     def __init__(
-        self, store: Store, sha256: str, media_type: str, headers: dict[str, str], if_lost: ApiError | None
+        self,
+        store: Store,
+        sha256: str,
+        media_type: str,
+        headers: dict[str, str],
+        if_lost: ApiError | None,
     ) -> None:
         super().__init__(headers={**headers, "Accept-Ranges": "bytes"}, media_type=media_type)
         self._store = store
@@ -45,11 +50,17 @@ class Download(Response):
     async def _reply(self, request: Request, receive: Receive, send: Send) -> None:
         entry = await waiting_for_store(request, lambda: self._store.whole(self._sha256))
         self.headers["Last-Modified"] = formatdate(entry.modified, usegmt=True)
-        is_same = request.headers.get("if-range") in (None, self.headers["ETag"], self.headers["Last-Modified"])
+        is_same = request.headers.get("if-range") in (
+            None,
+            self.headers["ETag"],
+            self.headers["Last-Modified"],
+        )
         part = _asked_part(request.headers.get("range", ""), entry.size) if is_same else None
         if part is not None and not part:
             beyond = Response(
-                None, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, {"Content-Range": f"bytes */{entry.size}"}
+                None,
+                HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE,
+                {"Content-Range": f"bytes */{entry.size}"},
             )
             return await beyond(request.scope, receive, send)
         self.headers["Content-Length"] = str(len(part) if part else entry.size)
@@ -58,10 +69,14 @@ class Download(Response):
             self.headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{entry.size}"
         if request.method == "HEAD":
             return await super().__call__(request.scope, receive, send)
-        with closing(self._store.chunks(self._sha256, None if part == range(entry.size) else part)) as chunks:
+        with closing(
+            self._store.chunks(self._sha256, None if part == range(entry.size) else part)
+        ) as chunks:
             return await self._stream(request, chunks, receive, send)
 
-    async def _stream(self, request: Request, chunks: Generator[bytes], receive: Receive, send: Send) -> None:
+    async def _stream(
+        self, request: Request, chunks: Generator[bytes], receive: Receive, send: Send
+    ) -> None:
         async def following() -> bytes:
             return await waiting_for_store(request, lambda: next(chunks, b""))
 

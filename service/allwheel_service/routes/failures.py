@@ -18,7 +18,9 @@ from allwheel_service.errors import ApiError
 from allwheel_service.store import LostFileError, StoreUnavailableError
 
 _log = logging.getLogger("allwheel.service")
-_DISK_FULL = ApiError(507, "disk_full", "The service's disk is full. Ask the operator to make room, then try again.")
+_DISK_FULL = ApiError(
+    507, "disk_full", "The service's disk is full. Ask the operator to make room, then try again."
+)
 _EXPECTED = (
     *(ApiError, InputError, RequestValidationError, HTTPException, ClientDisconnect),
     *(OSError, exc.OperationalError, exc.TimeoutError),
@@ -44,10 +46,16 @@ def as_api_error(error: Exception) -> ApiError:
             place = ".".join(map(str, problem["loc"]))
             if problem["type"] == "value_error":
                 return ApiError(400, "bad_input", str(problem["ctx"]["error"]))
-            return ApiError(400, "bad_input", f"The request's {place} is not valid: {problem['msg']}. See /docs.")
+            return ApiError(
+                400,
+                "bad_input",
+                f"The request's {place} is not valid: {problem['msg']}. See /docs.",
+            )
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            return ApiError(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
+            return ApiError(
+                error.status_code, code, f"{error.detail}. The routes are listed at /docs."
+            )
         case ClientDisconnect():
             return ApiError(400, "bad_input", "The request was cut short. Send it again.")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
@@ -55,15 +63,21 @@ def as_api_error(error: Exception) -> ApiError:
         case exc.OperationalError() if getattr(error.orig, "sqlite_errorname", "") == "SQLITE_FULL":
             return _DISK_FULL
         case exc.OperationalError() | exc.TimeoutError():
-            return ApiError(503, "unavailable", "The service's database does not answer. Try again shortly.")
-    return ApiError(500, "internal", "The service failed. Its log has the cause: tell the operator.")
+            return ApiError(
+                503, "unavailable", "The service's database does not answer. Try again shortly."
+            )
+    return ApiError(
+        500, "internal", "The service failed. Its log has the cause: tell the operator."
+    )
 
 
 async def _reply(_request: Request, error: Exception) -> Response:
     refusal = as_api_error(error)
     if refusal.status >= 500 and isinstance(error, _EXPECTED):
         cause = (
-            error.detail if isinstance(error, LostFileError | StoreUnavailableError) else getattr(error, "orig", error)
+            error.detail
+            if isinstance(error, LostFileError | StoreUnavailableError)
+            else getattr(error, "orig", error)
         )
         _log.error("%s (%s)", refusal, cause, exc_info=error if refusal.status == 500 else None)
     headers: Mapping[str, str] | None = error.headers if isinstance(error, HTTPException) else None
@@ -71,4 +85,8 @@ async def _reply(_request: Request, error: Exception) -> Response:
         headers = {"WWW-Authenticate": 'Basic realm="Allwheel"'}
     elif isinstance(refusal, StoreUnavailableError):
         headers = {"Retry-After": "3"}
-    return JSONResponse({"error": {"code": refusal.code, "message": encodable(str(refusal))}}, refusal.status, headers)
+    return JSONResponse(
+        {"error": {"code": refusal.code, "message": encodable(str(refusal))}},
+        refusal.status,
+        headers,
+    )

@@ -24,12 +24,19 @@ _BINARY = "application/octet-stream"
 def download(filename: str, request: Request, farm: TheFarm, views: TheViews) -> Response:
     if filename.endswith(".report.json"):
         wheel = wheel_row(views.session, filename.removesuffix(".report.json"))
-        return report_file(request, farm, views, wheel.report_sha256, build_row(views.session, str(wheel.build_id)))
+        return report_file(
+            request, farm, views, wheel.report_sha256, build_row(views.session, str(wheel.build_id))
+        )
     return stored_file(request, farm, *_find(views.session, filename))
 
 
 def report_file(
-    request: Request, farm: Farm, views: Views, sha256: str, build: BuildRow, if_lost: ApiError | None = None
+    request: Request,
+    farm: Farm,
+    views: Views,
+    sha256: str,
+    build: BuildRow,
+    if_lost: ApiError | None = None,
 ) -> Response:
     if not privacy.has_environment(build):
         return stored_file(request, farm, sha256, "application/json", if_lost)
@@ -57,7 +64,10 @@ def _find(session: Session, filename: str) -> tuple[str, str]:
 
 
 def cache_headers(request: Request, sha256: str, freshness: str) -> dict[str, str]:
-    return {"ETag": f'"{sha256}"', "Cache-Control": f"{'private' if is_private(request) else 'public'}, {freshness}"}
+    return {
+        "ETag": f'"{sha256}"',
+        "Cache-Control": f"{'private' if is_private(request) else 'public'}, {freshness}",
+    }
 
 
 def client_has(request: Request, sha256: str) -> bool:
@@ -65,7 +75,11 @@ def client_has(request: Request, sha256: str) -> bool:
 
 
 def stored_file(
-    request: Request, farm: Farm, sha256: str, media_type: str = _BINARY, if_lost: ApiError | None = None
+    request: Request,
+    farm: Farm,
+    sha256: str,
+    media_type: str = _BINARY,
+    if_lost: ApiError | None = None,
 ) -> Response:
     headers = cache_headers(request, sha256, "max-age=31536000, immutable")
     if client_has(request, sha256):

@@ -45,7 +45,9 @@ async def follow(
     delay_hours: Annotated[
         float | None, Query(ge=0, le=LONGEST_DELAY_HOURS, description="How old a release must be.")
     ] = None,
-    like: Annotated[str, Query(description="A build whose options and workload to use, in place of a form.")] = "",
+    like: Annotated[
+        str, Query(description="A build whose options and workload to use, in place of a form.")
+    ] = "",
 ) -> Follow:
     """Builds the upstream's newest release of a project, and each new one. Needs the upload role.
 
@@ -69,7 +71,10 @@ async def follow(
             views = Views(farm, session, base_url(request), lambda: caller)
             return follow_of(farm, views, orders.follow_row(session, name))
 
-    if request.headers.get("content-length", "0") == "0" and "transfer-encoding" not in request.headers:
+    if (
+        request.headers.get("content-length", "0") == "0"
+        and "transfer-encoding" not in request.headers
+    ):
         return await waiting_for_upstream(request, lambda: start(None, None))
     async with read_form(request, farm, caller) as form:
         _check_fields(form, like)
@@ -81,7 +86,10 @@ def _check_fields(form: FormData, like: str) -> None:
     if like:
         raise InputError("Give either 'like' or a form, not both.")
     if unknown := form.keys() - _FIELDS:
-        raise InputError(f"A follow's form has no field {min(unknown)!r}. Its fields are 'options' and 'workload'.")
+        raise InputError(
+            f"A follow's form has no field {min(unknown)!r}. Its fields are 'options' and"
+            " 'workload'."
+        )
 
 
 @router.delete("/follows/{project}", status_code=204)

@@ -33,7 +33,9 @@ router = APIRouter(prefix="/simple", dependencies=[MAY_READ], include_in_schema=
 _READ = ["GET", "HEAD"]
 # On a tie the last one wins, so a client that takes anything gets HTML, as from PyPI.
 _TYPES = (JSON_PAGE, *HTML_PAGES)
-_TEMPLATES = Environment(loader=PackageLoader("allwheel_service.routes"), autoescape=True, trim_blocks=True)
+_TEMPLATES = Environment(
+    loader=PackageLoader("allwheel_service.routes"), autoescape=True, trim_blocks=True
+)
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,17 @@ async def project_page(project: str, request: Request, farm: TheFarm) -> Respons
 
 def _project_page(request: Request, farm: Farm, name: str) -> Response:
     media_type = _negotiate(request)
-    listing = listing_of(farm, name, takes_pinned_yanks=request.headers.get("user-agent", "").startswith("uv/"))
+    listing = listing_of(
+        farm, name, takes_pinned_yanks=request.headers.get("user-agent", "").startswith("uv/")
+    )
     if farm.upstream and listing.upstream:
         farm.upstream.demand.count(listing.upstream)
     own = repr((listing.own_files, listing.notes, sorted(listing.found_hashes.items())))
     upstream = listing.upstream and listing.upstream.digest
     connection = farm.upstream.connection if farm.upstream else None
-    return _reply(request, _project_body(_Request(listing, (name, own, upstream), media_type, connection)))
+    return _reply(
+        request, _project_body(_Request(listing, (name, own, upstream), media_type, connection))
+    )
 
 
 @lru_cache(maxsize=256)
@@ -95,7 +101,10 @@ def _project_body(request: _Request) -> _Body:
     listing = request.listing
     theirs = listing.upstream.files if listing.upstream else []
     files = [*(_as_served(file, request) for file in theirs), *listing.own_files]
-    versions = {*map(Version, listing.own_versions), *(listing.upstream.releases if listing.upstream else ())}
+    versions = {
+        *map(Version, listing.own_versions),
+        *(listing.upstream.releases if listing.upstream else ()),
+    }
     page = {
         # Version 1.1 promises sizes, which an upstream's HTML lacks.
         "meta": {"api-version": "1.0" if any(file.size is None for file in files) else "1.1"},
@@ -117,7 +126,11 @@ def _as_served(file: ListedFile, request: _Request) -> ListedFile:
 
 def _body(page: dict[str, Any], media_type: str, notes: list[str] | None = None) -> _Body:
     is_json = media_type == JSON_PAGE
-    text = json.dumps(page) if is_json else _TEMPLATES.get_template("simple.html").render(page, notes=notes or [])
+    text = (
+        json.dumps(page)
+        if is_json
+        else _TEMPLATES.get_template("simple.html").render(page, notes=notes or [])
+    )
     sha256 = hashlib.sha256(f"{media_type}{text}".encode()).hexdigest()
     return _Body(media_type, sha256, gzip.compress(text.encode(), 4, mtime=0))
 
@@ -126,20 +139,35 @@ def _reply(request: Request, body: _Body) -> Response:
     takes_gzip = "gzip" in request.headers.get("accept-encoding", "").replace(",", " ").split()
     version = f"{body.sha256}-gzip" if takes_gzip else body.sha256
     # A new wheel or a yank must show at once, so a cache asks each time.
-    headers = {**cache_headers(request, version, "no-cache"), "Vary": "Accept, Accept-Encoding, User-Agent"}
+    headers = {
+        **cache_headers(request, version, "no-cache"),
+        "Vary": "Accept, Accept-Encoding, User-Agent",
+    }
     if client_has(request, version):
         return Response(status_code=304, headers=headers)
     if takes_gzip:
-        return Response(body.compressed, media_type=body.media_type, headers={**headers, "Content-Encoding": "gzip"})
+        return Response(
+            body.compressed,
+            media_type=body.media_type,
+            headers={**headers, "Content-Encoding": "gzip"},
+        )
     return Response(gzip.decompress(body.compressed), media_type=body.media_type, headers=headers)
 
 
 def _negotiate(request: Request) -> str:
-    accept = request.query_params.get("format", "").replace(" ", "+") or request.headers.get("accept") or "*/*"
+    accept = (
+        request.query_params.get("format", "").replace(" ", "+")
+        or request.headers.get("accept")
+        or "*/*"
+    )
     try:
         chosen: str = mimeparse.best_match(_TYPES, accept.replace(".simple.latest+", ".simple.v1+"))
     except ValueError:
         chosen = "text/html"
     if not chosen:
-        raise ApiError(406, "not_acceptable", f"The index has no such format. Accept one of: {', '.join(_TYPES)}.")
+        raise ApiError(
+            406,
+            "not_acceptable",
+            f"The index has no such format. Accept one of: {', '.join(_TYPES)}.",
+        )
     return chosen

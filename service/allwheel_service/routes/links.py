@@ -32,7 +32,9 @@ def _page(wheels: Sequence[Wheel], root: str) -> Response:
     if not wheels:
         raise not_found("published wheel here", "The dashboard lists each project's files.")
     links = "".join(_link(wheel, root) for wheel in wheels)
-    return HTMLResponse(f"<!DOCTYPE html>\n<title>Wheels</title>\n{links}", headers={"Cache-Control": "no-store"})
+    return HTMLResponse(
+        f"<!DOCTYPE html>\n<title>Wheels</title>\n{links}", headers={"Cache-Control": "no-store"}
+    )
 
 
 def _link(wheel: Wheel, root: str) -> str:

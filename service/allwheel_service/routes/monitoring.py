@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from typing import get_args
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
@@ -32,7 +38,10 @@ def health(farm: TheFarm) -> Health:
 
 
 @router.get(
-    "/metrics", dependencies=[MAY_READ], response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    "/metrics",
+    dependencies=[MAY_READ],
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
 )
 def metrics(farm: TheFarm, views: TheViews) -> Response:
     """Returns figures in Prometheus's text format."""
@@ -49,12 +58,16 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         session = self._views.session
-        counts = dict(session.execute(select(BuildRow.state, func.count()).group_by(BuildRow.state)).all())
+        counts = dict(
+            session.execute(select(BuildRow.state, func.count()).group_by(BuildRow.state)).all()
+        )
         builds = GaugeMetricFamily("allwheel_builds", "Builds by state.", labels=["state"])
         for state in get_args(State):
             builds.add_metric([state], counts.get(state, 0))
 
-        jobs = GaugeMetricFamily("allwheel_jobs", "Unfinished jobs by top level.", labels=["level", "state"])
+        jobs = GaugeMetricFamily(
+            "allwheel_jobs", "Unfinished jobs by top level.", labels=["level", "state"]
+        )
         for queue in self._views.queues():
             jobs.add_metric([queue.level, "queued"], queue.queued)
             jobs.add_metric([queue.level, "running"], queue.running)
@@ -68,14 +81,26 @@ class _Figures(Collector):
         yield from (builds, jobs, workers)
 
         # A build between two of its jobs has waited only since the first ended.
-        last_ending = select(func.max(JobRow.finished_at)).where(JobRow.build_id == BuildRow.id).scalar_subquery()
+        last_ending = (
+            select(func.max(JobRow.finished_at))
+            .where(JobRow.build_id == BuildRow.id)
+            .scalar_subquery()
+        )
         since = func.min(func.coalesce(last_ending, BuildRow.created_at))
         oldest = session.scalar(select(since).where(BuildRow.state == "queued"))
         age = time.time() - oldest if oldest else 0
         free = shutil.disk_usage(self._farm.store.scratch).free
-        yield GaugeMetricFamily("allwheel_oldest_queued_seconds", "Age of the oldest queued build.", age)
-        yield GaugeMetricFamily("allwheel_broker_up", "1 if the broker answers.", self._farm.broker_answers)
-        yield GaugeMetricFamily("allwheel_store_up", "1 if the store answers.", self._farm.store.answers)
+        yield GaugeMetricFamily(
+            "allwheel_oldest_queued_seconds", "Age of the oldest queued build.", age
+        )
+        yield GaugeMetricFamily(
+            "allwheel_broker_up", "1 if the broker answers.", self._farm.broker_answers
+        )
+        yield GaugeMetricFamily(
+            "allwheel_store_up", "1 if the store answers.", self._farm.store.answers
+        )
         yield GaugeMetricFamily("allwheel_store_free_bytes", "Free space in the data folder.", free)
         if upstream := self._farm.upstream:
-            yield GaugeMetricFamily("allwheel_upstream_up", "1 if the latest page was fetched.", upstream.answers)
+            yield GaugeMetricFamily(
+                "allwheel_upstream_up", "1 if the latest page was fetched.", upstream.answers
+            )

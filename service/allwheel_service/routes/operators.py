@@ -48,7 +48,9 @@ def create_token(body: TokenRequest, farm: TheFarm) -> Token:
     """Makes a token. Only this reply has its secret. Needs the admin role."""
     secret = tokens.new_secret()
     with farm.database.writing() as session:
-        return token_of(tokens.add_token(session, secret, body.name, body.role, body.projects), secret)
+        return token_of(
+            tokens.add_token(session, secret, body.name, body.role, body.projects), secret
+        )
 
 
 @router.get("/tokens", tags=["Tokens"], dependencies=[IS_ADMIN])

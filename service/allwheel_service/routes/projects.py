@@ -28,7 +28,9 @@ def list_wheels(project: str, views: TheViews) -> Page[Wheel]:
 
 
 @router.put("/wheels/{filename}/yank")
-def yank(filename: str, farm: TheFarm, caller: Uploader, views: TheViews, body: YankRequest | None = None) -> Wheel:
+def yank(
+    filename: str, farm: TheFarm, caller: Uploader, views: TheViews, body: YankRequest | None = None
+) -> Wheel:
     """Makes installers skip a wheel unless its version is pinned. The file stays. Needs the upload role."""
     return views.wheel(_set_yank(farm, caller, filename, body.reason if body else ""))
 
@@ -41,7 +43,12 @@ def undo_yank(filename: str, farm: TheFarm, caller: Uploader, views: TheViews) -
 
 @router.put("/projects/{project}/versions/{version}/yank")
 def yank_version(
-    project: str, version: str, farm: TheFarm, caller: Uploader, views: TheViews, body: YankRequest | None = None
+    project: str,
+    version: str,
+    farm: TheFarm,
+    caller: Uploader,
+    views: TheViews,
+    body: YankRequest | None = None,
 ) -> Page[Wheel]:
     """Yanks every wheel that `project==version` takes, its local versions included. Needs the upload role."""
     rows = _set_version_yank(farm, caller, project, version, body.reason if body else "")
@@ -49,17 +56,27 @@ def yank_version(
 
 
 @router.delete("/projects/{project}/versions/{version}/yank")
-def undo_version_yank(project: str, version: str, farm: TheFarm, caller: Uploader, views: TheViews) -> Page[Wheel]:
+def undo_version_yank(
+    project: str, version: str, farm: TheFarm, caller: Uploader, views: TheViews
+) -> Page[Wheel]:
     """Undoes the yanks of every wheel that `project==version` takes. Needs the upload role."""
-    return Page[Wheel](items=list(map(views.wheel, _set_version_yank(farm, caller, project, version, None))))
+    return Page[Wheel](
+        items=list(map(views.wheel, _set_version_yank(farm, caller, project, version, None)))
+    )
 
 
-def _set_version_yank(farm: Farm, caller: Caller, project: str, version: str, reason: str | None) -> list[WheelRow]:
+def _set_version_yank(
+    farm: Farm, caller: Caller, project: str, version: str, reason: str | None
+) -> list[WheelRow]:
     wanted = pinned(version)
     with farm.database.writing() as session:
-        wheels = [wheel for wheel in published_wheels(session, project) if wanted.contains(wheel.version)]
+        wheels = [
+            wheel for wheel in published_wheels(session, project) if wanted.contains(wheel.version)
+        ]
         if not wheels:
-            raise not_found(f"wheel of version {version!r}", "The project's page lists its versions.")
+            raise not_found(
+                f"wheel of version {version!r}", "The project's page lists its versions."
+            )
         caller.check_project(wheels[0].project)
         for wheel in wheels:
             wheel.yanked_reason = reason

@@ -31,7 +31,11 @@ FORM_SCHEMA: dict[str, Any] = {
     "type": "object",
     "required": ["source"],
     "properties": {
-        "source": {"type": "string", "format": "binary", "description": "The project, as a `.tar.gz` or `.zip`."},
+        "source": {
+            "type": "string",
+            "format": "binary",
+            "description": "The project, as a `.tar.gz` or `.zip`.",
+        },
         "reference": {
             "type": "array",
             "items": {"type": "string", "format": "binary"},
@@ -45,7 +49,10 @@ FORM_SCHEMA: dict[str, Any] = {
         "options": {"type": "string", "description": "A JSON object of build options."},
         "fetched": {
             "type": "boolean",
-            "description": "The source is from an index or a URL, so only `--runner host` lets it run on a host.",
+            "description": (
+                "The source is from an index or a URL, so only `--runner host` lets it run on a"
+                " host."
+            ),
         },
     },
 }
@@ -61,7 +68,12 @@ class _Files(NamedTuple):
 @router.post(
     "/api/v1/builds",
     status_code=202,
-    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM_SCHEMA}}}},
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {"multipart/form-data": {"schema": FORM_SCHEMA}},
+        }
+    },
 )
 async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     """Starts a build. Needs the upload role.
@@ -70,7 +82,9 @@ async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     cancelled, has a yanked wheel or a lost file, or lacks a level that a worker now runs.
     """
     async with read_form(request, farm, caller) as form:
-        files = _Files(_file(form, "source"), _files(form, "reference"), workload_in(form), _is_fetched(form))
+        files = _Files(
+            _file(form, "source"), _files(form, "reference"), workload_in(form), _is_fetched(form)
+        )
         return await _accept(request, farm, caller, files, await options_in(form))
 
 
@@ -81,7 +95,9 @@ def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
 
 
 @router.get("/api/v1/upload-check", status_code=204, dependencies=[Depends(check_version)])
-def check_upload(farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=0, description="In bytes.")]) -> None:
+def check_upload(
+    farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=0, description="In bytes.")]
+) -> None:
     """Gives the refusal that an upload of this size would get for the token or the limits, without sending it."""
     _check_size(farm, size)
     with farm.database.reading() as session:
@@ -94,11 +110,13 @@ def check_upload(farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=
 async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -> Response:
     async with read_form(request, farm, caller) as form:
         if form.get(":action") != "file_upload":
-            raise InputError("This URL takes only the 'file_upload' action. Use 'twine upload' or 'uv publish'.")
+            raise InputError(
+                "This URL takes only the 'file_upload' action. Use 'twine upload' or 'uv publish'."
+            )
         if form.get("filetype") != "sdist":
             raise InputError(
-                "A ready-made wheel is refused: the farm publishes only what it has compiled and tested itself. "
-                "Upload the source distribution (.tar.gz)."
+                "A ready-made wheel is refused: the farm publishes only what it has compiled and"
+                " tested itself. Upload the source distribution (.tar.gz)."
             )
         files = _Files(_file(form, "content"))
         build = await _accept(request, farm, caller, files, {}, str(form.get("sha256_digest", "")))
@@ -108,8 +126,9 @@ async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -
 def _check_size(farm: Farm, size: int) -> None:
     if size > farm.settings.max_upload_bytes:
         raise TooLargeError(
-            f"The upload is larger than this farm's limit of {farm.settings.max_upload_bytes:,} bytes. "
-            "Leave out what the build does not need, or ask the operator to raise ALLWHEEL_MAX_UPLOAD_BYTES."
+            f"The upload is larger than this farm's limit of {farm.settings.max_upload_bytes:,}"
+            " bytes. Leave out what the build does not need, or ask the operator to raise"
+            " ALLWHEEL_MAX_UPLOAD_BYTES."
         )
 
 
@@ -126,15 +145,25 @@ async def read_form(request: Request, farm: Farm, caller: Caller) -> AsyncIterat
             received += len(chunk)
             _check_size(farm, received - _FORM_ALLOWANCE)
             # Files spill to disk, but text stays in memory.
-            if sum(len(value) for _, value in parser.items if isinstance(value, str)) > _FORM_ALLOWANCE:
-                raise TooLargeError("The form's text fields are too large. Send the source as a file: -F source=@FILE.")
+            if (
+                sum(len(value) for _, value in parser.items if isinstance(value, str))
+                > _FORM_ALLOWANCE
+            ):
+                raise TooLargeError(
+                    "The form's text fields are too large. Send the source as a file: -F"
+                    " source=@FILE."
+                )
             yield chunk
 
-    parser = MultiPartParser(request.headers, body(), max_files=_MOST_FILES, max_part_size=_LARGEST_FIELD)
+    parser = MultiPartParser(
+        request.headers, body(), max_files=_MOST_FILES, max_part_size=_LARGEST_FIELD
+    )
     try:
         form = await parser.parse()
     except MultiPartException as error:
-        raise InputError(f"The form cannot be read: {error.message} With curl, use -F source=@FILE.") from None
+        raise InputError(
+            f"The form cannot be read: {error.message} With curl, use -F source=@FILE."
+        ) from None
     try:
         yield form
     finally:
@@ -151,7 +180,9 @@ def _file(form: FormData, field: str) -> UploadFile:
 def _files(form: FormData, field: str) -> list[UploadFile]:
     files = [each for each in form.getlist(field) if isinstance(each, UploadFile)]
     if len(files) < len(form.getlist(field)):
-        raise InputError(f"The form's {field!r} is text, not a file. With curl, use -F {field}=@FILE.")
+        raise InputError(
+            f"The form's {field!r} is text, not a file. With curl, use -F {field}=@FILE."
+        )
     return files
 
 
@@ -165,14 +196,20 @@ def _is_fetched(form: FormData) -> bool:
 def workload_in(form: FormData) -> UploadFile | None:
     workloads = _files(form, "workload")
     if len(workloads) > 1:
-        raise InputError("The form has more than one file named 'workload'. Pack them as one folder.")
+        raise InputError(
+            "The form has more than one file named 'workload'. Pack them as one folder."
+        )
     return next(iter(workloads), None)
 
 
 async def options_in(form: FormData) -> dict[str, Any]:
     field = form.get("options")
     # curl's options=@FILE makes it a file, and options=<FILE a text.
-    text = await field.read(_LARGEST_FIELD) if isinstance(field, UploadFile) else (field or "").encode()
+    text = (
+        await field.read(_LARGEST_FIELD)
+        if isinstance(field, UploadFile)
+        else (field or "").encode()
+    )
     advice = 'Send an object such as {"python": ["3.12"]}.'
     try:
         options = json.loads(text) if text.strip() else {}
@@ -184,9 +221,17 @@ async def options_in(form: FormData) -> dict[str, Any]:
 
 
 async def _accept(
-    request: Request, farm: Farm, caller: Caller, files: _Files, given: dict[str, Any], sha256: str = ""
+    request: Request,
+    farm: Farm,
+    caller: Caller,
+    files: _Files,
+    given: dict[str, Any],
+    sha256: str = "",
 ) -> Build:
-    _check_size(farm, sum(each.size or 0 for each in (files.source, *files.references, files.workload) if each))
+    _check_size(
+        farm,
+        sum(each.size or 0 for each in (files.source, *files.references, files.workload) if each),
+    )
 
     def accept() -> Build:
         with ExitStack() as arriving:
@@ -194,9 +239,14 @@ async def _accept(
             def receive(file: UploadFile) -> Input:
                 return arriving.enter_context(receiving(farm.store, file.file, file.filename or ""))
 
-            source, workload = receive(files.source), receive(files.workload) if files.workload else None
+            source, workload = (
+                receive(files.source),
+                receive(files.workload) if files.workload else None,
+            )
             if sha256 and sha256.lower() != source.sha256:
-                raise InputError("The file does not have the SHA-256 that was sent with it. Upload it again.")
+                raise InputError(
+                    "The file does not have the SHA-256 that was sent with it. Upload it again."
+                )
             inputs = Inputs(source, tuple(map(receive, files.references)), workload, files.fetched)
             number = intake.accept(farm, caller, inputs, given)
         with farm.database.reading() as session:

@@ -34,7 +34,9 @@ async def waiting_for_upstream(request: Request, action: Callable[[], _Result]) 
 @router.get("/api/v1/names/{project}")
 async def get_name(project: str, request: Request, farm: TheFarm) -> Name:
     """Says whether the index lists the upstream's files for a name."""
-    return await waiting_for_upstream(request, lambda: names.standing(farm, names.valid_name(project)))
+    return await waiting_for_upstream(
+        request, lambda: names.standing(farm, names.valid_name(project))
+    )
 
 
 @router.put("/api/v1/names/{project}", dependencies=[IS_ADMIN])
@@ -62,7 +64,9 @@ async def _closed_after_reply() -> AsyncIterator[ExitStack]:
         yield stack
 
 
-@router.api_route("/files/upstream/{project}/{filename}", methods=["GET", "HEAD"], include_in_schema=False)
+@router.api_route(
+    "/files/upstream/{project}/{filename}", methods=["GET", "HEAD"], include_in_schema=False
+)
 async def upstream_file(
     project: str,
     filename: str,
@@ -82,7 +86,9 @@ async def upstream_file(
 
     async def body() -> AsyncIterator[bytes]:
         chunks = response.iter_raw(2**18)
-        while request.method == "GET" and (chunk := await waiting_for_upstream(request, lambda: next(chunks, b""))):
+        while request.method == "GET" and (
+            chunk := await waiting_for_upstream(request, lambda: next(chunks, b""))
+        ):
             yield chunk
 
     headers = {name: response.headers[name] for name in _PASSED_BACK if name in response.headers}

@@ -22,7 +22,9 @@ class Broker:
 
     def __init__(self, url: str) -> None:
         if not url.startswith((EMBEDDED_BROKER, "redis://", "rediss://", "redis+socket://")):
-            raise InputError("ALLWHEEL_BROKER_URL is not valid. Write it like redis://:PASSWORD@HOST:6379/0.")
+            raise InputError(
+                "ALLWHEEL_BROKER_URL is not valid. Write it like redis://:PASSWORD@HOST:6379/0."
+            )
         self._file = embedded_broker_file(url) if url.startswith(EMBEDDED_BROKER) else None
         self._celery = Celery("allwheel", set_as_current=False)
         self._celery.conf.update(celery_settings(url))
@@ -33,12 +35,18 @@ class Broker:
         if self._file:
             with closing(sqlite3.connect(self._file)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
-            for name in (queue_name(level.name, emulated=emulated) for level in LEVELS for emulated in (False, True)):
+            for name in (
+                queue_name(level.name, emulated=emulated)
+                for level in LEVELS
+                for emulated in (False, True)
+            ):
                 self._connected().default_channel.queue_declare(name)  # type: ignore[attr-defined]
             self.disconnect()
 
     def send(self, job_id: int, queue: str) -> None:
-        self._celery.send_task(BUILD_TASK, (job_id,), queue=queue, connection=self._connected(), ignore_result=True)
+        self._celery.send_task(
+            BUILD_TASK, (job_id,), queue=queue, connection=self._connected(), ignore_result=True
+        )
 
     def length_of(self, queue: str) -> int:
         return int(self._connected().default_channel.queue_declare(queue).message_count)  # type: ignore[attr-defined]

@@ -21,7 +21,9 @@ class EmbeddedWorker:
     def __init__(self, farm: Farm, url: str, runner: str) -> None:
         secret = tokens.new_secret()
         # A new token revokes the last of its purpose, which must not be that of another service's worker.
-        purpose = "embedded worker" if farm.company.lacks else f"embedded worker at {farm.company.place}"
+        purpose = (
+            "embedded worker" if farm.company.lacks else f"embedded worker at {farm.company.place}"
+        )
         with farm.database.writing() as session:
             tokens.install_own_token(session, secret, purpose, "worker")
         self._command = [sys.executable, "-P", "-m", "allwheel", "worker", "--runner", runner]
@@ -31,11 +33,16 @@ class EmbeddedWorker:
             "ALLWHEEL_URL": url,
             "ALLWHEEL_TOKEN": secret,
             "ALLWHEEL_BROKER_URL": farm.settings.broker,
-            "ALLWHEEL_WORK_DIR": os.environ.get("ALLWHEEL_WORK_DIR") or str(farm.settings.data_dir.resolve() / "work"),
+            "ALLWHEEL_WORK_DIR": (
+                os.environ.get("ALLWHEEL_WORK_DIR")
+                or str(farm.settings.data_dir.resolve() / "work")
+            ),
             PARENT_VARIABLE: str(os.getpid()),
         }
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep_running, name="embedded worker", daemon=True)
+        self._thread = threading.Thread(
+            target=self._keep_running, name="embedded worker", daemon=True
+        )
 
     def start(self) -> None:
         self._thread.start()

@@ -29,11 +29,19 @@ def record(session: Session, job: JobRow, heartbeat: Heartbeat, log_limit: int) 
         job.attempt_log_size += sum(len(event.text) + _BYTES_BESIDE_TEXT for event in fresh)
         _append(session, job, fresh)
         if job.attempt_log_size > 2 * log_limit:
-            note(session, job, "The rest of this log is not kept: it is past the service's ALLWHEEL_LOG_LIMIT.")
+            note(
+                session,
+                job,
+                "The rest of this log is not kept: it is past the service's ALLWHEEL_LOG_LIMIT.",
+            )
 
 
 def note(session: Session, job: JobRow, text: str) -> None:
-    _append(session, job, [SentEvent(time=time.time(), kind="note", stage="farm", level=None, text=text)])
+    _append(
+        session,
+        job,
+        [SentEvent(time=time.time(), kind="note", stage="farm", level=None, text=text)],
+    )
 
 
 def last_note(session: Session, job: JobRow) -> str | None:
@@ -46,21 +54,37 @@ def stop_stages(job: JobRow) -> None:
     """Ends the stages that were running. The one that the job's failure names has failed."""
     culprit = (job.failure.get("stage"), job.failure.get("level")) if job.failure else None
     job.stages = [
-        {**stage, "state": "failed" if (stage["stage"], stage["level"]) == culprit else "stopped"}
-        if stage["state"] == "running"
-        else stage
+        (
+            {
+                **stage,
+                "state": "failed" if (stage["stage"], stage["level"]) == culprit else "stopped",
+            }
+            if stage["state"] == "running"
+            else stage
+        )
         for stage in job.stages
     ]
 
 
 def events_after(session: Session, job_id: int, after: int, limit: int = 5000) -> list[JobEvent]:
     """Some of the events whose id is above `after`, in order. An empty list means that there are no more."""
-    batches = select(EventBatchRow).where(EventBatchRow.job_id == job_id, EventBatchRow.last_id > after)
+    batches = select(EventBatchRow).where(
+        EventBatchRow.job_id == job_id, EventBatchRow.last_id > after
+    )
     events: list[JobEvent] = []
-    for batch in session.scalars(batches.order_by(EventBatchRow.last_id).limit(_BATCHES_PER_READ)).all():
+    for batch in session.scalars(
+        batches.order_by(EventBatchRow.last_id).limit(_BATCHES_PER_READ)
+    ).all():
         numbered = enumerate(batch.events, start=batch.last_id - len(batch.events) + 1)
         events += [
-            JobEvent(id=number, time=datetime.fromtimestamp(at, UTC), kind=kind, stage=stage, level=level, text=text)
+            JobEvent(
+                id=number,
+                time=datetime.fromtimestamp(at, UTC),
+                kind=kind,
+                stage=stage,
+                level=level,
+                text=text,
+            )
             for number, (at, kind, stage, level, text) in numbered
             if number > after
         ]
@@ -72,8 +96,15 @@ def events_after(session: Session, job_id: int, after: int, limit: int = 5000) -
 def _append(session: Session, job: JobRow, events: Sequence[SentEvent]) -> None:
     if events:
         job.last_event_id += len(events)
-        rows = [[round(event.time, 3), event.kind, event.stage, event.level, event.text] for event in events]
-        session.add(EventBatchRow(job_id=job.id, last_id=job.last_event_id, created_at=time.time(), events=rows))
+        rows = [
+            [round(event.time, 3), event.kind, event.stage, event.level, event.text]
+            for event in events
+        ]
+        session.add(
+            EventBatchRow(
+                job_id=job.id, last_id=job.last_event_id, created_at=time.time(), events=rows
+            )
+        )
 
 
 def _update_stage(job: JobRow, event: SentEvent) -> None:

@@ -18,12 +18,21 @@ from allwheel._source.selection import LevelChoice, choose_levels
 from allwheel_service.db import clock
 from allwheel_service.db.models import JobRow, WorkerRow
 
-_IS_ONLINE = ~WorkerRow.stopped & (WorkerRow.seen_on_clock >= clock.NOW - bindparam("lease_seconds"))
-_IS_BUSY = WorkerRow.id.in_(select(JobRow.worker_id).where(JobRow.state == "running", JobRow.worker_id.is_not(None)))
+_IS_ONLINE = ~WorkerRow.stopped & (
+    WorkerRow.seen_on_clock >= clock.NOW - bindparam("lease_seconds")
+)
+_IS_BUSY = WorkerRow.id.in_(
+    select(JobRow.worker_id).where(JobRow.state == "running", JobRow.worker_id.is_not(None))
+)
 _ALIKE = (WorkerRow.arch, cast(WorkerRow.levels, Text))
 # Every upload and every status asks this, so the database does the counting.
 _KINDS = (
-    select(*_ALIKE, func.count(), func.count().filter(_IS_ONLINE), func.count().filter(_IS_ONLINE & ~_IS_BUSY))
+    select(
+        *_ALIKE,
+        func.count(),
+        func.count().filter(_IS_ONLINE),
+        func.count().filter(_IS_ONLINE & ~_IS_BUSY),
+    )
     .where(~WorkerRow.retired)
     .group_by(*_ALIKE)
 )
@@ -60,8 +69,13 @@ class Fleet:
     @cached_property
     def running(self) -> dict[str | None, tuple[int, int]]:
         """The build and the job of each busy worker."""
-        running = select(JobRow.worker_id, JobRow.build_id, JobRow.id).where(JobRow.state == "running")
-        return {worker_id: (build_id, job_id) for worker_id, build_id, job_id in self._session.execute(running)}
+        running = select(JobRow.worker_id, JobRow.build_id, JobRow.id).where(
+            JobRow.state == "running"
+        )
+        return {
+            worker_id: (build_id, job_id)
+            for worker_id, build_id, job_id in self._session.execute(running)
+        }
 
     @cached_property
     def _seen_since(self) -> float:
@@ -69,9 +83,13 @@ class Fleet:
 
     def without(self, worker_id: str) -> Self:
         """For the levels that would be left."""
-        gone = [(worker.arch, worker.levels, 1) for worker in self.workers if worker.id == worker_id]
+        gone = [
+            (worker.arch, worker.levels, 1) for worker in self.workers if worker.id == worker_id
+        ]
         rest = copy.copy(self)
-        rest.kinds = [kind for kind in self.kinds if (kind.arch, kind.levels, kind.registered) not in gone]
+        rest.kinds = [
+            kind for kind in self.kinds if (kind.arch, kind.levels, kind.registered) not in gone
+        ]
         return rest
 
     @property

@@ -11,7 +11,14 @@ from allwheel._api.workers import Claim
 from allwheel._model.target import wheel_covers
 from allwheel._source.selection import LevelChoice
 from allwheel_service.db import clock
-from allwheel_service.db.models import BuildRow, DeliveryRow, JobRow, ProjectRow, WheelRow, WorkerRow
+from allwheel_service.db.models import (
+    BuildRow,
+    DeliveryRow,
+    JobRow,
+    ProjectRow,
+    WheelRow,
+    WorkerRow,
+)
 from allwheel_service.errors import ApiError
 from allwheel_service.scheduling import event_log
 from allwheel_service.settings import ServiceSettings
@@ -25,7 +32,9 @@ def set_levels(job: JobRow, choice: LevelChoice) -> None:
     job.top_level = [level.name for level in choice.shipped if level not in choice.untested][-1]
 
 
-def claim(session: Session, settings: ServiceSettings, job_id: int, request: Claim) -> JobRow | None:
+def claim(
+    session: Session, settings: ServiceSettings, job_id: int, request: Claim
+) -> JobRow | None:
     """None if the message that led here was a duplicate, or reached the wrong worker."""
     job = session.get(JobRow, job_id)
     if job and job.state == "running" and job.lease == request.lease:
@@ -77,12 +86,17 @@ def lose(session: Session, settings: ServiceSettings, job: JobRow, reason: str) 
     if job.attempts < settings.max_attempts:
         _queue_again(session, job, reason)
         return
-    cause = f"{reason} That was attempt {job.attempts}, the last. Check the workers' logs and memory, then retry."
+    cause = (
+        f"{reason} That was attempt {job.attempts}, the last. Check the workers' logs and memory,"
+        " then retry."
+    )
     fail(session, job, Failure(cause=cause))
 
 
 def lose_jobs_of(session: Session, settings: ServiceSettings, worker: WorkerRow) -> None:
-    for job in session.scalars(select(JobRow).where(JobRow.state == "running", JobRow.worker_id == worker.id)).all():
+    for job in session.scalars(
+        select(JobRow).where(JobRow.state == "running", JobRow.worker_id == worker.id)
+    ).all():
         lose(session, settings, job, f"The worker {worker.name} ended while it ran the job.")
 
 
@@ -90,14 +104,23 @@ def fail(session: Session, job: JobRow, failure: Failure) -> None:
     job.failure = failure.model_dump()
     event_log.note(session, job, f"Failed: {failure.cause}")
     _end(job, "failed")
-    _stop_build(session, job.build, "failed", f"Stopped, as the job for Python {job.python} on {job.arch} failed.")
+    _stop_build(
+        session,
+        job.build,
+        "failed",
+        f"Stopped, as the job for Python {job.python} on {job.arch} failed.",
+    )
 
 
 def cancel(session: Session, build: BuildRow, by: str) -> None:
     if build.state in UNFINISHED:
         _stop_build(session, build, "cancelled", f"Cancelled by {by}.")
     elif build.state != "cancelled":
-        raise ApiError(409, "finished", f"Build {build.id} has already {build.state}: there is nothing to cancel.")
+        raise ApiError(
+            409,
+            "finished",
+            f"Build {build.id} has already {build.state}: there is nothing to cancel.",
+        )
 
 
 def twin_of(wheel: WheelRow, build: BuildRow) -> WheelRow | None:
@@ -106,13 +129,17 @@ def twin_of(wheel: WheelRow, build: BuildRow) -> WheelRow | None:
     return next((other for other in build.wheels if other.filename.split("-")[-3:] == tags), None)
 
 
-def succeed(session: Session, job: JobRow, report_sha256: str, verdict: Verdict, wheel: WheelRow | None) -> None:
+def succeed(
+    session: Session, job: JobRow, report_sha256: str, verdict: Verdict, wheel: WheelRow | None
+) -> None:
     """`wheel` is None if the job only tested another job's."""
     build = job.build
     if twin := wheel and twin_of(wheel, build):
         # Two Pythons built the same abi3 wheel side by side. Only tests of the bytes that we publish count.
         job.tested_wheel = twin.filename
-        give_back(session, job, "Another job built the same abi3 wheel first, so this one will test that.")
+        give_back(
+            session, job, "Another job built the same abi3 wheel first, so this one will test that."
+        )
         return
     job.report_sha256 = report_sha256
     _end(job, "succeeded")
@@ -126,7 +153,9 @@ def succeed(session: Session, job: JobRow, report_sha256: str, verdict: Verdict,
         for other in build.jobs:
             if other.held_back and other.arch == job.arch:
                 other.held_back = False
-                other.tested_wheel = wheel.filename if wheel_covers(wheel.filename, other.python) else None
+                other.tested_wheel = (
+                    wheel.filename if wheel_covers(wheel.filename, other.python) else None
+                )
     if all(other.state == "succeeded" for other in build.jobs):
         _publish(session, build)
     else:

@@ -30,7 +30,11 @@ _MOST_SENT_AT_ONCE = 1000
 # A round reads the whole queue. With a long one, rounds grow further apart and each sends more.
 _PAUSE_PER_SECOND_OF_READING = 9
 
-_TURN = func.row_number().over(partition_by=(JobRow.share, JobRow.top_level), order_by=JobRow.id).label("turn")
+_TURN = (
+    func.row_number()
+    .over(partition_by=(JobRow.share, JobRow.top_level), order_by=JobRow.id)
+    .label("turn")
+)
 _IS_READY = (JobRow.state == "queued") & ~JobRow.held_back & JobRow.top_level.is_not(None)
 _READY = select(JobRow.id, JobRow.sent_at, _TURN).where(_IS_READY).subquery()
 _DUE = (
@@ -78,7 +82,9 @@ class Scheduler:
                     next_tick = time.monotonic() + self._tick_seconds
                     now = self.tick()
                 self.dispatch(now)
-            self._stopping.wait(min(self._reading_seconds * _PAUSE_PER_SECOND_OF_READING, self._tick_seconds))
+            self._stopping.wait(
+                min(self._reading_seconds * _PAUSE_PER_SECOND_OF_READING, self._tick_seconds)
+            )
             self._farm.changed.wait(next_tick - time.monotonic())
         self._broker.disconnect()
 
@@ -103,17 +109,29 @@ class Scheduler:
     def sweep(self, now: float) -> None:
         overdue = (JobRow.lease_expires_at < now) | (JobRow.deadline < now)
         with self._farm.database.writing() as session:
-            while job := session.scalar(select(JobRow).where(JobRow.state == "running", overdue).limit(1)):
+            while job := session.scalar(
+                select(JobRow).where(JobRow.state == "running", overdue).limit(1)
+            ):
                 if job.lease_expires_at and job.lease_expires_at < now:
-                    jobs.lose(session, self._farm.settings, job, f"The worker {job.worker_name} stopped answering.")
+                    jobs.lose(
+                        session,
+                        self._farm.settings,
+                        job,
+                        f"The worker {job.worker_name} stopped answering.",
+                    )
                 else:
-                    cause = "The job ran past its time limit. Shorten it, or raise the workers' ALLWHEEL_TIME_LIMIT."
+                    cause = (
+                        "The job ran past its time limit. Shorten it, or raise the workers'"
+                        " ALLWHEEL_TIME_LIMIT."
+                    )
                     jobs.fail(session, job, Failure(cause=cause))
 
     def review(self, now: float) -> None:
         """Finds the queued jobs that need other levels, or another message."""
         is_queued = JobRow.state == "queued"
-        by_level = select(JobRow.top_level, func.count(JobRow.sent_at), func.min(JobRow.sent_at)).where(is_queued)
+        by_level = select(
+            JobRow.top_level, func.count(JobRow.sent_at), func.min(JobRow.sent_at)
+        ).where(is_queued)
         with self._farm.database.reading() as session:
             fleet = Fleet(session, self._lease_seconds)
             queues = session.execute(by_level.group_by(JobRow.top_level)).all()
@@ -124,7 +142,11 @@ class Scheduler:
         with self._asking_broker():
             self._broker.check()
             for level, sent, oldest in queues:
-                if level and oldest is not None and (before := now - self._patience(fleet, level, sent)) > oldest:
+                if (
+                    level
+                    and oldest is not None
+                    and (before := now - self._patience(fleet, level, sent)) > oldest
+                ):
                     lost.append((JobRow.top_level == level) & (JobRow.sent_at < before))
         for is_lost in lost:
             with self._farm.database.writing() as session:
@@ -135,7 +157,11 @@ class Scheduler:
         waiting = self._broker.length_of(fleet.queue_for(level))
         if not waiting and fleet.has_idle_worker(level):
             return self._lease_seconds / 4
-        return self._lease_seconds * 10 if waiting < sent and fleet.has_online_worker(level) else float("inf")
+        return (
+            self._lease_seconds * 10
+            if waiting < sent and fleet.has_online_worker(level)
+            else float("inf")
+        )
 
     def dispatch(self, now: float) -> None:
         if not self._farm.broker_answers:
@@ -158,7 +184,11 @@ class Scheduler:
             if not due:
                 return {}
             fleet = Fleet(session, self._lease_seconds)
-        mark = update(JobRow).where(JobRow.id.in_(due), _IS_READY, JobRow.sent_at.is_(None)).values(sent_at=now)
+        mark = (
+            update(JobRow)
+            .where(JobRow.id.in_(due), _IS_READY, JobRow.sent_at.is_(None))
+            .values(sent_at=now)
+        )
         with self._farm.database.writing() as session:
             levels = dict(session.execute(mark.returning(JobRow.id, JobRow.top_level)).all())
         return {job_id: fleet.queue_for(level) for job_id in due if (level := levels.get(job_id))}
@@ -177,7 +207,11 @@ class Scheduler:
 
     def tidy(self, now: float) -> None:
         key = (EventBatchRow.job_id, EventBatchRow.last_id)
-        old = select(*key).where(EventBatchRow.created_at < now - self._farm.settings.keep_logs_days * DAY).limit(2000)
+        old = (
+            select(*key)
+            .where(EventBatchRow.created_at < now - self._farm.settings.keep_logs_days * DAY)
+            .limit(2000)
+        )
         with self._farm.database.writing() as session:
             session.execute(delete(EventBatchRow).where(tuple_(*key).in_(old)))
         self._farm.store.tidy(now)
@@ -199,10 +233,16 @@ def _going_on() -> Iterator[None]:
 def _choose_missing_levels(session: Session, fleet: Fleet) -> None:
     """For jobs that were accepted before any worker had registered, or whose last able worker has been retired."""
     stranded = JobRow.top_level.is_(None) | JobRow.top_level.not_in(fleet.runnable_levels)
-    for job in session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all() if fleet.kinds else ():
+    for job in (
+        session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all()
+        if fleet.kinds
+        else ()
+    ):
         job.sent_at = None
         try:
-            jobs.set_levels(job, fleet.choose_levels(Configuration.from_json(job.options).options, job.arch))
+            jobs.set_levels(
+                job, fleet.choose_levels(Configuration.from_json(job.options).options, job.arch)
+            )
         except InputError as error:
             if job.state == "queued":
                 jobs.fail(session, job, Failure(cause=str(error)))

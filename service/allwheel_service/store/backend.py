@@ -18,7 +18,9 @@ class StoreUnavailableError(ApiError):
     """Says nothing about any file. `detail` is for the operator only."""
 
     def __init__(self, detail: str, *, is_refusal: bool = False) -> None:
-        super().__init__(503, "store_unavailable", "The farm's store is not available. Try again shortly.")
+        super().__init__(
+            503, "store_unavailable", "The farm's store is not available. Try again shortly."
+        )
         self.detail = detail
         self.is_refusal = is_refusal
         """The store answers, so a setting is probably wrong."""
@@ -26,7 +28,10 @@ class StoreUnavailableError(ApiError):
 
 class LostFileError(ApiError):
     def __init__(self, key: str, state: Literal["missing", "damaged"]) -> None:
-        message = f"The file is {state} in the farm's store. Ask the operator to restore it from a backup."
+        message = (
+            f"The file is {state} in the farm's store. Ask the operator to restore it from a"
+            " backup."
+        )
         super().__init__(503, f"{state}_file", message)
         self.state = state
         self.detail = f"{key} is {state} in the store."

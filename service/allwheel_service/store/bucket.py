@@ -15,12 +15,21 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from urllib3.exceptions import HTTPError
 
 from allwheel._errors import InputError
-from allwheel_service.store.backend import CHUNK, Entry, Incoming, LostFileError, StoreUnavailableError
+from allwheel_service.store.backend import (
+    CHUNK,
+    Entry,
+    Incoming,
+    LostFileError,
+    StoreUnavailableError,
+)
 
 # Amazon takes 5 GB in one request, and 10,000 parts of 5 MiB to 5 GiB. The library enlarges the parts as needed.
 _PART = 64 * 2**20
 _TRANSFER = TransferConfig(
-    multipart_threshold=_PART, multipart_chunksize=_PART, use_threads=False, preferred_transfer_client="classic"
+    multipart_threshold=_PART,
+    multipart_chunksize=_PART,
+    use_threads=False,
+    preferred_transfer_client="classic",
 )
 _PAUSE_SECONDS = 1
 _ADVICE = "Check ALLWHEEL_STORE_URL, the AWS_ variables and the bucket's policy."
@@ -43,7 +52,9 @@ class Bucket:
         )
         try:
             # The library itself reads only AWS_DEFAULT_REGION, unlike Amazon's other tools.
-            self._client = boto3.Session(region_name=os.environ.get("AWS_REGION") or None).client("s3", config=config)
+            self._client = boto3.Session(region_name=os.environ.get("AWS_REGION") or None).client(
+                "s3", config=config
+            )
         except (BotoCoreError, ValueError) as error:
             raise InputError(f"Cannot use the store at {self}: {error}. {_ADVICE}") from None
         self._silence: tuple[float, str] | None = None
@@ -60,9 +71,13 @@ class Bucket:
         # By name, since from an open file the library would hold whole parts in memory.
         with self._asking():
             try:
-                self._client.upload_file(str(incoming.path), self._name, self._prefix + key, Config=_TRANSFER)
+                self._client.upload_file(
+                    str(incoming.path), self._name, self._prefix + key, Config=_TRANSFER
+                )
             except boto3.exceptions.S3UploadFailedError as error:
-                raise StoreUnavailableError(f"The store at {self} refuses a file: {error}. {_ADVICE}") from None
+                raise StoreUnavailableError(
+                    f"The store at {self} refuses a file: {error}. {_ADVICE}"
+                ) from None
 
     def find(self, key: str) -> Entry | None:
         with self._asking():
@@ -77,10 +92,14 @@ class Bucket:
         return Entry(key, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"])
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> Generator[bytes]:
-        part: dict[str, Any] = {"Range": f"bytes={start}-{stop - 1 if stop else ''}"} if start or stop else {}
+        part: dict[str, Any] = (
+            {"Range": f"bytes={start}-{stop - 1 if stop else ''}"} if start or stop else {}
+        )
         with self._asking():
             try:
-                body = self._client.get_object(Bucket=self._name, Key=self._prefix + key, **part)["Body"]
+                body = self._client.get_object(Bucket=self._name, Key=self._prefix + key, **part)[
+                    "Body"
+                ]
             except self._client.exceptions.NoSuchKey:
                 raise LostFileError(key, "missing") from None
         try:
@@ -112,7 +131,9 @@ class Bucket:
             self._end_silence()
             yield
         except (ClientError, NoCredentialsError, ParamValidationError) as error:
-            is_refusal = not isinstance(error, ClientError) or _status(error) < HTTPStatus.TOO_MANY_REQUESTS
+            is_refusal = (
+                not isinstance(error, ClientError) or _status(error) < HTTPStatus.TOO_MANY_REQUESTS
+            )
             detail = f"Cannot use the store at {self}: {error}. {_ADVICE}"
             raise StoreUnavailableError(detail, is_refusal=is_refusal) from None
         except (BotoCoreError, HTTPError) as error:
@@ -135,4 +156,6 @@ class Bucket:
 
 
 def _status(error: ClientError) -> int:
-    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", HTTPStatus.INTERNAL_SERVER_ERROR)
+    return error.response.get("ResponseMetadata", {}).get(
+        "HTTPStatusCode", HTTPStatus.INTERNAL_SERVER_ERROR
+    )

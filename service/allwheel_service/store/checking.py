@@ -34,7 +34,9 @@ def check_store(backend: Backend, database: Database) -> Findings:
     for entry, state in for_each_file(backend, lambda entry: state_of(backend, entry.key)):
         use = unseen.pop(entry.key, None)
         if isinstance(state, StoreUnavailableError):
-            findings.unread.append(f"{use or 'A file'} could not be read ({entry.key}). {state.detail}")
+            findings.unread.append(
+                f"{use or 'A file'} could not be read ({entry.key}). {state.detail}"
+            )
             continue
         findings.files += 1
         findings.size += entry.size
@@ -64,5 +66,8 @@ def _uses(session: Session) -> dict[str, str]:
         "{}": wheels.add_columns(WheelRow.sha256),
     }
     return {
-        sha256: use.format(name) for use, query in queries.items() for name, sha256 in session.execute(query) if sha256
+        sha256: use.format(name)
+        for use, query in queries.items()
+        for name, sha256 in session.execute(query)
+        if sha256
     }

@@ -56,12 +56,17 @@ def check(data_dir: Path | None) -> Findings:
     settings = load_service_settings(data_dir=data_dir)
     if not (settings.database_url or (settings.data_dir / "allwheel.db").exists()):
         raise InputError(
-            f"There is no farm in {settings.data_dir}. Run this where the service runs, with its variables and --data."
+            f"There is no farm in {settings.data_dir}. Run this where the service runs, with its"
+            " variables and --data."
         )
     database = Database(settings.database)
     try:
         with _explaining():
-            backend = bucket_at(settings.store_url) if settings.store_url else Folder(settings.data_dir / "store")
+            backend = (
+                bucket_at(settings.store_url)
+                if settings.store_url
+                else Folder(settings.data_dir / "store")
+            )
             return check_store(backend, database)
     except DatabaseError as error:
         raise UnavailableError(
@@ -87,4 +92,6 @@ def _explaining() -> Iterator[None]:
     except StoreUnavailableError as error:
         raise (InputError if error.is_refusal else UnavailableError)(error.detail) from None
     except OSError as error:
-        raise InputError(f"Cannot write a file ({error}). Check the target and TMPDIR, then run this again.") from None
+        raise InputError(
+            f"Cannot write a file ({error}). Check the target and TMPDIR, then run this again."
+        ) from None

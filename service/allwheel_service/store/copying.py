@@ -35,7 +35,9 @@ def copy_store(source: Backend, target: Backend, scratch: Path | None, *, quick:
 
     def copy(entry: Entry) -> _Outcome:
         there = target.find(entry.key)
-        if there and ((quick and there.size == entry.size) or state_of(target, entry.key) == "whole"):
+        if there and (
+            (quick and there.size == entry.size) or state_of(target, entry.key) == "whole"
+        ):
             return "present"
         with receiving_in(scratch) as incoming:
             try:
@@ -64,6 +66,7 @@ def copy_store(source: Backend, target: Backend, scratch: Path | None, *, quick:
         result.damaged += [entry.key] if outcome == "damaged" else []
     if not (result.counts or result.failed):
         raise InputError(
-            f"{source} holds none of a farm's files. Name the folder 'store' in its data folder, or its URL."
+            f"{source} holds none of a farm's files. Name the folder 'store' in its data folder, or"
+            " its URL."
         )
     return result

@@ -33,9 +33,16 @@ def renew(database: Database, sha256: str, keep_seconds: float) -> None:
     raise StoreUnavailableError(f"An expired copy of {sha256} is still being deleted.")
 
 
-def expire(database: Database, now: float, keep_seconds: float, remove: Callable[[str], None]) -> None:
+def expire(
+    database: Database, now: float, keep_seconds: float, remove: Callable[[str], None]
+) -> None:
     """Deletes only files that the database knows, so that a wrong or restored database cannot empty the store."""
-    due = select(ExpiryRow).where(ExpiryRow.expires_at < now).order_by(ExpiryRow.expires_at).limit(100)
+    due = (
+        select(ExpiryRow)
+        .where(ExpiryRow.expires_at < now)
+        .order_by(ExpiryRow.expires_at)
+        .limit(100)
+    )
     leaving = []
     with database.writing() as session:
         for expiry in session.scalars(due).all():
@@ -56,7 +63,9 @@ def expire(database: Database, now: float, keep_seconds: float, remove: Callable
             # Without a clear refusal it may still be deleted, so it stays marked.
             if error.is_refusal:
                 with database.writing() as session:
-                    session.execute(update(ExpiryRow).where(is_its_row).values(expires_at=now + DAY))
+                    session.execute(
+                        update(ExpiryRow).where(is_its_row).values(expires_at=now + DAY)
+                    )
         else:
             with database.writing() as session:
                 session.execute(delete(ExpiryRow).where(is_its_row))

@@ -44,7 +44,9 @@ class _Check:
 
 
 class Store:
-    def __init__(self, backend: Backend, database: Database, scratch: Path, keep_days: float) -> None:
+    def __init__(
+        self, backend: Backend, database: Database, scratch: Path, keep_days: float
+    ) -> None:
         self.backend = backend
         self.scratch = scratch
         """This service's own folder, for what lasts no longer than one request."""
@@ -77,7 +79,9 @@ class Store:
         self.backend.put(key_of(incoming.sha256), incoming)
         entry = self.backend.find(key_of(incoming.sha256))
         if not entry or entry.size != incoming.size:
-            raise StoreUnavailableError(f"The store at {self.backend} took {incoming.sha256}, and does not have it.")
+            raise StoreUnavailableError(
+                f"The store at {self.backend} took {incoming.sha256}, and does not have it."
+            )
         self._check_of(incoming.sha256).whole = entry
 
     def renew(self, sha256: str) -> None:
@@ -90,7 +94,10 @@ class Store:
             with self._database.locks.holding("expiry", wait=False) as is_held:
                 if is_held:
                     expiry.expire(
-                        self._database, now, self._keep_seconds, lambda each: self.backend.delete(key_of(each))
+                        self._database,
+                        now,
+                        self._keep_seconds,
+                        lambda each: self.backend.delete(key_of(each)),
                     )
         except StoreUnavailableError as error:
             if self.answers:
@@ -131,7 +138,9 @@ class Store:
 
     def read(self, sha256: str) -> bytes:
         """For a small file."""
-        if not self._small_reads.acquire(timeout=0 if self._small_reads_are_stuck else _SMALL_READ_WAIT_SECONDS):
+        if not self._small_reads.acquire(
+            timeout=0 if self._small_reads_are_stuck else _SMALL_READ_WAIT_SECONDS
+        ):
             self._small_reads_are_stuck = True
             raise StoreUnavailableError(f"The store at {self.backend} is too slow to answer.")
         try:
@@ -173,7 +182,9 @@ class _Seekable(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        position = (
+            offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        )
         if position < 0:
             raise OSError("a position before the start of the file")
         self._position = position

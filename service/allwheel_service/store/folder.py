@@ -6,7 +6,13 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from allwheel_service.store.backend import CHUNK, Entry, Incoming, LostFileError, StoreUnavailableError
+from allwheel_service.store.backend import (
+    CHUNK,
+    Entry,
+    Incoming,
+    LostFileError,
+    StoreUnavailableError,
+)
 
 
 class Folder:
@@ -49,7 +55,9 @@ class Folder:
             try:
                 with (self._root / key).open("rb") as file:
                     file.seek(start)
-                    while chunk := file.read(CHUNK if stop is None else min(CHUNK, stop - file.tell())):
+                    while chunk := file.read(
+                        CHUNK if stop is None else min(CHUNK, stop - file.tell())
+                    ):
                         yield chunk
             except FileNotFoundError:
                 self.check()
@@ -87,5 +95,8 @@ class Folder:
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            detail = f"Cannot use the store in {self} ({error}). Check that it is mounted, and who owns it."
+            detail = (
+                f"Cannot use the store in {self} ({error}). Check that it is mounted, and who"
+                " owns it."
+            )
             raise StoreUnavailableError(detail, is_refusal=True) from None

@@ -8,14 +8,17 @@ from allwheel_service.settings import ServiceSettings
 from allwheel_service.store.backend import Backend
 from allwheel_service.store.folder import Folder
 
-_URL = re.compile(r"s3://(?P<bucket>[\w.-]{3,255})(?P<prefix>(/(?!\.\.?(/|$))[\w.=!*'()-]+)*)/?", re.ASCII)
+_URL = re.compile(
+    r"s3://(?P<bucket>[\w.-]{3,255})(?P<prefix>(/(?!\.\.?(/|$))[\w.=!*'()-]+)*)/?", re.ASCII
+)
 
 
 def bucket_at(url: str, part: str = "") -> Backend:
     if not (found := _URL.fullmatch(url.strip())):
         raise InputError(
-            "The store's URL is not valid. Write it, as in ALLWHEEL_STORE_URL, like s3://BUCKET/PREFIX, "
-            "and put the server and the keys in AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            "The store's URL is not valid. Write it, as in ALLWHEEL_STORE_URL, like"
+            " s3://BUCKET/PREFIX, and put the server and the keys in AWS_ENDPOINT_URL,"
+            " AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
     # The library takes a third of a second and 30 MB.
     from allwheel_service.store.bucket import Bucket

@@ -31,6 +31,9 @@ def for_each_file(
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         while batch := list(islice(entries, 1000)):
             for entry, result in zip(batch, pool.map(try_to_visit, batch), strict=True):
-                if isinstance(result, StoreUnavailableError) and (failures := failures + 1) > _MOST_FAILURES:
+                if (
+                    isinstance(result, StoreUnavailableError)
+                    and (failures := failures + 1) > _MOST_FAILURES
+                ):
                     raise result
                 yield entry, result

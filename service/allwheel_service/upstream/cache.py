@@ -73,7 +73,9 @@ class Upstream:
             request, known = copy.request, copy.page
         seconds = self._settings.upstream_timeout_seconds
         try:
-            request.result(copy.asked_at + seconds * _PATIENCE - time.monotonic() if known else None)
+            request.result(
+                copy.asked_at + seconds * _PATIENCE - time.monotonic() if known else None
+            )
         except (UpstreamError, TimeoutError):
             # Another service may have stored one since this one looked.
             if not (known := known or self._stored_copy(name).page):
@@ -119,7 +121,9 @@ class Upstream:
         return _Copy()
 
     def _store(self, name: str, copy: _Copy, page: ProjectPage | None) -> None:
-        is_fresh = copy.stored_at is not None and time.monotonic() - copy.stored_at < _REWRITE_SECONDS
+        is_fresh = (
+            copy.stored_at is not None and time.monotonic() - copy.stored_at < _REWRITE_SECONDS
+        )
         if page is copy.page and (is_fresh or not page):
             return
         copy.stored_at = None
@@ -136,7 +140,9 @@ class Upstream:
         with self._hashing_lock:
             for file in files:
                 earlier = self._hashing.get(file.filename)
-                if not earlier or (earlier.done() and isinstance(earlier.exception(), UpstreamError | OSError)):
+                if not earlier or (
+                    earlier.done() and isinstance(earlier.exception(), UpstreamError | OSError)
+                ):
                     self._hashing[file.filename] = _in_background(partial(self._find_sha256, file))
             requests = {self._hashing[file.filename]: file.filename for file in files}
         done, _ = wait(requests, self._settings.upstream_timeout_seconds * _PATIENCE)
@@ -147,7 +153,9 @@ class Upstream:
         if re.fullmatch(b"[0-9a-f]{64}", stored := self._read(name)):
             return stored.decode()
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            sha256 = self.connection.download(file, Path(folder, "file"), self._settings.wheel_limit)
+            sha256 = self.connection.download(
+                file, Path(folder, "file"), self._settings.wheel_limit
+            )
         with _or_in_memory():
             put_bytes(self._copies, self._key(name), sha256.encode(), self._scratch)
         return sha256
@@ -156,7 +164,9 @@ class Upstream:
         """Also the least recently used beyond the limits, since any reader can ask for every page there is."""
         size = 0
         with suppress(StoreUnavailableError):
-            for count, entry in enumerate(sorted(self._copies.entries(), key=lambda each: -each.modified), 1):
+            for count, entry in enumerate(
+                sorted(self._copies.entries(), key=lambda each: -each.modified), 1
+            ):
                 size += entry.size
                 if entry.modified < unused_since or count > _MOST_COPIES or size > _MOST_BYTES:
                     self._copies.delete(entry.key)
@@ -167,7 +177,9 @@ def _or_in_memory() -> Iterator[None]:
     try:
         yield
     except (OSError, StoreUnavailableError) as error:
-        _log.warning("A copy from the upstream is kept in memory only: %s", getattr(error, "detail", error))
+        _log.warning(
+            "A copy from the upstream is kept in memory only: %s", getattr(error, "detail", error)
+        )
 
 
 def _in_background(action: Callable[[], _Result]) -> "Future[_Result]":

@@ -28,7 +28,8 @@ class UpstreamError(ApiError):
 
     def __init__(self, what_it_did: str, *, timed_out: bool = False) -> None:
         message = (
-            f"The farm's upstream index {what_it_did}. Try again, or ask the operator to check ALLWHEEL_UPSTREAM_URL."
+            f"The farm's upstream index {what_it_did}. Try again, or ask the operator to check"
+            " ALLWHEEL_UPSTREAM_URL."
         )
         super().__init__(504 if timed_out else 502, "upstream_failed", message)
 
@@ -44,11 +45,15 @@ class Connection:
         self._timeout = timeout
         self._user_agent = f"allwheel/{version('allwheel')}"
         # A proxied download keeps its connection for long, and must not make pages wait for one.
-        self._http = httpx2.Client(timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20))
+        self._http = httpx2.Client(
+            timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20)
+        )
 
     def is_proxied(self, file: ListedFile) -> bool:
         """Whether the farm passes the file on itself, since its link needs credentials or may show them."""
-        return bool(self._credentials) or any(part in unquote(file.url) for part in self._path_parts)
+        return bool(self._credentials) or any(
+            part in unquote(file.url) for part in self._path_parts
+        )
 
     def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
         """None if the upstream says that it has no such project, and `known` itself if that is still current."""
@@ -66,7 +71,12 @@ class Connection:
             return known
         media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         try:
-            return ProjectPage(name=name, files=files_in(body, media_type, str(response.url)), digest=digest, etag=etag)
+            return ProjectPage(
+                name=name,
+                files=files_in(body, media_type, str(response.url)),
+                digest=digest,
+                etag=etag,
+            )
         except ValueError:
             raise UpstreamError("answered with something other than a project's page") from None
 
@@ -83,13 +93,20 @@ class Connection:
     @contextmanager
     def opening(self, url: str, headers: Mapping[str, str] = {}) -> Iterator[httpx2.Response]:
         """A file that a page links to. Read it with `iter_raw`: some servers call a .tar.gz gzip-encoded."""
-        with self._asking(url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True) as response:
+        with self._asking(
+            url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True
+        ) as response:
             yield response
 
     def download(self, file: ListedFile, path: Path, limit: int) -> str:
         """Checks it against the page's hashes, and returns its SHA-256."""
-        algorithms = {"sha256", *file.hashes} & hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}
-        digests = {algorithm: hashlib.new(algorithm, usedforsecurity=False) for algorithm in algorithms}
+        algorithms = {"sha256", *file.hashes} & hashlib.algorithms_guaranteed - {
+            "shake_128",
+            "shake_256",
+        }
+        digests = {
+            algorithm: hashlib.new(algorithm, usedforsecurity=False) for algorithm in algorithms
+        }
         with self.opening(file.url) as response, path.open("wb") as saved:
             require_success(response)
             for chunk in response.iter_raw():
@@ -101,28 +118,53 @@ class Connection:
                         f"{file.filename} is larger than this farm's limit of {limit:,} bytes. "
                         "Ask the operator to raise ALLWHEEL_MAX_UPLOAD_BYTES."
                     )
-        if any(digests[each].hexdigest() != file.hashes[each].lower() for each in algorithms & file.hashes.keys()):
-            raise InputError(f"{file.filename} does not have the hash that the upstream states. Find out why.")
+        if any(
+            digests[each].hexdigest() != file.hashes[each].lower()
+            for each in algorithms & file.hashes.keys()
+        ):
+            raise InputError(
+                f"{file.filename} does not have the hash that the upstream states. Find out why."
+            )
         return digests["sha256"].hexdigest()
 
     @contextmanager
-    def _asking(self, url: str, headers: Mapping[str, str], *, may_leave_origin: bool) -> Iterator[httpx2.Response]:
+    def _asking(
+        self, url: str, headers: Mapping[str, str], *, may_leave_origin: bool
+    ) -> Iterator[httpx2.Response]:
         try:
-            with closing(self._after_redirects(httpx2.URL(url), headers, may_leave_origin)) as response:
+            with closing(
+                self._after_redirects(httpx2.URL(url), headers, may_leave_origin)
+            ) as response:
                 yield response
         except httpx2.TimeoutException:
-            raise UpstreamError(f"did not answer within {self._timeout:g} seconds", timed_out=True) from None
+            raise UpstreamError(
+                f"did not answer within {self._timeout:g} seconds", timed_out=True
+            ) from None
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             raise UpstreamError(f"does not answer ({str(error) or type(error).__name__})") from None
 
-    def _after_redirects(self, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool) -> httpx2.Response:
+    def _after_redirects(
+        self, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool
+    ) -> httpx2.Response:
         """Each request is made afresh, so that neither credentials nor cookies are carried to another origin."""
         for _ in range(_MOST_REDIRECTS):
-            is_origin = (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port)
+            is_origin = (url.scheme, url.host, url.port) == (
+                self.url.scheme,
+                self.url.host,
+                self.url.port,
+            )
             if not (is_origin or may_leave_origin):
-                raise UpstreamError(f"redirects a page to another site, {url.scheme}://{url.netloc.decode()}")
-            own = {**headers, **(self._credentials if is_origin else {}), "User-Agent": self._user_agent}
-            response = self._http.send(httpx2.Request("GET", url.copy_with(userinfo=b""), headers=own), stream=True)
+                raise UpstreamError(
+                    f"redirects a page to another site, {url.scheme}://{url.netloc.decode()}"
+                )
+            own = {
+                **headers,
+                **(self._credentials if is_origin else {}),
+                "User-Agent": self._user_agent,
+            }
+            response = self._http.send(
+                httpx2.Request("GET", url.copy_with(userinfo=b""), headers=own), stream=True
+            )
             if not response.next_request:
                 return response
             response.close()

@@ -22,7 +22,10 @@ class ListedFile(BaseModel):
     """As the JSON format has it."""
 
     model_config = ConfigDict(
-        frozen=True, alias_generator=lambda name: name.replace("_", "-"), validate_by_name=True, serialize_by_alias=True
+        frozen=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+        validate_by_name=True,
+        serialize_by_alias=True,
     )
 
     filename: str
@@ -68,7 +71,9 @@ class Release(BaseModel):
 
     @property
     def is_pure(self) -> bool:
-        return bool(self.wheels) and all(wheel.filename.endswith("-any.whl") for wheel in self.wheels)
+        return bool(self.wheels) and all(
+            wheel.filename.endswith("-any.whl") for wheel in self.wheels
+        )
 
     @property
     def has_linux_wheel(self) -> bool:
@@ -76,7 +81,11 @@ class Release(BaseModel):
 
     @property
     def sdist(self) -> ListedFile | None:
-        return min(self.sdists, key=lambda file: (bool(file.yanked), not file.filename.endswith(".gz")), default=None)
+        return min(
+            self.sdists,
+            key=lambda file: (bool(file.yanked), not file.filename.endswith(".gz")),
+            default=None,
+        )
 
 
 class ProjectPage(BaseModel):
@@ -93,7 +102,9 @@ class ProjectPage(BaseModel):
         for file in self.files:
             with suppress(ValueError):
                 version = _version_in(file.filename, self.name)
-                release = found.get(version) or found.setdefault(version, Release(version=str(version)))
+                release = found.get(version) or found.setdefault(
+                    version, Release(version=str(version))
+                )
                 (release.wheels if file.is_wheel else release.sdists).append(file)
         return dict(sorted(found.items()))
 
@@ -129,7 +140,11 @@ class _JsonPage(BaseModel):
 def files_in(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:
     """With absolute URLs. Raises ValueError for anything but a project's page."""
     # Any other kind of link would be to an installer's own disk, or a script on the farm's origin.
-    return [file for file in _all_files(body, media_type, page_url) if file.url.startswith(("http://", "https://"))]
+    return [
+        file
+        for file in _all_files(body, media_type, page_url)
+        if file.url.startswith(("http://", "https://"))
+    ]
 
 
 def _all_files(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:

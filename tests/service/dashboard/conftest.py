@@ -7,7 +7,12 @@ from support.dashboard_scenes import PATIENCE_MILLISECONDS
 from support.farm_rig import Rig
 from support.needs import need
 
-_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 
 
 @pytest.fixture

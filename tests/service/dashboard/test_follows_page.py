@@ -15,7 +15,10 @@ from support.upstream_index import UpstreamIndex
 
 def test_following_from_the_wanted_list_the_form_and_a_projects_page(tmp_path, page, console):
     settings = {"lease_seconds": 3600, "upstream_cache_seconds": 0, "upstream_timeout_seconds": 400}
-    with UpstreamIndex() as upstream, closing(Rig(tmp_path / "data", upstream_url=upstream.url, **settings)) as rig:
+    with (
+        UpstreamIndex() as upstream,
+        closing(Rig(tmp_path / "data", upstream_url=upstream.url, **settings)) as rig,
+    ):
         for name in ("often", "seldom", "typed", "tiny"):
             upstream.release(name)
         upstream.add_sdist("source-only")
@@ -35,7 +38,9 @@ def test_following_from_the_wanted_list_the_form_and_a_projects_page(tmp_path, p
         page.get_by_role("button", name="Follow often").click()
         expect(page.locator("#follow-often")).to_contain_text("Queued")
         expect(page.locator("#wanted-often")).to_have_count(0)
-        worker.claim(rig.get({"id": 2})["jobs"][0]).fail(f"The project's build exited with status 1. {MARKUP}")
+        worker.claim(rig.get({"id": 2})["jobs"][0]).fail(
+            f"The project's build exited with status 1. {MARKUP}"
+        )
         expect(page.locator("#follow-often")).to_contain_text(MARKUP)
 
         page.get_by_label("Package to follow").fill("absent")

@@ -11,7 +11,9 @@ from support.farm_servers import eventually
 from support.upstream_index import UpstreamIndex
 
 
-def test_a_failed_build_is_sent_again_with_changed_options_and_back_sends_nothing_untested(rig, page, tmp_path):
+def test_a_failed_build_is_sent_again_with_changed_options_and_back_sends_nothing_untested(
+    rig, page, tmp_path
+):
     (tmp_path / "tiny.tar").write_bytes(source())
     worker = rig.worker()
     sign_in(page, rig.url)
@@ -99,7 +101,9 @@ def test_stage_rows_are_found_an_outage_passes_and_a_double_click_retries_once(r
     sign_in(page, rig.url)
     page.goto(f"{rig.url}/builds/1")
     page.get_by_placeholder("Find lines").fill("failed")
-    expect(page.locator(".lines [data-id]")).to_have_text(["failed", "1 FAILED", "Failed: it broke"])
+    expect(page.locator(".lines [data-id]")).to_have_text(
+        ["failed", "1 FAILED", "Failed: it broke"]
+    )
     expect(page.locator(".zone")).to_contain_text("Times are in")
 
     page.route("**/*", lambda route: route.abort())
@@ -122,7 +126,9 @@ def test_a_hash_is_copied_whole_and_a_refused_reason_is_kept(rig, page, console)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy the SHA-256").click()
     # The button's "Copied" may be gone at once, since the page's first update restores its label.
-    eventually(lambda: page.evaluate("navigator.clipboard.readText()") == wheel["sha256"], "the copy", 60)
+    eventually(
+        lambda: page.evaluate("navigator.clipboard.readText()") == wheel["sha256"], "the copy", 60
+    )
 
     page.get_by_role("button", name="Yank version").click()
     page.get_by_label("Reason").fill("x" * 501)

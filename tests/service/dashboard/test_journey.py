@@ -25,7 +25,9 @@ def packed(project):
 
 
 def drop(page, name, archive):
-    transfer = page.evaluate_handle(_TRANSFER, [name, base64.b64encode(archive.read_bytes()).decode()])
+    transfer = page.evaluate_handle(
+        _TRANSFER, [name, base64.b64encode(archive.read_bytes()).decode()]
+    )
     for event in ("dragover", "drop"):
         page.dispatch_event("main", event, {"dataTransfer": transfer})
 
@@ -46,7 +48,11 @@ def test_from_signing_in_to_a_yank(tmp_path, page):
     gate, level = Gate(tmp_path / "gate"), this_cpu().levels[0].name
     during_build = f"print({MARKUP!r}, flush=True)\n{gate.code}\nprint('past the gate')"
     archive = packed(quick_project(tmp_path / "journey", "journey", during_build=during_build))
-    state, cell, log = page.locator("#build-state"), page.locator("a.cell"), page.locator("#log .lines")
+    state, cell, log = (
+        page.locator("#build-state"),
+        page.locator("a.cell"),
+        page.locator("#log .lines"),
+    )
 
     with LiveFarm(tmp_path / "farm", private=1) as farm:
         sign_in(page, farm.url, farm.token)

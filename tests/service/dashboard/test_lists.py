@@ -65,13 +65,22 @@ def test_failed_builds_are_found_by_a_name_that_only_setup_py_has_and_by_part_of
     assert listed(rig, "project=AST&state=failed") == ["3", "1"]
     assert listed(rig, "project=fast&exact=1") == ["3"]
     assert listed(rig, "project=slow") == listed(rig, "project=%25") == ["2"]
-    for query, expected in (("project=fast", ["3"]), ("project=Fast_Lib", ["1"]), ("search=fast", ["3", "1"])):
-        assert [each["id"] for each in rig.http.get(f"/api/v1/builds?{query}").json()["items"]] == expected
+    for query, expected in (
+        ("project=fast", ["3"]),
+        ("project=Fast_Lib", ["1"]),
+        ("search=fast", ["3", "1"]),
+    ):
+        assert [
+            each["id"] for each in rig.http.get(f"/api/v1/builds?{query}").json()["items"]
+        ] == expected
 
 
 @pytest.mark.parametrize("script", ["setup(name='learned')", "setup(name=compute())"])
 def test_a_token_limited_to_such_a_project_builds_it_again_and_cancels(rig, script):
-    worker, own, other = rig.worker(), *(bearer(rig.new_token("upload", [name])) for name in ("learned", "other"))
+    worker, own, other = (
+        rig.worker(),
+        *(bearer(rig.new_token("upload", [name])) for name in ("learned", "other")),
+    )
     worker.claim(rig.submit(source(None, more=script))["jobs"][0]).succeed()
     assert rig.http.post("/api/v1/builds/1/retry").json()["project"] is None
     assert ">Cancel build<" in rig.http.get("/builds/2", headers=own).text
@@ -80,7 +89,9 @@ def test_a_token_limited_to_such_a_project_builds_it_again_and_cancels(rig, scri
         build = rig.http.post(f"/api/v1/builds/{action}", headers=own).raise_for_status().json()
     # The name was only likely, so the token must not publish under another.
     metadata = "Metadata-Version: 2.1\nName: other\nVersion: 1.0"
-    worker.claim(build["jobs"][0]).succeed(filename="other-1.0-3-cp311-cp311-linux_x86_64.whl", metadata=metadata)
+    worker.claim(build["jobs"][0]).succeed(
+        filename="other-1.0-3-cp311-cp311-linux_x86_64.whl", metadata=metadata
+    )
     assert "but the project is learned" in rig.get(build)["failure"]["cause"]
 
 
@@ -101,13 +112,20 @@ def test_a_name_that_one_job_told_serves_a_limited_token_though_the_build_failed
 
 def test_a_guessed_name_does_not_open_a_workload(rig):
     worker = rig.worker()
-    files = {"source": source(None, more=SETUP), "workload": ("work.tar", source(files={"run.py": ""}))}
-    build = rig.http.post("/api/v1/builds", files=files, data={"options": '{"benchmark-command": "python run.py"}'})
+    files = {
+        "source": source(None, more=SETUP),
+        "workload": ("work.tar", source(files={"run.py": ""})),
+    }
+    build = rig.http.post(
+        "/api/v1/builds", files=files, data={"options": '{"benchmark-command": "python run.py"}'}
+    )
     worker.claim(build.json()["jobs"][0]).fail()
     limited = bearer(rig.new_token("upload", ["fast-lib"]))
     assert rig.http.get("/api/v1/builds/1/log", headers=limited).status_code == 403
     changed = {"options": {"benchmark-command": "cat run.py"}}
-    assert rig.http.post("/api/v1/builds/1/resubmit", json=changed, headers=limited).status_code == 403
+    assert (
+        rig.http.post("/api/v1/builds/1/resubmit", json=changed, headers=limited).status_code == 403
+    )
     assert rig.http.post("/api/v1/builds/1/resubmit", json=changed).status_code == 202
 
 
@@ -128,7 +146,9 @@ def test_the_workers_page_says_which_builds_wait_and_why(rig, command):
     rig.dispatch()
     assert "is online, so" not in text_of(rig, "/workers")
     worker.announce("stopped")
-    assert re.search(f"No worker is online.*#1 early .* runs {X86[-1]}; none is online", text_of(rig, "/workers"))
+    assert re.search(
+        f"No worker is online.*#1 early .* runs {X86[-1]}; none is online", text_of(rig, "/workers")
+    )
     assert re.search("early 1.0 .* none is online", command("status", "--workers"))
 
 
@@ -138,10 +158,18 @@ def test_a_build_whose_worker_stops_is_queued_with_the_reason(rig, command):
     worker.claim(job)
     worker.announce("stopped")
     assert listed(rig, "state=queued") == ["1"]
-    for text in (text_of(rig, "/"), text_of(rig, "/builds/1"), text_of(rig, "/workers"), command("status", "1")):
+    for text in (
+        text_of(rig, "/"),
+        text_of(rig, "/builds/1"),
+        text_of(rig, "/workers"),
+        command("status", "1"),
+    ):
         assert "none is online" in text
         assert "ended while it ran the job" in text
-    assert float(re.search(r"\nallwheel_oldest_queued_seconds (.*)", rig.http.get("/metrics").text)[1]) > 0
+    assert (
+        float(re.search(r"\nallwheel_oldest_queued_seconds (.*)", rig.http.get("/metrics").text)[1])
+        > 0
+    )
     lease = rig.worker().claim(job)
     assert listed(rig, "state=running") == ["1"]
     lease.succeed()
@@ -153,7 +181,11 @@ def test_retiring_the_only_worker_of_a_level_warns_of_what_then_happens(rig, com
     for name, levels in (("named", [X86[0], X86[3]]), ("any", []), ("low", X86[:2])):
         rig.submit(source(name), {"levels": levels})
     check = "/api/v1/workers/{}/retire-check".format
-    assert rig.http.get(check(newest.id)).json() == {"failing": ["1"], "reduced": ["2"], "waiting": []}
+    assert rig.http.get(check(newest.id)).json() == {
+        "failing": ["1"],
+        "reduced": ["2"],
+        "waiting": [],
+    }
     warnings = re.findall('data-warning="(.+?)">', rig.http.get("/workers").text)
     assert len(warnings) == 1
     assert "will fail" in warnings[0]
@@ -173,7 +205,8 @@ def test_latest_is_what_pip_picks_and_a_version_is_yanked_at_once(rig, command):
         rig.publish(version=version)
     assert latest() == "1!2.0+local.1"
     (path,) = re.findall(
-        r'"PUT (\S+)" data-question="Yank tiny 1!2.0 and 1!2.0\+local.1', rig.http.get("/projects/tiny").text
+        r'"PUT (\S+)" data-question="Yank tiny 1!2.0 and 1!2.0\+local.1',
+        rig.http.get("/projects/tiny").text,
     )
     assert len(rig.http.put(f"/{path}", json={"reason": "wrong"}).json()["items"]) == 3
     assert latest() == "1.0"
@@ -188,34 +221,53 @@ def test_latest_is_what_pip_picks_and_a_version_is_yanked_at_once(rig, command):
     for version, status in (("9", 404), ("1.*", 400), ("x", 400)):
         assert rig.http.put(f"/api/v1/projects/tiny/versions/{version}/yank").status_code == status
     limited = bearer(rig.new_token("upload", ["other"]))
-    assert rig.http.delete("/api/v1/projects/tiny/versions/1.0/yank", headers=limited).status_code == 403
+    assert (
+        rig.http.delete("/api/v1/projects/tiny/versions/1.0/yank", headers=limited).status_code
+        == 403
+    )
 
 
 def test_a_yank_reason_becomes_one_line_or_is_refused_in_plain_words(rig):
     path = f"/api/v1/wheels/{rig.publish()['filename']}/yank"
-    assert rig.http.put(path, json={"reason": "wrong\tsums\r\non odd sizes\n"}).json()["yanked_reason"] == (
-        "wrong sums on odd sizes"
+    assert (
+        rig.http.put(path, json={"reason": "wrong\tsums\r\non odd sizes\n"}).json()["yanked_reason"]
+        == "wrong sums on odd sizes"
     )
-    assert rig.http.put(path, json={"reason": "x" * 501}).json()["error"]["message"].startswith("The reason has 501")
+    assert (
+        rig.http.put(path, json={"reason": "x" * 501})
+        .json()["error"]["message"]
+        .startswith("The reason has 501")
+    )
     refused = rig.http.post("/api/v1/tokens", json={"name": "a\tb", "role": "read"})
     assert refused.json()["error"]["message"].startswith("A token's name must be one line")
 
 
 def test_the_real_error_and_the_failed_tests_name_are_on_the_page_and_in_the_list(rig):
-    output = ["conftest.c:1:10: fatal error: absent.h: No such file", "checking for absent.h... no", *COMPILER_OUTPUT]
+    output = [
+        "conftest.c:1:10: fatal error: absent.h: No such file",
+        "checking for absent.h... no",
+        *COMPILER_OUTPUT,
+    ]
     job = running_job(rig)
     job.stage("compile", X86[:1], ending=None)
     job.print(output, X86[0])
-    job.lease.fail("the build exited with status 1.", stage="compile", level=X86[0], log_tail="\n".join(output))
+    job.lease.fail(
+        "the build exited with status 1.", stage="compile", level=X86[0], log_tail="\n".join(output)
+    )
     assert "_mm256_dp_pd" in re.search("<mark>.*</mark>", rig.http.get("/builds/1").text)[0]
     assert COMPILER_OUTPUT[3] in text_of(rig, "/")
 
     job = running_job(rig, "other")
     job.stage("verify", X86[:1], ending=None)
     job.print(
-        ["____ test_sums[3] ____", *["  code"] * 9, "E   assert [1] == [2]", *["E   diff"] * 99], X86[0], "verify"
+        ["____ test_sums[3] ____", *["  code"] * 9, "E   assert [1] == [2]", *["E   diff"] * 99],
+        X86[0],
+        "verify",
     )
-    cause = "test-command exited with status 1. Its first error:\ntest_sums[3]: assert [1] == [2]\nSome advice."
+    cause = (
+        "test-command exited with status 1. Its first error:\ntest_sums[3]: assert [1] == [2]\nSome"
+        " advice."
+    )
     job.lease.fail(cause, stage="verify", level=X86[0], log_tail="E   diff")
     assert "Some advice. The first test that failed is test_sums[3]" in text_of(rig, "/builds/2")
     assert "status 1. test_sums[3]: assert" in text_of(rig, "/")
@@ -224,7 +276,9 @@ def test_the_real_error_and_the_failed_tests_name_are_on_the_page_and_in_the_lis
 def test_pure_python_is_not_called_a_failed_compile(rig):
     job = Job(rig.worker(), rig.submit()["jobs"][0])
     job.stage("compile", X86[:2], ending="failed")
-    job.lease.fail("the project has no compiled extension.", stage="compile", level=X86[0], code=NO_EXTENSION)
+    job.lease.fail(
+        "the project has no compiled extension.", stage="compile", level=X86[0], code=NO_EXTENSION
+    )
     text = text_of(rig, "/builds/1")
     assert "Nothing to compile" in text
     assert "Compile failed" not in text
@@ -239,11 +293,21 @@ def test_pure_python_is_not_called_a_failed_compile(rig):
         (None, "2.00x as fast as its lowest level"),
     ],
 )
-def test_every_list_has_the_proof_and_the_gain_in_the_same_words(rig, command, over_published, words):
-    levels = [level_report(X86[0], gain=Gain(1, 1, 1, 9)), level_report(X86[2], gain=Gain(2, 1.9, 2.1, 9))]
+def test_every_list_has_the_proof_and_the_gain_in_the_same_words(
+    rig, command, over_published, words
+):
+    levels = [
+        level_report(X86[0], gain=Gain(1, 1, 1, 9)),
+        level_report(X86[2], gain=Gain(2, 1.9, 2.1, 9)),
+    ]
     rig.publish(levels=levels, gain_over_published=over_published)
-    rig.http.post("/api/v1/groups", json={"name": "r.txt", "key": "k", "build_ids": ["1"]}).raise_for_status()
-    pages = [text_of(rig, path) for path in ("/?project=tiny", "/groups/1", "/projects", "/projects/tiny")]
+    rig.http.post(
+        "/api/v1/groups", json={"name": "r.txt", "key": "k", "build_ids": ["1"]}
+    ).raise_for_status()
+    pages = [
+        text_of(rig, path)
+        for path in ("/?project=tiny", "/groups/1", "/projects", "/projects/tiny")
+    ]
     for text in (*pages, command("status"), command("status", "1")):
         assert "tested natively and under emulation" in text
         assert words in text
@@ -260,10 +324,17 @@ def test_a_build_is_sent_again_with_changed_options_and_only_once(rig, command):
     given = {"test-command": "pytest", "before-build": "wrong", "levels": X86[:1]}
     rig.worker().claim(rig.submit(options=given)["jobs"][0]).fail()
     for refused in ({"levels": ["none"]}, {"tset-command": "x"}):
-        assert rig.http.post("/api/v1/builds/1/resubmit", json={"options": refused}).status_code == 400
+        assert (
+            rig.http.post("/api/v1/builds/1/resubmit", json={"options": refused}).status_code == 400
+        )
     for _ in range(2):
-        again = rig.http.post("/api/v1/builds/1/resubmit", json={"options": {"before-build": None}}).json()
-        assert (again["id"], again["options"]) == ("2", {"test-command": "pytest", "levels": X86[:1]})
+        again = rig.http.post(
+            "/api/v1/builds/1/resubmit", json={"options": {"before-build": None}}
+        ).json()
+        assert (again["id"], again["options"]) == (
+            "2",
+            {"test-command": "pytest", "levels": X86[:1]},
+        )
     assert "Build 3 " in command("retry", "1", "--before-build", "right")
     assert rig.get({"id": 3})["options"] == given | {"before-build": "right"}
     assert [rig.http.post("/api/v1/builds/1/retry").json()["id"] for _ in range(2)] == ["4", "4"]
@@ -277,12 +348,24 @@ def test_a_files_builds_are_one_row_and_one_table(rig):
     worker.claim(rig.submit(source("broken"))["jobs"][0]).fail("it lacks a library.")
     for name in ("alone", "waiting"):
         rig.submit(source(name))
-    request = {"name": "app/r.txt", "key": "k", "build_ids": ["1", "3"], "not_sent": ["lost 2.0"], "skipped": 7}
-    assert [rig.http.post("/api/v1/groups", json=request).json()["id"] for _ in range(2)] == ["1", "1"]
+    request = {
+        "name": "app/r.txt",
+        "key": "k",
+        "build_ids": ["1", "3"],
+        "not_sent": ["lost 2.0"],
+        "skipped": 7,
+    }
+    assert [rig.http.post("/api/v1/groups", json=request).json()["id"] for _ in range(2)] == [
+        "1",
+        "1",
+    ]
     assert listed(rig, "") == ["2"]
     assert "app/r.txt 2 failed, 1 queued, 7 skipped" in text_of(rig, "/")
     assert listed(rig, "state=failed") == ["1"]
-    assert re.search("lost 2.0 Failed.*#1 broken 1.0 Failed It lacks a library.*#3 waiting", text_of(rig, "/groups/1"))
+    assert re.search(
+        "lost 2.0 Failed.*#1 broken 1.0 Failed It lacks a library.*#3 waiting",
+        text_of(rig, "/groups/1"),
+    )
 
     rig.http.post("/api/v1/builds/1/retry")
     assert [each["id"] for each in rig.http.get("/api/v1/groups/1").json()["builds"]] == ["3", "4"]

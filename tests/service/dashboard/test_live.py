@@ -29,7 +29,10 @@ def relay(url):
     def accept():
         with suppress(OSError):
             while True:
-                pair = listener.accept()[0], socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+                pair = (
+                    listener.accept()[0],
+                    socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))),
+                )
                 ends.extend(pair)
                 for direction in (pair, pair[::-1]):
                     threading.Thread(target=copy, args=direction, daemon=True).start()
@@ -92,7 +95,10 @@ def test_a_log_of_100_000_lines_can_be_followed_searched_and_entered(rig, page):
     count, marked = page.locator(".count"), page.locator(".marked")
     expect(count).to_have_text("2,000 lines.")
     # Each look-up goes through all the page's elements, so these are made while there are few.
-    panel, follow = page.locator("#log").element_handle(), page.get_by_label("Follow").element_handle()
+    panel, follow = (
+        page.locator("#log").element_handle(),
+        page.get_by_label("Follow").element_handle(),
+    )
     job.print(["the last line " * 40], X86[0])
     expect(page.locator("[data-id='100000']")).to_be_in_viewport()
 
@@ -120,7 +126,9 @@ def test_a_link_leads_to_a_line_before_those_that_the_page_starts_with(rig, page
     job = running_job(rig)
     job.stage("verify", X86[:1], ending=None)
     job.print([*["passed"] * 500, "E   assert 1 == 2", *["more"] * 2500], X86[0], "verify")
-    job.lease.fail("test-command exited with status 1.", stage="verify", level=X86[0], log_tail="more")
+    job.lease.fail(
+        "test-command exited with status 1.", stage="verify", level=X86[0], log_tail="more"
+    )
     page.goto(f"{rig.url}/builds/1")
     page.get_by_role("link", name="Show it in the log").press("Enter")
     expect(page.locator(".marked")).to_have_text("E   assert 1 == 2")
@@ -146,7 +154,9 @@ def test_the_list_changes_under_the_keyboard_and_keeps_its_focus(rig, page):
 
 def test_an_upload_shows_its_progress_and_says_why_it_is_refused(rig, page, console):
     def send(content):
-        page.locator("[name=source]").set_input_files({"name": "a.tar.gz", "mimeType": "", "buffer": content})
+        page.locator("[name=source]").set_input_files(
+            {"name": "a.tar.gz", "mimeType": "", "buffer": content}
+        )
         page.get_by_role("button", name="Start build").click()
 
     token = rig.new_token("upload")

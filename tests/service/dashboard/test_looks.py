@@ -42,13 +42,33 @@ def test_a_busy_farm_shows_each_state(rig, page):
             "/builds/1?job=1",
             ["Under emulation", "no real aarch64 CPU ran this wheel", "Set benchmark-command"],
         ),
-        ("failed", "/builds/2", [f"Compile failed on {X86[2]}", "The project's build exited with status 1."]),
+        (
+            "failed",
+            "/builds/2",
+            [f"Compile failed on {X86[2]}", "The project's build exited with status 1."],
+        ),
         ("cancelled", "/builds/3", [f"{MARKUP}.tar.gz #3", "Cancelled by first admin."]),
-        ("running", "/builds/4", ["Testing", "Waits for the job for Python 3.11", "test_count[39] PASSED"]),
+        (
+            "running",
+            "/builds/4",
+            ["Testing", "Waits for the job for Python 3.11", "test_count[39] PASSED"],
+        ),
         ("projects", "/projects", ["2.1.0 3 versions, 5 files"]),
-        ("project", "/projects/fastdist", ["fastdist==2.1.0", f"Yanked Wrong sums on odd sizes {MARKUP}"]),
-        ("workers", "/workers", ["#4 bitset", "Emulates aarch64_v8", "Offline", f"{X86[4]} 3 queued 1 running"]),
-        ("group", "/groups/1", ["2 failed, 2 succeeded, 24 skipped", "slower than the published wheel", MARKUP]),
+        (
+            "project",
+            "/projects/fastdist",
+            ["fastdist==2.1.0", f"Yanked Wrong sums on odd sizes {MARKUP}"],
+        ),
+        (
+            "workers",
+            "/workers",
+            ["#4 bitset", "Emulates aarch64_v8", "Offline", f"{X86[4]} 3 queued 1 running"],
+        ),
+        (
+            "group",
+            "/groups/1",
+            ["2 failed, 2 succeeded, 24 skipped", "slower than the published wheel", MARKUP],
+        ),
         ("builds", "/", ["murmur 5.2 Waits for a worker", MARKUP]),
     ]:
         page.goto(rig.url + path)

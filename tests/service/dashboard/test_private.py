@@ -24,7 +24,10 @@ def test_a_browser_gets_no_password_box_and_what_it_remembers_does_not_count(rig
     refused = rig.anonymous.get(report, headers={"Sec-Fetch-Site": "same-origin"})
     assert (refused.status_code, refused.headers.get("WWW-Authenticate")) == (401, None)
 
-    assert rig.anonymous.post("/sign-in?next=simple/", data={"token": "admin"}, **remembered).url.path == "/simple/"
+    assert (
+        rig.anonymous.post("/sign-in?next=simple/", data={"token": "admin"}, **remembered).url.path
+        == "/simple/"
+    )
     assert rig.anonymous.post("/api/v1/builds/1/retry", **remembered).status_code == 202
     assert rig.anonymous.get(report, **remembered).headers["Cache-Control"] == "no-store"
     assert rig.anonymous.post("/sign-out", **remembered).url.path == "/sign-in"
@@ -55,7 +58,10 @@ def test_everything_works_behind_nginx_with_tls_and_a_prefix(rig, browser, tmp_p
         tabs.set_default_timeout(PATIENCE_MILLISECONDS)
         missed = []
         tabs.on(
-            "response", lambda reply: reply.status >= 400 and "favicon" not in reply.url and missed.append(reply.url)
+            "response",
+            lambda reply: (
+                reply.status >= 400 and "favicon" not in reply.url and missed.append(reply.url)
+            ),
         )
         page, other = tabs.new_page(), tabs.new_page()
         page.goto(f"{url}/simple")
@@ -73,7 +79,9 @@ def test_everything_works_behind_nginx_with_tls_and_a_prefix(rig, browser, tmp_p
         page.goto(f"{url}/")
         page.get_by_role("button", name="New build").click()
         large = source(files={"setup.py": "", "data": "x" * 2**21})
-        page.locator("[name=source]").set_input_files({"name": "a.tar", "mimeType": "", "buffer": large})
+        page.locator("[name=source]").set_input_files(
+            {"name": "a.tar", "mimeType": "", "buffer": large}
+        )
         page.get_by_role("button", name="Start build").click()
         page.wait_for_url(f"{url}/builds/3")
         page.get_by_role("button", name="Sign out").click()
@@ -101,6 +109,10 @@ def test_everything_works_behind_nginx_with_tls_and_a_prefix(rig, browser, tmp_p
             "index": ["-i", f"{with_token}/simple/"],
             "links": ["--no-index", "-f", f"{with_token}/builds/1/links"],
         }
-        for (name, installer), (kind, place) in itertools.product(INSTALLERS.items(), places.items()):
-            done = run([*trusting, *installer, "--target", f"{name}-{kind}", *place, "Tiny"], tmp_path)
+        for (name, installer), (kind, place) in itertools.product(
+            INSTALLERS.items(), places.items()
+        ):
+            done = run(
+                [*trusting, *installer, "--target", f"{name}-{kind}", *place, "Tiny"], tmp_path
+            )
             assert done.returncode == 0, done.stderr

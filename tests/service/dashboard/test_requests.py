@@ -19,7 +19,9 @@ PAGES = ["/", "/builds/1", "/projects", "/projects/tiny", "/workers"]
 
 def sign_in(rig, token="admin", query="", **headers):
     headers = headers or {"Origin": rig.url}
-    return rig.anonymous.post(f"/sign-in{query}", data={"token": token}, headers=headers, follow_redirects=False)
+    return rig.anonymous.post(
+        f"/sign-in{query}", data={"token": token}, headers=headers, follow_redirects=False
+    )
 
 
 def test_the_cookie_counts_for_a_write_only_from_our_own_pages(rig):
@@ -36,10 +38,15 @@ def test_the_cookie_counts_for_a_write_only_from_our_own_pages(rig):
         assert rig.anonymous.post("/api/v1/builds/1/cancel", headers=headers).status_code == 401
         assert rig.anonymous.post("/sign-out", headers=headers).status_code == 403
         assert sign_in(rig, Accept="*/*", **headers).status_code == 403
-    assert rig.anonymous.post("/api/v1/builds/1/cancel", headers={"Origin": rig.url}).json()["state"] == "cancelled"
+    assert (
+        rig.anonymous.post("/api/v1/builds/1/cancel", headers={"Origin": rig.url}).json()["state"]
+        == "cancelled"
+    )
 
     rig.anonymous.post("/sign-out", headers={"Sec-Fetch-Site": "same-origin"})
-    refused = rig.anonymous.post("/api/v1/builds/1/retry", headers={"Origin": rig.url, "X-Requested-With": "dashboard"})
+    refused = rig.anonymous.post(
+        "/api/v1/builds/1/retry", headers={"Origin": rig.url, "X-Requested-With": "dashboard"}
+    )
     assert (refused.status_code, refused.headers.get("WWW-Authenticate")) == (401, None)
 
 
@@ -47,7 +54,13 @@ def test_signing_in_takes_a_readers_token_and_stays_on_this_host(rig):
     assert "unknown or revoked" in sign_in(rig, "wrong").text
     assert "worker&#39;s token" in sign_in(rig, rig.new_token("worker")).text
     assert not rig.anonymous.cookies
-    for destination in ("//example.org", "https://example.org", "\\\\example.org", "%0d%0aX:y", "../../x"):
+    for destination in (
+        "//example.org",
+        "https://example.org",
+        "\\\\example.org",
+        "%0d%0aX:y",
+        "../../x",
+    ):
         assert sign_in(rig, query=f"?next={destination}").next_request.url.host == "127.0.0.1"
 
     rig.configure(public_url="https://farm.example/wheels")
@@ -61,7 +74,10 @@ def test_a_private_farm_shows_nothing_before_signing_in_and_then_returns_to_the_
         assert rig.anonymous.get(path).url.path == "/sign-in"
         assert rig.anonymous.get(path, headers=STREAM).status_code == 401
     form = rig.anonymous.get("/builds/1?job=1").url
-    assert sign_in(rig, query=f"?{form.query.decode()}").next_request.url == f"{rig.url}/builds/1?job=1"
+    assert (
+        sign_in(rig, query=f"?{form.query.decode()}").next_request.url
+        == f"{rig.url}/builds/1?job=1"
+    )
 
 
 def test_a_stream_ends_when_its_token_is_revoked(rig):
@@ -107,7 +123,11 @@ def test_buttons_follow_the_tokens_rights(rig):
     def buttons(*token):
         sign_in(rig, rig.new_token(*token))
         text = "".join(rig.anonymous.get(path).text for path in PAGES)
-        return {name for name in ("New build", "Build again", "Yank", "Retire") if f">{name}</button>" in text}
+        return {
+            name
+            for name in ("New build", "Build again", "Yank", "Retire")
+            if f">{name}</button>" in text
+        }
 
     assert buttons("read") == set()
     assert buttons("upload", ["other"]) == {"New build"}
@@ -128,7 +148,10 @@ def test_a_wrong_address_gets_a_page_that_says_so(rig):
         "/jobs/1/lines?last=99999999999": 400,
     }.items():
         response = rig.http.get(path)
-        assert (response.status_code, response.headers["Content-Type"]) == (status, "text/html; charset=utf-8"), path
+        assert (response.status_code, response.headers["Content-Type"]) == (
+            status,
+            "text/html; charset=utf-8",
+        ), path
         assert MARKUP not in response.text
     assert rig.http.get("/nothing").json()["error"]["code"] == "not_found"
 
@@ -138,17 +161,27 @@ def test_builds_are_paged_within_their_filter(rig):
     for version in range(26):
         rig.submit(source("my-lib", str(version)))
     first = rig.http.get("/?project=My_Lib&state=queued")
-    older = rig.http.get(first.url.join(re.search('rel="next" href="(.*?)"', first.text)[1].replace("&amp;", "&")))
-    assert re.findall(r'id="build-(\d+)"', first.text + older.text) == [str(number) for number in range(27, 1, -1)]
+    older = rig.http.get(
+        first.url.join(re.search('rel="next" href="(.*?)"', first.text)[1].replace("&amp;", "&"))
+    )
+    assert re.findall(r'id="build-(\d+)"', first.text + older.text) == [
+        str(number) for number in range(27, 1, -1)
+    ]
     assert 'rel="next"' not in older.text
     assert "No build matches" in rig.http.get("/?state=failed").text
 
 
 def test_the_pip_line_works_over_plain_http_too(rig):
     only_for_an_extra = "Requires-Dist: pytest; python_version > '3' and extra == 'test'"
-    rig.publish(version="1!2.0", metadata=f"Metadata-Version: 2.1\nName: tiny\nVersion: 1!2.0\n{only_for_an_extra}")
+    rig.publish(
+        version="1!2.0",
+        metadata=f"Metadata-Version: 2.1\nName: tiny\nVersion: 1!2.0\n{only_for_an_extra}",
+    )
     rig.configure(public_url="http://farm:8000")
-    line = "--find-links http://farm:8000/builds/1/links --trusted-host farm:8000 &#39;tiny==1!2.0&#39;"
+    line = (
+        "--find-links http://farm:8000/builds/1/links --trusted-host farm:8000"
+        " &#39;tiny==1!2.0&#39;"
+    )
     assert f" {line}</code>" in rig.http.get("/builds/1").text
 
 
@@ -183,15 +216,21 @@ def test_a_failed_builds_page_reads_only_the_end_of_a_long_log(rig, monkeypatch,
         job.print([*batch[1:], "a.c:1:1: error: no" if number == 55 else ""], X86[0])
     job.lease.fail(stage="compile", level=X86[0])
     read, numbered = [], logs._numbered
-    monkeypatch.setattr(logs, "_numbered", lambda *row: read.append(len(str(row))) or numbered(*row))
-    assert re.findall("<mark>(.*?)</mark>", rig.http.get("/builds/1").text) == ["a.c:1:1: error: no"]
+    monkeypatch.setattr(
+        logs, "_numbered", lambda *row: read.append(len(str(row))) or numbered(*row)
+    )
+    assert re.findall("<mark>(.*?)</mark>", rig.http.get("/builds/1").text) == [
+        "a.c:1:1: error: no"
+    ]
     assert 3 * 2**20 < sum(read) < 7 * 2**20
 
 
 def test_a_stream_resumes_after_the_last_event_and_ends_with_the_build(rig):
     job = running_job(rig)
     job.print(["one", "two\r\n\ndata: three"])
-    with rig.http.stream("GET", "/builds/1?line=0", headers={**STREAM, "Last-Event-ID": "2"}) as response:
+    with rig.http.stream(
+        "GET", "/builds/1?line=0", headers={**STREAM, "Last-Event-ID": "2"}
+    ) as response:
         events = read_events(response)
         name, last, lines = next(events)
         assert (name, last, [line[-1] for line in lines]) == ("log", "3", ["two\r\n\ndata: three"])
@@ -211,7 +250,10 @@ def test_the_stream_of_an_expired_log_still_ends(rig):
 def test_more_streams_than_threads_and_connections_all_get_their_lines(rig):
     job = running_job(rig)
     with ExitStack() as stack:
-        responses = [stack.enter_context(rig.anonymous.stream("GET", "/builds/1", headers=STREAM)) for _ in range(60)]
+        responses = [
+            stack.enter_context(rig.anonymous.stream("GET", "/builds/1", headers=STREAM))
+            for _ in range(60)
+        ]
         responses.pop().close()
         job.print(["for all"])
         for events in map(read_events, responses):

@@ -28,7 +28,9 @@ def store_url(bucket_url, monkeypatch):
 def test_a_second_service_with_an_empty_disk_has_everything(tmp_path, store_url):
     def service(name):
         shared = {"store_url": store_url, "database_url": f"sqlite:///{tmp_path}/shared.db"}
-        return closing(Rig(tmp_path / name, **shared, upstream_url=upstream.url, upstream_timeout_seconds=400))
+        return closing(
+            Rig(tmp_path / name, **shared, upstream_url=upstream.url, upstream_timeout_seconds=400)
+        )
 
     with UpstreamIndex() as upstream, service("first") as first:
         upstream.release("theirs")
@@ -65,13 +67,19 @@ def test_files_expire_and_another_prefix_is_left_alone(store_url, tmp_path):
     with closing(Rig(tmp_path / "data", store_url=store_url)) as rig:
         wheel = rig.publish()
         rig.scheduler.tidy(time.time() + 31 * DAY)
-        assert (rig.farm.store.has(sha256(source())), rig.farm.store.has(wheel["sha256"])) == (False, True)
+        assert (rig.farm.store.has(sha256(source())), rig.farm.store.has(wheel["sha256"])) == (
+            False,
+            True,
+        )
     assert other.farm.store.has(sha256(source()))
 
 
 def test_a_wrong_setting_stops_the_start_with_its_cause(tmp_path, store_url, monkeypatch):
     def refusal(url):
-        with closing(Rig(tmp_path / "data", store_url=url)) as rig, pytest.raises(InputError) as caught:
+        with (
+            closing(Rig(tmp_path / "data", store_url=url)) as rig,
+            pytest.raises(InputError) as caught,
+        ):
             rig.farm.store.prepare()
         return str(caught.value)
 
@@ -100,11 +108,19 @@ def test_an_outage_fails_no_build_and_loses_nothing(rig, object_store):
     outcome = {"success": {"report": lease.upload(b"{}"), "wheel": None}}
     object_store.stop()
     try:
-        for reply in (rig.http.get(wheel["url"]), rig.upload(source("new")), lease.post("outcome", json=outcome)):
+        for reply in (
+            rig.http.get(wheel["url"]),
+            rig.upload(source("new")),
+            lease.post("outcome", json=outcome),
+        ):
             assert (reply.status_code, reply.json()["error"]["code"]) == (503, "store_unavailable")
             assert object_store.endpoint not in reply.text
         assert lease.beat().status_code == 204
-        assert rig.http.get("/simple/tiny/").status_code == rig.http.get("/api/v1/builds").status_code == 200
+        assert (
+            rig.http.get("/simple/tiny/").status_code
+            == rig.http.get("/api/v1/builds").status_code
+            == 200
+        )
         rig.farm.store.prepare()
         rig.scheduler.tidy(time.time())
         assert "allwheel_store_up 0" in rig.http.get("/metrics").text

@@ -22,7 +22,9 @@ class Handler(BaseHTTPRequestHandler):
         (stored,) = (each for each in SENT if self.path.endswith(sha256(each)))
         self.send_response(200)
         self.send_header("Content-Length", str(len(stored)))
-        self.send_header("x-amz-checksum-crc32", base64.b64encode(zlib.crc32(stored).to_bytes(4)).decode())
+        self.send_header(
+            "x-amz-checksum-crc32", base64.b64encode(zlib.crc32(stored).to_bytes(4)).decode()
+        )
         self.end_headers()
         self.wfile.write(SENT[stored])
 

@@ -44,16 +44,22 @@ def test_doctor_names_what_is_lost_and_a_backup_mends_it(rig, place, tmp_path):
     result = run("doctor", "--store", "--json")
     *checks, summary = json.loads(result.stdout)["checks"]
     assert (result.exit_code, summary["state"]) == (1, "problem")
-    assert {check["detail"].partition(" (")[0] for check in checks if check["state"] == "problem"} == {
+    assert {
+        check["detail"].partition(" (")[0] for check in checks if check["state"] == "problem"
+    } == {
         f"{wheel['filename']} is damaged",
         f"The archive of debug symbols for {wheel['filename']} is damaged",
         "The source of build 2 is missing",
     }
-    assert [sha256(source("tiny")) in check["detail"] for check in checks if check["state"] == "warning"] == [True]
+    assert [
+        sha256(source("tiny")) in check["detail"] for check in checks if check["state"] == "warning"
+    ] == [True]
 
     assert "Files copied: 2 " in run("store", "copy", "--quick", backup, place).stdout
     assert "Files copied: 2 " in run("store", "copy", backup, place).stdout
-    assert [check["state"] for check in json.loads(run("doctor", "--store", "--json").stdout)["checks"]] == ["ok"]
+    assert [
+        check["state"] for check in json.loads(run("doctor", "--store", "--json").stdout)["checks"]
+    ] == ["ok"]
     assert sha256(rig.http.get(wheel["url"]).content) == wheel["sha256"]
 
 
@@ -76,7 +82,9 @@ def test_a_copy_removes_what_a_killed_one_left_but_not_a_running_ones_files(tmp_
         from allwheel_service.store.backend import Incoming
         Incoming.finish = lambda self: (print(self.path, flush=True), signal.pause())
         main()"""
-    with subprocess.Popen([sys.executable, "-c", stalling, "store", "copy", origin, target], stdout=PIPE) as stalled:
+    with subprocess.Popen(
+        [sys.executable, "-c", stalling, "store", "copy", origin, target], stdout=PIPE
+    ) as stalled:
         try:
             arriving = Path(stalled.stdout.readline().decode().strip())
             assert run("store", "copy", origin, target).exit_code == 0

@@ -27,8 +27,14 @@ def test_a_file_comes_from_the_service_itself_and_only_with_a_token_if_private(r
     assert (reply.status_code, reply.content) == (200, SYMBOLS)
     assert reply.headers["Cache-Control"] == "public, max-age=31536000, immutable"
     head = rig.anonymous.head(url)
-    assert (head.headers["Content-Length"], head.headers["Accept-Ranges"], head.content) == (str(SIZE), "bytes", b"")
-    assert rig.anonymous.get(url, headers={"If-None-Match": reply.headers["ETag"]}).status_code == 304
+    assert (head.headers["Content-Length"], head.headers["Accept-Ranges"], head.content) == (
+        str(SIZE),
+        "bytes",
+        b"",
+    )
+    assert (
+        rig.anonymous.get(url, headers={"If-None-Match": reply.headers["ETag"]}).status_code == 304
+    )
 
     rig.configure(private=True)
     assert rig.anonymous.get(url, headers={"Range": "bytes=0-1"}).status_code == 401
@@ -44,13 +50,22 @@ def test_ranges(rig, url):
         (f"-{SIZE + 1}", 0, SIZE),
         (f"9-{SIZE * 2}", 9, SIZE),
     ]:
-        reply = rig.http.get(url, headers={"Range": f"bytes={asked}", "If-Range": f'"{sha256(SYMBOLS)}"'})
-        assert (reply.status_code, reply.headers["Content-Range"]) == (206, f"bytes {start}-{stop - 1}/{SIZE}")
+        reply = rig.http.get(
+            url, headers={"Range": f"bytes={asked}", "If-Range": f'"{sha256(SYMBOLS)}"'}
+        )
+        assert (reply.status_code, reply.headers["Content-Range"]) == (
+            206,
+            f"bytes {start}-{stop - 1}/{SIZE}",
+        )
         assert reply.content == SYMBOLS[start:stop]
     for asked in (f"{SIZE}-", "-0"):
         reply = rig.http.get(url, headers={"Range": f"bytes={asked}"})
         assert (reply.status_code, reply.headers["Content-Range"]) == (416, f"bytes */{SIZE}")
-    for headers in ({"Range": "bytes=0-1,5-6"}, {"Range": "lines=1"}, {"Range": "bytes=0-1", "If-Range": '"other"'}):
+    for headers in (
+        {"Range": "bytes=0-1,5-6"},
+        {"Range": "lines=1"},
+        {"Range": "bytes=0-1", "If-Range": '"other"'},
+    ):
         reply = rig.http.get(url, headers=headers)
         assert (reply.status_code, reply.content) == (200, SYMBOLS)
 
@@ -60,22 +75,36 @@ def test_a_lost_file_is_refused_although_it_was_served_before(rig, url):
         put_bytes(rig.farm.store.backend, key_of(sha256(SYMBOLS)), SYMBOLS, rig.farm.store.scratch)
         assert rig.http.get(url).content == SYMBOLS
         damage(rig.farm.store, sha256(SYMBOLS), how)
-        for reply in (rig.http.head(url), rig.http.get(url, headers={"Range": "bytes=0-1"}), rig.http.get(url)):
+        for reply in (
+            rig.http.head(url),
+            rig.http.get(url, headers={"Range": "bytes=0-1"}),
+            rig.http.get(url),
+        ):
             assert (reply.status_code, reply.headers.get("Cache-Control")) == (503, None)
-        assert reply.json()["error"]["code"] == ("missing_file" if how == "missing" else "damaged_file")
+        assert reply.json()["error"]["code"] == (
+            "missing_file" if how == "missing" else "damaged_file"
+        )
         assert "restore it" in reply.json()["error"]["message"]
 
 
 @pytest.mark.parametrize("store_url", [""])
 def test_the_client_checks_the_hash_itself(rig, tmp_path):
     rig.publish()
-    with allwheel.Client(rig.url, "admin") as client, pytest.raises(allwheel.InputError, match="wrong SHA-256"):
-        client.download(client.wheels("tiny")[0].model_copy(update={"sha256": "0" * 64}), tmp_path / "out")
+    with (
+        allwheel.Client(rig.url, "admin") as client,
+        pytest.raises(allwheel.InputError, match="wrong SHA-256"),
+    ):
+        client.download(
+            client.wheels("tiny")[0].model_copy(update={"sha256": "0" * 64}), tmp_path / "out"
+        )
     assert not list(tmp_path.glob("out/*"))
 
 
 def test_the_client_does_not_unpack_an_archive_that_a_proxy_calls_gzip_encoded(tmp_path):
-    with PackageIndex(tmp_path / "server") as server, closing(Connection(server.origin, None)) as connection:
+    with (
+        PackageIndex(tmp_path / "server") as server,
+        closing(Connection(server.origin, None)) as connection,
+    ):
         server.labels_gzip = True
         archive = server.add_sdist("tiny")
         connection.download(f"/files/{archive.name}", tmp_path / "saved")

@@ -39,7 +39,9 @@ def test_a_farm_that_is_restored_whole_gives_no_name_again(start, tmp_path):
         """Finishes the build that was waiting, and makes one more."""
         rig.worker().claim(queued["jobs"][0]).succeed()
         wheels = [*rig.get(queued)["wheels"], rig.publish()]
-        assert [sha256(rig.http.get(each["url"]).content) for each in wheels] == [each["sha256"] for each in wheels]
+        assert [sha256(rig.http.get(each["url"]).content) for each in wheels] == [
+            each["sha256"] for each in wheels
+        ]
         return [parse_wheel_filename(each["filename"])[2] for each in wheels]
 
     tags = go_on(rig)
@@ -64,5 +66,9 @@ def test_a_result_that_is_sent_again_after_a_crash_keeps_its_name(start, monkeyp
     reply = lease.succeed()
     assert reply.status_code == 500
     rig = start()
-    lease.post("outcome", {"Content-Type": "application/json"}, content=reply.request.content).raise_for_status()
-    assert rig.get(build)["wheels"][0]["filename"].startswith(f"tiny-1.0-{lease.assignment['build_tag']}-")
+    lease.post(
+        "outcome", {"Content-Type": "application/json"}, content=reply.request.content
+    ).raise_for_status()
+    assert rig.get(build)["wheels"][0]["filename"].startswith(
+        f"tiny-1.0-{lease.assignment['build_tag']}-"
+    )

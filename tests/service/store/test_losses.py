@@ -64,7 +64,14 @@ def test_pages_outlive_a_lost_report_and_metadata(rig, how):
     (wheel,) = build["wheels"]
     # The service has read none of them yet.
     with closing(Rig(rig.farm.settings.data_dir)) as again:
-        for path in ("/", "/builds/1", "/projects", "/projects/tiny", "/simple/tiny/", "/api/v1/builds/1"):
+        for path in (
+            "/",
+            "/builds/1",
+            "/projects",
+            "/projects/tiny",
+            "/simple/tiny/",
+            "/api/v1/builds/1",
+        ):
             assert again.http.get(path).status_code == 200, path
         for url in (wheel["report_url"], f"{wheel['url']}.metadata", "/api/v1/jobs/1/report"):
             assert "restore it" in again.http.get(url).json()["error"]["message"]
@@ -101,7 +108,10 @@ def test_a_damaged_source_is_not_handed_out_and_the_same_upload_mends_it(rig):
     worker = rig.worker()
     lease = worker.claim(rig.submit()["jobs"][0])
     damage(rig.farm.store, sha256(source()))
-    fetch = {"url": f"/internal/jobs/1/files/{sha256(source())}", "headers": {LEASE_HEADER: lease.secret}}
+    fetch = {
+        "url": f"/internal/jobs/1/files/{sha256(source())}",
+        "headers": {LEASE_HEADER: lease.secret},
+    }
     assert rig.http.get(**fetch).status_code == 410
     rig.submit()
     assert rig.http.get(**fetch).content == source()

@@ -38,7 +38,9 @@ def test_the_store_is_never_asked_under_the_databases_lock(rig, monkeypatch):
     assert set(asked) == {(name, False) for name in methods}
 
 
-def test_a_heartbeat_passes_more_stuck_downloads_than_there_are_threads_or_connections(rig, monkeypatch):
+def test_a_heartbeat_passes_more_stuck_downloads_than_there_are_threads_or_connections(
+    rig, monkeypatch
+):
     url = rig.publish()["url"]
     lease = rig.worker().claim(rig.submit(source("running"))["jobs"][0])
     find, stuck, answers = rig.farm.store.backend.find, [], threading.Event()

@@ -20,7 +20,11 @@ def start_farm(tmp_path):
     with ExitStack() as stack:
 
         def start(upstream, **settings):
-            usual = {"pythons": (this_python(),), "upstream_cache_seconds": 0, "upstream_timeout_seconds": 400}
+            usual = {
+                "pythons": (this_python(),),
+                "upstream_cache_seconds": 0,
+                "upstream_timeout_seconds": 400,
+            }
             usual |= {"upstream_url": upstream and upstream.url, "lease_seconds": 3600}
             return stack.enter_context(closing(Rig(tmp_path / "data", **(usual | settings))))
 
@@ -38,7 +42,15 @@ def install(tmp_path_factory):
         """What was installed with only --index-url, each as in 'farm tiny-1.0'."""
         folder = tmp_path_factory.mktemp("site")
         (folder / "requirements.txt").write_text("\n".join(requirements))
-        arguments = ["--target", "site", "--index-url", f"{farm_url}/simple/", "-r", "requirements.txt", *flags]
+        arguments = [
+            "--target",
+            "site",
+            "--index-url",
+            f"{farm_url}/simple/",
+            "-r",
+            "requirements.txt",
+            *flags,
+        ]
         done = run([*INSTALLERS[installer], *arguments], folder)
         assert done.returncode == 0, done.stdout + done.stderr
         return {path.read_text() for path in folder.glob("site/*.dist-info/origin")}

@@ -27,7 +27,9 @@ def rig(start_farm, upstream, database_url):
 
 def follow(rig, *arguments, token="admin"):
     variables = {"ALLWHEEL_URL": rig.url, "ALLWHEEL_TOKEN": token}
-    done = CliRunner().invoke(cli, ["follow", *map(str, arguments)], env=variables, catch_exceptions=False)
+    done = CliRunner().invoke(
+        cli, ["follow", *map(str, arguments)], env=variables, catch_exceptions=False
+    )
     assert done.exit_code == 0, done.output
     return done.stdout
 
@@ -73,7 +75,9 @@ def test_a_new_release_is_served_as_published_and_then_as_ours(rig, upstream, in
     assert install(installer, rig.url, "tiny") == {"farm tiny-2.0"}
 
 
-def test_each_new_release_is_built_once_with_the_stored_options_and_workload(rig, upstream, tmp_path):
+def test_each_new_release_is_built_once_with_the_stored_options_and_workload(
+    rig, upstream, tmp_path
+):
     upstream.release("tiny", "0.9")
     upstream.release("tiny", "1.0")
     (tmp_path / "load").mkdir()
@@ -91,9 +95,11 @@ def test_each_new_release_is_built_once_with_the_stored_options_and_workload(rig
     assert len(check(rig, hours_later=0)["releases"]) == 1
     check(rig)
     follow(rig, "tiny")
-    assert states(check(rig, 1)) == {"1.0": "succeeded", "1.3": "skipped", "1.4": "skipped"} | dict.fromkeys(
-        ("0.9.1", "1.1", "1.2"), "queued"
-    )
+    assert states(check(rig, 1)) == {
+        "1.0": "succeeded",
+        "1.3": "skipped",
+        "1.4": "skipped",
+    } | dict.fromkeys(("0.9.1", "1.1", "1.2"), "queued")
     assert [build["version"] for build in builds(rig)] == ["1.0", "1.2", "1.1", "0.9.1"]
     assert {build["options"]["benchmark-command"] for build in builds(rig)} == {"python speed.py"}
     last = claim_last(rig)
@@ -117,7 +123,9 @@ def test_a_failed_build_stays_visible_until_it_is_retried_or_its_options_change(
     follow(rig, "tiny", "--test-command", "false")
     claim_last(rig).fail("it broke")
     follow(rig, "tiny", "--test-command", "false")
-    assert check(rig, 100)["releases"] == [{"version": "1.0", "state": "failed", "reason": "it broke", "build_id": "1"}]
+    assert check(rig, 100)["releases"] == [
+        {"version": "1.0", "state": "failed", "reason": "it broke", "build_id": "1"}
+    ]
     assert "it broke" in follow(rig, "--list")
     rig.http.post("/api/v1/builds/1/retry")
     assert "1.0: build 2 queued" in follow(rig, "tiny")
@@ -178,7 +186,10 @@ def test_a_follow_says_why_it_cannot_go_on(rig, upstream):
     token = rig.new_token("upload", ["tiny"])
     follow(rig, "tiny", "--test-command", "true", token=token)
     for method in ("PUT", "DELETE"):
-        assert rig.http.request(method, "/api/v1/follows/other", headers=bearer(token)).status_code == 403
+        assert (
+            rig.http.request(method, "/api/v1/follows/other", headers=bearer(token)).status_code
+            == 403
+        )
     upstream.release("tiny", "2.0")
     upstream.replies["/"] = (403, {}, b"")
     assert "answered 403" in check(rig)["problem"]
@@ -191,7 +202,13 @@ def test_a_follow_says_why_it_cannot_go_on(rig, upstream):
 
 @on_sqlite
 def test_a_file_has_its_compiled_packages_followed_and_its_pins_built(rig, upstream, tmp_path):
-    for name, version in [("tiny", "1.0"), ("tiny", "2.0"), ("other", "1.0"), ("windows", "1.0"), ("unwanted", "1.0")]:
+    for name, version in [
+        ("tiny", "1.0"),
+        ("tiny", "2.0"),
+        ("other", "1.0"),
+        ("windows", "1.0"),
+        ("unwanted", "1.0"),
+    ]:
         upstream.release(name, version)
     upstream.add_wheel("pure", tag=PURE)
     lines = [
@@ -204,13 +221,26 @@ def test_a_file_has_its_compiled_packages_followed_and_its_pins_built(rig, upstr
     ]
     (tmp_path / "requirements.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
     (tmp_path / "options.toml").write_text("other.test-command = 'own'\nunwanted.skip = true")
-    arguments = ["-r", tmp_path / "requirements.txt", "--package-options", tmp_path / "options.toml"]
+    arguments = [
+        "-r",
+        tmp_path / "requirements.txt",
+        "--package-options",
+        tmp_path / "options.toml",
+    ]
 
     packages = json.loads(follow(rig, *arguments, "--test-command", "common", "--json"))["packages"]
     assert [each["result"] for each in packages] == ["followed"] * 2 + ["skipped"] * 4
-    assert "Skipped pure: pure 1.0 is pure Python" in follow(rig, *arguments, "--test-command", "common")
-    started = [(each["project"], each["version"], each["options"]["test-command"]) for each in builds(rig)]
-    assert started == [("tiny", "2.0", "common"), ("tiny", "1.0", "common"), ("other", "1.0", "own")]
+    assert "Skipped pure: pure 1.0 is pure Python" in follow(
+        rig, *arguments, "--test-command", "common"
+    )
+    started = [
+        (each["project"], each["version"], each["options"]["test-command"]) for each in builds(rig)
+    ]
+    assert started == [
+        ("tiny", "2.0", "common"),
+        ("tiny", "1.0", "common"),
+        ("other", "1.0", "own"),
+    ]
 
 
 @on_sqlite
@@ -252,20 +282,26 @@ def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream, 
     follow(rig, "followed")
     rig.http.put("/api/v1/names/hidden", json={"private": True})
     wanted = [
-        (each["name"], each["requests"], each["has_wheels"]) for each in rig.http.get("/api/v1/wanted").json()["items"]
+        (each["name"], each["requests"], each["has_wheels"])
+        for each in rig.http.get("/api/v1/wanted").json()["items"]
     ]
     assert wanted == [("often", 5, True), ("source", 3, False), ("once", 1, True)]
 
     monkeypatch.setattr("allwheel_service.index.wanted._MOST_ROWS", 2)
     rig.http.get("/simple/unasked/")
     record_requests(rig.farm, time.time())
-    assert [each["name"] for each in rig.http.get("/api/v1/wanted").json()["items"]] == ["often", "source"]
+    assert [each["name"] for each in rig.http.get("/api/v1/wanted").json()["items"]] == [
+        "often",
+        "source",
+    ]
 
 
 def test_each_release_is_built_with_its_own_date_and_no_locks_pins(rig, upstream):
     rig.worker(arch=MACHINE)
     upstream.release("tiny", upload_time="2020-01-02T04:00:00+01:00")
-    first = rig.http.post("/api/v1/builds/by-name", json={"requirement": "tiny", "options": {"pins": ["a==1"]}})
+    first = rig.http.post(
+        "/api/v1/builds/by-name", json={"requirement": "tiny", "options": {"pins": ["a==1"]}}
+    )
     assert first.raise_for_status().json()["options"]["tools-date"] == "2020-01-02T03:00:00.000000Z"
     upstream.release("tiny", "2.0", upload_time="2021-01-01T00:00:00Z")
     follow = rig.http.put("/api/v1/follows/tiny", params={"like": 1}).raise_for_status().json()

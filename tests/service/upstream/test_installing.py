@@ -42,7 +42,9 @@ def test_each_package_comes_from_where_it_should(rig, upstream, install, install
         rig.http.get(f"/simple/{name}/")
         upstream.replies[f"/simple/{name}/"] = (500, {}, b"")
 
-    assert install(installer, rig.url, "pure", "built", "newer", "outranked", "private", "slower==1.0") == {
+    assert install(
+        installer, rig.url, "pure", "built", "newer", "outranked", "private", "slower==1.0"
+    ) == {
         *("upstream pure-1.0", "upstream unbuilt-1.0", "farm built-1.0", "upstream newer-2.0"),
         *("upstream outranked-1.0", "farm private-1.0", "upstream slower-1.0"),
     }
@@ -53,7 +55,9 @@ def test_each_package_comes_from_where_it_should(rig, upstream, install, install
 def test_another_platform_gets_the_upstreams_wheel(rig, upstream, install):
     upstream.release("tiny")
     rig.publish(**OURS)
-    assert install("uv", rig.url, "tiny", flags=["--python-platform", "aarch64-apple-darwin"]) == {"upstream tiny-1.0"}
+    assert install("uv", rig.url, "tiny", flags=["--python-platform", "aarch64-apple-darwin"]) == {
+        "upstream tiny-1.0"
+    }
 
 
 @each_installer
@@ -69,7 +73,9 @@ def test_a_hashed_lock_keeps_installing_what_it_did(start_farm, install, install
         rig.publish(
             "ours",
             **OURS,
-            content=played_wheel("ours-1.0", "Metadata-Version: 2.1\nName: ours\nVersion: 1.0", "rebuilt"),
+            content=played_wheel(
+                "ours-1.0", "Metadata-Version: 2.1\nName: ours\nVersion: 1.0", "rebuilt"
+            ),
         )
         lock = [locked("theirs", *theirs), locked("ours", {"hashes": {"sha256": wheel["sha256"]}})]
         assert install(installer, rig.url, *lock) == {"upstream theirs-1.0", "farm ours-1.0"}
@@ -82,7 +88,9 @@ def test_an_upstream_with_credentials_is_proxied(start_farm, install, installer)
         upstream.release("tiny")
         with_token = rig.url.replace("//", f"//__token__:{rig.new_token('read')}@")
         assert install(installer, with_token, "tiny") == {"upstream tiny-1.0"}
-        assert {headers["User-Agent"].partition("/")[0] for _, headers in upstream.requests} == {"allwheel"}
+        assert {headers["User-Agent"].partition("/")[0] for _, headers in upstream.requests} == {
+            "allwheel"
+        }
 
 
 def test_the_copy_of_a_lock_never_holds_a_slower_wheel(rig, upstream, install, tmp_path):
@@ -94,12 +102,19 @@ def test_the_copy_of_a_lock_never_holds_a_slower_wheel(rig, upstream, install, t
     variables = {"ALLWHEEL_URL": rig.url, "ALLWHEEL_TOKEN": "admin"}
     with ThreadPoolExecutor() as pool:
         submit = pool.submit(CliRunner().invoke, cli, ["submit", "-r", str(path)], env=variables)
-        eventually(lambda: submit.done() or rig.http.get("/api/v1/builds/2").is_success, "the builds")
+        eventually(
+            lambda: submit.done() or rig.http.get("/api/v1/builds/2").is_success, "the builds"
+        )
         for number, gain in enumerate([Gain(1.5, 1.4, 1.6, 9), Gain(0.8, 0.7, 0.9, 9)], 1):
             worker.claim(rig.get({"id": number})["jobs"][0]).succeed(
-                platform="manylinux_2_28", levels=[level_report(levels_of(MACHINE)[0].name)], gain_over_published=gain
+                platform="manylinux_2_28",
+                levels=[level_report(levels_of(MACHINE)[0].name)],
+                gain_over_published=gain,
             )
     assert "kept     slower 1.0: ours is held\n           Held for slower" in submit.result().output
     copy = path.with_name("requirements.allwheel.txt").read_text()
-    assert (f"--find-links {rig.url}/builds/1/links" in copy, "--extra-index-url" in copy) == (True, False)
+    assert (f"--find-links {rig.url}/builds/1/links" in copy, "--extra-index-url" in copy) == (
+        True,
+        False,
+    )
     assert install("uv", rig.url, copy) == {"farm faster-1.0", "upstream slower-1.0"}

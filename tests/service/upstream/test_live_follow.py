@@ -23,15 +23,22 @@ def test_a_new_release_becomes_our_wheel_and_is_reported(upstream, tmp_path):
     upstream.add("quick", "quick-1.0.tar.gz", b"no archive")
     with (
         WebhookReceiver() as receiver,
-        LiveFarm(tmp_path / "farm", upstream_url=upstream.url, follow_seconds=1, **receiver.settings) as farm,
+        LiveFarm(
+            tmp_path / "farm", upstream_url=upstream.url, follow_seconds=1, **receiver.settings
+        ) as farm,
     ):
-        followed = farm.cli("follow", "quick", "--levels", QUICK["levels"][0], "--no-emulated-tests")
+        followed = farm.cli(
+            "follow", "quick", "--levels", QUICK["levels"][0], "--no-emulated-tests"
+        )
         assert (followed.returncode, "1.0: failed" in followed.stdout) == (1, True), followed.stderr
         release("2.0")
         eventually(lambda: next(farm.client.builds(), None), "the release's build")
         build = farm.wait(next(farm.client.builds()))
         eventually(receiver.builds, "the webhook")
         assert [each["url"] for each in receiver.builds()] == [build.url]
-        done = run([*INSTALLERS["uv"], "--target", "site", "--index-url", f"{farm.url}/simple/", "quick"], tmp_path)
+        done = run(
+            [*INSTALLERS["uv"], "--target", "site", "--index-url", f"{farm.url}/simple/", "quick"],
+            tmp_path,
+        )
         assert done.returncode == 0, done.stderr
     assert f"Build: {build.id}" in (tmp_path / "site/quick-2.0.dist-info/WHEEL").read_text()

@@ -30,7 +30,12 @@ def test_anyone_may_build_the_upstreams_source_and_only_an_admin_may_shadow_it(r
     token = rig.new_token("upload")
     refused = rig.upload(PATCHED, token=token)
     assert (refused.status_code, refused.json()["error"]["code"]) == (403, "shadows_upstream")
-    assert rig.http.put("/api/v1/names/tiny", json={"private": True}, headers=bearer(token)).status_code == 403
+    assert (
+        rig.http.put(
+            "/api/v1/names/tiny", json={"private": True}, headers=bearer(token)
+        ).status_code
+        == 403
+    )
     finish(rig, rig.submit(source("other"), token=token))
     assert is_mixed(rig, "other")
 
@@ -66,7 +71,10 @@ def test_a_name_in_use_stays_the_upstreams_while_that_answers_404(rig, upstream)
     upstream.release("tiny")
     rig.publish()
     upstream.replies["/"] = (404, {}, b"")
-    assert rig.upload(PATCHED, token=rig.new_token("upload")).json()["error"]["code"] == "shadows_upstream"
+    assert (
+        rig.upload(PATCHED, token=rig.new_token("upload")).json()["error"]["code"]
+        == "shadows_upstream"
+    )
 
 
 def test_a_private_wheel_that_is_published_during_a_request_is_not_mixed(rig, upstream):

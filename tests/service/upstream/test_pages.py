@@ -26,7 +26,10 @@ def files(rig, name="tiny"):
 def test_yanks_python_versions_and_metadata_carry_over(rig, upstream, speaks_json):
     upstream.speaks_json = speaks_json
     reason = '"><script>alert(1)</script>'
-    theirs = [*upstream.release("tiny", requires_python=">=3.10"), *upstream.release("tiny", "2.0", yanked=reason)]
+    theirs = [
+        *upstream.release("tiny", requires_python=">=3.10"),
+        *upstream.release("tiny", "2.0", yanked=reason),
+    ]
     theirs.append(upstream.add_sdist("tiny", "3.0", yanked=True))
     upstream.add_sdist("tiny", "4.0")["url"] = "javascript:alert(1)//tiny-4.0.tar.gz"
     wheel = rig.publish()
@@ -34,12 +37,18 @@ def test_yanks_python_versions_and_metadata_carry_over(rig, upstream, speaks_jso
     listed = files(rig)
     for file in theirs:
         expected = {"yanked": False, **file, "url": f"{upstream.origin}/files/{file['filename']}"}
-        assert listed[file["filename"]] == {key: each for key, each in expected.items() if speaks_json or key != "size"}
+        assert listed[file["filename"]] == {
+            key: each for key, each in expected.items() if speaks_json or key != "size"
+        }
     assert listed[wheel["filename"]]["requires-python"] == ">=3.10"
     assert page(rig).json()["versions"] == ["1.0", "2.0", "3.0"]
     assert page(rig).json()["meta"] == {"api-version": "1.1" if speaks_json else "1.0"}
     html = rig.http.get("/simple/tiny/").text
-    assert (html.count("data-yanked"), html.count("data-core-metadata"), "<script>" in html) == (4, 5, False)
+    assert (html.count("data-yanked"), html.count("data-core-metadata"), "<script>" in html) == (
+        4,
+        5,
+        False,
+    )
 
 
 def test_our_wheel_is_yanked_with_its_release_and_when_that_is_deleted(rig, upstream):
@@ -58,7 +67,11 @@ def test_our_wheel_is_yanked_with_its_release_and_when_that_is_deleted(rig, upst
 
 def test_an_abi3_wheel_is_outranked_by_one_for_a_later_python(rig, upstream):
     upstream.add_sdist("tiny")
-    for tag in ("cp39-abi3-manylinux2014", "cp310-cp310-manylinux_2_34", "cp314-cp314-manylinux2014"):
+    for tag in (
+        "cp39-abi3-manylinux2014",
+        "cp310-cp310-manylinux_2_34",
+        "cp314-cp314-manylinux2014",
+    ):
         upstream.add_wheel("tiny", tag=f"{tag}_x86_64")
     rig.publish(tags="cp311-abi3", platform="manylinux_2_28")
     assert re.findall(r"(\S+) outranks", rig.http.get("/simple/tiny/").text) == [
@@ -97,7 +110,10 @@ def test_a_failure_gives_the_last_copy_or_an_error_and_never_no_such_project(rig
         assert files(rig) == before, name
         for project in ("absent", "never-asked"):
             refused = page(rig, project)
-            assert (refused.status_code, refused.json()["error"]["code"]) == (502, "upstream_failed"), name
+            assert (refused.status_code, refused.json()["error"]["code"]) == (
+                502,
+                "upstream_failed",
+            ), name
     assert "allwheel_upstream_up 0" in rig.http.get("/metrics").text
     upstream.replies.clear()
     upstream.release("tiny", "2.0")
@@ -144,7 +160,9 @@ def test_an_upstream_that_hangs_gives_the_last_copy_or_a_timeout(start_farm, ups
     assert page(rig, "never-asked").status_code == 504
 
 
-def test_a_slow_answer_is_not_waited_for_and_is_used_once_it_comes(start_farm, upstream, monkeypatch):
+def test_a_slow_answer_is_not_waited_for_and_is_used_once_it_comes(
+    start_farm, upstream, monkeypatch
+):
     upstream.release("tiny")
     before = files(start_farm(upstream))
     monkeypatch.setattr("allwheel_service.upstream.cache._PATIENCE", 0)
@@ -174,19 +192,28 @@ def test_credentials_go_to_the_upstreams_origin_alone(start_farm):
         store.contents = upstream.contents
         linked["url"] = f"{store.origin}/files/{linked['filename']}"
         path = f"/files/{redirected['filename']}"
-        upstream.replies[path] = (302, {"Location": f"{store.origin}{path}", "Set-Cookie": "session=secret"}, b"")
+        upstream.replies[path] = (
+            302,
+            {"Location": f"{store.origin}{path}", "Set-Cookie": "session=secret"},
+            b"",
+        )
 
         assert "secret" not in page(rig).text
         for name, file in files(rig).items():
             assert file["url"] == f"../../files/upstream/tiny/{name}"
             assert rig.http.get(f"/files/upstream/tiny/{name}").content == upstream.contents[name]
-        assert [(headers["Authorization"], headers["Cookie"]) for _, headers in store.requests] == [(None, None)] * 2
+        assert [(headers["Authorization"], headers["Cookie"]) for _, headers in store.requests] == [
+            (None, None)
+        ] * 2
 
         url = f"/files/upstream/tiny/{own['filename']}"
         part = rig.http.get(url, headers={"Range": "bytes=2-5"})
         assert (part.status_code, part.content) == (206, upstream.contents[own["filename"]][2:6])
         assert rig.http.head(url).headers["Content-Length"] == str(own["size"])
-        assert b"Name: tiny" in rig.http.get(f"/files/upstream/tiny/{linked['filename']}.metadata").content
+        assert (
+            b"Name: tiny"
+            in rig.http.get(f"/files/upstream/tiny/{linked['filename']}.metadata").content
+        )
         assert rig.anonymous.get(url).status_code == 401
         upstream.contents["signed-anew"] = upstream.contents.pop(own["filename"])
         own["url"] = "/files/signed-anew"

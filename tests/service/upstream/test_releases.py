@@ -31,7 +31,9 @@ def test_a_name_gives_the_release_that_pip_would_take_and_a_pin_gives_any(rig, u
     assert build(rig, "tiny-lib", pgo=False)["id"] == first["id"]
     assert build(rig, "tiny-lib==2.0")["version"] == "2.0"
     worker = rig.worker(arch=MACHINE)
-    assert worker.claim(build(rig, "tiny-lib", rebuild=True)["jobs"][0]).assignment["needs_isolation"]
+    assert worker.claim(build(rig, "tiny-lib", rebuild=True)["jobs"][0]).assignment[
+        "needs_isolation"
+    ]
 
 
 def test_what_cannot_be_built_is_refused_with_the_reason(rig, upstream):

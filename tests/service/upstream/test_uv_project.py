@@ -13,7 +13,9 @@ from support.upstream_index import PURE
 MANUAL = Path(__file__).parents[3] / "docs" / "index-server.md"
 
 
-def test_an_indirect_dependency_is_ours_and_no_release_or_platform_is_hidden(rig, upstream, tmp_path):
+def test_an_indirect_dependency_is_ours_and_no_release_or_platform_is_hidden(
+    rig, upstream, tmp_path
+):
     def sync(*arguments):
         done = run([*UV, "sync", "--python", sys.executable, *arguments], tmp_path)
         assert done.returncode == 0, done.stderr
@@ -22,9 +24,12 @@ def test_an_indirect_dependency_is_ours_and_no_release_or_platform_is_hidden(rig
     settings = re.search(r"### uv\n.*?```toml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     assert re.findall(r"https?://[^/]+", settings) == ["https://wheels.example.org"]
     project = (
-        f'[project]\nname = "app"\nversion = "1"\nrequires-python = "=={this_python()}.*"\ndependencies = ["needy"]'
+        '[project]\nname = "app"\nversion = "1"\nrequires-python ='
+        f' "=={this_python()}.*"\ndependencies = ["needy"]'
     )
-    (tmp_path / "pyproject.toml").write_text(f"{project}\n{settings.replace('https://wheels.example.org', rig.url)}")
+    (tmp_path / "pyproject.toml").write_text(
+        f"{project}\n{settings.replace('https://wheels.example.org', rig.url)}"
+    )
     upstream.add_wheel("needy", tag=PURE, requires=["tiny"])
     upstream.release("tiny")
     assert sync() == "upstream tiny-1.0"

@@ -24,11 +24,21 @@ from support.reports import report_with
 from support.upstream_index import JSON, LINUX, MACOS, PURE
 
 OURS = {"arch": MACHINE, "platform": "manylinux_2_28"}
-HELD = {"findings": [Weighed("step-left-out", "before-all", "The build went without before-all.", "hold")]}
+HELD = {
+    "findings": [
+        Weighed("step-left-out", "before-all", "The build went without before-all.", "hold")
+    ]
+}
 # As commit cd75ddd reported a rebuild by name, and one whose recipe took a library from the image.
 REBUILD = {"name": "tiny", "version": "1.0", "must-contain": ["tiny/_core.so"]}
 EARLIER = {"verdict": None, "published": None, "tests_ran": True, "options": REBUILD}
-GRAFTED = {"binaries": [BinaryReport(path="tiny.libs/libxml2-0a1b2c3d.so.2.9.14", kind="grafted", seen_by_shim=False)]}
+GRAFTED = {
+    "binaries": [
+        BinaryReport(
+            path="tiny.libs/libxml2-0a1b2c3d.so.2.9.14", kind="grafted", seen_by_shim=False
+        )
+    ]
+}
 each_installer = pytest.mark.parametrize("installer", INSTALLERS)
 
 
@@ -38,7 +48,11 @@ def rebuild(rig, upstream, name="tiny", **result):
 
 
 def yanked(rig, wheel):
-    files = rig.http.get(f"/simple/{wheel['project']}/", headers={"Accept": JSON}).raise_for_status().json()["files"]
+    files = (
+        rig.http.get(f"/simple/{wheel['project']}/", headers={"Accept": JSON})
+        .raise_for_status()
+        .json()["files"]
+    )
     return next(file["yanked"] for file in files if file["filename"] == wheel["filename"])
 
 
@@ -60,7 +74,9 @@ def lose_report(rig, project):
 
 
 def run(rig, *arguments):
-    return CliRunner().invoke(cli, arguments, env={"ALLWHEEL_URL": rig.url, "ALLWHEEL_TOKEN": "admin"})
+    return CliRunner().invoke(
+        cli, arguments, env={"ALLWHEEL_URL": rig.url, "ALLWHEEL_TOKEN": "admin"}
+    )
 
 
 @each_installer
@@ -74,7 +90,9 @@ def test_a_held_wheel_gives_way_only_to_a_published_one(rig, upstream, install, 
         rig.publish(name, **OURS, **HELD)
     rig.publish("private", **OURS, **HELD)
     lose_report(rig, "lost")
-    assert install(installer, rig.url, "fit", "held", "pinned==1.0", "lost", "alone", "pure", "private") == {
+    assert install(
+        installer, rig.url, "fit", "held", "pinned==1.0", "lost", "alone", "pure", "private"
+    ) == {
         *("farm fit-1.0", "farm alone-1.0", "farm private-1.0"),
         *("upstream held-1.0", "upstream pinned-1.0", "upstream lost-1.0", "upstream pure-1.0"),
     }
@@ -134,10 +152,17 @@ def test_a_store_that_is_away_is_waited_for(rig, upstream, monkeypatch):
         ({"warnings": ["2 tests were set aside, as each fails on the reference: a, b."]}, []),
         ({"warnings": ["1 test was set aside, as it is skipped only here: a."]}, ["test-skips"]),
         (
-            {"warnings": ["With no forwarder, these can crash on a CPU below x86_64_v3 instead: a.so."]},
+            {
+                "warnings": [
+                    "With no forwarder, these can crash on a CPU below x86_64_v3 instead: a.so."
+                ]
+            },
             ["no-cpu-check"],
         ),
-        ({"ignored_settings": {"a part of before-all": "the source distribution lacks ci/a.sh"}}, ["step-left-out"]),
+        (
+            {"ignored_settings": {"a part of before-all": "the source distribution lacks ci/a.sh"}},
+            ["step-left-out"],
+        ),
         ({"options": {**REBUILD, "system-packages": ["libxml2"]}}, ["library-differs"]),
         ({**GRAFTED, "options": {"must-contain": ["tiny/_core.so"]}}, []),
         ({"tests_ran": False}, ["no-tests"]),
@@ -145,7 +170,9 @@ def test_a_store_that_is_away_is_waited_for(rig, upstream, monkeypatch):
     ],
 )
 def test_what_counts_in_an_earlier_report(fields, codes):
-    assert [each.code for each in findings_of(report_with(**EARLIER | fields)) if each.stands] == codes
+    assert [
+        each.code for each in findings_of(report_with(**EARLIER | fields)) if each.stands
+    ] == codes
 
 
 @pytest.mark.parametrize("results", [({}, HELD), (HELD, {})])
@@ -160,18 +187,26 @@ def test_a_wheel_is_fit_only_if_each_of_its_jobs_says_so(rig, results, tmp_path)
     assert [wheel["verdict"] for wheel in build["wheels"]] == ["held"]
     assert build["summary"].startswith("Held for step-left-out")
     said = run(rig, "submit", str(archive), "--python=3.11", "--python=3.12", "--wait").output
-    assert [text for text in ("on Python 3.11", "on Python 3.12", "--accept step-left-out") if text not in said] == []
+    assert [
+        text
+        for text in ("on Python 3.11", "on Python 3.12", "--accept step-left-out")
+        if text not in said
+    ] == []
     as_after_the_migration(rig)
     reports.judge_earlier_wheels(rig.farm)
     assert verdicts(rig) == {"tiny": "held"}
 
 
-def test_without_an_upstream_a_reference_shows_that_there_is_a_published_wheel(start_farm, upstream):
+def test_without_an_upstream_a_reference_shows_that_there_is_a_published_wheel(
+    start_farm, upstream
+):
     rig = start_farm(None)
     held = rebuild(rig, upstream, **HELD)
     assert (bool(yanked(rig, held)), yanked(rig, rig.publish("own", **HELD))) == (True, False)
     assert "--find-links" not in rig.http.get("/projects/tiny").text
-    assert [rig.http.get(f"/{path}/links").status_code for path in ("projects/tiny/1.0", "builds/1")] == [404, 200]
+    assert [
+        rig.http.get(f"/{path}/links").status_code for path in ("projects/tiny/1.0", "builds/1")
+    ] == [404, 200]
 
 
 def test_a_wheel_that_was_never_compared_gives_way_once_there_is_a_published_one(rig, upstream):
@@ -187,7 +222,10 @@ def test_a_base_wheel_that_the_upstream_does_not_list_counts_as_a_patched_source
     patched = [(f"tiny-1.0-{LINUX}.whl", played_wheel("tiny-1.0", "Name: tiny\nVersion: 1.0\n"))]
     token = rig.new_token("upload")
     assert rig.upload(references=patched, token=token).json()["error"]["code"] == "shadows_upstream"
-    assert rig.upload(options={"from-source": True}, references=patched, token=token).status_code == 202
+    assert (
+        rig.upload(options={"from-source": True}, references=patched, token=token).status_code
+        == 202
+    )
     rig.publish(references=patched, **OURS)
     assert rig.http.get("/api/v1/names/tiny").json()["private"]
 
@@ -212,7 +250,10 @@ def test_summaries_lead_with_the_verdict_and_say_how_to_accept(rig, upstream):
     assert sentence.startswith("Held for step-left-out")
     status = run(rig, "status", "1").output
     assert status.splitlines()[1] == sentence
-    assert ("--accept step-left-out:before-all" in status, "Accepted by the user (no-tests)" in status) == (True, True)
+    assert (
+        "--accept step-left-out:before-all" in status,
+        "Accepted by the user (no-tests)" in status,
+    ) == (True, True)
     assert "Held for step-left-out" in run(rig, "status").output
     assert json.loads(run(rig, "status", "1", "--json").output)["wheels"][0]["verdict"] == "held"
     for path in ("/", "/builds/1", "/projects", "/projects/tiny"):
@@ -224,7 +265,10 @@ def test_a_package_that_is_kept_as_published_is_no_bare_failure(rig, upstream):
     upstream.release("tiny")
     worker = rig.worker(arch=MACHINE)
     rig.http.put("/api/v1/follows/tiny").raise_for_status()
-    cause = "keep the published wheel. None of our binaries can take the place of the publisher's.\nIt needs libz."
+    cause = (
+        "keep the published wheel. None of our binaries can take the place of the publisher's.\nIt"
+        " needs libz."
+    )
     worker.claim(rig.get({"id": 1})["jobs"][0]).fail(cause, stage="assemble", code=KEEP_PUBLISHED)
     pages = [rig.http.get(path).text for path in ("/", "/builds/1", "/follows")]
     for text in (*pages, run(rig, "status", "1").output, run(rig, "status").output):
@@ -254,7 +298,9 @@ def test_a_build_serves_other_pins_unless_it_installed_one_that_moved(start_farm
     first = rig.submit(archive, {"pins": ["tool==1", "tester==1", "other==1"]})
     installed = {"build_requirements": ["Tool==1"], "test_requirements": ["tester==1"]}
     worker.claim(first["jobs"][0]).succeed(options=first["options"], **installed)
-    stored = rig.farm.settings.data_dir / "store" / first["source_sha256"][:2] / first["source_sha256"]
+    stored = (
+        rig.farm.settings.data_dir / "store" / first["source_sha256"][:2] / first["source_sha256"]
+    )
     stored.unlink()
     assert rig.submit(archive, {"pins": ["tool==1", "tester==1", "other==2"]})["id"] == first["id"]
     # A retry needs the source, and sending it again is what brings back one that has expired.

@@ -22,14 +22,18 @@ def deliver(rig, days_later=0):
     deliver_due(rig.farm, rig.url, time.time() + days_later * DAY)
 
 
-def test_each_end_is_reported_once_signed_and_also_after_a_restart(start_farm, receiver, database_url):
+def test_each_end_is_reported_once_signed_and_also_after_a_restart(
+    start_farm, receiver, database_url
+):
     rig = start_farm(None, database_url=database_url)
     rig.publish("from-before")
     deliver(rig)
     rig = start_farm(None, database_url=database_url, **receiver.settings)
     rig.publish()
     worker = rig.worker()
-    failed, cancelled, _ = (rig.submit(source(name), {"python": ["3.11", "3.12"]}) for name in ("a", "b", "c"))
+    failed, cancelled, _ = (
+        rig.submit(source(name), {"python": ["3.11", "3.12"]}) for name in ("a", "b", "c")
+    )
     worker.claim(failed["jobs"][0]).fail("it broke")
     for _ in range(2):
         rig.http.post(f"/api/v1/builds/{cancelled['id']}/cancel")

@@ -21,7 +21,11 @@ def describe_failure(failure: "Failure") -> str:
         return plain(f"Kept as published: {failure.cause}\n{failure.log_tail}".rstrip())
     if not failure.stage:
         return plain(failure.cause)
-    return plain(BuildError(failure.cause, stage=failure.stage, level=failure.level, log_tail=failure.log_tail))
+    return plain(
+        BuildError(
+            failure.cause, stage=failure.stage, level=failure.level, log_tail=failure.log_tail
+        )
+    )
 
 
 def _result(build: "Build") -> str:
@@ -42,9 +46,15 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
         click.echo(plain(build.summary))
     rows = []
     for job in build.jobs:
-        running = [" ".join(filter(None, [each.stage, each.level])) for each in job.stages if each.state == "running"]
+        running = [
+            " ".join(filter(None, [each.stage, each.level]))
+            for each in job.stages
+            if each.state == "running"
+        ]
         doing = f"waits for {job.waiting_for}" if job.waiting_for else ", ".join(running)
-        levels = [f"{level} (not run)" if level in job.untested_levels else level for level in job.levels]
+        levels = [
+            f"{level} (not run)" if level in job.untested_levels else level for level in job.levels
+        ]
         rows.append((job.python, job.arch, job.state, job.worker or "", ", ".join(levels), doing))
     print_table(("python", "arch", "state", "worker", "levels", "now"), rows)
     for note in dict.fromkeys(job.interruption for job in build.jobs if job.interruption):
@@ -56,7 +66,11 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
     for finding in dict.fromkeys(finding for report in reports for finding in findings_of(report)):
         click.echo(plain(str(finding)))
     for wheel in build.wheels:
-        marks = [mark for mark, applies in (("(held)", wheel.verdict == "held"), ("(yanked)", wheel.yanked)) if applies]
+        marks = [
+            mark
+            for mark, applies in (("(held)", wheel.verdict == "held"), ("(yanked)", wheel.yanked))
+            if applies
+        ]
         click.echo(" ".join([wheel.url, *marks]))
     if build.failure:
         click.echo(describe_failure(build.failure))
@@ -66,7 +80,10 @@ def print_builds(builds: Sequence["Build"]) -> None:
     if not builds:
         click.echo("There are no builds. Send one with 'allwheel submit'.")
         return
-    rows = [(each.id, each.title, _result(each), _local_time(each.created_at), _verdict(each)) for each in builds]
+    rows = [
+        (each.id, each.title, _result(each), _local_time(each.created_at), _verdict(each))
+        for each in builds
+    ]
     print_table(("build", "project", "state", "submitted", "verdict"), rows)
 
 
@@ -85,7 +102,8 @@ def print_waiting(builds: Sequence["Build"]) -> None:
     if builds:
         click.echo()
         print_table(
-            ("queued", "project", "waits for"), [(each.id, each.title, each.waiting_for or "") for each in builds]
+            ("queued", "project", "waits for"),
+            [(each.id, each.title, each.waiting_for or "") for each in builds],
         )
 
 
@@ -94,7 +112,15 @@ def print_workers(workers: Sequence["Worker"]) -> None:
         click.echo("No worker has registered. Start one with 'allwheel worker'.")
         return
     rows = [
-        (each.id, each.name, each.state, each.build_id or "", each.runner, each.cpu, ", ".join(each.levels))
+        (
+            each.id,
+            each.name,
+            each.state,
+            each.build_id or "",
+            each.runner,
+            each.cpu,
+            ", ".join(each.levels),
+        )
         for each in workers
     ]
     print_table(("id", "name", "state", "build", "runner", "cpu", "levels"), rows)

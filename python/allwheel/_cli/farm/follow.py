@@ -25,10 +25,26 @@ Examples:
   allwheel follow --stop hnswlib"""
 )
 @click.argument("requirement", metavar="[NAME]", required=False)
-@click.option("-r", "--requirements", type=FILE, help="Follow each compiled package of a requirements or lock file.")
-@click.option("--package-options", type=FILE, help="With -r: a TOML file with a table of options for each package.")
-@click.option("--delay", type=click.FloatRange(0), metavar="HOURS", help="Build a release only once it is this old.")
-@click.option("--list", "wants_list", is_flag=True, help="List the followed packages and their latest builds.")
+@click.option(
+    "-r",
+    "--requirements",
+    type=FILE,
+    help="Follow each compiled package of a requirements or lock file.",
+)
+@click.option(
+    "--package-options",
+    type=FILE,
+    help="With -r: a TOML file with a table of options for each package.",
+)
+@click.option(
+    "--delay",
+    type=click.FloatRange(0),
+    metavar="HOURS",
+    help="Build a release only once it is this old.",
+)
+@click.option(
+    "--list", "wants_list", is_flag=True, help="List the followed packages and their latest builds."
+)
 @click.option("--stop", metavar="NAME", help="Stop following a package. Its wheels stay.")
 @json_flag
 @option_flags
@@ -73,14 +89,20 @@ def _follow_one(text: str, given: dict[str, Any], delay: float | None, as_json: 
     except InvalidRequirement:
         requirement = None
     if not requirement or requirement.url or requirement.marker:
-        raise InputError("NAME must be a package's name, as in hnswlib or hnswlib==0.8.0. For a file, use -r.")
+        raise InputError(
+            "NAME must be a package's name, as in hnswlib or hnswlib==0.8.0. For a file, use -r."
+        )
     followed = connect().follow(requirement.name, given, str(requirement.specifier), delay, say)
     print_json(followed) if as_json else _print_follow(followed)
     _raise_failures([], [followed])
 
 
 def _follow_file(
-    path: Path, package_options: Path | None, given: dict[str, Any], delay: float | None, as_json: bool
+    path: Path,
+    package_options: Path | None,
+    given: dict[str, Any],
+    delay: float | None,
+    as_json: bool,
 ) -> None:
     from allwheel._lockfiles.following import follow_file
 
@@ -92,7 +114,10 @@ def _follow_file(
         elif not as_json:
             click.echo(plain(f"{outcome.result.capitalize()} {outcome.name}: {outcome.reason}"))
     if as_json:
-        packages = [{**vars(each), "follow": each.follow and each.follow.model_dump(mode="json")} for each in outcomes]
+        packages = [
+            {**vars(each), "follow": each.follow and each.follow.model_dump(mode="json")}
+            for each in outcomes
+        ]
         click.echo(json.dumps({"packages": packages}, indent=2))
     refused = [each.name for each in outcomes if each.result == "failed"]
     _raise_failures(refused, [each.follow for each in outcomes if each.follow])
@@ -100,19 +125,27 @@ def _follow_file(
 
 def _raise_failures(refused: Sequence[str], follows: Sequence["Follow"]) -> None:
     unstarted = [
-        each.name for each in follows if any(one.state == "failed" and not one.build_id for one in each.releases)
+        each.name
+        for each in follows
+        if any(one.state == "failed" and not one.build_id for one in each.releases)
     ]
     if failed := dict.fromkeys([*refused, *unstarted]):
-        raise AllwheelError(f"No build could be started for {', '.join(failed)}. Fix the cause, and run this again.")
+        raise AllwheelError(
+            f"No build could be started for {', '.join(failed)}. Fix the cause, and run this again."
+        )
 
 
 def _print_follow(followed: "Follow") -> None:
-    options = f"the options {', '.join(followed.options)}" if followed.options else "its own options"
+    options = (
+        f"the options {', '.join(followed.options)}" if followed.options else "its own options"
+    )
     delay = f", {followed.delay_hours:g} hours after each release" if followed.delay_hours else ""
     click.echo(plain(f"Following {followed.name} with {options}{delay}."))
     for release in followed.releases:
         build = f"build {release.build_id} " if release.build_id else ""
-        click.echo(plain(f"  {release.version}: {build}{release.state}. {_first_line(release)}".rstrip()))
+        click.echo(
+            plain(f"  {release.version}: {build}{release.state}. {_first_line(release)}".rstrip())
+        )
 
 
 def _first_line(release: "FollowedRelease") -> str:
@@ -126,7 +159,10 @@ def _print_list(follows: Sequence["Follow"]) -> None:
     rows = []
     for each in follows:
         rows += [(each.name, "", "not checked", "", each.problem)] if each.problem else []
-        rows += [(each.name, one.version, one.state, one.build_id or "", _first_line(one)) for one in each.notable]
+        rows += [
+            (each.name, one.version, one.state, one.build_id or "", _first_line(one))
+            for one in each.notable
+        ]
     print_table(("package", "release", "state", "build", "why"), rows)
 
 

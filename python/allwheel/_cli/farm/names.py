@@ -15,7 +15,9 @@ Examples:
   allwheel name billing --private"""
 )
 @click.argument("project", metavar="NAME")
-@click.option("--private", is_flag=True, help="List only the farm's wheels, and hide the upstream's files.")
+@click.option(
+    "--private", is_flag=True, help="List only the farm's wheels, and hide the upstream's files."
+)
 @click.option("--mixed", is_flag=True, help="List the upstream's files beside the farm's wheels.")
 @click.option("--undo", is_flag=True, help="Take back --private or --mixed.")
 @json_flag

@@ -28,8 +28,18 @@ Examples:
   allwheel token create rack-7 --role worker"""
 )
 @click.argument("name")
-@click.option("--role", type=click.Choice(["read", "upload", "worker", "admin"]), default="upload", show_default=True)
-@click.option("--project", "projects", multiple=True, help="Limit an upload token to this project. Can be repeated.")
+@click.option(
+    "--role",
+    type=click.Choice(["read", "upload", "worker", "admin"]),
+    default="upload",
+    show_default=True,
+)
+@click.option(
+    "--project",
+    "projects",
+    multiple=True,
+    help="Limit an upload token to this project. Can be repeated.",
+)
 @json_flag
 def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> None:
     """Make a token and print it. It cannot be shown again."""
@@ -49,7 +59,13 @@ def list_tokens(as_json: bool) -> None:
         print_json(tokens)
         return
     rows = [
-        (each.id, each.name, each.role, ", ".join(each.projects), "revoked" if each.revoked else "active")
+        (
+            each.id,
+            each.name,
+            each.role,
+            ", ".join(each.projects),
+            "revoked" if each.revoked else "active",
+        )
         for each in tokens
     ]
     print_table(("id", "name", "role", "limited to", "state"), rows)
@@ -71,9 +87,13 @@ def retire_worker(name: str) -> None:
     client = connect()
     ids = [worker.id for worker in client.workers() if name in (worker.id, worker.name)]
     if not ids:
-        raise InputError(f"There is no worker {name!r}. List the workers with 'allwheel status --workers'.")
+        raise InputError(
+            f"There is no worker {name!r}. List the workers with 'allwheel status --workers'."
+        )
     if len(ids) > 1:
-        raise InputError(f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}.")
+        raise InputError(
+            f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}."
+        )
     if warning := str(client.retirement(ids[0])):
         click.echo(f"Warning: {warning}", err=True)
         if sys.stdin.isatty():

@@ -35,11 +35,24 @@ Examples:
     type=click.Choice(["queued", "running", "succeeded", "failed", "cancelled"]),
     help="List only builds in this state.",
 )
-@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True, help="The most builds to list.")
-@click.option("--workers", is_flag=True, help="List the workers, and the builds that wait for them.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    help="The most builds to list.",
+)
+@click.option(
+    "--workers", is_flag=True, help="List the workers, and the builds that wait for them."
+)
 @json_flag
 def status(
-    build_id: str | None, project: str | None, state: "State | None", limit: int, workers: bool, as_json: bool
+    build_id: str | None,
+    project: str | None,
+    state: "State | None",
+    limit: int,
+    workers: bool,
+    as_json: bool,
 ) -> None:
     """Show a build, the latest builds, or the workers."""
     client = connect()
@@ -77,7 +90,9 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
     build = client.build(build_id)
     jobs = [job for job in build.jobs if python in (None, job.python)]
     if not jobs:
-        raise InputError(f"Build {build.id} has no job for Python {python}. See 'allwheel status {build.id}'.")
+        raise InputError(
+            f"Build {build.id} has no job for Python {python}. See 'allwheel status {build.id}'."
+        )
     levels = (None, level_named(level).name) if level else ()
 
     def print_event(job: "JobStatus", event: "JobEvent") -> None:
@@ -98,7 +113,14 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
 
 @click.command(epilog="Example: allwheel download 42 -o dist")
 @_build_argument
-@click.option("-o", "--output", type=FOLDER, default="wheelhouse", show_default=True, help="Folder for the files.")
+@click.option(
+    "-o",
+    "--output",
+    type=FOLDER,
+    default="wheelhouse",
+    show_default=True,
+    help="Folder for the files.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the wheels' paths as a JSON list.")
 def download(build_id: str, output: Path, as_json: bool) -> None:
     """Download a build's wheels and reports."""
@@ -108,7 +130,8 @@ def download(build_id: str, output: Path, as_json: bool) -> None:
     build = client.build(build_id)
     if not build.wheels:
         raise AllwheelError(
-            f"Build {build.id} has no wheels, as it is {build.state}. See 'allwheel status {build.id}'."
+            f"Build {build.id} has no wheels, as it is {build.state}. See 'allwheel status"
+            f" {build.id}'."
         )
     paths = [str(path) for path in save_wheels(client, build, output)]
     click.echo(json.dumps(paths) if as_json else "\n".join(paths))
@@ -155,14 +178,20 @@ def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
     TARGET is NAME==VERSION, which takes in its local versions, a wheel's file name, or a build. The files stay.
     """
     client = connect()
-    names = [target] if target.endswith(".whl") else [wheel.filename for wheel in _wheels_of(client, target)]
+    names = (
+        [target]
+        if target.endswith(".whl")
+        else [wheel.filename for wheel in _wheels_of(client, target)]
+    )
     if not names:
         raise InputError(f"{target} has no published wheel. See 'allwheel status'.")
     wheels = [client.unyank(name) if undo else client.yank(name, reason) for name in names]
     if as_json:
         print_json(wheels)
     else:
-        click.echo("\n".join(f"{'Restored' if undo else 'Yanked'} {wheel.filename}" for wheel in wheels))
+        click.echo(
+            "\n".join(f"{'Restored' if undo else 'Yanked'} {wheel.filename}" for wheel in wheels)
+        )
 
 
 def _wheels_of(client: "Client", target: str) -> "list[Wheel]":
@@ -172,7 +201,9 @@ def _wheels_of(client: "Client", target: str) -> "list[Wheel]":
         return client.build(target).wheels
     name, _, version = (part.strip() for part in target.partition("=="))
     if not version:
-        raise InputError(f"Say which wheels to yank: {name}==VERSION, a wheel's file name, or a build's number.")
+        raise InputError(
+            f"Say which wheels to yank: {name}==VERSION, a wheel's file name, or a build's number."
+        )
     wanted = pinned(version)
     return [wheel for wheel in client.wheels(name) if wanted.contains(wheel.version)]
 

@@ -41,10 +41,19 @@ Examples:
 @click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the files, the admin token and the embedded database.  [default: ~/.local/share/allwheel]",
+    help=(
+        "Folder for the files, the admin token and the embedded database.  [default:"
+        " ~/.local/share/allwheel]"
+    ),
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="Address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes a free one.",
+)
 @click.option(
     "--runner",
     type=_RUNNERS,
@@ -52,7 +61,9 @@ Examples:
     show_default=True,
     help="Where the worker builds. With no engine, auto builds only your own uploads, on the host.",
 )
-@click.option("--no-worker", is_flag=True, help="Leave the building to workers that you start yourself.")
+@click.option(
+    "--no-worker", is_flag=True, help="Leave the building to workers that you start yourself."
+)
 def serve(data: Path | None, host: str, port: int, runner: str, no_worker: bool) -> None:
     """Run a farm: its API, index and dashboard, and one worker.
 
@@ -76,10 +87,18 @@ Examples:
   allwheel worker --runner host --one-job
   allwheel worker --retire old-machine"""
 )
-@click.option("--runner", type=_RUNNERS, default="container", show_default=True, help="Where to build.")
-@click.option("--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Jobs to run at once.")
-@click.option("--one-job", is_flag=True, help="Exit after one job, for a worker that is its own sandbox.")
-@click.option("--retire", metavar="NAME", help="Start nothing, and retire the worker with this name or id.")
+@click.option(
+    "--runner", type=_RUNNERS, default="container", show_default=True, help="Where to build."
+)
+@click.option(
+    "--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Jobs to run at once."
+)
+@click.option(
+    "--one-job", is_flag=True, help="Exit after one job, for a worker that is its own sandbox."
+)
+@click.option(
+    "--retire", metavar="NAME", help="Start nothing, and retire the worker with this name or id."
+)
 def worker(runner: str, jobs: int, one_job: bool, retire: str | None) -> None:
     """Build a farm's jobs on this machine.
 

@@ -28,7 +28,9 @@ Examples:
 )
 @click.argument("source")
 @click.argument("target")
-@click.option("--quick", is_flag=True, help="Trust a file that the target already has at the right size.")
+@click.option(
+    "--quick", is_flag=True, help="Trust a file that the target already has at the right size."
+)
 def copy(source: str, target: str, quick: bool) -> None:
     """Copy a farm's files between folders and buckets, checking every hash.
 
@@ -39,12 +41,15 @@ def copy(source: str, target: str, quick: bool) -> None:
 
     done = commands.copy(source, target, quick=quick)
     click.echo(
-        f"Files copied: {done.counts['copied']:,} ({done.size:,} bytes). Already there: {done.counts['present']:,}."
+        f"Files copied: {done.counts['copied']:,} ({done.size:,} bytes). Already there:"
+        f" {done.counts['present']:,}."
     )
     for key in done.damaged:
         click.echo(f"Not copied, as it is damaged in the source: {key}", err=True)
     if done.damaged:
-        click.echo("Copy from a backup too. 'allwheel doctor --store' says what each file is.", err=True)
+        click.echo(
+            "Copy from a backup too. 'allwheel doctor --store' says what each file is.", err=True
+        )
     for key, cause in done.failed.items():
         click.echo(f"Not copied: {key}. {cause}", err=True)
     if done.damaged or done.failed:
@@ -61,14 +66,28 @@ def diagnose_store(data: Path | None) -> "list[Check]":
     read = f"Read {found.files:,} files ({found.size:,} bytes) in {found.place}."
     mend = f"Run 'allwheel store copy BACKUP {found.place}'."
     checks = [Check("store", "problem", each) for each in (*found.lost, *found.unread)]
-    checks += [Check("store", "warning", f"{key} is damaged, but nothing needs it now.") for key in found.spare_damage]
+    checks += [
+        Check("store", "warning", f"{key} is damaged, but nothing needs it now.")
+        for key in found.spare_damage
+    ]
     if found.lost:
         fix = f"{mend} A wheel that no backup has must be yanked and built again."
-        return [*checks, Check("store", "problem", f"{read} Needed, and missing or damaged: {len(found.lost):,}.", fix)]
+        return [
+            *checks,
+            Check(
+                "store",
+                "problem",
+                f"{read} Needed, and missing or damaged: {len(found.lost):,}.",
+                fix,
+            ),
+        ]
     if found.unread:
         fix = "Mend the store's server or its permissions, and run this again."
         return [*checks, Check("store", "problem", f"{read} Not read: {len(found.unread):,}.", fix)]
-    return [*checks, Check("store", "ok", f"{read} Every file that the farm needs is there, with its hash.")]
+    return [
+        *checks,
+        Check("store", "ok", f"{read} Every file that the farm needs is there, with its hash."),
+    ]
 
 
 COMMANDS: list[click.Command] = [store]

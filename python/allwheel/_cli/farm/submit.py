@@ -28,13 +28,22 @@ Examples:
 @click.option(
     "--runner",
     type=click.Choice(["auto", "host", "container"]),
-    help="With -r and --workload: where this machine measures the application. By default, in a container.",
+    help=(
+        "With -r and --workload: where this machine measures the application. By default, in a"
+        " container."
+    ),
 )
-@click.option("--list-files", is_flag=True, help="Only list what is sent from a folder, and what is left out.")
+@click.option(
+    "--list-files", is_flag=True, help="Only list what is sent from a folder, and what is left out."
+)
 @waiting_flags
 @option_flags
 def submit(
-    source: str | FileRequest, runner: str | None, list_files: bool, given: dict[str, Any], **waiting: Any
+    source: str | FileRequest,
+    runner: str | None,
+    list_files: bool,
+    given: dict[str, Any],
+    **waiting: Any,
 ) -> None:
     """Send a project, or all of a requirements file, to a farm to be built.
 
@@ -49,19 +58,28 @@ def submit(
         print_files(source, given, waiting["as_json"], Purpose.UPLOAD)
         return
     if runner and not (isinstance(source, FileRequest) and given.get("workload")):
-        raise click.UsageError("--runner goes with -r and --workload. A farm's workers have their own runners.")
+        raise click.UsageError(
+            "--runner goes with -r and --workload. A farm's workers have their own runners."
+        )
     # The farm never sees these, so its report cannot name them.
     ignored = ignored_variables()
     if os.environ.get("ALLWHEEL_RECIPES"):
-        ignored["this machine's ALLWHEEL_RECIPES"] = "a farm uses the recipes that its service was given"
+        ignored["this machine's ALLWHEEL_RECIPES"] = (
+            "a farm uses the recipes that its service was given"
+        )
     for line in describe_ignored((), ignored):
         say(line)
     if isinstance(source, FileRequest):
         if given.get("workload"):
-            require_linux("submit -r --workload", "It times the application on this machine, so run it on Linux.")
+            require_linux(
+                "submit -r --workload",
+                "It times the application on this machine, so run it on Linux.",
+            )
         del waiting["wait"]
         # The packages come from an index, so they run on the host only on request.
-        submit_requirements(connect(), source, given, "host" if runner == "host" else "container", **waiting)
+        submit_requirements(
+            connect(), source, given, "host" if runner == "host" else "container", **waiting
+        )
         return
     client = connect()
     with fetched(source, given, client.archs, Purpose.UPLOAD) as got:

@@ -22,10 +22,22 @@ if TYPE_CHECKING:
 def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
     for flag in (
         json_flag,
-        click.option("-v", "--verbose", is_flag=True, help="While waiting, show the build's and the tests' output."),
-        click.option("-o", "--output", type=FOLDER, help="Wait, then download the wheels and reports to this folder."),
         click.option(
-            "--wait", is_flag=True, help="Show progress until the build ends. Exit with 1 unless it succeeds."
+            "-v",
+            "--verbose",
+            is_flag=True,
+            help="While waiting, show the build's and the tests' output.",
+        ),
+        click.option(
+            "-o",
+            "--output",
+            type=FOLDER,
+            help="Wait, then download the wheels and reports to this folder.",
+        ),
+        click.option(
+            "--wait",
+            is_flag=True,
+            help="Show progress until the build ends. Exit with 1 unless it succeeds.",
         ),
     ):
         command = flag(command)
@@ -53,7 +65,11 @@ def wait_as_asked(
         print_json(build)
     if build.state != "succeeded":
         ending = "gave no wheel" if build.is_kept_as_published else "failed"
-        why = f"{ending}. {show.describe_failure(build.failure)}" if build.failure else "was cancelled."
+        why = (
+            f"{ending}. {show.describe_failure(build.failure)}"
+            if build.failure
+            else "was cancelled."
+        )
         why += advice_on_failure(contents, why) if build.failure else ""
         raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
     if output:
@@ -74,7 +90,10 @@ def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
     with show_progress(verbose) as listener:
 
         def tell(job: "JobStatus", kind: Any, stage: str, level: str | None, text: str) -> None:
-            listener(Event(kind, stage, level, plain(text)), f"{job.python} {job.arch}" if len(build.jobs) > 1 else "")
+            listener(
+                Event(kind, stage, level, plain(text)),
+                f"{job.python} {job.arch}" if len(build.jobs) > 1 else "",
+            )
 
         def on_status(latest: "Build") -> None:
             for job in latest.jobs:
@@ -98,10 +117,14 @@ def _install_lines(client: "Client", build: "Build") -> str:
     metadata = client.metadata(build.wheels[0])
     assert build.links_url
     lines = wheel_lines(
-        build.links_url, f"{build.project}=={build.version}", with_dependencies=has_dependencies(metadata)
+        build.links_url,
+        f"{build.project}=={build.version}",
+        with_dependencies=has_dependencies(metadata),
     )
     is_held = any(wheel.verdict == "held" for wheel in build.wheels)
-    return "\n  ".join([f"Install it{', although it is held,' if is_held else ''} with one of:", *lines.values()])
+    return "\n  ".join(
+        [f"Install it{', although it is held,' if is_held else ''} with one of:", *lines.values()]
+    )
 
 
 def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
@@ -109,5 +132,6 @@ def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
         return [client.download(wheel, folder) for wheel in build.wheels]
     except OSError as error:
         raise InputError(
-            f"Cannot write to {folder} ({error.strerror}). Try another: allwheel download {build.id} -o FOLDER"
+            f"Cannot write to {folder} ({error.strerror}). Try another: allwheel download"
+            f" {build.id} -o FOLDER"
         ) from None

@@ -33,23 +33,42 @@ class Assembly:
 
 
 def assemble(
-    step: Step, plan: BuildPlan, wheels: list[LevelWheel], inventory: Inventory, differences: Differences
+    step: Step,
+    plan: BuildPlan,
+    wheels: list[LevelWheel],
+    inventory: Inventory,
+    differences: Differences,
 ) -> Assembly:
-    links = Links(inventory.binaries, {each.level.name: plan.workspace.folder_of(each.level) for each in wheels})
+    links = Links(
+        inventory.binaries,
+        {each.level.name: plan.workspace.folder_of(each.level) for each in wheels},
+    )
     if not links.own:
-        cause = "the project has programs but no compiled extension or library, so there is nothing to dispatch."
+        cause = (
+            "the project has programs but no compiled extension or library, so there is nothing to"
+            " dispatch."
+        )
         raise StageError(step, f"{cause} Build it with cibuildwheel.", bad_input=True)
     tree, must_check_cpu = plan.workspace.work / "wheel", wheels[0].level.index > 0
     candidates = dispatchable(links, must_check_cpu=must_check_cpu)
     symbols = Symbols(links, [inventory.tree / name for name in inventory.headers])
-    publishers = {path: _NO_MATCH for path, findings in differences.items() if stays_publishers(findings)}
-    reasons = {**_unsafe_to_vary(plan, inventory, links), **stated_reasons(links, symbols, plan.keep_baseline)}
+    publishers = {
+        path: _NO_MATCH for path, findings in differences.items() if stays_publishers(findings)
+    }
+    reasons = {
+        **_unsafe_to_vary(plan, inventory, links),
+        **stated_reasons(links, symbols, plan.keep_baseline),
+    }
     reasons.update(publishers)
     comparison = LoadingComparison(step, plan, inventory, links, symbols)
     factory = ForwarderFactory(step, plan, links, wheels[0].path.name)
     while True:
         every_reason = with_companions(reasons, links, publishers)
-        kept = {path: reason for path, reason in every_reason.items() if path in candidates or path in publishers}
+        kept = {
+            path: reason
+            for path, reason in every_reason.items()
+            if path in candidates or path in publishers
+        }
         variants = choose_variants(links, candidates - kept.keys())
         if plan.builds_on_published and not any(map(links.varies, variants)):
             raise keep_published(step, differences, kept)
@@ -63,32 +82,48 @@ def assemble(
             path, loss = next(iter(losses.items()))
             raise StageError(
                 step,
-                f"{path} does not load as it does from an ordinary wheel, even with no forwarder: {loss}. "
-                "To ship only ordinary files, set --keep-baseline '*'.",
+                f"{path} does not load as it does from an ordinary wheel, even with no forwarder:"
+                f" {loss}. To ship only ordinary files, set --keep-baseline '*'.",
             )
         reasons.update({path: f"behind a forwarder, {loss}" for path, loss in forwarded.items()})
 
     report(*(finding for findings in differences.values() for finding in findings))
-    report(*_baseline_findings(plan, links, kept, variants, must_check_cpu and not plan.builds_on_published))
+    report(
+        *_baseline_findings(
+            plan, links, kept, variants, must_check_cpu and not plan.builds_on_published
+        )
+    )
     report(*build_paths(plan, tree))
     if differing := [name for name, binaries in inventory.differing.items() if not binaries]:
-        message = f"These files differ between levels, and are shipped as the lowest has them: {listed(differing)}."
+        message = (
+            "These files differ between levels, and are shipped as the lowest has them:"
+            f" {listed(differing)}."
+        )
         report(Finding("levels-differ", "", message))
     return Assembly(tree, variants, kept)
 
 
 def keep_published(step: Step, differences: Differences, kept: Mapping[str, str]) -> StageError:
     """The answer when none of our binaries is left."""
-    mended = [finding for findings in differences.values() for finding in findings if finding.is_mended]
+    mended = [
+        finding for findings in differences.values() for finding in findings if finding.is_mended
+    ]
     report(*mended)
     # The first of each kind, so that a library's many symbols do not hide the library.
     messages: dict[tuple[str, str], str] = {}
     for finding in mended:
         messages.setdefault((finding.code, finding.subject.partition(":")[0]), finding.message)
-    lines = [*messages.values(), *(f"{path}: {reason}." for path, reason in kept.items() if reason != _NO_MATCH)]
+    lines = [
+        *messages.values(),
+        *(f"{path}: {reason}." for path, reason in kept.items() if reason != _NO_MATCH),
+    ]
     more = [f"And {len(lines) - _REASONS_SHOWN} more."] if lines[_REASONS_SHOWN:] else []
-    heading = "keep the published wheel. None of our binaries can take the place of the publisher's."
-    return StageError(step, "\n".join([heading, *lines[:_REASONS_SHOWN], *more]), code=KEEP_PUBLISHED)
+    heading = (
+        "keep the published wheel. None of our binaries can take the place of the publisher's."
+    )
+    return StageError(
+        step, "\n".join([heading, *lines[:_REASONS_SHOWN], *more]), code=KEEP_PUBLISHED
+    )
 
 
 def _unsafe_to_vary(plan: BuildPlan, inventory: Inventory, links: Links) -> dict[str, str]:
@@ -96,14 +131,20 @@ def _unsafe_to_vary(plan: BuildPlan, inventory: Inventory, links: Links) -> dict
     varying = [each.path for each in links.own if links.varies(each.path)]
     ties = [(finding, varying) for finding in public_layouts(plan, inventory)]
     for name, binaries in inventory.differing.items():
-        ties.append((Finding("file-differs", name, f"{name} is generated differently on each level."), binaries))
+        ties.append(
+            (
+                Finding("file-differs", name, f"{name} is generated differently on each level."),
+                binaries,
+            )
+        )
     reasons = {}
     for finding, binaries in (tie for tie in ties if tie[1]):
         is_accepted = plan.verify.accepts(finding)
         report(replace(finding, is_mended=not is_accepted))
         if not is_accepted:
             reason = (
-                f"it goes with {finding.subject}, which can follow the level ({finding.accept_flag} overrides this)"
+                f"it goes with {finding.subject}, which can follow the level ({finding.accept_flag}"
+                " overrides this)"
             )
             reasons.update(dict.fromkeys(binaries, reason))
     return reasons
@@ -120,15 +161,22 @@ def _baseline_findings(
         message = f"Shipped at {lowest} only, because {reason}: {listed(paths)}."
         yield Finding("kept-baseline", paths[0], message)
     if not variants and higher:
-        message = f"No binary has a forwarder, so the wheel holds {lowest} alone, and not {', '.join(higher)}."
+        message = (
+            f"No binary has a forwarder, so the wheel holds {lowest} alone, and not"
+            f" {', '.join(higher)}."
+        )
         yield Finding("kept-baseline", "", message)
     if kept and must_check_cpu:
         message = (
-            f"With no forwarder, these can crash on a CPU below {lowest} instead of saying so: {listed(list(kept))}."
+            f"With no forwarder, these can crash on a CPU below {lowest} instead of saying so:"
+            f" {listed(list(kept))}."
         )
         yield Finding("no-cpu-check", "", message)
     paths = list(links.binaries)
     for pattern in plan.keep_baseline:
         if not any(fnmatchcase(path, pattern) for path in paths):
-            message = f"keep-baseline has {pattern!r}, which matches no binary. The wheel has: {listed(paths)}."
+            message = (
+                f"keep-baseline has {pattern!r}, which matches no binary. The wheel has:"
+                f" {listed(paths)}."
+            )
             yield Finding("unused-pattern", pattern, message)

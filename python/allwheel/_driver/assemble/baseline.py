@@ -31,7 +31,9 @@ def _obstacle(binary: Compiled, symbols: Symbols) -> str:
     elf, is_module = binary.lowest, binary.kind == "module"
     if elf.has_interpreter:
         return "it is a program too"
-    if _OPERATOR_NEW in elf.strong_exports and any(name.startswith("libstdc++") for name in elf.needed):
+    if _OPERATOR_NEW in elf.strong_exports and any(
+        name.startswith("libstdc++") for name in elf.needed
+    ):
         return "it replaces the C++ runtime's operator new"
     thread_locals = elf.thread_locals - symbols.private_thread_locals
     if names := sorted(symbols.offered(binary, through_module=is_module) & thread_locals):
@@ -70,7 +72,9 @@ def _defines(library: ctypes.CDLL, symbol: str) -> bool:
     return True
 
 
-def with_companions(reasons: Mapping[str, str], links: Links, publishers: Collection[str]) -> dict[str, str]:
+def with_companions(
+    reasons: Mapping[str, str], links: Links, publishers: Collection[str]
+) -> dict[str, str]:
     """A struct's layout can follow the level, so binaries that exchange data must all be of one level.
 
     `publishers` are the binaries that stay the publisher's, and so are unlike any that we compiled.
@@ -78,11 +82,17 @@ def with_companions(reasons: Mapping[str, str], links: Links, publishers: Collec
     kept = dict(reasons)
     pending = [path for path in kept if links.varies(path) or path in publishers]
     for path, binary in ((path, binary) for path in pending for binary in links.own):
-        if binary.path not in kept and links.varies(binary.path) and _share_data(links.binaries[path], binary, links):
+        if (
+            binary.path not in kept
+            and links.varies(binary.path)
+            and _share_data(links.binaries[path], binary, links)
+        ):
             kept[binary.path] = f"it may share data layouts with {path}"
             pending.append(binary.path)
     # An ordinary file is left as it is, so it links to ordinary files.
-    return {each.path: f"{path} links to it" for path in kept for each in links.closure(path)} | kept
+    return {
+        each.path: f"{path} links to it" for path in kept for each in links.closure(path)
+    } | kept
 
 
 def _share_data(first: Compiled, second: Compiled, links: Links) -> bool:
@@ -94,13 +104,20 @@ def _share_data(first: Compiled, second: Compiled, links: Links) -> bool:
 
 def _takes_capsules_of(user: Compiled, used: Compiled) -> bool:
     """Capsules are how modules hand each other C pointers, in Cython and pybind11 too."""
-    return not user.lowest.imports.isdisjoint(OPENING_CAPSULES) and "PyCapsule_New" in used.lowest.imports
+    return (
+        not user.lowest.imports.isdisjoint(OPENING_CAPSULES)
+        and "PyCapsule_New" in used.lowest.imports
+    )
 
 
 def _reaches(user: Compiled, used: Compiled, links: Links) -> bool:
     # Without a link, it can still find symbols that the other has made global.
     wanted = user.lowest.unversioned_imports & used.lowest.strong_exports
-    unlinked = wanted.difference(*(each.lowest.exports for each in links.closure(user.path))) if wanted else ()
+    unlinked = (
+        wanted.difference(*(each.lowest.exports for each in links.closure(user.path)))
+        if wanted
+        else ()
+    )
     if unlinked or used.path in links.needs[user.path].values():
         return True
     return "dlopen" in user.lowest.imports and used.name.encode() in user.lowest.path.read_bytes()

@@ -28,7 +28,11 @@ def build_from_floor(builder: Builder, step: Step) -> Levels:
     published = int(plan.builds_on_published)
     _require_level_above(step, plan, published)
     levels = plan.levels[published:]
-    wheels = build_with_profiles(builder, levels, builder.manner) if plan.pgo else builder.build_levels(levels)
+    wheels = (
+        build_with_profiles(builder, levels, builder.manner)
+        if plan.pgo
+        else builder.build_levels(levels)
+    )
     inventory = take_inventory(step, plan, wheels)
     needed, flags = _needed(plan, inventory, wheels[0])
     highest = names.index(rule.highest) if rule else 0
@@ -37,19 +41,26 @@ def build_from_floor(builder: Builder, step: Step) -> Levels:
         or not 0 < needed <= highest
         or flags_on_everything(inventory.binaries, wheels[needed - published :])[0]
     ):
-        why = f"The published wheel shows no need of {names[needed]}.\n" if rule and needed > highest else ""
+        why = (
+            f"The published wheel shows no need of {names[needed]}.\n"
+            if rule and needed > highest
+            else ""
+        )
         refuse_flags_on_everything(inventory.binaries, wheels, why)
         return Levels(plan.levels[0], wheels, inventory, None)
     _require_level_above(step, plan, needed + published)
     floor = Floor(names[needed], flags, names[:needed], rule.is_published)
-    return Levels(plan.levels[needed], wheels[needed:], take_inventory(step, plan, wheels[needed:]), floor)
+    return Levels(
+        plan.levels[needed], wheels[needed:], take_inventory(step, plan, wheels[needed:]), floor
+    )
 
 
 def _require_level_above(step: Step, plan: BuildPlan, first_compiled: int) -> None:
     if first_compiled == len(plan.levels):
         cause = (
-            f"keep the published wheel. It serves {plan.levels[-1].name}, and no higher level was to be built. "
-            "Name a higher one with --levels, or compile this one anew with --from-source."
+            f"keep the published wheel. It serves {plan.levels[-1].name}, and no higher level was"
+            " to be built. Name a higher one with --levels, or compile this one anew with"
+            " --from-source."
         )
         raise StageError(step, cause, code=KEEP_PUBLISHED)
 

@@ -44,27 +44,67 @@ class ForwarderFactory:
             binary = self._links.binaries[path]
             (self._folder / "exports.c").write_text(self._source(binary, variants[path], interface))
             elf = binary.lowest
-            link = ["-z", "lazy" if interface.required else "now", "-z", "noexecstack", "--build-id=sha1"]
+            link = [
+                "-z",
+                "lazy" if interface.required else "now",
+                "-z",
+                "noexecstack",
+                "--build-id=sha1",
+            ]
             link += [f"-soname={elf.soname}"] if elf.soname else []
             if elf.search_path and interface.needed:
-                tag = "--disable-new-dtags" if elf.search_path_is_inherited else "--enable-new-dtags"
+                tag = (
+                    "--disable-new-dtags" if elf.search_path_is_inherited else "--enable-new-dtags"
+                )
                 link += [tag, f"-rpath={elf.search_path}"]
-            link += ["--push-state", "--no-as-needed", *map(self._stub, interface.needed), "--pop-state"]
+            link += [
+                "--push-state",
+                "--no-as-needed",
+                *map(self._stub, interface.needed),
+                "--pop-state",
+            ]
             to_linker = [word for each in link for word in ("-Xlinker", each)]
-            self._run("-shared", "-s", "exports.c", "forwarder.o", "-ldl", *to_linker, "-o", str(tree / path))
+            self._run(
+                "-shared",
+                "-s",
+                "exports.c",
+                "forwarder.o",
+                "-ldl",
+                *to_linker,
+                "-o",
+                str(tree / path),
+            )
 
     def _stub(self, soname: str) -> str:
         """An empty library to link against, which makes the forwarder need that name."""
         stub = f"stub-{_digest(soname)}.so"
         if not (self._folder / stub).exists():
-            self._run("-shared", "-nostdlib", "-xc", os.devnull, "-Xlinker", f"-soname={soname}", "-o", stub)
+            self._run(
+                "-shared",
+                "-nostdlib",
+                "-xc",
+                os.devnull,
+                "-Xlinker",
+                f"-soname={soname}",
+                "-o",
+                stub,
+            )
         return stub
 
     def _source(self, binary: Compiled, chosen: dict[str, str], interface: Interface) -> str:
-        names = {each.index: PurePosixPath(chosen[each.name]).name for each in self._plan.levels if each.name in chosen}
-        table = ", ".join(_c_string(names[index]) if index in names else "0" for index in range(self._plan.level_count))
+        names = {
+            each.index: PurePosixPath(chosen[each.name]).name
+            for each in self._plan.levels
+            if each.name in chosen
+        }
+        table = ", ".join(
+            _c_string(names[index]) if index in names else "0"
+            for index in range(self._plan.level_count)
+        )
         hooks = sorted(binary.on_every_level(lambda elf: elf.hooks))
-        opens_early = interface.exports or interface.opens or binary.lowest.has_constructors or not hooks
+        opens_early = (
+            interface.exports or interface.opens or binary.lowest.has_constructors or not hooks
+        )
         lines = [
             '#include "forwarder.h"',
             f"const char allwheel_name[] = {_c_string(binary.path)};",
@@ -82,7 +122,13 @@ class ForwarderFactory:
         return f"allwheel_opens_{_digest(self._wheel, path)}"
 
     def _run(self, *arguments: str) -> None:
-        must_run(self._step, "compiling a forwarder", [*self._compile, *arguments], os.environ, self._folder)
+        must_run(
+            self._step,
+            "compiling a forwarder",
+            [*self._compile, *arguments],
+            os.environ,
+            self._folder,
+        )
 
 
 def _numbered(macro: str, symbols: Iterable[str]) -> list[str]:

@@ -28,7 +28,10 @@ class Interface:
 def interfaces(links: Links, symbols: Symbols, variants: Variants) -> dict[str, Interface]:
     unlinkable = _unlinkable(links, symbols, variants)
     in_wheel = frozenset().union(*(each.lowest.exports for each in links.binaries.values()))
-    return {path: _interface(links.binaries[path], links, symbols, variants, unlinkable, in_wheel) for path in variants}
+    return {
+        path: _interface(links.binaries[path], links, symbols, variants, unlinkable, in_wheel)
+        for path in variants
+    }
 
 
 def _unlinkable(links: Links, symbols: Symbols, variants: Variants) -> set[str]:
@@ -37,30 +40,51 @@ def _unlinkable(links: Links, symbols: Symbols, variants: Variants) -> set[str]:
     One that some level lacks must not be loaded on that level. One that has a symbol in common with a forwarded binary
     would, if loaded first, ask a resolver that cannot run yet, or bind to a copy of its own.
     """
-    ordinary = {each.path: each for path in variants for each in links.closure(path) if each.path not in variants}
+    ordinary = {
+        each.path: each
+        for path in variants
+        for each in links.closure(path)
+        if each.path not in variants
+    }
     shared: set[str] = set()
     for binary in (links.binaries[path] for path in variants):
         shared |= symbols.offered(binary, through_module=binary.kind == "module")
         # Such as a static variable of an inline function. Type information and virtual tables hold no state.
         shared |= {
-            name for name in binary.lowest.variables if not name.startswith("_ZT") and not of_the_cxx_runtime(name)
+            name
+            for name in binary.lowest.variables
+            if not name.startswith("_ZT") and not of_the_cxx_runtime(name)
         }
     unlinkable: set[str] = set()
     while found := {
         path
         for path, library in ordinary.items()
         if path not in unlinkable
-        and (len(library.by_level) < len(links.levels) or shared & (library.lowest.imports | library.lowest.exports))
+        and (
+            len(library.by_level) < len(links.levels)
+            or shared & (library.lowest.imports | library.lowest.exports)
+        )
     }:
-        above = [path for path in ordinary if found.intersection(each.path for each in links.closure(path))]
-        for each in (each for path in above for each in links.closure(path) if each.path in ordinary):
+        above = [
+            path
+            for path in ordinary
+            if found.intersection(each.path for each in links.closure(path))
+        ]
+        for each in (
+            each for path in above for each in links.closure(path) if each.path in ordinary
+        ):
             unlinkable.add(each.path)
             shared |= symbols.offered(each, through_module=False)
     return unlinkable
 
 
 def _interface(
-    binary: Compiled, links: Links, symbols: Symbols, variants: Variants, unlinkable: set[str], in_wheel: frozenset[str]
+    binary: Compiled,
+    links: Links,
+    symbols: Symbols,
+    variants: Variants,
+    unlinkable: set[str],
+    in_wheel: frozenset[str],
 ) -> Interface:
     needed: list[str] = []
     linked: list[Compiled] = []
@@ -78,6 +102,10 @@ def _interface(
     exports: set[str] = set()
     for each in (binary, *hidden):
         exports |= symbols.offered(each, through_module=is_module) - each.lowest.thread_locals
-    required = set() if is_module else binary.on_every_level(lambda elf: elf.unversioned_imports) - in_wheel
+    required = (
+        set()
+        if is_module
+        else binary.on_every_level(lambda elf: elf.unversioned_imports) - in_wheel
+    )
     opens = {each.path for each in linked if each.path in variants} - {binary.path}
     return Interface(needed, sorted(exports), sorted(required), sorted(opens))

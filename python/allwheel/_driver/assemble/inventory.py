@@ -55,7 +55,9 @@ class Inventory:
 
 
 def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inventory:
-    trees = {wheel.level.name: plan.workspace.folder_of(wheel.level) / "unpacked" for wheel in wheels}
+    trees = {
+        wheel.level.name: plan.workspace.folder_of(wheel.level) / "unpacked" for wheel in wheels
+    }
     found: dict[str, dict[str, Elf]] = {}
     plain: dict[str, set[str]] = {}
     for wheel in wheels:
@@ -68,14 +70,17 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
                 plain.setdefault(name, set()).add(level)
 
     own_files = frozenset().union(*(wheel.own_files for wheel in wheels))
-    binaries = [Compiled(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())]
+    binaries = [
+        Compiled(name, _kind(name, each, own_files), each) for name, each in sorted(found.items())
+    ]
     for binary in binaries:
         lacking = [level for level in trees if level not in binary.by_level]
         if lacking and binary.is_own:
             raise StageError(
                 step,
-                f"{binary.path} was built for {', '.join(binary.by_level)} but not for {', '.join(lacking)}. "
-                f"The log of {lacking[0]} shows why: fix that, or ship only the former with the levels option.",
+                f"{binary.path} was built for {', '.join(binary.by_level)} but not for"
+                f" {', '.join(lacking)}. The log of {lacking[0]} shows why: fix that, or ship only"
+                " the former with the levels option.",
             )
     lowest = next(iter(trees.values()))
     own = [each.path for each in binaries if each.is_own]
@@ -84,7 +89,9 @@ def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inv
         for name, levels in sorted(plain.items())
         if not _is_same_everywhere(name, levels, trees)
     }
-    headers = [name for name in sorted(plain) if name.endswith(HEADER_ENDINGS) and (lowest / name).exists()]
+    headers = [
+        name for name in sorted(plain) if name.endswith(HEADER_ENDINGS) and (lowest / name).exists()
+    ]
     return Inventory(lowest, binaries, headers, differing)
 
 
@@ -100,4 +107,6 @@ def _kind(name: str, by_level: dict[str, Elf], own_files: frozenset[str]) -> Bin
 
 def _is_same_everywhere(name: str, levels: set[str], trees: dict[str, Path]) -> bool:
     first, *others = (tree / name for tree in trees.values())
-    return len(levels) == len(trees) and all(filecmp.cmp(first, other, shallow=False) for other in others)
+    return len(levels) == len(trees) and all(
+        filecmp.cmp(first, other, shallow=False) for other in others
+    )

@@ -31,7 +31,9 @@ class Links:
             matches = [each.path for each in libraries if each.name == name]
             matches = matches or [each.path for each in libraries if each.lowest.soname == name]
             if matches:
-                needs[needed] = max(matches, key=lambda path: len(os.path.commonpath([path, binary.path])))
+                needs[needed] = max(
+                    matches, key=lambda path: len(os.path.commonpath([path, binary.path]))
+                )
         return needs
 
     def closure(self, path: str) -> list[Compiled]:

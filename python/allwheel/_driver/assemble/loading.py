@@ -32,20 +32,31 @@ _LOSSES = {
 
 
 class LoadingComparison:
-    def __init__(self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols) -> None:
+    def __init__(
+        self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols
+    ) -> None:
         self._step = step
         self._plan = plan
-        self._levels = [level.name for level in plan.levels if level.runs and level.name in links.levels]
+        self._levels = [
+            level.name for level in plan.levels if level.runs and level.name in links.levels
+        ]
         self._questions = {each.path: _questions(each, links, symbols) for each in links.own}
-        (self._expected,) = self._observe(inventory.tree, {"": {path: path for path in self._questions}})
+        (self._expected,) = self._observe(
+            inventory.tree, {"": {path: path for path in self._questions}}
+        )
         if unloadable := sorted(self._questions.keys() - self._expected.keys()):
-            step.say("log", f"Not compared, as the ordinary files do not load by themselves: {listed(unloadable)}.")
+            step.say(
+                "log",
+                "Not compared, as the ordinary files do not load by themselves:"
+                f" {listed(unloadable)}.",
+            )
 
     def losses(self, tree: Path, variants: Variants) -> dict[str, str]:
         """By path, what a binary has lost."""
         losses: dict[str, str] = {}
         files = {
-            level: {path: variants.get(path, {}).get(level, path) for path in self._expected} for level in self._levels
+            level: {path: variants.get(path, {}).get(level, path) for path in self._expected}
+            for level in self._levels
         }
         for level, found in zip(self._levels, self._observe(tree, files)):
             for path, expected in self._expected.items():
@@ -59,7 +70,10 @@ class LoadingComparison:
         """`files` has, for each level and each binary to load, the file that holds its code."""
         requests = []
         for level, chosen in files.items():
-            binaries = [{"path": path, "variant": file, **self._questions[path]} for path, file in chosen.items()]
+            binaries = [
+                {"path": path, "variant": file, **self._questions[path]}
+                for path, file in chosen.items()
+            ]
             requests.append({"tree": str(tree), "level": level, "binaries": binaries})
         command = [sys.executable, "-IS", str(Path(__file__).with_name("loading_probe.py"))]
         for lines in have_probed(self._plan, self._step, Probe(command, requests)):
@@ -78,11 +92,19 @@ def _questions(binary: Compiled, links: Links, symbols: Symbols) -> dict[str, ob
         # A module's inner functions, and C++ names, come and go with the project's own #ifdefs.
         everywhere = each.on_every_level(lambda elf: elf.exports)
         exports = symbols.offered(each, through_module=is_module)
-        asked |= {name for name in exports if name in everywhere or not (each.kind == "module" or is_cxx(name))}
+        asked |= {
+            name
+            for name in exports
+            if name in everywhere or not (each.kind == "module" or is_cxx(name))
+        }
     # auditwheel names its copy of a library by the contents, which can differ by level.
     common = [each for each in below if len(each.by_level) == len(links.levels)]
     of_some_levels = {each.name for each in below if each not in common}
-    names = {name for each in common for name in (each.lowest.soname, *each.lowest.needed)} - of_some_levels - {""}
+    names = (
+        {name for each in common for name in (each.lowest.soname, *each.lowest.needed)}
+        - of_some_levels
+        - {""}
+    )
     return {
         "is_module": is_module,
         "waits_for_hook": is_module and not binary.lowest.has_constructors,

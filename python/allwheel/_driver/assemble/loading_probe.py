@@ -35,13 +35,17 @@ def facts(tree: str, binary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if not handle or not is_loaded(variant):
         return
     yield "loads", ""
-    yield from (("symbol", name) for name in binary["symbols"] if _libc.dlsym(handle, os.fsencode(name)))
+    yield from (
+        ("symbol", name) for name in binary["symbols"] if _libc.dlsym(handle, os.fsencode(name))
+    )
     yield from (("name", name) for name in binary["names"] if is_loaded(name))
     yield from (("file", name) for name in binary["files"] if is_mapped(f"{tree}/{name}"))
     if binary["is_module"]:
         return
     variables = {**os.environ, "LD_PRELOAD": path}
-    if not subprocess.run([sys.executable, "-IS", "-c", ""], env=variables, timeout=_SECONDS, check=False).returncode:
+    if not subprocess.run(
+        [sys.executable, "-IS", "-c", ""], env=variables, timeout=_SECONDS, check=False
+    ).returncode:
         yield "preloads", ""
     if not _libc.dlclose(handle) and not is_mapped(variant):
         yield "unloads", ""

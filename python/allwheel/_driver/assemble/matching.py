@@ -21,7 +21,9 @@ _LONGEST_VALUE = 100
 _MOST_OF_A_KIND = 20
 
 
-def match(step: Step, builder: Builder, wheels: list[LevelWheel], inventory: Inventory) -> Differences:
+def match(
+    step: Step, builder: Builder, wheels: list[LevelWheel], inventory: Inventory
+) -> Differences:
     """`wheels` are those that were compiled, and `inventory` has them."""
     plan, published = builder.plan, builder.published
     if not published:
@@ -38,9 +40,17 @@ def match(step: Step, builder: Builder, wheels: list[LevelWheel], inventory: Inv
         wheels = wheels[:1]
     undecided = [path for path, findings in differences.items() if not stays_publishers(findings)]
     built = {installed_path(each.path) for each in inventory.binaries}
-    names = {path: module_name(installed_path(path)) for path in undecided if installed_path(path) in built}
-    modules = {path: name for path, name in names.items() if name and published.binaries[path].hooks}
-    for path, finding in _compare_names(step, builder, published, wheels, modules) if modules else ():
+    names = {
+        path: module_name(installed_path(path))
+        for path in undecided
+        if installed_path(path) in built
+    }
+    modules = {
+        path: name for path, name in names.items() if name and published.binaries[path].hooks
+    }
+    for path, finding in (
+        _compare_names(step, builder, published, wheels, modules) if modules else ()
+    ):
         differences[path].append(published.weighed(finding))
     return {path: _first_of_each_kind(plan, findings) for path, findings in differences.items()}
 
@@ -54,38 +64,64 @@ def _first_of_each_kind(plan: BuildPlan, findings: list[Finding]) -> list[Findin
 
 
 def _compare_names(
-    step: Step, builder: Builder, published: Published, wheels: list[LevelWheel], modules: dict[str, str]
+    step: Step,
+    builder: Builder,
+    published: Published,
+    wheels: list[LevelWheel],
+    modules: dict[str, str],
 ) -> Iterator[tuple[str, Finding]]:
     plan = builder.plan
-    trees = [plan.workspace.folder_of(each.level) / "unpacked" for each in wheels if each.level.runs]
+    trees = [
+        plan.workspace.folder_of(each.level) / "unpacked" for each in wheels if each.level.runs
+    ]
     # Twice, since a value that changes from run to run is no constant.
-    requests = [{"tree": str(tree), "modules": modules} for tree in (published.tree, published.tree, *trees)]
+    requests = [
+        {"tree": str(tree), "modules": modules} for tree in (published.tree, published.tree, *trees)
+    ]
     probe = Probe([str(builder.environment_for_imports(step)), "-IB", _SCRIPT], requests)
     theirs, again, *levels = (dict(rows) for rows in have_probed(plan, step, probe))
     compared = theirs.keys() & again.keys()
     for path in sorted(modules.keys() - compared):
         # One that takes capsules would keep the compared modules from their variants, so those vouch for it.
         if not compared or published.binaries[path].imports.isdisjoint(OPENING_CAPSULES):
-            message = f"The published {part_of(path)} cannot be imported here, so ours was not compared with it."
+            message = (
+                f"The published {part_of(path)} cannot be imported here, so ours was not compared"
+                " with it."
+            )
             yield path, Finding("names-unknown", part_of(path), message)
     for ours, path in itertools.product(levels, sorted(compared)):
         part = part_of(path)
         if path not in ours:
-            yield path, Finding("import-fails", part, f"Our {part} cannot be imported, and the published one can.")
+            yield (
+                path,
+                Finding(
+                    "import-fails",
+                    part,
+                    f"Our {part} cannot be imported, and the published one can.",
+                ),
+            )
         else:
-            yield from ((path, each) for each in _differences(part, ours[path], theirs[path], again[path]))
+            yield from (
+                (path, each) for each in _differences(part, ours[path], theirs[path], again[path])
+            )
 
 
-def _differences(part: str, ours: dict[str, str], theirs: dict[str, str], again: dict[str, str]) -> Iterator[Finding]:
+def _differences(
+    part: str, ours: dict[str, str], theirs: dict[str, str], again: dict[str, str]
+) -> Iterator[Finding]:
     for name in sorted(ours.keys() | theirs.keys()):
         owner = name.rpartition(".")[0]
         if theirs.get(name) != again.get(name) or (owner and (owner in ours) != (owner in theirs)):
             continue
         if name not in ours or name not in theirs:
-            message = f"Only {'our' if name in ours else 'the published'} {part} has the name {name}."
+            message = (
+                f"Only {'our' if name in ours else 'the published'} {part} has the name {name}."
+            )
             yield Finding("name-differs", f"{part}:{name}", message)
         elif without_paths_and_dates(ours[name]) != without_paths_and_dates(theirs[name]):
-            same = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, ours[name], theirs[name])))
+            same = sum(
+                1 for _ in itertools.takewhile(bool, map(str.__eq__, ours[name], theirs[name]))
+            )
             start = max(same - _LONGEST_VALUE // 2, 0)
             new, old = (value[start:][:_LONGEST_VALUE] for value in (ours[name], theirs[name]))
             message = f"In our {part}, {name} is {new}, and in the published one {old}."

@@ -9,7 +9,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import cast
 
-_SET_BY_THE_IMPORT = ("__file__", "__path__", "__cached__", "__builtins__", "__loader__", "__spec__")
+_SET_BY_THE_IMPORT = (
+    "__file__",
+    "__path__",
+    "__cached__",
+    "__builtins__",
+    "__loader__",
+    "__spec__",
+)
 _DEEPEST, _DEEPEST_VALUE = 3, 5
 
 
@@ -33,7 +40,9 @@ def names_in(owner: object, depth: int = 0) -> Iterator[tuple[str, str]]:
     """Each name with its value, also within classes, and within submodules that have no file, such as cffi's lib."""
     for name, value in list(vars(owner).items()):
         yield name, "" if name in _SET_BY_THE_IMPORT else described(value)
-        is_inner = isinstance(value, type) or (isinstance(value, ModuleType) and not getattr(value, "__spec__", None))
+        is_inner = isinstance(value, type) or (
+            isinstance(value, ModuleType) and not getattr(value, "__spec__", None)
+        )
         if is_inner and depth < _DEEPEST and not name.startswith("__"):
             with suppress(Exception):
                 yield from ((f"{name}.{inner}", text) for inner, text in names_in(value, depth + 1))
@@ -49,7 +58,9 @@ def main() -> None:
             print(f"Importing {name}", flush=True)
             # One that fails has no line.
             with suppress(Exception, SystemExit):
-                print(json.dumps([path, dict(names_in(importlib.import_module(name)))]), file=result)
+                print(
+                    json.dumps([path, dict(names_in(importlib.import_module(name)))]), file=result
+                )
 
 
 if __name__ == "__main__":

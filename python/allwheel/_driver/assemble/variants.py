@@ -23,7 +23,9 @@ Variants = dict[str, dict[str, str]]
 def dispatchable(links: Links, *, must_check_cpu: bool) -> set[str]:
     """The binaries that want a forwarder. Where the wheel does not run on every CPU, even the same code does."""
     every = must_check_cpu or not any(each.kind == "module" for each in links.own)
-    return {each.path for each in links.own if every or each.kind == "module" or links.varies(each.path)}
+    return {
+        each.path for each in links.own if every or each.kind == "module" or links.varies(each.path)
+    }
 
 
 def choose_variants(links: Links, forwarded: Collection[str]) -> Variants:
@@ -39,7 +41,9 @@ def choose_variants(links: Links, forwarded: Collection[str]) -> Variants:
 
 
 class Layout:
-    def __init__(self, step: Step, workspace: Workspace, links: Links, variants: Variants, tree: Path) -> None:
+    def __init__(
+        self, step: Step, workspace: Workspace, links: Links, variants: Variants, tree: Path
+    ) -> None:
         self._step = step
         self._patchelf = find_tool(workspace, "patchelf") or "patchelf"
         self._links = links
@@ -78,20 +82,28 @@ class Layout:
                 continue
             # A variant keeps its soname, so one that is loaded already does not answer to its file's name.
             if _scheme(path) == _scheme(binary.path):
-                folder = posixpath.relpath(f"/{posixpath.dirname(path)}", f"/{posixpath.dirname(binary.path)}")
+                folder = posixpath.relpath(
+                    f"/{posixpath.dirname(path)}", f"/{posixpath.dirname(binary.path)}"
+                )
                 entry = f"$ORIGIN/{folder}".removesuffix("/.")
-                is_found = "/" in needed or entry in (each.rstrip("/").removesuffix("/.") for each in search_path)
+                is_found = "/" in needed or entry in (
+                    each.rstrip("/").removesuffix("/.") for each in search_path
+                )
                 search_path = search_path if is_found else [*search_path, entry]
             elif "ORIGIN" not in elf.search_path:
                 continue
             variant = PurePosixPath(self._variants[path][level]).name
-            self._patch(file, "--replace-needed", needed, str(PurePosixPath(needed).with_name(variant)))
+            self._patch(
+                file, "--replace-needed", needed, str(PurePosixPath(needed).with_name(variant))
+            )
         if search_path != stated:
             inherited = ["--force-rpath"] if elf.search_path_is_inherited else []
             self._patch(file, *inherited, "--set-rpath", ":".join(search_path))
 
     def _patch(self, file: Path, *arguments: str) -> None:
-        must_run(self._step, "patchelf", [self._patchelf, *arguments, str(file)], os.environ, self._tree)
+        must_run(
+            self._step, "patchelf", [self._patchelf, *arguments, str(file)], os.environ, self._tree
+        )
 
 
 def _scheme(path: str) -> str:

@@ -61,15 +61,22 @@ def _survey(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
     track.output_of(step, "benchmark-command", plan.benchmark_command, variables)
     deadline = time.monotonic() + _SAMPLING_SECONDS
     for _ in range(20):
-        track.output_of(step, "benchmark-command", plan.benchmark_command, sampler.added_to(variables))
+        track.output_of(
+            step, "benchmark-command", plan.benchmark_command, sampler.added_to(variables)
+        )
         by_file = sampler.by_file()
         if sum(by_file.values()) >= _ENOUGH_SAMPLES or time.monotonic() > deadline:
             break
     if not by_file:
-        cause = "benchmark-command used no CPU time that could be seen. Let it work for a second, and keep LD_PRELOAD."
+        cause = (
+            "benchmark-command used no CPU time that could be seen. Let it work for a second, and"
+            " keep LD_PRELOAD."
+        )
         raise StageError(step, cause)
     installed = installed_in(track.venv.site_packages)
-    return ApplicationFacts({name: each.version for name, each in installed.items()}, shares_of(by_file, installed))
+    return ApplicationFacts(
+        {name: each.version for name, each in installed.items()}, shares_of(by_file, installed)
+    )
 
 
 def _compare(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
@@ -79,5 +86,8 @@ def _compare(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
         entrants.append(Entrant(side, first, level, other_wheels=others))
     answer = time_entrants(plan, Errand("duel", entrants, _DUEL_SECONDS))
     if not answer.samples:
-        raise StageError(step, "benchmark-command did not load the wheels this time. Make it do the same in each run.")
+        raise StageError(
+            step,
+            "benchmark-command did not load the wheels this time. Make it do the same in each run.",
+        )
     return ApplicationFacts(gain=gain(answer.samples["ours"], answer.samples["published"]))

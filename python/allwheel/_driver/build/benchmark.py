@@ -51,7 +51,9 @@ class Reading:
 class Track(Testbed):
     """The tests' environment, with a copy for each wheel. Each runs at the same path, since paths affect speed."""
 
-    def __init__(self, plan: BuildPlan | ApplicationPlan, wheel: Path, *, in_workload: bool = True) -> None:
+    def __init__(
+        self, plan: BuildPlan | ApplicationPlan, wheel: Path, *, in_workload: bool = True
+    ) -> None:
         super().__init__(plan.verify, plan.workspace.track, wheel)
         self._workload = plan.workspace.workload if plan.has_workload and in_workload else None
         self._original = self.folder / "original"
@@ -63,10 +65,14 @@ class Track(Testbed):
         except StageError:
             if not self.plan.fallback:
                 raise
-            step.say("log", "The project's own test set-up failed, so the benchmark goes without it.")
+            step.say(
+                "log", "The project's own test set-up failed, so the benchmark goes without it."
+            )
             self.plan = self.plan.without_inherited_tests()
             super().set_up(step)
-        self.venv.install(step, "benchmark-requires", self.plan.benchmark_requires, self.variables(step))
+        self.venv.install(
+            step, "benchmark-requires", self.plan.benchmark_requires, self.variables(step)
+        )
 
     def lay(self, step: Step) -> None:
         """The only part that needs the network."""
@@ -77,9 +83,22 @@ class Track(Testbed):
     def install(self, step: Step, entrant: Entrant) -> None:
         copy, variables = self._copy_for(entrant), base_variables(self.workspace)
         shutil.rmtree(copy, ignore_errors=True)
-        must_run(step, "copying the environment", ["cp", "-al", self._original, copy], variables, self.folder)
+        must_run(
+            step,
+            "copying the environment",
+            ["cp", "-al", self._original, copy],
+            variables,
+            self.folder,
+        )
         self.switch_to(entrant)
-        arguments = ["--quiet", "--offline", "--no-cache", "--no-deps", "--reinstall", entrant.wheel]
+        arguments = [
+            "--quiet",
+            "--offline",
+            "--no-cache",
+            "--no-deps",
+            "--reinstall",
+            entrant.wheel,
+        ]
         arguments += entrant.other_wheels
         self.venv.install(step, "the wheel", arguments, variables)
 
@@ -118,11 +137,17 @@ class Track(Testbed):
 
     def has_own_file(self, loaded: set[str]) -> bool:
         environment = self.venv.folder.resolve()
-        installed = [str(path) for path in (Path(file).resolve() for file in loaded) if environment in path.parents]
+        installed = [
+            str(path)
+            for path in (Path(file).resolve() for file in loaded)
+            if environment in path.parents
+        ]
         with zipfile.ZipFile(self.wheel) as wheel:
             for name in wheel.namelist():
                 # What lies in NAME.data/SCHEME/ is installed without those two folders.
-                ending = os.sep + (name.split("/", 2)[-1] if name.partition("/")[0].endswith(".data") else name)
+                ending = os.sep + (
+                    name.split("/", 2)[-1] if name.partition("/")[0].endswith(".data") else name
+                )
                 if any(path.endswith(ending) for path in installed):
                     return True
         return False
@@ -158,7 +183,9 @@ class Benchmark:
                 variables = {**self._variables, "ALLWHEEL_LEVEL": entrant.level, **loader.start()}
                 limit = seconds if entrant.may_fail else 0
                 with Path(os.devnull).open("wb") as nowhere:
-                    self._track.require(step, "benchmark-command", self._command, variables, limit, nowhere)
+                    self._track.require(
+                        step, "benchmark-command", self._command, variables, limit, nowhere
+                    )
             except StageError as error:
                 self._retire(entrant, error)
             else:
@@ -173,10 +200,14 @@ class Benchmark:
             variables = {"PYTHONHASHSEED": "0", **self._variables, "ALLWHEEL_LEVEL": entrant.level}
             step, command = Step("benchmark", entrant.level), self._plan.verify.compare_command
             try:
-                outputs[entrant.name] = track.output_of(step, "compare-command", command, variables)[0]
+                outputs[entrant.name] = track.output_of(
+                    step, "compare-command", command, variables
+                )[0]
             except StageError as error:
                 self._retire(entrant, error)
-        differing = [name for name, output in outputs.items() if output != next(iter(outputs.values()))]
+        differing = [
+            name for name, output in outputs.items() if output != next(iter(outputs.values()))
+        ]
         self.failed += differing
         return differing
 

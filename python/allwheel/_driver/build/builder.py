@@ -80,7 +80,9 @@ class Builder:
         # The shim is in front both for commands inside `environment` and after its changes to PATH and CC.
         variables = with_toolkit(self._toolkit, base_variables(self.workspace))
         variables = toolchain.in_front_of(self.venv.activated(variables))
-        return toolchain.in_front_of(with_project_variables(step, self.workspace, variables, toolchain.source))
+        return toolchain.in_front_of(
+            with_project_variables(step, self.workspace, variables, toolchain.source)
+        )
 
     def plain_variables(self, step: Step) -> dict[str, str]:
         """The project's, with no shim in the way."""
@@ -92,11 +94,16 @@ class Builder:
 
     def make_environment(self, step: Step) -> None:
         plan = self.plan
-        self.system_packages += install_system_packages(step, plan.workspace, plan.workspace.system_packages)
+        self.system_packages += install_system_packages(
+            step, plan.workspace, plan.workspace.system_packages
+        )
         self.venv.create(step, with_pip=bool(plan.workspace.before_all or plan.before_build))
         redirect_sysconfig(self.venv)
         self.run_option(
-            step, "before-all", plan.workspace.before_all, self.lowest_toolchain("before-all", plan.workspace.project)
+            step,
+            "before-all",
+            plan.workspace.before_all,
+            self.lowest_toolchain("before-all", plan.workspace.project),
         )
         if plan.workspace.install_nvcc:
             self._provide_nvcc(step)
@@ -108,30 +115,49 @@ class Builder:
             self.in_place = bool(toolchain.records().all)
         check_tests(step, plan, in_place=self.in_place)
         if plan.rust:
-            self.system_packages += provide_rust(step, plan.workspace, plan.rust, self.variables(step, toolchain))
+            self.system_packages += provide_rust(
+                step, plan.workspace, plan.rust, self.variables(step, toolchain)
+            )
         if "clang" in plan.tuning and not self.llvm.provide_clang(step, self.plain_variables(step)):
             raise StageError(
-                step, "tuning has clang, and there is none here. Install it, or take it out of the option."
+                step,
+                "tuning has clang, and there is none here. Install it, or take it out of the"
+                " option.",
             )
         # What before-build has installed stays.
         again = self._replacing_seeds() if plan.requires and not self._before_build_date else []
-        self._install_tools(step, "the build requirements", plan.requires, self.variables(step, toolchain), *again)
+        self._install_tools(
+            step, "the build requirements", plan.requires, self.variables(step, toolchain), *again
+        )
 
     def _replacing_seeds(self) -> list[str]:
         """An installer's arguments. An environment with pip may start with today's setuptools and wheel."""
-        return ["--reinstall", *sorted({"setuptools", "wheel"}.intersection(map(name_of, self.venv.installed())))]
+        return [
+            "--reinstall",
+            *sorted({"setuptools", "wheel"}.intersection(map(name_of, self.venv.installed()))),
+        ]
 
     def _date_before_build(self, step: Step, toolchain: Toolchain) -> None:
         """Installs the tools ahead of before-build. pip refuses a date on an index that has none, and this tells."""
         if self._tools_date and self.plan.requires:
             with suppress(StageError):
-                variables = {"UV_EXCLUDE_NEWER": self._tools_date, **self.variables(step, toolchain)}
+                variables = {
+                    "UV_EXCLUDE_NEWER": self._tools_date,
+                    **self.variables(step, toolchain),
+                }
                 arguments = [*self._replacing_seeds(), *self.plan.requires]
-                self.venv.install(step, "the build requirements", arguments, variables, for_build=True)
+                self.venv.install(
+                    step, "the build requirements", arguments, variables, for_build=True
+                )
                 self._before_build_date = self._tools_date
 
     def _install_tools(
-        self, step: Step, what: str, requirements: list[str], variables: Mapping[str, str], *dated_flags: str
+        self,
+        step: Step,
+        what: str,
+        requirements: list[str],
+        variables: Mapping[str, str],
+        *dated_flags: str,
     ) -> None:
         """Installs build requirements as of tools-date, or else today's."""
         if self._tools_date:
@@ -141,7 +167,9 @@ class Builder:
                 return
         self.venv.install(step, what, requirements, variables, for_build=True)
         if self._tools_date:
-            reason = f"{what} could not be installed as of {self._tools_date[:10]}, as the log shows"
+            reason = (
+                f"{what} could not be installed as of {self._tools_date[:10]}, as the log shows"
+            )
             report(Finding("undated-tools", "", f"The build used today's tools, since {reason}."))
             self._tools_date = self._before_build_date = ""
 
@@ -157,10 +185,15 @@ class Builder:
         copy_tree(self.workspace.project, tree)
         toolchain = self.lowest_toolchain("requirements", tree)
         variables = self.variables(step, toolchain)
-        requirements = self._call_backend(step, toolchain, variables, "get_requires_for_build_wheel")
+        requirements = self._call_backend(
+            step, toolchain, variables, "get_requires_for_build_wheel"
+        )
         self._install_tools(step, "the backend's requirements", requirements, variables)
         if self.in_place:
-            step.say("note", "before-build compiles, so it runs again for each level, and levels build in turn.")
+            step.say(
+                "note",
+                "before-build compiles, so it runs again for each level, and levels build in turn.",
+            )
             shutil.rmtree(tree, ignore_errors=True)
         elif toolchain.records().all:
             copy_tree(self.workspace.project, self._seed)
@@ -170,24 +203,34 @@ class Builder:
             # pip cannot exempt a pin from the date.
             is_dated = self._before_build_date and not self.workspace.pins
             names = ("PIP_UPLOADED_PRIOR_TO", "UV_EXCLUDE_NEWER") if is_dated else ()
-            variables = {**dict.fromkeys(names, self._before_build_date), **self.variables(step, toolchain)}
-            run_before(step, option, self.workspace.expand(command), variables, self.workspace.project)
+            variables = {
+                **dict.fromkeys(names, self._before_build_date),
+                **self.variables(step, toolchain),
+            }
+            run_before(
+                step, option, self.workspace.expand(command), variables, self.workspace.project
+            )
 
-    def build_levels(self, levels: list[LevelPlan], manner: Manner | None = None) -> list[LevelWheel]:
+    def build_levels(
+        self, levels: list[LevelPlan], manner: Manner | None = None
+    ) -> list[LevelWheel]:
         if self.in_place:
             # The project's folder loses what before-test put there, so that must run again.
             shutil.rmtree(self.workspace.track, ignore_errors=True)
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.
         with ThreadPoolExecutor(1 if self.in_place else len(levels)) as pool:
-            futures = [pool.submit(self._build_level, level, manner or self.manner) for level in levels]
+            futures = [
+                pool.submit(self._build_level, level, manner or self.manner) for level in levels
+            ]
         errors = [future.exception() for future in futures]
         first = next(filter(None, errors), None)
         if isinstance(first, StageError) and errors[0] and not errors[-1]:
             last_failed = max(position for position, error in enumerate(errors) if error)
             working = [level.name for level in levels[last_failed + 1 :]]
             first.cause += (
-                f"\nThe project does not build below {working[0]}. To ship it for that level and up only, "
-                f"set {levels_advice(working)}. On an older CPU, its import then raises ImportError."
+                f"\nThe project does not build below {working[0]}. To ship it for that level and up"
+                f" only, set {levels_advice(working)}. On an older CPU, its import then raises"
+                " ImportError."
             )
         return [future.result() for future in futures]
 
@@ -196,7 +239,10 @@ class Builder:
         if not self.published or not self.plan.builds_on_published:
             return compiled
         nothing = Records(Path(os.devnull), self.workspace.project)
-        return [LevelWheel(level, self.published.path, self.published.own_files, nothing, 0), *compiled]
+        return [
+            LevelWheel(level, self.published.path, self.published.own_files, nothing, 0),
+            *compiled,
+        ]
 
     def environment_for_imports(self, step: Step) -> Path:
         """The Python of an environment with the published wheel's dependencies, and those of its tests."""
@@ -206,9 +252,13 @@ class Builder:
             variables = self.plain_variables(step)
             # A module may need an optional package. The wheel comes last, so that no .pth file of its runs here.
             with suppress(StageError):
-                names = [each for each in self.plan.verify.test_requires if not each.startswith("-")]
+                names = [
+                    each for each in self.plan.verify.test_requires if not each.startswith("-")
+                ]
                 venv.install(step, "the test requirements", names, variables)
-            venv.install(step, "the published wheel", ["--quiet", str(self.published.path)], variables)
+            venv.install(
+                step, "the published wheel", ["--quiet", str(self.published.path)], variables
+            )
         return venv.python
 
     def discard_sources(self) -> None:
@@ -228,7 +278,9 @@ class Builder:
                 self.run_option(step, "before-build", self.plan.before_build, toolchain)
             variables = self.variables(step, toolchain)
             (folder / "built").mkdir()
-            name = self._call_backend(step, toolchain, variables, "build_wheel", str(folder / "built"))
+            name = self._call_backend(
+                step, toolchain, variables, "build_wheel", str(folder / "built")
+            )
             wheel = folder / "built" / Path(name).name
             records = toolchain.records()
             _check_wheel(step, wheel, records, self.plan.tools_date)
@@ -240,8 +292,9 @@ class Builder:
                     Finding(
                         "unseen-binary",
                         "",
-                        f"The host code of {listed(unseen)} has no levels: it is prebuilt, or nvcc's -ccbin has an "
-                        "absolute path. Give -ccbin a bare name, or name the compiler in NVCC_CCBIN or CUDAHOSTCXX.",
+                        f"The host code of {listed(unseen)} has no levels: it is prebuilt, or"
+                        " nvcc's -ccbin has an absolute path. Give -ccbin a bare name, or name the"
+                        " compiler in NVCC_CCBIN or CUDAHOSTCXX.",
                     )
                 )
             name_real_compilers(wheel, self.workspace.work)
@@ -253,26 +306,43 @@ class Builder:
             repaired = repair(step, self.plan, level, wheel, variables, outside)
             # Nothing later reads it, and it would be copied into every snapshot of the container.
             shutil.rmtree(folder / "source", ignore_errors=True)
-            return LevelWheel(level, repaired, own_files, records, time.monotonic() - began, differences)
+            return LevelWheel(
+                level, repaired, own_files, records, time.monotonic() - began, differences
+            )
 
     def _call_backend(
-        self, step: Step, toolchain: Toolchain, variables: Mapping[str, str], hook: str, *arguments: str
+        self,
+        step: Step,
+        toolchain: Toolchain,
+        variables: Mapping[str, str],
+        hook: str,
+        *arguments: str,
     ) -> Any:
         plan = self.plan
         request = toolchain.folder / "request.json"
         call = {"backend": plan.backend, "backend_path": plan.backend_path, "hook": hook}
-        request.write_text(json.dumps({**call, "arguments": [*arguments, self._config_settings(toolchain.source)]}))
+        request.write_text(
+            json.dumps({**call, "arguments": [*arguments, self._config_settings(toolchain.source)]})
+        )
         result = request.with_suffix(".result")
         result.unlink(missing_ok=True)
         script = Path(__file__).with_name("hook.py")
         folder = toolchain.source / plan.workspace.package_dir
-        done = run(step, [self.venv.python, script, request], variables, folder, seconds=toolchain.manner.seconds_left)
+        done = run(
+            step,
+            [self.venv.python, script, request],
+            variables,
+            folder,
+            seconds=toolchain.manner.seconds_left,
+        )
         if done.status is None:
             raise StageError(step, "the time for tuning ran out.")
         if done.status or not result.exists():
             detail = limit_reached() or done.naming_error
             code = DATED_BUILD_FAILED if self.plan.tools_date else None
-            raise StageError(step, f"the project's build {done.ending}.{detail}", done.tail, code=code)
+            raise StageError(
+                step, f"the project's build {done.ending}.{detail}", done.tail, code=code
+            )
         return json.loads(result.read_bytes())
 
     def _config_settings(self, source: Path) -> dict[str, str | list[str]]:
@@ -285,23 +355,32 @@ class Builder:
 
 def _check_wheel(step: Step, wheel: Path, records: Records, tools_date: str) -> None:
     if not zipfile.is_zipfile(wheel):
-        raise StageError(step, f"the build backend made no wheel {wheel.name!r}. Check that pip can build the project.")
+        raise StageError(
+            step,
+            f"the build backend made no wheel {wheel.name!r}. Check that pip can build the"
+            " project.",
+        )
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-        has_binary = any(archive.open(name).read(4) == b"\x7fELF" for name in sorted(names, key=_likely_binary_first))
+        has_binary = any(
+            archive.open(name).read(4) == b"\x7fELF"
+            for name in sorted(names, key=_likely_binary_first)
+        )
     failed = records.failed_modules()
     if failed or (not has_binary and not all(record.ok for record in records.all)):
         raise StageError(
             step,
-            f"{', '.join(failed) or 'a file'} did not compile, and the build fell back to pure Python. "
-            "The compiler's error is in this level's log: fix it, or install what it lacks.",
+            f"{', '.join(failed) or 'a file'} did not compile, and the build fell back to pure"
+            " Python. The compiler's error is in this level's log: fix it, or install what it"
+            " lacks.",
             code=DATED_BUILD_FAILED if tools_date else None,
         )
     if not has_binary:
         raise StageError(
             step,
-            "the project has no compiled extension: its wheel is pure Python, and already runs on every CPU. "
-            "If the extension is optional, turn it on with the environment or config-settings option.",
+            "the project has no compiled extension: its wheel is pure Python, and already runs on"
+            " every CPU. If the extension is optional, turn it on with the environment or"
+            " config-settings option.",
             bad_input=True,
             code=NO_EXTENSION,
         )

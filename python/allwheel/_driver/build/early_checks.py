@@ -20,10 +20,17 @@ def check_tests(step: Step, plan: BuildPlan, *, in_place: bool) -> None:
     }
     for option, command in commands.items():
         if command:
-            done = run(step, ["/bin/sh", "-n", "-c", workspace.expand(command)], os.environ, workspace.project)
+            done = run(
+                step,
+                ["/bin/sh", "-n", "-c", workspace.expand(command)],
+                os.environ,
+                workspace.project,
+            )
             if done.status:
                 raise StageError(
-                    step, f"{option} is not a valid shell command. Check its quotes and brackets.", done.tail
+                    step,
+                    f"{option} is not a valid shell command. Check its quotes and brackets.",
+                    done.tail,
                 )
     # before-test may make them, and so may a build in the project's own folder.
     if not plan.verify.before_test and not in_place:

@@ -39,7 +39,11 @@ class Errand:
     """The folder that training fills."""
 
     def is_profile(self, file: Path) -> bool:
-        return bool(self.profiles) and file.is_relative_to(self.profiles) and file.suffix in (".gcda", ".profraw")
+        return (
+            bool(self.profiles)
+            and file.is_relative_to(self.profiles)
+            and file.suffix in (".gcda", ".profraw")
+        )
 
 
 @dataclass(frozen=True)
@@ -82,13 +86,22 @@ def _probe(plan: BuildPlan, step: Step, probe: Probe) -> list[list[Any]]:
         result.write_bytes(b"")
         variables = {**base_variables(plan.workspace), "ALLWHEEL_LEVEL": request.get("level", "")}
         # After a crash, the missing lines tell what did not load.
-        run(step, [*probe.command, request_file], variables, request_file.parent, seconds=_PROBE_SECONDS)
+        run(
+            step,
+            [*probe.command, request_file],
+            variables,
+            request_file.parent,
+            seconds=_PROBE_SECONDS,
+        )
         lines.append([json.loads(line) for line in result.read_bytes().split(b"\n")[:-1]])
     return lines
 
 
 def _in_sealed_container(
-    workspace: Workspace, errand: Errand | Probe, files: list[Path], is_wanted: Callable[[Path], bool]
+    workspace: Workspace,
+    errand: Errand | Probe,
+    files: list[Path],
+    is_wanted: Callable[[Path], bool],
 ) -> dict[str, Any]:
     """Returns the values of the answer. `is_wanted` says which of its files to take."""
     _pack(workspace, workspace.errand, errand, files)
@@ -112,7 +125,10 @@ def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
     built = [wheel for wheel in wheels if workspace.work in wheel.parents]
     values = _in_sealed_container(workspace, errand, built, errand.is_profile)
     # JSON has made text of the rounds' numbers.
-    samples = {name: {int(key): times[key] for key in times} for name, times in values.pop("samples").items()}
+    samples = {
+        name: {int(key): times[key] for key in times}
+        for name, times in values.pop("samples").items()
+    }
     return Answer(samples, **values)
 
 
@@ -121,7 +137,12 @@ def serve_errand(plan: BuildPlan) -> None:
     workspace = plan.workspace
     values = _unpack(workspace, workspace.errand, lambda _: True)
     if "requests" in values:
-        _pack(workspace, workspace.answer, {"lines": _probe(plan, Step("assemble"), Probe(**values))}, [])
+        _pack(
+            workspace,
+            workspace.answer,
+            {"lines": _probe(plan, Step("assemble"), Probe(**values))},
+            [],
+        )
         return
     errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
     answer = _run(plan, errand)
@@ -136,7 +157,9 @@ def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Pa
             archive.write(file, file.relative_to(workspace.work))
 
 
-def _unpack(workspace: Workspace, parcel: Path, is_wanted: Callable[[Path], bool]) -> dict[str, Any]:
+def _unpack(
+    workspace: Workspace, parcel: Path, is_wanted: Callable[[Path], bool]
+) -> dict[str, Any]:
     """Each file gets the path that it had in the other container."""
     with zipfile.ZipFile(parcel) as archive:
         for name in (name for name in archive.namelist() if is_wanted(workspace.work / name)):
@@ -157,7 +180,10 @@ def _train(plan: BuildPlan, errand: Errand) -> Answer:
     command = plan.benchmark_command or plan.verify.test_command
     try:
         track.install(step, entrant)
-        shutil.copyfile(Path(__file__).with_name("worker_exits.py"), track.venv.site_packages / "_allwheel_exits.py")
+        shutil.copyfile(
+            Path(__file__).with_name("worker_exits.py"),
+            track.venv.site_packages / "_allwheel_exits.py",
+        )
         (track.venv.site_packages / "_allwheel_exits.pth").write_text(
             "import _allwheel_exits; _allwheel_exits.start()\n"
         )
@@ -186,14 +212,22 @@ def time_entrants(plan: BuildPlan | ApplicationPlan, errand: Errand) -> Answer:
 
     def take_turns(time_once: Callable[[str], float]) -> Samples:
         if errand.kind == "levels":
-            return race(names, [level.name for level in plan.verify.levels if level.named], time_once)
-        return (heat if errand.kind == "heat" else duel)(names, time_once, deadline - time.monotonic())
+            return race(
+                names, [level.name for level in plan.verify.levels if level.named], time_once
+            )
+        return (heat if errand.kind == "heat" else duel)(
+            names, time_once, deadline - time.monotonic()
+        )
 
-    samples = take_turns(benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds)
+    samples = take_turns(
+        benchmark.elapsed_seconds if errand.time_whole else benchmark.stated_seconds
+    )
     doubt = doubt_about_stated({name: runs for name, runs in benchmark.readings.items() if runs})
     if doubt:
         # It quotes the command's output, which a log keeps private and a report does not.
-        Step("benchmark").say("log", f"The number that benchmark-command prints last is not its seconds: {doubt}.")
+        Step("benchmark").say(
+            "log", f"The number that benchmark-command prints last is not its seconds: {doubt}."
+        )
     if doubt and benchmark.used_stated:
         samples = take_turns(benchmark.elapsed_seconds)
     longest = max((run.elapsed for runs in benchmark.readings.values() for run in runs), default=0)

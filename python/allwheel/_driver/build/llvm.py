@@ -24,7 +24,10 @@ _NEWEST_FIRST = [*(f"-{version}" for version in range(40, 13, -1)), ""]
 _CLANG = SystemPackage(
     "Clang",
     {
-        "apt": [[name.format(each) for each in _NEWEST_FIRST] for name in ("clang{}", "libclang-rt{}-dev", "llvm{}")],
+        "apt": [
+            [name.format(each) for each in _NEWEST_FIRST]
+            for name in ("clang{}", "libclang-rt{}-dev", "llvm{}")
+        ],
         "dnf": [["clang"], ["compiler-rt"], ["llvm"]],
     },
     required=False,
@@ -55,17 +58,26 @@ class Llvm:
             found = _programs("clang", variables)
             with_profiles = [each for each in found if each.with_name("llvm-profdata").exists()]
             if found:
-                self.clang = self._beside_gcc(max(with_profiles or found, key=_version_of), variables)
+                self.clang = self._beside_gcc(
+                    max(with_profiles or found, key=_version_of), variables
+                )
         return bool(self.clang)
 
-    def merge(self, step: Step, raw: Path, compilers: Iterable[str], variables: Mapping[str, str]) -> bool:
+    def merge(
+        self, step: Step, raw: Path, compilers: Iterable[str], variables: Mapping[str, str]
+    ) -> bool:
         """Makes RAW.profdata from a folder that is named for its version of LLVM."""
         version = int(raw.name.partition("-")[2] or 0)
         roots = [Path(each).resolve().parent.parent for each in compilers if os.sep in each]
 
         def attempt() -> bool:
-            rusts = [tool for root in roots for tool in root.glob("lib/rustlib/*/bin/llvm-profdata")]
-            tools = {tool: _version_of(tool, "merge") for tool in (*rusts, *_programs("llvm-profdata", variables))}
+            rusts = [
+                tool for root in roots for tool in root.glob("lib/rustlib/*/bin/llvm-profdata")
+            ]
+            tools = {
+                tool: _version_of(tool, "merge")
+                for tool in (*rusts, *_programs("llvm-profdata", variables))
+            }
             # A newer tool writes what the compiler may not read. --sparse keeps untrained code from being cold.
             commands = (
                 [str(tool), "merge", "--sparse", f"--output={raw}.profdata", str(raw)]
@@ -79,19 +91,28 @@ class Llvm:
 
         if attempt():
             return True
-        rustup = shutil.which("rustup", path=variables["PATH"]) if self._workspace.in_container else None
+        rustup = (
+            shutil.which("rustup", path=variables["PATH"]) if self._workspace.in_container else None
+        )
         if rustup:
-            run(step, [rustup, "component", "add", "llvm-tools"], variables, self._workspace.project)
+            run(
+                step, [rustup, "component", "add", "llvm-tools"], variables, self._workspace.project
+            )
             if attempt():
                 return True
         older = [f"llvm-{each}" for each in range(version, 13, -1)]
-        self._install(step, SystemPackage("llvm-profdata", {"apt": [[*older, "llvm"]], "dnf": [["llvm"]]}, False))
+        self._install(
+            step,
+            SystemPackage("llvm-profdata", {"apt": [[*older, "llvm"]], "dnf": [["llvm"]]}, False),
+        )
         return self._workspace.in_container and attempt()
 
     def _install(self, step: Step, package: SystemPackage) -> None:
         if self._workspace.in_container:
             installed = install_system_packages(step, self._workspace, [package])
-            self._system_packages += [each for each in installed if each not in self._system_packages]
+            self._system_packages += [
+                each for each in installed if each not in self._system_packages
+            ]
 
     def _beside_gcc(self, clang: Path, variables: Mapping[str, str]) -> Clang:
         gcc = _Gcc(variables["PATH"], base_variables(self._workspace))
@@ -112,7 +133,9 @@ class _Gcc:
 
     def __init__(self, path: str, variables: Mapping[str, str]) -> None:
         self._variables = {**variables, "PATH": path, "LC_ALL": "C"}
-        self._program = find_compiler("g++", path.split(os.pathsep)) or find_compiler("gcc", path.split(os.pathsep))
+        self._program = find_compiler("g++", path.split(os.pathsep)) or find_compiler(
+            "gcc", path.split(os.pathsep)
+        )
 
     def flags_for_clang(self) -> list[str]:
         if not self._program:
@@ -120,19 +143,31 @@ class _Gcc:
         own, sysroot = self._ask("-print-file-name=include"), self._ask("-print-sysroot")
         for_c = self._header_folders("c")
         flags = [f"--sysroot={sysroot}"] if sysroot else []
-        flags += [f"-stdlib++-isystem{each}" for each in self._header_folders("c++") if each not in for_c]
+        flags += [
+            f"-stdlib++-isystem{each}" for each in self._header_folders("c++") if each not in for_c
+        ]
         # GCC's own headers are for its own built-in functions. Those before them come before the C library's.
         first = for_c.index(own) if own in for_c else 0
         flags += [f"-isystem{each}" for each in for_c[:first]]
         flags += [f"-idirafter{each}" for each in for_c[first:] if not each.startswith(own)]
-        flags += [f"-B{Path(self._ask(f'-print-file-name={name}')).parent}" for name in ("crtbeginS.o", "crti.o")]
+        flags += [
+            f"-B{Path(self._ask(f'-print-file-name={name}')).parent}"
+            for name in ("crtbeginS.o", "crti.o")
+        ]
         linker = shutil.which(self._ask("-print-prog-name=ld"), path=self._variables["PATH"])
         return [*flags, f"--ld-path={linker}"]
 
     def link_flags(self) -> list[str]:
         if not self._program:
             return []
-        line = next((each for each in self._ask("-###", "-shared", os.devnull).splitlines() if "crtn.o" in each), "")
+        line = next(
+            (
+                each
+                for each in self._ask("-###", "-shared", os.devnull).splitlines()
+                if "crtn.o" in each
+            ),
+            "",
+        )
         words = shlex.split(line)
         flags = [word for word in words if word.startswith("-L") and word != "-L"]
         flags += [f"-Wl,{word}" for word in words if word.startswith("--exclude-libs=")]
@@ -144,7 +179,9 @@ class _Gcc:
         return [line.strip() for line in lines if line.startswith(" /")]
 
     def _ask(self, *arguments: str) -> str:
-        done = subprocess.run([str(self._program), *arguments], env=self._variables, capture_output=True, check=False)
+        done = subprocess.run(
+            [str(self._program), *arguments], env=self._variables, capture_output=True, check=False
+        )
         return os.fsdecode(done.stdout + done.stderr).strip("\n")
 
 
@@ -153,7 +190,11 @@ def _programs(name: str, variables: Mapping[str, str]) -> list[Path]:
     found = []
     for folder in os.get_exec_path(variables):
         with suppress(OSError):
-            found += [each.resolve() for each in Path(folder).iterdir() if re.fullmatch(rf"{name}(-\d+)?", each.name)]
+            found += [
+                each.resolve()
+                for each in Path(folder).iterdir()
+                if re.fullmatch(rf"{name}(-\d+)?", each.name)
+            ]
     return [each for each in dict.fromkeys(found) if each.is_file() and each.name != "ccache"]
 
 

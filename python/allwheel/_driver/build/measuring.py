@@ -41,14 +41,18 @@ class Stopwatch:
                 Finding(
                     "not-timed",
                     "seconds",
-                    "The number that benchmark-command prints last is not its seconds, so the whole command was timed "
-                    "instead. The log of the benchmark says why.",
+                    "The number that benchmark-command prints last is not its seconds, so the whole"
+                    " command was timed instead. The log of the benchmark says why.",
                 )
             )
         return answer
 
     def time_levels(self, wheels: list[LevelWheel]) -> Timing:
-        entrants = [Entrant(each.level.name, str(each.path), each.level.name) for each in wheels if each.level.runs]
+        entrants = [
+            Entrant(each.level.name, str(each.path), each.level.name)
+            for each in wheels
+            if each.level.runs
+        ]
         with Step("benchmark").beginning() as step:
             samples = self.time(step, Errand("levels", entrants)).samples
         if not samples:
@@ -57,15 +61,19 @@ class Stopwatch:
                 Finding(
                     "not-timed",
                     "levels",
-                    "benchmark-command never loaded the wheel's compiled code, so the levels were not timed and all "
-                    "are shipped. It must use the environment's python, keep its variables, and not import the "
-                    "source tree.",
+                    "benchmark-command never loaded the wheel's compiled code, so the levels were"
+                    " not timed and all are shipped. It must use the environment's python, keep its"
+                    " variables, and not import the source tree.",
                 )
             )
             return Timing()
         step.say("passed")
-        gains = {level: gain(seconds, samples[entrants[0].name]) for level, seconds in samples.items()}
-        return Timing(gains, judge(samples, [level.name for level in self._plan.levels if level.named])[0])
+        gains = {
+            level: gain(seconds, samples[entrants[0].name]) for level, seconds in samples.items()
+        }
+        return Timing(
+            gains, judge(samples, [level.name for level in self._plan.levels if level.named])[0]
+        )
 
     def time_against_published(self, wheels: list[LevelWheel], tree: Path) -> Gain | None:
         """Times the assembled `tree`, since some of its binaries may have stayed at the baseline."""
@@ -83,12 +91,15 @@ class Stopwatch:
         if answer.failed == ["published"]:
             why = "it cannot be installed here, or benchmark-command fails on it"
         else:
-            why = "benchmark-command did not run beside it" + (", with no network" if workspace.in_container else "")
+            why = "benchmark-command did not run beside it" + (
+                ", with no network" if workspace.in_container else ""
+            )
         report(
             Finding(
                 "not-timed",
                 "published",
-                f"The published wheel was not timed: {why}. The log of the benchmark has the cause.",
+                f"The published wheel was not timed: {why}. The log of the benchmark has the"
+                " cause.",
             )
         )
         return None

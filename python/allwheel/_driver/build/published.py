@@ -22,7 +22,9 @@ from .unpacking import binaries_tied_to, unpack
 Differences = dict[str, list[Finding]]
 """By the path of a published binary."""
 
-_RUNTIME = re.compile(r"(lib(c|m|mvec|dl|rt|util|pthread|gcc_s|atomic|stdc\+\+|python[\d.t]*)\.so|ld-linux).*")
+_RUNTIME = re.compile(
+    r"(lib(c|m|mvec|dl|rt|util|pthread|gcc_s|atomic|stdc\+\+|python[\d.t]*)\.so|ld-linux).*"
+)
 _OF_PYTHON = ("Py", "_Py")
 # Paths, a compiler's dated version, and Python's.
 _OF_THE_BUILDER = re.compile(rf"/.*/|\d{{8}}|GCC|[Cc]lang|\b3\.{sys.version_info[1]}\.\d")
@@ -42,14 +44,26 @@ class Published:
         self.tree = plan.workspace.work / "published"
         self._names = unpack(self.path, self.tree)
         self.own_files = frozenset(name for name in self._names if not is_grafted(name))
-        every = {name: elf for name in self._names if (elf := read_elf(self.tree / name, plan.workspace.arch))}
-        self.binaries = {name: elf for name, elf in every.items() if name in self.own_files and not elf.is_executable}
+        every = {
+            name: elf
+            for name in self._names
+            if (elf := read_elf(self.tree / name, plan.workspace.arch))
+        }
+        self.binaries = {
+            name: elf
+            for name, elf in every.items()
+            if name in self.own_files and not elf.is_executable
+        }
         """Its modules and its own libraries."""
-        needed = {name for elf in every.values() for name in elf.needed if not _RUNTIME.fullmatch(name)}
+        needed = {
+            name for elf in every.values() for name in elf.needed if not _RUNTIME.fullmatch(name)
+        }
         self.outside_libraries = sorted(needed - {PurePosixPath(name).name for name in every})
         """Those that it leaves to the machine or to another package."""
 
-    def with_our_binaries(self, step: Step, wheel: Path, records: Records) -> tuple[Path, Differences]:
+    def with_our_binaries(
+        self, step: Step, wheel: Path, records: Records
+    ) -> tuple[Path, Differences]:
         """The published wheel, with each binary of `wheel` that matches, linked to the publisher's libraries."""
         tree = wheel.parent / "unpacked"
         unpack(wheel, tree)
@@ -59,12 +73,16 @@ class Published:
             file, part = tree / installed_path(name), part_of(name)
             ours = read_elf(file, self._plan.workspace.arch) if file.is_file() else None
             if not ours:
-                differences[name] = [Finding("missing-file", part, f"The build did not make {part}.", is_mended=True)]
+                differences[name] = [
+                    Finding("missing-file", part, f"The build did not make {part}.", is_mended=True)
+                ]
             elif not records.saw(ours.build_id):
                 message = f"The compiler shim never saw {part} being built, so it has no levels."
                 differences[name] = [Finding("unseen-binary", part, message, is_mended=True)]
             else:
-                differences[name] = list(map(self.weighed, [*differences[name], *self.differences(name, ours)]))
+                differences[name] = list(
+                    map(self.weighed, [*differences[name], *self.differences(name, ours)])
+                )
                 if not stays_publishers(differences[name]):
                     matching[name] = self._link(step, ours, theirs)
         result = wheel.parent / "on-published" / self.path.name
@@ -91,13 +109,22 @@ class Published:
                 continue
             library = part_of(needed)
             if other := next((each for each in theirs.needed if part_of(each) == library), None):
-                message = f"Our {part} needs {needed}, and the published one {without_graft_hash(other)}."
+                message = (
+                    f"Our {part} needs {needed}, and the published one {without_graft_hash(other)}."
+                )
                 yield Finding("library-version", library, message)
             else:
-                message = f"Our {part} needs {needed}. The published one does without it, or has its own copy inside."
+                message = (
+                    f"Our {part} needs {needed}. The published one does without it, or has its own"
+                    " copy inside."
+                )
                 yield Finding("library-differs", library, message)
         exported = (theirs.strong_exports | theirs.hooks) - ours.exports - ours.hooks
-        taken = {each for each in theirs.library_imports - ours.imports if not each.startswith(_OF_PYTHON)}
+        taken = {
+            each
+            for each in theirs.library_imports - ours.imports
+            if not each.startswith(_OF_PYTHON)
+        }
         for verb, symbols in (("exports", exported), ("takes", taken)):
             for symbol in sorted(each for each in symbols if not of_the_cxx_runtime(each)):
                 message = f"The published {part} {verb} the symbol {symbol}, and ours does not."
@@ -105,19 +132,27 @@ class Published:
         # A C++ function is called or inlined as the compiler likes.
         for symbol in sorted(ours.library_imports - theirs.imports):
             if not (symbol.startswith((*_OF_PYTHON, "_Z")) or of_the_cxx_runtime(symbol)):
-                message = f"Our {part} takes the symbol {symbol} from a library, and the published one does not."
+                message = (
+                    f"Our {part} takes the symbol {symbol} from a library, and the published one"
+                    " does not."
+                )
                 yield Finding("symbol-gained", f"{part}:{symbol}", message)
         yield from _other_versions(part, ours, theirs)
         if self._plan.stable_abi and self._plan.builds_on_published:
             gained = ours.imports - theirs.imports - set(self._plan.stable_abi)
             for symbol in sorted(each for each in gained if each.startswith(_OF_PYTHON)):
-                message = f"Our {part} uses {symbol}, which the published wheel's abi3 tag does not allow."
+                message = (
+                    f"Our {part} uses {symbol}, which the published wheel's abi3 tag does not"
+                    " allow."
+                )
                 yield Finding("tag-differs", f"{part}:{symbol}", message)
 
     def _generated_differently(self, ours: Path) -> Differences:
         differences: Differences = {name: [] for name in self.binaries}
         for name in (name for name in self._names if name.endswith(".py")):
-            for binary in binaries_tied_to([self.tree / name, ours / installed_path(name)], list(self.binaries)):
+            for binary in binaries_tied_to(
+                [self.tree / name, ours / installed_path(name)], list(self.binaries)
+            ):
                 message = f"Our {part_of(binary)} goes with another {name} than the published one."
                 differences[binary].append(Finding("file-differs", name, message))
         return differences
@@ -141,9 +176,13 @@ def _other_versions(part: str, ours: Elf, theirs: Elf) -> Iterator[Finding]:
     new, old = ours.version_texts(), theirs.version_texts()
     by_wording = {re.sub(r"\d+", "0", text): text for text in sorted(old - new)}
     for text in sorted(new - old):
-        is_harmless = _OF_THE_BUILDER.search(text) or ("libz.so.1" in ours.needed and _OF_ZLIB.fullmatch(text))
+        is_harmless = _OF_THE_BUILDER.search(text) or (
+            "libz.so.1" in ours.needed and _OF_ZLIB.fullmatch(text)
+        )
         if not is_harmless and (published := by_wording.get(re.sub(r"\d+", "0", text))):
-            message = f"Our {part} holds the text {text!r}, where the published one holds {published!r}."
+            message = (
+                f"Our {part} holds the text {text!r}, where the published one holds {published!r}."
+            )
             yield Finding("library-version", part, message)
 
 

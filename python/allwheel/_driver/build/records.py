@@ -43,7 +43,9 @@ class Record:
     @property
     def only_assembles(self) -> bool:
         """Machine flags do not choose what such a file holds, so projects leave them off."""
-        return bool(self.sources) and all(source.endswith((".s", ".S", ".sx")) for source in self.sources)
+        return bool(self.sources) and all(
+            source.endswith((".s", ".S", ".sx")) for source in self.sources
+        )
 
 
 class Records:
@@ -54,10 +56,14 @@ class Records:
         with file.open("rb") as stream:
             while stream.peek():
                 self.all.append(Record(**marshal.load(stream)))
-        self._made_by = {output: record for record in self.all if record.ok for output in record.outputs}
+        self._made_by = {
+            output: record for record in self.all if record.ok for output in record.outputs
+        }
         self._links = {record.build_id: record for record in self.all if record.build_id}
         # Looked up now, since the source tree is removed after its build.
-        self._kept = {source for record in self.all for source in record.sources if Path(source).is_file()}
+        self._kept = {
+            source for record in self.all for source in record.sources if Path(source).is_file()
+        }
 
     def saw(self, build_id: str) -> bool:
         return build_id in self._links
@@ -83,9 +89,17 @@ class Records:
     def failed_modules(self) -> list[str]:
         """Sources of modules that never compiled, in a build that went on regardless."""
         compiled = {source for record in self.all if record.ok for source in record.sources}
-        failed = {source for record in self.all if not record.ok for source in record.sources} - compiled
-        kept = [path for path in map(Path, sorted(failed)) if self._source in path.parents and path.is_file()]
-        return [self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())]
+        failed = {
+            source for record in self.all if not record.ok for source in record.sources
+        } - compiled
+        kept = [
+            path
+            for path in map(Path, sorted(failed))
+            if self._source in path.parents and path.is_file()
+        ]
+        return [
+            self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())
+        ]
 
     def _linked_into(self, shipped: set[str]) -> list[Record]:
         """The compiles that are known to be in the wheel. `shipped` are its build ids."""
@@ -94,12 +108,18 @@ class Records:
     def _possibly_in(self, shipped: set[str]) -> list[Record]:
         """Also those that may have come through an archive, which the shim does not follow."""
         linked = {name for link in self._links.values() for name in link.inputs}
-        loose = [each for each in self.all if each.ok and not each.build_id and linked.isdisjoint(each.outputs)]
+        loose = [
+            each
+            for each in self.all
+            if each.ok and not each.build_id and linked.isdisjoint(each.outputs)
+        ]
         return [*self._linked_into(shipped), *(each for each in loose if not self._is_probe(each))]
 
     def _is_probe(self, record: Record) -> bool:
         """A build deletes the source of a probe. CMake leaves some in a folder of its own."""
-        return not self._kept.issuperset(record.sources) or any("/CMakeFiles/" in each for each in record.sources)
+        return not self._kept.issuperset(record.sources) or any(
+            "/CMakeFiles/" in each for each in record.sources
+        )
 
     def cancelled(self, shipped: set[str]) -> dict[str, set[str]]:
         """Each flag that turned off features of the level, with its files."""
@@ -116,23 +136,28 @@ class Records:
             yield Finding(
                 "optimisation-restored",
                 "",
-                f"The project compiles {self._listed(restored)} with no -O, so Python's own flags were added: "
-                f"{' '.join(flags)}. To choose otherwise, give an -O flag, such as -O0, in CFLAGS.",
+                f"The project compiles {self._listed(restored)} with no -O, so Python's own flags"
+                f" were added: {' '.join(flags)}. To choose otherwise, give an -O flag, such as"
+                " -O0, in CFLAGS.",
             )
         if left := [record for record in self._linked_into(shipped) if record.unoptimised]:
             yield Finding(
                 "unoptimised",
                 "",
-                f"The project compiles {self._listed(left)} with no -O, and that code stays unoptimised. "
-                "If its speed matters, give an -O flag, such as -O2, in CFLAGS.",
+                f"The project compiles {self._listed(left)} with no -O, and that code stays"
+                " unoptimised. If its speed matters, give an -O flag, such as -O2, in CFLAGS.",
             )
 
     def _listed(self, records: list[Record]) -> str:
-        return listed(sorted({self._short(source) for record in records for source in record.sources}))
+        return listed(
+            sorted({self._short(source) for record in records for source in record.sources})
+        )
 
     def unseen_cuda_objects(self) -> list[str]:
         """Those that were linked, but whose host code nvcc gave to a compiler with no shim."""
-        inputs = {name for link in self._links.values() for name in link.inputs} - self._made_by.keys()
+        inputs = {
+            name for link in self._links.values() for name in link.inputs
+        } - self._made_by.keys()
         objects = (Path(name) for name in sorted(inputs) if name.endswith(".o"))
         return [self._short(str(each)) for each in objects if holds_any(each, [b".nv_fatbin\0"])]
 
@@ -140,14 +165,18 @@ class Records:
         files: dict[tuple[Any, str], set[str]] = {}
         for record in self.all:
             for action, flag in record.changes if record.ok else []:
-                files.setdefault((action, flag), set()).update(map(self._short, record.sources or record.outputs))
+                files.setdefault((action, flag), set()).update(
+                    map(self._short, record.sources or record.outputs)
+                )
         return [
             FlagChange(action, flag, sorted(names)[:_FILES_LISTED], len(names))
             for (action, flag), names in sorted(files.items())
         ]
 
     def _short(self, path: str) -> str:
-        inside = next((base for base in (self._source, self._folder) if base in Path(path).parents), None)
+        inside = next(
+            (base for base in (self._source, self._folder) if base in Path(path).parents), None
+        )
         return os.path.relpath(path, inside) if inside else path
 
 
@@ -160,6 +189,7 @@ def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> Iterato
         yield Finding(
             "level-cancelled",
             flag,
-            f"The project's {flag} turns off features of {', '.join(levels)} in {listed(files)}, so that code gains "
-            f"less from them, or nothing. If the project does not need the flag, pass --drop-flags={flag}.",
+            f"The project's {flag} turns off features of {', '.join(levels)} in {listed(files)}, so"
+            " that code gains less from them, or nothing. If the project does not need the flag,"
+            f" pass --drop-flags={flag}.",
         )

@@ -20,7 +20,9 @@ CARGO_HOME=/usr/local RUSTUP_INIT_SKIP_PATH_CHECK=yes ./rustup-init -y --no-modi
 """
 
 
-def provide_rust(step: Step, workspace: Workspace, rust: RustPlan, variables: Mapping[str, str]) -> list[str]:
+def provide_rust(
+    step: Step, workspace: Workspace, rust: RustPlan, variables: Mapping[str, str]
+) -> list[str]:
     """Returns the system packages that it took. Rust may be optional, so only the project's build can fail for it."""
     if shutil.which("cargo", path=variables["PATH"]):
         return []
@@ -36,9 +38,16 @@ def provide_rust(step: Step, workspace: Workspace, rust: RustPlan, variables: Ma
 
 def _why_not_enough(rust: RustPlan, variables: Mapping[str, str]) -> str:
     compiler = shutil.which("rustc", path=variables["PATH"])
-    found = re.search(r"\d+\.\d+\.\d+", output_of([compiler, "--version"], variables)) if compiler else None
+    found = (
+        re.search(r"\d+\.\d+\.\d+", output_of([compiler, "--version"], variables))
+        if compiler
+        else None
+    )
     if not found:
         return "the image's distribution gave none"
     if [int(part) for part in found[0].split(".")] < rust.oldest:
-        return f"the project needs {'.'.join(map(str, rust.oldest))} and the image's distribution has {found[0]}"
+        return (
+            f"the project needs {'.'.join(map(str, rust.oldest))} and the image's distribution has"
+            f" {found[0]}"
+        )
     return "the project pins a toolchain" if rust.is_pinned else ""

@@ -27,10 +27,23 @@ class Sampler:
     def compile(self, step: Step, toolbox: Path, variables: Mapping[str, str]) -> None:
         compiler = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
         if not compiler:
-            raise StageError(step, "measuring an application needs a C compiler. Install one, or Docker or Podman.")
+            raise StageError(
+                step,
+                "measuring an application needs a C compiler. Install one, or Docker or Podman.",
+            )
         self._folder.mkdir(parents=True)
         source = toolbox / "sampler" / "sampler.c"
-        command = [compiler, "-O2", "-shared", "-fPIC", "-pthread", str(source), "-ldl", "-o", str(self._library)]
+        command = [
+            compiler,
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-pthread",
+            str(source),
+            "-ldl",
+            "-o",
+            str(self._library),
+        ]
         must_run(step, "compiling the sampler", command, variables, self._folder)
 
     def added_to(self, variables: Mapping[str, str]) -> dict[str, str]:
@@ -43,9 +56,14 @@ class Sampler:
         for log in self._folder.glob("*.samples"):
             maps = log.with_suffix(".maps")
             lines = _CODE.findall(os.fsdecode(maps.read_bytes())) if maps.exists() else []
-            ranges = [(0, 0, ""), *sorted((int(start, 16), int(end, 16), file) for start, end, file in lines)]
+            ranges = [
+                (0, 0, ""),
+                *sorted((int(start, 16), int(end, 16), file) for start, end, file in lines),
+            ]
             starts, data = [start for start, _, _ in ranges], log.read_bytes()
-            for address, weight in _SAMPLE.iter_unpack(data[: len(data) - len(data) % _SAMPLE.size]):
+            for address, weight in _SAMPLE.iter_unpack(
+                data[: len(data) - len(data) % _SAMPLE.size]
+            ):
                 _, end, file = ranges[bisect.bisect_right(starts, address) - 1]
                 counts[file if address < end else ""] += weight
         return counts
@@ -61,7 +79,11 @@ def shares_of(by_file: Counter[str], installed: Mapping[str, Distribution]) -> d
     names, total = {Path(file).name for file in by_file}, sum(by_file.values())
     shares = {}
     for name, distribution in installed.items():
-        files = {os.path.realpath(file.locate()) for file in distribution.files or () if file.name in names}
+        files = {
+            os.path.realpath(file.locate())
+            for file in distribution.files or ()
+            if file.name in names
+        }
         if count := sum(by_file[file] for file in files):
             shares[name] = count / total
     return shares

@@ -32,7 +32,9 @@ def gain(seconds: Times, reference: Times, tail: float = 0.05) -> Gain:
 
     `tail` is the chance that the truth lies below it, and the chance that it lies above.
     """
-    ratios = sorted(reference[number] / seconds[number] for number in seconds.keys() & reference.keys())
+    ratios = sorted(
+        reference[number] / seconds[number] for number in seconds.keys() & reference.keys()
+    )
     count = len(ratios)
     outside = 0
     while sum(math.comb(count, below) for below in range(outside + 2)) <= tail * 2**count:
@@ -55,7 +57,9 @@ def judge(samples: Samples, named: Collection[str]) -> tuple[list[str], set[str]
     return pruned, in_doubt
 
 
-def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str], float]) -> Samples:
+def race(
+    levels: Sequence[str], named: Collection[str], time_once: Callable[[str], float]
+) -> Samples:
     """After the first rounds, the budget goes to the levels that are still too close to call."""
     samples: dict[str, dict[int, float]] = {level: {} for level in levels}
     running = set(levels)
@@ -71,7 +75,10 @@ def race(levels: Sequence[str], named: Collection[str], time_once: Callable[[str
 
 
 def duel(
-    names: Sequence[str], time_once: Callable[[str], float], seconds: float, clock: Clock = time.monotonic
+    names: Sequence[str],
+    time_once: Callable[[str], float],
+    seconds: float,
+    clock: Clock = time.monotonic,
 ) -> Samples:
     """Only the clock ends it. To stop at the first good-looking round would turn noise into a gain."""
     samples: dict[str, dict[int, float]] = {name: {} for name in names}
@@ -86,11 +93,17 @@ def duel(
 
 def leader_of(samples: Mapping[_Name, Times]) -> _Name:
     """The one whose worst comparison is the best. They need not all have run for as long."""
-    return max(samples, key=lambda name: min(gain(samples[name], other).ratio for other in samples.values()))
+    return max(
+        samples,
+        key=lambda name: min(gain(samples[name], other).ratio for other in samples.values()),
+    )
 
 
 def heat(
-    names: Sequence[str], time_once: Callable[[str], float], seconds: float, clock: Clock = time.monotonic
+    names: Sequence[str],
+    time_once: Callable[[str], float],
+    seconds: float,
+    clock: Clock = time.monotonic,
 ) -> Samples:
     """Finds the fastest. One that is clearly behind the leader gets no more turns."""
     samples: dict[str, dict[int, float]] = {name: {} for name in names}
@@ -106,7 +119,9 @@ def heat(
             # A few rounds prove little, so they drop only what is far behind.
             bar = 1 if number > _FEWEST_ROUNDS else 1 / _BEYOND_NOISE
             running = [name for name in running if gain(samples[name], leader).high >= bar]
-        if len(running) < 2 or (number >= FEWEST_HEAT_ROUNDS and clock() + each * len(running) > deadline):
+        if len(running) < 2 or (
+            number >= FEWEST_HEAT_ROUNDS and clock() + each * len(running) > deadline
+        ):
             break
     return samples
 
@@ -123,8 +138,12 @@ def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:
         return f"it printed {wrong.stated:g} in a run of {wrong.elapsed:.3g} s"
     if len(numbers) > 1 and math.isclose(min(numbers), max(numbers), rel_tol=1e-5):
         return f"it is {numbers[0]:g} in every run"
-    stated = {level: dict(enumerate(run.stated or 0 for run in runs)) for level, runs in readings.items()}
-    elapsed = {level: dict(enumerate(run.elapsed for run in runs)) for level, runs in readings.items()}
+    stated = {
+        level: dict(enumerate(run.stated or 0 for run in runs)) for level, runs in readings.items()
+    }
+    elapsed = {
+        level: dict(enumerate(run.elapsed for run in runs)) for level, runs in readings.items()
+    }
     for first, second in itertools.permutations(readings, 2):
         by_our_clock = gain(elapsed[first], elapsed[second])
         is_faster = by_our_clock.low > _BEYOND_NOISE and by_our_clock.rounds >= _FEWEST_ROUNDS

@@ -23,7 +23,16 @@ from .manner import Manner
 from .records import Records
 
 _COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95|flang|flang-new)(-?[\d.]+)?"
-_COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "LDSHARED", "LDCXXSHARED", "CARGO_TARGET_{}_LINKER")
+_COMPILER_VARIABLES = (
+    "CC",
+    "CXX",
+    "FC",
+    "F77",
+    "F90",
+    "LDSHARED",
+    "LDCXXSHARED",
+    "CARGO_TARGET_{}_LINKER",
+)
 _MEMORY_PER_COMPILE = 2**30
 # A fixed date for __DATE__ and for archives: the earliest that a zip file can hold in any time zone.
 _EPOCH = "315619200"
@@ -54,7 +63,13 @@ class Toolchain:
         self._records = folder / "records"
         self._path: list[str] = []
         shared = {name: plan.workspace.work / name for name in ("probes", "slots", "symbols")}
-        for each in (self.shims, folder / LINK_FOLDER, folder / "tmp", folder / "scratch", *shared.values()):
+        for each in (
+            self.shims,
+            folder / LINK_FOLDER,
+            folder / "tmp",
+            folder / "scratch",
+            *shared.values(),
+        ):
             each.mkdir(parents=True, exist_ok=True)
         self._records.write_bytes(b"")
         config = {
@@ -77,7 +92,11 @@ class Toolchain:
             "profile": manner.profile,
             "profiles": str(self.profiles),
             # The last match wins. No binary names the folder that it was built in.
-            "prefixes": [(plan.workspace.root, "/allwheel"), (str(folder), "/allwheel/level"), (str(source), ".")],
+            "prefixes": [
+                (plan.workspace.root, "/allwheel"),
+                (str(folder), "/allwheel/level"),
+                (str(source), "."),
+            ],
             "include": str(plan.workspace.toolbox / "include"),
             "records": str(self._records),
             "scratch": str(folder / "scratch"),
@@ -94,7 +113,9 @@ class Toolchain:
     def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
         """`variables`, changed so that every compiler that they lead to is reached through the shim."""
         pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?({_COMPILER}|nm)")
-        self._path = [folder for folder in os.get_exec_path(variables) if Path(folder).name != SHIM_FOLDER]
+        self._path = [
+            folder for folder in os.get_exec_path(variables) if Path(folder).name != SHIM_FOLDER
+        ]
         found: set[str] = set()
         for folder in self._path:
             with suppress(OSError):
@@ -112,8 +133,13 @@ class Toolchain:
             "SCCACHE_RECACHE": "1",
             **(_CARGO_LTO if "lto" in self.manner.levers else {}),
         }
-        names = [name.format(f"{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU") for name in _COMPILER_VARIABLES]
-        changed.update({name: self._by_name(variables[name]) for name in names if name in variables})
+        names = [
+            name.format(f"{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU")
+            for name in _COMPILER_VARIABLES
+        ]
+        changed.update(
+            {name: self._by_name(variables[name]) for name in names if name in variables}
+        )
         changed.update(host_compiler_variables(variables, self._by_name))
         for command in _absolute_in_sysconfig().values():
             self._by_name(command)
@@ -139,7 +165,8 @@ class Toolchain:
     def _write_shim(self, name: str, compiler: str) -> Path:
         script = self.shims / name
         start = (
-            f"import sys; sys.path.append({str(self.workspace.toolbox)!r}); from {shim.__name__} import main; main()"
+            f"import sys; sys.path.append({str(self.workspace.toolbox)!r}); from {shim.__name__}"
+            " import main; main()"
         )
         if not script.exists():
             words = [sys.executable, "-I", "-S", "-c", start, str(self._config), compiler]
@@ -150,7 +177,9 @@ class Toolchain:
 
 def redirect_sysconfig(venv: Venv) -> None:
     """Some Pythons name their compiler by an absolute path, which would bypass the shim."""
-    changed = {name: _with_pinned_names(command) for name, command in _absolute_in_sysconfig().items()}
+    changed = {
+        name: _with_pinned_names(command) for name, command in _absolute_in_sysconfig().items()
+    }
     if changed:
         line = f"import sysconfig; sysconfig.get_config_vars().update({changed!r})\n"
         (venv.site_packages / "allwheel-compilers.pth").write_text(line)
@@ -162,7 +191,11 @@ def _absolute_in_sysconfig() -> dict[str, str]:
 
 
 def _absolute_compilers(command: str) -> list[str]:
-    return [word for word in command.split() if re.fullmatch(rf"/(.*[/-])?{_COMPILER}", word) and shutil.which(word)]
+    return [
+        word
+        for word in command.split()
+        if re.fullmatch(rf"/(.*[/-])?{_COMPILER}", word) and shutil.which(word)
+    ]
 
 
 def _pinned_name(path: str) -> str:
@@ -172,7 +205,9 @@ def _pinned_name(path: str) -> str:
 
 def _with_pinned_names(command: str) -> str:
     compilers = _absolute_compilers(command)
-    return re.sub(r"\S+", lambda word: _pinned_name(word[0]) if word[0] in compilers else word[0], command)
+    return re.sub(
+        r"\S+", lambda word: _pinned_name(word[0]) if word[0] in compilers else word[0], command
+    )
 
 
 def _ccache_variables(plan: BuildPlan) -> dict[str, str]:

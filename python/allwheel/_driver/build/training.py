@@ -13,12 +13,15 @@ from .errands import Errand, have_run
 from .manner import Manner
 
 TRAINED_ON_TESTS = (
-    "pgo learned from test-command. Tests spend their time on other code than an application does, so such a profile "
-    "gains nothing on average and can cost a tenth of the speed. Give a benchmark-command, or turn pgo off."
+    "pgo learned from test-command. Tests spend their time on other code than an application does,"
+    " so such a profile gains nothing on average and can cost a tenth of the speed. Give a"
+    " benchmark-command, or turn pgo off."
 )
 
 
-def build_with_profiles(builder: Builder, levels: list[LevelPlan], manner: Manner) -> list[LevelWheel]:
+def build_with_profiles(
+    builder: Builder, levels: list[LevelPlan], manner: Manner
+) -> list[LevelWheel]:
     running = [level for level in levels if level.runs]
     for wheel in builder.build_levels(running, replace(manner, profile="generate")):
         with manner.running("train", wheel.level) as step:
@@ -26,11 +29,13 @@ def build_with_profiles(builder: Builder, levels: list[LevelPlan], manner: Manne
 
     wheels = builder.build_levels(levels, replace(manner, profile="use"))
     for wheel in wheels:
-        if wheel.level.runs and not any(record.ok and record.profiled for record in wheel.records.all):
+        if wheel.level.runs and not any(
+            record.ok and record.profiled for record in wheel.records.all
+        ):
             raise StageError(
                 Step("compile", wheel.level.name),
-                "the profile was not used, because the second build compiled to other paths than the first. "
-                "Give the project a fixed build folder, or turn pgo off.",
+                "the profile was not used, because the second build compiled to other paths than"
+                " the first. Give the project a fixed build folder, or turn pgo off.",
             )
     return wheels
 
@@ -43,7 +48,9 @@ def _train(builder: Builder, step: Step, wheel: LevelWheel, manner: Manner) -> N
     shutil.rmtree(profiles, ignore_errors=True)
     entrant = Entrant(level, str(wheel.path), level, may_fail=manner.is_trial)
     if have_run(
-        plan, step, Errand("train", [entrant], patience=manner.seconds_left or 0, profiles=str(profiles))
+        plan,
+        step,
+        Errand("train", [entrant], patience=manner.seconds_left or 0, profiles=str(profiles)),
     ).failed:
         raise StageError(step, f"{option} failed on the instrumented wheel.")
 
@@ -54,16 +61,21 @@ def _train(builder: Builder, step: Step, wheel: LevelWheel, manner: Manner) -> N
             has_profile = True
         else:
             problem = (
-                f"no llvm-profdata here reads the profile of Clang or Rust. Install that of {raw.name}, or for Rust "
-                "run 'rustup component add llvm-tools'"
+                "no llvm-profdata here reads the profile of Clang or Rust. Install that of"
+                f" {raw.name}, or for Rust run 'rustup component add llvm-tools'"
             )
     if not has_profile:
         raise StageError(
             step,
-            f"{problem}, or turn pgo off."
-            if problem
-            else f"{option} left no profile. pgo needs a command that loads the compiled code and is not killed, and "
-            "Clang needs its compiler-rt. Change that, or turn pgo off.",
+            (
+                f"{problem}, or turn pgo off."
+                if problem
+                else (
+                    f"{option} left no profile. pgo needs a command that loads the compiled code"
+                    " and is not killed, and Clang needs its compiler-rt. Change that, or turn pgo"
+                    " off."
+                )
+            ),
         )
     if problem and not manner.is_trial:
         report(Finding("not-tuned", "pgo", f"Only a part of the code has a profile: {problem}."))

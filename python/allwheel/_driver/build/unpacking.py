@@ -37,7 +37,9 @@ def binaries_tied_to(copies: list[Path], binaries: list[str]) -> list[str]:
     sources = {copy.read_bytes() for copy in copies if copy.suffix == ".py" and copy.is_file()}
     if len(sources) < 2 or len(set(map(_meaning, sources))) < 2:
         return []
-    words = {word for source in sources for word in re.findall(r"\w+", source.decode(errors="replace"))}
+    words = {
+        word for source in sources for word in re.findall(r"\w+", source.decode(errors="replace"))
+    }
     return [path for path in binaries if PurePosixPath(path).name.partition(".")[0] in words]
 
 

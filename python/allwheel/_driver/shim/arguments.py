@@ -6,16 +6,77 @@ import os
 
 _TAKES_A_VALUE = frozenset(
     {
-        *("-o", "-x", "-I", "-L", "-l", "-D", "-U", "-B", "-T", "-J", "-u", "-z", "-e", "-MF", "-MT", "-MQ"),
-        *("-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-iprefix", "-isysroot", "--sysroot"),
-        *("-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-target", "--param", "-aux-info"),
-        *("-iwithprefix", "-iwithprefixbefore", "-imultilib", "-include-pch", "-MJ", "-A", "-specs", "-wrapper"),
+        *(
+            "-o",
+            "-x",
+            "-I",
+            "-L",
+            "-l",
+            "-D",
+            "-U",
+            "-B",
+            "-T",
+            "-J",
+            "-u",
+            "-z",
+            "-e",
+            "-MF",
+            "-MT",
+            "-MQ",
+        ),
+        *(
+            "-include",
+            "-imacros",
+            "-isystem",
+            "-iquote",
+            "-idirafter",
+            "-iprefix",
+            "-isysroot",
+            "--sysroot",
+        ),
+        *(
+            "-Xlinker",
+            "-Xassembler",
+            "-Xpreprocessor",
+            "-Xclang",
+            "-mllvm",
+            "-target",
+            "--param",
+            "-aux-info",
+        ),
+        *(
+            "-iwithprefix",
+            "-iwithprefixbefore",
+            "-imultilib",
+            "-include-pch",
+            "-MJ",
+            "-A",
+            "-specs",
+            "-wrapper",
+        ),
         *("-dumpbase", "-dumpbase-ext", "-dumpdir", "-rpath", "--output", "--language"),
     }
 )
-_JOINED = {"-o": "-o", "--output=": "-o", "-x": "-x", "--language=": "-x", "--target=": "-target", "-MF": "-MF"}
+_JOINED = {
+    "-o": "-o",
+    "--output=": "-o",
+    "-x": "-x",
+    "--language=": "-x",
+    "--target=": "-target",
+    "-MF": "-MF",
+}
 _SPELLED_OUT = {"--output": "-o", "--language": "-x"}
-_MAKES_NO_CODE = {"-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help", "-dumpversion", "-dumpmachine"}
+_MAKES_NO_CODE = {
+    "-E",
+    "-M",
+    "-MM",
+    "-fsyntax-only",
+    "-###",
+    "--version",
+    "--help",
+    "-dumpversion",
+    "-dumpmachine",
+}
 _HEADER_ENDINGS = (".h", ".hh", ".hp", ".hpp", ".hxx", ".h++", ".tcc")
 _SOURCE_ENDINGS = (
     *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".i", ".ii", ".m", ".mm", ".s", ".sx"),
@@ -50,7 +111,11 @@ def fitted(arguments: list[str], response_file: str) -> list[str]:
     import re
 
     with open(response_file, "wb") as file:
-        file.write(os.fsencode("\n".join(re.sub(r"""([\s'"\\])""", r"\\\1", each) or "''" for each in arguments)))
+        file.write(
+            os.fsencode(
+                "\n".join(re.sub(r"""([\s'"\\])""", r"\\\1", each) or "''" for each in arguments)
+            )
+        )
     return [f"@{response_file}"]
 
 
@@ -76,17 +141,31 @@ class Command:
                         self._values[option] = argument[len(start) :]
             else:
                 self._take_input(argument)
-        self.output, self.target, self.dependency_file = (self._values.get(key, "") for key in ("-o", "-target", "-MF"))
+        self.output, self.target, self.dependency_file = (
+            self._values.get(key, "") for key in ("-o", "-target", "-MF")
+        )
         self.flags = set(self.options.values())
-        links_libraries = bool(self.output) and any(flag.startswith(("-l", "-Wl,", "-Xlinker")) for flag in self.flags)
-        self.generates_code = (bool(self.inputs) or links_libraries) and not self.flags & _MAKES_NO_CODE
+        links_libraries = bool(self.output) and any(
+            flag.startswith(("-l", "-Wl,", "-Xlinker")) for flag in self.flags
+        )
+        self.generates_code = (
+            bool(self.inputs) or links_libraries
+        ) and not self.flags & _MAKES_NO_CODE
         only_headers = bool(self._headers) and self._headers == self.inputs
-        self.links = self.generates_code and not only_headers and not self.flags & {"-c", "-S", "--precompile"}
+        self.links = (
+            self.generates_code
+            and not only_headers
+            and not self.flags & {"-c", "-S", "--precompile"}
+        )
 
     def _take_input(self, name: str) -> None:
         self.inputs.append(name)
         language = self._values.get("-x", "none")
-        is_header = name.lower().endswith(_HEADER_ENDINGS) if language == "none" else language.endswith("-header")
+        is_header = (
+            name.lower().endswith(_HEADER_ENDINGS)
+            if language == "none"
+            else language.endswith("-header")
+        )
         if is_header:
             self._headers.append(name)
         if is_header or language != "none" or name.lower().endswith(_SOURCE_ENDINGS):
@@ -95,7 +174,11 @@ class Command:
     @property
     def linker_flags(self) -> set[str]:
         passed = [flag[4:] for flag in self.flags if flag.startswith("-Wl,")]
-        passed += [value for option, value in zip(self.arguments, self.arguments[1:]) if option == "-Xlinker"]
+        passed += [
+            value
+            for option, value in zip(self.arguments, self.arguments[1:])
+            if option == "-Xlinker"
+        ]
         return {flag.partition("=")[0] for group in passed for flag in group.split(",")}
 
     @property
@@ -104,6 +187,10 @@ class Command:
             return [self.output or "a.out"]
         ending = ".s" if "-S" in self.flags else ".o"
         return [
-            f"{source}.gch" if source in self._headers else os.path.splitext(os.path.basename(source))[0] + ending
+            (
+                f"{source}.gch"
+                if source in self._headers
+                else os.path.splitext(os.path.basename(source))[0] + ending
+            )
             for source in self.sources
         ]

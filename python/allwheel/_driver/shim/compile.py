@@ -12,7 +12,14 @@ import sys
 import time
 
 from .arguments import Command, expand_response_files, fitted
-from .flags import debug_flags, kit_headers, leading_flags, machine_arguments, prefix_maps, unremarked
+from .flags import (
+    debug_flags,
+    kit_headers,
+    leading_flags,
+    machine_arguments,
+    prefix_maps,
+    unremarked,
+)
 from .levers import chosen_compiler, clang_link_flags, clang_math_flags, lever_flags
 from .nvcc import calling_nvcc, compiles_for_nvcc, original_sources
 from .object_cache import ccache_variables, may_be_ccaches_failure
@@ -37,7 +44,9 @@ def main() -> None:
     with open(sys.argv[1], "rb") as file:
         config = marshal.load(file)
     name, arguments = sys.argv[2], sys.argv[3:]
-    sys.exit(run_rustc(config, arguments) if name == "rustc" else run_compiler(config, name, arguments))
+    sys.exit(
+        run_rustc(config, arguments) if name == "rustc" else run_compiler(config, name, arguments)
+    )
 
 
 def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
@@ -51,8 +60,12 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
     if name.rpartition("-")[2] == "nm":
         os.execv(compiler, [compiler, *nm_flags(config, given), *given])
     words = expand_response_files(given)
-    command = Command([os.fsdecode(with_real_names(os.fsencode(word), config["work"])) for word in words])
-    if command.flags & _OTHER_MACHINES or not command.target.startswith(config["arch"] if command.target else ""):
+    command = Command(
+        [os.fsdecode(with_real_names(os.fsencode(word), config["work"])) for word in words]
+    )
+    if command.flags & _OTHER_MACHINES or not command.target.startswith(
+        config["arch"] if command.target else ""
+    ):
         os.execv(compiler, [compiler, *given])
 
     # nvcc knows only some versions of each compiler, so it keeps its own.
@@ -61,25 +74,46 @@ def run_compiler(config: dict[str, Any], name: str, given: list[str]) -> int:
     level, own = machine_arguments(rewrite, command)
     if not command.inputs and not command.generates_code:
         os.execv(compiler, [compiler, *unremarked(rewrite, level), *own])
-    attempts = Attempts(rewrite, command.inputs, command.outputs if command.generates_code else [command.output])
+    attempts = Attempts(
+        rewrite, command.inputs, command.outputs if command.generates_code else [command.output]
+    )
     if command.generates_code:
         return _make_code(attempts, command, level, own)
     # For nvcc, this is where __FILE__ gets its value.
     level += prefix_maps(config) if compiles_for_nvcc(command) else []
-    arguments = [*unremarked(rewrite, level), *own, *unremarked(rewrite, kit_headers(config, command))]
+    arguments = [
+        *unremarked(rewrite, level),
+        *own,
+        *unremarked(rewrite, kit_headers(config, command)),
+    ]
     outcome = attempts.run([compiler, *fitted(arguments, f"{attempts.scratch}.rsp")])
-    return (_overcome(attempts, command, outcome, [arguments])[0] if outcome.status else outcome).show()
+    return (
+        _overcome(attempts, command, outcome, [arguments])[0] if outcome.status else outcome
+    ).show()
 
 
 def _make_code(attempts: Attempts, command: Command, level: list[str], own: list[str]) -> int:
     rewrite, config = attempts.rewrite, attempts.rewrite.config
-    essential = [*unremarked(rewrite, [*leading_flags(rewrite, command), *level, *lever_flags(rewrite, command)]), *own]
+    essential = [
+        *unremarked(
+            rewrite, [*leading_flags(rewrite, command), *level, *lever_flags(rewrite, command)]
+        ),
+        *own,
+    ]
     linking = clang_link_flags(rewrite) if command.links else []
     essential += unremarked(rewrite, [*clang_math_flags(rewrite, command), *linking])
     profile = profile_flags(rewrite, command, attempts.scratch)
     listing, listing_flags = header_listing(command, attempts.scratch)
-    extras = [*kit_headers(config, command), *debug_flags(rewrite, command), *profile, *listing_flags]
-    if command.links and not _NOT_A_FINAL_ELF_FILE & {*command.linker_flags, *command.flags & {"-r"}}:
+    extras = [
+        *kit_headers(config, command),
+        *debug_flags(rewrite, command),
+        *profile,
+        *listing_flags,
+    ]
+    if command.links and not _NOT_A_FINAL_ELF_FILE & {
+        *command.linker_flags,
+        *command.flags & {"-r"},
+    }:
         extras.append("-Wl,--build-id=sha1")
     had_no_level = lacks_optimisation(rewrite, command)
     restored = python_flags(rewrite, command) if had_no_level else []
@@ -106,7 +140,9 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
         if remedy:
             profiled = False
             restored = restored[:1] if remedy == 1 else []
-            rewrite.changes = [each for each in rewrite.changes if each[1] not in (*extras, "-fprofile-use")]
+            rewrite.changes = [
+                each for each in rewrite.changes if each[1] not in (*extras, "-fprofile-use")
+            ]
     rewrite.add(*restored)
     stripped = ("added", "-s") in rewrite.changes
     rewrite.record(
@@ -114,7 +150,11 @@ def _make_code(attempts: Attempts, command: Command, level: list[str], own: list
         original_sources(command),
         inputs=[os.path.abspath(each) for each in command.inputs] if command.links else [],
         outputs=[os.path.abspath(each) for each in command.outputs],
-        build_id=finish_link(config, command, stripped=stripped) if command.links and not outcome.status else "",
+        build_id=(
+            finish_link(config, command, stripped=stripped)
+            if command.links and not outcome.status
+            else ""
+        ),
         profiled=profiled,
         restored=restored,
         unoptimised=had_no_level and not restored,
@@ -141,14 +181,22 @@ def _overcome(
 
 
 def _without_fatal_warnings(word: str) -> str:
-    return word.replace("--fatal-warnings", "--no-warn" if word.startswith("-Wa,") else "--no-fatal-warnings")
+    return word.replace(
+        "--fatal-warnings", "--no-warn" if word.startswith("-Wa,") else "--no-fatal-warnings"
+    )
 
 
 def find_compiler(name: str, folders: list[str]) -> str | None:
     """Passes over ccache's links, which would cache the compile under the wrong flags."""
-    paths = (os.path.join(folder, each) for each in (name, os.path.basename(name)) for folder in folders or [""])
+    paths = (
+        os.path.join(folder, each)
+        for each in (name, os.path.basename(name))
+        for folder in folders or [""]
+    )
     programs = (path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK))
-    return next((path for path in programs if os.path.basename(os.path.realpath(path)) != "ccache"), None)
+    return next(
+        (path for path in programs if os.path.basename(os.path.realpath(path)) != "ccache"), None
+    )
 
 
 def _found_at_the_start(config: dict[str, Any], name: str) -> str | None:

@@ -25,7 +25,11 @@ def unremarked(rewrite: Rewrite, flags: list[str]) -> list[str]:
     """Clang warns of flags that a command does not use. It should go on doing so for the project's own."""
     if not flags or not is_clang(rewrite):
         return flags
-    return [_QUIET_START, *flags, _QUIET_END] if rewrite.macros([_QUIET_START]) else ["-Qunused-arguments", *flags]
+    return (
+        [_QUIET_START, *flags, _QUIET_END]
+        if rewrite.macros([_QUIET_START])
+        else ["-Qunused-arguments", *flags]
+    )
 
 
 def machine_arguments(rewrite: Rewrite, command: Command) -> tuple[list[str], list[str]]:
@@ -40,19 +44,39 @@ def machine_arguments(rewrite: Rewrite, command: Command) -> tuple[list[str], li
         if argument.startswith("-march=") and argument in config["python_flags"]:
             # It describes the machine that Python was built for, and not what the project needs.
             kept = rewrite.apply(argument, "replaced", None)
-        elif config["debug_symbols"] and argument in ("-s", "-Wl,-s", "-Wl,--strip-all", "-Wl,--strip-debug"):
+        elif config["debug_symbols"] and argument in (
+            "-s",
+            "-Wl,-s",
+            "-Wl,--strip-all",
+            "-Wl,--strip-debug",
+        ):
             kept = rewrite.apply(argument, "dropped", None)
         else:
-            kept = rewrite.apply(argument, *reconcile(argument, config["flags"], rewrite.c_features))
+            kept = rewrite.apply(
+                argument, *reconcile(argument, config["flags"], rewrite.c_features)
+            )
         arguments += kept
         passed_on += kept
     # They go first, so that the project's own -mno-... still wins.
     level = rewrite.add(*level_flags_beside(passed_on, config["flags"]))
     if command.sources:
-        machine = [*level, *(flag for flag in passed_on if flag.startswith("-m") and flag != "-mllvm")]
-        rewrite.cancelling = cancelling(machine, config["flags"], config["baseline_flags"], rewrite.c_features)
-        own = rewrite.meant([flag for flag in command.options.values() if flag.startswith("-m") and flag != "-mllvm"])
-        rewrite.asks_for = level_asked_for(own, config["baseline_flags"], config["signs"], rewrite.c_features)
+        machine = [
+            *level,
+            *(flag for flag in passed_on if flag.startswith("-m") and flag != "-mllvm"),
+        ]
+        rewrite.cancelling = cancelling(
+            machine, config["flags"], config["baseline_flags"], rewrite.c_features
+        )
+        own = rewrite.meant(
+            [
+                flag
+                for flag in command.options.values()
+                if flag.startswith("-m") and flag != "-mllvm"
+            ]
+        )
+        rewrite.asks_for = level_asked_for(
+            own, config["baseline_flags"], config["signs"], rewrite.c_features
+        )
     return level, arguments
 
 
@@ -63,13 +87,17 @@ def prefix_maps(config: dict[str, Any]) -> list[str]:
 def leading_flags(rewrite: Rewrite, command: Command) -> list[str]:
     flags = prefix_maps(rewrite.config)
     stated = command.flags - set(rewrite.config["drop_flags"])
-    if not rewrite.config["fp_contract"] and not any(flag.startswith(_FREE_CONTRACTION) for flag in stated):
+    if not rewrite.config["fp_contract"] and not any(
+        flag.startswith(_FREE_CONTRACTION) for flag in stated
+    ):
         flags += rewrite.add("-ffp-contract=off")
     return flags
 
 
 def kit_headers(config: dict[str, Any], command: Command) -> list[str]:
-    is_cxx = any(source.endswith((".cpp", ".cc", ".cxx", ".C", ".c++", ".cu")) for source in command.sources)
+    is_cxx = any(
+        source.endswith((".cpp", ".cc", ".cxx", ".C", ".c++", ".cu")) for source in command.sources
+    )
     return ["-idirafter", config["include"]] if is_cxx else []
 
 
@@ -80,7 +108,9 @@ def _project_wants_debug(config: dict[str, Any], command: Command) -> bool:
     asked = list(filter(_asks_for_debug, flags))
     # setuptools passes on the -g that Python itself was built with.
     inherited = list(filter(_asks_for_debug, config["python_flags"]))
-    from_python = command.flags.issuperset(flag for flag in config["python_flags"] if flag[:2] in ("-g", "-O", "-D"))
+    from_python = command.flags.issuperset(
+        flag for flag in config["python_flags"] if flag[:2] in ("-g", "-O", "-D")
+    )
     last = next((flag for flag in reversed(flags) if flag == "-g0" or _asks_for_debug(flag)), "")
     wanted = last != "-g0" and len(asked) > (len(inherited) if from_python else 0)
     for output in command.outputs if wanted else []:
@@ -89,7 +119,9 @@ def _project_wants_debug(config: dict[str, Any], command: Command) -> bool:
 
 
 def _asks_for_debug(flag: str) -> bool:
-    return flag in ("-g", "-g1", "-g2", "-g3", "-gline-tables-only") or flag.startswith(("-ggdb", "-gdwarf"))
+    return flag in ("-g", "-g1", "-g2", "-g3", "-gline-tables-only") or flag.startswith(
+        ("-ggdb", "-gdwarf")
+    )
 
 
 def _debug_mark(config: dict[str, Any], name: str) -> str:
@@ -101,5 +133,7 @@ def debug_flags(rewrite: Rewrite, command: Command) -> list[str]:
         return rewrite.add("-g")
     if _project_wants_debug(rewrite.config, command):
         return []
-    strips = command.links and "-shared" in command.flags and not command.linker_flags & _NEEDS_SYMBOLS
+    strips = (
+        command.links and "-shared" in command.flags and not command.linker_flags & _NEEDS_SYMBOLS
+    )
     return rewrite.add("-g0", *(["-s"] if strips else []))

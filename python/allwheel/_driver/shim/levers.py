@@ -40,7 +40,11 @@ def clang_link_flags(rewrite: Rewrite) -> list[str]:
 
 def clang_math_flags(rewrite: Rewrite, command: Command) -> list[str]:
     """Code that GCC's -ffast-math lets keep an infinity as a marker gets garbage for it from Clang's."""
-    is_needed = _is_our_clang(rewrite) and command.flags & {"-ffast-math", "-Ofast", "-ffinite-math-only"}
+    is_needed = _is_our_clang(rewrite) and command.flags & {
+        "-ffast-math",
+        "-Ofast",
+        "-ffinite-math-only",
+    }
     return rewrite.add("-fno-finite-math-only") if is_needed else []
 
 
@@ -53,7 +57,11 @@ def lever_flags(rewrite: Rewrite, command: Command) -> list[str]:
     # The assembly that holds device code has the same labels in every file, so such files cannot be merged.
     if "lto" in levers and not compiles_for_nvcc(command):
         # Objects keep their machine code too, for ar, nm and configure, which may not know the compiler's own form.
-        fat = ["-ffat-lto-objects"] if rewrite.macros(["-Werror", "-flto", "-ffat-lto-objects"]) else []
+        fat = (
+            ["-ffat-lto-objects"]
+            if rewrite.macros(["-Werror", "-flto", "-ffat-lto-objects"])
+            else []
+        )
         flags += ["-flto" if is_clang(rewrite) else "-flto=auto", *fat]
         # GCC remembers how each object was to be optimised, and Clang goes by the link's own flags.
         flags += ["-O3"] if is_clang(rewrite) and not command.sources else []

@@ -15,15 +15,32 @@ if TYPE_CHECKING:
 KEPT = "kept above the level"
 _CPU_FLAGS = ("-march=", "-mcpu=")
 _CAN_CANCEL = ("-mno-", "-mgeneral-regs-only", *_CPU_FLAGS, "-Ctarget-feature=", "-Ctarget-cpu=")
-_HARMLESS = ("-mtune=", "-mno-", "-m64", "-mllvm", "-mfpmath=", "-mprefer-", "-mcmodel=", "-mtls-", "-mbranch-")
-_FEATURE_MACRO = r"(?m)^#define (__ARM_FEATURE_\w+|__[A-Z0-9_]+__(?= 1$)|__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16) (?!0$)"
+_HARMLESS = (
+    "-mtune=",
+    "-mno-",
+    "-m64",
+    "-mllvm",
+    "-mfpmath=",
+    "-mprefer-",
+    "-mcmodel=",
+    "-mtls-",
+    "-mbranch-",
+)
+_FEATURE_MACRO = (
+    r"(?m)^#define (__ARM_FEATURE_\w+|__[A-Z0-9_]+__(?= 1$)|__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16)"
+    r" (?!0$)"
+)
 _NO_FEATURE = r"^__(ILP32|LONG_DOUBLE|SEG_|SSE2?_MATH|FP_FAST|FLT|CET|SHSTK)|_DEFAULT$|UNALIGNED"
 
 
 def features_in_macros(definitions: str) -> frozenset[str]:
     import re  # The shim seldom needs it.
 
-    return frozenset(macro for macro in re.findall(_FEATURE_MACRO, definitions) if not re.search(_NO_FEATURE, macro))
+    return frozenset(
+        macro
+        for macro in re.findall(_FEATURE_MACRO, definitions)
+        if not re.search(_NO_FEATURE, macro)
+    )
 
 
 def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str | None]:
@@ -47,7 +64,11 @@ def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str
         return "raised", None
     # On Arm a later -march replaces the level's, so the project's +extensions go on top of the level's.
     extended = "+".join([level_flags[0], *flag.split("+")[1:]])
-    return KEPT, extended if extended != level_flags[0] and wanted <= (probe([extended]) or allowed) else flag
+    return KEPT, (
+        extended
+        if extended != level_flags[0] and wanted <= (probe([extended]) or allowed)
+        else flag
+    )
 
 
 def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str | None]:
@@ -60,7 +81,9 @@ def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> tuple[str
     return (KEPT if added else ""), flag
 
 
-def cancelling(flags: list[str], level_flags: list[str], baseline_flags: list[str], probe: Probe) -> list[str]:
+def cancelling(
+    flags: list[str], level_flags: list[str], baseline_flags: list[str], probe: Probe
+) -> list[str]:
     """Those of a command's machine flags that turn off something that the level adds to the baseline."""
     suspects = [flag for flag in flags if flag.startswith(_CAN_CANCEL) and flag not in level_flags]
     if not suspects:
@@ -73,7 +96,11 @@ def cancelling(flags: list[str], level_flags: list[str], baseline_flags: list[st
 
     # A later flag may turn a feature on again.
     lost = lost_under(flags)
-    return [flag for flag in suspects if lost and lost & lost_under([*level_flags_beside([flag], level_flags), flag])]
+    return [
+        flag
+        for flag in suspects
+        if lost and lost & lost_under([*level_flags_beside([flag], level_flags), flag])
+    ]
 
 
 def level_asked_for(
@@ -81,8 +108,17 @@ def level_asked_for(
 ) -> list[str]:
     """The highest level that the project's machine flags ask for, then those flags. Empty for the baseline."""
     asking = list(dict.fromkeys(flag for flag in flags if not flag.startswith(_HARMLESS)))
-    features = probe([*level_flags_beside(flags, baseline_flags), *flags]) if asking and signs else None
-    return next(([level, *asking] for level in reversed(signs) if features and features & set(signs[level])), [])
+    features = (
+        probe([*level_flags_beside(flags, baseline_flags), *flags]) if asking and signs else None
+    )
+    return next(
+        (
+            [level, *asking]
+            for level in reversed(signs)
+            if features and features & set(signs[level])
+        ),
+        [],
+    )
 
 
 def level_flags_beside(kept: list[str], level_flags: list[str]) -> list[str]:

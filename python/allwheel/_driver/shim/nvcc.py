@@ -29,7 +29,10 @@ def is_temporary(path: str) -> bool:
 
 def original_sources(command: Command) -> list[str]:
     """The project's .cu file, in place of the host code that nvcc generated from it."""
-    return [_original(source) if source.endswith(".cudafe1.cpp") else source for source in command.sources]
+    return [
+        _original(source) if source.endswith(".cudafe1.cpp") else source
+        for source in command.sources
+    ]
 
 
 def _original(generated: str) -> str:

@@ -22,7 +22,11 @@ def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[s
     if compiles_for_nvcc(command):
         return None
     # Such as -fplugin=FILE or a sanitizer's list.
-    values = (flag.rpartition("=")[2] for flag in sorted(command.flags) if "=" in flag and not flag.startswith("-D"))
+    values = (
+        flag.rpartition("=")[2]
+        for flag in sorted(command.flags)
+        if "=" in flag and not flag.startswith("-D")
+    )
     # The preprocessor evens out spacing, which debug information records.
     files = [name for name in (*command.sources, *values) if os.path.isfile(name)]
     if any(os.pathsep in name for name in files):
@@ -37,7 +41,9 @@ def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[s
 
 def may_be_ccaches_failure(outcome: Outcome) -> bool:
     """A compiler refuses code with status 1 and says why. ccache, and a loader that cannot start it, give its name."""
-    is_the_compilers = outcome.status == 1 and outcome.diagnostics and b"ccache" not in outcome.diagnostics
+    is_the_compilers = (
+        outcome.status == 1 and outcome.diagnostics and b"ccache" not in outcome.diagnostics
+    )
     return bool(outcome.status) and not is_the_compilers
 
 
@@ -45,5 +51,9 @@ def _identity(rewrite: Rewrite) -> str:
     """The version alone stays the same when a wrapper script is edited, or the assembler is replaced."""
     parts = [(rewrite.ask([f"-print-prog-name={name}"]) or name).strip() for name in ("as", "cc1")]
     paths = [os.path.join(folder, part) for part in parts for folder in os.get_exec_path()]
-    programs = [os.stat(path) for path in dict.fromkeys([rewrite.compiler, *paths]) if os.path.isfile(path)]
-    return digest(rewrite.ask(["--version"]) or "", *(f"{each.st_size} {each.st_mtime}" for each in programs))
+    programs = [
+        os.stat(path) for path in dict.fromkeys([rewrite.compiler, *paths]) if os.path.isfile(path)
+    ]
+    return digest(
+        rewrite.ask(["--version"]) or "", *(f"{each.st_size} {each.st_mtime}" for each in programs)
+    )

@@ -48,7 +48,14 @@ def python_flags(rewrite: Rewrite, command: Command) -> list[str]:
 
 def _python_level(rewrite: Rewrite) -> str:
     """Python's last -O flag, or else -O2. Empty if drop-flags names both."""
-    levels = ["-O2", *(flag for flag in rewrite.config["python_flags"] if flag.startswith("-O") and flag != "-O0")]
+    levels = [
+        "-O2",
+        *(
+            flag
+            for flag in rewrite.config["python_flags"]
+            if flag.startswith("-O") and flag != "-O0"
+        ),
+    ]
     return next((flag for flag in reversed(levels) if flag not in rewrite.config["drop_flags"]), "")
 
 

@@ -10,7 +10,11 @@ from .levers import clang_link_flags
 from .nvcc import compiles_for_nvcc, is_temporary, original_sources
 from .rewrite import Rewrite, digest
 
-_CLANG_QUIET = ["-Wno-profile-instr-unprofiled", "-Wno-profile-instr-out-of-date", "-Wno-backend-plugin"]
+_CLANG_QUIET = [
+    "-Wno-profile-instr-unprofiled",
+    "-Wno-profile-instr-out-of-date",
+    "-Wno-backend-plugin",
+]
 
 
 def profile_flags(rewrite: Rewrite, command: Command, scratch: str) -> list[str]:
@@ -19,7 +23,12 @@ def profile_flags(rewrite: Rewrite, command: Command, scratch: str) -> list[str]
     if not phase or (rewrite.config["clang"] and compiles_for_nvcc(command)):
         return []
     flags = _for_clang(rewrite, command) if is_clang(rewrite) else _for_gcc(rewrite, command)
-    if phase == "generate" and command.links and "-shared" in command.flags and "-nostdlib" not in command.flags:
+    if (
+        phase == "generate"
+        and command.links
+        and "-shared" in command.flags
+        and "-nostdlib" not in command.flags
+    ):
         flags += _exit_hook(rewrite, f"{scratch}.hook.o")
     return flags
 
@@ -40,15 +49,33 @@ def _for_gcc(rewrite: Rewrite, command: Command) -> list[str]:
         return []
     rewrite.add("-fprofile-use")
     # Partial training keeps code that training missed optimised for speed. Correction allows for threads.
-    return [f"-fprofile-use={folder}", "-fprofile-partial-training", "-fprofile-correction", *for_nvcc]
+    return [
+        f"-fprofile-use={folder}",
+        "-fprofile-partial-training",
+        "-fprofile-correction",
+        *for_nvcc,
+    ]
 
 
 def _for_clang(rewrite: Rewrite, command: Command) -> list[str]:
     folder = _llvm_folder(rewrite, rewrite.macros(rewrite.config["flags"]), "__clang_major__ ")
     if rewrite.config["profile"] == "generate":
         # Its run-time is often a package of its own.
-        trial = ["-fprofile-generate", "-shared", "-x", "c", os.devnull, "-o", os.devnull, "-Wl,--trace"]
-        return [f"-fprofile-generate={folder}"] if rewrite.ask([*trial, *clang_link_flags(rewrite)]) else []
+        trial = [
+            "-fprofile-generate",
+            "-shared",
+            "-x",
+            "c",
+            os.devnull,
+            "-o",
+            os.devnull,
+            "-Wl,--trace",
+        ]
+        return (
+            [f"-fprofile-generate={folder}"]
+            if rewrite.ask([*trial, *clang_link_flags(rewrite)])
+            else []
+        )
     if not command.sources or not os.path.exists(f"{folder}.profdata"):
         return []
     rewrite.add("-fprofile-use")
@@ -77,7 +104,16 @@ def _llvm_folder(rewrite: Rewrite, text: str | None, label: str) -> str:
 def _exit_hook(rewrite: Rewrite, output: str) -> list[str]:
     import subprocess
 
-    command = [rewrite.compiler, "-c", "-fPIC", "-x", "c", rewrite.config["exit_hook"], "-o", output]
+    command = [
+        rewrite.compiler,
+        "-c",
+        "-fPIC",
+        "-x",
+        "c",
+        rewrite.config["exit_hook"],
+        "-o",
+        output,
+    ]
     if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode:
         return []
     # rustc links with -nodefaultlibs, so the libraries are named.

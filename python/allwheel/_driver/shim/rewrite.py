@@ -53,7 +53,9 @@ class Rewrite:
         if not os.path.exists(note):
             import subprocess
 
-            done = subprocess.run([self.compiler, *arguments], capture_output=True, stdin=subprocess.DEVNULL)
+            done = subprocess.run(
+                [self.compiler, *arguments], capture_output=True, stdin=subprocess.DEVNULL
+            )
             with open(f"{note}.{os.getpid()}", "wb") as file:
                 file.write(b"" if done.returncode else done.stdout)
             os.replace(file.name, note)
@@ -69,7 +71,14 @@ class Rewrite:
 
     def rust_features(self, flags: list[str]) -> frozenset[str] | None:
         settings = self.ask([*flags, "--print", "cfg"]) or ""
-        return frozenset(line.split('"')[1] for line in settings.split() if line.startswith("target_feature=")) or None
+        return (
+            frozenset(
+                line.split('"')[1]
+                for line in settings.split()
+                if line.startswith("target_feature=")
+            )
+            or None
+        )
 
     def record(self, status: int, sources: list[str], **more: object) -> None:
         record = {

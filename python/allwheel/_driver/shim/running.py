@@ -47,7 +47,9 @@ class Attempts:
     @property
     def can_repeat(self) -> bool:
         """A pipe gives its text only once."""
-        return all(name in (*_STANDARD_INPUT, os.devnull) or os.path.isfile(name) for name in self._inputs)
+        return all(
+            name in (*_STANDARD_INPUT, os.devnull) or os.path.isfile(name) for name in self._inputs
+        )
 
     def take_slot(self) -> None:
         """All levels' builds share a few slots, so together they fill the cores without exhausting the memory."""
@@ -55,16 +57,23 @@ class Attempts:
         if ABOVE_IN_PARENT not in os.environ:
             _take_slot(self.rewrite.config["slots"], self.rewrite.config["slot_count"])
 
-    def run(self, command: list[str], variables: dict[str, str] | None = None, *, held_back: bool = True) -> Outcome:
+    def run(
+        self, command: list[str], variables: dict[str, str] | None = None, *, held_back: bool = True
+    ) -> Outcome:
         pipes = {number: os.pipe() for number in ((1, 2) if held_back else ())}
-        actions = [*self._redirections, *((os.POSIX_SPAWN_DUP2, ends[1], number) for number, ends in pipes.items())]
+        actions = [
+            *self._redirections,
+            *((os.POSIX_SPAWN_DUP2, ends[1], number) for number, ends in pipes.items()),
+        ]
         environment = {**(variables or os.environ), ABOVE_IN_PARENT: " ".join(self.rewrite.above)}
         environment[ASKED_IN_PARENT] = " ".join(self.rewrite.asks_for)
         # Inherited descriptors stay open: make and cargo pass their job servers that way.
         try:
             process = os.posix_spawnp(command[0], command, environment, file_actions=actions)
         except OSError as error:
-            return Outcome(command, _CANNOT_START, b"", os.fsencode(f"{command[0]}: {error.strerror}\n"))
+            return Outcome(
+                command, _CANNOT_START, b"", os.fsencode(f"{command[0]}: {error.strerror}\n")
+            )
         finally:
             for _, writing in pipes.values():
                 os.close(writing)
@@ -72,7 +81,9 @@ class Attempts:
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
         return Outcome(command, status if status >= 0 else 128 - status, printed, diagnostics)
 
-    def overcome(self, failure: Outcome, plain: list[str], remedies: list[list[str]]) -> tuple[Outcome, int | None]:
+    def overcome(
+        self, failure: Outcome, plain: list[str], remedies: list[list[str]]
+    ) -> tuple[Outcome, int | None]:
         """If the project's own command works, the failure is ours. Gives the outcome, and the remedy that worked."""
         if failure.status > 128 or not self.can_repeat:
             return failure, None
@@ -109,7 +120,10 @@ def _take_slot(folder: str, count: int) -> None:
     """The lock lasts until this process ends. Only the head of the queue polls."""
     with open(os.path.join(folder, "queue"), "wb") as queue:
         fcntl.flock(queue, fcntl.LOCK_EX)
-        slots = [os.open(os.path.join(folder, str(number)), os.O_CREAT | os.O_WRONLY) for number in range(count)]
+        slots = [
+            os.open(os.path.join(folder, str(number)), os.O_CREAT | os.O_WRONLY)
+            for number in range(count)
+        ]
         for attempt in itertools.count(1):
             for slot in slots:
                 try:

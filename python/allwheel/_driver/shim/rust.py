@@ -18,14 +18,20 @@ _LENIENT = "--cap-lints=warn"
 
 def run_rustc(config: dict[str, Any], given: list[str]) -> int:
     compiler, arguments = given[0], _one_word_each(given[1:])
-    values = dict(argument.partition("=")[::2] for argument in arguments if argument.startswith("--"))
+    values = dict(
+        argument.partition("=")[::2] for argument in arguments if argument.startswith("--")
+    )
     target = values.get("--target", config["arch"])
     if "--crate-name" not in values or not os.path.basename(target).startswith(config["arch"]):
         os.execvp(compiler, given)
 
     rewrite = Rewrite(config, compiler)
     flags = config["rust_flags"]
-    kept = [new for old in arguments for new in rewrite.apply(old, *reconcile_rust(old, flags, rewrite.rust_features))]
+    kept = [
+        new
+        for old in arguments
+        for new in rewrite.apply(old, *reconcile_rust(old, flags, rewrite.rust_features))
+    ]
     machine = [flag for flag in [*flags, *kept] if flag.startswith("-Ctarget-")]
     rewrite.cancelling = cancelling(machine, flags, flags[:1], rewrite.rust_features)
     own = rewrite.meant([flag for flag in arguments if flag.startswith("-Ctarget-")])
@@ -36,7 +42,11 @@ def run_rustc(config: dict[str, Any], given: list[str]) -> int:
     profile = rust_profile_flags(rewrite, crate)
     ours = [*rewrite.add(*flags), *kept, *profile]
 
-    sources = [argument for argument in arguments if argument.endswith(".rs") and not argument.startswith("-")]
+    sources = [
+        argument
+        for argument in arguments
+        if argument.endswith(".rs") and not argument.startswith("-")
+    ]
     attempts = Attempts(rewrite, ["-"] if "-" in arguments else sources, [])
     attempts.take_slot()
 

@@ -22,12 +22,17 @@ def header_listing(command: Command, scratch: str) -> tuple[str, list[str]]:
         return "", []
     if command.flags & {"-MD", "-MMD"}:
         return command.dependency_file or os.path.splitext(command.outputs[0])[0] + ".d", []
-    if any(flag.startswith(("-M", "-Wp,-M")) for flag in command.flags) or "DEPENDENCIES_OUTPUT" in os.environ:
+    if (
+        any(flag.startswith(("-M", "-Wp,-M")) for flag in command.flags)
+        or "DEPENDENCIES_OUTPUT" in os.environ
+    ):
         return "", []
     return f"{scratch}.d", ["-MD", "-MF", f"{scratch}.d"]
 
 
-def must_compile_again(config: dict[str, Any], command: Command, listing: str, started: float, *, cached: bool) -> bool:
+def must_compile_again(
+    config: dict[str, Any], command: Command, listing: str, started: float, *, cached: bool
+) -> bool:
     """If a generated file named the shim, or if the assembler reads a file, which ccache does not follow."""
     again = cached and _makes_assembler_read(os.fsencode(" ".join(command.arguments)))
     for name in {*command.sources, *_listed(listing)}:

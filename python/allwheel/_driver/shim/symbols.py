@@ -21,7 +21,10 @@ def finish_link(config: dict[str, Any], command: Command, *, stripped: bool) -> 
     build_id = _build_id(config, output)
     if build_id and config["debug_symbols"] and "-shared" in command.flags:
         # Now, because binutils can damage a file that patchelf has changed.
-        subprocess.run(["objcopy", "--only-keep-debug", output, os.path.join(config["symbols"], build_id)], check=True)
+        subprocess.run(
+            ["objcopy", "--only-keep-debug", output, os.path.join(config["symbols"], build_id)],
+            check=True,
+        )
         subprocess.run(["strip", output], check=True)
         stripped = True
     if build_id and stripped and not _PROJECT_STRIPS & {*command.flags, *command.linker_flags}:

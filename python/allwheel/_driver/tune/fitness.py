@@ -35,8 +35,8 @@ def refuse_unfit_levers(step: Step, plan: BuildPlan, inventory: Inventory) -> No
     if "local-binding" in plan.tuning and (libraries := linked_to(inventory)):
         raise StageError(
             step,
-            f"tuning has local-binding, which would change how symbols bind in {libraries[0]}, and other code may "
-            "link to that. Take it out of the option.",
+            f"tuning has local-binding, which would change how symbols bind in {libraries[0]}, and"
+            " other code may link to that. Take it out of the option.",
             bad_input=True,
         )
 
@@ -68,7 +68,11 @@ class Outline:
 
     def can_replace(self, other: Outline) -> bool:
         """A build that adapts to its compiler may leave out a module, OpenMP or a function without a word."""
-        return self.names == other.names and self.exports >= other.exports and self.glibc <= other.glibc
+        return (
+            self.names == other.names
+            and self.exports >= other.exports
+            and self.glibc <= other.glibc
+        )
 
 
 def outline_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Outline:
@@ -76,6 +80,8 @@ def outline_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Outl
     own = {each.path: each.by_level[level] for each in inventory.binaries if each.is_own}
     with zipfile.ZipFile(wheel.path) as archive:
         names = frozenset(archive.namelist())
-    exports = frozenset((path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks)
+    exports = frozenset(
+        (path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks
+    )
     glibc = max(wheel.oldest_glibc(plan), _OLDEST_GLIBC_IN_USE)
     return Outline(names, exports, glibc, tuple(elf.fingerprint(folder) for elf in own.values()))

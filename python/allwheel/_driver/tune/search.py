@@ -56,7 +56,13 @@ def confirms(seconds: Times, reference: Times) -> bool:
 
 class Search:
     def __init__(
-        self, lab: Lab, start: Levers, usable: Collection[str], costs: Costs, deadline: float, clock: Clock
+        self,
+        lab: Lab,
+        start: Levers,
+        usable: Collection[str],
+        costs: Costs,
+        deadline: float,
+        clock: Clock,
     ) -> None:
         """`start` is built already, and every candidate keeps its levers."""
         self._lab = lab
@@ -67,9 +73,12 @@ class Search:
         self._clock = clock
         budget = deadline - clock()
         fewest, enough = (
-            2 * (rounds + _RUNS_FOR_WARMING_UP) * costs.run for rounds in (FEWEST_DUEL_ROUNDS, _ENOUGH_ROUNDS)
+            2 * (rounds + _RUNS_FOR_WARMING_UP) * costs.run
+            for rounds in (FEWEST_DUEL_ROUNDS, _ENOUGH_ROUNDS)
         )
-        self._trials_end = deadline - max(fewest, min(enough, budget / 2), budget * _SHARE_FOR_CONFIRMING)
+        self._trials_end = deadline - max(
+            fewest, min(enough, budget / 2), budget * _SHARE_FOR_CONFIRMING
+        )
         self.candidates: dict[Levers, Candidate] = {}
 
     def run(self) -> tuple[Levers, Gain | None]:
@@ -77,7 +86,9 @@ class Search:
         best = self._start
         for number, steps in enumerate(_STAGES):
             base = best
-            best, gainers = self._stage(base, [self._with(base, step) for step in steps], len(_STAGES) - number)
+            best, gainers = self._stage(
+                base, [self._with(base, step) for step in steps], len(_STAGES) - number
+            )
         gaining = {lever for each in gainers for lever in each}
         together = self._with(best, gaining - WIDTHS if gaining >= WIDTHS else gaining)
         best, _ = self._stage(best, [together], 0)
@@ -91,14 +102,18 @@ class Search:
         times, reference = results.times[best], results.times[self._start]
         is_confirmed = confirms(times, reference)
         outcome: CandidateOutcome = "won" if is_confirmed else "not confirmed"
-        self.candidates[best] = Candidate(list(best), outcome, gain(times, reference), list(self._start))
+        self.candidates[best] = Candidate(
+            list(best), outcome, gain(times, reference), list(self._start)
+        )
         return (best, gain(times, reference)) if is_confirmed else (self._start, None)
 
     def _with(self, base: Levers, step: Collection[str]) -> Levers:
         added = {lever for lever in step if lever in self._usable}
         return tuple(lever for lever in LEVERS if lever in added or lever in base)
 
-    def _stage(self, base: Levers, wanted: list[Levers], stages_left: int) -> tuple[Levers, list[Levers]]:
+    def _stage(
+        self, base: Levers, wanted: list[Levers], stages_left: int
+    ) -> tuple[Levers, list[Levers]]:
         """The best, and all that beat `base`."""
         built: list[Levers] = []
         for levers in wanted:
@@ -114,19 +129,25 @@ class Search:
         for levers, outcome in results.failed.items():
             if levers != base:
                 self._settle(levers, outcome)
-        times = {levers: each for levers, each in results.times.items() if levers not in results.failed}
+        times = {
+            levers: each for levers, each in results.times.items() if levers not in results.failed
+        }
         if base not in times:
             return base, []
         gains = {levers: gain(times[levers], times[base]) for levers in built if levers in times}
         for levers, measured in gains.items():
             self.candidates[levers] = Candidate(list(levers), "lost", measured, list(base))
         gainers = [levers for levers, measured in gains.items() if measured.ratio >= _WORTHWHILE]
-        return (leader_of({levers: times[levers] for levers in gainers}) if gainers else base), gainers
+        return (
+            leader_of({levers: times[levers] for levers in gainers}) if gainers else base
+        ), gainers
 
     def _build(self, levers: Levers, entrants: int) -> CandidateOutcome | None:
         costs = self._costs
         builds, training = (2, _RUNS_FOR_TRAINING * costs.run) if "pgo" in levers else (1, 0)
-        deadline = self._trials_end - entrants * (FEWEST_HEAT_ROUNDS + _RUNS_FOR_WARMING_UP) * costs.run
+        deadline = (
+            self._trials_end - entrants * (FEWEST_HEAT_ROUNDS + _RUNS_FOR_WARMING_UP) * costs.run
+        )
         if self._clock() + builds * costs.build + training > deadline:
             return "no time"
         problem = self._lab.build(levers, deadline)

@@ -33,10 +33,14 @@ class Tuned:
     tuning: Tuning | None = None
 
 
-def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inventory: Inventory) -> Tuned:
+def tune(
+    builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inventory: Inventory
+) -> Tuned:
     """`wheels` are built as the options say. They are shipped unless a candidate is confirmed as faster."""
     plan, began = builder.plan, time.monotonic()
-    start = tuple(lever for lever in LEVERS if lever in plan.tuning or (lever == "pgo" and plan.pgo))
+    start = tuple(
+        lever for lever in LEVERS if lever in plan.tuning or (lever == "pgo" and plan.pgo)
+    )
     wheels = [_set_aside(builder, each, each.level.name) for each in wheels]
     top = [each for each in wheels if each.level.runs][-1]
     with _STEP.beginning():
@@ -48,7 +52,8 @@ def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inven
                 Finding(
                     "not-tuned",
                     "tune",
-                    "Nothing was tuned, since benchmark-command never loaded the wheel's compiled code.",
+                    "Nothing was tuned, since benchmark-command never loaded the wheel's compiled"
+                    " code.",
                 )
             )
             return Tuned(wheels, wheels[0])
@@ -59,11 +64,15 @@ def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inven
     candidates, seconds = list(search.candidates.values()), round(time.monotonic() - began, 1)
     _STEP.say("passed", _name(winner))
     untuned = Tuned(
-        wheels, wheels[0], Tuning(top.level.name, list(start), None, candidates, seconds, plan.tune_seconds)
+        wheels,
+        wheels[0],
+        Tuning(top.level.name, list(start), None, candidates, seconds, plan.tune_seconds),
     )
     if winner == start:
         return untuned
-    _STEP.say("note", f"tune chose {_name(winner)}. Every level is now built that way, and verified.")
+    _STEP.say(
+        "note", f"tune chose {_name(winner)}. Every level is now built that way, and verified."
+    )
     try:
         rebuilt = _build(builder, [each.level for each in wheels], Manner(winner))
     except StageError as error:
@@ -71,8 +80,9 @@ def tune(builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inven
             Finding(
                 "not-tuned",
                 "tune",
-                f"The wheel is not tuned: {_name(winner)} won on {top.level.name}, but failed on {error.step.level} "
-                f"while it was built for every level. The log of {error.step.stage} has the cause.",
+                f"The wheel is not tuned: {_name(winner)} won on {top.level.name}, but failed on"
+                f" {error.step.level} while it was built for every level. The log of"
+                f" {error.step.stage} has the cause.",
             )
         )
         for wheel in wheels:
@@ -102,7 +112,12 @@ def _set_aside(builder: Builder, wheel: LevelWheel, name: str) -> LevelWheel:
 
 class _Lab:
     def __init__(
-        self, builder: Builder, stopwatch: Stopwatch, start: Levers, top: LevelWheel, inventory: Inventory
+        self,
+        builder: Builder,
+        stopwatch: Stopwatch,
+        start: Levers,
+        top: LevelWheel,
+        inventory: Inventory,
     ) -> None:
         self._builder = builder
         self._stopwatch = stopwatch
@@ -114,11 +129,18 @@ class _Lab:
         self.patience = 0.0
 
     def entrant(self, levers: Levers) -> Entrant:
-        return Entrant(_name(levers), str(self._wheels[levers].path), self._level.name, may_fail=levers != self._start)
+        return Entrant(
+            _name(levers),
+            str(self._wheels[levers].path),
+            self._level.name,
+            may_fail=levers != self._start,
+        )
 
     def build(self, levers: Levers, deadline: float) -> CandidateOutcome | None:
         builder = self._builder
-        if "clang" in levers and not builder.llvm.provide_clang(_STEP, builder.plain_variables(_STEP)):
+        if "clang" in levers and not builder.llvm.provide_clang(
+            _STEP, builder.plain_variables(_STEP)
+        ):
             return "no compiler"
         _STEP.say("note", f"Building the candidate {_name(levers)}.")
         try:
@@ -141,11 +163,20 @@ class _Lab:
     def duel(self, candidates: Sequence[Levers], seconds: float) -> Results:
         return self._time("duel", candidates, seconds)
 
-    def _time(self, kind: Literal["heat", "duel"], candidates: Sequence[Levers], seconds: float) -> Results:
+    def _time(
+        self, kind: Literal["heat", "duel"], candidates: Sequence[Levers], seconds: float
+    ) -> Results:
         by_name = {_name(levers): levers for levers in candidates}
-        _STEP.say("note", f"{'Timing' if kind == 'heat' else 'Confirming on fresh timings:'} {', '.join(by_name)}.")
-        answer = self._stopwatch.time(_STEP, Errand(kind, list(map(self.entrant, candidates)), seconds, self.patience))
+        _STEP.say(
+            "note",
+            f"{'Timing' if kind == 'heat' else 'Confirming on fresh timings:'}"
+            f" {', '.join(by_name)}.",
+        )
+        answer = self._stopwatch.time(
+            _STEP, Errand(kind, list(map(self.entrant, candidates)), seconds, self.patience)
+        )
         failed: dict[Levers, CandidateOutcome] = {
-            by_name[name]: "other results" if name in answer.differing else "did not run" for name in answer.failed
+            by_name[name]: "other results" if name in answer.differing else "did not run"
+            for name in answer.failed
         }
         return Results({by_name[name]: times for name, times in answer.samples.items()}, failed)

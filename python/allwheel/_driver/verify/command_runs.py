@@ -29,16 +29,24 @@ def run_test_command(verifier: Verifier, step: Step, level: LevelPlan) -> Run:
 
 
 def _command_failure(verifier: Verifier, step: Step, level: LevelPlan, done: Done) -> Exception:
-    failure = verifier.subject.testbed.failure(step, "test-command", verifier.plan.test_command, done)
+    failure = verifier.subject.testbed.failure(
+        step, "test-command", verifier.plan.test_command, done
+    )
     were_left_out = not verifier.subject.files_loaded() or NOT_IN_SOURCE in failure.cause
     is_reference = verifier.reference.kind == "lowest level" and level == verifier.plan.levels[0]
-    theirs, name = done if is_reference else _test_reference(verifier, step, done), verifier.reference.name
+    theirs, name = (
+        done if is_reference else _test_reference(verifier, step, done),
+        verifier.reference.name,
+    )
     if theirs.status is None:
         sentence = f"On {name}, it had neither passed nor failed after {theirs.seconds:.0f} s."
     else:
         sentence = f"It fails on {name} too." if theirs.status else f"It passes on {name}."
     if "test_command" in verifier.plan.fallback:
-        summary, is_published = f"{first_sentence(failure)} {sentence}", verifier.reference.kind == "published"
+        summary, is_published = (
+            f"{first_sentence(failure)} {sentence}",
+            verifier.reference.kind == "published",
+        )
         if is_published and theirs.status == 0:
             finding = Finding("test-fails", "test-command", f"On {level.name}, {summary}")
             verifier.subject.refuse(step, [finding], done.tail)
@@ -63,10 +71,13 @@ def _compare_skips(verifier: Verifier, step: Step, level: LevelPlan, done: Done)
         again = tested(verifier.subject.run(step, verifier.plan.test_command, variables))
         if again.passed is None or _lost_to_skips(again, theirs):
             message = (
-                f"On {level.name}, test-command passes {ours.passed} tests and skips {ours.skipped}. "
-                f"On the published wheel it passes {theirs.passed} and skips {theirs.skipped}."
+                f"On {level.name}, test-command passes {ours.passed} tests and skips"
+                f" {ours.skipped}. On the published wheel it passes {theirs.passed} and skips"
+                f" {theirs.skipped}."
             )
-            verifier.subject.refuse(step, [Finding("test-skips", "test-command", message)], done.tail)
+            verifier.subject.refuse(
+                step, [Finding("test-skips", "test-command", message)], done.tail
+            )
 
 
 def _test_reference(verifier: Verifier, step: Step, ours: Done) -> Done:
@@ -74,7 +85,10 @@ def _test_reference(verifier: Verifier, step: Step, ours: Done) -> Done:
         step.say("log", f"Running test-command on {verifier.reference.name}, to compare.")
         # Its whole output would bury a failure's own at the end of the log.
         output = shlex.quote(str(verifier.subject.testbed.folder / "reference.txt"))
-        command = f"(\n{verifier.plan.test_command}\n) >{output} 2>&1; status=$?; tail -n 5 {output}; exit $status"
+        command = (
+            f"(\n{verifier.plan.test_command}\n) >{output} 2>&1; status=$?; tail -n 5 {output};"
+            " exit $status"
+        )
         seconds = verifier.plan.found_test_seconds + 2 * ours.seconds
         return verifier.subject.run(step, command, verifier.reference.variables, seconds)
 

@@ -32,7 +32,9 @@ def emulate(verifier: Verifier, levels: list[LevelPlan]) -> list[Run]:
 def _run_emulated_apart(verifier: Verifier, level: LevelPlan) -> Run:
     apart, testbed = copy(verifier), verifier.subject.testbed
     apart.subject = Subject(verifier.delivery, testbed.folder / level.name)
-    shutil.copytree(testbed.venv.folder, apart.subject.testbed.venv.folder, symlinks=True, copy_function=os.link)
+    shutil.copytree(
+        testbed.venv.folder, apart.subject.testbed.venv.folder, symlinks=True, copy_function=os.link
+    )
     apart.variables = apart.subject.testbed.venv.activated(verifier.variables)
     return _run_emulated(apart, level)
 
@@ -46,19 +48,26 @@ def _run_emulated(verifier: Verifier, level: LevelPlan) -> Run:
     with step.beginning():
         run = _emulate(verifier, emulator, level)
     run = replace(run, cpu=emulator.cpu, note=run.note or emulator.note)
-    step.say("skipped" if run.outcome == "not run" else "passed", "; ".join(filter(None, [run.outcome, run.note])))
+    step.say(
+        "skipped" if run.outcome == "not run" else "passed",
+        "; ".join(filter(None, [run.outcome, run.note])),
+    )
     return run
 
 
 def _emulate(verifier: Verifier, emulator: Emulator, level: LevelPlan) -> Run:
     imports = verifier.subject.imports(level.name)
-    _, obstacle = emulator.attempt(verifier.subject.import_command(imports, verifier.import_errors[level.name]))
+    _, obstacle = emulator.attempt(
+        verifier.subject.import_command(imports, verifier.import_errors[level.name])
+    )
     so_far = Run("imported")
     if obstacle:
         # Opening the variants still runs their constructors.
         wanted = {*imports.modules, *imports.libraries}
         variants = [
-            each.variants.get(level.name, each.path) for each in verifier.subject.binaries if each.path in wanted
+            each.variants.get(level.name, each.path)
+            for each in verifier.subject.binaries
+            if each.path in wanted
         ]
         _, also = emulator.attempt(verifier.subject.import_command(Imports(libraries=variants)))
         so_far = Run("not run" if also else "loaded", note=obstacle.note)
@@ -80,10 +89,14 @@ def _test_on(verifier: Verifier, emulator: Emulator, cpu_level: str) -> Run | Ob
     if verifier.found:
         outcome, loaded = verifier.found.run_emulated(emulator)
     else:
-        seen, obstacle = emulator.attempt(verifier.plan.test_command, verifier.plan.emulation_seconds)
+        seen, obstacle = emulator.attempt(
+            verifier.plan.test_command, verifier.plan.emulation_seconds
+        )
         outcome, loaded = obstacle or tested(seen.done), seen.loaded
     if isinstance(outcome, Run):
-        verifier.witnesses.append(Witness(emulator.level.name, cpu_level, sorted(loaded), emulator.restored))
+        verifier.witnesses.append(
+            Witness(emulator.level.name, cpu_level, sorted(loaded), emulator.restored)
+        )
     return outcome
 
 
@@ -93,7 +106,10 @@ def _test_on_newer_cpu(verifier: Verifier, step: Step, level: LevelPlan) -> None
         return
     for cpu_level, cpu in level.newer_cpus.items():
         emulator = Emulator(
-            verifier.subject, step, replace(level, qemu_cpu=cpu, force_under_qemu=True), verifier.variables
+            verifier.subject,
+            step,
+            replace(level, qemu_cpu=cpu, force_under_qemu=True),
+            verifier.variables,
         )
         step.say("log", f"Testing this level on {emulator.cpu} instead, for the audit.")
         outcome = _test_on(verifier, emulator, cpu_level)

@@ -45,7 +45,9 @@ def _too_old_for(dependency: str) -> Obstacle:
 
 
 class Emulator:
-    def __init__(self, subject: Subject, step: Step, level: LevelPlan, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, subject: Subject, step: Step, level: LevelPlan, variables: Mapping[str, str]
+    ) -> None:
         self.subject = subject
         self.step = step
         self.level = level
@@ -63,7 +65,9 @@ class Emulator:
             return "QEMU has no such CPU"
         return "" if self.qemu else "not emulated: QEMU is not installed"
 
-    def attempt(self, command: str, seconds: float = _SHORT_RUN_SECONDS) -> tuple[Observation, Obstacle | None]:
+    def attempt(
+        self, command: str, seconds: float = _SHORT_RUN_SECONDS
+    ) -> tuple[Observation, Obstacle | None]:
         """Runs a command that passes natively. Returns why the run does not count, if it does not.
 
         Raises StageError if the wheel is at fault.
@@ -84,7 +88,9 @@ class Emulator:
 
     def _attempt(self, command: str, seconds: float) -> tuple[Observation, Obstacle | None]:
         seen = self._observe(command, seconds)
-        fault = next((entry for entry in seen.log if "instruction" in entry and self._is_own(entry)), None)
+        fault = next(
+            (entry for entry in seen.log if "instruction" in entry and self._is_own(entry)), None
+        )
         if fault and self.subject.own_name(fault["file"]) in self.subject.publishers_files:
             return seen, _too_old_for("the published wheel")
         if fault:
@@ -118,11 +124,15 @@ class Emulator:
         site = f"{self.subject.testbed.venv.site_packages}/"
         for entry in seen.log:
             if "instruction" in entry:
-                owner = entry["file"].removeprefix(site).partition("/")[0] or Path(entry["file"]).name
+                owner = (
+                    entry["file"].removeprefix(site).partition("/")[0] or Path(entry["file"]).name
+                )
                 return _too_old_for(owner.partition(".")[0])
         if self._observe("python -c pass", _SHORT_RUN_SECONDS).done.status:
             return _too_old_for("this Python")
-        imported = [entry for entry in seen.log if "module" in entry and entry["file"].startswith(site)]
+        imported = [
+            entry for entry in seen.log if "module" in entry and entry["file"].startswith(site)
+        ]
         own = {entry["module"].partition(".")[0] for entry in imported if self._is_own(entry)}
         own |= {binary.path.partition("/")[0] for binary in self.subject.binaries}
         for package in sorted({entry["module"].partition(".")[0] for entry in imported} - own):
@@ -130,7 +140,9 @@ class Emulator:
             on_old_cpu = self._observe(importing, _SHORT_RUN_SECONDS).done.status
             if on_old_cpu and not self.subject.run(self.step, importing, self.variables).status:
                 return _too_old_for(package)
-        self.step.say("log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator.")
+        self.step.say(
+            "log", "Running it again on QEMU's newest CPU, to tell the old CPU from the emulator."
+        )
         if self._observe(command, seconds, control=True).done.status != 0:
             return _EMULATORS_FAULT
         if self._observe(command, seconds).done.status == 0:
@@ -139,13 +151,19 @@ class Emulator:
             return _too_old_for("the published wheel")
         raise StageError(
             self.step,
-            f"on an emulated {self.cpu} the command {seen.done.ending}, though it passes on newer CPUs. "
-            "If the fault is a test's and not the wheel's, set --no-emulated-tests.",
+            f"on an emulated {self.cpu} the command {seen.done.ending}, though it passes on newer"
+            " CPUs. If the fault is a test's and not the wheel's, set --no-emulated-tests.",
             seen.done.tail,
         )
 
     def _observe(
-        self, command: str, seconds: float, *, control: bool = False, with_cpuinfo: bool = True, forced: str = ""
+        self,
+        command: str,
+        seconds: float,
+        *,
+        control: bool = False,
+        with_cpuinfo: bool = True,
+        forced: str = "",
     ) -> Observation:
         subject = self.subject
         log = subject.testbed.folder / "watch.jsonl"
@@ -154,9 +172,13 @@ class Emulator:
             forced = self.level.name
         watched = {**subject.traced(self.variables, forced), "_ALLWHEEL_WATCH": str(log)}
         cpu = "max" if control else self._model
-        with emulated_machine(subject.testbed, str(self.qemu), cpu, watched, with_cpuinfo=with_cpuinfo) as variables:
+        with emulated_machine(
+            subject.testbed, str(self.qemu), cpu, watched, with_cpuinfo=with_cpuinfo
+        ) as variables:
             done = subject.run(self.step, command, variables, seconds)
         entries = list(map(json.loads, log.read_bytes().splitlines()))
         # An entry with a module's name is only an attempt to import it.
         loaded = subject.own_names(entry["file"] for entry in entries if "module" not in entry)
-        return Observation(done, entries, subject.levels_loaded(), loaded | subject.variants_loaded())
+        return Observation(
+            done, entries, subject.levels_loaded(), loaded | subject.variants_loaded()
+        )

@@ -59,7 +59,9 @@ class _Search:
         create, execute = _imp.create_dynamic, _imp.exec_dynamic
         vars(_imp).update(
             create_dynamic=lambda spec, *more: self.watch(spec.name, partial(create, spec, *more)),
-            exec_dynamic=lambda module: self.watch(getattr(module, "__name__", ""), partial(execute, module)),
+            exec_dynamic=lambda module: self.watch(
+                getattr(module, "__name__", ""), partial(execute, module)
+            ),
         )
 
 
@@ -76,7 +78,9 @@ def main() -> None:
     for name in filter(None, map(module_name, modules)):
         with suppress(Exception):
             search.watch("", partial(importlib.import_module, name))
-    request.with_suffix(".result").write_text(json.dumps(sorted(search.culprits & set(names.values()))))
+    request.with_suffix(".result").write_text(
+        json.dumps(sorted(search.culprits & set(names.values())))
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,10 @@ def main() -> None:
     count, device, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
     if not (driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))):
         for number in range(count.value):
-            if not (driver.cuDeviceGet(ctypes.byref(device), number) or driver.cuDeviceGetName(name, 255, device)):
+            if not (
+                driver.cuDeviceGet(ctypes.byref(device), number)
+                or driver.cuDeviceGetName(name, 255, device)
+            ):
                 names.append(name.value.decode(errors="replace"))
     print(json.dumps(names))
 

@@ -15,7 +15,9 @@ def module_name(path: str) -> str:
     *folders, file = path.split("/")
     stem, dot, suffix = file.partition(".")
     parts = [*folders, stem]
-    importable = dot + suffix in importlib.machinery.EXTENSION_SUFFIXES and all(map(str.isidentifier, parts))
+    importable = dot + suffix in importlib.machinery.EXTENSION_SUFFIXES and all(
+        map(str.isidentifier, parts)
+    )
     return ".".join(parts).removesuffix(".__init__") if importable else ""
 
 
@@ -43,7 +45,10 @@ def main() -> None:
             if "does not define module export function" not in str(error):
                 errors[name] = f"{type(error).__name__}: {error}"[:1000]
                 print(errors[name], flush=True)
-            if isinstance(error, ModuleNotFoundError) and (error.name or "").split(".")[0] != name.split(".")[0]:
+            if (
+                isinstance(error, ModuleNotFoundError)
+                and (error.name or "").split(".")[0] != name.split(".")[0]
+            ):
                 missing.append(name)
     for path in request["libraries"]:
         print(f"Loading {path}", flush=True)
@@ -51,7 +56,12 @@ def main() -> None:
         with suppress(OSError):
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/{path}")
     suspects = sorted(mapped_files()) if was_exact and not keeps_subnormals() else []
-    result = {"imported": imported, "errors": errors, "missing": missing, "flush_suspects": suspects}
+    result = {
+        "imported": imported,
+        "errors": errors,
+        "missing": missing,
+        "flush_suspects": suspects,
+    }
     with open(f"{os.path.splitext(request_file.name)[0]}.result", "w") as result_file:
         json.dump(result, result_file)
     sys.exit(os.EX_SOFTWARE if errors.keys() - request["tolerated"] else 0)

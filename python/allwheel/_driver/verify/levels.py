@@ -39,10 +39,15 @@ def verify(delivery: Delivery) -> Verification:
         with Step("compare").running():
             compare_results(verifier, levels)
     emulated = dict(zip((level.name for level in levels), emulate(verifier, levels)))
-    sightings, found = Sightings(verifier.witnesses, sorted(verifier.loaded_natively)), verifier.found
+    sightings, found = (
+        Sightings(verifier.witnesses, sorted(verifier.loaded_natively)),
+        verifier.found,
+    )
     judgement = found.judgement() if found else None
     gpus = reachable_gpus(verifier.variables) if plan.workspace.may_use_cuda else []
-    return Verification(native, emulated, sightings, judgement, gpus, verifier.subject.testbed.venv.installed())
+    return Verification(
+        native, emulated, sightings, judgement, gpus, verifier.subject.testbed.venv.installed()
+    )
 
 
 def _run_level(verifier: Verifier, level: LevelPlan) -> Run:

@@ -26,7 +26,12 @@ exec {program} "$@"
 
 @contextmanager
 def emulated_machine(
-    testbed: Testbed, qemu: str, cpu: str, variables: Mapping[str, str], *, with_cpuinfo: bool = True
+    testbed: Testbed,
+    qemu: str,
+    cpu: str,
+    variables: Mapping[str, str],
+    *,
+    with_cpuinfo: bool = True,
 ) -> Iterator[dict[str, str]]:
     """Yields the variables for a command. The environment's python itself starts the emulator, each time."""
     venv, emulator, variables = testbed.venv, [qemu, "-cpu", cpu], dict(variables)
@@ -38,7 +43,9 @@ def emulated_machine(
         emulator += ["-L", str(folder / "root")]
         variables = first_on_path(folder / "programs", variables)
 
-    ours = shlex.join(f"{name}={variables[name]}" for name in ("_ALLWHEEL_TRACE", "_ALLWHEEL_WATCH"))
+    ours = shlex.join(
+        f"{name}={variables[name]}" for name in ("_ALLWHEEL_TRACE", "_ALLWHEEL_WATCH")
+    )
     shutil.copyfile(Path(__file__).with_name("watch.py"), venv.site_packages / "_allwheel_watch.py")
     hook = venv.site_packages / "_allwheel_watch.pth"
     hook.write_text("import _allwheel_watch; _allwheel_watch.start()\n")
@@ -56,10 +63,14 @@ def emulated_machine(
         venv.python.symlink_to(link)
 
 
-def _describe(folder: Path, emulator: list[str], python: Path, variables: Mapping[str, str]) -> None:
+def _describe(
+    folder: Path, emulator: list[str], python: Path, variables: Mapping[str, str]
+) -> None:
     """QEMU's -L serves root/ before the real files. There is none if Python does not run on this CPU."""
     (folder / "programs").mkdir(parents=True)
-    text = output_of([*emulator, python, "-I", "-S", Path(__file__).with_name("cpuinfo.py")], variables)
+    text = output_of(
+        [*emulator, python, "-I", "-S", Path(__file__).with_name("cpuinfo.py")], variables
+    )
     if not text:
         return
     cpuinfo = folder / "root" / "proc" / "cpuinfo"
@@ -67,7 +78,9 @@ def _describe(folder: Path, emulator: list[str], python: Path, variables: Mappin
     cpuinfo.write_text(text)
     for name in _FILE_READERS:
         if program := shutil.which(name, path=variables["PATH"]):
-            script = _REDIRECTING_READER.format(cpuinfo=shlex.quote(str(cpuinfo)), program=shlex.quote(program))
+            script = _REDIRECTING_READER.format(
+                cpuinfo=shlex.quote(str(cpuinfo)), program=shlex.quote(program)
+            )
             _write_script(folder / "programs" / name, script)
     if lscpu := shutil.which("lscpu", path=variables["PATH"]):
         command = shlex.join([*emulator, "-L", str(folder / "root"), lscpu])

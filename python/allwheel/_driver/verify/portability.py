@@ -25,7 +25,9 @@ def check(delivery: Delivery) -> Portability:
         step = Step("emulate", level.name)
         emulator = Emulator(subject, step, replace(level, name=shipped or level.name), variables)
         # A higher level has files of its own, about which the run that got through says nothing.
-        is_wanted = not got_through or (plan.test_command and level.name in delivery.doubted.values())
+        is_wanted = not got_through or (
+            plan.test_command and level.name in delivery.doubted.values()
+        )
         if emulator.unavailable or not is_wanted:
             continue
         try:
@@ -46,17 +48,24 @@ def _loaded_natively(subject: Subject, variables: dict[str, str]) -> list[str]:
     step, plan = Step("verify"), subject.plan
     step.say("log", "Running the tests on the real CPU, to see which files they load there.")
     subject.run(
-        step, plan.test_command, {**subject.traced(variables), **subject.loader.start()}, plan.emulation_seconds
+        step,
+        plan.test_command,
+        {**subject.traced(variables), **subject.loader.start()},
+        plan.emulation_seconds,
     )
     return sorted(subject.paths_of(subject.files_loaded()))
 
 
-def _attempt(subject: Subject, emulator: Emulator, cpu_level: str, witnesses: list[Witness]) -> Trial:
+def _attempt(
+    subject: Subject, emulator: Emulator, cpu_level: str, witnesses: list[Witness]
+) -> Trial:
     trial = partial(Trial, cpu_level, emulator.cpu)
     modules = [each.path for each in subject.binaries if each.kind == "module"]
     paths = [each.path for each in subject.binaries]
     # The packages first: one with dispatch of its own guards modules that would die if imported directly.
-    politely = Imports(packages=packages_of(paths), modules=[path for path in modules if "/" not in path])
+    politely = Imports(
+        packages=packages_of(paths), modules=[path for path in modules if "/" not in path]
+    )
     _, obstacle = emulator.attempt(subject.import_command(politely))
     if obstacle:
         _, obstacle = emulator.attempt(
@@ -68,6 +77,10 @@ def _attempt(subject: Subject, emulator: Emulator, cpu_level: str, witnesses: li
         return trial("imported", emulator.note)
     seen, obstacle = emulator.attempt(subject.plan.test_command, subject.plan.emulation_seconds)
     if obstacle:
-        return trial("imported", f"not tested: {obstacle.note}", needs_newer_cpu=obstacle.needs_newer_cpu)
-    witnesses.append(Witness(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored))
+        return trial(
+            "imported", f"not tested: {obstacle.note}", needs_newer_cpu=obstacle.needs_newer_cpu
+        )
+    witnesses.append(
+        Witness(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored)
+    )
     return trial("tested", emulator.note)

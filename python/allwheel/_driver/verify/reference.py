@@ -18,8 +18,13 @@ class Reference:
         self.variables = {**variables, "ALLWHEEL_LEVEL": testbed.plan.levels[0].name}
         """For its runs. Where there is no other wheel, the lowest level of ours stands in."""
         workspace = testbed.workspace
-        folders: dict[ReferenceKind, Path] = {"published": workspace.published, "ordinary": workspace.ordinary}
-        self._wheels = {kind: wheel for kind, folder in folders.items() for wheel in folder.glob("*.whl")}
+        folders: dict[ReferenceKind, Path] = {
+            "published": workspace.published,
+            "ordinary": workspace.ordinary,
+        }
+        self._wheels = {
+            kind: wheel for kind, folder in folders.items() for wheel in folder.glob("*.whl")
+        }
 
     @property
     def kind(self) -> ReferenceKind:
@@ -36,7 +41,10 @@ class Reference:
                 self._testbed.swap_in(step, self._wheels[self.kind], self._variables)
                 break
             except StageError:
-                message = f"The {self.kind} wheel cannot be installed here, so the tests were not compared with it."
+                message = (
+                    f"The {self.kind} wheel cannot be installed here, so the tests were not"
+                    " compared with it."
+                )
                 if self.kind == "published":
                     report(Finding("reference-unusable", "", message))
                 else:

@@ -30,7 +30,9 @@ def before_all(delivery: Delivery) -> None:
         variables = with_project_variables(
             step, workspace, venv.activated(base_variables(workspace)), workspace.project
         )
-        run_before(step, "before-all", workspace.expand(workspace.before_all), variables, workspace.project)
+        run_before(
+            step, "before-all", workspace.expand(workspace.before_all), variables, workspace.project
+        )
 
 
 def set_up_tests(delivery: Delivery) -> None:

@@ -36,7 +36,9 @@ class Subject:
         self.binaries = delivery.binaries
         lowest = {each.variants.get(each.level, each.path) for each in self.binaries}
         self.publishers_files = lowest if delivery.lowest_is_published else set()
-        self.levels = {level for each in self.binaries for level in each.variants} or {self.plan.levels[0].name}
+        self.levels = {level for each in self.binaries for level in each.variants} or {
+            self.plan.levels[0].name
+        }
         self._kept = {each.path for each in self.binaries if each.baseline_reason}
         self.trace = self.testbed.folder / "trace"
         self.loader = LoaderLog(self.testbed.folder / "loader")
@@ -80,13 +82,20 @@ class Subject:
         return {level for level, file in self._forwarded() if self.own_name(file)}
 
     def _forwarded(self) -> list[tuple[str, str]]:
-        entries = (line.partition(" ") for line in set(self.trace.read_text(errors="surrogateescape").splitlines()))
+        entries = (
+            line.partition(" ")
+            for line in set(self.trace.read_text(errors="surrogateescape").splitlines())
+        )
         return [(level, file) for level, _, file in entries]
 
     def imports(self, level: str) -> Imports:
         """A module that is wholly above the level is left to its package, which must guard it."""
         guarded = [each.path for each in self.binaries if level in each.guarded_levels]
-        own = [each for each in self.binaries if (each.variants or each.baseline_reason) and each.path not in guarded]
+        own = [
+            each
+            for each in self.binaries
+            if (each.variants or each.baseline_reason) and each.path not in guarded
+        ]
         return Imports(
             packages=packages_of(guarded),
             modules=[each.path for each in own if each.kind == "module"],
@@ -104,19 +113,34 @@ class Subject:
         result = self.testbed.folder / "imports.result"
         return dict(json.loads(result.read_bytes())) if result.exists() else None
 
-    def flushing(self, step: Step, level: str, suspects: list[str], variables: Mapping[str, str]) -> list[str]:
+    def flushing(
+        self, step: Step, level: str, suspects: list[str], variables: Mapping[str, str]
+    ) -> list[str]:
         """Which of these loaded files are the wheel's and turn on flush-to-zero, by their modules' names or paths."""
         own = self.own_names(suspects)
-        files = {each.path: file for each in self.binaries if (file := each.variants.get(level, each.path)) in own}
+        files = {
+            each.path: file
+            for each in self.binaries
+            if (file := each.variants.get(level, each.path)) in own
+        }
         if not files:
             return []
-        request, result = self.testbed.folder / "flushing.json", self.testbed.folder / "flushing.result"
-        modules = [each.path for each in self.binaries if each.kind == "module" and each.path in files]
+        request, result = (
+            self.testbed.folder / "flushing.json",
+            self.testbed.folder / "flushing.result",
+        )
+        modules = [
+            each.path for each in self.binaries if each.kind == "module" and each.path in files
+        ]
         request.write_text(json.dumps([files, modules]))
         result.unlink(missing_ok=True)
         command = shlex.join(["python", str(Path(__file__).with_name("flushing.py")), str(request)])
         self.run(step, command, {**variables, "ALLWHEEL_LEVEL": level})
-        return list(json.loads(result.read_bytes())) if result.exists() else ["one of the wheel's modules"]
+        return (
+            list(json.loads(result.read_bytes()))
+            if result.exists()
+            else ["one of the wheel's modules"]
+        )
 
     def refuse(self, step: Step, findings: list[Finding], log_tail: str = "") -> None:
         """Reports findings that refuse a wheel. Unless all are accepted, the job ends, since more runs cannot help."""
@@ -124,7 +148,9 @@ class Subject:
         if standing := [each.message for each in findings if not self.plan.accepts(each)]:
             raise StageError(step, " ".join(standing), log_tail, code=REFUSED)
 
-    def run(self, step: Step, command: str, variables: Mapping[str, str], seconds: float | None = None) -> Done:
+    def run(
+        self, step: Step, command: str, variables: Mapping[str, str], seconds: float | None = None
+    ) -> Done:
         return self.testbed.run(step, command, variables, seconds=seconds)
 
 

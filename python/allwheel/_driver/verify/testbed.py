@@ -30,7 +30,9 @@ class Testbed:
 
     def variables(self, step: Step) -> dict[str, str]:
         variables = self.venv.activated(base_variables(self.workspace))
-        return self.venv.activated(with_project_variables(step, self.workspace, variables, self.workspace.project))
+        return self.venv.activated(
+            with_project_variables(step, self.workspace, variables, self.workspace.project)
+        )
 
     def set_up(self, step: Step) -> None:
         plan = self.plan
@@ -48,7 +50,9 @@ class Testbed:
         extras = f"[{','.join(plan.test_extras)}]" if plan.test_extras else ""
         # before-test may have installed another copy of the project.
         wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]
-        wanted += [word for each in plan.test_requires for word in _words(plan.workspace.expand(each))]
+        wanted += [
+            word for each in plan.test_requires for word in _words(plan.workspace.expand(each))
+        ]
         self.venv.install(step, "the wheel and the test requirements", wanted, variables)
         # Every start of this Python would run them, and there is still a network.
         for name in self._start_up_files():
@@ -70,10 +74,24 @@ class Testbed:
 
     def swap_in(self, step: Step, wheel: Path, variables: Mapping[str, str]) -> None:
         """Installs a wheel of the project over the one that is there, and changes nothing else."""
-        command = [self.venv.uv(step), "pip", "install", "-q", "--python", str(self.venv.python), "--offline"]
+        command = [
+            self.venv.uv(step),
+            "pip",
+            "install",
+            "-q",
+            "--python",
+            str(self.venv.python),
+            "--offline",
+        ]
         command += ["--no-cache", "--no-deps", "--reinstall", str(wheel)]
         variables = {name: value for name, value in variables.items() if not name.startswith("UV_")}
-        must_run(step, f"installing {wheel.name}", command, {**variables, "UV_NO_CONFIG": "1"}, self.folder)
+        must_run(
+            step,
+            f"installing {wheel.name}",
+            command,
+            {**variables, "UV_NO_CONFIG": "1"},
+            self.folder,
+        )
 
     def refresh_sources(self, step: Step) -> None:
         """Nothing that one run leaves behind reaches the next."""
@@ -100,13 +118,17 @@ class Testbed:
     ) -> Done:
         self.refresh_sources(step)
         expanded = self.workspace.expand(command, wheel=self.wheel)
-        return run(step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout, is_stuck=is_stuck)
+        return run(
+            step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout, is_stuck=is_stuck
+        )
 
     def failure(self, step: Step, option: str, command: str, done: Done) -> StageError:
         expanded = self.workspace.expand(command, wheel=self.wheel)
         return command_failure(step, option, expanded, done, self.cwd, self.workspace.project)
 
-    def output_of(self, step: Step, option: str, command: str, variables: Mapping[str, str]) -> tuple[bytes, float]:
+    def output_of(
+        self, step: Step, option: str, command: str, variables: Mapping[str, str]
+    ) -> tuple[bytes, float]:
         """Its standard output and its seconds."""
         with tempfile.TemporaryFile(dir=self.folder) as output:
             done = self.run(step, command, variables, stdout=output)

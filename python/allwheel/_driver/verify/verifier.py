@@ -16,9 +16,13 @@ class Verifier:
         self.subject = Subject(delivery)
         step = Step("verify")
         self.subject.testbed.restore_start_up_files(step)
-        self.variables = stand_in_for_driver(step, self.subject, self.subject.testbed.variables(step))
+        self.variables = stand_in_for_driver(
+            step, self.subject, self.subject.testbed.variables(step)
+        )
         self.reference = Reference(self.subject.testbed, self.variables)
-        self.found = FoundTests(self.subject, delivery.suite, self.reference) if delivery.suite else None
+        self.found = (
+            FoundTests(self.subject, delivery.suite, self.reference) if delivery.suite else None
+        )
         self.witnesses: list[Witness] = []
         self.loaded_natively: set[str] = set()
         self.delivery = delivery
@@ -34,12 +38,15 @@ class Verifier:
         if not loaded and self.subject.loaded_a_kept_binary():
             return level == self.plan.levels[0]
         if loaded:
-            cause = f"{what} loaded {', '.join(sorted(loaded))} instead. It must leave ALLWHEEL_LEVEL as it is."
+            cause = (
+                f"{what} loaded {', '.join(sorted(loaded))} instead. It must leave ALLWHEEL_LEVEL"
+                " as it is."
+            )
         else:
             errors = " ".join(self.import_errors.get(level.name, {}).values())
             cause = (
-                f"{what} never loaded the installed wheel's compiled code, so it proves nothing. It must use this "
-                "environment's python, keep its variables, and not import the source tree. Tools and optional "
-                f"dependencies belong in test-requires. {errors}"
+                f"{what} never loaded the installed wheel's compiled code, so it proves nothing. It"
+                " must use this environment's python, keep its variables, and not import the"
+                f" source tree. Tools and optional dependencies belong in test-requires. {errors}"
             )
         raise StageError(step, cause.strip())

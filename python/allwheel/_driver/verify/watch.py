@@ -35,7 +35,12 @@ class _Action(ctypes.Structure):
 
 
 class _Place(ctypes.Structure):
-    _fields_ = (("file", ctypes.c_char_p), ("base", ctypes.c_size_t), ("name", ctypes.c_char_p), ("_", ctypes.c_void_p))
+    _fields_ = (
+        ("file", ctypes.c_char_p),
+        ("base", ctypes.c_size_t),
+        ("name", ctypes.c_char_p),
+        ("_", ctypes.c_void_p),
+    )
 
 
 class Watch:
@@ -54,7 +59,9 @@ class Watch:
         if os.uname().machine != "x86_64":
             return address
         # QEMU 7 enters a signal handler with a misaligned stack, on which Python crashes.
-        self.stub = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+        self.stub = mmap.mmap(
+            -1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
+        )
         self.stub.write(_ALIGN_STACK + _LOAD_ADDRESS + address.to_bytes(8, "little") + _CALL)
         return ctypes.addressof(ctypes.c_char.from_buffer(self.stub))
 
@@ -94,7 +101,11 @@ class Watch:
             self.libc.dladdr(address, ctypes.byref(place))
             start = address.value or 0
             code = ctypes.string_at(start, _LONGEST_INSTRUCTION).hex()
-            self.write(file=os.fsdecode(place.file or b"generated code"), offset=start - place.base, instruction=code)
+            self.write(
+                file=os.fsdecode(place.file or b"generated code"),
+                offset=start - place.base,
+                instruction=code,
+            )
         os._exit(128 + number)
 
 

@@ -32,8 +32,13 @@ class JobContainers:
         """Only a container with the network has the project's cache."""
         settings = self.settings
         if self.network_holder:
-            settings = settings.model_copy(update={"container_network": f"container:{self.network_holder}"})
-        arguments = [*(f"--label={label}" for label in self.labels), *container_flags(settings, online=online)]
+            settings = settings.model_copy(
+                update={"container_network": f"container:{self.network_holder}"}
+            )
+        arguments = [
+            *(f"--label={label}" for label in self.labels),
+            *container_flags(settings, online=online),
+        ]
         folder = self.workspace.cache_folder
         return arguments + ([f"--volume={self._volume}:{folder}"] if online and folder else [])
 
@@ -45,13 +50,21 @@ class JobContainers:
         """What the job has written in its containers, and what we hold for it outside."""
         own = disk_usage.bytes_in(self.request.workdir)
         for container in self._ids():
-            asked = ("container", "inspect", "--size", "--format={{json .State.Running}} {{json .SizeRw}}", container)
+            asked = (
+                "container",
+                "inspect",
+                "--size",
+                "--format={{json .State.Running}} {{json .SizeRw}}",
+                container,
+            )
             is_running, size = map(json.loads, self.engine.do(*asked).split())
             own += max(size or 0, 0) + (self._deleted_but_open(container) if is_running else 0)
         if not self.workspace.cache_folder:
             return DiskUse(own)
         try:
-            return DiskUse(own, volumes.size(self._volume), f"the cache in the volume {self._volume}")
+            return DiskUse(
+                own, volumes.size(self._volume), f"the cache in the volume {self._volume}"
+            )
         except UnavailableError as error:
             return DiskUse(own, cache_error=str(error))
 
@@ -76,19 +89,32 @@ class JobContainers:
         return gpu_flags(self.engine.name, self.settings.gpu) if is_wanted else []
 
     def create(self, image: str, *, online: bool, with_gpu: bool = False) -> str:
-        arguments = ["--interactive", f"--platform={self.request.target.engine_platform}", "--pull=never"]
+        arguments = [
+            "--interactive",
+            f"--platform={self.request.target.engine_platform}",
+            "--pull=never",
+        ]
         arguments += self.gpu_arguments if with_gpu else []
-        return self.engine.do("create", *arguments, *self.arguments(online=online), image, "/bin/bash")
+        return self.engine.do(
+            "create", *arguments, *self.arguments(online=online), image, "/bin/bash"
+        )
 
     def offline_copy(self, container: str) -> str:
         # No engine can take every kind of network from a container, so this is a copy that never had one.
         return self.copy(container, online=False)
 
     def copy(self, container: str, *, online: bool) -> str:
-        return self.create(self.engine.do("commit", container).split()[-1], online=online, with_gpu=True)
+        return self.create(
+            self.engine.do("commit", container).split()[-1], online=online, with_gpu=True
+        )
 
     def drive(self, container: str, phases: list[Phase], result: type[Result]) -> Result:
-        driver = [self.request.target.python_in_image, "-I", str(self.workspace.toolbox / "run.py"), *phases]
+        driver = [
+            self.request.target.python_in_image,
+            "-I",
+            str(self.workspace.toolbox / "run.py"),
+            *phases,
+        ]
         return self.request.monitor.drive(
             [self.engine.name, "start", "--attach", "--interactive", container],
             result,

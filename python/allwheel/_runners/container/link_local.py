@@ -38,12 +38,24 @@ _RTA_DST, _FRA_PRIORITY, _FRA_DPORT_RANGE = 1, 6, 24
 def _netlink_socket() -> socket.socket:
     """qemu-user knows no message about rules, but leaves alone those on a socket that a process was handed."""
     near, far = socket.socketpair()
-    with near, far, socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as opened:
+    with (
+        near,
+        far,
+        socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as opened,
+    ):
         socket.send_fds(near, [b"."], [opened.fileno()])
         return socket.socket(fileno=socket.recv_fds(far, 1, 1)[1][0])
 
 
-def _send(message: int, family: int, attributes: dict[int, bytes], *, bits: int = 0, table: int, kind: int = 0) -> None:
+def _send(
+    message: int,
+    family: int,
+    attributes: dict[int, bytes],
+    *,
+    bits: int = 0,
+    table: int,
+    kind: int = 0,
+) -> None:
     """Routes and rules have headers of one shape."""
     body = struct.pack("8BI", family, bits, 0, 0, table, 0, 0, kind, 0)
     for name, value in attributes.items():
@@ -66,13 +78,21 @@ def _add_route(kind: int, destination: str) -> None:
 def _add_rules(family: int) -> None:
     for_dns = {_FRA_PRIORITY: struct.pack("I", 100), _FRA_DPORT_RANGE: struct.pack("HH", 53, 53)}
     _send(_RTM_NEWRULE, family, for_dns, table=_MAIN_TABLE, kind=_FR_ACT_TO_TBL)
-    _send(_RTM_NEWRULE, family, {_FRA_PRIORITY: struct.pack("I", 101)}, table=_TABLE, kind=_FR_ACT_TO_TBL)
+    _send(
+        _RTM_NEWRULE,
+        family,
+        {_FRA_PRIORITY: struct.pack("I", 101)},
+        table=_TABLE,
+        kind=_FR_ACT_TO_TBL,
+    )
 
 
 def _is_blocked(address: str) -> bool:
     """Asks for its route, which sends nothing."""
     try:
-        _send(_RTM_GETROUTE, socket.AF_INET, {_RTA_DST: socket.inet_aton(address)}, bits=32, table=0)
+        _send(
+            _RTM_GETROUTE, socket.AF_INET, {_RTA_DST: socket.inet_aton(address)}, bits=32, table=0
+        )
     except OSError as error:
         return error.errno == errno.EHOSTUNREACH
     return False

@@ -12,7 +12,9 @@ from allwheel._runners.container.starting import container_flags
 from allwheel._runners.engine import Engine
 
 _SCRIPT = Path(__file__).with_name("link_local.py")
-_WITH_ANY_PYTHON = 'for python in /opt/python/cp3*/bin/python; do exec "$python" -I -S -c "$0"; done'
+_WITH_ANY_PYTHON = (
+    'for python in /opt/python/cp3*/bin/python; do exec "$python" -I -S -c "$0"; done'
+)
 SHARED = "the engine gives them a network that is not their own, such as the host's"
 
 
@@ -25,16 +27,29 @@ class JobNetwork:
 
     @property
     def warning(self) -> str:
-        return f"Jobs can reach link-local addresses, where a cloud keeps the machine's credentials: {self.problem}."
+        return (
+            "Jobs can reach link-local addresses, where a cloud keeps the machine's credentials:"
+            f" {self.problem}."
+        )
 
 
-def guard_network(engine: Engine, settings: BuilderSettings, image: str, flags: list[str]) -> JobNetwork:
+def guard_network(
+    engine: Engine, settings: BuilderSettings, image: str, flags: list[str]
+) -> JobNetwork:
     """`flags` must hold a label by which the holder is swept away."""
     run = ["run", "--pull=never", *flags]
-    holder = engine.do(*run, "--detach", *container_flags(settings, online=True), image, "sleep", "infinity")
+    holder = engine.do(
+        *run, "--detach", *container_flags(settings, online=True), image, "sleep", "infinity"
+    )
     problem = SHARED
     if _has_own_network(engine, holder):
-        run += ["--rm", f"--network=container:{holder}", "--user=0", "--cap-drop=ALL", "--cap-add=NET_ADMIN"]
+        run += [
+            "--rm",
+            f"--network=container:{holder}",
+            "--user=0",
+            "--cap-drop=ALL",
+            "--cap-add=NET_ADMIN",
+        ]
         done = engine.ask(*run, image, "/bin/sh", "-c", _WITH_ANY_PYTHON, _SCRIPT.read_text())
         if not done.returncode:
             return JobNetwork(holder)
@@ -50,4 +65,6 @@ def _has_own_network(engine: Engine, container: str) -> bool:
     fields = "--format={{.HostConfig.NetworkMode}}|{{.NetworkSettings.SandboxKey}}"
     mode, _, namespace = engine.do("container", "inspect", fields, container).partition("|")
     # Docker's host network can also be named by its id.
-    return mode.partition(":")[0] not in ("host", "container", "ns") and not namespace.endswith("/default")
+    return mode.partition(":")[0] not in ("host", "container", "ns") and not namespace.endswith(
+        "/default"
+    )

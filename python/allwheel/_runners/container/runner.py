@@ -17,7 +17,13 @@ from types import NoneType
 from typing import Literal
 
 from allwheel._driver.protocol import ApplicationFacts, ApplicationPlan, BuildPlan, Phase, Workspace
-from allwheel._errors import AllwheelError, BuildError, CancelledError, ProjectImageError, UnavailableError
+from allwheel._errors import (
+    AllwheelError,
+    BuildError,
+    CancelledError,
+    ProjectImageError,
+    UnavailableError,
+)
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
@@ -28,12 +34,20 @@ from allwheel._runners.container.starting import try_container, try_gpu
 from allwheel._runners.disk.caches import Folders, Images, Volumes
 from allwheel._runners.disk.ledger import Ledger
 from allwheel._runners.engine import Engine
-from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_plan, write_toolbox
+from allwheel._runners.toolbox import (
+    DRIVER,
+    add_portable_copy,
+    find_qemu,
+    write_plan,
+    write_toolbox,
+)
 
 # cibuildwheel copies out only what is named like a wheel.
 _HANDOVER_NAME = "handover-0-py3-none-linux_any.whl"
 _PACKAGE = ".allwheel-driver"
-_PACKAGE_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+_PACKAGE_PYPROJECT = (
+    '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+)
 # Where our own Python finds its packages, of which cibuildwheel is one.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
 # Its temporary folder stays if it is killed, so that goes inside ours. TMPDIR would move a rootless Podman's state too.
@@ -67,7 +81,9 @@ class ContainerRunner:
             with ExitStack() as held:
                 held.enter_context(self._ledger.using(self._images, image, monitor.check))
                 if project:
-                    held.enter_context(self._ledger.using(self._volumes, Volumes.of(project), monitor.check))
+                    held.enter_context(
+                        self._ledger.using(self._volumes, Volumes.of(project), monitor.check)
+                    )
                     held.enter_context(self._ledger.using(self._folders, project, monitor.check))
                     self._folders.make(project)
                 session = held.enter_context(self._swept_session(request, image))
@@ -85,7 +101,12 @@ class ContainerRunner:
         seconds = _SWEEP_SECONDS
         try:
             yield _ContainerSession(
-                self._settings, engine, [label, self._owner_label], request, image, self._ledger.owner
+                self._settings,
+                engine,
+                [label, self._owner_label],
+                request,
+                image,
+                self._ledger.owner,
             )
         except (CancelledError, KeyboardInterrupt, SystemExit):
             seconds = _SWEEP_SECONDS_WHEN_STOPPED
@@ -93,7 +114,10 @@ class ContainerRunner:
         finally:
             if not sweeper.sweep(seconds):
                 listing = f"{engine.name} ps --all --filter=label={label}"
-                note = f"The engine has not removed all that this job made yet. '{listing}' shows what stays."
+                note = (
+                    f"The engine has not removed all that this job made yet. '{listing}' shows what"
+                    " stays."
+                )
                 with suppress(AllwheelError):
                     request.monitor.emit("note", request.monitor.stage, text=note)
 
@@ -107,7 +131,9 @@ class ContainerRunner:
 def resolve_image(name: str, arch: str) -> str:
     """A short name such as manylinux_2_28 means the official image that cibuildwheel pins."""
     pinned = configparser.ConfigParser(inline_comment_prefixes="#")
-    pinned.read_string((files("cibuildwheel") / "resources" / "pinned_docker_images.cfg").read_text())
+    pinned.read_string(
+        (files("cibuildwheel") / "resources" / "pinned_docker_images.cfg").read_text()
+    )
     return pinned.get(arch, name, fallback=name)
 
 
@@ -137,14 +163,21 @@ class _ContainerSession:
         self.image: str | None = self._image
         self.image_id = self._fetch_image(Images(engine, cache_owner))
         self._volumes = Volumes(engine, cache_owner, self.image_id, tuple(labels))
-        flags = [*(f"--label={label}" for label in labels), f"--platform={self._target.engine_platform}"]
+        flags = [
+            *(f"--label={label}" for label in labels),
+            f"--platform={self._target.engine_platform}",
+        ]
         started = try_container(engine, settings, self._image, flags, pythons.LIST_IN_IMAGE)
         self._pythons = started.output.split()
         pythons.require_in_image(self._target, self._image, self._pythons)
         self._unreachable = started.unreachable
         if self._unreachable:
             request.monitor.emit("note", "prepare", text=self._unreachable)
-        self._network = JobNetwork() if started.shares_network else guard_network(engine, settings, self._image, flags)
+        self._network = (
+            JobNetwork()
+            if started.shares_network
+            else guard_network(engine, settings, self._image, flags)
+        )
         if self._network.problem:
             request.monitor.emit("note", "prepare", text=self._network.warning)
 
@@ -160,24 +193,38 @@ class _ContainerSession:
         pull = [engine.name, "pull", "--quiet", f"--platform={wanted}", self._image]
         variables = engine.variables(with_proxy=True)
         folder = self._request.workdir
-        process.stream(pull, lines.append, monitor.check, variables=variables, folder=folder, sweeper=engine.sweeper)
+        process.stream(
+            pull,
+            lines.append,
+            monitor.check,
+            variables=variables,
+            folder=folder,
+            sweeper=engine.sweeper,
+        )
         platform, _, image_id = engine.ask(*inspect).stdout.strip().partition(" ")
         if image_id and _NO_SUCH_IMAGE.search(before.stderr):
             images.label(self._image)
         if platform != wanted:
             configuration = self._request.configuration
-            is_projects = configuration.cibuildwheel_image and not (configuration.options.image or self._settings.image)
+            is_projects = configuration.cibuildwheel_image and not (
+                configuration.options.image or self._settings.image
+            )
             raise (ProjectImageError if is_projects else UnavailableError)(
-                f"Cannot get the image {self._image} for {wanted}: {monitor.redact(lines[-1])}\n"
-                "Set ALLWHEEL_IMAGE to an image that this machine has (docker/make-standin-image.sh makes one "
-                "without a registry), or use --runner host."
+                f"Cannot get the image {self._image} for {wanted}: {monitor.redact(lines[-1])}\nSet"
+                " ALLWHEEL_IMAGE to an image that this machine has (docker/make-standin-image.sh"
+                " makes one without a registry), or use --runner host."
             )
         return image_id
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
         self._containers = JobContainers(
-            self._settings, self._engine, self._labels, self._request, workspace, self._network.holder
+            self._settings,
+            self._engine,
+            self._labels,
+            self._request,
+            workspace,
+            self._network.holder,
         )
         self._request.monitor.limit_disk(lambda: self._containers.disk_use(self._volumes))
         if self._request.project_name:
@@ -188,8 +235,14 @@ class _ContainerSession:
         write_toolbox(toolbox, workspace.arch, self._settings)
         shutil.move(source, self._package / "source")
         shutil.copy(DRIVER / "backend.py", self._package)
-        places = {"toolbox": workspace.toolbox, "project": workspace.project, "handover": workspace.handover}
-        (self._package / "places.json").write_text(json.dumps({**places, "result": _HANDOVER_NAME}, default=str))
+        places = {
+            "toolbox": workspace.toolbox,
+            "project": workspace.project,
+            "handover": workspace.handover,
+        }
+        (self._package / "places.json").write_text(
+            json.dumps({**places, "result": _HANDOVER_NAME}, default=str)
+        )
         (self._package / "pyproject.toml").write_text(_PACKAGE_PYPROJECT)
         tools = {
             f"qemu-{workspace.arch}": find_qemu(workspace.arch),
@@ -217,11 +270,28 @@ class _ContainerSession:
             "container-engine.create-args": self._containers.arguments(online=True),
         }
         config_file = self._folder / "config.toml"
-        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
+        lines = (
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items()
+        )
         config_file.write_text("[tool.cibuildwheel]\n" + "".join(lines))
-        command = [sys.executable, "-P", "-u", "-c", _START_CIBUILDWHEEL, str(self._folder), _PACKAGE]
-        command += [f"--config-file={config_file}", f"--only={self._target.identifier}", f"--output-dir={output}"]
-        variables = {"CIBW_DEBUG_KEEP_CONTAINER": "1", "CIBW_CACHE_PATH": str(self._folder / "cache")}
+        command = [
+            sys.executable,
+            "-P",
+            "-u",
+            "-c",
+            _START_CIBUILDWHEEL,
+            str(self._folder),
+            _PACKAGE,
+        ]
+        command += [
+            f"--config-file={config_file}",
+            f"--only={self._target.identifier}",
+            f"--output-dir={output}",
+        ]
+        variables = {
+            "CIBW_DEBUG_KEEP_CONTAINER": "1",
+            "CIBW_CACHE_PATH": str(self._folder / "cache"),
+        }
         variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
         sealed = SealedContainer(self._containers, guests, self._folder)
         with self._downloading():
@@ -239,7 +309,10 @@ class _ContainerSession:
         self._container = self._containers.only_one()
         handover = output / _HANDOVER_NAME
         if handover.is_symlink() or not handover.is_file():
-            raise BuildError("the container gave back a link or a device in place of its result.", stage="assemble")
+            raise BuildError(
+                "the container gave back a link or a device in place of its result.",
+                stage="assemble",
+            )
         return handover
 
     @contextmanager
@@ -268,7 +341,10 @@ class _ContainerSession:
         toolbox, containers = self._package / "toolbox", self._containers
         write_plan(toolbox, plan)
         online = containers.create(self._image, online=True)
-        folders = {str(self._workspace.toolbox): toolbox, self.project_folder: self._package / "source"}
+        folders = {
+            str(self._workspace.toolbox): toolbox,
+            self.project_folder: self._package / "source",
+        }
         self._engine.copy_in(online, folders, self._folder)
         with self._downloading():
             containers.drive(online, ["install-application"], NoneType)
@@ -293,4 +369,6 @@ class _ContainerSession:
         is_online = self._settings.test_network
         if is_online and not self._containers.gpu_arguments:
             return self._containers.drive(self._container, [phase], result)
-        return self._containers.drive(self._containers.copy(self._container, online=is_online), [phase], result)
+        return self._containers.drive(
+            self._containers.copy(self._container, online=is_online), [phase], result
+        )

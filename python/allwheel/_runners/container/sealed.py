@@ -35,7 +35,10 @@ class SealedContainer:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             empty = Path(name, "empty")
             empty.touch()
-            files = {str(workspace.answer): self._answer(Path(name)), str(workspace.answered): empty}
+            files = {
+                str(workspace.answer): self._answer(Path(name)),
+                str(workspace.answered): empty,
+            }
             self._engine.copy_in(self._builder, files, self._scratch)
 
     def remove(self) -> None:
@@ -61,12 +64,16 @@ class SealedContainer:
             with suppress(FileNotFoundError):
                 if copy.lstat().st_size > limit:
                     raise BuildError(
-                        f"the wheels to time, or their profiles, are larger than {limit.human_readable()}. "
-                        "Build fewer levels, or have the operator raise ALLWHEEL_WHEEL_LIMIT.",
+                        "the wheels to time, or their profiles, are larger than"
+                        f" {limit.human_readable()}. Build fewer levels, or have the operator raise"
+                        " ALLWHEEL_WHEEL_LIMIT.",
                         stage=self._monitor.stage,
                     )
             if copy.is_symlink() or (copy.exists() and not copy.is_file()):
-                raise BuildError(f"the container gave back something else than {file.name}.", stage=self._monitor.stage)
+                raise BuildError(
+                    f"the container gave back something else than {file.name}.",
+                    stage=self._monitor.stage,
+                )
 
         replace(self._engine, check=check).do("cp", f"{container}:{file}", str(copy))
         check()

@@ -57,20 +57,30 @@ def try_gpu(engine: Engine, image: str, flags: list[str]) -> None:
         )
 
 
-def try_container(engine: Engine, settings: BuilderSettings, image: str, more: list[str], script: str = "") -> Start:
+def try_container(
+    engine: Engine, settings: BuilderSettings, image: str, more: list[str], script: str = ""
+) -> Start:
     """Runs a shell script with a build's flags and `more`. Its status does not count."""
     command = ["run", "--rm", "--pull=never", *more, *container_flags(settings, online=True), image]
     command += ["/bin/sh", "-c", f'echo "$(readlink {_NETWORK})"\n{script}\nexit 0']
     done = engine.ask(*command)
     if done.returncode:
-        advice = "Check ALLWHEEL_CONTAINER_NETWORK, ALLWHEEL_MEMORY_LIMIT, ALLWHEEL_PROCESS_LIMIT and the image."
-        if done.returncode != NO_ANSWER and not engine.ask(*(w for w in command if w != _NO_NEW_PRIVILEGES)).returncode:
+        advice = (
+            "Check ALLWHEEL_CONTAINER_NETWORK, ALLWHEEL_MEMORY_LIMIT, ALLWHEEL_PROCESS_LIMIT and"
+            " the image."
+        )
+        if (
+            done.returncode != NO_ANSWER
+            and not engine.ask(*(w for w in command if w != _NO_NEW_PRIVILEGES)).returncode
+        ):
             advice = (
-                "It refuses no-new-privileges, as Docker from a snap does. Install Docker from apt or dnf, "
-                "or install Podman and set ALLWHEEL_ENGINE=podman, or use --runner host."
+                "It refuses no-new-privileges, as Docker from a snap does. Install Docker from apt"
+                " or dnf, or install Podman and set ALLWHEEL_ENGINE=podman, or use --runner host."
             )
         said = done.stderr.strip()[-400:].rstrip(".") or f"status {done.returncode}"
-        raise NoAnswerError(f"{engine.name} cannot start {image} as a build needs it: {said}.", advice=advice)
+        raise NoAnswerError(
+            f"{engine.name} cannot start {image} as a build needs it: {said}.", advice=advice
+        )
     network, _, output = done.stdout.partition("\n")
     # The engine's own configuration can also give a container our network.
     shares_ours = settings.container_network == "host" or network == os.readlink(_NETWORK)  # noqa: PTH115
@@ -78,15 +88,23 @@ def try_container(engine: Engine, settings: BuilderSettings, image: str, more: l
 
 
 def _describe_loopback_servers(settings: BuilderSettings) -> str:
-    urls = {"index": f"{settings.index_url} {settings.extra_index_url}".split(), "proxy": settings.proxy.split()}
+    urls = {
+        "index": f"{settings.index_url} {settings.extra_index_url}".split(),
+        "proxy": settings.proxy.split(),
+    }
     urls["dnf mirror"] = settings.dnf_mirror.split()
-    found = [f"the {what} at {host}" for what, each in urls.items() for host in filter(None, map(_loopback_host, each))]
+    found = [
+        f"the {what} at {host}"
+        for what, each in urls.items()
+        for host in filter(None, map(_loopback_host, each))
+    ]
     if not found:
         return ""
     return (
-        f"A container cannot reach {' or '.join(dict.fromkeys(found))}: there, that address is the container itself. "
-        "Set ALLWHEEL_CONTAINER_NETWORK=host, or use a server on another machine. This machine's outside address "
-        "also serves, except with rootless Podman 5 or newer, which gives that address to the container too."
+        f"A container cannot reach {' or '.join(dict.fromkeys(found))}: there, that address is the"
+        " container itself. Set ALLWHEEL_CONTAINER_NETWORK=host, or use a server on another"
+        " machine. This machine's outside address also serves, except with rootless Podman 5 or"
+        " newer, which gives that address to the container too."
     )
 
 
@@ -94,6 +112,10 @@ def _loopback_host(url: str) -> str:
     try:
         # A proxy is often written without a scheme.
         host = urlsplit(url if "//" in url else f"//{url}").hostname or ""
-        return host if host.rpartition(".")[2] == "localhost" or ipaddress.ip_address(host).is_loopback else ""
+        return (
+            host
+            if host.rpartition(".")[2] == "localhost" or ipaddress.ip_address(host).is_loopback
+            else ""
+        )
     except ValueError:
         return ""

@@ -86,16 +86,26 @@ class Volumes:
         self.engine.ask("volume", "create", f"--label=allwheel.cache={self.owner}", name)
 
     def labelled(self, recorded: Sequence[str]) -> list[str]:
-        names = self.engine.do("volume", "ls", "--quiet", f"--filter=label=allwheel.cache={self.owner}").split()
+        names = self.engine.do(
+            "volume", "ls", "--quiet", f"--filter=label=allwheel.cache={self.owner}"
+        ).split()
         return [name for name in names if name.startswith(_VOLUME_PREFIX)]
 
     def size(self, name: str) -> int:
         if not self.image:
             raise UnavailableError("no job has brought an image to measure it in.")
-        flags = ["--rm", "--pull=never", "--network=none", "--log-driver=none", f"--volume={name}:/cache:ro"]
+        flags = [
+            "--rm",
+            "--pull=never",
+            "--network=none",
+            "--log-driver=none",
+            f"--volume={name}:/cache:ro",
+        ]
         flags += [f"--label={label}" for label in self.labels]
         # du fails if a file goes while it reads, and still prints the sum.
-        said = self.engine.do("run", *flags, self.image, "/bin/sh", "-c", "du -sk /cache 2>/dev/null; exit 0")
+        said = self.engine.do(
+            "run", *flags, self.image, "/bin/sh", "-c", "du -sk /cache 2>/dev/null; exit 0"
+        )
         if not (found := re.search(r"(\d+)\s+/cache$", said)):
             raise UnavailableError(f"du does not work in the image {self.image}.")
         return int(found[1]) * 1024
@@ -124,7 +134,11 @@ class Images:
         self.engine.ask("tag", name, self._label_of(name))
 
     def labelled(self, recorded: Sequence[str]) -> list[str]:
-        names = self.engine.do("images", "--format={{.Repository}}:{{.Tag}}").split() if recorded else []
+        names = (
+            self.engine.do("images", "--format={{.Repository}}:{{.Tag}}").split()
+            if recorded
+            else []
+        )
         return [name for name in recorded if self._label_of(name) in names]
 
     def size(self, name: str) -> int:
@@ -136,7 +150,9 @@ class Images:
         image_id = self._inspect(label, "Id")
         if self.engine.do("ps", "--all", "--quiet", f"--filter=ancestor={image_id}"):
             return False
-        still_names_it = self.engine.ask("image", "inspect", "--format={{.Id}}", name).stdout.strip() == image_id
+        still_names_it = (
+            self.engine.ask("image", "inspect", "--format={{.Id}}", name).stdout.strip() == image_id
+        )
         if self.engine.ask("rmi", label).returncode:
             return False
         if still_names_it and self.engine.ask("rmi", name).returncode:

@@ -26,7 +26,9 @@ class DiskUse:
 
 
 class DiskLimit:
-    def __init__(self, settings: BuilderSettings, measure: Callable[[], DiskUse], note: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: BuilderSettings, measure: Callable[[], DiskUse], note: Callable[[str], None]
+    ) -> None:
         self.cache_is_overfull = False
         self._settings = settings
         self._measure = measure
@@ -52,11 +54,15 @@ class DiskLimit:
         else:
             self.cache_is_overfull = bool(excess)
         if use.own + excess > self._settings.disk_limit:
-            in_cache = f", of which {ByteSize(excess).human_readable()} overfill {use.cache_place}" if excess else ""
+            in_cache = (
+                f", of which {ByteSize(excess).human_readable()} overfill {use.cache_place}"
+                if excess
+                else ""
+            )
             raise BuildError(
-                f"the job went past its limit of {self._settings.disk_limit.human_readable()} on disk: it uses "
-                f"{ByteSize(use.own + excess).human_readable()}{in_cache}. "
-                "Make it write less, build fewer levels, or have the operator raise ALLWHEEL_DISK_LIMIT.",
+                f"the job went past its limit of {self._settings.disk_limit.human_readable()} on"
+                f" disk: it uses {ByteSize(use.own + excess).human_readable()}{in_cache}. Make it"
+                " write less, build fewer levels, or have the operator raise ALLWHEEL_DISK_LIMIT.",
                 stage=stage,
             )
         self._plan_next(use.own + excess, time.monotonic() - started)
@@ -69,4 +75,6 @@ class DiskLimit:
     def _plan_next(self, used: int, seconds_spent: float) -> None:
         now, room = time.monotonic(), self._settings.disk_limit - used
         self._may_be_past_at = now + min(room / _FASTEST_BYTES_PER_SECOND, _LONGEST_PAUSE)
-        self._rested_at = now + min(max(_PAUSE_PER_SECOND_SPENT * seconds_spent, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        self._rested_at = now + min(
+            max(_PAUSE_PER_SECOND_SPENT * seconds_spent, _SHORTEST_PAUSE), _LONGEST_PAUSE
+        )

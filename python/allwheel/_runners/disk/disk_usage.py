@@ -35,7 +35,11 @@ def bytes_deleted_but_open(*folders: Path) -> int:
             for link in Path("/proc", process, "fd").iterdir():
                 with suppress(OSError):
                     name = str(link.readlink())
-                    if name.endswith(" (deleted)") and name.startswith(starts) and not name.startswith(_IN_MEMORY):
+                    if (
+                        name.endswith(" (deleted)")
+                        and name.startswith(starts)
+                        and not name.startswith(_IN_MEMORY)
+                    ):
                         status = link.stat()
                         sizes[status.st_dev, status.st_ino] = status.st_blocks * _BLOCK
     return sum(sizes.values())

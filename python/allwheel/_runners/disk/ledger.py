@@ -91,12 +91,20 @@ class Ledger:
             return shelf.holds_project_caches and entry.size > self._settings.project_cache_limit
 
         total, limit = sum(entry.size for _, entry in kept), self._settings.total_cache_limit
-        for shelf, entry in sorted(kept, key=lambda each: (not is_overfull(*each), each[1].used_at)):
+        for shelf, entry in sorted(
+            kept, key=lambda each: (not is_overfull(*each), each[1].used_at)
+        ):
             if (total > limit or is_overfull(shelf, entry)) and self.remove(shelf, entry.name):
                 total -= entry.size
-                yield f"Removed the {shelf.kind} {entry.name}, of {ByteSize(entry.size).human_readable()}"
+                yield (
+                    f"Removed the {shelf.kind} {entry.name}, of"
+                    f" {ByteSize(entry.size).human_readable()}"
+                )
         if total > limit:
-            yield f"The caches stay at {ByteSize(total).human_readable()}, past their limit, while they are in use"
+            yield (
+                f"The caches stay at {ByteSize(total).human_readable()}, past their limit, while"
+                " they are in use"
+            )
 
     def _take_stock(self, shelf: Shelf) -> list[str]:
         """Forgets what is gone or not ours."""
@@ -130,7 +138,9 @@ class Ledger:
         yield False
 
     def _path(self, kind: str, name: str, suffix: str) -> Path:
-        return self._folder / f"{hashlib.sha256(f'{kind} {name}'.encode()).hexdigest()[:32]}{suffix}"
+        return (
+            self._folder / f"{hashlib.sha256(f'{kind} {name}'.encode()).hexdigest()[:32]}{suffix}"
+        )
 
     def _entry(self, kind: str, name: str) -> _Entry:
         return _read(self._path(kind, name, ".json")) or _Entry(kind=kind, name=name)

@@ -50,7 +50,9 @@ def reporting_damage() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno not in (None, EINVAL):
             raise
         cause = str(error) or "it ends too early"
-        raise InputError(f"The archive is damaged or cut short ({cause}). Pack or download it again.") from None
+        raise InputError(
+            f"The archive is damaged or cut short ({cause}). Pack or download it again."
+        ) from None
 
 
 def read_entries(archive: Path) -> Iterator[Entry]:
@@ -59,7 +61,9 @@ def read_entries(archive: Path) -> Iterator[Entry]:
     if not start:
         raise InputError("The file is empty. Pack or download it again.")
     # Left to guess the format, lzma takes the zeros that may pad an .xz for another stream, cut short.
-    with lzma.open(archive, format=lzma.FORMAT_XZ) if start.startswith(_XZ) else archive.open("rb") as stream:
+    with (
+        lzma.open(archive, format=lzma.FORMAT_XZ) if start.startswith(_XZ) else archive.open("rb")
+    ) as stream:
         yield from _entries(archive, stream, is_compressed=start.startswith(_SIGNATURES))
 
 
@@ -70,9 +74,12 @@ def _entries(archive: Path, stream: IO[bytes], *, is_compressed: bool) -> Iterat
     except tarfile.ReadError:
         if not zipfile.is_zipfile(archive):
             if is_compressed:
-                raise tarfile.ReadError("it starts like a compressed file, but no tar or zip is in it") from None
+                raise tarfile.ReadError(
+                    "it starts like a compressed file, but no tar or zip is in it"
+                ) from None
             raise InputError(
-                "The source is not a .tar.gz or .zip archive. Make one with 'python -m build --sdist'."
+                "The source is not a .tar.gz or .zip archive. Make one with 'python -m build"
+                " --sdist'."
             ) from None
         with zipfile.ZipFile(archive) as zip_file:
             yield from _zip_entries(zip_file)
@@ -120,19 +127,29 @@ class _CheckedTarInfo(tarfile.TarInfo):
 
 def _tar_entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
     entry = partial(
-        Entry, member.name, size=member.size, mode=member.mode, modified=member.mtime, target=member.linkname
+        Entry,
+        member.name,
+        size=member.size,
+        mode=member.mode,
+        modified=member.mtime,
+        target=member.linkname,
     )
     opener = partial(tar.extractfile, member)
     if member.issym() or member.islnk():
         return entry("symlink" if member.issym() else "hardlink", open=opener)
-    return entry("file" if member.isfile() else "folder" if member.isdir() else "special", open=opener)
+    return entry(
+        "file" if member.isfile() else "folder" if member.isdir() else "special", open=opener
+    )
 
 
 def _zip_entries(zip_file: zipfile.ZipFile) -> Iterator[Entry]:
     for member in zip_file.infolist():
         name = _zip_name(member)
         if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
-            raise InputError("This is a ready-made wheel. Allwheel compiles from source: send the source distribution.")
+            raise InputError(
+                "This is a ready-made wheel. Allwheel compiles from source: send the source"
+                " distribution."
+            )
         if member.flag_bits & 1:
             raise InputError("The archive is encrypted. Pack it again without a password.")
         # The listing has no checksum. Opening compares a name with its second copy, also for entries never read.

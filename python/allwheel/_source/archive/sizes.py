@@ -39,5 +39,7 @@ def _heaviest(weights: Mapping[str, int]) -> list[tuple[str, int]]:
     for path, weight in paths.items():
         name = path.relative_to(root)
         parts[name.parts[:1]][name] = weight
-    totals = Counter({repr(os.path.commonpath(list(part))): sum(part.values()) for part in parts.values()})
+    totals = Counter(
+        {repr(os.path.commonpath(list(part))): sum(part.values()) for part in parts.values()}
+    )
     return totals.most_common(3)

@@ -14,7 +14,9 @@ from allwheel._source.archive.formats import Entry, read_entries, reporting_dama
 from allwheel._source.archive.sizes import fullest_parts, largest_parts
 from allwheel._source.packing.contents import STALE_BUILD_FOLDER
 
-_LITTER = re.compile(rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)")
+_LITTER = re.compile(
+    rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)"
+)
 _DEFAULT_LIMITS = SourceLimits()
 
 
@@ -22,13 +24,21 @@ def is_project(folder: Path) -> bool:
     return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
 
 
-def unpack(archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = "") -> Path:
+def unpack(
+    archive: Path, destination: Path, limits: SourceLimits = _DEFAULT_LIMITS, package_dir: str = ""
+) -> Path:
     """Unpacks into `destination` and returns the source's root, below any enclosing folders."""
-    return unpack_below(archive, destination, limits, lambda folder: _find_root(folder, package_dir), "source")
+    return unpack_below(
+        archive, destination, limits, lambda folder: _find_root(folder, package_dir), "source"
+    )
 
 
 def unpack_below(
-    archive: Path, destination: Path, limits: SourceLimits, find_root: Callable[[Path], Path], subject: str
+    archive: Path,
+    destination: Path,
+    limits: SourceLimits,
+    find_root: Callable[[Path], Path],
+    subject: str,
 ) -> Path:
     """`subject` is what a refusal calls the archive's contents."""
     destination.mkdir(parents=True, exist_ok=True)
@@ -43,7 +53,9 @@ def unpack_below(
             path.symlink_to(target)
     except (FileExistsError, IsADirectoryError, NotADirectoryError, FileNotFoundError) as error:
         name = Path(error.filename2 or error.filename).name
-        raise InputError(f"The archive's entries contradict each other at {name!r}. Pack it again.") from None
+        raise InputError(
+            f"The archive's entries contradict each other at {name!r}. Pack it again."
+        ) from None
 
     root = find_root(destination)
     for path in links:
@@ -54,10 +66,15 @@ def unpack_below(
 def check_link(link: Path, root: Path, named_from: Path, subject: str) -> None:
     if link.readlink().is_absolute() or not _stays_inside(link, root):
         name, target = str(link.relative_to(named_from)), str(link.readlink())
-        raise InputError(f"The link {name!r} points outside the {subject}, to {target!r}. Replace it with a copy.")
+        raise InputError(
+            f"The link {name!r} points outside the {subject}, to {target!r}. Replace it with a"
+            " copy."
+        )
 
 
-def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLimits, subject: str) -> dict[Path, str]:
+def _write_entries(
+    entries: Iterator[Entry], destination: Path, limits: SourceLimits, subject: str
+) -> dict[Path, str]:
     """Writes files and folders, and returns the symbolic links still to be made."""
     links: dict[Path, str] = {}
     sizes: dict[str, int] = {}
@@ -77,10 +94,14 @@ def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLi
         if _LITTER.search(entry.name):
             continue
         if entry.kind == "special":
-            raise InputError(f"{entry.name!r} in the archive is a device or a pipe. Remove it and pack again.")
+            raise InputError(
+                f"{entry.name!r} in the archive is a device or a pipe. Remove it and pack again."
+            )
         if entry.kind == "symlink":
             if not entry.target or "\0" in entry.target or len(entry.target) > 1000:
-                raise InputError(f"The link {entry.name!r} has no valid target. Remove it and pack again.")
+                raise InputError(
+                    f"The link {entry.name!r} has no valid target. Remove it and pack again."
+                )
             links[path] = entry.target
         elif entry.kind == "folder":
             path.mkdir(parents=True, exist_ok=True)
@@ -89,27 +110,37 @@ def _write_entries(entries: Iterator[Entry], destination: Path, limits: SourceLi
     return links
 
 
-def check_limits(count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits, subject: str) -> None:
+def check_limits(
+    count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits, subject: str
+) -> None:
     advice = "Leave out what the build does not need, or raise"
     if count > limits.files:
         raise TooLargeError(
-            f"The {subject} has more than {limits.files:,} files. Up to there, most are in {fullest_parts(sizes)}. "
-            f"{advice} ALLWHEEL_MAX_UNPACKED_FILES."
+            f"The {subject} has more than {limits.files:,} files. Up to there, most are in"
+            f" {fullest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_FILES."
         )
     if total > limits.unpacked_bytes:
         raise TooLargeError(
-            f"The {subject} unpacks to more than {limits.unpacked_bytes:,} bytes. "
-            f"Up to there, its largest parts are {largest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
+            f"The {subject} unpacks to more than {limits.unpacked_bytes:,} bytes. Up to there, its"
+            f" largest parts are {largest_parts(sizes)}. {advice} ALLWHEEL_MAX_UNPACKED_BYTES."
         )
 
 
 def _place(destination: Path, name: str) -> Path:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
-        raise InputError(f"The path {name!r} leaves the archive. Pack it again with relative paths and no '..'.")
+        raise InputError(
+            f"The path {name!r} leaves the archive. Pack it again with relative paths and no '..'."
+        )
     encoded = os.fsencode(name)
-    if b"\0" in encoded or len(encoded) > 1000 or any(len(part) > 255 for part in encoded.split(b"/")):
-        raise InputError(f"The path {name[:60]!r}... is too long or not valid. Rename it and pack again.")
+    if (
+        b"\0" in encoded
+        or len(encoded) > 1000
+        or any(len(part) > 255 for part in encoded.split(b"/"))
+    ):
+        raise InputError(
+            f"The path {name[:60]!r}... is too long or not valid. Rename it and pack again."
+        )
     return destination / path
 
 
@@ -146,6 +177,10 @@ def _find_root(folder: Path, package_dir: str) -> Path:
         children = list(folder.iterdir())
         if len(children) != 1 or children[0].is_symlink() or not children[0].is_dir():
             return folder
-        if package_dir and is_project(folder / package_dir) and not is_project(children[0] / package_dir):
+        if (
+            package_dir
+            and is_project(folder / package_dir)
+            and not is_project(children[0] / package_dir)
+        ):
             return folder
         folder = children[0]

@@ -11,7 +11,8 @@ ON_WINDOWS = sys.platform == "win32"
 
 # A backslash or a drive would also lead out of the folder.
 _NO_NAME = re.compile(
-    r'.*[\x00-\x1f\\:*?"<>|].*|.*[. ]|(con|prn|aux|nul|(com|lpt)[\d¹²³]|con(in|out)\$) *(\..*)?', re.I | re.S
+    r'.*[\x00-\x1f\\:*?"<>|].*|.*[. ]|(con|prn|aux|nul|(com|lpt)[\d¹²³]|con(in|out)\$) *(\..*)?',
+    re.I | re.S,
 )
 _EXECUTABLE, _LINK = "100755", "120000"
 
@@ -25,7 +26,10 @@ class AsOnLinux:
     """Packs a folder's files as a checkout on Linux would have them."""
 
     def __init__(self, folder: Path) -> None:
-        lines = (line.partition("\t") for line in listed_by_git(folder, "ls-files", "--stage", "--recurse-submodules"))
+        lines = (
+            line.partition("\t")
+            for line in listed_by_git(folder, "ls-files", "--stage", "--recurse-submodules")
+        )
         self._modes = {folder / name: facts.split()[0] for facts, _, name in lines}
 
     def restore(self, path: Path, member: tarfile.TarInfo) -> bytes | None:

@@ -48,13 +48,18 @@ def read_config(config: object, target: Target) -> Inherited:
     options: dict[str, Any] = {}
     ignored: set[str] = set()
     for table in _tables_for(_table(config), target.identifier):
-        taken = check_given({key: _listed(key, table[key]) for key in ALLOWED_KEYS if key in table}, _ORIGIN)
+        taken = check_given(
+            {key: _listed(key, table[key]) for key in ALLOWED_KEYS if key in table}, _ORIGIN
+        )
         if _REPAIR in table:
             taken |= check_given({"exclude-libraries": _excluded_by(table[_REPAIR])}, _ORIGIN)
         rules = _inherit_rules(table.get("inherit", {}))
         for key, value in taken.items():
             options[key] = _inherit(
-                key, options.get(key), value, rules.get(_REPAIR if key == "exclude-libraries" else key)
+                key,
+                options.get(key),
+                value,
+                rules.get(_REPAIR if key == "exclude-libraries" else key),
             )
         if target.image_key in table:
             image = check_given({"image": table[target.image_key]}, _ORIGIN)["image"]
@@ -65,12 +70,17 @@ def read_config(config: object, target: Target) -> Inherited:
 def ignored_variables() -> dict[str, str]:
     """Each with its reason."""
     names = sorted(name for name in os.environ if name.startswith("CIBW_"))
-    return dict.fromkeys(names, "cibuildwheel's variables are not read; move them into its file or into flags")
+    return dict.fromkeys(
+        names, "cibuildwheel's variables are not read; move them into its file or into flags"
+    )
 
 
 def _table(value: object) -> Mapping[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"Expected a table in {_ORIGIN}, not {value!r}. Check that cibuildwheel accepts the file.")
+        raise InputError(
+            f"Expected a table in {_ORIGIN}, not {value!r}. Check that cibuildwheel accepts the"
+            " file."
+        )
     return value
 
 
@@ -84,7 +94,9 @@ def _tables_for(config: Mapping[str, Any], wheel: str) -> Iterator[Mapping[str, 
         try:
             expanded = [pattern for word in patterns.split() for pattern in bracex.expand(word)]
         except bracex.ExpansionLimitException:
-            raise InputError(f"The selector {patterns!r} in {_ORIGIN} has too many cases. Use wildcards.") from None
+            raise InputError(
+                f"The selector {patterns!r} in {_ORIGIN} has too many cases. Use wildcards."
+            ) from None
         if any(fnmatch(wheel, pattern) for pattern in expanded):
             yield override
 
@@ -98,7 +110,11 @@ def _listed(key: str, value: object) -> object:
 
 def _excluded_by(repair_command: object) -> list[str]:
     """The values of auditwheel's --exclude. The command may be any shell script, so only those words are read."""
-    script = " ".join(map(str, repair_command)) if isinstance(repair_command, list) else str(repair_command)
+    script = (
+        " ".join(map(str, repair_command))
+        if isinstance(repair_command, list)
+        else str(repair_command)
+    )
     return re.findall(r"""(?<!\S)--exclude(?:=|(?:\s|\\\n)+)["']?([^\s"';&|)]+)""", script)
 
 

@@ -15,7 +15,9 @@ from allwheel._source.config.cibuildwheel_config import OTHER_PLATFORMS
 _OWN_ARCH = {"auto", "auto64", "native"}
 
 
-def targets_not_built(config: object, requires_python: str | None, built: Collection[Target]) -> list[str]:
+def targets_not_built(
+    config: object, requires_python: str | None, built: Collection[Target]
+) -> list[str]:
     """Linux identifiers, then the other platforms that have a table. Empty without a configuration."""
     if not config or not isinstance(config, dict):
         return []
@@ -33,7 +35,11 @@ def targets_not_built(config: object, requires_python: str | None, built: Collec
     done = {target.identifier for target in built}
     identifiers = [each["identifier"] for each in read_python_configs("linux")]
     try:
-        left = [each for each in identifiers if each.endswith(endings) and each not in done and selects(each)]
+        left = [
+            each
+            for each in identifiers
+            if each.endswith(endings) and each not in done and selects(each)
+        ]
     except bracex.ExpansionLimitException:
         # cibuildwheel refuses such a selector, and so builds nothing.
         return []

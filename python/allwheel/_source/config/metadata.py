@@ -23,7 +23,11 @@ def static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, st
     declared = subtable(pyproject, "project")
     packed, _ = parse_email(read_text(package / "PKG-INFO"))
     choices = {
-        "name": (declared.get("name"), packed.get("name"), setup_cfg.get("metadata", "name", fallback=None)),
+        "name": (
+            declared.get("name"),
+            packed.get("name"),
+            setup_cfg.get("metadata", "name", fallback=None),
+        ),
         "version": (declared.get("version"), packed.get("version")),
         "requires_python": (
             declared.get("requires-python"),
@@ -42,9 +46,14 @@ def agreed(key: str, found: str | None, given: str | None) -> str | None:
             if value
         ]
     except (InvalidName, InvalidVersion) as error:
-        raise InputError(f"The project's {key} is not valid ({error}). Correct it and try again.") from None
+        raise InputError(
+            f"The project's {key} is not valid ({error}). Correct it and try again."
+        ) from None
     if len(set(values)) > 1:
-        raise InputError(f"Option {key!r} is {given!r}, but the project says {found!r}. Correct or drop the option.")
+        raise InputError(
+            f"Option {key!r} is {given!r}, but the project says {found!r}. Correct or drop the"
+            " option."
+        )
     return str(values[0]) if values else None
 
 
@@ -52,4 +61,6 @@ def valid_specifier(text: str | None) -> str | None:
     try:
         return str(SpecifierSet(text)) if text else None
     except InvalidSpecifier:
-        raise InputError(f"The project's requires-python, {text!r}, is not valid. Write it like '>=3.9'.") from None
+        raise InputError(
+            f"The project's requires-python, {text!r}, is not valid. Write it like '>=3.9'."
+        ) from None

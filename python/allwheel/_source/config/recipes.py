@@ -58,24 +58,34 @@ class _Table:
         return not version or self.versions.contains(version, prereleases=True)
 
 
-def find_recipe(name: str, version: str | None, operators: Path | None, *, from_index: bool) -> Recipe | None:
+def find_recipe(
+    name: str, version: str | None, operators: Path | None, *, from_index: bool
+) -> Recipe | None:
     """The operator's replaces ours whole, for the versions that it covers."""
-    folders: dict[Origin, Path | None] = {"operator": operators, "allwheel": OURS if from_index else None}
+    folders: dict[Origin, Path | None] = {
+        "operator": operators,
+        "allwheel": OURS if from_index else None,
+    }
     for origin, folder in folders.items():
         if not folder or not (path := _files_in(folder).get(name)):
             continue
         first, *overrides = _read(path)
         if not version and any(table.versions for table in (first, *overrides)):
             raise InputError(
-                f"The recipe {path.name} depends on the version, which only a build of this source would tell. "
-                "Give the option version, or --no-recipe."
+                f"The recipe {path.name} depends on the version, which only a build of this source"
+                " would tell. Give the option version, or --no-recipe."
             )
         if first.covers(version):
             options: dict[str, Any] = {}
             tables = [first, *(table for table in overrides if table.covers(version))]
             for table in tables:
                 options = _on_top(options, table.options)
-            return Recipe(path.name, origin, " ".join(table.reason for table in tables if table.reason), options)
+            return Recipe(
+                path.name,
+                origin,
+                " ".join(table.reason for table in tables if table.reason),
+                options,
+            )
     return None
 
 
@@ -85,24 +95,39 @@ def check_recipes(folder: Path) -> None:
 
 
 def _on_top(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    added = {key: appended(key, lower[key], upper[key]) for key in ADDING_UP if key in lower and key in upper}
+    added = {
+        key: appended(key, lower[key], upper[key])
+        for key in ADDING_UP
+        if key in lower and key in upper
+    }
     return {**lower, **upper, **added}
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
     """By the project's normalised name."""
     try:
-        paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".toml" and path.name[0] != ".")
+        paths = sorted(
+            path
+            for path in folder.iterdir()
+            if path.suffix.lower() == ".toml" and path.name[0] != "."
+        )
     except OSError as error:
-        raise InputError(f"Cannot list the recipes: {error.strerror}. Check ALLWHEEL_RECIPES.") from None
+        raise InputError(
+            f"Cannot list the recipes: {error.strerror}. Check ALLWHEEL_RECIPES."
+        ) from None
     files: dict[str, Path] = {}
     for path in paths:
         try:
             name = canonicalize_name(path.stem, validate=True)
         except InvalidName:
-            raise InputError(f"The recipe {path.name!r} is not named after a project. Rename or remove it.") from None
+            raise InputError(
+                f"The recipe {path.name!r} is not named after a project. Rename or remove it."
+            ) from None
         if files.setdefault(name, path) != path:
-            raise InputError(f"The recipes {files[name].name} and {path.name} are for the same project. Join them.")
+            raise InputError(
+                f"The recipes {files[name].name} and {path.name} are for the same project. Join"
+                " them."
+            )
     return files
 
 
@@ -117,10 +142,15 @@ def _read(path: Path) -> list[_Table]:
         raise InputError(f"The recipe {error}") from None
     overrides = first.pop("overrides", [])
     if not isinstance(overrides, list) or not all(map(_is_override, overrides)):
-        raise InputError(f"In {place}, write each override as an [[overrides]] table with its versions.")
+        raise InputError(
+            f"In {place}, write each override as an [[overrides]] table with its versions."
+        )
     tables = [_checked(table, place) for table in (first, *overrides)]
     if not tables[0].reason:
-        raise InputError(f'There is no reason in {place}. Start it with a line such as: reason = "It needs libfoo."')
+        raise InputError(
+            f'There is no reason in {place}. Start it with a line such as: reason = "It needs'
+            ' libfoo."'
+        )
     return tables
 
 
@@ -138,8 +168,12 @@ def _checked(table: dict[str, Any], place: str) -> _Table:
     # A line below the heading [environment] is a variable, whatever the writer meant.
     inner = {key for value in table.values() if isinstance(value, dict) for key in value}
     if stray := next((key for key in _OWN_KEYS if key in inner), None):
-        raise InputError(f"In {place}, {stray} is inside an option's table. Move it above that table's heading.")
+        raise InputError(
+            f"In {place}, {stray} is inside an option's table. Move it above that table's heading."
+        )
     try:
         return _Table(SpecifierSet(versions), " ".join(reason.split()), check_given(table, place))
     except InvalidSpecifier:
-        raise InputError(f"In {place}, versions is {versions!r}. Write a range such as '>=2,<3'.") from None
+        raise InputError(
+            f"In {place}, versions is {versions!r}. Write a range such as '>=2,<3'."
+        ) from None

@@ -15,7 +15,9 @@ from typing import Any
 from allwheel._errors import InputError
 from allwheel._source.config.config_files import read_text, read_toml
 
-_WAY_OUT = "Set SETUPTOOLS_SCM_PRETEND_VERSION, or give the archive that 'python -m build --sdist' makes."
+_WAY_OUT = (
+    "Set SETUPTOOLS_SCM_PRETEND_VERSION, or give the archive that 'python -m build --sdist' makes."
+)
 
 
 def stand_in_files(project: Path, tracked: Callable[[Path], Iterable[str]]) -> dict[str, bytes]:
@@ -34,10 +36,14 @@ def stand_in_files(project: Path, tracked: Callable[[Path], Iterable[str]]) -> d
     files = {}
     if config is not None and (version := _version(project, config, name)):
         fields = {"Metadata-Version": "2.1", "Name": name, "Version": version}
-        files["PKG-INFO"] = "".join(f"{key}: {value}\n" for key, value in fields.items() if value).encode()
+        files["PKG-INFO"] = "".join(
+            f"{key}: {value}\n" for key, value in fields.items() if value
+        ).encode()
     if backend.startswith("setuptools") and (files or re.search("setuptools[-_]scm", requires)):
         # Its file finder makes every tracked file package data, which the wheel would lose without a word.
-        lines = "".join(f"include {re.sub(r'[^A-Za-z0-9_./-]', '?', path)}\n" for path in tracked(project))
+        lines = "".join(
+            f"include {re.sub(r'[^A-Za-z0-9_./-]', '?', path)}\n" for path in tracked(project)
+        )
         if lines:
             files["MANIFEST.in"] = lines.encode() + _read(project / "MANIFEST.in")
     return files
@@ -66,7 +72,9 @@ def _config(project: Path, pyproject: Mapping[str, Any]) -> dict[str, Any] | Non
         pattern = {"tag_regex": hatch["tag-pattern"]} if "tag-pattern" in hatch else {}
         return {**hatch.get("raw-options", {}), **pattern}
     table, keyword = tools.get("setuptools_scm"), _setup_keyword(project)
-    is_implied = re.search(r"setuptools[-_]scm\[simple", str(pyproject.get("build-system", {}).get("requires")))
+    is_implied = re.search(
+        r"setuptools[-_]scm\[simple", str(pyproject.get("build-system", {}).get("requires"))
+    )
     if table is None and keyword is None and not is_implied:
         return None
     return {**(table or {}), **(keyword or {})}
@@ -99,28 +107,47 @@ def _version(project: Path, config: Mapping[str, Any], name: str | None) -> str 
     if os.environ.get("SETUPTOOLS_SCM_PRETEND_VERSION"):
         config = {}
     # Other keys can name a program to run, a module to import or a file to write.
-    safe = {key: config[key] for key in ("tag_regex", "normalize", "search_parent_directories") if key in config}
+    safe = {
+        key: config[key]
+        for key in ("tag_regex", "normalize", "search_parent_directories")
+        if key in config
+    }
     for key in ("version_scheme", "local_scheme"):
         if key in config:
             known = entry_points(group=f"setuptools_scm.{key}").names
-            safe[key] = config[key] if isinstance(config[key], str) and config[key] in known else _on_tags_only(key)
+            safe[key] = (
+                config[key]
+                if isinstance(config[key], str) and config[key] in known
+                else _on_tags_only(key)
+            )
     try:
         if describe := _describe_command(config):
             safe["scm"] = {"git": {"describe_command": describe}}
         root = project / config.get("root", ".")
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return setuptools_scm.get_version(root=root, fallback_root=project, dist_name=name, **safe)
+            return setuptools_scm.get_version(
+                root=root, fallback_root=project, dist_name=name, **safe
+            )
     except LookupError:
         return None
     except (ValueError, TypeError, AttributeError, AssertionError, re.error) as error:
-        raise InputError(f"Cannot get the version of {project.name} from git: {error}. {_WAY_OUT}") from None
+        raise InputError(
+            f"Cannot get the version of {project.name} from git: {error}. {_WAY_OUT}"
+        ) from None
 
 
 def _describe_command(config: Mapping[str, Any]) -> list[str]:
-    command = config.get("scm", {}).get("git", {}).get("describe_command") or config.get("git_describe_command") or []
+    command = (
+        config.get("scm", {}).get("git", {}).get("describe_command")
+        or config.get("git_describe_command")
+        or []
+    )
     words = shlex.split(command) if isinstance(command, str) else list(command)
     if words and words[:2] != ["git", "describe"]:
-        raise ValueError("its describe command is not 'git describe', and a project's code runs only in its build")
+        raise ValueError(
+            "its describe command is not 'git describe', and a project's code runs only in its"
+            " build"
+        )
     return words
 
 
@@ -129,7 +156,9 @@ def _on_tags_only(key: str) -> Callable[[Any], str]:
 
     def scheme(version: Any) -> str:
         if not version.exact:
-            raise ValueError(f"its {key} is its own code or a plugin, and this is not a clean, tagged commit")
+            raise ValueError(
+                f"its {key} is its own code or a plugin, and this is not a clean, tagged commit"
+            )
         return str(version.tag) if key == "version_scheme" else ""
 
     return scheme

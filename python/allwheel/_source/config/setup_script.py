@@ -28,10 +28,16 @@ def likely_name(package: Path) -> str | None:
                 variables.setdefault(target.id, []).append(node.value)
 
     def values_of(expression: ast.expr) -> list[ast.expr]:
-        return variables.get(expression.id, [expression]) if isinstance(expression, ast.Name) else [expression]
+        return (
+            variables.get(expression.id, [expression])
+            if isinstance(expression, ast.Name)
+            else [expression]
+        )
 
     given = []
-    for keyword in (each for node in nodes if _calls(node, "setup") for each in getattr(node, "keywords", ())):
+    for keyword in (
+        each for node in nodes if _calls(node, "setup") for each in getattr(node, "keywords", ())
+    ):
         if keyword.arg == "name":
             given.append(keyword.value)
         elif keyword.arg is None:
@@ -44,13 +50,18 @@ def likely_name(package: Path) -> str | None:
 
 
 def _calls(node: ast.AST, function: str) -> bool:
-    return isinstance(node, ast.Call) and function in (getattr(node.func, "id", ""), getattr(node.func, "attr", ""))
+    return isinstance(node, ast.Call) and function in (
+        getattr(node.func, "id", ""),
+        getattr(node.func, "attr", ""),
+    )
 
 
 def _names_in(table: ast.expr) -> list[ast.expr]:
     if isinstance(table, ast.Dict):
         pairs = zip(table.keys, table.values, strict=True)
-        return [value for key, value in pairs if isinstance(key, ast.Constant) and key.value == "name"]
+        return [
+            value for key, value in pairs if isinstance(key, ast.Constant) and key.value == "name"
+        ]
     if isinstance(table, ast.Call) and _calls(table, "dict"):
         return [each.value for each in table.keywords if each.arg == "name"]
     return []

@@ -38,15 +38,21 @@ def stale_extensions(files: Collection[Path]) -> set[Path]:
     compiles_python = any(re.search("mypyc|cython|nuitka|pythran", text, re.I) for text in configs)
     buildable = set()
     for path in files:
-        if module_of(path) in modules and (_is_compiled_alone(path) or (compiles_python and path.suffix == ".py")):
+        if module_of(path) in modules and (
+            _is_compiled_alone(path) or (compiles_python and path.suffix == ".py")
+        ):
             buildable.add(module_of(path))
         if is_source(path):
             buildable.update(defined.findall(text_of(path)))
         elif is_script(path):
-            buildable.update(filter(None, (name for pair in target.findall(text_of(path)) for name in pair)))
+            buildable.update(
+                filter(None, (name for pair in target.findall(text_of(path)) for name in pair))
+            )
     return {path for path in extensions if module_of(path) in buildable}
 
 
 def _is_compiled_alone(path: Path) -> bool:
     """A header may well come with a prebuilt module."""
-    return ".pyx" in path.suffixes or (is_source(path) and not path.suffix.startswith((".h", ".pxd")))
+    return ".pyx" in path.suffixes or (
+        is_source(path) and not path.suffix.startswith((".h", ".pxd"))
+    )

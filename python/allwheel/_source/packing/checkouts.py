@@ -21,13 +21,18 @@ class Checkout:
 
     def __init__(self, folder: Path) -> None:
         tracked = [folder / name for name in _names(git(folder, "ls-files", "-z"))]
-        untracked = [folder / name for name in _names(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))]
+        untracked = [
+            folder / name
+            for name in _names(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
+        ]
         self._tracked, self._untracked = set(map(_key, tracked)), set(map(_key, untracked))
         self._above_tracked, self._above_untracked = _parents(tracked), _parents(untracked)
 
     def tracks(self, path: Path) -> bool:
         """True for a folder with a tracked file in it, too, but not for a file that has taken such a folder's place."""
-        return _key(path) in self._tracked or (_key(path) in self._above_tracked and _is_folder(path))
+        return _key(path) in self._tracked or (
+            _key(path) in self._above_tracked and _is_folder(path)
+        )
 
     def is_untracked(self, path: Path) -> bool:
         """True for a file, or another repository, that is neither tracked nor ignored."""
@@ -35,7 +40,9 @@ class Checkout:
 
     def ignores(self, path: Path) -> bool:
         """True for a folder that holds nothing but ignored files, too."""
-        return not (self.tracks(path) or self.is_untracked(path) or _key(path) in self._above_untracked)
+        return not (
+            self.tracks(path) or self.is_untracked(path) or _key(path) in self._above_untracked
+        )
 
 
 def checkout_of(folder: Path) -> Checkout | None:
@@ -67,14 +74,20 @@ def _is_folder(path: Path) -> bool:
 
 def _key(path: Path) -> str:
     """On macOS and Windows, git and the disk may spell one name differently."""
-    return str(path) if sys.platform == "linux" else unicodedata.normalize("NFC", str(path)).casefold()
+    return (
+        str(path) if sys.platform == "linux" else unicodedata.normalize("NFC", str(path)).casefold()
+    )
 
 
 def git(folder: Path, *arguments: str, feed: str = "") -> bytes:
     """Raises CalledProcessError."""
     command = ["git", *_READ_ONLY, *arguments]
-    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"LC_ALL": "C"}
-    done = subprocess.run(command, cwd=folder, env=variables, input=os.fsencode(feed), capture_output=True, check=True)
+    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {
+        "LC_ALL": "C"
+    }
+    done = subprocess.run(
+        command, cwd=folder, env=variables, input=os.fsencode(feed), capture_output=True, check=True
+    )
     return done.stdout
 
 

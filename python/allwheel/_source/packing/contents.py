@@ -84,7 +84,9 @@ def choose_contents(
         contents.packed = [path for path in contents.packed if path not in stale]
         contents.left_out |= dict.fromkeys(stale, Reason.EXTENSION)
     names = [path.relative_to(root) for path in contents.packed] if include else []
-    contents.unmatched = [each for each in walk.include if not any(_matches(name, each) for name in names)]
+    contents.unmatched = [
+        each for each in walk.include if not any(_matches(name, each) for name in names)
+    ]
     return contents
 
 
@@ -104,8 +106,8 @@ class _Walk:
         except UnreadableCheckoutError as error:
             if self.purpose is Purpose.UPLOAD:
                 raise InputError(
-                    f"Nothing was sent: {folder} is in a git checkout, and only git can tell which files it tracks. "
-                    f"Make 'git status' work there, or submit an archive. {error}"
+                    f"Nothing was sent: {folder} is in a git checkout, and only git can tell which"
+                    f" files it tracks. Make 'git status' work there, or submit an archive. {error}"
                 ) from None
             self.contents.git_fault = str(error)
             return None
@@ -123,14 +125,18 @@ class _Walk:
                 self._visit_folder(path, checkout, inherited)
 
     def _visit_file(self, path: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
-        is_included = any(_matches(path.relative_to(self.root), pattern) for pattern in self.include)
+        is_included = any(
+            _matches(path.relative_to(self.root), pattern) for pattern in self.include
+        )
         is_wanted = is_included or (checkout and checkout.tracks(path))
         if not is_wanted and (reason := inherited or self._reason_against_file(path, checkout)):
             self.contents.left_out[path] = reason
         else:
             self.contents.packed.append(path)
 
-    def _visit_folder(self, path: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
+    def _visit_folder(
+        self, path: Path, checkout: Checkout | None, inherited: Reason | None
+    ) -> None:
         packed, left_out = self.contents.packed, self.contents.left_out
         reason = self._kind_of_folder(path) or inherited or self._reason_not_to_send(path, checkout)
         is_tracked = checkout and checkout.tracks(path)
@@ -152,7 +158,9 @@ class _Walk:
     def _kind_of_folder(self, path: Path) -> Reason | None:
         if path.name in _TOOL_FOLDERS or _has_mark(path, _MARKS_OF_A_TOOL):
             return Reason.TOOL
-        if _PRODUCTS.search(path.relative_to(self.root).as_posix()) or _has_mark(path, _MARKS_OF_A_BUILD):
+        if _PRODUCTS.search(path.relative_to(self.root).as_posix()) or _has_mark(
+            path, _MARKS_OF_A_BUILD
+        ):
             return Reason.PRODUCT
         return None
 
@@ -161,14 +169,22 @@ class _Walk:
         name = f"{folder.relative_to(self.root).as_posix()}/"
         if any(f"{pattern}/".startswith(name) for pattern in self.include):
             return True
-        starts = ("" if pattern == "." else re.split(r"[*?[]", pattern)[0] for pattern in self.include)
+        starts = (
+            "" if pattern == "." else re.split(r"[*?[]", pattern)[0] for pattern in self.include
+        )
         return reason not in (Reason.TOOL, Reason.PRODUCT) and any(map(name.startswith, starts))
 
     def _reason_not_to_send(self, path: Path, checkout: Checkout | None) -> Reason | None:
         if self.purpose is Purpose.LOCAL:
             return None
         if not checkout:
-            return Reason.HIDDEN if path.name.startswith(".") else Reason.KEY if _is_private_key(path) else None
+            return (
+                Reason.HIDDEN
+                if path.name.startswith(".")
+                else Reason.KEY
+                if _is_private_key(path)
+                else None
+            )
         if checkout.ignores(path):
             return Reason.IGNORED
         return Reason.UNTRACKED if checkout.is_untracked(path) else None
@@ -182,7 +198,9 @@ class _Walk:
         if is_extension(path) or (checkout.ignores(path) and _COMPILED.search(path.name)):
             return Reason.COMPILED
         if checkout.ignores(path) and path.is_symlink():
-            is_inside = not path.readlink().is_absolute() and Path(os.path.realpath(path)).is_relative_to(self.root)
+            is_inside = not path.readlink().is_absolute() and Path(
+                os.path.realpath(path)
+            ).is_relative_to(self.root)
             return None if is_inside else Reason.LINK
         return None
 
@@ -190,7 +208,9 @@ class _Walk:
 def _matches(name: Path, pattern: str) -> bool:
     """A pattern that names a folder names all that is in it."""
     candidates = (each.as_posix() for each in (name, *name.parents))
-    return any(each == pattern or (each != "." and fnmatchcase(each, pattern)) for each in candidates)
+    return any(
+        each == pattern or (each != "." and fnmatchcase(each, pattern)) for each in candidates
+    )
 
 
 def _is_file(path: Path) -> bool:
@@ -203,7 +223,9 @@ def _has_mark(path: Path, marks: tuple[str, ...]) -> bool:
 
 def _is_our_output(path: Path) -> bool:
     """One of our wheels is known by the report beside it."""
-    return bool(_OUR_OUTPUT.fullmatch(path.name)) or (path.suffix == ".whl" and os.path.lexists(f"{path}.report.json"))
+    return bool(_OUR_OUTPUT.fullmatch(path.name)) or (
+        path.suffix == ".whl" and os.path.lexists(f"{path}.report.json")
+    )
 
 
 def _is_private_key(path: Path) -> bool:

@@ -24,7 +24,14 @@ from allwheel._source.packing.checkouts import ask_git, git, listed_by_git
 
 _REF_FORMAT = "--format=%(objectname) %(refname)"
 # The same history gives the same bytes, however the checkout stores it.
-_PACK_OBJECTS = ("pack-objects", "--quiet", "--stdout", "--no-reuse-object", "--threads=1", "--compression=6")
+_PACK_OBJECTS = (
+    "pack-objects",
+    "--quiet",
+    "--stdout",
+    "--no-reuse-object",
+    "--threads=1",
+    "--compression=6",
+)
 # Finding renames would read contents.
 _CONFIG = """\
 [core]
@@ -56,7 +63,10 @@ class _Object(NamedTuple):
     @property
     def packed(self) -> bytes:
         """Its entry in a pack: the type, the size in groups of seven bits after the first four, and the body."""
-        head, size = bytearray([_PACKED_TYPES[self.kind] << 4 | len(self.body) & 15]), len(self.body) >> 4
+        head, size = (
+            bytearray([_PACKED_TYPES[self.kind] << 4 | len(self.body) & 15]),
+            len(self.body) >> 4,
+        )
         while size:
             head[-1] |= 128
             head.append(size & 127)
@@ -72,12 +82,23 @@ def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, wh
     head = ask_git(folder, "rev-parse", "--verify", "HEAD").strip()
     if not head:
         return False
-    untracked = {folder / name for name in listed_by_git(folder, "ls-files", "--others", "--exclude-standard")}
+    untracked = {
+        folder / name
+        for name in listed_by_git(folder, "ls-files", "--others", "--exclude-standard")
+    }
     abbreviation = len(ask_git(folder, "rev-parse", "--short", "HEAD").strip())
-    repository = _Repository(destination, len(head), abbreviation, has_untracked=not untracked.isdisjoint(packed))
+    repository = _Repository(
+        destination, len(head), abbreviation, has_untracked=not untracked.isdisjoint(packed)
+    )
     prefix = ask_git(folder, "rev-parse", "--show-prefix").removesuffix("\n")
     commits = _lines(folder, "rev-list", "HEAD") if whole else [head]
-    tags = _lines(folder, "for-each-ref", "--merged=HEAD" if whole else "--points-at=HEAD", _REF_FORMAT, "refs/tags")
+    tags = _lines(
+        folder,
+        "for-each-ref",
+        "--merged=HEAD" if whole else "--points-at=HEAD",
+        _REF_FORMAT,
+        "refs/tags",
+    )
     refs = {name: target for target, name in map(str.split, tags)}
     trees, stand_ins = _trees(folder, commits, prefix, repository.add("tree", ""))
     objects = _lines(folder, "rev-list", "--objects", "--filter=blob:none", "--stdin", feed=trees)
@@ -90,12 +111,20 @@ def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, wh
     for target in {head, *refs.values()}:
         repository.add_under(target, anonymous[target])
     stand_ins |= _write_index(folder, prefix, repository)
-    refs |= {f"refs/replace/{absent}": present for absent, present in stand_ins.items() if absent != present}
+    refs |= {
+        f"refs/replace/{absent}": present
+        for absent, present in stand_ins.items()
+        if absent != present
+    }
     branch = ask_git(folder, "symbolic-ref", "--quiet", "HEAD").strip()
     refs |= {branch: head} if branch else {}
     repository.write("HEAD", [f"ref: {branch}" if branch else head])
     repository.write("packed-refs", [f"{target} {name}" for name, target in sorted(refs.items())])
-    shallow = text_of(folder / ask_git(folder, "rev-parse", "--git-path", "shallow").strip()) if whole else head
+    shallow = (
+        text_of(folder / ask_git(folder, "rev-parse", "--git-path", "shallow").strip())
+        if whole
+        else head
+    )
     if ends := sorted(set(shallow.split()).intersection(commits)):
         repository.write("shallow", ends)
     return True
@@ -108,13 +137,17 @@ def _lines(folder: Path, *arguments: str, feed: Iterable[str] = ()) -> list[str]
 
 def _tag_objects(folder: Path, targets: Iterable[str]) -> list[str]:
     """The annotated tags, with any that they point to."""
-    listed = _lines(folder, "rev-list", "--objects", "--no-walk", "--filter=tree:0", "--stdin", feed=targets)
+    listed = _lines(
+        folder, "rev-list", "--objects", "--no-walk", "--filter=tree:0", "--stdin", feed=targets
+    )
     return [line.split()[0] for line in listed]
 
 
 def _anonymous_copies(folder: Path, ids: list[str]) -> dict[str, _Object]:
     """Of commits and tags, by id: their links and dates, with no name, address, message or signature."""
-    printed = io.BytesIO(git(folder, "cat-file", "--batch", feed="".join(f"{each}\n" for each in ids)))
+    printed = io.BytesIO(
+        git(folder, "cat-file", "--batch", feed="".join(f"{each}\n" for each in ids))
+    )
     copies = {}
     for each in ids:
         _, kind, size = printed.readline().decode().split()
@@ -128,10 +161,15 @@ def _anonymous_copies(folder: Path, ids: list[str]) -> dict[str, _Object]:
     return copies
 
 
-def _trees(folder: Path, commits: list[str], prefix: str, empty: str) -> tuple[list[str], dict[str, str]]:
+def _trees(
+    folder: Path, commits: list[str], prefix: str, empty: str
+) -> tuple[list[str], dict[str, str]]:
     """The folder's tree in each commit, and which whole tree each stands in for. Names outside the folder stay here."""
     ask = ("cat-file", "--batch-check=%(objecttype) %(objectname)")
-    whole = [line.split()[1] for line in _lines(folder, *ask, feed=(f"{commit}^{{tree}}" for commit in commits))]
+    whole = [
+        line.split()[1]
+        for line in _lines(folder, *ask, feed=(f"{commit}^{{tree}}" for commit in commits))
+    ]
     found = _lines(folder, *ask, feed=(f"{commit}:{prefix}" for commit in commits))
     parts = [line.removeprefix("tree ") if line.startswith("tree ") else empty for line in found]
     present = dict.fromkeys(parts)
@@ -148,8 +186,14 @@ def _write_index(folder: Path, prefix: str, repository: "_Repository") -> dict[s
     for line in listed_by_git(folder, "ls-files", "--stage"):
         facts, _, name = line.partition("\t")
         entries[name] = facts.split()[:2]
-    status = os.fsdecode(git(folder, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames"))
-    changed = {line[3:].removeprefix(prefix) for line in status.split("\0") if line and line[3:].startswith(prefix)}
+    status = os.fsdecode(
+        git(folder, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames")
+    )
+    changed = {
+        line[3:].removeprefix(prefix)
+        for line in status.split("\0")
+        if line and line[3:].startswith(prefix)
+    }
     files = [name for name, (mode, _) in entries.items() if mode.startswith("100")]
     if status and changed.isdisjoint(files):
         # The change is outside the folder or in a submodule.
@@ -160,23 +204,35 @@ def _write_index(folder: Path, prefix: str, repository: "_Repository") -> dict[s
     listing = "".join(f"{mode} {content}\t{name}\0" for name, (mode, content) in entries.items())
     repository.run("update-index", "-z", "--index-info", feed=os.fsencode(listing))
     unchanged = "".join(f"{name}\0" for name in entries if name not in changed)
-    repository.run("update-index", "--assume-unchanged", "-z", "--stdin", feed=os.fsencode(unchanged))
+    repository.run(
+        "update-index", "--assume-unchanged", "-z", "--stdin", feed=os.fsencode(unchanged)
+    )
     committed = (line.partition("\t") for line in listed_by_git(folder, "ls-tree", "-r", "HEAD"))
-    return {facts.split()[2]: unknown for facts, _, name in committed if name in changed and " blob " in facts}
+    return {
+        facts.split()[2]: unknown
+        for facts, _, name in committed
+        if name in changed and " blob " in facts
+    }
 
 
 class _Repository:
     """The new one, which none of the user's settings reach."""
 
-    def __init__(self, folder: Path, hash_digits: int, abbreviation: int, *, has_untracked: bool) -> None:
+    def __init__(
+        self, folder: Path, hash_digits: int, abbreviation: int, *, has_untracked: bool
+    ) -> None:
         self._folder = folder
         for name in ("objects", "refs"):
             (folder / name).mkdir(parents=True)
         is_sha256 = hash_digits == 64
         self._hash = hashlib.sha256 if is_sha256 else hashlib.sha1
         untracked = "normal" if has_untracked else "no"
-        config = _CONFIG.format(format_version=int(is_sha256), abbreviation=abbreviation, untracked=untracked)
-        self.write("config", [config, *(["[extensions]", "objectformat = sha256"] if is_sha256 else [])])
+        config = _CONFIG.format(
+            format_version=int(is_sha256), abbreviation=abbreviation, untracked=untracked
+        )
+        self.write(
+            "config", [config, *(["[extensions]", "objectformat = sha256"] if is_sha256 else [])]
+        )
         self.write("HEAD", ["ref: refs/heads/main"])
 
     def write(self, name: str, lines: list[str]) -> None:
@@ -203,6 +259,11 @@ class _Repository:
         variables |= {name: value for name, value in os.environ.items() if name == "SYSTEMROOT"}
         command = ["git", f"--git-dir={self._folder}", "--work-tree=.", *arguments]
         done = subprocess.run(
-            command, cwd=self._folder.parent, env=variables, input=feed, capture_output=True, check=True
+            command,
+            cwd=self._folder.parent,
+            env=variables,
+            input=feed,
+            capture_output=True,
+            check=True,
         )
         return done.stdout.decode().strip()

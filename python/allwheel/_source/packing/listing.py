@@ -8,8 +8,8 @@ from allwheel._errors import InputError
 from allwheel._source.packing.contents import Contents, Reason
 
 _HISTORY = (
-    "git's commit ids and dates, its tags and its file names, since the version may come from them; "
-    "no authors, messages, old contents, settings or hooks"
+    "git's commit ids and dates, its tags and its file names, since the version may come from them;"
+    " no authors, messages, old contents, settings or hooks"
 )
 _MAY_BE_NEEDED = (Reason.IGNORED, Reason.HIDDEN, Reason.KEY, Reason.COMPILED, Reason.LINK)
 _LONG_LIST = 20
@@ -19,10 +19,10 @@ def refuse_untracked(contents: Contents) -> None:
     """An untracked file may be a secret or a new source, so it can be neither sent nor left out unasked."""
     if names := _left_out(contents, Reason.UNTRACKED):
         raise InputError(
-            f"Nothing was sent, since git neither tracks nor ignores these: {first_few(names, _LONG_LIST)}.\n"
-            "To send a file, 'git add' it, or name it with --include PATTERN. "
-            "To keep it here, add it to .gitignore or .git/info/exclude.\n"
-            "'allwheel submit FOLDER --list-files' lists everything.",
+            "Nothing was sent, since git neither tracks nor ignores these:"
+            f" {first_few(names, _LONG_LIST)}.\nTo send a file, 'git add' it, or name it with"
+            " --include PATTERN. To keep it here, add it to .gitignore or"
+            " .git/info/exclude.\n'allwheel submit FOLDER --list-files' lists everything.",
             code="untracked_files",
         )
 
@@ -42,9 +42,13 @@ def notes_on(contents: Contents) -> Iterator[str]:
     if notes:
         yield "For a folder, --list-files lists everything."
     if contents.unmatched:
-        yield f"Option 'include' matches nothing in the source with: {first_few(contents.unmatched)}."
+        yield (
+            f"Option 'include' matches nothing in the source with: {first_few(contents.unmatched)}."
+        )
     if contents.git_fault:
-        yield f"git's history was left out, though the version may come from it. {contents.git_fault}"
+        yield (
+            f"git's history was left out, though the version may come from it. {contents.git_fault}"
+        )
 
 
 def advice_on_failure(contents: Contents | None, failure: str) -> str:
@@ -70,12 +74,16 @@ def listing_of(contents: Contents) -> Iterator[str]:
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
 
 
 def _left_out(contents: Contents, *reasons: Reason) -> list[str]:
     paths = [path for path, reason in contents.left_out.items() if reason in reasons]
-    return [_name(path, contents) for path in sorted(paths, key=lambda path: (len(path.parts), path))]
+    return [
+        _name(path, contents) for path in sorted(paths, key=lambda path: (len(path.parts), path))
+    ]
 
 
 def _name(path: Path, contents: Contents) -> str:

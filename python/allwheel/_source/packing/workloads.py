@@ -26,29 +26,41 @@ def take_workload(
     path = Path(given["workload"]).resolve()
     if path.is_dir():
         archive = scratch / "workload" / f"{path.name or 'workload'}.tar.gz"
-        for note in notes_on_left_out(pack_workload(path, archive, limits, given.get("include", ()))):
+        for note in notes_on_left_out(
+            pack_workload(path, archive, limits, given.get("include", ()))
+        ):
             say(f"In the workload: {note}")
     elif path.is_file():
         archive = path
     else:
-        raise InputError(f"Option 'workload': there is no folder {given['workload']!r}. Correct the path.")
+        raise InputError(
+            f"Option 'workload': there is no folder {given['workload']!r}. Correct the path."
+        )
     return archive, {**given, "workload": workload_name(archive.name)}
 
 
 def workload_name(archive_name: str) -> str:
-    return re.sub(r"[^\w.-]|^\.", "_", archive_name.removesuffix(".tar.gz"), flags=re.ASCII) or "workload"
+    return (
+        re.sub(r"[^\w.-]|^\.", "_", archive_name.removesuffix(".tar.gz"), flags=re.ASCII)
+        or "workload"
+    )
 
 
-def pack_workload(folder: Path, archive: Path, limits: SourceLimits, include: Collection[str] = (".",)) -> Contents:
+def pack_workload(
+    folder: Path, archive: Path, limits: SourceLimits, include: Collection[str] = (".",)
+) -> Contents:
     """Its bytes do not depend on the files' times, so a fresh checkout finds the earlier build."""
     archive.parent.mkdir(parents=True, exist_ok=True)
     with reporting_refusals():
         contents = choose_contents(folder, Purpose.WORKLOAD, include)
         paths = contents.packed
-        sizes = {str(path.relative_to(folder)): path.lstat().st_size for path in paths if path.is_file()}
+        sizes = {
+            str(path.relative_to(folder)): path.lstat().st_size for path in paths if path.is_file()
+        }
         if not sizes:
             raise InputError(
-                f"The workload {folder.name!r} has no file to pack. Name the folder that has the benchmark."
+                f"The workload {folder.name!r} has no file to pack. Name the folder that has the"
+                " benchmark."
             )
         check_limits(len(paths), sum(sizes.values()), sizes, limits, "workload")
         for link in filter(Path.is_symlink, paths):
@@ -63,7 +75,11 @@ def unpack_workload(archive: Path, destination: Path, limits: SourceLimits) -> P
 
     def find_root(folder: Path) -> Path:
         children = list(folder.iterdir())
-        return children[0] if len(children) == 1 and children[0].is_dir() and not children[0].is_symlink() else folder
+        return (
+            children[0]
+            if len(children) == 1 and children[0].is_dir() and not children[0].is_symlink()
+            else folder
+        )
 
     try:
         return unpack_below(archive, destination, limits, find_root, "workload")

@@ -31,7 +31,16 @@ _TOX_TABLES = (
     ("tox.toml", ("env_run_base",)),
 )
 # What chooses and loads tests. The other options report, measure or run in parallel, often through a plugin.
-_KEPT_OPTIONS = ("-m", "-k", "-p", "--ignore", "--ignore-glob", "--deselect", "--import-mode", "--asyncio-mode")
+_KEPT_OPTIONS = (
+    "-m",
+    "-k",
+    "-p",
+    "--ignore",
+    "--ignore-glob",
+    "--deselect",
+    "--import-mode",
+    "--asyncio-mode",
+)
 _BUILT_IN_PLUGINS = ("pytester",)
 
 
@@ -80,13 +89,24 @@ def read_conventions(folder: Path, own_modules: set[str]) -> Conventions:
     _, tox = _first_table(folder, _TOX_TABLES)
     commands = list(_test_commands(tox))
     patterns = _words(pytest.get("python_files"))
-    discovered = [value for words in commands if "discover" in words for value in _values(words, "-p", "--pattern")]
+    discovered = [
+        value
+        for words in commands
+        if "discover" in words
+        for value in _values(words, "-p", "--pattern")
+    ]
     arguments = list(_kept(_words(pytest.get("addopts")), folder, own_modules))
     arguments += ["-o", "addopts="] if pytest.get("addopts") else []
     # A dependency's next deprecation would otherwise set tests aside.
-    arguments += ["-o", "filterwarnings="] if "error" in lines_of(pytest.get("filterwarnings")) else []
-    start = next(iter(_for_any_environment(tox.get("changedir") or tox.get("change_dir"))), "") or "."
-    named = (word for words in commands for before, word in pairwise(words) if _is_place(before, word))
+    arguments += (
+        ["-o", "filterwarnings="] if "error" in lines_of(pytest.get("filterwarnings")) else []
+    )
+    start = (
+        next(iter(_for_any_environment(tox.get("changedir") or tox.get("change_dir"))), "") or "."
+    )
+    named = (
+        word for words in commands for before, word in pairwise(words) if _is_place(before, word)
+    )
     in_tox = [place for word in named for place in (word, f"{start}/{word}")]
     return Conventions(
         file=file,
@@ -95,13 +115,20 @@ def read_conventions(folder: Path, own_modules: set[str]) -> Conventions:
         arguments=arguments,
         folder=start,
         variables=_variables(tox.get("setenv") or tox.get("set_env")),
-        requirement_lines=[*_words(pytest.get("required_plugins")), *_for_any_environment(tox.get("deps"))],
-        extras=[each for each in _for_any_environment(tox.get("extras")) if each not in ("doc", "docs")],
+        requirement_lines=[
+            *_words(pytest.get("required_plugins")),
+            *_for_any_environment(tox.get("deps")),
+        ],
+        extras=[
+            each for each in _for_any_environment(tox.get("extras")) if each not in ("doc", "docs")
+        ],
         groups=_for_any_environment(tox.get("dependency_groups")),
     )
 
 
-def _first_table(folder: Path, places: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[str, Mapping[str, Any]]:
+def _first_table(
+    folder: Path, places: tuple[tuple[str, tuple[str, ...]], ...]
+) -> tuple[str, Mapping[str, Any]]:
     tables = ((name, read_table(folder / name, *keys)) for name, keys in places)
     return next(((name, table) for name, table in tables if table), ("", {}))
 
@@ -118,10 +145,18 @@ def _values(words: list[str], *flags: str) -> list[str]:
 
 
 def _kept(words: list[str], folder: Path, own_modules: set[str]) -> Iterator[str]:
-    parts = [part for word in words for part in (re.split("[= ]", word, maxsplit=1) if word[:1] == "-" else [word])]
+    parts = [
+        part
+        for word in words
+        for part in (re.split("[= ]", word, maxsplit=1) if word[:1] == "-" else [word])
+    ]
     for flag, value in pairwise(parts):
         top = value.partition(".")[0]
-        is_at_hand = value.startswith("no:") or top in {*own_modules, *_BUILT_IN_PLUGINS} or (folder / top).is_dir()
+        is_at_hand = (
+            value.startswith("no:")
+            or top in {*own_modules, *_BUILT_IN_PLUGINS}
+            or (folder / top).is_dir()
+        )
         if flag in _KEPT_OPTIONS and (flag != "-p" or is_at_hand):
             yield from (flag, value)
 
@@ -129,20 +164,35 @@ def _kept(words: list[str], folder: Path, own_modules: set[str]) -> Iterator[str
 def _for_any_environment(value: object) -> list[str]:
     """tox's lines, without those that need a factor. Those for the absence of one hold by default."""
     lines = (re.sub(r"^![\w.]+:\s+", "", line) for line in lines_of(value))
-    return [re.sub(r"\{(toxinidir|tox_root)\}/?", "", line) for line in lines if not re.match(r"[\w.,{}!-]+:\s", line)]
+    return [
+        re.sub(r"\{(toxinidir|tox_root)\}/?", "", line)
+        for line in lines
+        if not re.match(r"[\w.,{}!-]+:\s", line)
+    ]
 
 
 def _variables(value: object) -> dict[str, str]:
-    lines = [f"{name}={each}" for name, each in value.items()] if isinstance(value, dict) else lines_of(value)
+    lines = (
+        [f"{name}={each}" for name, each in value.items()]
+        if isinstance(value, dict)
+        else lines_of(value)
+    )
     # Braces are tox's substitutions. Python's own variables, like the paths, could bring the source back.
-    plain = (re.fullmatch(r"(?!PYTHON|\w*PATH\b)([A-Z_][A-Z\d_]*)\s*=\s*([^{}]*)", line) for line in lines)
+    plain = (
+        re.fullmatch(r"(?!PYTHON|\w*PATH\b)([A-Z_][A-Z\d_]*)\s*=\s*([^{}]*)", line)
+        for line in lines
+    )
     return {found[1]: found[2] for found in plain if found}
 
 
 def _test_commands(tox: Mapping[str, Any]) -> Iterator[list[str]]:
     """The words from `pytest` or `unittest` on."""
     commands = tox.get("commands")
-    lines = [shlex.join(lines_of(each)) for each in commands] if isinstance(commands, list) else commands
+    lines = (
+        [shlex.join(lines_of(each)) for each in commands]
+        if isinstance(commands, list)
+        else commands
+    )
     for line in _for_any_environment(lines):
         if found := re.search(r"(?<!\S)(py\.?test|unittest)(\s.*)?$", line):
             yield _words(re.sub(r"\{posargs:?([^{}]*)\}", r"\1", found[0]))

@@ -23,10 +23,16 @@ def find_suite(root: Path, package_dir: str, wheel: Path) -> Suite | None:
     folder = root / package_dir
     with zipfile.ZipFile(wheel) as archive:
         names = list(map(installed_path, archive.namelist()))
-        described = next(name for name in archive.namelist() if PurePosixPath("/", name).match("/*.dist-info/METADATA"))
+        described = next(
+            name
+            for name in archive.namelist()
+            if PurePosixPath("/", name).match("/*.dist-info/METADATA")
+        )
         metadata, _ = parse_email(archive.read(described))
     conventions = read_conventions(folder, own_modules(names))
-    layout = find_layout(folder, names, conventions) or _only_in_wheel(wheel, names, conventions, root)
+    layout = find_layout(folder, names, conventions) or _only_in_wheel(
+        wheel, names, conventions, root
+    )
     if not layout:
         return None
 
@@ -35,26 +41,47 @@ def find_suite(root: Path, package_dir: str, wheel: Path) -> Suite | None:
         words += ["-o", f"python_files={' '.join(layout.file_patterns)}"]
     words += ["-o", "consider_namespace_packages=true"] if layout.is_in_a_namespace else []
     start = PurePosixPath(conventions.folder)
-    if not layout.outside or not all(PurePosixPath(place).is_relative_to(start) for place in layout.outside):
+    if not layout.outside or not all(
+        PurePosixPath(place).is_relative_to(start) for place in layout.outside
+    ):
         start = PurePosixPath()
     places = [str(PurePosixPath(place).relative_to(start)) for place in layout.outside]
-    words += [f"./{place}" if layout.inside or place.startswith(("-", "@")) else place for place in places]
+    words += [
+        f"./{place}" if layout.inside or place.startswith(("-", "@")) else place for place in places
+    ]
     words += ["--pyargs", *layout.inside] if layout.inside else []
-    before = [_graft(str(PurePosixPath(package_dir, place)), home) for place, home in layout.grafts.items()]
-    before += [shlex.join(["cd", f"./{package_dir / start}"])] if (package_dir / start).parts and layout.sources else []
+    before = [
+        _graft(str(PurePosixPath(package_dir, place)), home)
+        for place, home in layout.grafts.items()
+    ]
+    before += (
+        [shlex.join(["cd", f"./{package_dir / start}"])]
+        if (package_dir / start).parts and layout.sources
+        else []
+    )
     # The others are for the build or for tox's tools.
     read = set(re.findall(r"""["'](\w+)["']""", layout.text))
-    variables = [f"{name}={shlex.quote(value)}" for name, value in conventions.variables.items() if name in read]
+    variables = [
+        f"{name}={shlex.quote(value)}"
+        for name, value in conventions.variables.items()
+        if name in read
+    ]
     return Suite(
         command=" && ".join([*before, " ".join([*variables, shlex.join(words)])]),
         sources=[str(PurePosixPath(package_dir, name)) for name in layout.sources],
         requires=find_requirements(
-            folder, metadata.get("name", ""), metadata.get("requires_dist", []), conventions, layout.text
+            folder,
+            metadata.get("name", ""),
+            metadata.get("requires_dist", []),
+            conventions,
+            layout.text,
         ),
     )
 
 
-def _only_in_wheel(wheel: Path, names: list[str], conventions: Conventions, scratch: Path) -> Layout | None:
+def _only_in_wheel(
+    wheel: Path, names: list[str], conventions: Conventions, scratch: Path
+) -> Layout | None:
     """Tests that the build generated, or gathered from wherever the source keeps them."""
     with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory(dir=scratch) as folder:
         archive.extractall(folder, [name for name in archive.namelist() if name.endswith(".py")])
@@ -69,4 +96,7 @@ def _only_in_wheel(wheel: Path, names: list[str], conventions: Conventions, scra
 def _graft(place: str, home: str) -> str:
     """Tests that are part of the package import it by relative names, so they run from within the installed one."""
     # An installer may have linked the files that are there to its cache.
-    return f"cp -RT --remove-destination {{project}}/{shlex.quote(place)} {_SITE_PACKAGES}/{shlex.quote(home)}"
+    return (
+        f"cp -RT --remove-destination {{project}}/{shlex.quote(place)}"
+        f" {_SITE_PACKAGES}/{shlex.quote(home)}"
+    )

@@ -46,12 +46,16 @@ def imported_by(code: str) -> set[str]:
     }
 
 
-def find_layout(folder: Path, wheel_names: Collection[str], conventions: Conventions) -> Layout | None:
+def find_layout(
+    folder: Path, wheel_names: Collection[str], conventions: Conventions
+) -> Layout | None:
     return _Search(folder, wheel_names, conventions).layout()
 
 
 class _Search:
-    def __init__(self, folder: Path, wheel_names: Collection[str], conventions: Conventions) -> None:
+    def __init__(
+        self, folder: Path, wheel_names: Collection[str], conventions: Conventions
+    ) -> None:
         self.folder = folder
         self.conventions = conventions
         self.tree = Tree(folder, wheel_names)
@@ -65,9 +69,15 @@ class _Search:
                 places.setdefault(place, []).append(file)
         # A library that the project bundles has tests too, but they never import the project.
         outside = [each for each in places if not tree.copy_around(each)]
-        outside = [each for each in outside if stated or tree.modules & imported_by(self._text([each]))]
+        outside = [
+            each for each in outside if stated or tree.modules & imported_by(self._text([each]))
+        ]
         folders = {parent for file in tree.installed for parent in file.parents}
-        inside = {place: home for place in places if (home := tree.home_of(place)) and home.parent in folders}
+        inside = {
+            place: home
+            for place in places
+            if (home := tree.home_of(place)) and home.parent in folders
+        }
         if not inside and not outside:
             return None
         used = [*outside, *inside]
@@ -77,9 +87,14 @@ class _Search:
             outside=list(map(str, outside)),
             inside=self._packages(list(inside.values())),
             is_in_a_namespace=any(
-                PurePosixPath(home.parts[0], "__init__.py") not in tree.installed for home in inside.values()
+                PurePosixPath(home.parts[0], "__init__.py") not in tree.installed
+                for home in inside.values()
             ),
-            grafts={str(place): str(home) for place, home in inside.items() if self._wheel_lacks(place, home)},
+            grafts={
+                str(place): str(home)
+                for place, home in inside.items()
+                if self._wheel_lacks(place, home)
+            },
             sources=self._sources(outside, text),
             file_patterns=_patterns_for(names, self.conventions.file_patterns or PYTESTS_PATTERNS),
             text=text,
@@ -88,7 +103,11 @@ class _Search:
     def _tests(self) -> list[PurePosixPath]:
         patterns = self.conventions.file_patterns or [*PYTESTS_PATTERNS, *_UNITTESTS_PATTERNS]
         code = [file for file in self.tree.files if file.suffix == ".py"]
-        named = [file for file in code if _matches(file.name, patterns) and self._has(file, _DEFINES_TESTS)]
+        named = [
+            file
+            for file in code
+            if _matches(file.name, patterns) and self._has(file, _DEFINES_TESTS)
+        ]
         # unittest's load_tests and setuptools' test_suite gather files of any name.
         others = (file for file in code if TEST_FOLDER.fullmatch(file.parent.name))
         return named or [file for file in others if self._has(file, _DEFINES_A_CASE)]
@@ -102,10 +121,13 @@ class _Search:
             home = self.tree.home_of(place)
             dotted = ".".join(home.parts) if home else None
             if any(
-                each == dotted or fnmatchcase(str(place), os.path.normpath(each)) for each in self.conventions.places
+                each == dotted or fnmatchcase(str(place), os.path.normpath(each))
+                for each in self.conventions.places
             ):
                 # Of the package and the folders around it, only the tests are wanted.
-                return self._likely_place(file) if home or place in self.tree.around_copies else place
+                return (
+                    self._likely_place(file) if home or place in self.tree.around_copies else place
+                )
         return None
 
     def _likely_place(self, file: PurePosixPath) -> PurePosixPath | None:
@@ -113,8 +135,16 @@ class _Search:
         if self.tree.copy_around(file):
             # A package's `testing` module is what it offers to others' tests.
             suites = [each for each in suites if each.name != "testing"]
-            is_beside_its_module = _matches(file.name, PYTESTS_PATTERNS) and file.parent in self.tree.copies
-            return suites[0] if suites else file if is_beside_its_module and not self._has_a_test_folder else None
+            is_beside_its_module = (
+                _matches(file.name, PYTESTS_PATTERNS) and file.parent in self.tree.copies
+            )
+            return (
+                suites[0]
+                if suites
+                else file
+                if is_beside_its_module and not self._has_a_test_folder
+                else None
+            )
         place = suites[0] if suites else file
         if len(place.parts) > DEEPEST or is_beside_the_point(place.parent):
             return None
@@ -122,7 +152,11 @@ class _Search:
 
     @cached_property
     def _has_a_test_folder(self) -> bool:
-        return any(TEST_FOLDER.fullmatch(file.parent.name) for file in self.tree.files if file.suffix == ".py")
+        return any(
+            TEST_FOLDER.fullmatch(file.parent.name)
+            for file in self.tree.files
+            if file.suffix == ".py"
+        )
 
     def _text(self, places: list[PurePosixPath]) -> str:
         configurations = {parent / "conftest.py" for place in places for parent in place.parents}
@@ -136,9 +170,18 @@ class _Search:
     def _packages(self, homes: list[PurePosixPath]) -> list[str]:
         """pytest finds only regular packages by name, so a plain folder is reached through the package around it."""
         tree = self.tree
-        known = tree.installed | {tree.home_of(file) for file in tree.files if file.name == "__init__.py"}
+        known = tree.installed | {
+            tree.home_of(file) for file in tree.files if file.name == "__init__.py"
+        }
         packages = {
-            next((each for each in (home, *home.parents[:-1]) if each.suffix or each / "__init__.py" in known), home)
+            next(
+                (
+                    each
+                    for each in (home, *home.parents[:-1])
+                    if each.suffix or each / "__init__.py" in known
+                ),
+                home,
+            )
             for home in homes
         }
         outermost = (each for each in packages if packages.isdisjoint(each.parents))
@@ -146,7 +189,10 @@ class _Search:
 
     def _sources(self, outside: list[PurePosixPath], text: str) -> list[str]:
         """The tests, their configuration and whatever beside them they name, but nothing of the package itself."""
-        words = {*_IN_A_PATH.findall(text), *(f"{name}{end}" for name in imported_by(text) for end in ("", ".py"))}
+        words = {
+            *_IN_A_PATH.findall(text),
+            *(f"{name}{end}" for name in imported_by(text) for end in ("", ".py")),
+        }
         levels = {PurePosixPath("."), *(parent for place in outside for parent in place.parents)}
         beside = {each for each in self.tree.below if each.parent in levels}
         named = {
@@ -167,5 +213,9 @@ def _matches(name: str, patterns: list[str]) -> bool:
 
 def _patterns_for(names: list[str], usual: list[str]) -> list[str]:
     others = [name for name in names if not _matches(name, usual)]
-    more = [pattern for pattern in _UNITTESTS_PATTERNS if any(_matches(name, [pattern]) for name in others)]
+    more = [
+        pattern
+        for pattern in _UNITTESTS_PATTERNS
+        if any(_matches(name, [pattern]) for name in others)
+    ]
     return [*usual, *more, *sorted({name for name in others if not _matches(name, more)})]

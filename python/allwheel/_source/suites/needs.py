@@ -20,7 +20,9 @@ _FILE_PATTERNS = ("*req*.txt", "req*/*.txt", "[Tt]est*/*req*.txt")
 _UNWANTED_PLUGINS = re.compile(r"pytest-(cov|xdist|randomly|random-order|sugar|instafail)")
 
 
-def find_requirements(folder: Path, name: str, declared: list[str], conventions: Conventions, text: str) -> list[str]:
+def find_requirements(
+    folder: Path, name: str, declared: list[str], conventions: Conventions, text: str
+) -> list[str]:
     """`declared` is the wheel's Requires-Dist, and `text` the code of the tests.
 
     The lists that are meant for tests are taken whole. The others give what the tests import.
@@ -28,13 +30,26 @@ def find_requirements(folder: Path, name: str, declared: list[str], conventions:
     extras, groups, files = _extras(declared), _groups(folder), _files(folder)
     meant = [
         *_lines(conventions.requirement_lines, folder, folder, set()),
-        *(each for extra in conventions.extras for each in extras.get(canonicalize_name(extra), [])),
+        *(
+            each
+            for extra in conventions.extras
+            for each in extras.get(canonicalize_name(extra), [])
+        ),
         *(each for group in conventions.groups for each in groups.get(group, [])),
     ]
     for lists in (groups, extras, files):
-        meant += [each for title, listed in lists.items() if _FOR_TESTS.fullmatch(title) for each in listed]
-    for_building = _parsed(lines_of(read_table(folder / "pyproject.toml", "build-system").get("requires")))
-    others = [each for lists in (groups, extras, files) for listed in lists.values() for each in listed]
+        meant += [
+            each
+            for title, listed in lists.items()
+            if _FOR_TESTS.fullmatch(title)
+            for each in listed
+        ]
+    for_building = _parsed(
+        lines_of(read_table(folder / "pyproject.toml", "build-system").get("requires"))
+    )
+    others = [
+        each for lists in (groups, extras, files) for listed in lists.values() for each in listed
+    ]
 
     imported = set(map(str.lower, imported_by(text)))
     has_plugins = any(each.name.lower().startswith("pytest") for each in meant)
@@ -48,7 +63,11 @@ def find_requirements(folder: Path, name: str, declared: list[str], conventions:
             wanted.append(Requirement(each.name))
             names.add(canonical)
     wanted += [] if "pytest" in names else [Requirement("pytest")]
-    return list(dict.fromkeys(str(each) for each in wanted if not _UNWANTED_PLUGINS.fullmatch(each.name.lower())))
+    return list(
+        dict.fromkeys(
+            str(each) for each in wanted if not _UNWANTED_PLUGINS.fullmatch(each.name.lower())
+        )
+    )
 
 
 def _import_names(name: str) -> set[str]:
@@ -107,7 +126,9 @@ def _files(folder: Path) -> dict[str, list[Requirement]]:
     for path in sorted(path for pattern in _FILE_PATTERNS for path in folder.glob(pattern)):
         words = re.findall(r"[a-z]+", str(path.relative_to(folder).with_suffix("")).lower())
         title = "-".join(dict.fromkeys(word for word in words if not word.startswith("req")))
-        files.setdefault(title, []).extend(_lines(text_of(path).splitlines(), path.parent, folder, {path}))
+        files.setdefault(title, []).extend(
+            _lines(text_of(path).splitlines(), path.parent, folder, {path})
+        )
     return files
 
 

@@ -22,7 +22,11 @@ def is_beside_the_point(folder: PurePosixPath) -> bool:
 
 def own_modules(wheel_names: Iterable[str]) -> set[str]:
     """The top-level names that the wheel installs."""
-    tops = {name.partition("/")[0].partition(".")[0] for name in wheel_names if re.search(r"\.(py|so)$", name)}
+    tops = {
+        name.partition("/")[0].partition(".")[0]
+        for name in wheel_names
+        if re.search(r"\.(py|so)$", name)
+    }
     return {top for top in tops if top.isidentifier() and not TEST_FOLDER.fullmatch(top)}
 
 
@@ -61,9 +65,17 @@ class Tree:
                     self.copies[place] = home
         # A build can give any folder the package's name.
         for home in sorted(set(map(PurePosixPath, self.modules)) - set(self.copies.values())):
-            packages = [each for each in self._shallow if self._is_package(each) and self._may_be_a_copy(each)]
+            packages = [
+                each
+                for each in self._shallow
+                if self._is_package(each) and self._may_be_a_copy(each)
+            ]
             outermost = (each for each in packages if not self._is_package(each.parent))
-            shared = {each: self._files_shared(each, home) for each in outermost if not is_beside_the_point(each)}
+            shared = {
+                each: self._files_shared(each, home)
+                for each in outermost
+                if not is_beside_the_point(each)
+            }
             if any(shared.values()):
                 self.copies[max(shared, key=shared.__getitem__)] = home
 
@@ -80,6 +92,8 @@ class Tree:
 def _files_in(folder: Path) -> Iterator[PurePosixPath]:
     """Without names that no command or report could hold."""
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and not name.endswith(".egg-info")]
+        folders[:] = [
+            name for name in folders if not name.startswith(".") and not name.endswith(".egg-info")
+        ]
         paths = (PurePosixPath(parent, name).relative_to(folder) for name in files)
         yield from (path for path in paths if str(path).isprintable())

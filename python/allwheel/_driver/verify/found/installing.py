@@ -24,7 +24,9 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
         """Returns those that could not be installed."""
         try:
             arguments = ["-q", "--constraints", str(constraints), str(testbed.wheel), *requirements]
-            testbed.venv.install(step, "test requirements", arguments, variables, seconds=deadline - time.monotonic())
+            testbed.venv.install(
+                step, "test requirements", arguments, variables, seconds=deadline - time.monotonic()
+            )
         except StageError:
             half = len(requirements) // 2
             if not half or time.monotonic() > deadline:

@@ -52,22 +52,32 @@ class FoundTests:
     def _rehearse(self, step: Step) -> None:
         with self._reference.installed(step):
             step.say("log", f"Running the tests that were found on {self._reference.name}.")
-            expected = self._harness.run(step, self._reference.variables, None, self._seconds, self._patience)
+            expected = self._harness.run(
+                step, self._reference.variables, None, self._seconds, self._patience
+            )
         self._expected = expected
         bad = {name: result for name, result in expected.results.items() if result.is_bad}
         for name, result in bad.items():
-            self._set_aside[name] = "hangs on the reference" if result.outcome == "hung" else "fails on the reference"
+            self._set_aside[name] = (
+                "hangs on the reference" if result.outcome == "hung" else "fails on the reference"
+            )
         for name, result in list(bad.items())[:_SUSPECTS_AT_ONCE]:
             step.say("log", f"Set aside {name}: {_last_line(result)}")
         step.say("log", f"There, {expected.count('passed')} passed and {len(bad)} did not.")
         if expected.count("passed"):
             return
         if expected.broken_start:
-            self._obstacle = f"pytest does not start with the reference ({_last_line(expected.broken_start)})"
+            self._obstacle = (
+                f"pytest does not start with the reference ({_last_line(expected.broken_start)})"
+            )
         elif bad:
-            self._obstacle = f"none passes on the reference ({_last_line(next(iter(bad.values())))})"
+            self._obstacle = (
+                f"none passes on the reference ({_last_line(next(iter(bad.values())))})"
+            )
         else:
-            self._obstacle = "all skip themselves" if expected.results else "pytest finds no test in those files"
+            self._obstacle = (
+                "all skip themselves" if expected.results else "pytest finds no test in those files"
+            )
 
     def run_on(self, step: Step, level: str, variables: Mapping[str, str]) -> tuple[Run, set[str]]:
         """Also returns the wheel's files that the tests loaded. Raises StageError if the wheel is at fault."""
@@ -79,15 +89,29 @@ class FoundTests:
         outcomes = self._run(step, self._subject.traced(variables, level), self._chosen)
         seconds, loaded = time.monotonic() - start, self._subject.levels_loaded()
         is_loaded = level in loaded or (
-            not loaded and level == self._subject.plan.levels[0].name and self._subject.loaded_a_kept_binary()
+            not loaded
+            and level == self._subject.plan.levels[0].name
+            and self._subject.loaded_a_kept_binary()
         )
         files = self._subject.files_loaded()
         self._judge(step, {**variables, "ALLWHEEL_LEVEL": level}, outcomes)
-        passed = {name: each.seconds for name, each in outcomes.results.items() if each.outcome == "passed"}
+        passed = {
+            name: each.seconds
+            for name, each in outcomes.results.items()
+            if each.outcome == "passed"
+        }
         if not passed or not is_loaded:
             return Run("imported", note="no test that passed loads this level's code"), set()
         self._passed[level] = passed
-        return Run("tested", seconds=round(seconds, 2), passed=len(passed), skipped=outcomes.count("skipped")), files
+        return (
+            Run(
+                "tested",
+                seconds=round(seconds, 2),
+                passed=len(passed),
+                skipped=outcomes.count("skipped"),
+            ),
+            files,
+        )
 
     def _run(self, step: Step, variables: Mapping[str, str], names: list[str]) -> Outcomes:
         return self._harness.run(step, variables, names, self._seconds * _SLACK, self._patience * 2)
@@ -96,7 +120,9 @@ class FoundTests:
         """Repeats what passed on the reference and did not here, and refuses the wheel for what stays so."""
         failed, skipped, late = self._suspects(step, outcomes)
         seconds = {name: self._expected.results[name].seconds for name in self._chosen}
-        repeating = partial(Repeater, step, self._run, variables, self._reference, seconds, self._seconds * _SLACK)
+        repeating = partial(
+            Repeater, step, self._run, variables, self._reference, seconds, self._seconds * _SLACK
+        )
         failed, unrepeated = self._lost_to_failure(repeating(), failed)
         skipped, unrepeated_skips = self._lost_to_skipping(repeating(_NOT_PASSED), skipped)
         self._set_aside.update(dict.fromkeys(late, "ran out of time here"))
@@ -108,9 +134,16 @@ class FoundTests:
         def what(name: str) -> str:
             return f"{_VERBS.get(results[name].outcome, 'fails')} {place}"
 
-        findings = [*self._findings("test-fails", failed, what), *self._findings("test-skips", skipped, what)]
+        findings = [
+            *self._findings("test-fails", failed, what),
+            *self._findings("test-skips", skipped, what),
+        ]
         if outcomes.bad_exit and not self._expected.bad_exit:
-            findings.append(Finding("crash-at-exit", "", f"After the tests, Python {outcomes.bad_exit} {place}."))
+            findings.append(
+                Finding(
+                    "crash-at-exit", "", f"After the tests, Python {outcomes.bad_exit} {place}."
+                )
+            )
         self._subject.refuse(step, findings, next((result.text for result in results.values()), ""))
 
     def _lost_to_failure(self, repeater: Repeater, names: list[str]) -> tuple[list[str], list[str]]:
@@ -122,16 +155,22 @@ class FoundTests:
             if guilty := repeater.guilty(doubted[start : start + _SUSPECTS_AT_ONCE]):
                 return guilty + accepted, []
         for name in doubted:
-            self._set_aside[name] = "fails only sometimes" if name in repeater.cleared else _NOT_REPEATED
+            self._set_aside[name] = (
+                "fails only sometimes" if name in repeater.cleared else _NOT_REPEATED
+            )
         return accepted, [name for name in doubted if name not in repeater.cleared]
 
-    def _lost_to_skipping(self, repeater: Repeater, names: list[str]) -> tuple[list[str], list[str]]:
+    def _lost_to_skipping(
+        self, repeater: Repeater, names: list[str]
+    ) -> tuple[list[str], list[str]]:
         """Likewise. A missing feature skips many tests at once, so they are repeated together."""
         accepted = [name for name in names if self._pattern_for("test-skips", name)]
         doubted = [name for name in names if not self._pattern_for("test-skips", name)]
         guilty = repeater.guilty(doubted, in_whole_suite=False)
         for name in names:
-            self._set_aside[name] = "skips only sometimes" if name in repeater.cleared else "is skipped only here"
+            self._set_aside[name] = (
+                "skips only sometimes" if name in repeater.cleared else "is skipped only here"
+            )
         uncleared = [name for name in doubted if name not in repeater.cleared]
         return (uncleared + accepted, []) if guilty else (accepted, uncleared)
 
@@ -177,7 +216,9 @@ class FoundTests:
         """One for each test. Tests that one pattern accepts share a finding, and so do those beyond the first few."""
         groups: dict[str, list[str]] = {}
         for name in names:
-            subject = self._pattern_for(code, name) or (name if len(groups) < _FINDINGS_BY_NAME else "")
+            subject = self._pattern_for(code, name) or (
+                name if len(groups) < _FINDINGS_BY_NAME else ""
+            )
             groups.setdefault(subject, []).append(name)
         findings = []
         for subject, (first, *others) in groups.items():
@@ -190,7 +231,11 @@ class FoundTests:
         seconds, passed = self._subject.plan.emulation_seconds, self._passed[emulator.level.name]
         quick = [name for name, took in passed.items() if took < seconds / 500]
         accepted = {name: None for name in quick if self._pattern_for("test-fails", name)}
-        report(*self._findings("test-fails", list(accepted), lambda _: "passes natively, and was not emulated"))
+        report(
+            *self._findings(
+                "test-fails", list(accepted), lambda _: "passes natively, and was not emulated"
+            )
+        )
         quick = [name for name in quick if name not in accepted]
         command = self._harness.command(quick, seconds * 0.4, [], seconds_to_collect=seconds * 0.2)
         outcomes = Outcomes()
@@ -218,7 +263,12 @@ class FoundTests:
             f"a part of the {len(passed)}" if count < len(passed) else "",
             f"{len(failed)} failed" if failed else "",
         ]
-        run = Run("tested", note=", ".join(filter(None, notes)), seconds=round(seen.done.seconds, 2), passed=count)
+        run = Run(
+            "tested",
+            note=", ".join(filter(None, notes)),
+            seconds=round(seen.done.seconds, 2),
+            passed=count,
+        )
         return run, seen.loaded
 
     def _judge_emulated(self, emulator: Emulator, failed: list[str], outcomes: Outcomes) -> None:
@@ -227,20 +277,29 @@ class FoundTests:
 
         def run(step: Step, variables: Mapping[str, str], names: list[str]) -> Outcomes:
             again, command = Outcomes(), self._harness.command(names, seconds * 0.4, [])
-            self._harness.read(again, emulator.repeat(command, seconds, variables["ALLWHEEL_LEVEL"]), step)
+            self._harness.read(
+                again, emulator.repeat(command, seconds, variables["ALLWHEEL_LEVEL"]), step
+            )
             return again
 
         took = {name: result.seconds for name, result in outcomes.results.items()}
         variables = {"ALLWHEEL_LEVEL": emulator.level.name}
-        repeater = Repeater(step, run, variables, self._reference, {**took, **dict.fromkeys(failed, 0)}, seconds)
+        repeater = Repeater(
+            step, run, variables, self._reference, {**took, **dict.fromkeys(failed, 0)}, seconds
+        )
         guilty = repeater.guilty(failed, in_whole_suite=False)
         place = f"an emulated {emulator.cpu}"
         what = f"fails on {place}, but not on the real CPU, nor there with {self._reference.name}"
         first = outcomes.of(guilty[0]) if guilty else None
-        self._subject.refuse(step, self._findings("test-fails", guilty, lambda _: what), first.text if first else "")
+        self._subject.refuse(
+            step, self._findings("test-fails", guilty, lambda _: what), first.text if first else ""
+        )
         self._report_unconfirmed([name for name in failed if name not in repeater.cleared], place)
         if cleared := [name for name in failed if name in repeater.cleared]:
-            message = f"On {place}, these fail only sometimes, or with the reference too: {listed(cleared, 3)}."
+            message = (
+                f"On {place}, these fail only sometimes, or with the reference too:"
+                f" {listed(cleared, 3)}."
+            )
             report(Finding("test-set-aside", emulator.cpu, message))
 
     def ran_on(self, level: str) -> bool:
@@ -255,7 +314,9 @@ class FoundTests:
             reference=self._reference.kind,
             passed_on_reference=expected.count("passed"),
             beyond_budget=len(expected.collected - expected.results.keys()),
-            set_aside={name: reason for reason, each in names.items() for name in each[:_NAMES_REPORTED]},
+            set_aside={
+                name: reason for reason, each in names.items() for name in each[:_NAMES_REPORTED]
+            },
             counts_set_aside={reason: len(each) for reason, each in names.items()},
             not_installed=requirements_left_out(self._subject.testbed),
             obstacle=self._obstacle
@@ -268,7 +329,10 @@ def is_accepted(name: str, pattern: str) -> bool:
     """A pattern may be for the whole name, its file, or its last parts, and may leave the parameters out."""
     bare = name.partition("[")[0]
     parts = bare.split("::")
-    forms = {name, *("::".join(parts[start:end]) for end in range(1, len(parts) + 1) for start in range(end))}
+    forms = {
+        name,
+        *("::".join(parts[start:end]) for end in range(1, len(parts) + 1) for start in range(end)),
+    }
     forms |= {name.split("::", start)[-1] for start in range(len(parts))}
     return pattern in forms or any(fnmatchcase(form, pattern) for form in forms)
 

@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.reports import CollectReport  # Public only since pytest 7, and projects pin older ones.
+from _pytest.reports import (
+    CollectReport,
+)  # Public only since pytest 7, and projects pin older ones.
 
 _LONGEST_NAME = 300
 _LONGEST_TEXT = 3000
@@ -90,7 +92,12 @@ class _Runner:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped and report.nodeid in self.collecting:
-            self.say("ended", name=self.collecting[report.nodeid], outcome="skipped", text=_text_of(report))
+            self.say(
+                "ended",
+                name=self.collecting[report.nodeid],
+                outcome="skipped",
+                text=_text_of(report),
+            )
 
     def pytest_exception_interact(self, node: Any, report: Any) -> None:
         if isinstance(node, pytest.Collector):
@@ -144,7 +151,13 @@ class _Runner:
         skips = [_text_of(report) for report in self.reports if report.skipped]
         passed = any(report.passed and report.when == "call" for report in self.reports)
         outcome = "failed" if failures else "passed" if passed else "skipped"
-        self.say("ended", name=name, outcome=outcome, seconds=seconds, text="".join([*failures, *skips][:1]))
+        self.say(
+            "ended",
+            name=name,
+            outcome=outcome,
+            seconds=seconds,
+            text="".join([*failures, *skips][:1]),
+        )
 
     def pytest_sessionfinish(self, session: Any) -> None:
         """The log has the failures. Any other status then means that the process itself went wrong."""

@@ -63,11 +63,17 @@ class Repeater:
                 names = self._steady(names, in_context, is_ours=False)
         return names
 
-    def _steady(self, names: list[str], in_context: Callable[[list[str]], list[str]], *, is_ours: bool) -> list[str]:
+    def _steady(
+        self, names: list[str], in_context: Callable[[list[str]], list[str]], *, is_ours: bool
+    ) -> list[str]:
         variables = self._variables if is_ours else self._reference.variables
         for _ in range(_RUNS_IN_A_ROW):
             outcomes = self._run(self._step, variables, in_context(names)) if names else Outcomes()
-            is_bad = {name: result.outcome in self._lost for name in names if (result := outcomes.of(name))}
+            is_bad = {
+                name: result.outcome in self._lost
+                for name in names
+                if (result := outcomes.of(name))
+            }
             self.cleared.update(name for name in is_bad if is_bad[name] != is_ours)
             names = [name for name in is_bad if is_bad[name] == is_ours]
         return names

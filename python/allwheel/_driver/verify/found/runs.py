@@ -47,8 +47,15 @@ class Outcomes:
 
     def of(self, name: str) -> Result | None:
         """None if the time ran out before it. A test that pytest did not find counts as skipped."""
-        around = (self.results.get(str(each)) for each in (Path(file_of(name)), *Path(file_of(name)).parents))
-        missing = None if name in self.collected else Result("skipped", text="pytest does not find it here.")
+        around = (
+            self.results.get(str(each))
+            for each in (Path(file_of(name)), *Path(file_of(name)).parents)
+        )
+        missing = (
+            None
+            if name in self.collected
+            else Result("skipped", text="pytest does not find it here.")
+        )
         return self.results.get(name) or next(filter(None, around), self.broken_start) or missing
 
     def count(self, outcome: str) -> int:
@@ -64,15 +71,25 @@ class Harness:
         self._testbed = testbed
         self._suite = suite
         self._log, self._output = testbed.folder / "suite.jsonl", testbed.folder / "suite.txt"
-        shutil.copyfile(Path(__file__).with_name("plugin.py"), testbed.venv.site_packages / f"{_PLUGIN}.py")
+        shutil.copyfile(
+            Path(__file__).with_name("plugin.py"), testbed.venv.site_packages / f"{_PLUGIN}.py"
+        )
         # pytest looks upwards for a configuration, and must not find one of this machine's.
         (testbed.folder / "pytest.ini").touch()
 
-    def command(self, wanted: list[str] | None, seconds: float, done: list[str], seconds_to_collect: float = 0) -> str:
+    def command(
+        self,
+        wanted: list[str] | None,
+        seconds: float,
+        done: list[str],
+        seconds_to_collect: float = 0,
+    ) -> str:
         """A shell command that runs the `wanted` tests in that order, or else all that fit."""
         request = self._testbed.folder / "suite.json"
         limits = {"seconds": seconds, "seconds_to_collect": seconds_to_collect}
-        request.write_text(json.dumps({"log": str(self._log), "wanted": wanted, "done": done, **limits}))
+        request.write_text(
+            json.dumps({"log": str(self._log), "wanted": wanted, "done": done, **limits})
+        )
         self._log.write_bytes(b"")
         project, cwd = self._testbed.workspace.project, self._testbed.cwd
         copying = shlex.join(["cp", "-R", "--parents", "-t", str(cwd), "--", *self._suite.sources])
@@ -86,18 +103,27 @@ class Harness:
         return "\n".join(lines)
 
     def run(
-        self, step: Step, variables: Mapping[str, str], wanted: list[str] | None, seconds: float, patience: float
+        self,
+        step: Step,
+        variables: Mapping[str, str],
+        wanted: list[str] | None,
+        seconds: float,
+        patience: float,
     ) -> Outcomes:
         """`patience` is how long one test may take."""
         outcomes, left = Outcomes(), seconds
         while left > 0:
             command = self.command(wanted, left, list(outcomes.results))
             watch = _Watch(self._log, patience)
-            done = self._testbed.run(step, command, variables, seconds=left + seconds + patience, is_stuck=watch)
+            done = self._testbed.run(
+                step, command, variables, seconds=left + seconds + patience, is_stuck=watch
+            )
             is_first = not outcomes.collected
             if not self.read(outcomes, done, step):
                 break
-            left -= time.monotonic() - (watch.collected_at if is_first and outcomes.collected else watch.started_at)
+            left -= time.monotonic() - (
+                watch.collected_at if is_first and outcomes.collected else watch.started_at
+            )
         return outcomes
 
     def read(self, outcomes: Outcomes, done: Done, step: Step) -> bool:
@@ -108,7 +134,9 @@ class Harness:
             if last == "collected":
                 outcomes.collected.update(entry["names"])
             elif last == "ended":
-                outcomes.results[entry["name"]] = Result(entry["outcome"], entry.get("seconds", 0), entry["text"])
+                outcomes.results[entry["name"]] = Result(
+                    entry["outcome"], entry.get("seconds", 0), entry["text"]
+                )
         if last == "finished":
             outcomes.bad_exit = done.ending if done.status != 0 else ""
             return False

@@ -68,7 +68,9 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_builds_fingerprint"), "builds", ["fingerprint"], unique=False)
     op.create_index(op.f("ix_builds_project_id"), "builds", ["project", "id"], unique=False)
-    op.create_index(op.f("ix_builds_project_state_id"), "builds", ["project", "state", "id"], unique=False)
+    op.create_index(
+        op.f("ix_builds_project_state_id"), "builds", ["project", "state", "id"], unique=False
+    )
     op.create_index(op.f("ix_builds_state_id"), "builds", ["state", "id"], unique=False)
     op.create_table(
         "jobs",
@@ -126,7 +128,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_wheels_metadata_sha256"), "wheels", ["metadata_sha256"], unique=False)
     op.create_index(op.f("ix_wheels_project"), "wheels", ["project"], unique=False)
     op.create_index(op.f("ix_wheels_sha256"), "wheels", ["sha256"], unique=False)
-    op.create_index(op.f("ix_wheels_symbols_filename"), "wheels", ["symbols_filename"], unique=False)
+    op.create_index(
+        op.f("ix_wheels_symbols_filename"), "wheels", ["symbols_filename"], unique=False
+    )
     op.create_index(op.f("ix_wheels_symbols_sha256"), "wheels", ["symbols_sha256"], unique=False)
     op.create_table(
         "event_batches",
@@ -137,4 +141,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_event_batches_job_id")),
         sa.PrimaryKeyConstraint("job_id", "last_id", name=op.f("pk_event_batches")),
     )
-    op.create_index(op.f("ix_event_batches_created_at"), "event_batches", ["created_at"], unique=False)
+    op.create_index(
+        op.f("ix_event_batches_created_at"), "event_batches", ["created_at"], unique=False
+    )

@@ -36,8 +36,12 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("retry_at", sa.Double(), nullable=False),
         sa.Column("build_id", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(["project"], ["follows.name"], name=op.f("fk_followed_releases_project")),
-        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name=op.f("fk_followed_releases_build_id")),
+        sa.ForeignKeyConstraint(
+            ["project"], ["follows.name"], name=op.f("fk_followed_releases_project")
+        ),
+        sa.ForeignKeyConstraint(
+            ["build_id"], ["builds.id"], name=op.f("fk_followed_releases_build_id")
+        ),
         sa.PrimaryKeyConstraint("project", "version", name=op.f("pk_followed_releases")),
     )
     op.create_table(

@@ -18,7 +18,9 @@ def upgrade() -> None:
     )
     # The leases and deadlines that are stored are by the machine's clock.
     op.bulk_insert(clock, [{"id": 1, "seconds": time.time()}])
-    op.add_column("workers", sa.Column("seen_on_clock", sa.Double, nullable=False, server_default="0"))
+    op.add_column(
+        "workers", sa.Column("seen_on_clock", sa.Double, nullable=False, server_default="0")
+    )
     op.execute("UPDATE workers SET seen_on_clock = last_seen_at")
     op.create_table(
         "services",

@@ -9,4 +9,6 @@ down_revision = "0007"
 
 def upgrade() -> None:
     # Nothing says where an earlier build's source came from.
-    op.add_column("builds", sa.Column("needs_isolation", sa.Boolean, nullable=False, server_default=sa.true()))
+    op.add_column(
+        "builds", sa.Column("needs_isolation", sa.Boolean, nullable=False, server_default=sa.true())
+    )

@@ -12,14 +12,14 @@ def upgrade() -> None:
     op.add_column("wheels", sa.Column("verdict", sa.Text))
     # Earlier wheels were compiled whole.
     op.add_column("wheels", sa.Column("base_sha256", sa.Text))
-    op.add_column("wheels", sa.Column("has_reference", sa.Boolean, nullable=False, server_default=sa.false()))
-    op.execute(
-        """
+    op.add_column(
+        "wheels", sa.Column("has_reference", sa.Boolean, nullable=False, server_default=sa.false())
+    )
+    op.execute("""
         UPDATE wheels SET has_reference = EXISTS (
             SELECT 1 FROM jobs
             WHERE jobs.build_id = wheels.build_id
               AND (jobs.report_sha256 = wheels.report_sha256 OR jobs.tested_wheel = wheels.filename)
               AND jobs.reference_sha256 IS NOT NULL
         )
-        """
-    )
+        """)
