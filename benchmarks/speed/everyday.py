@@ -100,7 +100,7 @@ def regex(seed, scale, reshaped=False):
     text = json.dumps(_documents(seed, int(400 * scale), reshaped), ensure_ascii=False)
     patterns = [
         regex.compile(each)
-        for each in (r"\p{L}+|\p{N}{1,3}|\S", r'"(\w+)": (\d+)', r"(?i)\b[a-mа-к]\w*\s")
+        for each in (r"\p{L}+|\p{N}{1,3}|\S", r'"(\w+)": (\d+)', r"(?i)\b[a-mа-к]\w*\s")  # noqa: RUF001
     ]
     return _steps(lambda: [pattern.findall(text) for pattern in patterns], 1)
 
