@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-quick lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
+.PHONY: setup demo test test-quick test-full lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
 .PHONY: test-windows test-libcxx test-cuda test-stack
 
 setup: .venv/.installed
@@ -22,7 +22,10 @@ test: setup
 	$(BIN)/pytest -n 3 --dist loadfile
 
 test-quick: setup
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not full"
+
+test-full: setup
+	$(BIN)/pytest -n 3 --dist loadfile -m full
 
 lint: setup
 	$(BIN)/ruff check .

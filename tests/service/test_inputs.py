@@ -183,9 +183,9 @@ def test_the_source_never_goes_without_its_reference(quick_rig, index, submit_by
 
 def test_a_reference_that_does_not_install_holds_the_wheel(
     quick_rig,
-    index,
+    index,  # noqa: F811
     submit_by_name,
-    at_the_worker,  # noqa: F811
+    at_the_worker,
 ):
     index.add_wheel("fast", tag="cp311-cp311-manylinux_2_34_x86_64")
     job, _ = at_the_worker(submit_by_name()[0]["jobs"][0]["id"])
