@@ -17,12 +17,12 @@ def test_python_names_signatures_fields_and_errors():
 
 
 def test_commands_arguments_and_flags():
-    # docs/upgrading.md has the step for each.
+    # CHANGELOG.md has the step for each.
     assert broken("commands", command_facts()) == ["allwheel check --runner: one, default host"]
 
 
 def test_documented_settings():
-    # They now follow from whether the farm is exposed. docs/upgrading.md has the steps.
+    # They now follow from whether the farm is exposed. CHANGELOG.md has the steps.
     changed = ["ALLWHEEL_ALLOW_HOST_RUNNER defaults to false", "ALLWHEEL_PRIVATE defaults to false"]
     assert broken("settings", setting_facts()) == changed
 
