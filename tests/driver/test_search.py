@@ -8,7 +8,7 @@ import pytest
 from allwheel._driver.build.timing import duel, gain, heat
 from allwheel._driver.protocol import LEVERS
 from allwheel._driver.tune.search import Costs, Results, Search, confirms
-from allwheel._model.speed import verdict_on
+from allwheel._model.speed import speed_verdict
 
 
 class Machine:
@@ -95,7 +95,7 @@ def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, se
         for _ in range(400)
     ]
     assert sum(confirms(*times) for times in duels) <= 15
-    assert sum(verdict_on(gain(*times)) == "faster" for times in duels) <= 30
+    assert sum(speed_verdict(gain(*times)) == "faster" for times in duels) <= 30
 
 
 def test_a_candidate_that_was_only_lucky_is_not_confirmed():

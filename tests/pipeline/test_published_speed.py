@@ -8,7 +8,7 @@ import pytest
 
 from allwheel._cli.progress import print_summary
 from allwheel._driver.protocol import Gain
-from allwheel._model.speed import verdict_on
+from allwheel._model.speed import speed_verdict
 from allwheel._wheel.compilers import older_compiler
 from support.building import V1, V3, build
 from support.engines import labelled
@@ -148,4 +148,4 @@ def test_an_older_compiler_than_the_published_wheels_is_named(tmp_path, publishe
     ],
 )
 def test_a_difference_is_claimed_only_beyond_doubt(ratio, low, high, verdict):
-    assert verdict_on(Gain(ratio, low, high, 41)) == verdict
+    assert speed_verdict(Gain(ratio, low, high, 41)) == verdict

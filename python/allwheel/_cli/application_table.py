@@ -12,7 +12,7 @@ from allwheel._cli.output import plain
 from allwheel._driver.protocol import Gain
 from allwheel._lockfiles.application import SMALLEST_SHARE, Measured
 from allwheel._lockfiles.rebuilding import Rebuild
-from allwheel._model.speed import verdict_on
+from allwheel._model.speed import speed_verdict
 
 _SMALLEST_SHOWN = 0.005
 
@@ -91,7 +91,7 @@ def _gain(gain: Gain | None) -> str:
 
 def _verdict(gain: Gain | None) -> str:
     return (
-        {"faster": "", "slower": "slower", "same": "no clear difference"}[verdict_on(gain)]
+        {"faster": "", "slower": "slower", "same": "no clear difference"}[speed_verdict(gain)]
         if gain
         else ""
     )

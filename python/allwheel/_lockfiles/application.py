@@ -17,7 +17,7 @@ from allwheel._lockfiles.package_options import PackageOptions
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
-from allwheel._model.speed import verdict_on
+from allwheel._model.speed import speed_verdict
 from allwheel._model.target import Target
 from allwheel._pipeline.application import Application
 from allwheel._pipeline.inputs import libc_minor_for
@@ -127,7 +127,7 @@ class WholeApplication:
         for each in rivalled:
             if not each.gain:
                 each.keep("ours could not be timed against the published wheel")
-            elif verdict_on(each.gain) != "faster":
+            elif speed_verdict(each.gain) != "faster":
                 each.keep("ours is not clearly faster")
         kept = [each for each in rivalled if each.result == "built"]
         application = self._application
@@ -148,7 +148,7 @@ class WholeApplication:
         say(f"Timing the application with our {', '.join(each.entry.name for each in kept)}.")
         with self._progress() as listener:
             together = application.compare(list(map(wheel_of, kept)), published, listener).gain
-        if together and verdict_on(together) == "slower":
+        if together and speed_verdict(together) == "slower":
             for each in kept:
                 each.keep("the application is slower with our wheels")
         return together

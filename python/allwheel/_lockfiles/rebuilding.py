@@ -24,10 +24,9 @@ from allwheel._lockfiles.pylock import PylockFile
 from allwheel._lockfiles.requirements_file import RequirementsFile
 from allwheel._lockfiles.tool_locks import ToolLock
 from allwheel._lockfiles.uv_lock import read_uv_lock
-from allwheel._model.report import Report, describe_floor, describe_recipe
+from allwheel._model.report import Report, describe_floor, describe_recipe, describe_tuning
 from allwheel._model.speed import speed_headline
 from allwheel._model.target import Target
-from allwheel._model.tuning import describe_tuning
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
 from allwheel._source.archive.unpacking import unpack
 

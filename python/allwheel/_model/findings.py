@@ -1,6 +1,6 @@
 """The table of findings, and the verdict that follows from a wheel's. Builds, checks, copies and the index use it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -144,3 +144,7 @@ def weigh(findings: Iterable[Finding], acceptances: Mapping[str, Acceptor]) -> l
 def verdict_of(findings: Iterable[Weighed]) -> Literal["fit", "held", "refused"]:
     effects = {each.effect for each in findings if each.stands}
     return "refused" if "refuse" in effects else "held" if effects else "fit"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

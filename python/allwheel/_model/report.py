@@ -3,14 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ByteSize, ConfigDict
 
-from allwheel._driver.protocol import BinaryKind, FlagChange, Floor, Gain, Run, Tuning
-from allwheel._model.device_code import DeviceCode
+from allwheel._driver.protocol import (
+    BinaryKind,
+    Candidate,
+    FlagChange,
+    Floor,
+    Gain,
+    Run,
+    Tuning,
+    name_of,
+)
 from allwheel._model.findings import Weighed
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.options import AppliedRecipe
-from allwheel._model.tuning import describe_tuning
 
 
 class _Part(BaseModel):
@@ -48,6 +55,34 @@ class BinaryReport(_Part):
     """Levels at which the project compiled all of it above the level, and so must guard its import."""
     baseline_reason: str = ""
     """Why it is an ordinary file of the lowest level, where it would otherwise have variants."""
+
+
+class DeviceCode(_Part):
+    """A wheel's code for GPUs."""
+
+    architectures: list[str]
+    """Machine code as sm_80, and PTX as compute_80."""
+    size: int
+    """Compressed bytes that it adds to the wheel."""
+    size_of_repeats: int
+    """The part of `size` that is in a binary's variants beyond the first."""
+    gpus: list[str] = []
+    """Those that the tests could reach. Empty if no tests ran."""
+
+    def remarks(self) -> Iterator[str]:
+        size, repeats = (
+            ByteSize(each).human_readable(separator=" ")
+            for each in (self.size, self.size_of_repeats)
+        )
+        target = f" for {', '.join(self.architectures)}" if self.architectures else ""
+        repeated = (
+            f", of which {repeats} repeats it for higher CPU levels" if self.size_of_repeats else ""
+        )
+        yield f"Device code{target} takes {size} of the wheel{repeated}."
+        if self.gpus:
+            yield f"The tests had a GPU to run it on: {', '.join(dict.fromkeys(self.gpus))}."
+        else:
+            yield "No GPU ran the tests, so the device code is untested."
 
 
 class Report(_Part):
@@ -191,3 +226,43 @@ def _by_platform(targets: Iterable[str]) -> str:
         f"{platform} ({', '.join(each)})" if each else platform
         for platform, each in pythons.items()
     )
+
+
+def describe_tuning(tuning: Tuning | None) -> Iterator[str]:
+    if not tuning:
+        return
+    search = f"in {tuning.seconds:.0f} s of {tuning.budget:g} on {tuning.level}"
+    if gain := tuning.gain:
+        flags = ["--pgo" if lever == "pgo" else f"--tuning {lever}" for lever in tuning.shipped]
+        yield (
+            f"Tuned {search}: {'+'.join(tuning.shipped)} ran at {gain.ratio:.2f}x the untuned speed"
+            f" ({gain.low:.2f}-{gain.high:.2f}) on fresh timings. To repeat it without a search:"
+            f" {' '.join(['--no-tune', *flags])}."
+        )
+    else:
+        yield f"Searched {search}, and shipped the untuned build."
+    if others := [
+        _describe(each) for each in tuning.candidates if not (tuning.gain and each.outcome == "won")
+    ]:
+        yield f"Candidates not shipped: {', '.join(others)}."
+    if any(each.outcome == "no time" for each in tuning.candidates):
+        yield "To try them all, use a shorter benchmark-command or a higher ALLWHEEL_TUNE_SECONDS."
+
+
+def _describe(candidate: Candidate) -> str:
+    speed = (
+        f", {candidate.gain.ratio:.2f}x of {'+'.join(candidate.against) or 'untuned'}"
+        if candidate.gain
+        else ""
+    )
+    return f"{'+'.join(candidate.levers)} ({candidate.outcome}{speed})"
+
+
+def is_built_as_pinned(report: Report, pins: Iterable[str]) -> bool:
+    """Whether the pins differ from the build's own only in packages that it never installed.
+
+    Every pin binds a build, since only a resolver knows which it will need. Its report tells afterwards.
+    """
+    moved = set(pins).symmetric_difference(report.options.get("pins", []))
+    installed = set(map(name_of, [*report.build_requirements, *report.test_requirements]))
+    return installed.isdisjoint(map(name_of, moved))

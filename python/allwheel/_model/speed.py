@@ -9,7 +9,7 @@ from allwheel._model.report import Report
 _SMALLEST_DIFFERENCE = 1.01
 
 
-def verdict_on(gain: Gain) -> Literal["faster", "slower", "same"]:
+def speed_verdict(gain: Gain) -> Literal["faster", "slower", "same"]:
     if gain.low > 1 and gain.ratio >= _SMALLEST_DIFFERENCE:
         return "faster"
     return "slower" if gain.high < 1 and gain.ratio <= 1 / _SMALLEST_DIFFERENCE else "same"
@@ -22,7 +22,7 @@ def speed_in_brief(gain: Gain) -> str:
         "faster": f"{ratio} as fast as the published wheel",
         "slower": f"slower than the published wheel ({ratio})",
         "same": f"no clear difference from the published wheel ({ratio})",
-    }[verdict_on(gain)]
+    }[speed_verdict(gain)]
 
 
 def speed_headline(report: Report) -> str:
@@ -34,7 +34,7 @@ def speed_headline(report: Report) -> str:
         "faster": "Faster than the published wheel",
         "slower": "Slower than the published wheel",
         "same": "No clear difference from the published wheel",
-    }[verdict_on(gain)]
+    }[speed_verdict(gain)]
     return (
         f"{opening}: {gain.ratio:.2f}x its speed on benchmark-command "
         f"(90% interval {gain.low:.2f}-{gain.high:.2f}, {gain.rounds} rounds on {report.cpu})."

@@ -1,14 +1,15 @@
 """A report's findings and verdict, and the one sentence with which every summary starts."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from allwheel._driver.protocol import Finding
-from allwheel._model.findings import Weighed, verdict_of, weigh
+from allwheel._model.findings import Weighed, listed, verdict_of, weigh
 from allwheel._model.options import Options
+from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report
-from allwheel._model.speed import speed_headline, speed_in_brief, verdict_on
-from allwheel._model.wording import listed
+from allwheel._model.speed import speed_headline, speed_in_brief, speed_verdict
 
 # For reports from before there were findings: a part of each warning that counts against a wheel, with its code.
 _STORED_WARNINGS = {
@@ -43,7 +44,7 @@ def findings_in_fields(report: Report) -> Iterator[Finding]:
             "",
             f"No tests ran: {report.why_no_tests_ran}, so the modules were only imported.",
         )
-    if report.gain_over_published and verdict_on(report.gain_over_published) == "slower":
+    if report.gain_over_published and speed_verdict(report.gain_over_published) == "slower":
         yield Finding("slower", "", speed_headline(report))
 
 
@@ -129,3 +130,30 @@ def count_of_tests(report: Report) -> str:
         others += judgement.beyond_budget + sum(set_aside)
     passed = "1 test" if fewest.passed == 1 else f"{fewest.passed:,} tests"
     return f"{passed} passed and {others:,} did not run or count"
+
+
+@dataclass(frozen=True)
+class Summary:
+    sentence: str
+    is_held: bool
+    proof: Proof
+    gain: str
+    """Empty if nothing was timed."""
+    is_slower: bool
+
+
+def summary_of(report: Report) -> Summary:
+    over_published = report.gain_over_published
+    return Summary(
+        sentence=verdict_sentence(report),
+        is_held=verdict_of_report(report) == "held",
+        proof=proof_of_wheel(report),
+        gain=speed_in_brief(over_published) if over_published else _gain_over_lowest_level(report),
+        is_slower=bool(over_published and speed_verdict(over_published) == "slower"),
+    )
+
+
+def _gain_over_lowest_level(report: Report) -> str:
+    if timed := [level.gain for level in report.levels[1:] if level.gain]:
+        return f"{timed[-1].ratio:.2f}x as fast as its lowest level"
+    return "no level is faster than its lowest" if report.levels_pruned else ""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from allwheel._driver.protocol import NVCC, Binary, Finding, VerifyPlan
-from allwheel._model.device_code import DeviceCode
 from allwheel._model.options import Configuration
+from allwheel._model.report import DeviceCode
 from allwheel._wheel.device_code import device_code_in
 
 

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from allwheel._model.pins import is_built_as_pinned
-from allwheel._model.report import Report
+from allwheel._model.report import Report, is_built_as_pinned
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._pipeline.inputs import Job

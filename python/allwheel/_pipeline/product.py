@@ -9,9 +9,9 @@ from pathlib import Path
 
 from allwheel._driver.protocol import Binary, Facts, Finding, FloorRule
 from allwheel._errors import InputError
-from allwheel._model.device_code import DeviceCode
+from allwheel._model.findings import listed
 from allwheel._model.manifest import Manifest, read_manifest
-from allwheel._model.wording import listed
+from allwheel._model.report import DeviceCode
 from allwheel._pipeline.floor import floor_rule, is_allowed
 from allwheel._pipeline.inputs import Attempt
 from allwheel._runners.plans import build_plan

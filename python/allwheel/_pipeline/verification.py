@@ -16,8 +16,8 @@ from allwheel._driver.protocol import (
     VerifyPlan,
 )
 from allwheel._errors import BuildError
+from allwheel._model.findings import listed
 from allwheel._model.manifest import from_site_packages
-from allwheel._model.wording import listed
 from allwheel._pipeline.evidence import Evidence, doubted_files, weigh_audit
 from allwheel._pipeline.found_tests import Search, search_for_tests
 from allwheel._pipeline.inputs import Attempt, Job

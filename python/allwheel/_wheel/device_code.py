@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from allwheel._model.device_code import DeviceCode
+from allwheel._model.report import DeviceCode
 from allwheel._wheel.binaries import read_binaries, sections_of
 
 _SECTIONS = (".nv_fatbin", "__nv_relfatbin")

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from allwheel._api.builds import UNFINISHED, UploadTerms
 from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
-from allwheel._model.pins import is_built_as_pinned
+from allwheel._model.report import is_built_as_pinned
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.archive.unpacking import unpack
 from allwheel._source.config.setup_script import likely_name

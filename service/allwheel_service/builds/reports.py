@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from allwheel._api.builds import Verdict
 from allwheel._model.report import Report
-from allwheel._model.summary import Summary, summary_of
+from allwheel._model.verdict import Summary, summary_of
 from allwheel_service.db.models import BuildRow, WheelRow
 from allwheel_service.farm import Farm
 from allwheel_service.store import LostFileError, Store, StoreUnavailableError

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.builds import Build, State
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
-from allwheel._model.summary import Summary
+from allwheel._model.verdict import Summary
 from allwheel_service.builds.reports import summaries_of_build
 from allwheel_service.builds.views import Views
 from allwheel_service.db.models import BuildRow, JobRow
