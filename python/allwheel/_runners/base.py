@@ -51,13 +51,30 @@ class Session(Protocol):
 
 
 class Runner(Protocol):
-    @property
-    def name(self) -> Literal["host", "container"]: ...
+    """A place to run jobs in. Callers ask what it can do, and never test its name."""
 
     @property
-    def description(self) -> str: ...
+    def name(self) -> Literal["host", "container"]:
+        """As reports and the farm record it."""
 
-    def session(self, request: Request) -> AbstractContextManager[Session]: ...
+    description: str
+    is_isolated: bool
+    """Whether a job runs in an image, apart from this machine. It may then install packages."""
+
+    def image_for(self, configuration: Configuration, arch: str) -> str:
+        """The image that a job would run in. Empty for a runner that uses none."""
+
+    def libc_minor(self, configuration: Configuration, arch: str) -> int:
+        """The minor version of the glibc with which a job's wheels must install."""
+
+    def inherited_variables(self) -> dict[str, str]:
+        """This machine's variables that reach a job's compilers, and so can change a wheel."""
+
+    def require_target(self, target: Target) -> None:
+        """Refuses a target that can never be built here. It starts nothing, so it is quick."""
+
+    def session(self, request: Request) -> AbstractContextManager[Session]:
+        """Opens only if the runner has the target's image and Python."""
 
     def remove_leftovers(self) -> None:
         """Removes what an earlier process of the same owner left behind."""

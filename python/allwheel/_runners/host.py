@@ -20,12 +20,15 @@ import uv
 from allwheel._driver.protocol import ApplicationFacts, ApplicationPlan, BuildPlan, Phase, Workspace
 from allwheel._errors import InputError, UnavailableError
 from allwheel._file_locks import try_lock
+from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import Target, this_libc_minor
 from allwheel._runners.base import Request, Result
 from allwheel._runners.disk.caches import WORK_PREFIX, Folders, remove_tree
 from allwheel._runners.disk.disk_limit import DiskUse
 from allwheel._runners.disk.disk_usage import bytes_deleted_but_open, bytes_in
 from allwheel._runners.disk.ledger import Ledger
+from allwheel._runners.process import variables_matching
 from allwheel._runners.pythons import find_on_host
 from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
 
@@ -44,19 +47,31 @@ _JOB_LOCK = ".job.lock"
 class HostRunner:
     name: Literal["host"] = "host"
     description = "the host runner, which isolates nothing"
+    is_isolated = False
 
     def __init__(self, settings: BuilderSettings) -> None:
         self._settings = settings
         self._ledger = Ledger(settings)
         self._folders = Folders(settings.cache_dir)
 
+    def image_for(self, configuration: Configuration, arch: str) -> str:
+        return ""
+
+    def libc_minor(self, configuration: Configuration, arch: str) -> int:
+        return this_libc_minor()
+
+    def inherited_variables(self) -> dict[str, str]:
+        return variables_matching(COMPILING_VARIABLES.pattern)
+
+    def require_target(self, target: Target) -> None:
+        if target.is_emulated:
+            raise InputError(
+                f"The host runner cannot build for {target.arch} here. Use --runner container."
+            )
+
     @contextmanager
     def session(self, request: Request) -> Iterator["_HostSession"]:
-        if request.target.is_emulated:
-            raise InputError(
-                f"The host runner cannot build for {request.target.arch} here. Use --runner"
-                " container."
-            )
+        self.require_target(request.target)
         python = find_on_host(request.target.python)
         project, monitor = request.project_name, request.monitor
         try:

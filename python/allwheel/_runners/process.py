@@ -1,6 +1,7 @@
 """The one way that a job starts a program: its output is streamed, and nothing that it starts outlives it."""
 
 import os
+import re
 import select
 import subprocess
 import sys
@@ -13,6 +14,11 @@ from pathlib import Path
 from typing import IO, Any
 
 _LONGEST_LINE = 2**20
+
+
+def variables_matching(pattern: str) -> dict[str, str]:
+    """Those of our environment whose whole name matches. A program gets no others."""
+    return {name: value for name, value in os.environ.items() if re.fullmatch(pattern, name)}
 
 
 def _script(name: str) -> list[str | Path]:

@@ -24,7 +24,9 @@ from allwheel._errors import (
     ProjectImageError,
     UnavailableError,
 )
+from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
+from allwheel._model.target import Target, libc_minor_of
 from allwheel._runners import process, pythons
 from allwheel._runners.base import Request, Result
 from allwheel._runners.container.job_containers import JobContainers
@@ -62,6 +64,7 @@ _SWEEP_SECONDS, _SWEEP_SECONDS_WHEN_STOPPED = 60, 10
 
 class ContainerRunner:
     name: Literal["container"] = "container"
+    is_isolated = True
 
     def __init__(self, settings: BuilderSettings, engine: Engine, owner: str) -> None:
         self.description = f"a container on {engine.name}"
@@ -73,10 +76,22 @@ class ContainerRunner:
         self._images = Images(engine, self._ledger.owner)
         self._volumes = Volumes(engine, self._ledger.owner, labels=(self._owner_label,))
 
+    def image_for(self, configuration: Configuration, arch: str) -> str:
+        return resolve_image(self._settings.image_for(configuration, arch), arch)
+
+    def libc_minor(self, configuration: Configuration, arch: str) -> int:
+        return libc_minor_of(self._settings.image_for(configuration, arch))
+
+    def inherited_variables(self) -> dict[str, str]:
+        return {}
+
+    def require_target(self, target: Target) -> None:
+        pythons.require_known_to_cibuildwheel(target)
+
     @contextmanager
     def session(self, request: Request) -> Iterator["_ContainerSession"]:
         arch, project, monitor = request.target.arch, request.project_name, request.monitor
-        image = resolve_image(self._settings.image_for(request.configuration, arch), arch)
+        image = self.image_for(request.configuration, arch)
         try:
             with ExitStack() as held:
                 held.enter_context(self._ledger.using(self._images, image, monitor.check))
