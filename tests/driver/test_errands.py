@@ -28,7 +28,7 @@ def plan(tmp_path):
         cache_downloads=False,
         in_container=True,
     )
-    (workspace.track / "original").mkdir(parents=True)
+    (workspace.benchmark_environments / "original").mkdir(parents=True)
     verify = SimpleNamespace(workspace=workspace)
     return SimpleNamespace(workspace=workspace, verify=verify, has_workload=True, published="")
 
@@ -50,7 +50,7 @@ def test_a_wheel_goes_there_and_its_profile_comes_back(plan, monkeypatch):
         wheel.unlink()
         errands.serve_errand(plan)
         profile.unlink()
-        workspace.answered.touch()
+        workspace.reply_marker.touch()
 
     monkeypatch.setattr(errands, "_train", train)
     monkeypatch.setattr(errands, "send", carry)
@@ -67,12 +67,12 @@ def test_of_an_answer_only_profiles_enter_the_build(plan, monkeypatch):
     wheel.touch()
 
     def answer(_message):
-        assert not workspace.answered.exists()
-        with zipfile.ZipFile(workspace.answer, "w") as archive:
+        assert not workspace.reply_marker.exists()
+        with zipfile.ZipFile(workspace.reply_archive, "w") as archive:
             archive.writestr("values.json", json.dumps({"samples": {"v1": {"1": 0.5}}}))
             for name in (profile, "level0/profiles/rows.txt", "environment/rows.gcda"):
                 archive.writestr(name, "")
-        workspace.answered.touch()
+        workspace.reply_marker.touch()
 
     monkeypatch.setattr(errands, "send", answer)
     entrants = [Entrant("v1", str(wheel), "v1")]

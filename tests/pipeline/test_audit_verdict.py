@@ -3,7 +3,7 @@
 import pytest
 
 from allwheel._cpu.levels import level_named
-from allwheel._driver.protocol import Binary, Portability, Sightings, Trial, Witness
+from allwheel._driver.protocol import Binary, EmulatedPass, LoadEvidence, Portability, Trial
 from allwheel._pipeline.evidence import weigh_audit
 from allwheel._pipeline.portability import judge
 from allwheel._wheel.audit import Audited
@@ -12,7 +12,7 @@ from support.building import V1, V2, V3
 AVX2 = {"AVX2": "'vpaddd' at 0x10"}
 GFNI = {"GFNI": "'gf2p8mulb' at 0x10"}
 V4 = "x86_64_v4"
-TESTED, UNTESTED = Sightings([Witness(V1, V1, ["a.so"])]), Sightings()
+TESTED, UNTESTED = LoadEvidence([EmulatedPass(V1, V1, ["a.so"])]), LoadEvidence()
 
 
 def finding(path="a.so", *, level=V1, kind="module", above=AVX2, checks_cpu=False, guarded=()):
@@ -28,7 +28,9 @@ def variant(level, above=AVX2, *, checks_cpu=False):
 
 def seen(*levels, natively=()):
     """The tests passed on each of these levels' CPUs, and loaded its file."""
-    return Sightings([Witness(level, level, [f"a.{level}"]) for level in levels], list(natively))
+    return LoadEvidence(
+        [EmulatedPass(level, level, [f"a.{level}"]) for level in levels], list(natively)
+    )
 
 
 def weigh(findings, sightings):
@@ -79,8 +81,8 @@ def test_a_binary_gets_one_finding_for_all_its_levels():
     [
         (variant(V1), seen(V3)),
         (variant(V1), seen(V2)),
-        (finding(), Sightings([Witness(V3, V3, ["a.so"])])),
-        (variant(V1), Sightings([Witness(V1, V1, ["other.so"])])),
+        (finding(), LoadEvidence([EmulatedPass(V3, V3, ["a.so"])])),
+        (variant(V1), LoadEvidence([EmulatedPass(V1, V1, ["other.so"])])),
     ],
     ids=[
         "a higher level",
@@ -99,23 +101,23 @@ def test_a_lower_level_does_not_vouch_for_a_higher_ones_file():
 
 
 def test_a_file_that_the_tests_load_only_on_the_real_cpu_is_guarded():
-    avoided = Sightings([Witness(V1, V1, ["other.so"])], ["a.so"])
+    avoided = LoadEvidence([EmulatedPass(V1, V1, ["other.so"])], ["a.so"])
     assert weigh([variant(V1, checks_cpu=True)], avoided) == []
 
 
 def test_an_emulated_cpu_that_has_the_feature_proves_nothing():
     level = "aarch64_v8"
-    sightings = Sightings([Witness(level, level, ["a.so"])])
+    sightings = LoadEvidence([EmulatedPass(level, level, ["a.so"])])
     assert weigh([finding(level=level, above={"LSE": ""}, checks_cpu=True)], sightings) == []
     assert weigh([finding(level=level, above={"CRC32": ""}, checks_cpu=True)], sightings) == [
         "guarded"
     ]
-    restored = Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])])
+    restored = LoadEvidence([EmulatedPass(V1, V1, ["a.so"], restored=["SSE3"])])
     assert weigh([finding(above={"SSE3": ""})], restored) == ["unproven"]
 
 
 def test_features_that_a_dependency_needs_anyway_refuse_no_wheel():
-    on_nehalem = Sightings([Witness(V1, V2, ["a.so"]), Witness(V2, V2, ["a.so"])])
+    on_nehalem = LoadEvidence([EmulatedPass(V1, V2, ["a.so"]), EmulatedPass(V2, V2, ["a.so"])])
     assert weigh([finding(kind="grafted", above={"SSE4.1": "", **AVX2})], on_nehalem) == [
         "unproven"
     ]
@@ -124,7 +126,7 @@ def test_features_that_a_dependency_needs_anyway_refuse_no_wheel():
 def test_a_check_names_what_no_emulated_cpu_lacks_and_believes_only_a_wheel_that_asks():
     level = "aarch64_v8"
     shown = Portability(
-        [Trial(level, "cortex-a53", "tested")], Sightings([Witness(level, level, ["a.so"])])
+        [Trial(level, "cortex-a53", "tested")], LoadEvidence([EmulatedPass(level, level, ["a.so"])])
     )
     crc = finding(level=level, above={"CRC32": ""})
     assert judge(shown, [crc], {})[0] == "unproven"
@@ -138,7 +140,7 @@ def test_a_check_excuses_a_feature_that_python_itself_needs():
     trial = Trial(
         V1, "Opteron_G1", "tested", "with SSE3, since this Python itself needs a newer CPU"
     )
-    shown = Portability([trial], Sightings([Witness(V1, V1, ["a.so"], restored=["SSE3"])]))
+    shown = Portability([trial], LoadEvidence([EmulatedPass(V1, V1, ["a.so"], restored=["SSE3"])]))
     verdict, reason, _ = judge(shown, [finding(above={"SSE3": "", **AVX2})], {})
     assert (verdict, trial.note in reason) == ("portable", True)
 

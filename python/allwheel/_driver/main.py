@@ -13,14 +13,14 @@ from .build.errands import serve_errand
 from .commands import limit_reached
 from .making import make_handover
 from .output import StageError, send
-from .protocol import ApplicationPlan, BuildPlan, Delivery, Message, Stop
+from .protocol import ApplicationPlan, BuildPlan, Message, Stop, VerifyInput
 from .verify.levels import verify
 from .verify.portability import check
 from .verify.setting_up import before_all, set_up_tests
 
 _TOOLBOX = Path(__file__).parents[1]
 _HOST_FOLDERS = "the cache folder (ALLWHEEL_CACHE_DIR) and TMPDIR"
-_TESTING_PHASES: dict[str, Callable[[Delivery], object]] = {
+_TESTING_PHASES: dict[str, Callable[[VerifyInput], object]] = {
     "before-all": before_all,
     "set-up-tests": set_up_tests,
     "verify": verify,
@@ -35,14 +35,14 @@ def main() -> None:
         for phase in sys.argv[1:]:
             if phase == "build":
                 make_handover(BuildPlan.load(_TOOLBOX))
-            elif phase == "errand":
+            elif phase == "sealed-task":
                 serve_errand(BuildPlan.load(_TOOLBOX))
             elif phase == "install-application":
                 install_application(ApplicationPlan.load(_TOOLBOX))
             elif phase == "measure-application":
                 result = measure_application(ApplicationPlan.load(_TOOLBOX))
             else:
-                result = _TESTING_PHASES[phase](Delivery.load(_TOOLBOX.with_name("inbox")))
+                result = _TESTING_PHASES[phase](VerifyInput.load(_TOOLBOX.with_name("inbox")))
     except StageError as error:
         send(Message(stop=error.as_stop()))
         sys.exit(1)

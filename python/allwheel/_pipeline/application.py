@@ -52,12 +52,12 @@ class Application:
         )
         with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
             workdir = Path(folder).resolve()
-            guests, no_project = workdir / "guests", workdir / "project"
-            for each in (no_project, guests, *(guests / side for side in sides)):
+            sealed_inputs, no_project = workdir / "sealed_inputs", workdir / "project"
+            for each in (no_project, sealed_inputs, *(sealed_inputs / side for side in sides)):
                 each.mkdir()
             for side, wheels in sides.items():
                 for wheel in wheels:
-                    shutil.copyfile(wheel, guests / side / wheel.name)
+                    shutil.copyfile(wheel, sealed_inputs / side / wheel.name)
             root = unpack_workload(self.workload, workdir / "workload", self.settings.source_limits)
             monitor = Monitor(listener, self.settings, threading.Event(), self.target.arch)
             configuration = Configuration(self.options, before_all_was_given=True)
@@ -69,6 +69,6 @@ class Application:
                 names = {side: [wheel.name for wheel in wheels] for side, wheels in sides.items()}
                 command = self.options.benchmark_command
                 plan = ApplicationPlan(verify, command, self.requirements, self.constraints, names)
-                root.rename(guests / plan.workspace.workload.name)
+                root.rename(sealed_inputs / plan.workspace.workload.name)
                 session.stage(no_project, plan.workspace)
-                return session.measure(plan, guests)
+                return session.measure(plan, sealed_inputs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from allwheel._cpu.levels import level_named
-from allwheel._driver.protocol import Finding, Sightings, Verification, Witness
+from allwheel._driver.protocol import EmulatedPass, Finding, LoadEvidence, Verification
 from allwheel._model.findings import EFFECTS
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.manifest import from_site_packages
@@ -33,7 +33,7 @@ class Evidence:
 
 
 def weigh_audit(
-    doubted: list[Audited], audited: list[Audited], sightings: Sightings
+    doubted: list[Audited], audited: list[Audited], sightings: LoadEvidence
 ) -> list[Finding]:
     """The worst finding about each binary among `doubted`. `audited` has all of the wheel's files.
 
@@ -48,7 +48,7 @@ def weigh_audit(
 
 
 def _findings(
-    doubted: list[Audited], audited: list[Audited], sightings: Sightings
+    doubted: list[Audited], audited: list[Audited], sightings: LoadEvidence
 ) -> Iterator[Finding]:
     shown_guarded: dict[str, set[str]] = {}
     for file in (each for each in doubted if each.above):
@@ -89,7 +89,7 @@ def _findings(
             )
 
 
-def standing_of(finding: Audited, sightings: Sightings) -> Standing:
+def standing_of(finding: Audited, sightings: LoadEvidence) -> Standing:
     provable = [feature for feature in finding.above if finding.level.emulator_lacks(feature)]
     if not provable:
         return "beyond emulation"
@@ -113,7 +113,7 @@ def standing_of(finding: Audited, sightings: Sightings) -> Standing:
     return "not reached" if lacked == finding.above.keys() else "beyond emulation"
 
 
-def _lacks(witness: Witness, feature: str) -> bool:
+def _lacks(witness: EmulatedPass, feature: str) -> bool:
     return (
         level_named(witness.cpu_level).emulator_lacks(feature) and feature not in witness.restored
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from allwheel._cpu.levels import level_named, levels_of
-from allwheel._driver.protocol import Portability, Sightings, Trial
+from allwheel._driver.protocol import LoadEvidence, Portability, Trial
 from allwheel._model.findings import Acceptor, Weighed, verdict_of, weigh
 from allwheel._pipeline.evidence import weigh_audit
 from allwheel._wheel.audit import Audited
@@ -43,7 +43,7 @@ def judge(
         if needed:
             reason += f" It ran {oldest.note}."
     else:
-        findings = weigh(weigh_audit(audited, audited, Sightings()), acceptances)
+        findings = weigh(weigh_audit(audited, audited, LoadEvidence()), acceptances)
     if verdict_of(findings) != "fit":
         return "unproven", str(next(each for each in findings if each.stands)), findings
     return "portable", " ".join([reason, *map(str, findings)]), findings

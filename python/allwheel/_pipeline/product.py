@@ -72,13 +72,15 @@ def _built_now(attempt: Attempt) -> Product:
         attempt.request.workdir,
     )
     rule = floor_rule(job.configuration.options, job.levels, job.reference, attempt.monitor.check)
-    guests = workdir / "guests"
-    guests.mkdir()
+    sealed_inputs = workdir / "sealed_inputs"
+    sealed_inputs.mkdir()
     if job.workload:
         workload = unpack_workload(job.workload, workdir / "workload", settings.source_limits)
-        workload.rename(guests / attempt.plan.workspace.workload.name)
-    plan = build_plan(attempt.request, attempt.plan, project, rule, guests, job.reference, settings)
-    path = attempt.session.build(plan, guests, job.reference)
+        workload.rename(sealed_inputs / attempt.plan.workspace.workload.name)
+    plan = build_plan(
+        attempt.request, attempt.plan, project, rule, sealed_inputs, job.reference, settings
+    )
+    path = attempt.session.build(plan, sealed_inputs, job.reference)
     with attempt.monitor.running("assemble"), open_handover(path, settings.wheel_limit) as handover:
         manifest = _manifest(handover, job.levels, rule)
         expected = (project.name, project.version)

@@ -9,10 +9,10 @@ from allwheel._driver.protocol import (
     REFUSED,
     TESTS_UNUSABLE,
     Binary,
-    Delivery,
     Finding,
     Suite,
     Verification,
+    VerifyInput,
     VerifyPlan,
 )
 from allwheel._errors import BuildError
@@ -23,7 +23,6 @@ from allwheel._pipeline.found_tests import Search, search_for_tests
 from allwheel._pipeline.inputs import Attempt, Job
 from allwheel._pipeline.product import Product
 from allwheel._pipeline.results import stop_if_refused
-from allwheel._runners.toolbox import write_plan
 from allwheel._wheel.audit import Audited
 
 
@@ -142,9 +141,8 @@ def fill_inbox(
         list(map(_as_installed, binaries)),
         bool(job and job.builds_on_published),
     )
-    write_plan(
-        inbox,
-        Delivery(plan, wheel.name, installed, doubted_files(findings), suite, is_on_published),
+    VerifyInput(plan, wheel.name, installed, doubted_files(findings), suite, is_on_published).save(
+        inbox
     )
     return inbox
 

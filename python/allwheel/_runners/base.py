@@ -37,8 +37,8 @@ class Session(Protocol):
     def stage(self, source: Path, workspace: Workspace) -> None:
         """Takes over the unpacked source."""
 
-    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
-        """Takes over the folder for `Workspace.guests`. Returns the driver's handover, which is not to be trusted."""
+    def build(self, plan: BuildPlan, sealed_inputs: Path, published: Path | None) -> Path:
+        """Takes over the folder for `Workspace.sealed_inputs`. Returns the driver's handover, which is not to be trusted."""
 
     def set_up_tests(self, inbox: Path) -> None:
         """Installs the wheel that `inbox` delivers."""
@@ -46,8 +46,8 @@ class Session(Protocol):
     def test(self, phase: Phase, result: type[Result]) -> Result:
         """Runs that phase of the driver on the installed wheel."""
 
-    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
-        """In place of building and testing. Takes over the folder for `Workspace.guests`."""
+    def measure(self, plan: ApplicationPlan, sealed_inputs: Path) -> ApplicationFacts:
+        """In place of building and testing. Takes over the folder for `Workspace.sealed_inputs`."""
 
 
 class Runner(Protocol):

@@ -30,7 +30,7 @@ from allwheel._runners.disk.disk_usage import bytes_deleted_but_open, bytes_in
 from allwheel._runners.disk.ledger import Ledger
 from allwheel._runners.process import variables_matching
 from allwheel._runners.pythons import find_on_host
-from allwheel._runners.toolbox import add_launcher, find_qemu, write_plan, write_toolbox
+from allwheel._runners.toolbox import add_launcher, find_qemu, write_toolbox
 
 COMPILING_VARIABLES = re.compile(
     r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|RUSTUP_TOOLCHAIN"
@@ -191,18 +191,18 @@ class _HostSession:
             if program:
                 (workspace.toolbox / "tools" / name).symlink_to(program)
 
-    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
+    def build(self, plan: BuildPlan, sealed_inputs: Path, published: Path | None) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
                 "The host runner needs a C compiler and binutils. Install them, or Docker or"
                 " Podman."
             )
-        write_plan(self._workspace.toolbox, plan)
+        plan.save(self._workspace.toolbox)
         if published:
             shutil.copy(published, self._workspace.toolbox)
-        shutil.move(guests, self._workspace.guests)
+        shutil.move(sealed_inputs, self._workspace.sealed_inputs)
         self._drive(["build"], NoneType)
-        shutil.rmtree(self._workspace.guests, ignore_errors=True)
+        shutil.rmtree(self._workspace.sealed_inputs, ignore_errors=True)
         self._phases_owed = []
         return self._workspace.handover
 
@@ -214,9 +214,9 @@ class _HostSession:
     def test(self, phase: Phase, result: type[Result]) -> Result:
         return self._drive([phase], result)
 
-    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
-        write_plan(self._workspace.toolbox, plan)
-        shutil.move(guests, self._workspace.guests)
+    def measure(self, plan: ApplicationPlan, sealed_inputs: Path) -> ApplicationFacts:
+        plan.save(self._workspace.toolbox)
+        shutil.move(sealed_inputs, self._workspace.sealed_inputs)
         return self._drive(["install-application", "measure-application"], ApplicationFacts)
 
     def _drive(self, phases: list[Phase], result: type[Result]) -> Result:

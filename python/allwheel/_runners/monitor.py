@@ -116,7 +116,7 @@ class Monitor:
         feed: bytes = b"",
         sweeper: process.Sweeper | None = None,
         watchdog: Callable[[], None] = lambda: None,
-        on_errand: Callable[[], None] = lambda: None,
+        on_task: Callable[[], None] = lambda: None,
     ) -> _Result:
         """Runs a command that runs the driver, and returns the driver's result."""
         endings: list[Message] = []
@@ -132,8 +132,8 @@ class Monitor:
                 self.emit(event.kind, event.stage, event.level, event.text)
             elif message.finding:
                 self.report(message.finding)
-            elif message.errand:
-                on_errand()
+            elif message.awaits_task:
+                on_task()
             else:
                 endings[:] = [message]
 

@@ -95,11 +95,11 @@ def build_plan(
     verify: VerifyPlan,
     project: Project,
     floor_rule: FloorRule | None,
-    guests: Path,
+    sealed_inputs: Path,
     published: Path | None,
     settings: BuilderSettings,
 ) -> BuildPlan:
-    """`guests` is the folder for `Workspace.guests`."""
+    """`sealed_inputs` is the folder for `Workspace.sealed_inputs`."""
     options, system, every_level = (
         request.configuration.options,
         project.build_system,
@@ -131,7 +131,7 @@ def build_plan(
         rust=project.rust if may_install else None,
         tuning=list(options.tuning),
         tune_seconds=settings.tune_seconds if options.tune else 0,
-        has_workload=(guests / verify.workspace.workload.name).exists(),
+        has_workload=(sealed_inputs / verify.workspace.workload.name).exists(),
         published=published.name if published else "",
         from_source=options.from_source,
         tools_date=options.tools_date,

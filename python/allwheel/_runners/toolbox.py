@@ -1,7 +1,5 @@
 """Lays out what the driver needs beside the project: itself, the C sources and some tools."""
 
-import dataclasses
-import json
 import re
 import shlex
 import shutil
@@ -11,7 +9,6 @@ from pathlib import Path
 
 from allwheel._cpu.level_header import level_header
 from allwheel._csrc import CSRC
-from allwheel._driver.protocol import ApplicationPlan, BuildPlan, Delivery
 from allwheel._model.settings import BuilderSettings
 
 DRIVER = Path(__file__).parents[1] / "_driver"
@@ -38,10 +35,6 @@ def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
         shutil.copyfile(settings.ca_bundle, toolbox / "operator-ca.pem")
     if settings.constraints:
         shutil.copyfile(settings.constraints, toolbox / "constraints.txt")
-
-
-def write_plan(folder: Path, plan: BuildPlan | ApplicationPlan | Delivery) -> None:
-    (folder / plan.FILE).write_text(json.dumps(dataclasses.asdict(plan)))
 
 
 def find_qemu(arch: str) -> str | None:

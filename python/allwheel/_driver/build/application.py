@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..environments import base_variables
 from ..output import StageError, Step
-from ..protocol import ApplicationFacts, ApplicationPlan, Delivery
+from ..protocol import ApplicationFacts, ApplicationPlan, VerifyInput
 from ..verify.setting_up import before_all
 from .benchmark import Entrant, Track
 from .errands import Errand, time_entrants
@@ -41,7 +41,7 @@ def _sampler(plan: ApplicationPlan) -> Sampler:
 
 def install_application(plan: ApplicationPlan) -> None:
     with Step("prepare").running() as step:
-        before_all(Delivery(plan.verify, wheel="", binaries=[]))
+        before_all(VerifyInput(plan.verify, wheel="", binaries=[]))
         if plan.sides:
             _ApplicationTrack(plan).lay(step)
         else:
@@ -82,7 +82,7 @@ def _survey(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
 def _compare(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
     level, entrants = plan.verify.levels[-1].name, []
     for side, names in plan.sides.items():
-        first, *others = (str(plan.workspace.guests / side / name) for name in names)
+        first, *others = (str(plan.workspace.sealed_inputs / side / name) for name in names)
         entrants.append(Entrant(side, first, level, other_wheels=others))
     answer = time_entrants(plan, Errand("duel", entrants, _DUEL_SECONDS))
     if not answer.samples:

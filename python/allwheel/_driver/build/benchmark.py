@@ -54,7 +54,7 @@ class Track(Testbed):
     def __init__(
         self, plan: BuildPlan | ApplicationPlan, wheel: Path, *, in_workload: bool = True
     ) -> None:
-        super().__init__(plan.verify, plan.workspace.track, wheel)
+        super().__init__(plan.verify, plan.workspace.benchmark_environments, wheel)
         self._workload = plan.workspace.workload if plan.has_workload and in_workload else None
         self._original = self.folder / "original"
         self._as_copied: object = None

@@ -216,7 +216,7 @@ class Builder:
     ) -> list[LevelWheel]:
         if self.in_place:
             # The project's folder loses what before-test put there, so that must run again.
-            shutil.rmtree(self.workspace.track, ignore_errors=True)
+            shutil.rmtree(self.workspace.benchmark_environments, ignore_errors=True)
         # In place, the order is upwards: whatever before-build leaves outside the project suits the next level too.
         with ThreadPoolExecutor(1 if self.in_place else len(levels)) as pool:
             futures = [

@@ -104,15 +104,15 @@ def _in_sealed_container(
     is_wanted: Callable[[Path], bool],
 ) -> dict[str, Any]:
     """Returns the values of the answer. `is_wanted` says which of its files to take."""
-    _pack(workspace, workspace.errand, errand, files)
+    _pack(workspace, workspace.task_archive, errand, files)
     # Only now: when it appeared, the engine had still to set its owner and mode.
-    workspace.answered.unlink(missing_ok=True)
-    send(Message(errand=True))
-    while not workspace.answered.exists():
+    workspace.reply_marker.unlink(missing_ok=True)
+    send(Message(awaits_task=True))
+    while not workspace.reply_marker.exists():
         time.sleep(0.1)
     # The workload has run where the answer was written, and this container has the network.
-    values = _unpack(workspace, workspace.answer, is_wanted)
-    for file in (workspace.errand, workspace.answer):
+    values = _unpack(workspace, workspace.reply_archive, is_wanted)
+    for file in (workspace.task_archive, workspace.reply_archive):
         file.unlink()
     return values
 
@@ -135,11 +135,11 @@ def have_run(plan: BuildPlan, step: Step, errand: Errand) -> Answer:
 def serve_errand(plan: BuildPlan) -> None:
     """The phase errand."""
     workspace = plan.workspace
-    values = _unpack(workspace, workspace.errand, lambda _: True)
+    values = _unpack(workspace, workspace.task_archive, lambda _: True)
     if "requests" in values:
         _pack(
             workspace,
-            workspace.answer,
+            workspace.reply_archive,
             {"lines": _probe(plan, Step("assemble"), Probe(**values))},
             [],
         )
@@ -147,7 +147,7 @@ def serve_errand(plan: BuildPlan) -> None:
     errand = Errand(entrants=[Entrant(**each) for each in values.pop("entrants")], **values)
     answer = _run(plan, errand)
     profiles = Path(errand.profiles).rglob("*") if errand.profiles else []
-    _pack(workspace, workspace.answer, answer, filter(errand.is_profile, profiles))
+    _pack(workspace, workspace.reply_archive, answer, filter(errand.is_profile, profiles))
 
 
 def _pack(workspace: Workspace, parcel: Path, values: object, files: Iterable[Path]) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..output import Step
-from ..protocol import LevelPlan, Run, Witness
+from ..protocol import EmulatedPass, LevelPlan, Run
 from .emulation import Emulator, Obstacle
 from .subject import Imports, Subject, tested
 from .verifier import Verifier
@@ -95,7 +95,7 @@ def _test_on(verifier: Verifier, emulator: Emulator, cpu_level: str) -> Run | Ob
         outcome, loaded = obstacle or tested(seen.done), seen.loaded
     if isinstance(outcome, Run):
         verifier.witnesses.append(
-            Witness(emulator.level.name, cpu_level, sorted(loaded), emulator.restored)
+            EmulatedPass(emulator.level.name, cpu_level, sorted(loaded), emulator.restored)
         )
     return outcome
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..output import StageError, Step
-from ..protocol import REFUSED, Delivery, LevelPlan, Run, Sightings, Verification, failure_of
+from ..protocol import REFUSED, LevelPlan, LoadEvidence, Run, Verification, VerifyInput, failure_of
 from .command_runs import run_test_command
 from .comparing import compare_results
 from .emulated_runs import emulate
@@ -13,7 +13,7 @@ from .setting_up import UnusableTestsError
 from .verifier import Verifier
 
 
-def verify(delivery: Delivery) -> Verification:
+def verify(delivery: VerifyInput) -> Verification:
     """Levels take turns, since tests may use fixed ports and files."""
     plan, verifier = delivery.plan, Verifier(delivery)
     shipped = [level for level in plan.levels if level.name in verifier.subject.levels]
@@ -40,7 +40,7 @@ def verify(delivery: Delivery) -> Verification:
             compare_results(verifier, levels)
     emulated = dict(zip((level.name for level in levels), emulate(verifier, levels)))
     sightings, found = (
-        Sightings(verifier.witnesses, sorted(verifier.loaded_natively)),
+        LoadEvidence(verifier.witnesses, sorted(verifier.loaded_natively)),
         verifier.found,
     )
     judgement = found.judgement() if found else None

@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import partial
 
 from ..output import StageError, Step
-from ..protocol import Delivery, Portability, Sightings, Trial, Witness
+from ..protocol import EmulatedPass, LoadEvidence, Portability, Trial, VerifyInput
 from .emulation import Emulator
 from .subject import Imports, Subject, packages_of
 
 
-def check(delivery: Delivery) -> Portability:
+def check(delivery: VerifyInput) -> Portability:
     plan, subject = delivery.plan, Subject(delivery)
     subject.testbed.restore_start_up_files(Step("verify"))
     variables = subject.testbed.variables(Step("verify"))
     Step("verify").say("skipped", "a check rests on its runs under emulation")
     trials: list[Trial] = []
-    witnesses: list[Witness] = []
+    witnesses: list[EmulatedPass] = []
     shipped, got_through = "", False
     for level in plan.levels:
         # What the forwarders choose on this level's CPU.
@@ -40,7 +40,7 @@ def check(delivery: Delivery) -> Portability:
         got_through |= trial.outcome == ("tested" if plan.test_command else "imported")
     unseen = delivery.doubted.keys() - {file for each in witnesses for file in each.loaded}
     natively = _loaded_natively(subject, variables) if witnesses and unseen else []
-    return Portability(trials, Sightings(witnesses, natively))
+    return Portability(trials, LoadEvidence(witnesses, natively))
 
 
 def _loaded_natively(subject: Subject, variables: dict[str, str]) -> list[str]:
@@ -57,7 +57,7 @@ def _loaded_natively(subject: Subject, variables: dict[str, str]) -> list[str]:
 
 
 def _attempt(
-    subject: Subject, emulator: Emulator, cpu_level: str, witnesses: list[Witness]
+    subject: Subject, emulator: Emulator, cpu_level: str, witnesses: list[EmulatedPass]
 ) -> Trial:
     trial = partial(Trial, cpu_level, emulator.cpu)
     modules = [each.path for each in subject.binaries if each.kind == "module"]
@@ -81,6 +81,6 @@ def _attempt(
             "imported", f"not tested: {obstacle.note}", needs_newer_cpu=obstacle.needs_newer_cpu
         )
     witnesses.append(
-        Witness(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored)
+        EmulatedPass(emulator.level.name, cpu_level, sorted(seen.loaded), emulator.restored)
     )
     return trial("tested", emulator.note)

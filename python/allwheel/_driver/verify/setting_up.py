@@ -7,7 +7,7 @@ import re
 from ..commands import run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step
-from ..protocol import TESTS_UNUSABLE, Delivery
+from ..protocol import TESTS_UNUSABLE, VerifyInput
 from ..system_packages import install_system_packages
 from .found.installing import install_requirements
 from .subject import Subject
@@ -20,7 +20,7 @@ class UnusableTestsError(Exception):
         return StageError(Step("verify"), str(self), code=TESTS_UNUSABLE)
 
 
-def before_all(delivery: Delivery) -> None:
+def before_all(delivery: VerifyInput) -> None:
     """For a job that only tests, in a container that the build has not prepared."""
     step, workspace = Step("prepare"), delivery.plan.workspace
     install_system_packages(step, workspace, workspace.system_packages)
@@ -35,7 +35,7 @@ def before_all(delivery: Delivery) -> None:
         )
 
 
-def set_up_tests(delivery: Delivery) -> None:
+def set_up_tests(delivery: VerifyInput) -> None:
     testbed = Subject(delivery).testbed
     try:
         with Step("verify").beginning() as step:

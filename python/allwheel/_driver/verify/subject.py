@@ -13,7 +13,7 @@ from typing import Any
 
 from ..commands import Done
 from ..output import StageError, Step, report
-from ..protocol import REFUSED, Delivery, Finding, Run
+from ..protocol import REFUSED, Finding, Run, VerifyInput
 from .loader_log import LoaderLog
 from .testbed import Testbed
 
@@ -28,7 +28,7 @@ class Imports:
 
 
 class Subject:
-    def __init__(self, delivery: Delivery, folder: Path | None = None) -> None:
+    def __init__(self, delivery: VerifyInput, folder: Path | None = None) -> None:
         self.plan = delivery.plan
         self.workspace = self.plan.workspace
         folder = folder or Path(self.workspace.root, "testbed")

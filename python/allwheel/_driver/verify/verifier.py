@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..output import StageError, Step
-from ..protocol import Delivery, LevelPlan, Run, Witness
+from ..protocol import EmulatedPass, LevelPlan, Run, VerifyInput
 from .found.judging import FoundTests
 from .gpus import stand_in_for_driver
 from .reference import Reference
@@ -11,7 +11,7 @@ from .subject import Subject
 
 
 class Verifier:
-    def __init__(self, delivery: Delivery) -> None:
+    def __init__(self, delivery: VerifyInput) -> None:
         self.plan = delivery.plan
         self.subject = Subject(delivery)
         step = Step("verify")
@@ -23,7 +23,7 @@ class Verifier:
         self.found = (
             FoundTests(self.subject, delivery.suite, self.reference) if delivery.suite else None
         )
-        self.witnesses: list[Witness] = []
+        self.witnesses: list[EmulatedPass] = []
         self.loaded_natively: set[str] = set()
         self.delivery = delivery
         self.import_errors: dict[str, dict[str, str]] = {}

@@ -40,7 +40,6 @@ from allwheel._runners.toolbox import (
     DRIVER,
     add_portable_copy,
     find_qemu,
-    write_plan,
     write_toolbox,
 )
 
@@ -267,9 +266,9 @@ class _ContainerSession:
             if program:
                 add_portable_copy(toolbox, workspace.toolbox, name, program)
 
-    def build(self, plan: BuildPlan, guests: Path, published: Path | None) -> Path:
+    def build(self, plan: BuildPlan, sealed_inputs: Path, published: Path | None) -> Path:
         pythons.require_cibuildwheels_own(self._image, self._pythons)
-        write_plan(self._package / "toolbox", plan)
+        plan.save(self._package / "toolbox")
         if published:
             shutil.copy(published, self._package / "toolbox")
         output = self._folder / "output"
@@ -308,7 +307,7 @@ class _ContainerSession:
             "CIBW_CACHE_PATH": str(self._folder / "cache"),
         }
         variables |= {name: os.environ[name] for name in _PYTHON_VARIABLES if name in os.environ}
-        sealed = SealedContainer(self._containers, guests, self._folder)
+        sealed = SealedContainer(self._containers, sealed_inputs, self._folder)
         with self._downloading():
             self._request.monitor.drive(
                 command,
@@ -317,7 +316,7 @@ class _ContainerSession:
                 folder=self._package.parent,
                 sweeper=self._engine.sweeper,
                 watchdog=lambda: self._limit_size(output),
-                on_errand=sealed.run_errand,
+                on_task=sealed.run_task,
             )
         sealed.remove()
         self._limit_size(output)
@@ -352,9 +351,9 @@ class _ContainerSession:
                 stage="assemble",
             )
 
-    def measure(self, plan: ApplicationPlan, guests: Path) -> ApplicationFacts:
+    def measure(self, plan: ApplicationPlan, sealed_inputs: Path) -> ApplicationFacts:
         toolbox, containers = self._package / "toolbox", self._containers
-        write_plan(toolbox, plan)
+        plan.save(toolbox)
         online = containers.create(self._image, online=True)
         folders = {
             str(self._workspace.toolbox): toolbox,
@@ -364,7 +363,9 @@ class _ContainerSession:
         with self._downloading():
             containers.drive(online, ["install-application"], NoneType)
         sealed = containers.offline_copy(online)
-        self._engine.copy_in(sealed, {str(self._workspace.guests): guests}, self._folder)
+        self._engine.copy_in(
+            sealed, {str(self._workspace.sealed_inputs): sealed_inputs}, self._folder
+        )
         return containers.drive(sealed, ["measure-application"], ApplicationFacts)
 
     def set_up_tests(self, inbox: Path) -> None:

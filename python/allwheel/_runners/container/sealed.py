@@ -2,7 +2,7 @@
 
 It alone has the workload, and runs the published wheel's code while ours is built.
 
-The build keeps its network and waits while the host carries its errand there, and the answer back. The host opens
+The build keeps its network and waits while the host carries its task there, and the answer back. The host opens
 neither file.
 """
 
@@ -18,43 +18,47 @@ from allwheel._runners.container.job_containers import JobContainers
 
 
 class SealedContainer:
-    """It is made for the first errand, so a build that has none pays nothing."""
+    """It is made for the first task, so a build that has none pays nothing."""
 
-    def __init__(self, containers: JobContainers, guests: Path, scratch: Path) -> None:
+    def __init__(self, containers: JobContainers, sealed_inputs: Path, scratch: Path) -> None:
         self._containers = containers
         self._engine = containers.engine
         self._workspace = containers.workspace
         self._monitor = containers.request.monitor
-        self._guests = guests
+        self._sealed_inputs = sealed_inputs
         self._scratch = scratch
         self._builder = self._sealed = ""
 
-    def run_errand(self) -> None:
+    def run_task(self) -> None:
         workspace = self._workspace
         self._builder = self._builder or self._containers.only_one()
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             empty = Path(name, "empty")
             empty.touch()
             files = {
-                str(workspace.answer): self._answer(Path(name)),
-                str(workspace.answered): empty,
+                str(workspace.reply_archive): self._answer(Path(name)),
+                str(workspace.reply_marker): empty,
             }
             self._engine.copy_in(self._builder, files, self._scratch)
 
     def remove(self) -> None:
         if self._sealed:
             self._engine.do("rm", "--force", "--volumes", self._sealed)
-        shutil.rmtree(self._guests, ignore_errors=True)
+        shutil.rmtree(self._sealed_inputs, ignore_errors=True)
 
     def _answer(self, folder: Path) -> Path:
         workspace = self._workspace
-        files = {str(workspace.errand): self._copy_out(self._builder, workspace.errand, folder)}
+        files = {
+            str(workspace.task_archive): self._copy_out(
+                self._builder, workspace.task_archive, folder
+            )
+        }
         if not self._sealed:
             self._sealed = self._containers.offline_copy(self._builder)
-            files[str(workspace.guests)] = self._guests
+            files[str(workspace.sealed_inputs)] = self._sealed_inputs
         self._engine.copy_in(self._sealed, files, self._scratch)
-        self._containers.drive(self._sealed, ["errand"], NoneType)
-        return self._copy_out(self._sealed, workspace.answer, folder)
+        self._containers.drive(self._sealed, ["sealed-task"], NoneType)
+        return self._copy_out(self._sealed, workspace.reply_archive, folder)
 
     def _copy_out(self, container: str, file: Path, folder: Path) -> Path:
         copy, limit = folder / file.name, self._containers.settings.wheel_limit
