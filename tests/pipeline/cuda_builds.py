@@ -30,7 +30,12 @@ def one_architecture(monkeypatch):
 def test_the_starter_builds_in_a_container_for_the_default_architectures(image, tmp_path):
     write_starter(tmp_path / "fast", "fast", cuda=True)
     built = build(
-        tmp_path / "fast", runner="container", image=image, levels=[V1], drop_flags=["-O2", "-O3"]
+        tmp_path / "fast",
+        emulate=True,
+        runner="container",
+        image=image,
+        levels=[V1],
+        drop_flags=["-O2", "-O3"],
     )
     expected = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_110", "sm_120", "compute_120"]
     assert built.report.device_code.architectures == expected
@@ -54,7 +59,6 @@ def test_a_container_gets_nvcc_if_asked_and_only_its_tests_get_the_gpu(
         levels=[V1],
         system_packages=["nvcc"],
         test_command=CHECK_LEVEL,
-        emulated_tests=False,
     )
     assert any(
         package.startswith("nvidia-cuda-nvcc=13.0.") for package in built.report.system_packages
@@ -82,9 +86,7 @@ def test_cmake(tmp_path, monkeypatch):
         "tiny.c": MODULE,
         "kernel.cu": kernel(),
     }
-    built = build(
-        write_files(tmp_path / "project", files), test_command=CHECK_LEVEL, emulated_tests=False
-    )
+    built = build(write_files(tmp_path / "project", files), test_command=CHECK_LEVEL)
     assert [level.name for level in built.report.levels] == [V1, V3]
     assert (built.report.device_code.gpus, built.report.warnings) == (gpus(), [])
 
@@ -93,7 +95,7 @@ def test_host_code_that_bypasses_the_shim_is_named(tmp_path):
     project = cuda_project(
         tmp_path / "project", f"{NVCC} -ccbin {need('g++')} -c kernel.cu\n{LINK}"
     )
-    (warning,) = build(project, levels=[V1], emulated_tests=False).report.warnings
+    (warning,) = build(project, levels=[V1]).report.warnings
     assert warning.startswith("The host code of kernel.o has no levels")
 
 
@@ -105,7 +107,6 @@ def test_host_code_is_trained_by_pgo_and_survives_lto(tmp_path):
         pgo=True,
         tuning=["lto"],
         test_command=CHECK_LEVEL,
-        emulated_tests=False,
     )
     (used,) = (change for change in built.report.levels[0].flags if change.flag == "-fprofile-use")
     assert "kernel.cu" in used.files

@@ -106,9 +106,7 @@ MATURIN = {
 )
 def test_each_level_gets_its_own_code(tmp_path, files, program):
     need(program)
-    report = build(
-        write_files(tmp_path / "tiny", files), test_command=CHECK_LEVEL, emulated_tests=False
-    ).report
+    report = build(write_files(tmp_path / "tiny", files), test_command=CHECK_LEVEL).report
     assert [(level.name, level.native.outcome) for level in report.levels] == [
         (V1, "tested"),
         (V3, "tested"),

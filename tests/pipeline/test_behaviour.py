@@ -7,7 +7,6 @@ import pytest
 
 from allwheel._errors import BuildError
 from support.building import V1, V3, build
-from support.needs import need
 from support.projects import BUILD_TINY, c_module, plain_wheel, script_project
 
 pytestmark = pytest.mark.slow
@@ -65,7 +64,7 @@ def counted(report):
 
 def test_each_loss_is_refused_with_the_flag_that_accepts_it(tmp_path, published):
     project = script_project(tmp_path / "tiny", files={"test_it.py": LOSSES})
-    options = {"reference": published, "emulated_tests": False, "compare_command": CALL}
+    options = {"reference": published, "compare_command": CALL}
     items = refusal(project, **options)
     assert items == [
         "test-fails:test_it.py::test_wrong[a b]",
@@ -121,7 +120,6 @@ def test_an_import_is_held_to_the_published_wheels_though_the_command_passes(tmp
 def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shares_that(
     tmp_path, published
 ):
-    need("qemu-x86_64-static")
     test = """
         import tiny
         IS_EMULATED = "avx2" not in open("/proc/cpuinfo").read()
@@ -130,7 +128,7 @@ def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shar
         def test_ours(): assert not IS_EMULATED or tiny.level() == "published"
     """
     project = script_project(tmp_path / "tiny", files={"test_it.py": test})
-    items = refusal(project, reference=published, from_source=True, levels=[V1])
+    items = refusal(project, reference=published, from_source=True, levels=[V1], emulate=True)
     assert items == ["test-fails:test_it.py::test_ours"]
 
 
@@ -141,7 +139,7 @@ def test_a_test_that_runs_out_of_time_holds_the_wheel(tmp_path, published, monke
         f" == {V3!r} else 0.4)"
     )
     project = script_project(tmp_path / "tiny", files={"test_it.py": test})
-    report = build(project, reference=published, emulated_tests=False).report
+    report = build(project, reference=published).report
     assert (report.verdict, counted(report)) == ("held", {"test-unconfirmed": None})
 
 
@@ -157,7 +155,6 @@ def test_a_published_wheel_that_cannot_be_installed_and_tests_that_all_skip_hold
     options = {
         "test_command": "python -m unittest test_it",
         "test_sources": ["test_it.py"],
-        "emulated_tests": False,
     }
     project = script_project(tmp_path / "tiny", files={"test_it.py": test})
     report = build(

@@ -93,7 +93,6 @@ def test_a_flag_on_everything_is_refused_with_advice_that_works(tmp_path):
         levels=(V2, V3),
         drop_flags=["-mavx2"],
         test_command=CHECK_LEVEL,
-        emulated_tests=False,
     )
     assert ("dropped", "-mavx2") in [
         (change.action, change.flag) for change in built.report.levels[0].flags
@@ -121,7 +120,7 @@ def test_a_project_with_its_own_dispatch_keeps_its_flags_and_its_guarded_module(
     project = script_project(
         tmp_path / "tiny", script, files, code="const char *wide(void);", level=level
     )
-    report = build(project, test_command="python -c 'import pkg'").report
+    report = build(project, emulate=True, test_command="python -c 'import pkg'").report
     fast, tiny = report.binaries
     assert (fast.guarded_levels, tiny.guarded_levels) == ([V1], [])
     assert tiny.features_above_level == {V1: ["AVX"]}

@@ -52,7 +52,7 @@ def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
     repository = write_files(tmp_path / "repository", {"top.txt": "", "checks/run.sh": RUN})
     (repository / "checks/run.sh").chmod(0o755)
     script_project(repository / "python", SCRIPT, {"PKG-INFO": METADATA}, toml=CONFIGURED)
-    built = build(repository, package_dir="python", emulated_tests=False)
+    built = build(repository, package_dir="python")
     assert [level.native.outcome for level in built.report.levels] == ["tested", "tested"]
     assert built.report.ignored_cibuildwheel_keys == ["build-frontend"]
     assert "host runner skips the project's before-all" in built.log

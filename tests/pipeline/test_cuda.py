@@ -33,7 +33,7 @@ def built(tmp_path_factory):
     """
     files = {"direct.c": "int cuInit(int);\nint start(void) { return cuInit(0); }"}
     project = cuda_project(tmp_path_factory.mktemp("cuda") / "project", script, files)
-    return build(project, test_command=CHECK_LEVEL, emulated_tests=False)
+    return build(project, test_command=CHECK_LEVEL)
 
 
 def test_host_code_gets_each_level_and_the_audit_passes_over_device_code(built):
@@ -117,7 +117,7 @@ def test_a_module_with_no_cu_file_that_links_to_the_driver_is_imported_and_named
     project = script_project(
         tmp_path / "project", script, code="int cuInit(int); int go(void) { return cuInit(0); }"
     )
-    (warning,) = build(project, levels=[V1], emulated_tests=False).report.warnings
+    (warning,) = build(project, levels=[V1]).report.warnings
     assert warning.startswith("These link to NVIDIA's driver (libcuda.so.1)")
 
 

@@ -6,7 +6,7 @@ from allwheel._cpu.levels import levels_of
 from allwheel._errors import BuildError
 from allwheel._pipeline import local_build
 from support.building import AVX2, V1, V3, build
-from support.needs import need, need_level
+from support.needs import need_level
 from support.projects import c_module, script_project
 
 pytestmark = pytest.mark.slow
@@ -15,17 +15,12 @@ WIDE = f'const char *wide(void) {{ {AVX2}; return "wide"; }}'
 SET_FLUSH = "_mm_setcsr(_mm_getcsr() | 0x8040)"
 
 
-@pytest.fixture(autouse=True)
-def _qemu():
-    need("qemu-x86_64-static")
-
-
 def test_a_higher_levels_tests_do_not_vouch_for_the_baseline(tmp_path, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_EMULATION_SECONDS", "5")
     project = script_project(tmp_path / "tiny", code=WIDE, level="wide()")
     command = "grep -q avx2 /proc/cpuinfo || sleep 600; python -c 'import tiny; tiny.level()'"
     with pytest.raises(BuildError, match=rf"\.{V1} holds AVX2.*--accept unguarded-instructions"):
-        build(project, test_command=command)
+        build(project, emulate=True, test_command=command)
 
 
 def build_with_dependency(folder, instruction, **project):
@@ -43,6 +38,7 @@ def build_with_dependency(folder, instruction, **project):
     }
     return build(
         script_project(folder, files=files, **project),
+        emulate=True,
         levels=[V1],
         test_command="python t.py",
         **options,
@@ -75,7 +71,9 @@ def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
             tiny.level()
     """
     project = script_project(tmp_path / "tiny", files={"t.py": test}, code=WIDE, level="wide()")
-    built = build(project, levels=[V1], test_command="python t.py", test_sources=["t.py"])
+    built = build(
+        project, emulate=True, levels=[V1], test_command="python t.py", test_sources=["t.py"]
+    )
     assert built.report.levels[0].emulated.outcome == "tested"
 
     steps = [
@@ -90,7 +88,7 @@ def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
 def test_tests_that_list_processes_still_run_under_emulation(tmp_path):
     command = "python -c \"import os, tiny; assert 'self' in os.listdir('/proc')\""
     (level,) = build(
-        script_project(tmp_path / "tiny"), levels=[V1], test_command=command
+        script_project(tmp_path / "tiny"), emulate=True, levels=[V1], test_command=command
     ).report.levels
     assert level.emulated.outcome == "tested"
 

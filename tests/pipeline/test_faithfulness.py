@@ -159,7 +159,7 @@ def built(tmp_path_factory):
         "exclude_libraries": ["libapart.so"],
     }
     options["accept"] = ["public-layout"]
-    return build(project, **options, test_command=test, emulated_tests=False)
+    return build(project, emulate=True, emulated_tests=False, **options, test_command=test)
 
 
 @pytest.fixture(scope="module")

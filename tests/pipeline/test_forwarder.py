@@ -48,6 +48,7 @@ def built(tmp_path_factory):
     }
     return build(
         script_project(tmp_path_factory.mktemp("all") / "tiny", SCRIPT, files, code=EXPORTS),
+        emulate=True,
         levels=(),
     )
 

@@ -90,7 +90,6 @@ def unruly(tmp_path_factory):
         options = {
             "environment": f"COUNTERS={folder}",
             "accept_failure": ["test_known_*"],
-            "emulated_tests": False,
         }
         options["accept"] = ["test-skips:test_only_there"]
         return build(script_project(folder / "tiny", files=files), **options).report
@@ -177,12 +176,12 @@ def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_optio
     }
     script = f"{BUILD_TINY}\nmkdir out/box\ncp src/box/__init__.py out/box"
     project = script_project(tmp_path / "tiny", script, files)
-    report = build(project, levels=[V1]).report
+    report = build(project, emulate=True, levels=[V1]).report
     (level,) = report.levels
     assert (level.native.passed, level.emulated.outcome, level.emulated.passed) == (1, "tested", 1)
 
     options = tomllib.loads("\n".join(report.found_tests.as_toml))
-    strict = build(project, levels=[V1], emulated_tests=False, **options).report
+    strict = build(project, levels=[V1], **options).report
     assert (strict.found_tests, strict.levels[0].native.passed) == (None, 1)
 
 
@@ -197,14 +196,12 @@ def test_an_illegal_instruction_in_a_found_test_fails_the_build(tmp_path):
     with pytest.raises(
         BuildError, match=r"test_tiny.py::test_level .*--no-find-tests.*Illegal instruction"
     ):
-        build(project, levels=[V1])
+        build(project, emulate=True, levels=[V1])
 
 
 def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
     files = {"tests/test_tiny.py": FINE, "tests/conftest.py": "import a_database"}
-    report = build(
-        script_project(tmp_path / "tiny", files=files), levels=[V1], emulated_tests=False
-    ).report
+    report = build(script_project(tmp_path / "tiny", files=files), levels=[V1]).report
     assert (report.tests_ran, report.levels[0].native.outcome) == (False, "imported")
     assert "No module named 'a_database'" in report.why_no_tests_ran
 

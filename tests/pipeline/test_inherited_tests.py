@@ -34,9 +34,7 @@ def published(tmp_path_factory):
 def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_second_compile(
     tmp_path, published
 ):
-    built = build(
-        configured(tmp_path, {"test-command": FAILS}), reference=published, emulated_tests=False
-    )
+    built = build(configured(tmp_path, {"test-command": FAILS}), reference=published)
     assert "It fails on the published wheel too" in replacement(built.report)
     assert (built.report.verdict, [level.native.passed for level in built.report.levels]) == (
         "fit",
@@ -58,7 +56,7 @@ def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_sec
 def test_tests_that_the_source_distribution_left_out_give_way_with_no_published_wheel(
     tmp_path, table, cause
 ):
-    report = build(configured(tmp_path, table), levels=[V1], emulated_tests=False).report
+    report = build(configured(tmp_path, table), levels=[V1]).report
     assert cause in replacement(report)
     assert report.found_tests.judgement.passed_on_reference == 1
 
@@ -68,9 +66,7 @@ def test_the_users_own_commands_go_without_an_inherited_set_up_that_fails(tmp_pa
         configured(tmp_path, {"test-requires": "-r ci/tests.txt"}),
         "python -c 'import tiny'",
     )
-    report = build(
-        project, levels=[V1], emulated_tests=False, test_command=command, benchmark_command=command
-    ).report
+    report = build(project, levels=[V1], test_command=command, benchmark_command=command).report
     assert "without the test-requires of" in replacement(report)
     assert (report.tests_ran, report.found_tests) == (True, None)
 

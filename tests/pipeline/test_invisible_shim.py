@@ -121,7 +121,7 @@ def built(tmp_path_factory):
     project = script_project(
         tmp_path_factory.mktemp("invisible") / "tiny", script, {**FILES, "noted.c": NOTED}
     )
-    return build(project, environment=f"CC={shutil.which('gcc')}", emulated_tests=False)
+    return build(project, environment=f"CC={shutil.which('gcc')}")
 
 
 @pytest.mark.parametrize("level", [V1, V3])
@@ -174,9 +174,7 @@ def test_a_warning_that_only_a_profile_raises_is_no_error(tmp_path):
     cc $SHARED -Werror -c tiny.c; cc $SHARED tiny.o -o out/tiny$SUFFIX
     """
     project = script_project(tmp_path / "tiny", script, FILES)
-    built = build(
-        project, levels=[V1], pgo=True, test_command="python -c 'import tiny'", emulated_tests=False
-    )
+    built = build(project, levels=[V1], pgo=True, test_command="python -c 'import tiny'")
     changes = {each.flag: each.files for each in built.report.levels[0].flags}
     assert changes["-w"] == ["one.c"]
     assert "tiny.c" in changes["-fprofile-use"]
@@ -199,7 +197,6 @@ def test_a_ccache_that_cannot_start_is_not_taken_for_the_compiler(tmp_path, monk
     built = build(
         script_project(tmp_path / "tiny", script, files),
         test_command=CHECK_LEVEL,
-        emulated_tests=False,
     )
     assert (tmp_path / "bin/ccache").read_text() == "\n"
     assert [each.level for each in built.events if each.text == "has it"] == [V3]

@@ -62,7 +62,9 @@ def load(name):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return build(script_project(tmp_path_factory.mktemp("libraries") / "tiny", SCRIPT, FILES))
+    return build(
+        script_project(tmp_path_factory.mktemp("libraries") / "tiny", SCRIPT, FILES), emulate=True
+    )
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +180,7 @@ def test_a_wheel_of_only_a_ctypes_library_is_proven_on_each_level(tmp_path):
     project = script_project(
         tmp_path / "tiny", script, {"helper.c": HELPER.replace("__thread", ""), "test.py": test}
     )
-    built = build(project, test_command="python {project}/test.py")
+    built = build(project, emulate=True, test_command="python {project}/test.py")
     assert [event.text for event in built.events if event.text in (V1, V3)] == [V1, V3, V1, V3]
     assert [level.emulated.outcome for level in built.report.levels] == ["tested", "tested"]
 
@@ -193,12 +195,10 @@ def test_binaries_stay_at_the_baseline_with_the_files_that_follow_their_level(tm
         "other.c": c_module("other"),
         "out/steady.h": '#include <sys/types.h>\n#include "internal/pycore_gc.h"\n',
     }
-    report = build(
-        script_project(tmp_path / "generated", script, files), emulated_tests=False
-    ).report
+    report = build(script_project(tmp_path / "generated", script, files)).report
     assert [each.path.partition(".")[0] for each in report.binaries if each.variants] == ["other"]
 
     files["out/block.h"] = "#ifdef __AVX__\n#define ALIGNMENT 32\n#endif\n"
-    report = build(script_project(tmp_path / "header", script, files), emulated_tests=False).report
+    report = build(script_project(tmp_path / "header", script, files)).report
     assert [level.name for level in report.levels] == [V1]
     assert {each.code: each.effect for each in report.findings}["public-layout"] == "note"

@@ -71,7 +71,7 @@ def built(tmp_path_factory):
     for program in ("cmake", "gfortran"):
         need(program)
     project = script_project(tmp_path_factory.mktemp("optimisation") / "tiny", SCRIPT, FILES)
-    return build(project, levels=[V1], drop_flags=["-Og"], emulated_tests=False)
+    return build(project, levels=[V1], drop_flags=["-Og"])
 
 
 def test_only_code_for_which_nobody_chose_is_optimised(built):
@@ -106,8 +106,6 @@ def test_the_report_names_the_files(built):
 @pytest.mark.slow
 def test_cflags_that_replace_pythons_in_setuptools(tmp_path):
     code = "#if !defined __OPTIMIZE__ || !defined NDEBUG\n#error unoptimised\n#endif"
-    report = build(
-        c_project(tmp_path / "tiny", code=code), environment="CFLAGS=-g0", emulated_tests=False
-    ).report
+    report = build(c_project(tmp_path / "tiny", code=code), environment="CFLAGS=-g0").report
     (warning,) = report.warnings
     assert "tiny.c with no -O" in warning

@@ -41,7 +41,7 @@ def test_the_comparison_of_loading_catches_a_forwarder_that_loses_its_dependenci
     project = script_project(
         tmp_path / "tiny", LINKED, files, code="const char *core_level(void);", level="core_level()"
     )
-    built = build(project, test_command="python -c 'import tiny'", emulated_tests=False)
+    built = build(project, test_command="python -c 'import tiny'")
 
     (warning,) = (each for each in built.report.warnings if "behind a forwarder" in each)
     assert "symbols did not resolve through it (core_level)" in warning

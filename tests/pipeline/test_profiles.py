@@ -63,9 +63,7 @@ def test_threads_and_forked_workers_leave_their_profile(tmp_path, compiler):
         tmp_path / "tiny", f"{scripts[compiler]}; cp work.s {assembly}", files, code=C_CODE
     )
     command = f"{'LIBRARY=libwork.so' if compiler == 'rustc' else ''} python {{project}}/train.py"
-    report = build(
-        project, levels=[V1], pgo=True, test_command=command, emulated_tests=False
-    ).report
+    report = build(project, levels=[V1], pgo=True, test_command=command).report
     assert hot_functions(assembly.read_text()) >= set(WAYS)
     assert "never" not in hot_functions(assembly.read_text())
     assert any(warning.startswith("pgo learned from test-command") for warning in report.warnings)
@@ -77,9 +75,7 @@ def test_what_before_test_puts_in_the_project_is_there_after_a_second_build_in_p
         "before_test": "touch {project}/data",
         "benchmark_command": "cat {project}/data && python -c 'import tiny'",
     }
-    report = build(
-        script_project(tmp_path / "tiny"), levels=[V1], pgo=True, emulated_tests=False, **options
-    ).report
+    report = build(script_project(tmp_path / "tiny"), levels=[V1], pgo=True, **options).report
     assert report.levels[0].gain
 
 

@@ -8,18 +8,12 @@ from allwheel._cpu.levels import levels_of
 from allwheel._errors import BuildError, InputError
 from allwheel._pipeline import local_build
 from support.building import AVX2, CHECK_LEVEL, V1, V2, V3, build
-from support.needs import need
 from support.projects import BUILD_TINY, c_module, script_project
 
 pytestmark = pytest.mark.slow
 
 CALL = "python -c 'import tiny; print(tiny.level())'"
 REAL_CPU = '__builtin_cpu_supports("avx2") ? "new" : "old"'
-
-
-@pytest.fixture(autouse=True)
-def _qemu():
-    need("qemu-x86_64-static")
 
 
 def test_a_test_that_fails_on_one_level_fails_the_build(tmp_path):
@@ -50,7 +44,7 @@ def test_avx2_in_a_static_constructor_is_named(tmp_path):
     with pytest.raises(
         BuildError, match=f"Opteron_G1, tiny.*so.{V1} .* on 'vpaddd .*', which needs AVX2"
     ):
-        build(project, levels=[V1])
+        build(project, emulate=True, levels=[V1])
 
 
 @pytest.fixture
@@ -75,6 +69,7 @@ def test_avx2_in_a_prebuilt_library_is_caught_by_emulated_tests_under_pytest(wit
     ):
         build(
             with_prebuilt_avx2,
+            emulate=True,
             levels=[V1],
             test_command="pytest",
             test_requires=["pytest"],
@@ -120,7 +115,7 @@ def test_children_of_a_shell_script_and_of_pytest_see_the_emulated_cpu(tmp_path)
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALLWHEEL_EMULATION_SECONDS", "600")
-        (level,) = build(project, levels=[V1], **options).report.levels
+        (level,) = build(project, emulate=True, levels=[V1], **options).report.levels
     assert (tmp_path / "seen").read_text().split() == ["new", "old"]
     assert (level.emulated.outcome, level.emulated.passed, level.emulated.skipped) == (
         "tested",
@@ -135,7 +130,10 @@ def test_tests_that_escape_the_emulator_do_not_count(tmp_path):
         " $VIRTUAL_ENV/pyvenv.cfg)/python3"
     )
     (level,) = build(
-        script_project(tmp_path / "tiny"), levels=[V1], test_command=f"{escape} -c 'import tiny'"
+        script_project(tmp_path / "tiny"),
+        emulate=True,
+        levels=[V1],
+        test_command=f"{escape} -c 'import tiny'",
     ).report.levels
     assert level.emulated.outcome == "imported"
     assert "did not load the wheel on the emulated CPU" in level.emulated.note
@@ -145,7 +143,10 @@ def test_running_out_of_emulation_time_is_reported_and_not_failed(tmp_path, monk
     monkeypatch.setenv("ALLWHEEL_EMULATION_SECONDS", "0.5")
     command = "python -c \"import tiny, time; tiny.level() == 'old' and time.sleep(600)\""
     (level,) = build(
-        script_project(tmp_path / "tiny", level=REAL_CPU), levels=[V1], test_command=command
+        script_project(tmp_path / "tiny", level=REAL_CPU),
+        emulate=True,
+        levels=[V1],
+        test_command=command,
     ).report.levels
     assert (level.emulated.outcome, level.emulated.note) == (
         "imported",
@@ -156,7 +157,12 @@ def test_running_out_of_emulation_time_is_reported_and_not_failed(tmp_path, monk
 def test_a_test_that_fails_only_on_the_old_cpu_fails_the_build(tmp_path):
     command = "python -c \"import tiny; assert tiny.level() == 'new'\""
     with pytest.raises(BuildError, match="passes on newer CPUs"):
-        build(script_project(tmp_path / "tiny", level=REAL_CPU), levels=[V1], test_command=command)
+        build(
+            script_project(tmp_path / "tiny", level=REAL_CPU),
+            emulate=True,
+            levels=[V1],
+            test_command=command,
+        )
 
 
 def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
@@ -165,7 +171,10 @@ def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
         " out/pkg/tiny$SUFFIX"
     )
     old, newer = build(
-        script_project(tmp_path / "tiny", script), levels=[V1, V2], test_requires=["numpy>=2.4"]
+        script_project(tmp_path / "tiny", script),
+        emulate=True,
+        levels=[V1, V2],
+        test_requires=["numpy>=2.4"],
     ).report.levels
     assert (old.proof, old.emulated.outcome, old.emulated.note) == (
         "native",
@@ -189,7 +198,7 @@ def test_a_level_that_cannot_run_is_shipped_only_on_request_and_marked(tmp_path,
     project = script_project(tmp_path / "tiny")
     with pytest.raises(InputError, match=f"No machine here can run {V3}.*ship-untested"):
         build(project)
-    built = build(project, ship_untested=True, test_command=CHECK_LEVEL)
+    built = build(project, emulate=True, ship_untested=True, test_command=CHECK_LEVEL)
     assert [(level.proof, level.differs_from_below) for level in built.report.levels] == [
         ("emulated", None),
         ("not run", True),
@@ -221,7 +230,7 @@ def test_a_module_that_needs_a_set_up_to_be_imported_is_still_tested_under_emula
     )
     command = "python -c 'import sys; sys.ready = True; import pkg.tiny'"
     report = build(
-        script_project(tmp_path / "tiny", script), levels=[V1], test_command=command
+        script_project(tmp_path / "tiny", script), emulate=True, levels=[V1], test_command=command
     ).report
     assert report.levels[0].emulated.outcome == "tested"
     assert "pkg.tiny could not be imported by itself" in report.warnings[0]

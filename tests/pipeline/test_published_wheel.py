@@ -106,14 +106,13 @@ def published(tmp_path_factory):
 def rebuild(folder, published, **options):
     environment = f"RELEASE=1 LIBRARIES={folder}/system LD_LIBRARY_PATH={folder}/system"
     project = script_project(folder / "tiny", SCRIPT, FILES)
-    return build(
-        project, reference=published, environment=environment, emulated_tests=False, **options
-    )
+    return build(project, reference=published, environment=environment, **options)
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, published):
     options = {"accept": ["constant-differs:pkg/accepted.so:*"], "test_command": TEST_COMMAND}
+    options |= {"emulate": True, "emulated_tests": False}
     return rebuild(tmp_path_factory.mktemp("builder"), published, **options)
 
 
@@ -214,7 +213,9 @@ def test_a_published_binary_that_needs_a_newer_cpu_is_not_our_failure(tmp_path, 
         f"__attribute__((constructor)) static void start(void) {{ __builtin_cpu_init(); {start} }}"
     )
     published = plain_wheel(script_project(tmp_path / "theirs", code=code))
-    report = build(script_project(tmp_path / "tiny", code=code), reference=published).report
+    report = build(
+        script_project(tmp_path / "tiny", code=code), emulate=True, reference=published
+    ).report
     assert [level.emulated.outcome for level in report.levels] == ["not run", "imported"]
 
 
@@ -237,7 +238,7 @@ def test_a_publishers_step_that_fails_is_left_out_whole(tmp_path, script, is_bui
     published = plain_wheel(script_project(tmp_path / "theirs"))
     toml = "[tool.cibuildwheel]\nbefore-build = 'touch fetched; sh ci/missing.sh'"
     project = script_project(tmp_path / "tiny", script, toml=toml)
-    options = {"reference": published, "test_command": CHECK_LEVEL, "emulated_tests": False}
+    options = {"reference": published, "test_command": CHECK_LEVEL}
     if not is_built:
         with pytest.raises(BuildError, match="before-build failed here") as refusal:
             build(project, **options)
@@ -259,9 +260,4 @@ def test_a_published_wheel_may_have_a_build_tag_data_folders_and_odd_names(tmp_p
     wheel = plain_wheel(script_project(tmp_path / "theirs", script))
     published = wheel.rename(wheel.with_name(wheel.name.replace("1.0-", "1.0-2-")))
     project = script_project(tmp_path / "tiny", script)
-    assert (
-        build(
-            project, reference=published, test_command=CHECK_LEVEL, emulated_tests=False
-        ).report.verdict
-        == "fit"
-    )
+    assert build(project, reference=published, test_command=CHECK_LEVEL).report.verdict == "fit"

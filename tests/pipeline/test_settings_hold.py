@@ -41,7 +41,7 @@ def test_what_holds_and_what_the_summary_names(tmp_path, monkeypatch):
         for version in "12":
             index.add_wheel("tool", version, tag="py3-none-any")
         monkeypatch.setenv("ALLWHEEL_INDEX_URL", index.url)
-        built = build(root, levels=[V1, "aarch64_v8"], ship_untested=True, emulated_tests=False)
+        built = build(root, levels=[V1, "aarch64_v8"], ship_untested=True)
     report, summary = built.report, "\n".join(remarks(built.report))
     assert (report.build_requirements, report.tests_ran) == (["tool==1"], True)
     ignored = [

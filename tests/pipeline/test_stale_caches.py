@@ -66,7 +66,7 @@ def test_rebuilds(tmp_path, monkeypatch):
     project = script_project(tmp_path / "tiny", SCRIPT, SOURCES | data_files("1"))
 
     def again():
-        return build(project, levels=[V1], emulated_tests=False)
+        return build(project, levels=[V1])
 
     assert values(again(), tmp_path / "1") == dict.fromkeys(NAMES, "1")
     write_files(

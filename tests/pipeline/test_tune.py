@@ -27,7 +27,7 @@ BENCHMARK = """
 import random, tiny
 print((1 if "clang" in tiny.level() else 4) / 128 + random.random() / 1e5)
 """
-OPTIONS = {"benchmark_command": "python {project}/bench.py", "emulated_tests": False}
+OPTIONS = {"benchmark_command": "python {project}/bench.py"}
 
 
 def project(folder, script=BUILD_TINY):
@@ -64,7 +64,6 @@ def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_p
         source,
         levels=[V1],
         tuning=["clang", "lto", "local-binding", "unroll"],
-        emulated_tests=False,
     )
     assert again.install().run("import tiny; print(tiny.level())") == f"odd clang {V1}"
     assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
@@ -78,7 +77,7 @@ def test_clang_keeps_the_infinities_that_fast_math_would_let_it_drop(tmp_path):
     source = script_project(
         tmp_path / "tiny", f'SHARED="$SHARED -ffast-math"; {BUILD_TINY}', code=check
     )
-    (level,) = build(source, levels=[V1], tuning=["clang"], emulated_tests=False).report.levels
+    (level,) = build(source, levels=[V1], tuning=["clang"]).report.levels
     assert ("added", "-fno-finite-math-only") in {(each.action, each.flag) for each in level.flags}
 
 

@@ -41,12 +41,12 @@ def test_a_rebuild_compiles_only_what_changed_and_keeps_the_levels_apart(tmp_pat
     first = build(project).wheel.read_bytes()
     assert cache_hits(cache) == 0
 
-    again = build(project, test_command=CHECK_LEVEL, emulated_tests=False)
+    again = build(project, test_command=CHECK_LEVEL)
     assert again.wheel.read_bytes() == first
     assert cache_hits(cache) == 4
 
     write_files(project, {"word.c": "int word = 2;"})
-    changed = build(project, test_command=CHECK_LEVEL, emulated_tests=False)
+    changed = build(project, test_command=CHECK_LEVEL)
     assert cache_hits(cache) == 6
     assert changed.wheel.read_bytes() != first
 
@@ -91,9 +91,7 @@ def test_a_level_that_is_no_faster_is_left_out_unless_it_is_named(tmp_path, monk
 
 
 def test_pgo_ships_binaries_that_used_the_profile(tmp_path):
-    built = build(
-        c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL, emulated_tests=False
-    )
+    built = build(c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL)
     for level in built.report.levels:
         assert [change.files for change in level.flags if change.flag == "-fprofile-use"] == [
             ["tiny.c"]

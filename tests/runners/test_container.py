@@ -15,7 +15,6 @@ import trustme
 from allwheel._errors import BuildError
 from support.building import CHECK_LEVEL, V1, V3, build
 from support.engines import labelled
-from support.needs import need
 from support.projects import BUILD_TINY, script_project, write_files
 
 SECRET = "planted-secret-4f9a"
@@ -65,7 +64,6 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
         options = {
             "before_all": "touch /usr/local/made",
             "before_test": connect,
-            "emulated_tests": False,
         }
         test = f"{snoop}; test -e /usr/local/made && ! {connect} && {CHECK_LEVEL}"
         built = build(
@@ -164,7 +162,6 @@ def private_index(tmp_path):
 
 
 def test_a_private_tls_index_with_constraints_and_no_leak(tmp_path, monkeypatch, private_index):
-    need("qemu-x86_64-static")
     url, authority = private_index
     # A package manager reads no variable, but only the system's bundle.
     bundle = "$(ls /etc/pki/tls/certs/ca-bundle.crt || echo /etc/ssl/certs/ca-certificates.crt)"
@@ -187,7 +184,7 @@ def test_a_private_tls_index_with_constraints_and_no_leak(tmp_path, monkeypatch,
         "test_requires": ["private-tool"],
         "test_command": "python -c 'import tiny, private_tool'",
     }
-    built = build(project, runner="container", levels=[V1], rebuild=True, **options)
+    built = build(project, runner="container", levels=[V1], emulate=True, rebuild=True, **options)
     assert built.report.build_requirements == ["private_tool==1"]
     assert built.report.levels[0].emulated.outcome == "tested"
     assert "PIP_INDEX_URL=https://****@127.0.0.1" in built.log

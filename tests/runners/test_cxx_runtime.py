@@ -52,7 +52,6 @@ def test_an_outside_library_that_links_to_ours_can_be_first_to_load_libstdcxx(
         script_project(tmp_path / "tiny", script, files),
         runner="container",
         before_all=before_all,
-        emulated_tests=False,
     )
     with zipfile.ZipFile(built.wheel) as archive:
         (variant,) = (name for name in built.names if "core" in name and V3 in name)

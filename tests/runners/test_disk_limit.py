@@ -116,6 +116,4 @@ def test_a_job_that_writes_past_the_limit_fails_and_the_next_build_works(tmp_pat
         "cached", before_all=f"{fill} > {cache}/large; sleep 120"
     )
     assert not cache.exists()
-    assert build(
-        script_project(tmp_path / "good", BUILD_TINY), levels=[V1], emulated_tests=False
-    ).wheel.exists()
+    assert build(script_project(tmp_path / "good", BUILD_TINY), levels=[V1]).wheel.exists()

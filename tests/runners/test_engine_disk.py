@@ -98,7 +98,6 @@ def test_a_container_that_writes_past_the_disk_limit_fails_and_the_next_build_wo
         quick_project(tmp_path / "small", own_name),
         runner="container",
         levels=[V1],
-        emulated_tests=False,
     )
     assert "could not be measured" not in built.log
     assert volumes(engine, own_name) == [Volumes.of(own_name)]

@@ -39,7 +39,7 @@ def test_an_auditwheel_from_before_6_3_repairs_every_level(in_the_image, tmp_pat
     install = "uv venv /opt/old && uv pip install --python /opt/old auditwheel==6.1.0"
     project = script_project(tmp_path / "tiny", files={"launcher": launcher})
     before_all = f"{install} && install launcher /usr/local/bin/auditwheel"
-    built = build(project, runner="container", before_all=before_all, emulated_tests=False)
+    built = build(project, runner="container", before_all=before_all)
     assert "auditwheel==6.1.0" in built.log
     assert built.install().run("import tiny; print(tiny.level())") == V3
 

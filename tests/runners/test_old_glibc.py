@@ -51,7 +51,7 @@ def compiled(events, level):
 
 def test_ccache_changes_no_answer_and_serves_the_next_build(tmp_path):
     project = script_project(tmp_path / "tiny", SCRIPT, FILES, level="PATH")
-    options = {"runner": "container", "before_all": INSTALL_COUNTER, "emulated_tests": False}
+    options = {"runner": "container", "before_all": INSTALL_COUNTER}
     built = build(project, rebuild=True, **options)
     assert "glibc 2.28" in built.log
     assert compiled(built.events, V1) == ["tiny.c", "preloaded.c", "other.c"]
@@ -73,6 +73,6 @@ def test_ccache_changes_no_answer_and_serves_the_next_build(tmp_path):
 
 def test_the_example_passes_its_tests(tmp_path):
     project = shutil.copytree(Path(__file__).parents[2] / "examples/brisk", tmp_path / "brisk")
-    report = build(project, runner="container", emulated_tests=False).report
+    report = build(project, runner="container").report
     assert [level.native.outcome for level in report.levels] == ["tested", "tested"]
     assert "-w" not in {change.flag for level in report.levels for change in level.flags}

@@ -29,7 +29,6 @@ def test_the_build_and_every_test_get_the_library(tmp_path):
             "python -c 'import tiny' && grep -q libyaml-0.so $(python -c 'import tiny;"
             " print(tiny.__file__)')"
         ),
-        emulated_tests=False,
     )
     assert (built.report.python, built.report.tests_ran) == ("3.12", True)
     assert built.log.count("Installing in the container: libyaml-dev.") == 2

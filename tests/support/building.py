@@ -1,13 +1,16 @@
 """Real builds, and real installs of what they make."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
+from unittest import mock
 
 import uv
 
@@ -40,11 +43,32 @@ class Built:
         with zipfile.ZipFile(self.wheel) as archive:
             return archive.namelist()
 
+    def findings(self, code):
+        return [each for each in self.report.findings if each.code == code]
+
+    @property
+    def codes(self):
+        return {each.code for each in self.report.findings}
+
     def install(self):
         return Installed(self.wheel)
 
 
-def build(source, *, runner="host", levels=(V1, V3), events=None, reference=None, **options):
+@contextmanager
+def without_qemu():
+    """As on a machine that lacks it. Even imports under emulation double a small build's time."""
+    which = shutil.which
+
+    def find(name, *arguments, **keywords):
+        return None if str(name).startswith("qemu-") else which(name, *arguments, **keywords)
+
+    with mock.patch("shutil.which", find):
+        yield
+
+
+def build(
+    source, *, runner="host", levels=(V1, V3), emulate=False, events=None, reference=None, **options
+):
     """Options are in Python's spelling. With `levels` empty, the default levels are built.
 
     `reference` is a wheel that stands for the published one.
@@ -52,16 +76,17 @@ def build(source, *, runner="host", levels=(V1, V3), events=None, reference=None
     only_in_slow_tests("A real build")
     for level in () if options.get("ship_untested") else levels:
         need_level(level)
+    if emulate:
+        need("qemu-x86_64-static")
     events = [] if events is None else events
     output = source.with_name(f"{source.name}-wheels")
-    given = {
-        "levels": list(levels),
-        **{key.replace("_", "-"): value for key, value in options.items()},
-    }
+    given = {key.replace("_", "-"): value for key, value in options.items()}
+    given = {"levels": list(levels), "emulated-tests": emulate, **given}
     published = reference and SimpleNamespace(reference_for=lambda *_: reference)
-    report = build_locally(str(source), given, runner, output, events.append, published=published)[
-        -1
-    ]
+    with nullcontext() if emulate else without_qemu():
+        *_, report = build_locally(
+            str(source), given, runner, output, events.append, published=published
+        )
     return Built(output / report.wheel.filename, report, events)
 
 
