@@ -12,8 +12,8 @@ from allwheel._model.options import SPECS, Configuration, Options, check_given
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target, wheel_covers
 from allwheel._runners.redaction import Redactor
+from allwheel._source.planner import choose_pythons
 from allwheel._source.project import read_project
-from allwheel._source.selection import choose_pythons
 from support.projects import pyproject, write_files
 
 CONFIG = """

@@ -17,7 +17,7 @@ from allwheel._pipeline.inputs import Job
 from allwheel._pipeline.job import run_job
 from allwheel._runners import choose_runner
 from allwheel._source.packing.folder import pack_source
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from support.building import AVX2, V1, V2, V3, Installed
 from support.needs import need_level
 from support.projects import BUILD_TINY, plain_wheel, script_project

@@ -73,7 +73,7 @@ def at_the_worker(quick_rig, tmp_path, monkeypatch):
             lease = Lease(service, int(job_id), 45)
             assignment = lease.claim(quick_rig.worker().id)
             runner, settings = (
-                SimpleNamespace(name="container"),
+                SimpleNamespace(is_isolated=True, libc_minor=lambda *_: 28),
                 BuilderSettings(image="manylinux_2_28"),
             )
             outcome = attempt(lease, assignment, runner, settings, folder, disposable=False)

@@ -19,10 +19,10 @@ from allwheel._errors import (
 from allwheel._model.options import Configuration
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
-from allwheel._pipeline.inputs import Job, libc_minor_for, with_workload
+from allwheel._pipeline.inputs import Job
 from allwheel._pipeline.job import run_job
 from allwheel._runners import Runner
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from allwheel_workers.lease import Lease
 
 _LONGEST_MESSAGE = 20_000
@@ -41,17 +41,16 @@ def attempt(
     """A `disposable` worker may run the project's before-all and found tests on its own machine."""
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
-        libc_minor = libc_minor_for(job.configuration, job.target, runner.name, settings)
+        libc_minor = runner.libc_minor(job.configuration, job.target.arch)
         job = _with_reference(job, lease, assignment, libc_minor, folder)
         workload = assignment.workload_sha256
-        job = with_workload(
-            job,
+        job = job.with_workload(
             lease.fetch(workload, folder / "workload" / "workload.tar.gz") if workload else None,
             settings,
             folder,
         )
         # Another host runner may have a Python that this one lacks, but an image is the same everywhere.
-        if runner.name == "container":
+        if runner.is_isolated:
             job = replace(job, later_jobs=_held_back_by(assignment))
         return Outcome(success=_run(lease, job, runner, settings, folder))
     except CancelledError:

@@ -33,7 +33,7 @@ from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
 from allwheel._runners.disk.caches import remove_tree
 from allwheel._signals import on_hang_up
-from allwheel._source.selection import runnable_levels
+from allwheel._source.planner import runnable_levels
 from allwheel._threads import running_beside
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 
 from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._model.settings import SourceLimits
+from allwheel._source.planner import Capabilities
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -242,8 +243,10 @@ class UploadTerms(Resource):
     max_unpacked_files: int
 
     @property
-    def source_limits(self) -> SourceLimits:
-        return SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
+    def capabilities(self) -> Capabilities:
+        """The same, as the planner takes it."""
+        limits = SourceLimits(self.max_unpacked_bytes, self.max_unpacked_files)
+        return Capabilities(self.pythons, self.archs, limits)
 
 
 class Project(Resource):

@@ -99,7 +99,10 @@ class Client:
             given = packed.options
             if given.get("workload"):
                 workload, given = take_workload(
-                    given, Path(scratch), self.upload_terms().source_limits, _LOG.warning
+                    given,
+                    Path(scratch),
+                    self.upload_terms().capabilities.source_limits,
+                    _LOG.warning,
                 )
                 parts += [("workload", workload)] if workload else []
             parts.insert(0, ("source", packed.archive))
@@ -341,7 +344,7 @@ class Client:
             form: dict[str, Any] = {}
             if given.get("workload"):
                 workload, given = take_workload(
-                    given, Path(scratch), self.upload_terms().source_limits, say
+                    given, Path(scratch), self.upload_terms().capabilities.source_limits, say
                 )
                 assert workload
                 self.check_upload([workload])

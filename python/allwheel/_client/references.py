@@ -1,6 +1,5 @@
-"""Sends a fetched source to a farm, with the published wheel for each job that the farm will make of it."""
+"""Sends a fetched source to a farm, with the published wheel for each of its jobs."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,15 @@ from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
 from allwheel._errors import InputError
 from allwheel._fetch.published import PublishedWheels
-from allwheel._model.options import Options
-from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_of
-from allwheel._source.archive.unpacking import unpack
-from allwheel._source.project import read_project
-from allwheel._source.selection import choose_pythons
+from allwheel._model.options import Configuration, Options
+from allwheel._model.target import ANY_LIBC_MINOR, libc_minor_of
+from allwheel._source.planner import plan_build
 
 
 def submit_with_references(
     client: Client, archive: Path, options: dict[str, Any], published: PublishedWheels | None
 ) -> Build:
-    """The source never goes alone, since its wheel would replace one that it was not compared with."""
+    """Uploads them together. Alone, its wheel would replace one that it was not compared with."""
     references = (
         references_for(archive, options, published, client.upload_terms()) if published else []
     )
@@ -38,21 +35,18 @@ def submit_with_references(
 def references_for(
     archive: Path, given: dict[str, Any], published: PublishedWheels, terms: UploadTerms
 ) -> list[Path]:
-    with tempfile.TemporaryDirectory(prefix="allwheel-") as folder:
-        try:
-            root = unpack(archive, Path(folder), terms.source_limits, given.get("package-dir", ""))
-            project = read_project(root, given)
-            options = project.common_options
-            pythons = choose_pythons(project, options, terms.pythons)
-        except InputError:
-            # Whether the source will do is for the farm to say.
-            options = Options.from_json(given)
-            pythons = list(options.python or terms.pythons)
-    libc_minor = libc_minor_of(options.image or terms.image)
-    targets = (Target(python, arch) for arch in options.archs or terms.archs for python in pythons)
-    # With one that needs a newer C library than the image has, the job holds its wheel and says why.
+    """The published wheel for each job that a farm with these terms will plan."""
+    try:
+        with plan_build(archive, given, terms.capabilities) as plan:
+            jobs = plan.jobs
+    except InputError:
+        # Whether the source will do is for the farm to say.
+        configuration = Configuration(Options.from_json(given))
+        jobs = dict.fromkeys(terms.capabilities.targets(given), configuration)
+    # Given one that needs a newer C library than the image has, the job holds its wheel.
     found = (
-        published.reference_for(each, libc_minor) or published.reference_for(each, ANY_LIBC_MINOR)
-        for each in targets
+        published.reference_for(target, libc_minor_of(job.options.image or terms.image))
+        or published.reference_for(target, ANY_LIBC_MINOR)
+        for target, job in jobs.items()
     )
     return list(dict.fromkeys(filter(None, found)))

@@ -20,7 +20,6 @@ from allwheel._model.settings import load_settings
 from allwheel._model.speed import speed_verdict
 from allwheel._model.target import Target
 from allwheel._pipeline.application import Application
-from allwheel._pipeline.inputs import libc_minor_for
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
 
@@ -132,12 +131,7 @@ class WholeApplication:
         kept = [each for each in rivalled if each.result == "built"]
         application = self._application
         target = application.target
-        libc = libc_minor_for(
-            Configuration(application.options),
-            target,
-            application.runner.name,
-            application.settings,
-        )
+        libc = application.runner.libc_minor(Configuration(application.options), target.arch)
         published = [
             wheel
             for each in kept

@@ -42,7 +42,7 @@ class FarmBuilder:
         return self.client.archs()
 
     def source_limits(self) -> SourceLimits:
-        return self.client.upload_terms().source_limits
+        return self.client.upload_terms().capabilities.source_limits
 
     def default_pythons(self) -> Sequence[str]:
         return self.client.upload_terms().pythons

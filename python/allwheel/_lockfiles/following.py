@@ -46,7 +46,7 @@ def follow_file(
     terms = client.upload_terms()
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         # Once for all packages, so that they get the same files.
-        workload, _ = take_workload(given, Path(scratch), terms.source_limits, say)
+        workload, _ = take_workload(given, Path(scratch), terms.capabilities.source_limits, say)
         common = {**given, "workload": str(workload)} if workload else given
         for entry in lock.entries:
             own = by_package.get(entry.name, PackageOptions())

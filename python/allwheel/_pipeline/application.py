@@ -17,7 +17,7 @@ from allwheel._runners.base import Request
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import verify_plan
 from allwheel._source.packing.workloads import unpack_workload
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from allwheel._runners import Runner, choose_runner
 from allwheel._runners.base import Request
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import verify_plan
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from allwheel._wheel.audit import Audited, audit
 from allwheel._wheel.foreign import binaries_in, target_of
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from allwheel._cpu.levels import Level
 from allwheel._driver.protocol import Floor, FloorRule, is_grafted
 from allwheel._model.options import Options
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from allwheel._wheel.audit import audit
 from allwheel._wheel.foreign import binaries_in
 

@@ -1,26 +1,31 @@
 """What a job is given. A local build and a worker both use these."""
 
 import tempfile
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
-from allwheel._driver.protocol import Finding, VerifyPlan
-from allwheel._model.options import Configuration
+from allwheel._driver.protocol import Event, Finding, VerifyPlan
+from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings
-from allwheel._model.target import Target, libc_minor_of, this_libc_minor
+from allwheel._model.target import Target
 from allwheel._pipeline.cuda import Cuda
 from allwheel._runners.base import Request, Session
-from allwheel._runners.monitor import Monitor
+from allwheel._runners.monitor import Listener, Monitor
 from allwheel._source.archive.unpacking import unpack
 from allwheel._source.packing.folder import folder_in_source
 from allwheel._source.packing.workloads import pack_workload
+from allwheel._source.planner import LevelChoice
 from allwheel._source.project import Project
-from allwheel._source.selection import LevelChoice
 
 
 @dataclass(frozen=True)
 class Job:
+    """The work for one wheel: one architecture and one Python."""
+
     source: Path
     """An archive."""
     configuration: Configuration
@@ -30,9 +35,9 @@ class Job:
     wheel: Path | None = None
     """A wheel from an older Python's job that covers this one too. It is only tested."""
     reference: Path | None = None
-    """The published wheel that ours replaces, if the source came from an index that has one for this target."""
+    """The published wheel that ours replaces, if the source's index has one for this target."""
     workload: Path | None = None
-    """An archive for `unpack_workload`, of the files that benchmark-command runs in. It may be private data."""
+    """An archive of the files that benchmark-command runs in. It may be private data."""
     project_name: str | None = None
     """Selects the project's caches. Without it, none is used."""
     build_targets: tuple[Target, ...] = ()
@@ -45,9 +50,34 @@ class Job:
     """What is known before the job starts."""
 
     @property
+    def options(self) -> Options:
+        return self.configuration.options
+
+    @property
     def builds_on_published(self) -> bool:
         """Whether the published wheel is the lowest level."""
-        return bool(self.reference) and not self.configuration.options.from_source
+        return bool(self.reference) and not self.options.from_source
+
+    def with_options(self, **changes: Any) -> Self:
+        options = replace(self.options, **changes)
+        return replace(self, configuration=replace(self.configuration, options=options))
+
+    def with_finding(self, finding: Finding) -> Self:
+        return replace(self, findings=(*self.findings, finding))
+
+    def with_workload(self, archive: Path | None, settings: BuilderSettings, scratch: Path) -> Self:
+        """The job with the user's own archive, or else with the source's folder of that option."""
+        if self.options.workload and not archive:
+            archive = Path(tempfile.mkdtemp(dir=scratch), "workload.tar.gz")
+            with tempfile.TemporaryDirectory(dir=scratch) as unpacked:
+                root = self.unpack(Path(unpacked), settings)
+                folder = folder_in_source(root, self.options.workload)
+                pack_workload(folder, archive, settings.source_limits)
+        return replace(self, workload=archive)
+
+    def unpack(self, folder: Path, settings: BuilderSettings) -> Path:
+        """Makes a fresh copy of the source, and returns its root."""
+        return unpack(self.source, folder, settings.source_limits, self.options.package_dir)
 
 
 @dataclass(frozen=True)
@@ -67,23 +97,16 @@ class Attempt:
         return self.request.monitor
 
 
-def libc_minor_for(
-    configuration: Configuration, target: Target, runner: str, settings: BuilderSettings
-) -> int:
-    """Of the C library with which a reference must install."""
-    image = settings.image_for(configuration, target.arch)
-    return this_libc_minor() if runner == "host" else libc_minor_of(image)
+@contextmanager
+def standalone_request(
+    configuration: Configuration, target: Target, settings: BuilderSettings, listener: Listener
+) -> Iterator[Request]:
+    """A request to a runner outside any job. It has a temporary folder, and no cache."""
+    with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
+        monitor = Monitor(listener, settings, threading.Event(), target.arch)
+        yield Request(configuration, target, None, Path(folder).resolve(), monitor)
 
 
-def with_workload(
-    job: Job, users_own: Path | None, settings: BuilderSettings, scratch: Path
-) -> Job:
-    """The user's own archive, or else one of the source's folder that the option names."""
-    options = job.configuration.options
-    if users_own or not options.workload:
-        return replace(job, workload=users_own)
-    archive = Path(tempfile.mkdtemp(dir=scratch), "workload.tar.gz")
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        root = unpack(job.source, Path(folder), settings.source_limits, options.package_dir)
-        pack_workload(folder_in_source(root, options.workload), archive, settings.source_limits)
-    return replace(job, workload=archive)
+def note(text: str) -> Event:
+    """Something that the user should see before the work begins."""
+    return Event("note", "prepare", text=text)

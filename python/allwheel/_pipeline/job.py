@@ -63,7 +63,7 @@ def run_job(
         job = with_todays_tools(
             job, "the index gives no upload time for the published wheel, or tools-date is empty"
         )
-    adviser = Adviser(listener, job.configuration, on_host=runner.name == "host")
+    adviser = Adviser(listener, job.configuration, on_host=not runner.is_isolated)
     monitor = Monitor(adviser, settings, cancel, job.target.arch)
     workdir, left_out = workdir.resolve() / "job", list[str]()
     while True:

@@ -1,34 +1,38 @@
 """`allwheel build`: all of a source's jobs, in turn, on this machine."""
 
+import hashlib
+import json
+import secrets
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
-from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import Event, Finding
+from pydantic import ValidationError
+
+from allwheel._driver.protocol import Finding
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._fetch.published import PublishedWheels
-from allwheel._model.report import Report
+from allwheel._model.report import Report, is_built_as_pinned
 from allwheel._model.settings import BuilderSettings, load_settings
-from allwheel._model.target import Target, this_python, wheel_covers
-from allwheel._pipeline.earlier_builds import new_build_tag, reports_in
-from allwheel._pipeline.inputs import Job, libc_minor_for, with_workload
+from allwheel._model.target import Target, wheel_covers
+from allwheel._pipeline.inputs import Job, note, standalone_request
 from allwheel._pipeline.job import run_job
 from allwheel._pipeline.product import place_files
+from allwheel._pipeline.results import file_facts
 from allwheel._runners import Runner, choose_runner
-from allwheel._runners.base import Request
-from allwheel._runners.monitor import Listener, Monitor
-from allwheel._source.archive.unpacking import unpack
+from allwheel._runners.monitor import Listener
 from allwheel._source.config.cibuildwheel_config import ignored_variables
 from allwheel._source.packing.folder import pack_source
 from allwheel._source.packing.workloads import take_workload
-from allwheel._source.project import read_project
-from allwheel._source.selection import choose_levels, choose_pythons, runnable_levels
+from allwheel._source.planner import Capabilities, choose_levels, plan_build, runnable_levels
+
+_RANDOM_DIGITS = 6
 
 
 def build_locally(
@@ -42,132 +46,159 @@ def build_locally(
     reuse: bool = False,
     is_own_folder: bool = False,
 ) -> list[Report]:
-    """As on the farm, `output` gets the wheels only if every job passed.
+    """Builds a source. As on the farm, `output` gets the wheels only if every job passed.
 
-    With `reuse`, the wheels get a build tag that stands for their inputs, and any that `output` has are not made again.
+    With `reuse`, the wheels get a build tag that stands for their inputs, and a build that is in
+    `output` already is not made again.
     """
     # The packages that a file lists beside this one come from the file's own indexes.
-    of_file = (
-        published.index_settings
-        if published and (given.get("benchmark-requires") or given.get("pins"))
-        else None
-    )
-    settings = with_configured_indexes(load_settings(), of_file)
+    needs_other_packages = given.get("benchmark-requires") or given.get("pins")
+    indexes = published.index_settings if published and needs_other_packages else None
+    settings = with_configured_indexes(load_settings(), indexes)
 
-    def note(text: str) -> None:
-        listener(Event("note", "prepare", text=text))
+    def image_id_of(job: Job) -> str:
+        """This pulls the image if the machine lacks it."""
+        with (
+            standalone_request(job.configuration, job.target, settings, listener) as request,
+            runner.session(request) as session,
+        ):
+            return session.image_id
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         packed = pack_source(source, scratch, given)
-        workload, given = take_workload(packed.options, scratch, settings.source_limits, note)
-        jobs = _jobs_of(packed.archive, given, settings, scratch / "source")
-        jobs = [with_workload(job, workload, settings, scratch) for job in jobs]
-        if is_own_folder or Path(source).is_dir():
-            jobs = [
-                replace(job, configuration=replace(job.configuration, may_find_tests_on_host=True))
-                for job in jobs
-            ]
+        workload, given = take_workload(
+            packed.options, scratch, settings.source_limits, lambda text: listener(note(text))
+        )
+        jobs = _plan_jobs(packed.archive, given, settings, is_own_folder or Path(source).is_dir())
+        jobs = [job.with_workload(workload, settings, scratch) for job in jobs]
         require_writable(output)
         runner = choose_runner(runner_choice, settings)
         if published:
-            jobs = [_with_reference(job, published, runner.name, settings) for job in jobs]
+            jobs = [_with_reference(job, published, runner) for job in jobs]
         if reuse:
-            tag = new_build_tag(jobs, runner.name, settings)
-            jobs = [replace(job, build_tag=tag) for job in jobs]
-            if earlier := reports_in(
-                output, jobs, partial(_image_id, runner, settings, scratch, listener)
-            ):
-                note(f"The same build is in {output}. --rebuild makes it again.")
+            digest = _digest_of_inputs(jobs, runner, settings)
+            if earlier := _earlier_build(output, digest, jobs, image_id_of):
+                listener(note(f"The same build is in {output}. --rebuild makes it again."))
                 return earlier
+            # The random part ensures that a file name never gets a second content.
+            tag = digest + secrets.token_hex(_RANDOM_DIGITS // 2)
+            jobs = [replace(job, build_tag=tag) for job in jobs]
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, planned in enumerate(jobs):
-            job = _after(reports, planned, finished)
+            job = _sharing_wheel(planned, reports, finished)
             action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
-            note(
-                f"{action} Python {job.target.python}, {job.target.arch}, in {runner.description}."
-            )
+            place = f"Python {job.target.python}, {job.target.arch}, in {runner.description}"
+            listener(note(f"{action} {place}."))
             workdir = scratch / str(number)
             result = run_job(job, runner, settings, workdir, finished, listener, threading.Event())
             reports.append(result.report)
             shutil.rmtree(workdir, ignore_errors=True)
-        _hand_out(finished, output)
+        _move_to_output(finished, output)
     return reports
 
 
-def _after(reports: list[Report], job: Job, finished: Path) -> Job:
-    """If an earlier job's wheel covers this Python, the job only tests it, and what held it there holds it here."""
-    for report in reports:
-        if report.arch == job.target.arch and wheel_covers(
-            report.wheel.filename, job.target.python
-        ):
-            held = tuple(
-                Finding(each.code, each.subject, each.message)
-                for each in report.findings
-                if each.stands
-            )
-            return replace(job, wheel=finished / report.wheel.filename, findings=held)
-    return job
-
-
-def _image_id(
-    runner: Runner, settings: BuilderSettings, scratch: Path, listener: Listener, job: Job
-) -> str:
-    """Of the image that the job would run in, which is pulled if this machine lacks it."""
-    monitor = Monitor(listener, settings, threading.Event(), job.target.arch)
-    with runner.session(Request(job.configuration, job.target, None, scratch, monitor)) as session:
-        return session.image_id
-
-
-def _hand_out(finished: Path, output: Path) -> None:
-    """Moves the finished files to `output`, or else to a folder that outlives the build."""
-    try:
-        place_files(finished.iterdir(), output)
-    except OSError as error:
-        kept = finished.replace(tempfile.mkdtemp(prefix="allwheel-wheels-"))
-        raise InputError(
-            f"Cannot write to {output}: {error.strerror}. The build passed: take its files from"
-            f" {kept}."
-        ) from None
-
-
-def _jobs_of(
-    archive: Path, given: Mapping[str, object], settings: BuilderSettings, scratch: Path
+def _plan_jobs(
+    archive: Path, given: Mapping[str, object], settings: BuilderSettings, is_own_source: bool
 ) -> list[Job]:
-    root = unpack(archive, scratch, settings.source_limits, str(given.get("package-dir", "")))
-    project = read_project(root, given, settings.recipes)
-    common, runnable = project.common_options, runnable_levels(settings)
-    jobs = []
-    for arch in dict.fromkeys(common.archs or [this_cpu().arch]):
-        for python in choose_pythons(project, common, [this_python()]):
-            target = Target(python, arch)
-            configuration = project.configuration(target)
-            levels = choose_levels(configuration.options, arch, runnable)
-            jobs.append(Job(archive, configuration, target, levels, project_name=project.name))
-    shutil.rmtree(scratch)
-    targets, ignored = tuple(job.target for job in jobs), ignored_variables()
-    first, *later = (replace(job, build_targets=targets, ignored=ignored) for job in jobs)
+    runnable = runnable_levels(settings)
+    with plan_build(archive, given, Capabilities.of_this_machine(settings)) as plan:
+        jobs = [
+            Job(
+                archive,
+                replace(each, may_find_tests_on_host=True) if is_own_source else each,
+                target,
+                choose_levels(each.options, target.arch, runnable),
+                project_name=plan.project.name,
+                build_targets=tuple(plan.jobs),
+                ignored=ignored_variables(),
+            )
+            for target, each in plan.jobs.items()
+        ]
+    first, *later = jobs
     return [replace(first, later_jobs={job.target: job.configuration for job in later}), *later]
 
 
-def _with_reference(
-    job: Job, published: PublishedWheels, runner: str, settings: BuilderSettings
-) -> Job:
-    return replace(
-        job,
-        reference=published.reference_for(
-            job.target, libc_minor_for(job.configuration, job.target, runner, settings)
-        ),
-    )
+def _with_reference(job: Job, published: PublishedWheels, runner: Runner) -> Job:
+    libc_minor = runner.libc_minor(job.configuration, job.target.arch)
+    return replace(job, reference=published.reference_for(job.target, libc_minor))
+
+
+def _sharing_wheel(job: Job, earlier: list[Report], finished: Path) -> Job:
+    """If an earlier job's wheel covers this Python, the job only tests it. A hold carries over."""
+    for report in earlier:
+        name = report.wheel.filename
+        if report.arch == job.target.arch and wheel_covers(name, job.target.python):
+            standing = (each for each in report.findings if each.stands)
+            held = tuple(Finding(each.code, each.subject, each.message) for each in standing)
+            return replace(job, wheel=finished / name, findings=held)
+    return job
+
+
+def _digest_of_inputs(jobs: Sequence[Job], runner: Runner, settings: BuilderSettings) -> str:
+    """The start of a build tag. Pins are left out: a report tells if a changed one matters."""
+    inputs: list[object] = [version("allwheel"), runner.inherited_variables()]
+    files = [jobs[0].source, settings.constraints]
+    for job in jobs:
+        configuration = job.with_options(rebuild=False, pins=()).configuration
+        image = runner.image_for(configuration, job.target.arch)
+        levels = [[level.name, level in job.levels.untested] for level in job.levels.shipped]
+        inputs.append([job.target.identifier, image, levels, configuration.to_json()])
+        files += [job.reference, job.workload]
+    inputs += [file and file_facts(file).sha256 for file in files]
+    digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+    # A build tag starts with a number, and any tag outranks a published wheel that has none.
+    return f"1x{digest[:12]}"
+
+
+def _earlier_build(
+    output: Path, digest: str, jobs: Sequence[Job], image_id_of: Callable[[Job], str]
+) -> list[Report]:
+    """The reports of the newest build in `output` with the same inputs, pins and images.
+
+    Its wheels must be there as they were tested.
+    """
+    if jobs[0].options.rebuild:
+        return []
+    by_tag: dict[str, dict[Target, Report]] = {}
+    paths = output.glob(f"*-{digest}*.report.json")
+    for path in sorted(paths, key=lambda path: -path.lstat().st_mtime):
+        with suppress(OSError, ValidationError):
+            report = Report.model_validate_json(path.read_bytes())
+            if file_facts(output / report.wheel.filename) == report.wheel:
+                tag = path.name.split("-")[2]
+                by_tag.setdefault(tag, {})[Target(report.python, report.arch)] = report
+
+    def serves(report: Report | None, job: Job) -> bool:
+        if not report or not is_built_as_pinned(report, job.options.pins):
+            return False
+        return not report.image_id or report.image_id == image_id_of(job)
+
+    for reports in by_tag.values():
+        if all(serves(reports.get(job.target), job) for job in jobs):
+            return [reports[job.target] for job in jobs]
+    return []
 
 
 def require_writable(output: Path) -> None:
-    """Before the build, so that a finished wheel is never lost."""
+    """Checks the output folder before the build, so that a finished wheel is never lost."""
     try:
         output.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output).close()
     except OSError as error:
         raise InputError(
             f"Cannot write to {output}: {error.strerror}. Name another folder with -o."
+        ) from None
+
+
+def _move_to_output(finished: Path, output: Path) -> None:
+    """If `output` cannot take the files, they go to a folder that outlives the build."""
+    try:
+        place_files(finished.iterdir(), output)
+    except OSError as error:
+        kept = finished.replace(tempfile.mkdtemp(prefix="allwheel-wheels-"))
+        raise InputError(
+            f"Cannot write to {output}: {error.strerror}. "
+            f"The build passed: take its files from {kept}."
         ) from None

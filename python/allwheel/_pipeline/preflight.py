@@ -11,7 +11,6 @@ from allwheel._errors import BuildError
 from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.target import Target
 from allwheel._runners.base import Request, Runner
-from allwheel._runners.pythons import require_known_to_cibuildwheel
 from allwheel._source.project import Project
 
 _FILE_FLAGS = ("-r", "-c", "--requirement", "--constraint")
@@ -21,9 +20,8 @@ def check_ahead(
     project: Project, runner: Runner, own: Request, later: Mapping[Target, Configuration]
 ) -> None:
     for target, configuration in {own.target: own.configuration, **later}.items():
+        runner.require_target(target)
         _require_test_files(project, configuration)
-        if runner.name == "container":
-            require_known_to_cibuildwheel(target)
     for target, configuration in later.items():
         # A session opens only if the runner has the target's image and Python.
         with runner.session(

@@ -16,7 +16,7 @@ from allwheel._pipeline.floor import floor_rule, is_allowed
 from allwheel._pipeline.inputs import Attempt
 from allwheel._runners.plans import build_plan
 from allwheel._source.packing.workloads import unpack_workload
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from allwheel._wheel.assemble import assemble, write_symbols
 from allwheel._wheel.audit import Audited, audit
 from allwheel._wheel.comparison import WheelFacts, compare

@@ -21,8 +21,8 @@ from allwheel._model.options import Configuration, Options, split_words
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.system_packages import system_package
 from allwheel._runners.base import Request, Session
+from allwheel._source.planner import LevelChoice
 from allwheel._source.project import TEST_OPTIONS, Project
-from allwheel._source.selection import LevelChoice
 
 
 def verify_plan(

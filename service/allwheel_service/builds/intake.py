@@ -1,16 +1,14 @@
-"""Turns an uploaded source and its options into a build and its jobs."""
+"""Accepts an upload: plans its build, and stores that unless the same build exists."""
 
 import hashlib
 import json
-import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from allwheel._api.builds import UNFINISHED, UploadTerms
@@ -18,12 +16,10 @@ from allwheel._errors import InputError
 from allwheel._model.options import Configuration, Options, check_given
 from allwheel._model.report import is_built_as_pinned
 from allwheel._model.target import DEFAULT_IMAGE, Target
-from allwheel._source.archive.unpacking import unpack
 from allwheel._source.config.setup_script import likely_name
 from allwheel._source.packing.folder import folder_in_source
 from allwheel._source.packing.workloads import workload_name
-from allwheel._source.project import read_project
-from allwheel._source.selection import choose_pythons
+from allwheel._source.planner import plan_build
 from allwheel_service import names
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import groups
@@ -48,6 +44,8 @@ _EARLIER_BUILDS_ASKED = 20
 
 @dataclass(frozen=True)
 class _Upload:
+    """A planned build that is not stored yet."""
+
     project: str | None
     likely_project: str | None
     version: str | None
@@ -56,9 +54,11 @@ class _Upload:
     jobs: dict[Target, Configuration]
     """For each architecture, the oldest Python first."""
     inputs: Inputs
+    retry_of: int | None
 
     @cached_property
     def references(self) -> dict[Target, Input]:
+        """The published wheel of each job that has one."""
         return {target: each for target in self.jobs if (each := self.inputs.reference_for(target))}
 
     @cached_property
@@ -70,24 +70,24 @@ class _Upload:
             if not self.jobs[target].options.from_source
         }
 
-    def with_pins(self, pins: list[str]) -> "_Upload":
-        pinned = {
-            key: replace(job, options=replace(job.options, pins=tuple(pins)))
-            for key, job in self.jobs.items()
-        }
-        return replace(self, jobs=pinned)
-
     @cached_property
     def fingerprint(self) -> str:
-        # Only what is set counts, so that a release with a new option or file finds the older builds.
-        wanted, references = [], self.references
+        """The same for two uploads that would give the same wheels."""
+        return self.fingerprint_with()
+
+    def fingerprint_with(self, **changed_options: Any) -> str:
+        wanted = []
         for target, configuration in self.jobs.items():
-            options = replace(configuration.options, python=(), archs=(), rebuild=False)
-            files = [each.sha256 for each in (references.get(target), self.inputs.workload) if each]
-            # A wheel from before the published one was the lowest level does not stand in for one that has it.
-            files += ["base"] if target in self.bases else []
+            options = replace(
+                configuration.options, python=(), archs=(), rebuild=False, **changed_options
+            )
+            # Only what is set counts, so that a release with a new option finds the older builds.
             # Where a command came from changes only what its failure says.
             values = replace(configuration, options=options, inherited_commands=()).set_values()
+            inputs = (self.references.get(target), self.inputs.workload)
+            files = [each.sha256 for each in inputs if each]
+            # A wheel that was only compared with the published one is not one that is built on it.
+            files += ["base"] if target in self.bases else []
             wanted.append([target.arch, target.python, values, *files])
         return hashlib.sha256(
             json.dumps([self.inputs.source.sha256, wanted], sort_keys=True).encode()
@@ -95,6 +95,7 @@ class _Upload:
 
 
 def terms(farm: Farm) -> UploadTerms:
+    """What the farm builds for by default, as of now."""
     settings = farm.settings
     with farm.database.reading() as session:
         archs = Fleet(session, settings.lease_seconds).archs_for(Options())
@@ -108,6 +109,7 @@ def terms(farm: Farm) -> UploadTerms:
 
 
 def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> None:
+    """Refuses a token whose queue is full."""
     queued = select(func.count()).where(
         BuildRow.state == "queued", BuildRow.token_id == caller.token_id
     )
@@ -128,22 +130,15 @@ def accept(
     retry_of: int | None = None,
     spare_references: bool = False,
 ) -> int:
-    """The one way to start a build. Returns its number, or that of the same one from before.
+    """Starts a build. Returns its number, or that of the same build from before.
 
-    With `spare_references`, one that no job takes is no error.
+    With `spare_references`, a reference that no job takes is no error.
     """
     options = check_given(given)
     if inputs.workload:
         # With the option set, a worker that knows of no workload refuses the job.
         options["workload"] = workload_name(inputs.workload.filename)
-    for file in inputs.files():
-        if not file.is_still_there(farm.store):
-            raise ApiError(
-                410,
-                "expired",
-                f"The build's file {file.filename} has expired or is lost. Submit it again.",
-            )
-    upload = _read_upload(farm, caller, inputs, options)
+    upload = _read_upload(farm, caller, inputs, options, retry_of)
     names.check_upload(farm, caller, upload.project, inputs.source.sha256)
     for base in upload.bases.values():
         names.check_upload(farm, caller, upload.project, base.sha256, "reference")
@@ -157,10 +152,13 @@ def accept(
         )
     repinned = None if retry_of else _same_but_for_other_pins(farm, upload)
     with farm.database.reading() as session:
-        same = None if retry_of else _same_build(session, upload)
+        same = _same_build(session, upload)
         results = same.result_files if same else []
-        if not (same or repinned):
-            _check_levels(Fleet(session, farm.settings.lease_seconds), upload)
+        fleet = Fleet(session, farm.settings.lease_seconds)
+        if fleet.kinds and not (same or repinned):
+            # `_add_build` would refuse too, but by then the files are in the store.
+            for target, configuration in upload.jobs.items():
+                fleet.choose_levels(configuration.options, target.arch)
     for file in inputs.files():
         if file not in spare:
             file.keep(farm.store)
@@ -168,27 +166,24 @@ def accept(
         return repinned
     lost = same.id if same and not all(map(farm.store.has, results)) else None
     with farm.changing() as session:
-        build = _same_retry(session, upload, retry_of) if retry_of else _same_build(session, upload)
-        if (
-            not build
-            or build.id == lost
-            or is_outdated(build, Fleet(session, farm.settings.lease_seconds))
-        ):
-            build = _add_build(session, farm.settings, caller, upload, retry_of)
+        build = _same_build(session, upload)
+        fleet = Fleet(session, farm.settings.lease_seconds)
+        if not build or build.id == lost or is_outdated(build, fleet):
+            check_room(session, farm.settings, caller)
+            build = _add_build(session, fleet, caller, upload)
         return build.id
 
 
 def retry(
     farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, object] | None = None
 ) -> int:
-    """Reads the earlier build's files afresh, since the workers and the operator's settings may have changed.
+    """Plans an earlier build afresh, as the workers and the operator's settings may have changed.
 
     `given` replaces its options. Its workload goes along only while that option stays as it was.
     """
     caller.check_project(earlier.known_project)
-    if (earlier.workload_sha256 or earlier.options.get("environment")) and not caller.may_change(
-        earlier.project
-    ):
+    is_private = earlier.workload_sha256 or earlier.options.get("environment")
+    if is_private and not caller.may_change(earlier.project):
         message = (
             "The build has a private workload or environment, and its name is only a guess. Submit"
             " it afresh."
@@ -209,7 +204,7 @@ def retry(
 
 
 def _check_added_targets(farm: Farm, upload: _Upload, retry_of: int) -> None:
-    """A retry fetches nothing, so a new Python or architecture would be built without its published wheel."""
+    """Refuses a new target without its published wheel, since a retry fetches nothing."""
     with farm.database.reading() as session:
         earlier = {Target(job.python, job.arch) for job in session.get_one(BuildRow, retry_of).jobs}
     if added := [
@@ -223,52 +218,55 @@ def _check_added_targets(farm: Farm, upload: _Upload, retry_of: int) -> None:
         )
 
 
-def _read_upload(farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, Any]) -> _Upload:
+def _read_upload(
+    farm: Farm, caller: Caller, inputs: Inputs, given: dict[str, Any], retry_of: int | None
+) -> _Upload:
+    """Plans the build, and checks its files."""
+    for file in inputs.files():
+        if not file.is_still_there(farm.store):
+            message = f"The build's file {file.filename} has expired or is lost. Submit it again."
+            raise ApiError(410, "expired", message)
     settings = farm.settings
+    capabilities = replace(terms(farm).capabilities, recipes=settings.recipes)
     with (
         inputs.source.at_hand(farm.store) as archive,
-        tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder,
+        plan_build(archive, given, capabilities, farm.store.scratch) as plan,
     ):
-        root = unpack(archive, Path(folder), settings.source_limits, given.get("package-dir", ""))
-        project = read_project(root, given, settings.recipes)
+        project, common = plan.project, plan.project.common_options
         likely = (
             project.name
             or _name_from_before(farm, inputs, given)
-            or likely_name(root / project.package_dir)
+            or likely_name(project.root / project.package_dir)
         )
         # A limited token may build on a likely name, and the wheel is then held to it.
         name = likely if caller.projects else project.name
         caller.check_project(name)
-        common = project.common_options
-        with farm.database.reading() as session:
-            archs = Fleet(session, settings.lease_seconds).archs_for(common)
-        pythons = choose_pythons(project, common, settings.pythons)
-        targets = [Target(python, arch) for arch in archs for python in pythons]
-        per_job = {
-            each: _with_image(project.configuration(each), each.arch, settings) for each in targets
-        }
         if common.workload and not inputs.workload:
-            folder_in_source(root, common.workload)
+            folder_in_source(project.root, common.workload)
+    per_job = {target: _with_image(job, target.arch, settings) for target, job in plan.jobs.items()}
     if inputs.workload:
         check_workload(inputs.workload, farm.store, settings.source_limits)
     for reference in inputs.references:
         with reference.at_hand(farm.store) as path:
             check_reference(reference, path, settings.source_limits, project.name, project.version)
-    return _Upload(name, likely, project.version, given, common.rebuild, per_job, inputs)
+    return _Upload(name, likely, project.version, given, common.rebuild, per_job, inputs, retry_of)
+
+
+def _recent_builds(
+    session: Session, inputs: Inputs, condition: ColumnElement[bool]
+) -> Sequence[BuildRow]:
+    """The latest few builds of the same source, newest first."""
+    builds = select(BuildRow).where(BuildRow.source_sha256 == inputs.source.sha256, condition)
+    return session.scalars(builds.order_by(BuildRow.id.desc()).limit(_EARLIER_BUILDS_ASKED)).all()
 
 
 def _name_from_before(farm: Farm, inputs: Inputs, given: dict[str, Any]) -> str | None:
-    """What the same source turned out to be. A name that an uploader chose says nothing about another's upload."""
-    named = select(BuildRow).where(
-        BuildRow.source_sha256 == inputs.source.sha256, BuildRow.project.is_not(None)
-    )
+    """The project that the same source turned out to be."""
     with farm.database.reading() as session:
-        for build in session.scalars(
-            named.order_by(BuildRow.id.desc()).limit(_EARLIER_BUILDS_ASKED)
-        ).all():
-            if not build.options.get("name") and build.options.get("package-dir") == given.get(
-                "package-dir"
-            ):
+        for build in _recent_builds(session, inputs, BuildRow.project.is_not(None)):
+            is_same_package = build.options.get("package-dir") == given.get("package-dir")
+            # A name that an uploader chose says nothing about another's upload.
+            if is_same_package and not build.options.get("name"):
                 return build.project
     return None
 
@@ -276,7 +274,7 @@ def _name_from_before(farm: Farm, inputs: Inputs, given: dict[str, Any]) -> str 
 def _with_image(
     configuration: Configuration, arch: str, settings: ServiceSettings
 ) -> Configuration:
-    """An upload may pick only among the operator's images. Without any, the worker's default applies."""
+    """Holds a job to the operator's images. If none is named, the worker's default applies."""
     options = configuration.options
     listed = [
         image.replace("{arch}", arch)
@@ -295,21 +293,17 @@ def _with_image(
 
 
 def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
-    if upload.rebuild:
-        return None
-    same = (
-        select(BuildRow)
-        .where(BuildRow.fingerprint == upload.fingerprint)
-        .order_by(BuildRow.id.desc())
-    )
-    return next(
-        (
-            build
-            for build in session.scalars(same).all()
-            if build.state not in ("failed", "cancelled")
-        ),
-        None,
-    )
+    """The newest build that makes this upload needless."""
+    same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint)
+    for build in session.scalars(same.order_by(BuildRow.id.desc())).all():
+        if upload.retry_of:
+            # As after a double click. The options count, since the fingerprint omits `rebuild`.
+            is_same_retry = (build.retry_of, build.options) == (upload.retry_of, upload.given)
+            if is_same_retry and build.state in UNFINISHED:
+                return build
+        elif not upload.rebuild and build.state not in ("failed", "cancelled"):
+            return build
+    return None
 
 
 def _same_but_for_other_pins(farm: Farm, upload: _Upload) -> int | None:
@@ -317,54 +311,23 @@ def _same_but_for_other_pins(farm: Farm, upload: _Upload) -> int | None:
     pins = upload.given.get("pins")
     if not pins or upload.rebuild:
         return None
-    built = select(BuildRow).where(
-        BuildRow.source_sha256 == upload.inputs.source.sha256, BuildRow.state == "succeeded"
-    )
     with farm.database.reading() as session:
         fleet = Fleet(session, farm.settings.lease_seconds)
         candidates = [
             (build.id, build.result_files, [job.report_sha256 for job in build.jobs])
-            for build in session.scalars(
-                built.order_by(BuildRow.id.desc()).limit(_EARLIER_BUILDS_ASKED)
-            ).all()
-            if upload.with_pins(build.options.get("pins", [])).fingerprint == build.fingerprint
+            for build in _recent_builds(session, upload.inputs, BuildRow.state == "succeeded")
+            if upload.fingerprint_with(pins=build.options.get("pins", ())) == build.fingerprint
             and not is_outdated(build, fleet)
         ]
     for build_id, files, report_hashes in candidates:
         reports = (stored_report(farm, sha256) for sha256 in report_hashes)
-        if all(report and is_built_as_pinned(report, pins) for report in reports) and all(
-            map(farm.store.has, files)
-        ):
+        is_as_pinned = all(report and is_built_as_pinned(report, pins) for report in reports)
+        if is_as_pinned and all(map(farm.store.has, files)):
             return build_id
     return None
 
 
-def _check_levels(fleet: Fleet, upload: _Upload) -> None:
-    """Ahead of `_add_build`, so that a refused upload leaves nothing in the store."""
-    if fleet.runnable_levels:
-        for target, configuration in upload.jobs.items():
-            fleet.choose_levels(configuration.options, target.arch)
-
-
-def _same_retry(session: Session, upload: _Upload, retry_of: int) -> BuildRow | None:
-    """One that is under way, as after a double click."""
-    same = select(BuildRow).where(
-        BuildRow.fingerprint == upload.fingerprint, BuildRow.retry_of == retry_of
-    )
-    under_way = session.scalars(same.where(BuildRow.state.in_(UNFINISHED))).all()
-    # The fingerprint leaves out `rebuild`.
-    return next((build for build in under_way if build.options == upload.given), None)
-
-
-def _add_build(
-    session: Session,
-    settings: ServiceSettings,
-    caller: Caller,
-    upload: _Upload,
-    retry_of: int | None,
-) -> BuildRow:
-    check_room(session, settings, caller)
-    fleet = Fleet(session, settings.lease_seconds)
+def _add_build(session: Session, fleet: Fleet, caller: Caller, upload: _Upload) -> BuildRow:
     source, workload, references = upload.inputs.source, upload.inputs.workload, upload.references
     build = BuildRow(
         state="queued",
@@ -376,7 +339,7 @@ def _add_build(
         workload_filename=workload.filename if workload else None,
         workload_sha256=workload.sha256 if workload else None,
         needs_isolation=upload.inputs.needs_isolation or bool(references) or caller.needs_isolation,
-        retry_of=retry_of,
+        retry_of=upload.retry_of,
         options=upload.given,
         fingerprint=upload.fingerprint,
         token_id=caller.token_id,
@@ -398,6 +361,6 @@ def _add_build(
         build.jobs.append(job)
     session.add(build)
     session.flush()
-    if retry_of:
-        groups.take_place(session, build, session.get_one(BuildRow, retry_of))
+    if upload.retry_of:
+        groups.take_place(session, build, session.get_one(BuildRow, upload.retry_of))
     return build

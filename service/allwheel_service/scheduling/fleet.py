@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from allwheel._api.workers import queue_name
 from allwheel._cpu.levels import LEVELS, level_named
 from allwheel._model.options import Options
-from allwheel._source.selection import LevelChoice, choose_levels
+from allwheel._source.planner import LevelChoice, choose_levels
 from allwheel_service.db import clock
 from allwheel_service.db.models import JobRow, WorkerRow
 

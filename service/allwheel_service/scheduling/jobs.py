@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from allwheel._api.builds import UNFINISHED, Failure, State, Verdict
 from allwheel._api.workers import Claim
 from allwheel._model.target import wheel_covers
-from allwheel._source.selection import LevelChoice
+from allwheel._source.planner import LevelChoice
 from allwheel_service.db import clock
 from allwheel_service.db.models import (
     BuildRow,
