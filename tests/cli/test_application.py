@@ -70,7 +70,7 @@ def test_the_time_of_threads_and_of_children_that_exit_abruptly_is_seen(tmp_path
 
 
 @pytest.fixture
-def application(index, tmp_path, monkeypatch):
+def application(index, no_qemu, tmp_path, monkeypatch):
     """The arguments for it. Only the file knows the index."""
     monkeypatch.delenv("PIP_INDEX_URL")
     for name in ("hot", "even", "cold"):

@@ -16,7 +16,7 @@ from support.farm_projects import quick_project
 from support.package_index import LINUX_TAG, sha256_of
 from support.projects import write_files
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_qemu")]
 FLAGS = [
     "--runner",
     "host",

@@ -30,6 +30,6 @@ def test_code_from_elsewhere_is_refused(allwheel, index, tmp_path, source):
 
 
 @pytest.mark.slow
-def test_a_folder_of_ones_own_is_built(allwheel, tmp_path):
+def test_a_folder_of_ones_own_is_built(allwheel, no_qemu, tmp_path):
     status, _, err = allwheel("build", quick_project(tmp_path / "own"), *FLAGS)
     assert status == 0, err

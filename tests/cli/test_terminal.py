@@ -85,7 +85,9 @@ def test_a_failure_leaves_the_grid_and_a_log_cannot_steer_the_terminal():
 
 
 @pytest.mark.slow
-def test_a_requirement_is_built_with_plain_progress_and_json(index, allwheel, capsys, monkeypatch):
+def test_a_requirement_is_built_with_plain_progress_and_json(
+    index, allwheel, no_qemu, capsys, monkeypatch
+):
     monkeypatch.setenv("FORCE_COLOR", "1")
     index.add_sdist("quick")
     index.add_wheel("quick", files=[f"quick{SUFFIX}", f"extra{SUFFIX}"])

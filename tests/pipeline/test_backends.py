@@ -8,36 +8,52 @@ from support.projects import COMPILED_LEVEL, c_module, pyproject, write_files
 
 pytestmark = pytest.mark.slow
 
-SETUP = "from setuptools import Extension, setup\n"
-SETUP_PY_ALONE = {
-    "setup.py": (
-        SETUP + "setup(name='tiny', version='1.0', ext_modules=[Extension('tiny', ['tiny.c'])])"
+SETUPTOOLS = {
+    "pyproject.toml": pyproject(
+        requires=["setuptools", "cython", "cffi"], more="dependencies = ['cffi']"
     ),
-    "tiny.c": c_module("tiny"),
-}
-CYTHON = {
-    "pyproject.toml": pyproject(requires=["setuptools", "cython"]),
-    "setup.py": (
-        SETUP + "from Cython.Build import cythonize\nsetup(py_modules=[],"
-        " ext_modules=cythonize('tiny.pyx'))"
-    ),
+    "setup.py": """
+        from Cython.Build import cythonize
+        from setuptools import Extension, setup
+        modules = [Extension("by_c", ["by_c.c"]), *cythonize("by_cython.pyx")]
+        setup(py_modules=["tiny"], ext_modules=modules, cffi_modules=["maker.py:ffi"])
+    """,
     "level.h": COMPILED_LEVEL,
-    "tiny.pyx": """
+    "by_c.c": c_module("by_c"),
+    "by_cython.pyx": """
         cdef extern from "level.h":
             const char *COMPILED_LEVEL
         def level(): return COMPILED_LEVEL.decode()
     """,
-}
-CFFI = {
-    "pyproject.toml": pyproject(requires=["setuptools", "cffi"], more="dependencies = ['cffi']"),
-    "setup.py": SETUP + "setup(py_modules=['tiny'], cffi_modules=['maker.py:ffi'])",
-    "maker.py": (
-        "import cffi\nffi = cffi.FFI()\nffi.cdef('char *level(void);')\nffi.set_source('_tiny',"
-        f" {COMPILED_LEVEL + 'char *level(void) { return COMPILED_LEVEL; }'!r})"
-    ),
-    "tiny.py": "from _tiny import ffi, lib\ndef level(): return ffi.string(lib.level()).decode()",
+    "maker.py": """
+        import cffi
+        ffi = cffi.FFI()
+        ffi.cdef("char *level(void);")
+        source = open("level.h").read() + "char *level(void) { return COMPILED_LEVEL; }"
+        ffi.set_source("by_cffi", source)
+    """,
+    "tiny.py": """
+        import by_c, by_cython
+        from by_cffi import ffi, lib
+        def level():
+            (only,) = {by_c.level(), by_cython.level(), ffi.string(lib.level()).decode()}
+            return only
+    """,
 }
 CMAKE = {
+    "pyproject.toml": pyproject(requires=["scikit-build-core"], backend="scikit_build_core.build"),
+    "CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.18)
+        project(tiny CXX)
+        find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
+        Python_add_library(tiny MODULE WITH_SOABI tiny.cpp)
+        target_compile_options(tiny PRIVATE -march=native)
+        install(TARGETS tiny DESTINATION .)
+    """,
+    "tiny.cpp": c_module("tiny"),
+}
+
+NANOBIND = {
     "pyproject.toml": pyproject(
         requires=["scikit-build-core", "nanobind"], backend="scikit_build_core.build"
     ),
@@ -96,10 +112,9 @@ MATURIN = {
 @pytest.mark.parametrize(
     ("files", "program"),
     [
-        pytest.param(SETUP_PY_ALONE, "cc", id="setup.py alone"),
-        pytest.param(CYTHON, "cc", id="Cython"),
-        pytest.param(CFFI, "cc", id="cffi"),
-        pytest.param(CMAKE, "c++", id="scikit-build-core and nanobind"),
+        pytest.param(SETUPTOOLS, "cc", id="setuptools with C, Cython and cffi"),
+        pytest.param(CMAKE, "c++", id="scikit-build-core"),
+        pytest.param(NANOBIND, "c++", id="nanobind", marks=pytest.mark.full),
         pytest.param(MESON_WITH_FORTRAN, "gfortran", id="meson-python and Fortran"),
         pytest.param(MATURIN, "cargo", id="maturin"),
     ],

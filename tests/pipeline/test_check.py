@@ -3,40 +3,38 @@
 import json
 import os
 import subprocess
-import sys
 import zipfile
 
 import pytest
 
-from support.building import AVX2, V1, V3, allwheel, build
+from support.building import AVX2, V1, V3, build
 from support.needs import need, need_level
-from support.projects import BUILD_TINY, c_module, script_project
-
-# Each check is a whole job: it installs the wheel, and runs it under emulation.
-pytestmark = pytest.mark.slow
+from support.projects import BUILD_TINY, c_module, plain_wheel, script_project
 
 CALL = ["--test-command", "python -c 'import tiny; tiny.level()'"]
 WIDE = f'const char *wide(void) {{ {AVX2}; return "wide"; }}'
 
 
 def ordinary_wheel(tmp_path, **project):
-    need("qemu-x86_64-static")
     need_level(V3)
-    folder = script_project(tmp_path / "tiny", **project)
-    subprocess.run(
-        [sys.executable, "-c", "import backend; backend.build_wheel('.')"], cwd=folder, check=True
-    )
-    return next(folder.glob("*.whl"))
+    return plain_wheel(script_project(tmp_path / "tiny", **project))
 
 
-def check(wheel, *flags):
-    done = allwheel("check", wheel, "--json", "--runner=host", *flags)
-    report = json.loads(done.stdout)
-    assert done.returncode == (report["verdict"] != "portable")
-    return report
+@pytest.fixture
+def check(allwheel):
+    need("qemu-x86_64-static")
+
+    def run(wheel, *flags):
+        status, out, _ = allwheel("check", wheel, "--json", "--runner=host", *flags)
+        report = json.loads(out)
+        assert status == (report["verdict"] != "portable")
+        return report
+
+    return run
 
 
-def test_a_baseline_wheel_is_portable(tmp_path):
+@pytest.mark.slow
+def test_a_baseline_wheel_is_portable(check, tmp_path):
     report = check(ordinary_wheel(tmp_path))
     assert (report["verdict"], report["lowest_cpu"], report["audit"]) == (
         "portable",
@@ -45,13 +43,15 @@ def test_a_baseline_wheel_is_portable(tmp_path):
     )
 
 
-def test_an_unguarded_instruction_is_named(tmp_path):
+@pytest.mark.slow
+def test_an_unguarded_instruction_is_named(check, tmp_path):
     report = check(ordinary_wheel(tmp_path, code=WIDE, level="wide()"), *CALL)
     assert (report["verdict"], report["lowest_cpu"]) == ("not portable", "Haswell")
     assert "'vpaddd ymm0,ymm0,ymm0', which needs AVX2" in report["reason"]
 
 
-def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
+@pytest.mark.slow
+def test_guarded_code_is_unproven_until_its_tests_run(check, tmp_path):
     wheel = ordinary_wheel(
         tmp_path, code=WIDE, level='__builtin_cpu_supports("avx2") ? wide() : ""'
     )
@@ -59,25 +59,27 @@ def test_guarded_code_is_unproven_until_its_tests_run(tmp_path):
     assert check(wheel, *CALL)["verdict"] == "portable"
 
 
-def test_with_no_engine_a_wheel_is_only_audited(tmp_path, monkeypatch):
+def test_with_no_engine_a_wheel_is_only_audited(allwheel, tmp_path, monkeypatch):
     wheel = ordinary_wheel(tmp_path, code=WIDE)
     monkeypatch.setenv("PATH", str(tmp_path))
     command = ["check", wheel, "--test-command", f": > {tmp_path}/ran"]
-    report = json.loads(allwheel(*command, "--json").stdout)
+    report = json.loads(allwheel(*command, "--json")[1])
     assert (report["verdict"], report["runs"], len(report["audit"])) == ("unproven", [], 1)
     assert "--runner host" in report["not_run"]
-    assert report["not_run"] in allwheel(*command).stdout
-    assert allwheel(*command, "--runner=container").returncode == 3
+    assert report["not_run"] in allwheel(*command)[1]
+    assert allwheel(*command, "--runner=container")[0] == 3
     assert not (tmp_path / "ran").exists()
 
 
-def test_sse3_is_above_the_baseline(tmp_path):
+@pytest.mark.slow
+def test_sse3_is_above_the_baseline(check, tmp_path):
     code = 'const char *sum(void) { __asm__ volatile("haddps %xmm0, %xmm0"); return ""; }'
     report = check(ordinary_wheel(tmp_path, code=code, level="sum()"), *CALL)
     assert (report["verdict"], report["lowest_cpu"]) == ("not portable", "Nehalem")
 
 
-def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
+@pytest.mark.slow
+def test_tests_vouch_only_for_the_files_that_they_use(check, tmp_path):
     script = f"{BUILD_TINY}; mkdir out/pkg; cc $SHARED fast.c -o out/pkg/fast$SUFFIX"
     wheel = ordinary_wheel(
         tmp_path, script=script, files={"fast.c": c_module("fast", code=WIDE, level="wide()")}
@@ -88,7 +90,8 @@ def test_tests_vouch_only_for_the_files_that_they_use(tmp_path):
     assert check(wheel, "--test-command", choosing)["verdict"] == "portable"
 
 
-def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
+@pytest.mark.slow
+def test_a_higher_levels_file_is_checked_on_its_own_cpu(check, tmp_path):
     code = (
         '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define'
         " RUN\n#endif\n"
@@ -104,13 +107,14 @@ def test_a_higher_levels_file_is_checked_on_its_own_cpu(tmp_path):
     ]
 
 
-def test_our_wheel_is_judged_variant_by_variant(tmp_path):
+@pytest.mark.slow
+def test_our_wheel_is_judged_variant_by_variant(check, tmp_path):
     project = script_project(tmp_path / "tiny", code=f"#ifdef __AVX2__\n{WIDE}\n#endif")
     assert check(build(project, levels=(V1, V3)).wheel)["verdict"] == "portable"
 
 
 @pytest.mark.parametrize(("march", "verdict"), [("armv8-a", "portable"), ("armv8.2-a", "unproven")])
-def test_an_arm_atomic_passes_only_behind_the_compilers_check(tmp_path, march, verdict):
+def test_an_arm_atomic_passes_only_behind_the_compilers_check(check, tmp_path, march, verdict):
     compiler = need("aarch64-linux-gnu-gcc")
     source = (
         b"int counter; int count(void) { return __atomic_add_fetch(&counter, 1,"
@@ -144,7 +148,7 @@ def test_an_arm_atomic_passes_only_behind_the_compilers_check(tmp_path, march, v
         (f"tiny-1.0-cp311-cp311-linux_{os.uname().machine}.whl", "is damaged"),
     ],
 )
-def test_bad_input_is_explained(tmp_path, name, message):
+def test_bad_input_is_explained(allwheel, tmp_path, name, message):
     (tmp_path / name).write_text("no wheel")
-    done = allwheel("check", tmp_path / name)
-    assert (done.returncode, message in done.stderr) == (2, True)
+    status, _, err = allwheel("check", tmp_path / name)
+    assert (status, message in err) == (2, True)

@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from allwheel._errors import BuildError
-from support.building import CHECK_LEVEL, V1, V3, allwheel, build
+from support.building import CHECK_LEVEL, V1, V3, build
 from support.projects import BUILD_TINY, COMPILED_LEVEL, script_project, write_files
 
 CONFIGURED = """
@@ -23,7 +23,8 @@ test-sources = ["checks"]
 test-command = "false"
 build-frontend = "pip"
 [tool.cibuildwheel.linux]
-environment = { GREETING = "$(echo hello) $CIBUILDWHEEL", AUDITWHEEL_PLAT = "manylinux1_$AUDITWHEEL_ARCH" }
+environment.GREETING = "$(echo hello) $CIBUILDWHEEL"
+environment.AUDITWHEEL_PLAT = "manylinux1_$AUDITWHEEL_ARCH"
 [[tool.cibuildwheel.overrides]]
 select = "cp3*-manylinux*"
 test-command = "checks/run.sh {project}"
@@ -41,7 +42,8 @@ Provides-Extra: more
 Requires-Dist: pluggy; extra == 'more'
 """
 RUN = f"""#!/bin/sh -e
-test ! -e $1/before-all-ran -a ! -e top.txt -a "$GREETING" = "hello 1" -a -f "$(cat $VIRTUAL_ENV/wheel.txt)"
+test ! -e $1/before-all-ran -a ! -e top.txt -a "$GREETING" = "hello 1"
+test -f "$(cat $VIRTUAL_ENV/wheel.txt)"
 python -c "import six, iniconfig, pluggy"
 {CHECK_LEVEL}
 """
@@ -55,7 +57,7 @@ def test_a_cibuildwheel_project_in_a_subfolder(tmp_path):
     built = build(repository, package_dir="python")
     assert [level.native.outcome for level in built.report.levels] == ["tested", "tested"]
     assert built.report.ignored_cibuildwheel_keys == ["build-frontend"]
-    assert "host runner skips the project's before-all" in built.log
+    assert [each.subject for each in built.findings("step-left-out")] == ["before-all"]
 
 
 @pytest.mark.slow
@@ -139,9 +141,8 @@ def escaping_archive(folder):
         ),
     ],
 )
-def test_bad_input_gets_its_cause_and_exit_status(tmp_path, make, flags, status, message):
-    done = allwheel(
-        "build", make(tmp_path), "--runner=host", f"--levels={V1}", *flags, cwd=tmp_path
-    )
-    assert (done.returncode, message in done.stderr) == (status, True), done.stderr
+def test_bad_input_gets_its_cause_and_exit_status(allwheel, tmp_path, make, flags, status, message):
+    common = ["--runner=host", f"--levels={V1}", "-o", tmp_path / "wheelhouse"]
+    exited, _, err = allwheel("build", make(tmp_path), *common, *flags)
+    assert (exited, message in err) == (status, True), err
     assert not list(tmp_path.glob("wheelhouse/*"))

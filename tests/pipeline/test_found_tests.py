@@ -10,7 +10,7 @@ import pytest
 from allwheel._errors import BuildError
 from allwheel._model.report import remarks
 from allwheel._model.verdict import count_of_tests
-from support.building import AVX2, V1, V3, allwheel, build
+from support.building import AVX2, V1, V3, build
 from support.projects import BUILD_TINY, script_project
 
 pytestmark = pytest.mark.slow
@@ -67,7 +67,8 @@ OWN_COLLECTOR = """
 
     def pytest_pycollect_makeitem(collector, name):
         if name == "runs":
-            return [Case.from_parent(collector, name="twin", path=pathlib.Path("data/answer.txt")) for _ in "ab"]
+            path = pathlib.Path("data/answer.txt")
+            return [Case.from_parent(collector, name="twin", path=path) for _ in "ab"]
 """
 FINE = "import tiny\ndef test_level():\n    assert tiny.level()\n"
 
@@ -129,18 +130,12 @@ def test_accepted_losses_are_findings_and_every_test_is_counted_once(unruly):
     assert count_of_tests(unruly) == f"{fewest} tests passed and {13 - fewest} did not run or count"
 
 
-def test_the_summary_names_and_counts_what_was_set_aside(unruly):
-    summary = "\n".join([*remarks(unruly), *map(str, unruly.findings)])
-    assert "judged against an ordinary wheel of the lowest level, on which 7 pass" in summary
-    assert (
-        "3 tests were set aside, as each fails on the reference: tests/test_unreadable.py"
-        in summary
-    )
-    assert (
-        "1 test was set aside, as it hangs on the reference: tests/test_unruly.py::test_hang"
-        in summary
-    )
-    assert "without what could not be installed: iniconfig<0" in summary
+def test_the_report_names_what_was_set_aside_or_not_installed(unruly):
+    said = {(each.code, each.subject): each.message for each in unruly.findings}
+    assert "tests/test_unreadable.py" in said["test-set-aside", "fails on the reference"]
+    assert "test_unruly.py::test_hang" in said["test-set-aside", "hangs on the reference"]
+    assert "iniconfig<0" in said["test-requirement-missing", ""]
+    assert "7 pass" in " ".join(remarks(unruly))
 
 
 def test_bugs_on_one_level_fail_the_build_and_name_their_tests(tmp_path):
@@ -206,15 +201,14 @@ def test_a_suite_that_cannot_run_leaves_the_build_standing(tmp_path):
     assert "No module named 'a_database'" in report.why_no_tests_ran
 
 
-def test_the_host_runs_a_strangers_tests_only_when_asked(tmp_path):
+def test_the_host_runs_a_strangers_tests_only_when_asked(allwheel, no_qemu, tmp_path):
     project = script_project(tmp_path / "tiny", files={"test_tiny.py": FINE})
     archive = shutil.make_archive(tmp_path / "tiny-1.0", "gztar", tmp_path, "tiny")
 
     def report(source, *flags):
         common = ["--runner=host", f"--levels={V1}", "--no-emulated-tests", "--json"]
-        return json.loads(allwheel("build", source, *common, *flags, cwd=tmp_path).stdout)[
-            "reports"
-        ][0]
+        _, out, _ = allwheel("build", source, *common, "-o", tmp_path / "wheels", *flags)
+        return json.loads(out)["reports"][0]
 
     assert "only with --find-tests" in report(archive)["why_no_tests_ran"]
     assert report(archive, "--find-tests")["tests_ran"]

@@ -1,4 +1,4 @@
-"""The container runner, with projects that misbehave. Each is bounded, so it is harmless if a guard fails."""
+"""The container runner, with projects that misbehave within bounds, in case a guard fails."""
 
 import base64
 import functools
@@ -22,7 +22,7 @@ SECRET = "planted-secret-4f9a"
 
 @pytest.fixture(autouse=True)
 def in_the_image(image, engine, monkeypatch, tmp_path):
-    """Also checks that a job leaves no container and no folder of cibuildwheel's, whatever its end."""
+    """Also checks that a job leaves no container and no folder of cibuildwheel's."""
     monkeypatch.setenv("ALLWHEEL_IMAGE", image)
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "host")
     monkeypatch.setattr("uuid.uuid4", lambda: tmp_path.name)
@@ -80,6 +80,13 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
     assert built.install().run("import tiny; print(tiny.level())") == V3
 
 
+def going_past(setting, value, script, folder, monkeypatch):
+    monkeypatch.setenv(f"ALLWHEEL_{setting}", value)
+    project = script_project(folder / "tiny", f"{script}\n{BUILD_TINY}")
+    with pytest.raises(BuildError, match=f"raise ALLWHEEL_{setting}"):
+        build(project, runner="container", levels=[V1], rebuild=True)
+
+
 @pytest.mark.parametrize(
     ("setting", "value", "script"),
     [
@@ -89,21 +96,24 @@ def test_an_upload_reaches_nothing_outside_its_container(tmp_path, monkeypatch):
             "64",
             'python -c \'import subprocess as s; [s.Popen(["sleep", "3"]) for _ in range(99)]\'',
         ),
+    ],
+    ids=["memory", "processes"],
+)
+def test_a_limit_that_the_engine_enforces_is_named(tmp_path, monkeypatch, setting, value, script):
+    going_past(setting, value, script, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "script"),
+    [
         ("LOG_LIMIT", "100KB", "seq 100000"),
         ("TIME_LIMIT", "4", "sleep 60"),
         ("WHEEL_LIMIT", "1MB", "mkdir -p /output; head -c 2000000 /dev/zero > /output/large"),
     ],
-    ids=lambda value: value[:13],
+    ids=["log", "time", "wheel"],
 )
-def test_going_past_a_limit_names_it(tmp_path, monkeypatch, setting, value, script):
-    monkeypatch.setenv(f"ALLWHEEL_{setting}", value)
-    with pytest.raises(BuildError, match=f"have the operator raise ALLWHEEL_{setting}"):
-        build(
-            script_project(tmp_path / "tiny", f"{script}\n{BUILD_TINY}"),
-            runner="container",
-            levels=[V1],
-            rebuild=True,
-        )
+def test_a_limit_that_we_enforce_is_named(tmp_path, monkeypatch, setting, value, script):
+    going_past(setting, value, script, tmp_path, monkeypatch)
 
 
 def test_a_link_in_place_of_the_result_is_not_followed(tmp_path):

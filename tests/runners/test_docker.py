@@ -1,14 +1,23 @@
-"""The container tests again, on Docker. They are in one file so that one daemon and one copy of the image serve all."""
+"""The container tests whose outcome depends on the engine, on Docker. One daemon serves all."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F401
 import pytest
 
-from runners.test_container import *
-from runners.test_engine import *
-from runners.test_engine_disk import *
-from service.test_container_farm import (
-    test_an_abi3_wheel_is_tested_on_each_python_and_a_cancel_removes_the_container,
+from runners.test_container import (
+    in_the_image,
+    test_a_limit_that_the_engine_enforces_is_named,
+    test_a_link_in_place_of_the_result_is_not_followed,
+    test_an_upload_reaches_nothing_outside_its_container,
 )
+from runners.test_engine import (
+    owner,
+    test_a_cancel_does_not_wait_for_a_snapshot_which_still_goes,
+    test_a_job_gets_routes_that_it_has_no_right_to_change,
+    test_a_snapshot_goes_though_the_client_hides_untagged_images,
+    test_copied_files_belong_to_root_whoever_owns_them_here,
+    test_the_hosts_network_is_left_alone_and_doctor_says_so,
+)
+from runners.test_engine_disk import *  # noqa: F403
 from support.dockerd import copy_from_podman, private_docker
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from allwheel._cli.main import main
+from support.building import without_qemu
 from support.package_index import PackageIndex
 
 
@@ -44,7 +45,7 @@ def index(tmp_path, monkeypatch):
 
 @pytest.fixture
 def allwheel(monkeypatch, capsys):
-    """Runs the command in this process. Returns its exit status, standard output and standard error."""
+    """Runs the command in this process. Returns its exit status, its output and its errors."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["allwheel", *map(str, arguments)])
@@ -53,3 +54,9 @@ def allwheel(monkeypatch, capsys):
         return ending.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def no_qemu():
+    with without_qemu():
+        yield
