@@ -1,3 +1,4 @@
+import compileall
 import os
 import subprocess
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
+from allwheel._runners.toolbox import DRIVER
 from support.farm_servers import Postgres, Redis
 from support.needs import missing
 from support.tiers import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
@@ -86,3 +88,8 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+def pytest_sessionstart():
+    """Gives the driver the bytecode that pip would, which an editable install lacks."""
+    compileall.compile_dir(DRIVER, quiet=2)

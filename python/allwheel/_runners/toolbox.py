@@ -24,8 +24,8 @@ _PRELOAD_FOR_THE_GUEST = '[ -z "$LD_PRELOAD" ] || set -- -E "LD_PRELOAD=$LD_PREL
 
 
 def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
-    # With its bytecode, which spares a job of the same Python version the compiling.
-    shutil.copytree(DRIVER, toolbox / "allwheel_driver")
+    # The bytecode spares a job the compiling. Another process may be writing a NAME.pyc.NUMBER.
+    shutil.copytree(DRIVER, toolbox / "allwheel_driver", ignore=shutil.ignore_patterns("*.pyc.*"))
     shutil.copytree(CSRC, toolbox, dirs_exist_ok=True)
     (toolbox / "forwarder" / "levels.h").write_text(level_header(arch))
     (toolbox / "run.py").write_text(_START)
