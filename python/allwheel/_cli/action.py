@@ -1,4 +1,4 @@
-"""The build step of action.yml: runs `allwheel build`, and gives GitHub its outputs and its summary."""
+"""The build step of action.yml: runs `allwheel build`, and writes its outputs and summary."""
 
 import io
 import json
@@ -10,7 +10,7 @@ import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from allwheel._cli.output import plain
+from allwheel._cli.output import plain, say, show
 from allwheel._cli.progress import print_summary
 from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._errors import InputError
@@ -24,10 +24,7 @@ def main() -> int:
         # shlex would keep the line break after a backslash, which a shell drops.
         flags = shlex.split(inputs["INPUT_OPTIONS"].replace("\\\n", ""))
     except ValueError as error:
-        print(
-            f"Error: cannot split the input 'options' into words ({error}). Check its quotes.",
-            file=sys.stderr,
-        )
+        say(f"Error: cannot split the input 'options' into words ({error}). Check its quotes.")
         return InputError.exit_status
     flags += [f"--python={version}" for version in inputs["INPUT_PYTHON"].replace(",", " ").split()]
     flags += [f"--output={inputs['INPUT_OUTPUT']}", f"--runner={inputs['INPUT_RUNNER']}", "--json"]
@@ -45,16 +42,15 @@ def main() -> int:
     result = json.loads(done.stdout or "{}")
     if done.returncode:
         if failure := result.get("failure"):
-            heading = (
-                "Kept as published." if failure["code"] == KEEP_PUBLISHED else "No wheel was built."
-            )
+            is_kept = failure["code"] == KEEP_PUBLISHED
+            heading = "Kept as published." if is_kept else "No wheel was built."
             _add_to_summary(heading, plain(failure["cause"]))
         return done.returncode
 
     for report in map(Report.model_validate, result["reports"]):
         with redirect_stdout(io.StringIO()) as summary:
             print_summary(report)
-        print(plain(summary.getvalue()))  # Wrapping a cell may have begun a line with a command.
+        show(summary.getvalue())  # Wrapping a cell may have begun a line with a command.
         _add_to_summary(verdict_sentence(report), summary.getvalue())
     _append("GITHUB_OUTPUT", f"wheels={json.dumps(result['wheels'])}")
     return 0

@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from allwheel._cli.flags import FOLDER, complete_path, json_flag, option_flags
-from allwheel._cli.output import plain, say
+from allwheel._cli.flags import (
+    FileRequest,
+    json_flag,
+    option_flags,
+    output_flag,
+    require_linux,
+    runner_flag,
+    source_flags,
+    verbose_flag,
+)
+from allwheel._cli.output import print_json, say, show
 from allwheel._cli.progress import print_summary, show_progress
-from allwheel._cli.requirements import FileRequest, build_requirements, requirements_flags
-from allwheel._cli.systems import require_linux
 from allwheel._errors import AllwheelError, BuildError
 
 if TYPE_CHECKING:
@@ -34,32 +41,16 @@ Examples:
   allwheel build -r requirements.txt --keep-published
   allwheel build 'git+https://example.org/fast.git@v1.2#subdirectory=python' --json"""
 )
-@click.argument("source", required=False, shell_complete=complete_path)
-@requirements_flags
-@click.option(
-    "-o",
-    "--output",
-    type=FOLDER,
-    default="wheelhouse",
-    show_default=True,
-    help="Folder for the wheels and their reports.",
-)
-@click.option(
-    "--runner",
-    type=click.Choice(["auto", "host", "container"]),
+@source_flags
+@output_flag(default="wheelhouse", help="Folder for the wheels and their reports.")
+@runner_flag(
     default="auto",
-    show_default=True,
     help=(
-        "Where to build. auto takes a container. With no engine, it takes the host for a source on"
-        " your disk."
+        "Where to build. auto takes a container. "
+        "With no engine, it takes the host for a source on your disk."
     ),
 )
-@click.option("-v", "--verbose", is_flag=True, help="Show the build's and the tests' output.")
-@click.option(
-    "--list-files",
-    is_flag=True,
-    help="Only list what is packed from a folder, and what is left out.",
-)
+@verbose_flag
 @json_flag
 @option_flags
 def build(
@@ -75,7 +66,6 @@ def build(
 
     SOURCE is a project's folder, .tar.gz or .zip, a C++ file, a git URL, or a requirement.
     """
-    import json
     import platform
 
     from allwheel._pipeline.local_build import build_locally
@@ -89,7 +79,11 @@ def build(
         runner = "container"
     if isinstance(source, FileRequest):
         require_linux("build", _INSTEAD)
-        build_requirements(source, given, runner, output, verbose, as_json)
+        from allwheel._cli.requirements import rebuild_requirements
+        from allwheel._lockfiles.builders import LocalBuilder
+
+        builder = LocalBuilder(runner, output, say, lambda: show_progress(verbose))
+        rebuild_requirements(source, given, builder, as_json)
         return
     try:
         require_linux("build", _INSTEAD)
@@ -108,23 +102,21 @@ def build(
             )
     except AllwheelError as error:
         if as_json:
-            click.echo(
-                json.dumps({"wheels": [], "reports": [], "failure": _failure(error)}, indent=2)
-            )
+            print_json({"wheels": [], "reports": [], "failure": _failure(error)})
         raise
     if as_json:
-        wheels = list(dict.fromkeys(str(output / report.wheel.filename) for report in reports))
-        dumped = [report.model_dump(mode="json") for report in reports]
-        click.echo(json.dumps({"wheels": wheels, "reports": dumped, "failure": None}, indent=2))
+        wheels = dict.fromkeys(output / report.wheel.filename for report in reports)
+        print_json({"wheels": list(wheels), "reports": reports, "failure": None})
         return
     for report in reports:
         print_summary(report)
-    click.echo(f"\nThe wheels and their reports are in {output}")
+    show(f"\nThe wheels and their reports are in {output}")
 
 
 def print_files(
     source: str | FileRequest, given: dict[str, Any], as_json: bool, purpose: "Purpose"
 ) -> None:
+    """Does --list-files."""
     from allwheel._source.packing.folder import pack
     from allwheel._source.packing.listing import listing_of
 
@@ -134,24 +126,14 @@ def print_files(
         )
     contents = pack(Path(source), Path(os.devnull), given, purpose).contents
     assert contents
-    for line in listing_of(contents):
-        click.echo(plain(line))
+    show("\n".join(listing_of(contents)))
 
 
 def _failure(error: AllwheelError) -> dict[str, str | None]:
-    """With the keys of a farm's failure."""
-    failure = {
-        "cause": str(error),
-        "stage": None,
-        "level": None,
-        "log_tail": "",
-        "code": error.code,
-    }
+    """With the keys of a farm's failure, which are the attributes of a `BuildError`."""
     if isinstance(error, BuildError):
-        failure.update(
-            cause=error.cause, stage=error.stage, level=error.level, log_tail=error.log_tail
-        )
-    return failure
+        return vars(error)
+    return {"cause": str(error), "stage": None, "level": None, "log_tail": "", "code": error.code}
 
 
 @contextmanager
@@ -181,6 +163,3 @@ def fetched(
         except BuildError as error:
             error.cause += advice_on_failure(packed.contents, str(error))
             raise
-
-
-COMMANDS: list[click.Command] = [build]

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from allwheel._cli.flags import json_flag
+from allwheel._cli.output import print_json, show
 from allwheel._cpu.levels import ARCHS, Cpu, levels_of, this_cpu
 from allwheel._errors import InputError
 
@@ -19,24 +20,21 @@ Examples:
 @json_flag
 def cpu(as_json: bool) -> None:
     """Show this CPU's level, and what it lacks for the next."""
-    import json
-
     facts = cpu_facts(this_cpu())
     if as_json:
-        click.echo(json.dumps(facts, indent=2))
+        print_json(facts)
         return
-    click.echo(
-        f"Level: {facts['level']}\nCPU:   {facts['model']}\nRuns:  {', '.join(facts['levels'])}"
-    )
+    show(f"Level: {facts['level']}\nCPU:   {facts['model']}\nRuns:  {', '.join(facts['levels'])}")
     if facts["next_level"]:
-        click.echo(f"Next:  {facts['next_level']}, for which it lacks {', '.join(facts['lacks'])}")
+        show(f"Next:  {facts['next_level']}, for which it lacks {', '.join(facts['lacks'])}")
     else:
-        click.echo("Next:  none, as this is the highest level")
+        show("Next:  none, as this is the highest level")
     if facts["ceiling"]:
-        click.echo(f"ALLWHEEL_LEVEL holds imports to {facts['ceiling']} at most.")
+        show(f"ALLWHEEL_LEVEL holds imports to {facts['ceiling']} at most.")
 
 
 def cpu_facts(found: Cpu) -> dict[str, Any]:
+    """What `--json` prints."""
     if not found.levels:
         raise InputError(
             f"This CPU is {found.arch}, and there are levels only for {' and '.join(ARCHS)}."
@@ -52,6 +50,3 @@ def cpu_facts(found: Cpu) -> dict[str, Any]:
         "lacks": found.lacks(above) if above else [],
         "ceiling": ceiling if ceiling in [level.name for level in levels_of(found.arch)] else None,
     }
-
-
-COMMANDS: list[click.Command] = [cpu]

@@ -40,6 +40,7 @@ class Check:
 
 
 def diagnose() -> list[Check]:
+    """One check for each need. Those of building are skipped where nothing can be built."""
     settings, arch = load_settings(), platform.machine()
     if sys.platform != "linux" or arch not in ARCHS:
         why = "Wheels are built on x86_64 and aarch64 Linux. From here, send them to a farm."

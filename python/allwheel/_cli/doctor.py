@@ -1,13 +1,12 @@
 """`allwheel doctor`: prints the diagnosis, whose imports are too slow for `--help`."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from allwheel._cli.farm.store import diagnose_store
-from allwheel._cli.flags import json_flag
-from allwheel._cli.output import plain
+from allwheel._cli.flags import FOLDER, json_flag
+from allwheel._cli.output import plain, print_json, show
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 
@@ -26,17 +25,16 @@ Examples:
 )
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="With --store, as for 'allwheel serve'.",
 )
 @json_flag
 def doctor(store: bool, data: Path | None, as_json: bool) -> None:
     """Check what builds need, and say how to fix each lack.
 
-    It checks the compiler, container engine, image, emulator, ccache and service. A warning leaves the exit status 0.
+    It checks the compiler, container engine, image, emulator, ccache and service.
+    A warning leaves the exit status 0.
     """
-    import json
-
     from allwheel._cli.diagnosis import diagnose
 
     if data and not store:
@@ -44,19 +42,12 @@ def doctor(store: bool, data: Path | None, as_json: bool) -> None:
     checks = diagnose_store(data) if store else diagnose()
     problems = {check.name for check in checks if check.state == "problem"}
     if as_json:
-        click.echo(
-            json.dumps(
-                {"ok": not problems, "checks": [asdict(check) for check in checks]}, indent=2
-            )
-        )
+        print_json({"ok": not problems, "checks": checks})
     else:
         for check in checks:
             state = click.style(f"{check.state:8}", fg=_COLOURS[check.state])
             click.echo(f"{check.name:9}{state} {' '.join(plain(check.detail).split())}")
             if check.fix:
-                click.echo(f"{'':18}Fix: {check.fix}")
+                show(f"{'':18}Fix: {check.fix}")
     if problems:
         raise click.exceptions.Exit(3 if problems & {"engine", "service"} else 1)
-
-
-COMMANDS: list[click.Command] = [doctor]

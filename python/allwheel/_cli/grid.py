@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from allwheel._cli.output import plain
@@ -26,6 +26,8 @@ _WORDS: dict[EventKind, tuple[str, str]] = {
 
 @dataclass
 class _Cell:
+    """The state of one stage on one level."""
+
     state: EventKind
     since: float
     until: float | None = None
@@ -40,6 +42,8 @@ _Cells = dict[tuple[str, str | None], _Cell]
 
 
 class Grid:
+    """A Rich renderable that follows the events of one or more jobs."""
+
     def __init__(self) -> None:
         self._jobs: dict[str, _Cells] = {}
         self._last_line = ""
@@ -48,31 +52,28 @@ class Grid:
         self._lock = threading.Lock()
 
     def take(self, event: Event, job: str) -> None:
-        job, stage = plain(job), plain(event.stage)
         now = time.monotonic()
         with self._lock:
+            self._last_line = plain(event.text).strip() if event.kind == "log" else ""
             if event.kind not in _WORDS:
-                self._last_line = plain(event.text).strip() if event.kind == "log" else ""
                 return
-            if (event.kind, stage) == ("started", "prepare"):
+            if (event.kind, event.stage) == ("started", "prepare"):
+                # A new attempt.
                 self._jobs.pop(job, None)
-            cells = self._jobs.setdefault(job, {})
-            earlier = cells.get((stage, event.level))
-            since = earlier.since if earlier and event.kind != "started" else now
-            cells[stage, event.level] = _Cell(
-                event.kind, since, None if event.kind == "started" else now
-            )
-            self._last_line = ""
+            cells, place = self._jobs.setdefault(job, {}), (plain(event.stage), event.level)
+            if event.kind == "started":
+                cells[place] = _Cell("started", now)
+            else:
+                cells[place] = _Cell(event.kind, cells[place].since if place in cells else now, now)
 
     def __rich__(self) -> RenderableType:
         with self._lock:
             self._spinner.update(text=Text(self._last_line, style="dim"))
-            status = Table.grid()
-            status.add_column(no_wrap=True, overflow="ellipsis")
+            status = Table.grid(Column(no_wrap=True))
             status.add_row(self._spinner)
             return Group(*self._drawn_jobs(), status)
 
-    def still(self) -> RenderableType:
+    def without_spinner(self) -> RenderableType:
         with self._lock:
             return Group(*self._drawn_jobs())
 
@@ -83,11 +84,10 @@ class Grid:
                 for (stage, level), cell in cells.items()
                 if not level
             )
-            yield Text("   ").join([*([Text(job, style="bold")] if job else []), *shared])
+            yield Text("   ").join([*([Text(plain(job), style="bold")] if job else []), *shared])
             # Of several jobs, those at rest keep to one line, so that the others fit on the screen.
-            if len(self._jobs) == 1 or any(
-                cell.state in ("started", "failed") for cell in cells.values()
-            ):
+            is_active = any(cell.state in ("started", "failed") for cell in cells.values())
+            if is_active or len(self._jobs) == 1:
                 yield from _level_table(cells)
 
 
@@ -105,14 +105,14 @@ def _level_table(cells: _Cells) -> Iterator[Table]:
 
 
 @contextmanager
-def live_grid() -> Iterator[tuple[Grid, Callable[[str], None]]]:
-    """Also yields a way to print above it. The grid stays on the screen only if the work ends badly."""
+def live_grid() -> Iterator[tuple[Grid, Console]]:
+    """The console prints above the grid, which stays on the screen only after a failure."""
     console, grid = Console(stderr=True, markup=False, highlight=False, emoji=False), Grid()
     try:
         with Live(
             grid, console=console, transient=True, refresh_per_second=5, redirect_stdout=False
         ):
-            yield grid, lambda text: console.print(text, soft_wrap=True)
+            yield grid, console
     except BaseException:
-        console.print(grid.still())
+        console.print(grid.without_spinner())
         raise

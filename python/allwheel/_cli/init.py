@@ -7,6 +7,9 @@ from pathlib import Path
 
 import click
 
+from allwheel._cli.flags import FILE, FOLDER
+from allwheel._cli.output import show
+
 
 @click.command(
     epilog="""\b
@@ -17,7 +20,7 @@ Examples:
   allwheel init fast --from fast.cpp
   allwheel init fast --refresh"""
 )
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+@click.argument("folder", type=FOLDER, default=".")
 @click.option(
     "--name", help="The module's name; by default, the folder's. With --from, the project's name."
 )
@@ -25,7 +28,7 @@ Examples:
     "--from",
     "sources",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help=(
         "Your own source in place of the example, with the headers that it includes. Repeat for"
         " more."
@@ -48,7 +51,7 @@ def init(
         if name or sources or cuda:
             raise click.UsageError("--refresh takes only a FOLDER.")
         changed = refresh_headers(folder)
-        click.echo(f"Headers changed: {changed}." if changed else "The headers are up to date.")
+        show(f"Headers changed: {changed}." if changed else "The headers are up to date.")
         return
     if sources and cuda:
         raise click.UsageError(
@@ -61,22 +64,15 @@ def init(
     ((module, places),) = setup.modules.items()
     paths = [str(folder / place) for place in places]
     quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    click.echo(
-        f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers."
-    )
+    show(f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers.")
     if sources:
-        click.echo(
+        show(
             "Put any flags and include folders that you gave load() at the top of"
             f" {folder / 'setup.py'}."
         )
-    click.echo(f"Before you push it, replace OWNER in {folder / WORKFLOW}.\n")
+    show(f"Before you push it, replace OWNER in {folder / WORKFLOW}.\n")
     if sys.platform == "linux" and not sources:
-        click.echo(f"Try it in Python:  {module} = allwheel.load({module!r}, {paths!r})")
-    click.echo(f"Install it:        {quote(['pip', 'install', str(folder.absolute())])}")
-    click.echo(
-        "Build its wheel:  "
-        f" {quote(['allwheel', 'build' if sys.platform == 'linux' else 'submit', str(folder)])}"
-    )
-
-
-COMMANDS: list[click.Command] = [init]
+        show(f"Try it in Python:  {module} = allwheel.load({module!r}, {paths!r})")
+    show(f"Install it:        {quote(['pip', 'install', str(folder.absolute())])}")
+    verb = "build" if sys.platform == "linux" else "submit"
+    show(f"Build its wheel:   {quote(['allwheel', verb, str(folder)])}")

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from allwheel._cli.flags import json_flag
-from allwheel._cli.output import plain, print_table
-from allwheel._cli.systems import require_linux
+from allwheel._cli.flags import json_flag, require_linux, requirements_flag
+from allwheel._cli.output import print_json, print_table, show
 from allwheel._errors import AllwheelError
 
 if TYPE_CHECKING:
@@ -35,10 +34,7 @@ Examples:
     metavar="N",
     help="Show what this running process has loaded.",
 )
-@click.option(
-    "-r",
-    "--requirements",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+@requirements_flag(
     help=(
         "Compare with this copy of a requirements or lock file, or with this file's copy. Exit with"
         " 1 if they differ."
@@ -47,9 +43,6 @@ Examples:
 @json_flag
 def inspect(python: str | None, pid: int | None, requirements: Path | None, as_json: bool) -> None:
     """Show which packages are our wheels, and at which level they run. None of them is imported."""
-    import dataclasses
-    import json
-
     from allwheel._installed.inspection import inspect_environment, inspect_process
 
     require_linux("inspect", "Run it on the machine that has the wheels.")
@@ -57,7 +50,7 @@ def inspect(python: str | None, pid: int | None, requirements: Path | None, as_j
         raise click.UsageError("Give either --python or --pid.")
     found = inspect_process(pid, requirements) if pid else inspect_environment(python, requirements)
     if as_json:
-        click.echo(json.dumps(dataclasses.asdict(found), indent=2))
+        print_json(found)
     else:
         _print_wheels(found)
         _print_differences(found)
@@ -71,9 +64,9 @@ def inspect(python: str | None, pid: int | None, requirements: Path | None, as_j
 def _print_wheels(found: "Inspection") -> None:
     subject = f"Process {found.pid}" if found.pid else f"The environment of {found.python}"
     if not found.packages:
-        click.echo(plain(f"{subject} has none of our wheels."))
+        show(f"{subject} has none of our wheels.")
         return
-    click.echo(plain(f"{subject} has these of our wheels:"))
+    show(f"{subject} has these of our wheels:")
     rows = [
         (each.name, each.version, each.build_tag or "", ", ".join(each.levels), _use(each))
         for each in found.packages
@@ -82,14 +75,12 @@ def _print_wheels(found: "Inspection") -> None:
         ("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows
     )
     if found.ceiling:
-        click.echo(
-            plain(
-                f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'}"
-                f" {found.ceiling}{' at its start' * bool(found.pid)}."
-            )
+        show(
+            f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'}"
+            f" {found.ceiling}{' at its start' * bool(found.pid)}."
         )
     if any(len(each.possible_levels) > 1 for each in found.packages):
-        click.echo("Those levels share the files that it has loaded, so they run the same code.")
+        show("Those levels share the files that it has loaded, so they run the same code.")
 
 
 def _use(wheel: "OurWheel") -> str:
@@ -107,13 +98,10 @@ def _use(wheel: "OurWheel") -> str:
 
 def _print_differences(found: "Inspection") -> None:
     if found.differences:
-        click.echo()
+        show()
         print_table(
             ("differs", "in the copy", "here"),
             [(each.name, each.wanted, each.found) for each in found.differences],
         )
     elif found.copy:
-        click.echo(plain(f"Every package of {found.copy} is installed as it says."))
-
-
-COMMANDS: list[click.Command] = [inspect]
+        show(f"Every package of {found.copy} is installed as it says.")

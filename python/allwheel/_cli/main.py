@@ -9,9 +9,8 @@ from pathlib import Path
 import click
 
 from allwheel._cli import build, check, cpu, doctor, init, inspect
-from allwheel._cli.farm import follow, names, operators, remote, store, submit
-from allwheel._cli.farm import serve as farm
-from allwheel._cli.output import plain
+from allwheel._cli.farm import admin, builds, follow, serve, store, submit
+from allwheel._cli.output import say
 from allwheel._errors import AllwheelError, UnavailableError, is_disk_full
 from allwheel._signals import unwinding_on_signals
 
@@ -34,56 +33,63 @@ Shell completion (for zsh or fish, put its name in place of bash):
 def cli() -> None:
     """Build one tested wheel that holds every CPU level and picks the best at import.
 
-    Exit status: 0 done, 1 the build or check failed, 2 wrong usage or input, 3 the service or engine is unavailable.
+    Exit status: 0 done, 1 the build or check failed, 2 wrong usage or input,
+    3 the service or engine is unavailable.
     """
 
 
-for _module in (
-    build,
-    check,
-    init,
-    farm,
-    submit,
-    follow,
-    remote,
-    names,
-    operators,
-    store,
-    inspect,
-    cpu,
-    doctor,
+for _command in (
+    build.build,
+    check.check,
+    init.init,
+    inspect.inspect,
+    cpu.cpu,
+    doctor.doctor,
+    serve.serve,
+    serve.worker,
+    store.store,
+    submit.submit,
+    follow.follow,
+    builds.status,
+    builds.logs,
+    builds.download,
+    builds.cancel,
+    builds.retry,
+    builds.yank,
+    admin.name,
+    admin.token,
 ):
-    for _command in _module.COMMANDS:
-        cli.add_command(_command)
+    cli.add_command(_command)
 
 
 def main() -> None:
+    """Runs a command, and turns our errors into a message and an exit status."""
     if sys.platform == "win32":
         # A pipe or a file gets the system's code page, which cannot hold a build's log.
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with unwinding_on_signals():
-            # On Windows, click would expand the $VARIABLES and patterns of commands that are meant for the build.
+            # On Windows, click would expand the $VARIABLES and patterns in the build's commands.
             sys.exit(cli(prog_name="allwheel", standalone_mode=False, windows_expand_args=False))
     except AllwheelError as error:
-        click.echo(plain(f"Error: {error}"), err=True)
+        say(f"Error: {error}")
         sys.exit(error.exit_status)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
-        click.echo("Interrupted.", err=True)
+        say("Interrupted.")
         sys.exit(_INTERRUPTED)
     except OSError as error:
         if not is_disk_full(error):
             raise
-        click.echo(plain(f"Error: {_disk_is_full()}"), err=True)
+        say(f"Error: {_disk_is_full()}")
         sys.exit(UnavailableError.exit_status)
 
 
 def _disk_is_full() -> str:
-    """A failed write does not say where it went, so this lists the places that commands write to."""
+    """A failed write does not say where it went, so this lists where commands write."""
     from allwheel._model.settings import load_settings
 
     places = {

@@ -1,13 +1,13 @@
 """Text, JSON and tables, as every command prints them."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Collection, Iterable, Sequence
 
 import click
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from allwheel._driver.protocol import Gain
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # GitHub's runner obeys "::name::" at the start of a line, and the older "##[name]" anywhere.
@@ -15,30 +15,47 @@ _WORKFLOW_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:.*::)|##(?=\[)")
 
 
 def plain(text: object) -> str:
-    """Logs are other people's output, which must steer neither this terminal nor a CI job."""
+    """The text without what could steer this terminal or a CI job, as others' logs might."""
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROLS.sub("", str(text)))
 
 
-def print_json(value: "BaseModel | Sequence[BaseModel]") -> None:
-    from pydantic import TypeAdapter
+def show(text: object = "") -> None:
+    """Prints a part of the command's result, to standard output."""
+    click.echo(plain(text))
 
-    click.echo(TypeAdapter(Any).dump_json(value, indent=2).decode())
+
+def say(text: object) -> None:
+    """Prints a remark beside the result, to standard error."""
+    click.echo(plain(text), err=True)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_json(value: object) -> None:
+    """Prints a value that may hold pydantic models, dataclasses and paths."""
+    from pydantic_core import to_jsonable_python
+
+    click.echo(json.dumps(value, indent=2, default=to_jsonable_python))
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], unwrapped: Collection[str] = ()
+) -> None:
+    """On a narrow terminal, the columns named in `unwrapped` keep each cell on one line."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for heading in headings:
+        table.add_column(heading, no_wrap=heading in unwrapped)
     for row in rows:
         table.add_row(*map(plain, row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200
-    console.print(table)
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
-def say(text: str) -> None:
-    """A line beside the command's result."""
-    click.echo(plain(text), err=True)
+def gain_cell(gain: Gain | None) -> str:
+    """A speed ratio with its interval, for a table."""
+    if not gain:
+        return "-"
+    interval = f" ({gain.low:.2f}-{gain.high:.2f})" if gain.low != gain.high else ""
+    return f"{gain.ratio:.2f}x{interval}"

@@ -1,4 +1,4 @@
-"""How a command reaches the farm: through ALLWHEEL_URL and ALLWHEEL_TOKEN, or a service on this machine."""
+"""How a command reaches the farm."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def connect() -> "Client":
-    """It is closed when the command ends."""
+    """A client of the farm at ALLWHEEL_URL, or of this machine's. It closes with the command."""
     from allwheel._client.client import Client
 
     return click.get_current_context().with_resource(Client())

@@ -1,15 +1,15 @@
 """`allwheel follow`: has a farm build each new release of a package."""
 
-import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from allwheel._cli.farm.connect import connect
-from allwheel._cli.flags import FILE, json_flag, option_flags
-from allwheel._cli.output import plain, print_json, print_table, say
+from allwheel._cli.flags import json_flag, option_flags, package_options_flag, requirements_flag
+from allwheel._cli.output import print_json, print_table, say, show
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
@@ -25,17 +25,8 @@ Examples:
   allwheel follow --stop hnswlib"""
 )
 @click.argument("requirement", metavar="[NAME]", required=False)
-@click.option(
-    "-r",
-    "--requirements",
-    type=FILE,
-    help="Follow each compiled package of a requirements or lock file.",
-)
-@click.option(
-    "--package-options",
-    type=FILE,
-    help="With -r: a TOML file with a table of options for each package.",
-)
+@requirements_flag(help="Follow each compiled package of a requirements or lock file.")
+@package_options_flag
 @click.option(
     "--delay",
     type=click.FloatRange(0),
@@ -60,8 +51,8 @@ def follow(
 ) -> None:
     """Have a farm build a package's newest release from its upstream index, and each new one.
 
-    With NAME==VERSION or -r, the pinned versions are built too. Build options replace the stored ones; with none
-    given, those stay.
+    With NAME==VERSION or -r, the pinned versions are built too.
+    Build options replace the stored ones; with none given, those stay.
     """
     if [requirement is not None, bool(requirements), wants_list, stop is not None].count(True) != 1:
         raise click.UsageError("Give one of NAME, -r FILE, --list and --stop NAME.")
@@ -70,9 +61,24 @@ def follow(
     if (wants_list or stop is not None) and (given or delay is not None):
         raise click.UsageError("Build options and --delay go with NAME or -r.")
     if requirements:
-        _follow_file(requirements, package_options, given, delay, as_json)
+        from allwheel._lockfiles.following import follow_file
+
+        outcomes = []
+        for each in follow_file(connect(), requirements, package_options, given, delay, say):
+            outcomes.append(each)
+            if each.follow and not as_json:
+                _print_follow(each.follow)
+            elif not as_json:
+                show(f"{each.result.capitalize()} {each.name}: {each.reason}")
+        if as_json:
+            print_json({"packages": outcomes})
+        refused = [each.name for each in outcomes if each.result == "failed"]
+        _raise_failures(refused, [each.follow for each in outcomes if each.follow])
     elif requirement is not None:
-        _follow_one(requirement, given, delay, as_json)
+        name, versions = _split_requirement(requirement)
+        followed = connect().follow(name, given, versions, delay, say)
+        print_json(followed) if as_json else _print_follow(followed)
+        _raise_failures([], [followed])
     elif stop is not None:
         connect().stop_following(stop)
         say(f"{stop} is no longer followed. Its wheels stay.")
@@ -81,46 +87,17 @@ def follow(
         print_json(follows) if as_json else _print_list(follows)
 
 
-def _follow_one(text: str, given: dict[str, Any], delay: float | None, as_json: bool) -> None:
+def _split_requirement(text: str) -> tuple[str, str]:
+    """Its name, and its version specifier."""
     from packaging.requirements import InvalidRequirement, Requirement
 
-    try:
+    with suppress(InvalidRequirement):
         requirement = Requirement(text)
-    except InvalidRequirement:
-        requirement = None
-    if not requirement or requirement.url or requirement.marker:
-        raise InputError(
-            "NAME must be a package's name, as in hnswlib or hnswlib==0.8.0. For a file, use -r."
-        )
-    followed = connect().follow(requirement.name, given, str(requirement.specifier), delay, say)
-    print_json(followed) if as_json else _print_follow(followed)
-    _raise_failures([], [followed])
-
-
-def _follow_file(
-    path: Path,
-    package_options: Path | None,
-    given: dict[str, Any],
-    delay: float | None,
-    as_json: bool,
-) -> None:
-    from allwheel._lockfiles.following import follow_file
-
-    outcomes = []
-    for outcome in follow_file(connect(), path, package_options, given, delay, say):
-        outcomes.append(outcome)
-        if outcome.follow and not as_json:
-            _print_follow(outcome.follow)
-        elif not as_json:
-            click.echo(plain(f"{outcome.result.capitalize()} {outcome.name}: {outcome.reason}"))
-    if as_json:
-        packages = [
-            {**vars(each), "follow": each.follow and each.follow.model_dump(mode="json")}
-            for each in outcomes
-        ]
-        click.echo(json.dumps({"packages": packages}, indent=2))
-    refused = [each.name for each in outcomes if each.result == "failed"]
-    _raise_failures(refused, [each.follow for each in outcomes if each.follow])
+        if not (requirement.url or requirement.marker):
+            return requirement.name, str(requirement.specifier)
+    raise InputError(
+        "NAME must be a package's name, as in hnswlib or hnswlib==0.8.0. For a file, use -r."
+    )
 
 
 def _raise_failures(refused: Sequence[str], follows: Sequence["Follow"]) -> None:
@@ -140,12 +117,10 @@ def _print_follow(followed: "Follow") -> None:
         f"the options {', '.join(followed.options)}" if followed.options else "its own options"
     )
     delay = f", {followed.delay_hours:g} hours after each release" if followed.delay_hours else ""
-    click.echo(plain(f"Following {followed.name} with {options}{delay}."))
+    show(f"Following {followed.name} with {options}{delay}.")
     for release in followed.releases:
         build = f"build {release.build_id} " if release.build_id else ""
-        click.echo(
-            plain(f"  {release.version}: {build}{release.state}. {_first_line(release)}".rstrip())
-        )
+        show(f"  {release.version}: {build}{release.state}. {_first_line(release)}".rstrip())
 
 
 def _first_line(release: "FollowedRelease") -> str:
@@ -154,7 +129,7 @@ def _first_line(release: "FollowedRelease") -> str:
 
 def _print_list(follows: Sequence["Follow"]) -> None:
     if not follows:
-        click.echo("Nothing is followed. Start with 'allwheel follow NAME'.")
+        show("Nothing is followed. Start with 'allwheel follow NAME'.")
         return
     rows = []
     for each in follows:
@@ -164,6 +139,3 @@ def _print_list(follows: Sequence["Follow"]) -> None:
             for one in each.notable
         ]
     print_table(("package", "release", "state", "build", "why"), rows)
-
-
-COMMANDS: list[click.Command] = [follow]

@@ -8,15 +8,14 @@ from pathlib import Path
 
 import click
 
-from allwheel._cli.farm.operators import retire_worker
-from allwheel._cli.systems import require_linux
+from allwheel._cli.farm.admin import retire_worker
+from allwheel._cli.flags import FOLDER, require_linux, runner_flag
 from allwheel._errors import InputError
-
-_RUNNERS = click.Choice(["auto", "host", "container"])
 
 
 @contextmanager
 def farm_extra() -> Iterator[None]:
+    """Around an import of the service or the workers: says what to install if it fails."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -36,14 +35,15 @@ def _start_logging() -> None:
 Examples:
   allwheel serve
   allwheel serve --data /srv/allwheel --port 8080
-  ALLWHEEL_BROKER_URL=redis://... ALLWHEEL_DATABASE_URL=postgresql://... allwheel serve --host 0.0.0.0 --no-worker"""
+  ALLWHEEL_BROKER_URL=redis://... ALLWHEEL_DATABASE_URL=postgresql://... \\
+    allwheel serve --host 0.0.0.0 --no-worker"""
 )
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help=(
-        "Folder for the files, the admin token and the embedded database.  [default:"
-        " ~/.local/share/allwheel]"
+        "Folder for the files, the admin token and the embedded database.  "
+        "[default: ~/.local/share/allwheel]"
     ),
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="Address to listen on.")
@@ -54,11 +54,8 @@ Examples:
     show_default=True,
     help="0 takes a free one.",
 )
-@click.option(
-    "--runner",
-    type=_RUNNERS,
+@runner_flag(
     default="auto",
-    show_default=True,
     help="Where the worker builds. With no engine, auto builds only your own uploads, on the host.",
 )
 @click.option(
@@ -82,14 +79,13 @@ def serve(data: Path | None, host: str, port: int, runner: str, no_worker: bool)
 @click.command(
     epilog="""\b
 Examples:
-  ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... ALLWHEEL_BROKER_URL=redis://... allwheel worker
+  ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... ALLWHEEL_BROKER_URL=redis://... \\
+    allwheel worker
   allwheel worker --jobs 4
   allwheel worker --runner host --one-job
   allwheel worker --retire old-machine"""
 )
-@click.option(
-    "--runner", type=_RUNNERS, default="container", show_default=True, help="Where to build."
-)
+@runner_flag(default="container", help="Where to build.")
 @click.option(
     "--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Jobs to run at once."
 )
@@ -102,7 +98,8 @@ Examples:
 def worker(runner: str, jobs: int, one_job: bool, retire: str | None) -> None:
     """Build a farm's jobs on this machine.
 
-    On SIGTERM it finishes its job and exits. On Ctrl-C it stops the job and gives it back to the farm.
+    On SIGTERM it finishes its job and exits.
+    On Ctrl-C it stops the job and gives it back to the farm.
     """
     if retire:
         retire_worker(retire)
@@ -119,6 +116,3 @@ def worker(runner: str, jobs: int, one_job: bool, retire: str | None) -> None:
     _start_logging()
     with suppress(KeyboardInterrupt):
         run_worker(runner, one_job)
-
-
-COMMANDS: list[click.Command] = [serve, worker]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from allwheel._cli.farm.serve import farm_extra
+from allwheel._cli.output import say, show
 
 if TYPE_CHECKING:
     from allwheel._cli.diagnosis import Check
@@ -34,24 +35,23 @@ Examples:
 def copy(source: str, target: str, quick: bool) -> None:
     """Copy a farm's files between folders and buckets, checking every hash.
 
-    It replaces damaged files in the target and deletes nothing, so it can be run again, and beside a running service.
+    It replaces damaged files in the target and deletes nothing,
+    so it can be run again, and beside a running service.
     """
     with farm_extra():
         from allwheel_service.store import commands
 
     done = commands.copy(source, target, quick=quick)
-    click.echo(
+    show(
         f"Files copied: {done.counts['copied']:,} ({done.size:,} bytes). Already there:"
         f" {done.counts['present']:,}."
     )
     for key in done.damaged:
-        click.echo(f"Not copied, as it is damaged in the source: {key}", err=True)
+        say(f"Not copied, as it is damaged in the source: {key}")
     if done.damaged:
-        click.echo(
-            "Copy from a backup too. 'allwheel doctor --store' says what each file is.", err=True
-        )
+        say("Copy from a backup too. 'allwheel doctor --store' says what each file is.")
     for key, cause in done.failed.items():
-        click.echo(f"Not copied: {key}. {cause}", err=True)
+        say(f"Not copied: {key}. {cause}")
     if done.damaged or done.failed:
         raise click.exceptions.Exit(1)
 
@@ -64,30 +64,24 @@ def diagnose_store(data: Path | None) -> "list[Check]":
 
     found = commands.check(data)
     read = f"Read {found.files:,} files ({found.size:,} bytes) in {found.place}."
-    mend = f"Run 'allwheel store copy BACKUP {found.place}'."
     checks = [Check("store", "problem", each) for each in (*found.lost, *found.unread)]
     checks += [
         Check("store", "warning", f"{key} is damaged, but nothing needs it now.")
         for key in found.spare_damage
     ]
     if found.lost:
-        fix = f"{mend} A wheel that no backup has must be yanked and built again."
-        return [
-            *checks,
-            Check(
-                "store",
-                "problem",
-                f"{read} Needed, and missing or damaged: {len(found.lost):,}.",
-                fix,
-            ),
-        ]
-    if found.unread:
+        fix = (
+            f"Run 'allwheel store copy BACKUP {found.place}'. "
+            "A wheel that no backup has must be yanked and built again."
+        )
+        total = Check(
+            "store", "problem", f"{read} Needed, and missing or damaged: {len(found.lost):,}.", fix
+        )
+    elif found.unread:
         fix = "Mend the store's server or its permissions, and run this again."
-        return [*checks, Check("store", "problem", f"{read} Not read: {len(found.unread):,}.", fix)]
-    return [
-        *checks,
-        Check("store", "ok", f"{read} Every file that the farm needs is there, with its hash."),
-    ]
-
-
-COMMANDS: list[click.Command] = [store]
+        total = Check("store", "problem", f"{read} Not read: {len(found.unread):,}.", fix)
+    else:
+        total = Check(
+            "store", "ok", f"{read} Every file that the farm needs is there, with its hash."
+        )
+    return [*checks, total]

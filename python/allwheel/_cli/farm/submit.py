@@ -8,11 +8,10 @@ import click
 
 from allwheel._cli.build import fetched, print_files
 from allwheel._cli.farm.connect import connect
-from allwheel._cli.farm.waiting import wait_as_asked, waiting_flags
-from allwheel._cli.flags import complete_path, option_flags
+from allwheel._cli.farm.waiting import save_wheels, wait_as_asked, waiting_flags, watch
+from allwheel._cli.flags import FileRequest, option_flags, require_linux, runner_flag, source_flags
 from allwheel._cli.output import say
-from allwheel._cli.requirements import FileRequest, requirements_flags, submit_requirements
-from allwheel._cli.systems import require_linux
+from allwheel._cli.progress import show_progress
 
 
 @click.command(
@@ -23,18 +22,9 @@ Examples:
   allwheel submit -r requirements.txt --package-options packages.toml
   ALLWHEEL_URL=https://wheels.example.org ALLWHEEL_TOKEN=... allwheel submit . --json"""
 )
-@click.argument("source", required=False, shell_complete=complete_path)
-@requirements_flags
-@click.option(
-    "--runner",
-    type=click.Choice(["auto", "host", "container"]),
-    help=(
-        "With -r and --workload: where this machine measures the application. By default, in a"
-        " container."
-    ),
-)
-@click.option(
-    "--list-files", is_flag=True, help="Only list what is sent from a folder, and what is left out."
+@source_flags
+@runner_flag(
+    help="With -r and --workload: where this machine measures the application. Default: container."
 )
 @waiting_flags
 @option_flags
@@ -70,16 +60,25 @@ def submit(
     for line in describe_ignored((), ignored):
         say(line)
     if isinstance(source, FileRequest):
+        from allwheel._cli.requirements import rebuild_requirements
+        from allwheel._lockfiles.builders import FarmBuilder
+
         if given.get("workload"):
             require_linux(
                 "submit -r --workload",
                 "It times the application on this machine, so run it on Linux.",
             )
-        del waiting["wait"]
-        # The packages come from an index, so they run on the host only on request.
-        submit_requirements(
-            connect(), source, given, "host" if runner == "host" else "container", **waiting
+        client, output, verbose = connect(), waiting["output"], waiting["verbose"]
+        builder = FarmBuilder(
+            client,
+            say,
+            wait=lambda build: watch(client, build, verbose),
+            on_built=lambda build: output and save_wheels(client, build, output),
+            # The packages come from an index, so they run on the host only on request.
+            runner="host" if runner == "host" else "container",
+            progress=lambda: show_progress(verbose),
         )
+        rebuild_requirements(source, given, builder, waiting["as_json"])
         return
     client = connect()
     with fetched(source, given, client.archs, Purpose.UPLOAD) as got:
@@ -88,6 +87,3 @@ def submit(
         else:
             build = submit_with_references(client, Path(got.archive), got.options, got.published)
     wait_as_asked(client, build, contents=got.contents, **waiting)
-
-
-COMMANDS: list[click.Command] = [submit]

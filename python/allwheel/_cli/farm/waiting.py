@@ -1,14 +1,13 @@
 """Waits for a farm's build to end, and saves its wheels."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from allwheel._cli.farm import farm_output as show
-from allwheel._cli.flags import FOLDER, json_flag
-from allwheel._cli.output import plain, print_json
+from allwheel._cli.farm import printing
+from allwheel._cli.flags import Command, json_flag, output_flag, verbose_flag
+from allwheel._cli.output import print_json, say, show
 from allwheel._cli.progress import print_summary, show_progress
 from allwheel._driver.protocol import Event
 from allwheel._errors import AllwheelError, InputError
@@ -19,29 +18,15 @@ if TYPE_CHECKING:
     from allwheel._source.packing.contents import Contents
 
 
-def waiting_flags(command: Callable[..., None]) -> Callable[..., None]:
-    for flag in (
-        json_flag,
-        click.option(
-            "-v",
-            "--verbose",
-            is_flag=True,
-            help="While waiting, show the build's and the tests' output.",
-        ),
-        click.option(
-            "-o",
-            "--output",
-            type=FOLDER,
-            help="Wait, then download the wheels and reports to this folder.",
-        ),
-        click.option(
-            "--wait",
-            is_flag=True,
-            help="Show progress until the build ends. Exit with 1 unless it succeeds.",
-        ),
-    ):
-        command = flag(command)
-    return command
+def waiting_flags(command: Command) -> Command:
+    """Adds the flags of a command that starts a build on a farm."""
+    wait = click.option(
+        "--wait",
+        is_flag=True,
+        help="Show progress until the build ends. Exit with 1 unless it succeeds.",
+    )
+    output = output_flag(help="Wait, then download the wheels and reports to this folder.")
+    return wait(output(verbose_flag(json_flag(command))))
 
 
 def wait_as_asked(
@@ -57,57 +42,52 @@ def wait_as_asked(
     from allwheel._source.packing.listing import advice_on_failure
 
     if not (wait or output):
-        print_json(build) if as_json else show.print_headline(build)
+        print_json(build) if as_json else show(printing.headline(build))
         return
-    show.print_headline(build, err=True)
+    say(printing.headline(build))
     build = watch(client, build, verbose)
     if as_json:
         print_json(build)
     if build.state != "succeeded":
-        ending = "gave no wheel" if build.is_kept_as_published else "failed"
-        why = (
-            f"{ending}. {show.describe_failure(build.failure)}"
-            if build.failure
-            else "was cancelled."
-        )
-        why += advice_on_failure(contents, why) if build.failure else ""
+        why = "was cancelled."
+        if build.failure:
+            ending = "gave no wheel" if build.is_kept_as_published else "failed"
+            why = f"{ending}. {printing.describe_failure(build.failure)}"
+            why += advice_on_failure(contents, why)
         raise AllwheelError(f"Build {build.id} {why}\n\nThe whole log: allwheel logs {build.id}")
     if output:
         save_wheels(client, build, output)
     if not as_json:
         if build.summary and len(build.jobs) > 1:
-            click.echo(plain(f"\n{build.summary}"))
+            show(f"\n{build.summary}")
         for job in build.jobs:
             print_summary(client.report(job.id))
         saved = f"The wheels and their reports are in {output}\n" if output else ""
-        click.echo(f"\n{saved}{_install_lines(client, build)}")
+        show(f"\n{saved}{_install_lines(client, build)}")
 
 
 def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
+    """Shows the build's progress until it ends, and returns it as it ended."""
     if build.finished and not verbose:
         return build
     waits: dict[str, str | None] = {}
     with show_progress(verbose) as listener:
 
-        def tell(job: "JobStatus", kind: Any, stage: str, level: str | None, text: str) -> None:
-            listener(
-                Event(kind, stage, level, plain(text)),
-                f"{job.python} {job.arch}" if len(build.jobs) > 1 else "",
-            )
+        def tell(job: "JobStatus", event: "Event | JobEvent") -> None:
+            title = f"{job.python} {job.arch}" if len(build.jobs) > 1 else ""
+            kind: Any = event.kind
+            listener(Event(kind, event.stage, event.level, event.text), title)
 
         def on_status(latest: "Build") -> None:
             for job in latest.jobs:
                 if job.waiting_for and job.waiting_for != waits.get(job.id):
-                    tell(job, "note", "farm", None, f"Waiting for {job.waiting_for}.")
+                    tell(job, Event("note", "farm", text=f"Waiting for {job.waiting_for}."))
                 waits[job.id] = job.waiting_for
 
-        def on_event(job: "JobStatus", event: "JobEvent") -> None:
-            tell(job, event.kind, event.stage, event.level, event.text)
-
         try:
-            return client.wait(build.id, on_status=on_status, on_event=on_event)
+            return client.wait(build.id, on_status=on_status, on_event=tell)
         except KeyboardInterrupt:
-            click.echo(f"\nThe build goes on. To stop it: allwheel cancel {build.id}", err=True)
+            say(f"\nThe build goes on. To stop it: allwheel cancel {build.id}")
             raise
 
 

@@ -1,4 +1,4 @@
-"""What a farm's operator does from afar: tokens, and retiring workers."""
+"""What a farm's admin decides from afar: tokens, retiring workers, and whose a name is."""
 
 import sys
 
@@ -6,7 +6,7 @@ import click
 
 from allwheel._cli.farm.connect import connect
 from allwheel._cli.flags import json_flag
-from allwheel._cli.output import print_json, print_table
+from allwheel._cli.output import print_json, print_table, say, show
 from allwheel._errors import InputError
 
 
@@ -44,10 +44,7 @@ Examples:
 def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> None:
     """Make a token and print it. It cannot be shown again."""
     made = connect().create_token(name, role, projects)
-    if as_json:
-        print_json(made)
-    else:
-        click.echo(made.secret)
+    print_json(made) if as_json else show(made.secret)
 
 
 @token.command("list", epilog="Example: allwheel token list --json")
@@ -80,10 +77,11 @@ def revoke(token_id: str, as_json: bool) -> None:
     if as_json:
         print_json(revoked)
     else:
-        click.echo(f"Revoked token {revoked.id} ({revoked.name}).")
+        show(f"Revoked token {revoked.id} ({revoked.name}).")
 
 
 def retire_worker(name: str) -> None:
+    """Does `allwheel worker --retire`."""
     client = connect()
     ids = [worker.id for worker in client.workers() if name in (worker.id, worker.name)]
     if not ids:
@@ -95,11 +93,34 @@ def retire_worker(name: str) -> None:
             f"Several workers are named {name!r}. Give one of their ids: {', '.join(ids)}."
         )
     if warning := str(client.retirement(ids[0])):
-        click.echo(f"Warning: {warning}", err=True)
+        say(f"Warning: {warning}")
         if sys.stdin.isatty():
             click.confirm(f"Retire {name}?", abort=True, err=True)
     retired = client.retire(ids[0])
-    click.echo(f"Retired {retired.name}. If it is running, it finishes its job and exits.")
+    show(f"Retired {retired.name}. If it is running, it finishes its job and exits.")
 
 
-COMMANDS: list[click.Command] = [token]
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel name hnswlib
+  allwheel name hnswlib --mixed
+  allwheel name billing --private"""
+)
+@click.argument("project", metavar="NAME")
+@click.option(
+    "--private", is_flag=True, help="List only the farm's wheels, and hide the upstream's files."
+)
+@click.option("--mixed", is_flag=True, help="List the upstream's files beside the farm's wheels.")
+@click.option("--undo", is_flag=True, help="Take back --private or --mixed.")
+@json_flag
+def name(project: str, private: bool, mixed: bool, undo: bool, as_json: bool) -> None:
+    """Show whether a name is private or mixed with the upstream's. An admin can decide it."""
+    if private + mixed + undo > 1:
+        raise click.UsageError("Give only one of --private, --mixed and --undo.")
+    client = connect()
+    if private or mixed:
+        decision = client.decide_name(project, private=private)
+    else:
+        decision = client.undo_name(project) if undo else client.name(project)
+    print_json(decision) if as_json else show(decision)

@@ -1,20 +1,21 @@
 """The commands that show or change a farm's builds and wheels."""
 
-import itertools
+import json
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from allwheel._cli.farm import farm_output as show
+from allwheel._cli.farm import printing
 from allwheel._cli.farm.connect import connect
 from allwheel._cli.farm.waiting import save_wheels, wait_as_asked, waiting_flags
-from allwheel._cli.flags import FOLDER, json_flag, option_flags
-from allwheel._cli.output import plain, print_json
+from allwheel._cli.flags import json_flag, option_flags, output_flag
+from allwheel._cli.output import print_json, show
 from allwheel._errors import AllwheelError, InputError
 
 if TYPE_CHECKING:
-    from allwheel._api.builds import JobEvent, JobStatus, State, Wheel
+    from allwheel._api.builds import JobEvent, JobStatus, State
     from allwheel._client.client import Client
 
 _build_argument = click.argument("build_id", metavar="BUILD")
@@ -56,17 +57,16 @@ def status(
 ) -> None:
     """Show a build, the latest builds, or the workers."""
     client = connect()
-    if workers:
-        listed = client.workers()
-        print_json(listed) if as_json else show.print_workers(listed)
-        if not as_json:
-            show.print_waiting(list(itertools.islice(client.builds(state="queued"), limit)))
+    if workers and as_json:
+        print_json(client.workers())
+    elif workers:
+        printing.print_workers(client.workers(), list(islice(client.builds(state="queued"), limit)))
     elif build_id is not None:
         build = client.build(build_id)
-        print_json(build) if as_json else show.print_build(build, client.reports(build))
+        print_json(build) if as_json else printing.print_build(build, client.reports(build))
     else:
-        builds = list(itertools.islice(client.builds(project=project, state=state), limit))
-        print_json(builds) if as_json else show.print_builds(builds)
+        builds = list(islice(client.builds(project=project, state=state), limit))
+        print_json(builds) if as_json else printing.print_builds(builds)
 
 
 @click.command(
@@ -82,8 +82,6 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_json: bool) -> None:
     """Print a build's log."""
-    import json
-
     from allwheel._cpu.levels import level_named
 
     client = connect()
@@ -93,15 +91,15 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
         raise InputError(
             f"Build {build.id} has no job for Python {python}. See 'allwheel status {build.id}'."
         )
-    levels = (None, level_named(level).name) if level else ()
+    level = level and level_named(level).name
 
     def print_event(job: "JobStatus", event: "JobEvent") -> None:
-        if python not in (None, job.python) or (levels and event.level not in levels):
+        if python not in (None, job.python) or (level and event.level not in (None, level)):
             return
         if as_json:
             click.echo(json.dumps({"job_id": job.id, **event.model_dump(mode="json")}))
         else:
-            click.echo(plain(f"{job.python} {job.arch} {event}" if len(jobs) > 1 else event))
+            show(f"{job.python} {job.arch} {event}" if len(jobs) > 1 else event)
 
     if follow and not build.output_withheld:
         client.wait(build.id, on_event=print_event)
@@ -113,19 +111,10 @@ def logs(build_id: str, follow: bool, python: str | None, level: str | None, as_
 
 @click.command(epilog="Example: allwheel download 42 -o dist")
 @_build_argument
-@click.option(
-    "-o",
-    "--output",
-    type=FOLDER,
-    default="wheelhouse",
-    show_default=True,
-    help="Folder for the files.",
-)
+@output_flag(default="wheelhouse", help="Folder for the files.")
 @click.option("--json", "as_json", is_flag=True, help="Print the wheels' paths as a JSON list.")
 def download(build_id: str, output: Path, as_json: bool) -> None:
     """Download a build's wheels and reports."""
-    import json
-
     client = connect()
     build = client.build(build_id)
     if not build.wheels:
@@ -143,7 +132,7 @@ def download(build_id: str, output: Path, as_json: bool) -> None:
 def cancel(build_id: str, as_json: bool) -> None:
     """Stop a queued or running build."""
     build = connect().cancel(build_id)
-    print_json(build) if as_json else show.print_headline(build)
+    print_json(build) if as_json else show(printing.headline(build))
 
 
 @click.command(
@@ -156,7 +145,10 @@ Examples:
 @waiting_flags
 @option_flags
 def retry(build_id: str, given: dict[str, Any], **waiting: Any) -> None:
-    """Start a new build from a finished one's source and options. An option given here replaces that build's."""
+    """Start a new build from a finished one's source and options.
+
+    An option given here replaces that build's.
+    """
     client = connect()
     wait_as_asked(client, client.retry(build_id, given), **waiting)
 
@@ -175,37 +167,32 @@ Examples:
 def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
     """Make installers skip wheels, unless their version is pinned.
 
-    TARGET is NAME==VERSION, which takes in its local versions, a wheel's file name, or a build. The files stay.
+    TARGET is NAME==VERSION, which takes in its local versions, a wheel's file name, or a build.
+    The files stay.
     """
     client = connect()
-    names = (
-        [target]
-        if target.endswith(".whl")
-        else [wheel.filename for wheel in _wheels_of(client, target)]
-    )
+    names = _wheel_names(client, target)
     if not names:
         raise InputError(f"{target} has no published wheel. See 'allwheel status'.")
     wheels = [client.unyank(name) if undo else client.yank(name, reason) for name in names]
     if as_json:
         print_json(wheels)
     else:
-        click.echo(
-            "\n".join(f"{'Restored' if undo else 'Yanked'} {wheel.filename}" for wheel in wheels)
-        )
+        for wheel in wheels:
+            show(f"{'Restored' if undo else 'Yanked'} {wheel.filename}")
 
 
-def _wheels_of(client: "Client", target: str) -> "list[Wheel]":
+def _wheel_names(client: "Client", target: str) -> list[str]:
     from allwheel._api.versions import pinned
 
+    if target.endswith(".whl"):
+        return [target]
     if target.isdigit():
-        return client.build(target).wheels
+        return [wheel.filename for wheel in client.build(target).wheels]
     name, _, version = (part.strip() for part in target.partition("=="))
     if not version:
         raise InputError(
             f"Say which wheels to yank: {name}==VERSION, a wheel's file name, or a build's number."
         )
     wanted = pinned(version)
-    return [wheel for wheel in client.wheels(name) if wanted.contains(wheel.version)]
-
-
-COMMANDS: list[click.Command] = [status, logs, download, cancel, retry, yank]
+    return [wheel.filename for wheel in client.wheels(name) if wanted.contains(wheel.version)]

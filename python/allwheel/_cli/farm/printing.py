@@ -1,12 +1,9 @@
 """Prints what a farm says."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING
 
-import click
-
-from allwheel._cli.output import plain, print_table
+from allwheel._cli.output import print_table, show
 from allwheel._driver.protocol import KEEP_PUBLISHED
 from allwheel._errors import BuildError
 
@@ -18,10 +15,10 @@ if TYPE_CHECKING:
 
 def describe_failure(failure: "Failure") -> str:
     if failure.code == KEEP_PUBLISHED:
-        return plain(f"Kept as published: {failure.cause}\n{failure.log_tail}".rstrip())
+        return f"Kept as published: {failure.cause}\n{failure.log_tail}".rstrip()
     if not failure.stage:
-        return plain(failure.cause)
-    return plain(
+        return failure.cause
+    return str(
         BuildError(
             failure.cause, stage=failure.stage, level=failure.level, log_tail=failure.log_tail
         )
@@ -32,18 +29,18 @@ def _result(build: "Build") -> str:
     return "kept as published" if build.is_kept_as_published else build.state
 
 
-def print_headline(build: "Build", *, err: bool = False) -> None:
+def headline(build: "Build") -> str:
     result = _result(build)
     verb = {"succeeded": "", "failed": "", "cancelled": "was "}.get(result, "is ")
-    click.echo(plain(f"Build {build.id} ({build.title}) {verb}{result}: {build.url}"), err=err)
+    return f"Build {build.id} ({build.title}) {verb}{result}: {build.url}"
 
 
 def print_build(build: "Build", reports: Sequence["Report"]) -> None:
     from allwheel._model.verdict import findings_of
 
-    print_headline(build)
+    show(headline(build))
     if build.summary:
-        click.echo(plain(build.summary))
+        show(build.summary)
     rows = []
     for job in build.jobs:
         running = [
@@ -58,30 +55,32 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
         rows.append((job.python, job.arch, job.state, job.worker or "", ", ".join(levels), doing))
     print_table(("python", "arch", "state", "worker", "levels", "now"), rows)
     for note in dict.fromkeys(job.interruption for job in build.jobs if job.interruption):
-        click.echo(plain(note))
+        show(note)
     if build.proof:
-        click.echo(plain(f"Proof: {build.proof}."))
+        show(f"Proof: {build.proof}.")
     if build.gain:
-        click.echo(plain(f"Speed: {build.gain}."))
+        show(f"Speed: {build.gain}.")
     for finding in dict.fromkeys(finding for report in reports for finding in findings_of(report)):
-        click.echo(plain(str(finding)))
+        show(finding)
     for wheel in build.wheels:
-        marks = [
-            mark
-            for mark, applies in (("(held)", wheel.verdict == "held"), ("(yanked)", wheel.yanked))
-            if applies
-        ]
-        click.echo(" ".join([wheel.url, *marks]))
+        held = " (held)" if wheel.verdict == "held" else ""
+        show(f"{wheel.url}{held}{' (yanked)' if wheel.yanked else ''}")
     if build.failure:
-        click.echo(describe_failure(build.failure))
+        show(describe_failure(build.failure))
 
 
 def print_builds(builds: Sequence["Build"]) -> None:
     if not builds:
-        click.echo("There are no builds. Send one with 'allwheel submit'.")
+        show("There are no builds. Send one with 'allwheel submit'.")
         return
     rows = [
-        (each.id, each.title, _result(each), _local_time(each.created_at), _verdict(each))
+        (
+            each.id,
+            each.title,
+            _result(each),
+            f"{each.created_at.astimezone():%Y-%m-%d %H:%M %Z}",
+            _verdict(each),
+        )
         for each in builds
     ]
     print_table(("build", "project", "state", "submitted", "verdict"), rows)
@@ -94,23 +93,7 @@ def _verdict(build: "Build") -> str:
     return "\n".join(filter(None, [build.summary, evidence]))
 
 
-def _local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
-
-
-def print_waiting(builds: Sequence["Build"]) -> None:
-    if builds:
-        click.echo()
-        print_table(
-            ("queued", "project", "waits for"),
-            [(each.id, each.title, each.waiting_for or "") for each in builds],
-        )
-
-
-def print_workers(workers: Sequence["Worker"]) -> None:
-    if not workers:
-        click.echo("No worker has registered. Start one with 'allwheel worker'.")
-        return
+def print_workers(workers: Sequence["Worker"], queued: Sequence["Build"]) -> None:
     rows = [
         (
             each.id,
@@ -123,4 +106,11 @@ def print_workers(workers: Sequence["Worker"]) -> None:
         )
         for each in workers
     ]
-    print_table(("id", "name", "state", "build", "runner", "cpu", "levels"), rows)
+    if rows:
+        print_table(("id", "name", "state", "build", "runner", "cpu", "levels"), rows)
+    else:
+        show("No worker has registered. Start one with 'allwheel worker'.")
+    if queued:
+        show()
+        waiting = [(each.id, each.title, each.waiting_for or "") for each in queued]
+        print_table(("queued", "project", "waits for"), waiting)
