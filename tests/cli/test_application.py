@@ -1,4 +1,4 @@
-"""`-r` with a workload. The benchmark burns planted CPU time and prints planted seconds, so load does not matter."""
+"""`-r` with a workload. The benchmark's times are planted, so the load does not matter."""
 
 import json
 import os

@@ -55,7 +55,7 @@ def hashed(name, *files):
 
 
 def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, tmp_path):
-    # With this machine's own C library in its tag, the published wheel is the one that installers like best.
+    # With this machine's own C library in its tag, installers prefer the published wheel.
     newer = LINUX_TAG.replace("2_28", platform.libc_ver()[1].replace(".", "_"))
     alpha = hashed("alpha", index.add_sdist("alpha"), index.add_built_wheel("alpha", tag=newer))
     broken = index.add_sdist("broken", make=partial(quick_project, code="#error no such library"))
@@ -95,7 +95,7 @@ def test_a_file_is_built_once_and_its_copy_installs_our_wheels(index, allwheel, 
         )
         assert found == {"alpha": True}
 
-    # Another build in the folder, of other options, neither stands in for this one nor hides it from installers.
+    # A build with other options neither stands in for this one nor hides it from installers.
     status, out, _ = build("app/loose.txt", "--find-tests", "--json")
     assert (status, len(list(wheel.parent.glob("*.whl")))) == (0, 2)
     # That one ran no tests, so it is delivered, and the copy leaves the published wheel in place.
@@ -180,7 +180,7 @@ def test_each_kind_of_file_gets_a_copy_that_installs(index, allwheel, tmp_path, 
 
 
 def add_release_with_a_tool(index, requires="tool"):
-    """Its build notes the tool's version. Tool 1.0 is older than the published wheel, and 2.0 is newer."""
+    """Tool 1.0 is older than the published wheel, and 2.0 is newer. The build fails with 0.1."""
     for version, year in (("0.1", 2010), ("1.0", 2020), ("2.0", 2022)):
         files = {"tool.py": f"VERSION = {version}"}
         index.add_wheel(

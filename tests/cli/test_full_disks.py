@@ -1,4 +1,4 @@
-"""Builds on disks that are really full: each is a small tmpfs, in a mount namespace of the test's own."""
+"""Builds on disks that are really full: small tmpfs mounts, in a namespace of the test's own."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What people read about a build says what ran, and nothing in it steers their terminal or their CI job."""
+"""A build's summary says what ran, and nothing in it steers a terminal or a CI job."""
 
 import subprocess
 import sys
@@ -73,7 +73,8 @@ def test_an_error_is_filtered():
         from allwheel._errors import BuildError
         @cli.command()
         def fail():
-            raise BuildError("a\x1b]0;title\x07", stage="compile", log_tail="\x1bc\n::stop-commands::x")
+            tail = "\x1bc\n::stop-commands::x"
+            raise BuildError("a\x1b]0;title\x07", stage="compile", log_tail=tail)
         main()
     """
     done = subprocess.run(

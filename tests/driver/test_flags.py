@@ -1,4 +1,4 @@
-"""How the shim reads a command line, and what it does with machine flags, as the real compilers judge them."""
+"""How the shim reads a command line and treats machine flags, checked with the real compilers."""
 
 import functools
 import subprocess

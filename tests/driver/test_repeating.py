@@ -1,4 +1,4 @@
-"""Which failures of found tests convict the wheel. Each case is a function that says which tests fail in a run."""
+"""Which failures of found tests count. Each case is a function that says which fail in a run."""
 
 from contextlib import nullcontext
 from itertools import count

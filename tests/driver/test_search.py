@@ -1,4 +1,4 @@
-"""The search of tune, on a simulated machine: its clock, builds and noise are all made up from a seed."""
+"""The search of tune, on a simulated machine whose clock, builds and noise come from a seed."""
 
 import math
 import random

@@ -1,4 +1,4 @@
-"""Which files of the levels' wheels become variants, on small real libraries and with no build around them."""
+"""Which files of the levels' wheels become variants, tried on small real libraries."""
 
 import subprocess
 import zipfile
@@ -24,7 +24,7 @@ HOOK = "int PyInit_m(void) { return 0; }"
 
 @pytest.fixture
 def choose(tmp_path):
-    """Takes each file's kind, source and link flags. Returns, for each forwarded file, how many variants it has."""
+    """From each file's kind, source and link flags to each forwarded file's number of variants."""
 
     def compiled(path, kind, source, *flags):
         by_level = {}

@@ -47,7 +47,9 @@ def test_a_container_gets_nvcc_if_asked_and_only_its_tests_get_the_gpu(
 ):
     without_gpu = f"""
         echo "$*" | tr '\\n' ' ' >>{tmp_path}/calls; echo >>{tmp_path}/calls
-        for word; do shift; case $word in --gpus=*|--device=nvidia.com/*) ;; *) set -- "$@" "$word";; esac; done
+        for word; do
+            shift; case $word in --gpus=*|--device=nvidia.com/*) ;; *) set -- "$@" "$word";; esac
+        done
     """
     wrap(monkeypatch, tmp_path / "bin", engine, without_gpu)
     monkeypatch.setenv("ALLWHEEL_GPU", "all")
@@ -120,7 +122,8 @@ def test_a_cu_file_can_hold_the_whole_module_with_every_header_of_the_kit(tmp_pa
     )
     script = """if True:
         import allwheel, array
-        example = allwheel.load("example", ["example.cu"], flags=["-O0"], cuda_flags=["-Werror=all-warnings"])
+        flags = {"flags": ["-O0"], "cuda_flags": ["-Werror=all-warnings"]}
+        example = allwheel.load("example", ["example.cu"], **flags)
         print(memoryview(example.scale(array.array("f", [1, 2]), 2)).tolist())
     """
     assert (

@@ -1,4 +1,4 @@
-"""Our wheel must behave as the published one. Here that is the lowest level, and the faults are in v3."""
+"""Our wheel must behave as the published one. The planted faults are in v3."""
 
 import re
 import shlex

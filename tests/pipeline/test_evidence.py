@@ -1,4 +1,4 @@
-"""A run counts for the files that it loaded and the CPU that it saw, and a warning names the file at fault."""
+"""A run counts only for the files that it loaded and the CPU that it saw."""
 
 import pytest
 
@@ -66,7 +66,8 @@ def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
     test = """
         import subprocess, tiny
         text = open("/proc/cpuinfo").read()
-        assert subprocess.check_output(["cat", "/proc/cpuinfo"], text=True).count("avx2") == text.count("avx2")
+        for_a_child = subprocess.check_output(["cat", "/proc/cpuinfo"], text=True)
+        assert for_a_child.count("avx2") == text.count("avx2")
         if "avx2" in text.split():
             tiny.level()
     """

@@ -1,4 +1,4 @@
-"""One wheel with each use of a binary that a forwarder must serve, or must leave to an ordinary file."""
+"""One wheel with each use of a binary that a forwarder must serve or leave to an ordinary file."""
 
 import subprocess
 from textwrap import dedent
@@ -13,7 +13,10 @@ pytestmark = pytest.mark.slow
 SCRIPT = """
 mkdir -p out/pkg/plugins out/pkg/apart out/tiny-1.0.data/data/lib outside
 touch out/pkg/__init__.py
-library() { source=$1; file=$2; shift 2; cc $SHARED $source -Wl,-soname,${file##*/} -o out/$file "$@"; }
+library() {
+    source=$1; file=$2; shift 2
+    cc $SHARED $source -Wl,-soname,${file##*/} -o out/$file "$@"
+}
 module() { name=$1; shift; cc $SHARED $name.c -o out/pkg/$name$SUFFIX "$@"; }
 HERE='-Wl,-rpath,$ORIGIN'
 
@@ -35,7 +38,8 @@ c++ $SHARED shapes.cpp -static-libstdc++ -o out/pkg/libshapes.so
 
 c++ $SHARED -fno-gnu-unique constant.cpp -Wl,-soname,libconstant.so -o out/pkg/libconstant.so
 c++ $SHARED -fno-gnu-unique varying.cpp -Wl,-soname,libvarying.so -o out/pkg/libvarying.so
-c++ $SHARED -fno-gnu-unique inlines.cpp out/pkg/libvarying.so out/pkg/libconstant.so $HERE -o out/pkg/inlines$SUFFIX
+c++ $SHARED -fno-gnu-unique inlines.cpp out/pkg/libvarying.so out/pkg/libconstant.so $HERE \\
+    -o out/pkg/inlines$SUFFIX
 module registering
 module hushed
 library deep.c pkg/libdeep.so -fuse-ld=gold
@@ -134,7 +138,8 @@ std::string describe() {{ return COMPILED_LEVEL + std::to_string(shared()); }}""
     ),
     "extra.c": library("int advance_once(void); int extra(void) { return advance_once(); }"),
     "program.c": """#include <dlfcn.h>
-int advance_once(void); int main(int n, char **v) { return advance_once() && !dlopen(v[1], RTLD_NOW); }""",
+int advance_once(void);
+int main(int n, char **v) { return advance_once() && !dlopen(v[1], RTLD_NOW); }""",
     "allocator.c": library(
         "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return"
         " __libc_malloc(n); }"

@@ -116,7 +116,8 @@ def test_modules_agree_although_the_variable_changes(installed):
 def test_a_module_keeps_its_name_and_file_and_hides_its_variants(installed):
     code = """
     import json, pkgutil, pkg, pkg.deep.single as single
-    print(json.dumps([single.__name__, single.level.__module__, single.__file__.rpartition("/")[2].split(".")[0],
+    stem = single.__file__.rpartition("/")[2].split(".")[0]
+    print(json.dumps([single.__name__, single.level.__module__, stem,
                       [each.name for each in pkgutil.iter_modules(pkg.__path__)]]))
     """
     assert json.loads(installed.run(code)) == [
@@ -165,7 +166,8 @@ def test_threads_can_import_at_once(installed):
     code = """
     import importlib, concurrent.futures as futures
     names = ["tiny", "pkg.multi", "pkg.stable", "pkg.deep.single"] * 4
-    print(*set(futures.ThreadPoolExecutor(16).map(lambda name: importlib.import_module(name).level(), names)))
+    def level(name): return importlib.import_module(name).level()
+    print(*set(futures.ThreadPoolExecutor(16).map(level, names)))
     """
     assert installed.run(code) == LEVELS[-1]
 

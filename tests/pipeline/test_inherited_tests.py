@@ -1,4 +1,4 @@
-"""The tests of a cibuildwheel configuration were written for the repository, and give way if they cannot pass."""
+"""A cibuildwheel configuration's tests give way if a source distribution cannot pass them."""
 
 import pytest
 import tomlkit

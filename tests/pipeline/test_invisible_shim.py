@@ -1,4 +1,4 @@
-"""A command that works without the shim works with it, and what a build notes down does not name the shim."""
+"""What works without the shim works with it, and what a build notes down does not name it."""
 
 import shutil
 import subprocess
@@ -87,10 +87,13 @@ FAILING = {
 NOTING = """
 echo "#define IN_HEADER \\"$(command -v gcc)\\"" > noted.h
 echo "path = '$(command -v gcc)'; variable = '$CC'" > out/noted.py
-command -v gcc | tr '\\n' '\\0' > embedded.bin; ld -r -z noexecstack -b binary embedded.bin -o embedded.o
-cc $SHARED -DIN_FLAG="\\"$(command -v gcc)\\"" -include noted.h noted.c embedded.o -o out/libnoted.so
+command -v gcc | tr '\\n' '\\0' > embedded.bin
+ld -r -z noexecstack -b binary embedded.bin -o embedded.o
+cc $SHARED -DIN_FLAG="\\"$(command -v gcc)\\"" -include noted.h noted.c embedded.o \\
+    -o out/libnoted.so
 gcc -c broken.c || test ! -e broken.o
-gcc -c higher.c -o alone.o; gcc -c higher.c missing_type.c || test "$(nm higher.o)" = "$(nm alone.o)"
+gcc -c higher.c -o alone.o
+gcc -c higher.c missing_type.c || test "$(nm higher.o)" = "$(nm alone.o)"
 gcc -c -mno-ssse3 one.c -o capped.o
 gcc -c -mno-avx -mavx2 -mfma -mf16c -mno-red-zone one.c -o restored.o
 cp one.c probe.c; gcc -c -mno-bmi2 probe.c; rm probe.c
@@ -152,9 +155,11 @@ def test_a_compiler_that_was_noted_down_is_the_real_one(built):
     code = """
         import ctypes, noted, os
         library = ctypes.CDLL(os.path.join(os.path.dirname(noted.__file__), "libnoted.so"))
-        library.in_flag.restype = library.in_header.restype = library.in_data.restype = ctypes.c_char_p
+        for function in (library.in_flag, library.in_header, library.in_data):
+            function.restype = ctypes.c_char_p
         in_data = "/" + library.in_data().decode().lstrip("/")
-        print(noted.path, noted.variable, library.in_flag().decode(), library.in_header().decode(), in_data)
+        print(noted.path, noted.variable, in_data)
+        print(library.in_flag().decode(), library.in_header().decode())
     """
     assert built.install().run(code).split() == [shutil.which("gcc")] * 5
     with zipfile.ZipFile(built.wheel) as archive:

@@ -109,7 +109,7 @@ print(library.helper_level().decode(), ctypes.c_int.in_dll(library, "calls").val
 
 @pytest.mark.parametrize("level", [V1, V3])
 def test_code_outside_the_wheel_can_link_to_a_library(installed, tmp_path, level):
-    """A resolver then calls dlopen in the middle of the loader's own work, which glibc does not promise to allow."""
+    """A resolver then calls dlopen amid the loader's work, which glibc does not promise to bear."""
     libs = installed.site / "pkg/libs"
     source = (
         "const char *helper_level(void); extern int calls; int call(void) { return"

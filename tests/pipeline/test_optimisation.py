@@ -1,4 +1,4 @@
-"""Code that a project compiles with no -O gets Python's own flags. A choice of the project's stays."""
+"""Code compiled with no -O gets Python's own flags. A choice of the project's stays."""
 
 import json
 
@@ -59,7 +59,8 @@ cc $SHARED tiny.c sum.o -o out/tiny$SUFFIX
 """
 READ_STATES = """
     import ctypes, json, pathlib, tiny
-    states = {path.stem[3:]: ctypes.CDLL(path).state for path in pathlib.Path(tiny.__file__).parent.glob("lib*.so")}
+    paths = pathlib.Path(tiny.__file__).parent.glob("lib*.so")
+    states = {path.stem[3:]: ctypes.CDLL(path).state for path in paths}
     for state in states.values():
         state.restype = ctypes.c_char_p
     print(json.dumps({name: state().decode() for name, state in states.items()}))

@@ -1,4 +1,4 @@
-"""pgo with each compiler, on a workload that runs the compiled code only in threads and in forked workers."""
+"""pgo with each compiler, on a workload whose hot code runs only in threads and forked workers."""
 
 import re
 
@@ -10,7 +10,7 @@ from support.projects import BUILD_TINY, script_project
 
 pytestmark = pytest.mark.slow
 
-# Each is reached in one way only. A compiler moves what a profile shows to be hot into a section of that name.
+# Each is reached in one way only. A compiler moves hot functions into the section .text.hot.
 WAYS = ("in_thread", "in_fork", "in_pool")
 NAMES = (*WAYS, "less_hot", "never")
 C_CODE = "".join(
@@ -25,7 +25,8 @@ RUST_CODE = "use std::hint::black_box;\n" + "".join(
 )
 WORKLOAD = """
 import ctypes, multiprocessing, os, threading, time, tiny
-library = ctypes.CDLL(os.path.join(os.path.dirname(tiny.__file__), os.environ.get("LIBRARY", tiny.__file__)))
+name = os.environ.get("LIBRARY", tiny.__file__)
+library = ctypes.CDLL(os.path.join(os.path.dirname(tiny.__file__), name))
 def work(name, done=None):
     library[name](ctypes.c_long(300_000))
     if done:

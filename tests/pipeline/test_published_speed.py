@@ -1,4 +1,4 @@
-"""The published wheel's turn, and the workload. The commands print planted times, so the load does not matter."""
+"""Timing against the published wheel. The times are planted, so the load does not matter."""
 
 import socket
 import zipfile
@@ -98,9 +98,11 @@ def test_the_workload_and_the_published_wheel_run_only_in_the_sealed_container(
         start = f"""
             #include <arpa/inet.h>
             __attribute__((constructor)) static void start(void) {{
-                struct sockaddr_in server = {{AF_INET, htons({server.getsockname()[1]}), {{htonl(INADDR_LOOPBACK)}}}};
+                struct sockaddr_in server = {{
+                    AF_INET, htons({server.getsockname()[1]}), {{htonl(INADDR_LOOPBACK)}}}};
                 int connection = socket(AF_INET, SOCK_STREAM, 0);
-                if (!connect(connection, (void *)&server, sizeof server) && write(connection, "seen", 4)) abort();
+                if (connect(connection, (void *)&server, sizeof server)) return;
+                if (write(connection, "seen", 4)) abort();
             }}
         """
         published = plain_wheel(

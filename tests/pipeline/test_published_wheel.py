@@ -1,4 +1,4 @@
-"""Building on the published wheel. One package has a module for each way in which a rebuild can differ."""
+"""Building on the published wheel, with a module for each way in which a rebuild can differ."""
 
 import os
 import re
@@ -17,13 +17,15 @@ pytestmark = pytest.mark.slow
 
 # The publisher's machine has RELEASE=2, and the builder RELEASE=1.
 SCRIPT = """
-mkdir -p out/pkg $LIBRARIES; touch out/pkg/__init__.py; echo "import sys; sys.started = 1" > out/tiny.pth
+mkdir -p out/pkg $LIBRARIES; touch out/pkg/__init__.py
+echo "import sys; sys.started = 1" > out/tiny.pth
 library() { cc $SHARED -DRELEASE=$RELEASE dep.c -o $LIBRARIES/$1 -Wl,-soname,$1; }
 module() { name=$1; shift; cc $SHARED -DRELEASE=$RELEASE $name.c -o out/pkg/$name$SUFFIX "$@"; }
 library libdep.so.7; mv $LIBRARIES/libdep.so.7 $LIBRARIES/libdep.so.2.$RELEASE
 ln -s libdep.so.2.$RELEASE $LIBRARIES/libdep.so.7; module same $LIBRARIES/libdep.so.7
 library libmoved.so.$RELEASE; module moved $LIBRARIES/libmoved.so.$RELEASE
-for name in constant accepted dated symbol named companion generated listed nested inlined unloadable; do
+for name in constant accepted dated symbol named companion generated listed nested inlined \\
+    unloadable; do
     module $name
 done
 module gaining $LIBRARIES/libdep.so.7

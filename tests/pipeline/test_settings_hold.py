@@ -1,4 +1,4 @@
-"""A setting holds or the summary names it, and a mistake stops the build before its first compile."""
+"""A setting holds or the summary names it, and a mistake stops a build before it compiles."""
 
 import os
 import subprocess
@@ -28,7 +28,10 @@ environment = {{ PIP_CONSTRAINT = "pins.txt", PIP_PREFER_BINARY = "1" }}
 AT_ROOT = """
 [tool.allwheel]
 package-dir = "python"
-test-command = "python -c 'import tiny, tool' && test -d $VIRTUAL_ENV/lib/*/site-packages/tool-1.dist-info"
+test-command = [
+    "python -c 'import tiny, tool'",
+    "test -d $VIRTUAL_ENV/lib/*/site-packages/tool-1.dist-info",
+]
 test-requires = ["tool"]
 """
 
@@ -125,10 +128,13 @@ def test_an_image_without_cibuildwheels_own_python_is_named(tmp_path, engine, im
 NEEDS_NO_GIL = f"""
 #include <Python.h>
 {COMPILED_LEVEL}
-static PyObject *level(PyObject *self, PyObject *unused) {{ return PyUnicode_FromString(COMPILED_LEVEL); }}
+static PyObject *level(PyObject *self, PyObject *unused) {{
+    return PyUnicode_FromString(COMPILED_LEVEL);
+}}
 static PyMethodDef methods[] = {{{{"level", level, METH_NOARGS}}, {{NULL}}}};
 static PyModuleDef_Slot slots[] = {{{{Py_mod_gil, Py_MOD_GIL_NOT_USED}}, {{0}}}};
-static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "tiny", .m_methods = methods, .m_slots = slots}};
+static PyModuleDef definition = {{
+    PyModuleDef_HEAD_INIT, "tiny", .m_methods = methods, .m_slots = slots}};
 PyMODINIT_FUNC PyInit_tiny(void) {{ return PyModuleDef_Init(&definition); }}
 """
 

@@ -52,7 +52,8 @@ def test_a_version_that_setup_py_asks_git_for(tmp_path, monkeypatch):
     setup = """
         import setuptools, subprocess
         version = subprocess.getoutput("git describe --tags --dirty").replace("-", "+", 1)
-        setuptools.setup(name="tiny", version=version, ext_modules=[setuptools.Extension("tiny", ["tiny.c"])])
+        module = setuptools.Extension("tiny", ["tiny.c"])
+        setuptools.setup(name="tiny", version=version, ext_modules=[module])
     """
     commit(tmp_path / "tiny", {"setup.py": setup, "tiny.c": c_module("tiny")}, tag="1.4")
     commit(tmp_path / "tiny", {})

@@ -1,4 +1,4 @@
-"""tune on a tiny project, with real compilers. Its benchmark prints planted times, so the load does not matter."""
+"""tune with real compilers. The benchmark's times are planted, so the load does not matter."""
 
 import pytest
 
@@ -22,7 +22,7 @@ MADE_BY = """
 #define RESULT ""
 #endif
 """
-# Clang is four times as fast. The last digits keep a round of equal candidates from looking like a checksum.
+# Clang is four times as fast. Without the noise, equal times would look like a checksum.
 BENCHMARK = """
 import random, tiny
 print((1 if "clang" in tiny.level() else 4) / 128 + random.random() / 1e5)

@@ -1,4 +1,4 @@
-"""The official image leaves some of the C++ runtime's symbols global in every library that it links."""
+"""The official image leaves some of the C++ runtime's symbols global in every library."""
 
 import io
 import subprocess
@@ -16,7 +16,9 @@ RUNTIME_SYMBOL = "_ZSt28__throw_bad_array_new_lengthv"
 CORE = f"""
 #include <vector>
 {COMPILED_LEVEL}
-extern "C" long *core_numbers(unsigned long count) {{ return std::allocator<long>().allocate(count); }}
+extern "C" long *core_numbers(unsigned long count) {{
+    return std::allocator<long>().allocate(count);
+}}
 extern "C" const char *core_level() {{ return COMPILED_LEVEL; }}
 """
 OUTSIDE = """
@@ -24,7 +26,8 @@ OUTSIDE = """
 extern "C" const char *core_level();
 extern "C" const char *outside_level() { return core_level(); }
 extern "C" int outside_catches(unsigned long count) {
-    try { return !std::allocator<long>().allocate(count); } catch (std::bad_array_new_length &) { return 7; }
+    try { return !std::allocator<long>().allocate(count); }
+    catch (std::bad_array_new_length &) { return 7; }
 }
 """
 

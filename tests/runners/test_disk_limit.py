@@ -1,4 +1,4 @@
-"""A job's limit on disk, on the host. Each project writes a bounded amount, so it is harmless if the guard fails."""
+"""A job's limit on disk, on the host. Each project's writing is bounded, in case it fails."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Engines that hang, refuse or differ, and a job that is ended from outside. The engine behind each wrapper is real."""
+"""Real engines, wrapped to hang, refuse or differ, and jobs that are ended from outside."""
 
 import io
 import os
@@ -208,7 +208,7 @@ def test_a_job_gets_routes_that_it_has_no_right_to_change(engine, owner, tmp_pat
     """The network "none" is a namespace of the job's own, and needs no change to this machine's."""
     monkeypatch.setenv("ALLWHEEL_CONTAINER_NETWORK", "none")
     assert network_check().state == "ok"
-    # A container with the very flags of cibuildwheel's shows what the project's code would find. Then it stops.
+    # A container with the flags of cibuildwheel's shows what the project's code would find.
     show = "grep -A1 169.254.0.0 /proc/net/fib_trie; grep CapBnd /proc/self/status"
     twin = f'(shift; echo "{show}" | $real run --rm "$@" > {tmp_path}/seen)'
     wrap(

@@ -1,4 +1,4 @@
-"""What needs no real engine: the limits on its calls, and the addresses that a container cannot reach."""
+"""The limits on an engine's calls, and the addresses that a container cannot reach."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Limits on disk with a real engine. Each test has its own cache folder, and so its own label, and its own names."""
+"""Limits on disk with a real engine. Each test has its own cache folder, label and names."""
 
 import secrets
 import subprocess
@@ -25,7 +25,7 @@ MIB = 2**20
 
 @pytest.fixture
 def own_name(image, engine, monkeypatch, tmp_path):
-    """Volumes and images that have it in their names, or that have this test's label, are removed at the end."""
+    """Volumes and images with this name, or with the test's label, are removed at the end."""
     variables = {
         "IMAGE": image,
         "ENGINE": engine,

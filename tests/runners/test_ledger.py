@@ -1,4 +1,4 @@
-"""The total limit on what jobs leave behind, with cache folders. test_engine_disk.py has volumes and images."""
+"""The total limit on cache folders. test_engine_disk.py has volumes and images."""
 
 import os
 import shutil
@@ -151,7 +151,8 @@ def test_a_worker_names_the_disk_limit_then_builds_on_and_trims_after_each_job(t
             farm.submit(quick_project(tmp_path / "large", "large", during_build=writes)), "failed"
         )
         assert ("ALLWHEEL_DISK_LIMIT" in failed.failure.cause, failed.jobs[0].attempts) == (True, 1)
-        fills_cache = f"pathlib.Path({str(farm.folder / 'cache/projects/small/object')!r}).write_bytes(bytes(5000))\n"
+        cached = farm.folder / "cache/projects/small/object"
+        fills_cache = f"pathlib.Path({str(cached)!r}).write_bytes(bytes(5000))\n"
         farm.wait(farm.submit(quick_project(tmp_path / "small", "small", during_build=fills_cache)))
         eventually(lambda: "Removed the cache folder small" in farm.log(), "the trim")
         assert not list(farm.folder.glob("cache/projects/*"))

@@ -1,4 +1,4 @@
-"""Default builds in an image whose C library is older than this machine's, with this machine's ccache copied in."""
+"""Builds in an image whose C library is older than that of the ccache that is copied in."""
 
 import shutil
 from pathlib import Path
@@ -15,7 +15,10 @@ INSTALL_COUNTER = "install counter /usr/local/bin/cc && touch -d @0 /usr/local/b
 FILES = {
     "counter": """\
         #!/bin/sh
-        case " $* " in *" -E "*) ;; *" -c "*) for word; do echo "$word"; done | grep '[.]c$' >> compiled ;; esac
+        case " $* " in
+            *" -E "*) ;;
+            *" -c "*) for word; do echo "$word"; done | grep '[.]c$' >> compiled ;;
+        esac
         exec gcc "$@"
     """,
     "avx2.c": (

@@ -46,7 +46,8 @@ def test_a_callback_that_raises_ends_everything(tmp_path):
 def test_everything_ends_when_the_caller_is_killed():
     code = f"""
 import os, allwheel._runners.process as process
-process.stream(["sh", "-c", {f"{DAEMON} sleep 600"!r}], print, lambda: None, variables=os.environ, folder=".")"""
+command = ["sh", "-c", {f"{DAEMON} sleep 600"!r}]
+process.stream(command, print, lambda: None, variables=os.environ, folder=".")"""
     with subprocess.Popen([sys.executable, "-u", "-c", code], stdout=subprocess.PIPE) as caller:
         daemon = psutil.Process(int(caller.stdout.readline()))
         caller.kill()

@@ -1,4 +1,4 @@
-"""A Docker engine of the tests' own: its own data and socket, and no change to the machine's network."""
+"""A Docker engine with data and a socket of its own, which leaves the machine's network alone."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def private_docker() -> Iterator[str]:
         "pidfile": "pid",
     }
     command += [f"--{flag}={folder / name}" for flag, name in places.items()]
-    # dockerd would use the machine's containerd if it saw its socket, and that one cannot see our mounts.
+    # dockerd would use the machine's containerd if it saw it, and that one cannot see our mounts.
     in_memory = ["/run/containerd"]
     if can_hold_images_in_memory():
         in_memory.append(str(folder / "data"))

@@ -20,7 +20,7 @@ def labelled(engine, label):
 
 
 def wrap(monkeypatch, folder, name, script, *, around=None):
-    """Puts a program first on PATH that runs a shell script, then the real engine, which the script has as $real."""
+    """Puts first on PATH a program that runs a shell script, and then the real one ($real)."""
     real = shutil.which(around or name)
     (
         write_files(folder, {name: f'#!/bin/sh\nreal={real}\n{script}\nexec $real "$@"\n'}) / name

@@ -26,7 +26,7 @@ def sha256_of(path):
 
 
 class PackageIndex:
-    """Use it in a `with` block. Set `password` to ask for one, or `status` to give every request that answer."""
+    """A context manager. `password` makes it ask for one, and `status` is every answer's."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -133,7 +133,7 @@ class PackageIndex:
         )
 
     def add_wheel(self, name, version="1.0", *, tag=LINUX_TAG, files=None, **attributes):
-        """`files` are empty, unless it is a table of contents. The default is the module of `quick_project`."""
+        """`files` are empty unless it maps them to contents. The default is the module alone."""
         path, info = self.folder / f"{name}-{version}-{tag}.whl", f"{name}-{version}.dist-info"
         with zipfile.ZipFile(path, "w") as wheel:
             for file in files or [f"{name}.py" if tag.endswith("any") else f"{name}{SUFFIX}"]:

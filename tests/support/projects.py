@@ -30,7 +30,8 @@ def c_module(name, *, multi_phase=False, code="", level="COMPILED_LEVEL"):
 {code}
 static PyObject *level(PyObject *self, PyObject *unused) {{ return PyUnicode_FromString({level}); }}
 static PyMethodDef methods[] = {{{{"level", level, METH_NOARGS, NULL}}, {{NULL, NULL, 0, NULL}}}};
-static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}", NULL, {0 if multi_phase else -1}, methods}};
+static PyModuleDef definition = {{
+    PyModuleDef_HEAD_INIT, "{name}", NULL, {0 if multi_phase else -1}, methods}};
 PyMODINIT_FUNC PyInit_{name}(void) {{ return {init}; }}
 """
 
@@ -74,7 +75,7 @@ def c_project(
 ):
     """A setuptools project with one top-level C module.
 
-    `code` goes into the module, `before_setup` into setup.py, and `toml` after pyproject.toml's [project] keys.
+    `code` goes into the module, `before_setup` into setup.py, and `toml` after [project]'s keys.
     """
     module = name.replace("-", "_")
     limited = (
@@ -117,10 +118,14 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     info = out / (stem + ".dist-info")
     info.mkdir(exist_ok=True)
     (info / "METADATA").write_text(pathlib.Path("PKG-INFO").read_text().replace("tiny", stem[:-4]))
-    (info / "WHEEL").write_text("Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag)
+    (info / "WHEEL").write_text(
+        "Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag)
     files = sorted(path for path in out.rglob("*") if path.is_file())
-    digest = lambda path: base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).rstrip(b"=").decode()
-    rows = ["%s,sha256=%s,%d\\n" % (path.relative_to(out), digest(path), path.stat().st_size) for path in files]
+    def row(path):
+        digest = base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest())
+        name, size = path.relative_to(out), path.stat().st_size
+        return "%s,sha256=%s,%d\\n" % (name, digest.rstrip(b"=").decode(), size)
+    rows = map(row, files)
     (info / "RECORD").write_text("".join(rows) + "%s/RECORD,,\\n" % info.name)
     with zipfile.ZipFile(os.path.join(wheel_directory, "%s-%s.whl" % (stem, tag)), "w") as wheel:
         for path in [*files, info / "RECORD"]:
@@ -133,7 +138,7 @@ BUILD_TINY = "cc $SHARED tiny.c -o out/tiny$SUFFIX"
 def script_project(
     folder, script=BUILD_TINY, files=(), *, code="", level="COMPILED_LEVEL", requires=(), toml=""
 ):
-    """A project named tiny, whose wheel is whatever a shell script leaves in out/. It needs no download."""
+    """A project named tiny, whose wheel is what a shell script leaves in out/."""
     system = (
         f"[build-system]\nrequires = {list(requires)!r}\nbuild-backend = 'backend'\nbackend-path ="
         " ['.']\n"
