@@ -1,9 +1,11 @@
-"""Opens the farm that the release stored, as an operator restores a backup."""
+"""Opens a farm that a release stored, as an operator restores a backup."""
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import psycopg
 
@@ -14,19 +16,41 @@ from support.farm_servers import Postgres
 FINISHED, FAILED, INTERRUPTED, QUEUED = "1", "2", "3", "4"
 
 
+class Backup(NamedTuple):
+    """A farm's database dump and store, with the tokens and replies that were recorded."""
+
+    database: str
+    dump: Path
+    store: Path
+    recorded: Path
+
+    @classmethod
+    def of_aebc4de(cls, database):
+        dump, recorded = RELEASED / f"{database}.sql", RELEASED / f"{database}.json"
+        return cls(database, dump, RELEASED / "store", recorded)
+
+    @classmethod
+    def of_cd75ddd(cls, database):
+        folder = RELEASED.with_name("cd75ddd") / database
+        return cls(database, folder / "database.sql", folder / "store", folder / "replies.json")
+
+    def file(self, sha256):
+        return self.store / sha256[:2] / sha256
+
+
 class StoredFarm(LiveFarm):
-    def __init__(self, folder, database, **settings):
+    def __init__(self, folder, backup, **settings):
         # The data only gets older, and must not expire.
         forever = {"keep_files_days": 36500, "keep_logs_days": 36500}
-        # The image is part of a build's fingerprint, so the caller's ALLWHEEL_IMAGE must not count.
+        # The image is part of a build's fingerprint, so ALLWHEEL_IMAGE must not count.
         as_it_was = {"image": "", "public_url": "https://wheels.example.org"}
         as_it_was |= {"private": 0, "allow_host_runner": 1}
         super().__init__(folder, runner=None, **forever, **as_it_was, **settings)
-        shutil.copytree(RELEASED / "store", self.data / "store")
+        shutil.copytree(backup.store, self.data / "store")
         if "store_url" in settings:
             self.cli("store", "copy", self.data / "store", settings["store_url"]).check_returncode()
             shutil.rmtree(self.data / "store")
-        recorded = json.loads((RELEASED / f"{database}.json").read_text())
+        recorded = json.loads(backup.recorded.read_text())
         self.replies, self.old_tokens = recorded["replies"], recorded["tokens"]
 
     def recorded(self, build_id):
@@ -34,10 +58,10 @@ class StoredFarm(LiveFarm):
 
 
 @contextmanager
-def stored_farm(folder, database, **settings):
-    dump = (RELEASED / f"{database}.sql").read_text()
-    if database == "sqlite":
-        farm = StoredFarm(folder, database, **settings)
+def stored_farm(folder, backup, **settings):
+    dump = backup.dump.read_text()
+    if backup.database == "sqlite":
+        farm = StoredFarm(folder, backup, **settings)
         with closing(sqlite3.connect(farm.data / "allwheel.db")) as connection:
             connection.executescript(dump)
         with farm:
@@ -46,12 +70,12 @@ def stored_farm(folder, database, **settings):
         with Postgres() as server:
             with psycopg.connect(server.url) as connection:
                 connection.execute(dump)
-            with StoredFarm(folder, database, database_url=server.url, **settings) as farm:
+            with StoredFarm(folder, backup, database_url=server.url, **settings) as farm:
                 yield farm
 
 
 def stored_file(sha256):
-    return RELEASED / "store" / sha256[:2] / sha256
+    return Backup.of_aebc4de("sqlite").file(sha256)
 
 
 def cut_to(recorded, reply):

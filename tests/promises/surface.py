@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings
 
 import allwheel
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent / "aebc4de"
 ROOT = Path(__file__).parents[2]
 
 

@@ -1,4 +1,4 @@
-"""Today's service opens the farm that the release stored, and answers as the release did."""
+"""Today's service opens the farm that aebc4de stored, and answers as that release did."""
 
 import hashlib
 import json
@@ -6,7 +6,16 @@ import json
 import pytest
 
 import allwheel
-from promises.stored import FAILED, FINISHED, INTERRUPTED, QUEUED, cut_to, stored_farm, stored_file
+from promises.stored import (
+    FAILED,
+    FINISHED,
+    INTERRUPTED,
+    QUEUED,
+    Backup,
+    cut_to,
+    stored_farm,
+    stored_file,
+)
 from promises.surface import RELEASED, broken, route_facts
 
 pytestmark = pytest.mark.slow
@@ -14,19 +23,19 @@ pytestmark = pytest.mark.slow
 JSON_INDEX = {"Accept": "application/vnd.pypi.simple.v1+json"}
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql", "sqlite, moved to S3"])
+@pytest.fixture(
+    scope="module",
+    params=["sqlite", "postgresql", pytest.param("sqlite, moved to S3", marks=pytest.mark.full)],
+)
 def farm(request, tmp_path_factory):
     database, _, is_moved = request.param.partition(",")
+    # With so long a lease, the interrupted build stays as it was.
+    settings = {"lease_seconds": 3600}
     with pytest.MonkeyPatch.context() as patch:
-        settings = (
-            {"store_url": request.getfixturevalue("object_store").new_url_for(patch)}
-            if is_moved
-            else {}
-        )
-        # With so long a lease, the interrupted build stays as it was.
-        with stored_farm(
-            tmp_path_factory.mktemp("farm"), database, lease_seconds=3600, **settings
-        ) as farm:
+        if is_moved:
+            settings["store_url"] = request.getfixturevalue("object_store").new_url_for(patch)
+        backup = Backup.of_aebc4de(database)
+        with stored_farm(tmp_path_factory.mktemp("farm"), backup, **settings) as farm:
             yield farm
 
 

@@ -1,4 +1,4 @@
-"""Today's worker finishes what the release left unfinished, and today's `allwheel check` reads the release's wheel."""
+"""Today's worker finishes the release's unfinished builds, and `check` reads its wheel."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from allwheel._model.report import Report
-from promises.stored import FINISHED, INTERRUPTED, QUEUED, stored_farm, stored_file
+from promises.stored import FINISHED, INTERRUPTED, QUEUED, Backup, stored_farm, stored_file
 from promises.surface import RELEASED, broken, document_facts
 from support.farm import ALLWHEEL
 from support.needs import need, need_level
@@ -16,13 +16,13 @@ from support.needs import need, need_level
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.full)])
 def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
     need_level("x86_64_v3")
     need("python3.11")
     need("qemu-x86_64-static")
     # The lease is short, since the interrupted job is only taken back after one has passed.
-    with stored_farm(tmp_path, database, lease_seconds=15) as farm:
+    with stored_farm(tmp_path, Backup.of_aebc4de(database), lease_seconds=15) as farm:
         farm.add_worker()
         interrupted, queued = (
             farm.wait(farm.client.build(build_id)) for build_id in (INTERRUPTED, QUEUED)
