@@ -4,8 +4,8 @@ import pytest
 
 from allwheel._cpu.levels import level_named
 from allwheel._driver.protocol import Binary, EmulatedPass, LoadEvidence, Portability, Trial
+from allwheel._pipeline.check import judge
 from allwheel._pipeline.evidence import weigh_audit
-from allwheel._pipeline.portability import judge
 from allwheel._wheel.audit import Audited
 from support.building import V1, V2, V3
 

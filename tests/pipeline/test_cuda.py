@@ -3,14 +3,13 @@
 import os
 import subprocess
 import zipfile
-from dataclasses import replace
 
 import pytest
 
 from allwheel._driver.verify.gpus import reachable_gpus
 from allwheel._errors import UnavailableError
 from allwheel._model.report import remarks
-from allwheel._pipeline.cuda import Cuda
+from allwheel._pipeline.product import lost_device_code
 from allwheel._wheel.device_code import device_code_in
 from support.building import CHECK_LEVEL, V1, V3, build
 from support.cuda import ARCHITECTURE, LINK, NVCC, cuda_project, gpus, has_driver
@@ -73,11 +72,10 @@ def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built)
 
 def test_device_code_that_only_the_published_wheel_has_is_a_finding(built):
     ours = built.report.device_code
-    cuda = Cuda(has_sources=True, is_asked_for=False, published=ours)
-    assert list(cuda.findings(ours)) == []
-    assert [each.code for each in cuda.findings(None)] == ["device-code-lost"]
+    assert list(lost_device_code(ours, ours)) == []
+    assert [each.code for each in lost_device_code(None, ours)] == ["device-code-lost"]
     more = ours.model_copy(update={"architectures": [*ours.architectures, "sm_90"]})
-    assert [each.subject for each in replace(cuda, published=more).findings(ours)] == ["sm_90"]
+    assert [each.subject for each in lost_device_code(ours, more)] == ["sm_90"]
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff"])

@@ -11,7 +11,8 @@ import pytest
 from allwheel._driver.verify.found.judging import is_accepted
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings
-from allwheel._pipeline.found_tests import search_for_tests
+from allwheel._pipeline.inputs import Job
+from allwheel._pipeline.verification import search_for_tests
 from allwheel._source.suites.finding import find_suite
 from support.projects import write_files
 
@@ -174,12 +175,12 @@ def test_a_search_that_fails_only_says_so(find, tmp_path):
         tmp_path / "source", {"pytest.ini": f"[pytest]\naddopts = -p {'x' * 300}", "setup.py": ""}
     )
     archive = Path(shutil.make_archive(tmp_path / "box-1", "gztar", tmp_path, "source"))
-    job = SimpleNamespace(source=archive, configuration=Configuration(Options()))
+    job = Job(archive, Configuration(Options()), target=None, levels=None)
     attempt = SimpleNamespace(
         job=job, request=SimpleNamespace(workdir=tmp_path), settings=BuilderSettings()
     )
-    search = search_for_tests(attempt, SimpleNamespace(test_command=""), tmp_path / "box.whl")
-    assert "the search for tests failed" in search.why_none
+    _, why_none = search_for_tests(attempt, SimpleNamespace(test_command=""), tmp_path / "box.whl")
+    assert "the search for tests failed" in why_none
 
 
 def test_data_that_the_tests_name_goes_along_and_the_package_never_does(find):

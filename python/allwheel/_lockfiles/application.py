@@ -81,7 +81,7 @@ class WholeApplication:
             )
         say("Finding which packages take the benchmark's time.")
         with self._progress() as listener:
-            self._facts = self._application.survey(listener)
+            self._facts = self._application.measure({}, listener)
         # The builds and the last timing are of the versions that ran.
         pins = {
             name: Requirement(f"{name}=={version}")
@@ -141,7 +141,8 @@ class WholeApplication:
             return None
         say(f"Timing the application with our {', '.join(each.entry.name for each in kept)}.")
         with self._progress() as listener:
-            together = application.compare(list(map(wheel_of, kept)), published, listener).gain
+            sides = {"ours": list(map(wheel_of, kept)), "published": published}
+            together = application.measure(sides, listener).gain
         if together and speed_verdict(together) == "slower":
             for each in kept:
                 each.keep("the application is slower with our wheels")

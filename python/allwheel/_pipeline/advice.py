@@ -1,10 +1,9 @@
-"""Adds to a failure what the system lacked, and where a command or a flag that the user never wrote came from."""
+"""Adds advice to a failure: what the system lacked, and what ran that the user never wrote."""
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 
 from allwheel._driver.protocol import NVCC, Event, Tuning, failure_of
 from allwheel._errors import BuildError
@@ -34,144 +33,122 @@ class Adviser:
 
     def __init__(self, listener: Listener, configuration: Configuration, *, on_host: bool) -> None:
         self.configuration = configuration
+        self.tuning: Tuning | None = None
+        """Set once the wheel is built."""
         self._on_host = on_host
         self._listener = listener
         self._missing: dict[str, str | None] = {}
-        self.tuning: Tuning | None = None
-        """Set once the wheel is built."""
+        """Each header, library or program that was not found, with its package if we know it."""
 
     def __call__(self, event: Event) -> None:
         if event.kind == "log" and len(self._missing) < _MOST_NOTED:
             for kind, pattern in _COMPLAINTS:
                 if found := pattern.search(event.text):
-                    name = provider_of(kind, found[1]) or (
-                        None if kind == "headers" else known_name(found[1])
-                    )
-                    self._missing.setdefault(found[1], name)
+                    needed = found[1]
+                    namesake = None if kind == "headers" else known_name(needed)
+                    self._missing.setdefault(needed, provider_of(kind, needed) or namesake)
         self._listener(event)
 
     @contextmanager
     def explaining_failure(self) -> Iterator[None]:
+        """Adds its advice to the cause of a BuildError in the block."""
         try:
             yield
         except BuildError as error:
-            advice = [_origin(error, self.configuration, on_host=self._on_host)]
-            if error.stage not in ("prepare", "compile", "audit"):
-                # The project was built, so only a requirement of its tests can have missed something.
-                self._missing = {
-                    needed: name
-                    for needed, name in self._missing.items()
-                    if needed in error.log_tail
-                }
-            advice.append(self._what_to_install(error))
+            advice = [*self._origin(error), *self._what_to_install(error)]
             if error.stage in ("prepare", "compile"):
-                advice.append(self._where_to_get_nvcc(error))
-                advice.append(_unasked(self.configuration, on_host=self._on_host))
+                advice += [*self._where_to_get_nvcc(error), " ".join(self._what_to_leave_out())]
             if self.tuning and self.tuning.gain:
-                advice.append(
-                    f"tune built this wheel with {'+'.join(self.tuning.shipped)}. --no-tune builds"
-                    " without."
-                )
+                levers = "+".join(self.tuning.shipped)
+                advice.append(f"tune built this wheel with {levers}. --no-tune builds without.")
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 
-    def _where_to_get_nvcc(self, error: BuildError) -> str:
-        if self._on_host:
-            is_missed = NVCC in error.log_tail and not shutil.which(NVCC)
-            return f"{_INSTALL_NVCC}, or use --runner container." if is_missed else ""
-        asked = (
-            *self.configuration.options.system_packages,
-            *self.configuration.found_system_packages,
-        )
-        if NVCC not in asked and _NAMES_CUDA.search(f"{error.cause} {error.log_tail}"):
-            return "If the build needs nvcc and the image has none, give --system-packages nvcc."
-        return ""
+    def _origin(self, error: BuildError) -> Iterator[str]:
+        """Where a failed command came from, if the user did not write it."""
+        for key in self.configuration.inherited_commands:
+            if error.code != failure_of(key):
+                continue
+            if not key.startswith("before-"):
+                remedy = f". Give --{key} to replace it"
+            elif self._on_host:
+                remedy = (
+                    ", and it ran on this machine. "
+                    f"Use --runner container, or clear it with --{key} ''"
+                )
+            else:
+                remedy = (
+                    f". Clear it with --{key} '', "
+                    "and name the libraries that it installs with --system-packages"
+                )
+            yield (
+                f"This {key} comes from the project's cibuildwheel configuration, "
+                f"which was written for a manylinux image{remedy}."
+            )
 
-    def _what_to_install(self, error: BuildError) -> str:
-        configuration, on_host = self.configuration, self._on_host
-        asked = [*configuration.options.system_packages, *configuration.found_system_packages]
-        there = set() if on_host else set(map(known_name, asked))
-        known = {
-            needed: name for needed, name in self._missing.items() if name and name not in there
-        }
+    def _what_to_install(self, error: BuildError) -> Iterator[str]:
+        asked = packages_asked_for(self.configuration)
+        installed = set() if self._on_host else set(map(known_name, asked))
+        # Once the project is built, only a requirement of its tests can have missed something.
+        is_built = error.stage not in ("prepare", "compile", "audit")
+        # A configure script looks for much that it can do without, so a name that we do not know
+        # counts only near the end of the log.
+        ending = f"{error.cause}\n{error.log_tail}"
+        known, unknown = {}, ""
+        for needed, package in self._missing.items():
+            if is_built and needed not in error.log_tail:
+                continue
+            if package and package not in installed:
+                known[needed] = package
+            elif not package and (needed in ending or not error.log_tail):
+                unknown = needed
         if known:
             names = list(dict.fromkeys(known.values()))
-            flags = " ".join(
-                f"--system-packages {name}" for name in dict.fromkeys([*asked, *names])
-            )
-            remedy = (
-                f"{host_advice(names)}, or use --runner container with {flags}"
-                if on_host
-                else f"Add {flags}"
-            )
-            return f"The build did not find {', '.join(known)}. {remedy}."
-        # A configure script looks for much that it can do without, so an unknown name counts only near the end.
-        ending = f"{error.cause}\n{error.log_tail}" if error.log_tail else " ".join(self._missing)
-        if unknown := [
-            needed for needed, name in self._missing.items() if not name and needed in ending
-        ]:
-            remedy = (
-                "install its development package" if on_host else "name that with --system-packages"
-            )
-            return (
-                f"The build did not find {unknown[-1]}. If it belongs to a system library,"
-                f" {remedy}."
-            )
-        return ""
+            flags = " ".join(f"--system-packages {name}" for name in dict.fromkeys(asked + names))
+            remedy = "Add"
+            if self._on_host:
+                remedy = f"{host_advice(names)}, or use --runner container with"
+            yield f"The build did not find {', '.join(known)}. {remedy} {flags}."
+        elif unknown:
+            remedy = "name that with --system-packages"
+            if self._on_host:
+                remedy = "install its development package"
+            yield f"The build did not find {unknown}. If it belongs to a system library, {remedy}."
+
+    def _where_to_get_nvcc(self, error: BuildError) -> Iterator[str]:
+        if self._on_host:
+            if NVCC in error.log_tail and not shutil.which(NVCC):
+                yield f"{_INSTALL_NVCC}, or use --runner container."
+        elif NVCC not in packages_asked_for(self.configuration) and _NAMES_CUDA.search(
+            f"{error.cause} {error.log_tail}"
+        ):
+            yield "If the build needs nvcc and the image has none, give --system-packages nvcc."
+
+    def _what_to_leave_out(self) -> Iterator[str]:
+        """The project may build without what nobody asked for."""
+        if recipe := self.configuration.applied_recipe:
+            yield f"--no-recipe builds without the recipe {recipe.file}."
+        if not self._on_host and (found := self.configuration.found_system_packages):
+            yield f"--system-packages '' builds without installing {', '.join(found)}."
 
 
-def host_advice(names: list[str]) -> str:
-    """The start of a sentence."""
+def packages_asked_for(configuration: Configuration) -> list[str]:
+    """The system packages that the options name, and those that were found to be needed."""
+    return [*configuration.options.system_packages, *configuration.found_system_packages]
+
+
+def host_advice(names: Sequence[str]) -> str:
+    """How to install these system packages on this machine: a sentence without its full stop."""
     if NVCC in names:
         others = [name for name in names if name != NVCC]
         return f"{_INSTALL_NVCC}. {host_advice(others)}" if others else _INSTALL_NVCC
-    family, command = _host_manager()
-    if not family:
-        return f"Install the development files of {', '.join(names)}"
-    packages = (
-        system_package(name, required=True).choices[family][0][-1]
-        for name in names
-        if known_name(name)
-    )
-    words = [*packages, *(name for name in names if not known_name(name))]
-    return f"Run 'sudo {command} install {' '.join(words)}'"
-
-
-@cache
-def _host_manager() -> tuple[str, str]:
-    managers = (("apt", "apt-get"), ("dnf", "dnf"), ("dnf", "yum"))
-    return next((each for each in managers if shutil.which(each[1])), ("", ""))
-
-
-def _unasked(configuration: Configuration, *, on_host: bool) -> str:
-    """The project may build without what nobody asked for."""
-    recipe, found = (
-        configuration.applied_recipe,
-        () if on_host else configuration.found_system_packages,
-    )
-    ways = [f"--no-recipe builds without the recipe {recipe.file}."] if recipe else []
-    ways += [f"--system-packages '' builds without installing {', '.join(found)}."] if found else []
-    return " ".join(ways)
-
-
-def _origin(error: BuildError, configuration: Configuration, *, on_host: bool) -> str:
-    key = next(
-        (key for key in configuration.inherited_commands if error.code == failure_of(key)), None
-    )
-    if not key:
-        return ""
-    origin = (
-        f"This {key} comes from the project's cibuildwheel configuration, which was written for a"
-        " manylinux image"
-    )
-    if not key.startswith("before-"):
-        return f"{origin}. Give --{key} to replace it."
-    if on_host:
-        return (
-            f"{origin}, and it ran on this machine. Use --runner container, or clear it with"
-            f" --{key} ''."
-        )
-    return (
-        f"{origin}. Clear it with --{key} '', and name the libraries that it installs with"
-        " --system-packages."
-    )
+    for command, family in (("apt-get", "apt"), ("dnf", "dnf"), ("yum", "dnf")):
+        if shutil.which(command):
+            packages = (
+                system_package(name, required=True).choices[family][0][-1]
+                if known_name(name)
+                else name
+                for name in names
+            )
+            return f"Run 'sudo {command} install {' '.join(packages)}'"
+    return f"Install the development files of {', '.join(names)}"

@@ -1,4 +1,7 @@
-"""How far up a project's own flags may move a wheel's lowest level: no further than the reference needs."""
+"""A wheel's floor: its lowest level, where the project's own flags move that above the baseline.
+
+It may move no further than the published wheel needs.
+"""
 
 import zipfile
 from collections.abc import Callable
@@ -15,24 +18,22 @@ from allwheel._wheel.foreign import binaries_in
 def floor_rule(
     options: Options, choice: LevelChoice, published: Path | None, on_progress: Callable[[], None]
 ) -> FloorRule | None:
-    """None where the user has named the levels."""
+    """How high the floor may be. None where the user has named the levels."""
     levels = [level for level in choice.shipped if level not in choice.untested]
     if any(level.name in options.levels for level in choice.shipped):
         return None
     highest = _needed_by(published, levels, on_progress) if published else levels[-1]
-    signs = [
-        sorted({name for each in level.signs for name in (*each.macros, each.rust) if name})
+    signs = {
+        level.name: sorted(
+            {name for each in level.signs for name in (*each.macros, each.rust) if name}
+        )
         for level in levels
-    ]
-    return FloorRule(
-        highest.name,
-        bool(published),
-        dict(zip((level.name for level in levels), signs, strict=True)),
-    )
+    }
+    return FloorRule(highest.name, bool(published), signs)
 
 
 def is_allowed(floor: Floor, rule: FloorRule | None) -> bool:
-    """The driver's word is not trusted."""
+    """Whether the floor that the driver reports, which is not trusted, keeps to the rule."""
     if not rule or floor.published_wheel_needs_it != rule.is_published:
         return False
     names, below = list(rule.signs), floor.levels_below
@@ -43,17 +44,11 @@ def is_allowed(floor: Floor, rule: FloorRule | None) -> bool:
 
 
 def _needed_by(wheel: Path, levels: list[Level], on_progress: Callable[[], None]) -> Level:
-    """The highest level whose instructions are in a binary that has no way to ask the CPU first."""
-    lowest = levels[0]
+    """The highest level whose instructions are in a binary that cannot ask the CPU first."""
     with zipfile.ZipFile(wheel) as archive:
         # What auditwheel copied in was not compiled with the project's flags.
-        findings = audit(
-            archive,
-            [each for each in binaries_in(archive, lowest.arch) if not is_grafted(each.path)],
-            on_progress,
-        )
-    used = {feature for finding in findings if not finding.checks_cpu for feature in finding.above}
-    return next(
-        (level for level in reversed(levels) if any(each.name in used for each in level.signs)),
-        lowest,
-    )
+        own = [each for each in binaries_in(archive, levels[0].arch) if not is_grafted(each.path)]
+        audited = audit(archive, own, on_progress)
+    used = {feature for file in audited if not file.checks_cpu for feature in file.above}
+    needed = [level for level in levels if any(sign.name in used for sign in level.signs)]
+    return needed[-1] if needed else levels[0]

@@ -12,7 +12,6 @@ from allwheel._driver.protocol import Event, Finding, VerifyPlan
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
-from allwheel._pipeline.cuda import Cuda
 from allwheel._runners.base import Request, Session
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._source.archive.unpacking import unpack
@@ -90,7 +89,6 @@ class Attempt:
     settings: BuilderSettings
     session: Session
     plan: VerifyPlan
-    cuda: Cuda
 
     @property
     def monitor(self) -> Monitor:

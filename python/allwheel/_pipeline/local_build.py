@@ -22,8 +22,7 @@ from allwheel._model.report import Report, is_built_as_pinned
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._model.target import Target, wheel_covers
 from allwheel._pipeline.inputs import Job, note, standalone_request
-from allwheel._pipeline.job import run_job
-from allwheel._pipeline.product import place_files
+from allwheel._pipeline.job import place_files, run_job
 from allwheel._pipeline.results import file_facts
 from allwheel._runners import Runner, choose_runner
 from allwheel._runners.monitor import Listener

@@ -20,39 +20,38 @@ from allwheel._source.packing.listing import first_few
 from allwheel._source.project import Project
 
 _GIVE_HISTORY = (
-    "Build from a git checkout that has its tags, or from the archive that 'python -m build"
-    " --sdist' makes."
+    "Build from a git checkout that has its tags, "
+    "or from the archive that 'python -m build --sdist' makes."
 )
 
 
 @dataclass(frozen=True)
 class SourceState:
+    """What an unpacked source holds or lacks that could make its wheel wrong."""
+
     stale: list[str]
     """The built extensions that were removed."""
     prebuilt: list[str]
+    """The built extensions that stay, since the source cannot make them."""
     empty_submodules: list[str]
     asks_git: bool
+    """Whether the project may take its version from git."""
     has_git: bool
 
     @property
-    def notes(self) -> list[str]:
-        stale = (
-            [f"Left out, since the source can build them again: {first_few(self.stale)}."]
-            if self.stale
-            else []
-        )
-        return [*stale, *([self._about_submodules] if self.empty_submodules else [])]
-
-    @property
-    def _about_submodules(self) -> str:
-        return (
-            f"These git submodules are empty: {first_few(self.empty_submodules)}. If the build"
-            " needs them, run 'git submodule update --init --recursive' in a checkout and build"
-            " that."
-        )
+    def notes(self) -> Iterator[str]:
+        if self.stale:
+            yield f"Left out, since the source can build them again: {first_few(self.stale)}."
+        if self.empty_submodules:
+            yield (
+                f"These git submodules are empty: {first_few(self.empty_submodules)}. "
+                "If the build needs them, run 'git submodule update --init --recursive' "
+                "in a checkout and build that."
+            )
 
     @contextmanager
     def explaining_failure(self) -> Iterator[None]:
+        """Adds the notes to the cause of a build that fails in the block."""
         try:
             yield
         except BuildError as error:
@@ -61,7 +60,7 @@ class SourceState:
             raise
 
     def findings(self, wheel: Path, environment: str) -> Iterator[Finding]:
-        """`environment` is the option, which may set the version."""
+        """What this means for the built wheel. The option `environment` may set its version."""
         with zipfile.ZipFile(wheel) as archive:
             names = {Path(name).name for name in archive.namelist() if name.endswith(".so")}
         yield from self._check_version(wheel, environment)
@@ -104,7 +103,7 @@ class SourceState:
 
 
 def ready_source(project: Project) -> SourceState:
-    """Changes the unpacked files, so that an archive builds as a clean folder does."""
+    """Cleans the unpacked files, so that an archive builds as a clean folder does."""
     root, package = project.root, Path(os.path.normpath(project.root / project.package_dir))
     for path in (package / "pyproject.toml", package / "setup.cfg"):
         # Build backends refuse a byte order mark.
