@@ -97,8 +97,8 @@ def test_host_code_that_bypasses_the_shim_is_named(tmp_path):
     project = cuda_project(
         tmp_path / "project", f"{NVCC} -ccbin {need('g++')} -c kernel.cu\n{LINK}"
     )
-    (warning,) = build(project, levels=[V1]).report.warnings
-    assert warning.startswith("The host code of kernel.o has no levels")
+    (finding,) = build(project, levels=[V1]).findings("unseen-binary")
+    assert "kernel.o" in finding.message
 
 
 def test_host_code_is_trained_by_pgo_and_survives_lto(tmp_path):

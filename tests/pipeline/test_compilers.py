@@ -12,6 +12,10 @@ from support.projects import BUILD_TINY, c_module, c_project, script_project
 
 pytestmark = pytest.mark.slow
 
+FUSING = {
+    "code": "volatile double a = 0.1, b = 10, c = -1;",
+    "level": 'a * b + c ? "fused" : "apart"',
+}
 WAYS = {
     "by_cc": "cc",
     "by_gcc": "gcc",
@@ -37,7 +41,9 @@ def built(tmp_path_factory):
     )
     files = {f"{name}.c": c_module(name) for name in ways}
     files |= {"flags.rsp": "'-DTEXT=two words' @nested.rsp", "nested.rsp": "-march=native"}
-    project = script_project(tmp_path_factory.mktemp("compilers") / "tiny", script, files)
+    project = script_project(
+        tmp_path_factory.mktemp("compilers") / "tiny", f"{script}\n{BUILD_TINY}", files, **FUSING
+    )
     return build(project, environment=f"CC={shutil.which('gcc')}")
 
 
@@ -50,7 +56,7 @@ def test_every_way_to_call_a_compiler_gets_the_level(built, level):
 def test_a_binary_that_the_shim_never_saw_is_named(built):
     (unseen,) = [binary.path for binary in built.report.binaries if not binary.seen_by_shim]
     assert unseen.startswith("unseen.")
-    assert any(unseen in warning for warning in built.report.warnings)
+    assert unseen in built.message("unseen-binary")
 
 
 def test_the_report_has_the_compilers_and_the_flags_changed(built):
@@ -62,19 +68,11 @@ def test_the_report_has_the_compilers_and_the_flags_changed(built):
     assert any("clang" in compiler for compiler in built.report.compilers)
 
 
-FUSED = "volatile double a = 0.1, b = 10, c = -1;"
-
-
-@pytest.mark.parametrize(
-    ("fp_contract", "results"), [(False, ["apart", "apart"]), (True, ["apart", "fused"])]
-)
-def test_multiply_and_add_are_fused_only_on_request(tmp_path, fp_contract, results):
-    project = script_project(tmp_path / "tiny", code=FUSED, level='a * b + c ? "fused" : "apart"')
-    installed = build(project, fp_contract=fp_contract).install()
-    assert [
-        installed.run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=level)
-        for level in (V1, V3)
-    ] == results
+def test_multiply_and_add_are_fused_only_on_request(built, tmp_path):
+    code = "import tiny; print(tiny.level())"
+    assert built.install().run(code, ALLWHEEL_LEVEL=V3) == "apart"
+    asked = build(script_project(tmp_path / "tiny", **FUSING), fp_contract=True).install()
+    assert [asked.run(code, ALLWHEEL_LEVEL=level) for level in (V1, V3)] == ["apart", "fused"]
 
 
 def test_a_flag_on_everything_is_refused_with_advice_that_works(tmp_path):

@@ -1,38 +1,59 @@
 """Projects that call nvcc themselves."""
 
-import os
+import shlex
 import subprocess
 import zipfile
 
 import pytest
 
-from allwheel._driver.verify.gpus import reachable_gpus
-from allwheel._errors import UnavailableError
+from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.report import remarks
-from allwheel._pipeline.product import lost_device_code
 from allwheel._wheel.device_code import device_code_in
 from support.building import CHECK_LEVEL, V1, V3, build
-from support.cuda import ARCHITECTURE, LINK, NVCC, cuda_project, gpus, has_driver
+from support.cuda import ARCHITECTURE, LINK, NVCC, cuda_project, gpus, has_driver, kernel
 from support.needs import need
-from support.projects import script_project
+from support.projects import plain_wheel, script_project
 
 pytestmark = pytest.mark.slow
 
+DRIVER = """
+    int cuInit(unsigned flags) { return 0; }
+    int cuDeviceGetCount(int *count) { *count = 2; return 0; }
+    int cuDeviceGet(int *device, int number) { *device = number; return 0; }
+    int cuDeviceGetName(char *name, int size, int device) { *name = 'A' + device; return 0; }
+"""
+USES_DRIVER = "int cuInit(int); int start(void) { return cuInit(0); }"
+DRIVER_CODE = "needs-gpu-driver" if has_driver() else "no-gpu-driver"
+
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def driver(tmp_path_factory):
+    """A library that stands for the driver of a machine with the GPUs A and B."""
+    library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
+    command = [*shlex.split("cc -shared -fPIC -xc - -Wl,-soname,libcuda.so.1 -o"), library]
+    subprocess.run(command, input=DRIVER, text=True, check=True)
+    return library
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, driver):
     """With a library that links to the driver's."""
     need("nvcc")
     script = f"""
         {NVCC} -c kernel.cu
-        mkdir driver
-        echo 'int cuInit(int x) {{ return 0; }}' | cc $SHARED -xc - -Wl,-soname,libcuda.so.1 -o driver/libcuda.so.1
-        cc $SHARED direct.c $PWD/driver/libcuda.so.1 -Wl,-rpath,$PWD/driver -o out/libdirect.so
+        cc $SHARED direct.c {driver} -Wl,-rpath,{driver.parent} -o out/libdirect.so
         {LINK}
     """
-    files = {"direct.c": "int cuInit(int);\nint start(void) { return cuInit(0); }"}
-    project = cuda_project(tmp_path_factory.mktemp("cuda") / "project", script, files)
-    return build(project, test_command=CHECK_LEVEL)
+    folder = tmp_path_factory.mktemp("cuda") / "project"
+    return build(cuda_project(folder, script, {"direct.c": USES_DRIVER}), test_command=CHECK_LEVEL)
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    """With device code for one more architecture than ours."""
+    need("nvcc")
+    script = f"{NVCC} -gencode arch=compute_90,code=sm_90 -c kernel.cu\n{LINK}"
+    return plain_wheel(cuda_project(tmp_path_factory.mktemp("published"), script))
 
 
 def test_host_code_gets_each_level_and_the_audit_passes_over_device_code(built):
@@ -40,7 +61,7 @@ def test_host_code_gets_each_level_and_the_audit_passes_over_device_code(built):
         (V1, "tested"),
         (V3, "tested"),
     ]
-    assert not [warning for warning in built.report.warnings if "instructions" in warning]
+    assert not [code for code in built.codes if code.endswith("-instructions")]
     assert any(compiler.startswith("nvcc ") for compiler in built.report.compilers)
     marches = [
         change for change in built.report.levels[1].flags if change.flag.startswith("-march")
@@ -50,10 +71,9 @@ def test_host_code_gets_each_level_and_the_audit_passes_over_device_code(built):
 
 def test_the_drivers_library_is_never_copied_in(built):
     assert not [name for name in built.names if "libcuda" in name]
-    (warning,) = (each for each in built.report.warnings if "NVIDIA's driver" in each)
-    assert "libdirect.so" in warning
-    assert "tiny" not in warning
-    assert ("stand-in" in warning) != has_driver()
+    (finding,) = (each for each in built.report.findings if each.code.endswith("-gpu-driver"))
+    assert finding.code == DRIVER_CODE
+    assert ("libdirect.so" in finding.message, "tiny" in finding.message) == (True, False)
 
 
 def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built):
@@ -62,20 +82,29 @@ def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built)
     assert 1000 < code.size < built.wheel.stat().st_size / 10
     assert code.size_of_repeats == pytest.approx(code.size / 2, rel=0.1)
     assert code.gpus == gpus()
-    said = " ".join(remarks(built.report))
-    assert f"Device code for sm_{ARCHITECTURE}, compute_{ARCHITECTURE} takes" in said
-    assert ("No GPU ran the tests" in said) != bool(gpus())
-    assert "had a GPU to run it on: A, B." in " ".join(
-        code.model_copy(update={"gpus": ["A", "A", "B"]}).remarks()
+    assert ("No GPU" in " ".join(remarks(built.report))) != bool(gpus())
+
+
+def test_a_lost_architecture_is_a_finding_and_the_gpus_are_the_drivers(tmp_path, published, driver):
+    built = build(
+        cuda_project(tmp_path / "project"),
+        levels=[V1],
+        reference=published,
+        from_source=True,
+        accept=["device-code-lost:sm_90"],
+        environment=f"LD_LIBRARY_PATH={driver.parent}",
+        test_command="python -c 'import tiny'",
     )
+    assert [each.subject for each in built.findings("device-code-lost")] == ["sm_90"]
+    assert built.report.device_code.gpus == ["A", "B"]
+    assert "A, B" in " ".join(remarks(built.report))
 
 
-def test_device_code_that_only_the_published_wheel_has_is_a_finding(built):
-    ours = built.report.device_code
-    assert list(lost_device_code(ours, ours)) == []
-    assert [each.code for each in lost_device_code(None, ours)] == ["device-code-lost"]
-    more = ours.model_copy(update={"architectures": [*ours.architectures, "sm_90"]})
-    assert [each.subject for each in lost_device_code(ours, more)] == ["sm_90"]
+def test_a_build_that_leaves_out_its_device_code_is_refused(tmp_path, published):
+    project = script_project(tmp_path / "project", files={"kernel.cu": kernel()})
+    with pytest.raises(BuildError, match="--accept device-code-lost") as refusal:
+        build(project, levels=[V1], reference=published, from_source=True, accept=["symbol-lost"])
+    assert refusal.value.code == "keep_published"
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff"])
@@ -100,35 +129,12 @@ def test_a_gpu_that_the_engine_cannot_give_stops_the_job_before_it_compiles(
 ):
     monkeypatch.setenv("ALLWHEEL_GPU", "99")
     events = []
-    with pytest.raises(
-        UnavailableError, match="cannot give a container the GPU that ALLWHEEL_GPU names"
-    ):
+    with pytest.raises(UnavailableError, match="ALLWHEEL_GPU"):
         build(cuda_project(tmp_path / "project"), runner="container", image=image, events=events)
     assert "compile" not in {event.stage for event in events}
 
 
-def test_a_module_with_no_cu_file_that_links_to_the_driver_is_imported_and_named(tmp_path):
-    script = """
-        echo 'int cuInit(int x) { return 0; }' | cc $SHARED -xc - -Wl,-soname,libcuda.so.1 -o libcuda.so.1
-        cc $SHARED tiny.c libcuda.so.1 -o out/tiny$SUFFIX
-    """
-    project = script_project(
-        tmp_path / "project", script, code="int cuInit(int); int go(void) { return cuInit(0); }"
-    )
-    (warning,) = build(project, levels=[V1]).report.warnings
-    assert warning.startswith("These link to NVIDIA's driver (libcuda.so.1)")
-
-
-def test_the_probe_names_the_gpus_that_a_driver_offers(tmp_path):
-    driver = """
-        int cuInit(unsigned flags) { return 0; }
-        int cuDeviceGetCount(int *count) { *count = 2; return 0; }
-        int cuDeviceGet(int *device, int number) { *device = number; return 0; }
-        int cuDeviceGetName(char *name, int size, int device) { *name = 'A' + device; return 0; }
-    """
-    subprocess.run(
-        ["cc", "-shared", "-xc", "-", "-o", tmp_path / "libcuda.so.1"],
-        input=driver.encode(),
-        check=True,
-    )
-    assert reachable_gpus({**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}) == ["A", "B"]
+def test_a_module_with_no_cu_file_that_links_to_the_driver_is_imported_and_named(tmp_path, driver):
+    script = f"cc $SHARED tiny.c {driver} -o out/tiny$SUFFIX"
+    built = build(script_project(tmp_path / "project", script, code=USES_DRIVER), levels=[V1])
+    assert built.codes == {DRIVER_CODE, "no-tests"}

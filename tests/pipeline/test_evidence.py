@@ -116,28 +116,23 @@ def test_only_the_binaries_that_flush_subnormals_are_named(tmp_path):
         for name in a b d; do cc $SHARED $name.c -o out/pkg/$name$SUFFIX; done
         cc $SHARED c.c -o out/pkg/c$SUFFIX -Lout/pkg -lword '-Wl,-rpath,$ORIGIN'
     """
-    (warning,) = build(
-        script_project(tmp_path / "tiny", script, files), levels=[V1]
-    ).report.warnings
-    assert warning.startswith(
-        "Importing pkg.b, pkg.d, pkg/libword.so makes the whole process flush"
-    )
+    built = build(script_project(tmp_path / "tiny", script, files), levels=[V1])
+    assert built.codes == {"as-the-reference", "no-tests"}
+    assert "Importing pkg.b, pkg.d, pkg/libword.so makes" in built.message("as-the-reference")
 
 
 def test_a_checksum_is_not_taken_for_seconds(tmp_path):
     command = "python -c 'import tiny; print(7000)'"
-    report = build(script_project(tmp_path / "tiny"), benchmark_command=command).report
-    assert report.levels[1].gain.ratio != 1
-    assert "is not its seconds" in report.warnings[0]
+    built = build(script_project(tmp_path / "tiny"), benchmark_command=command)
+    assert built.report.levels[1].gain.ratio != 1
+    (finding,) = built.findings("not-timed")
     # A report is public, and what the command prints can be private.
-    assert "7000" not in report.warnings[0]
+    assert (finding.subject, "7000" in finding.message) == ("seconds", False)
 
 
 def test_a_benchmark_that_never_loads_the_wheel_leaves_out_no_level(tmp_path, monkeypatch):
     need_level(V3)
     monkeypatch.setattr(local_build, "runnable_levels", lambda _: levels_of("x86_64")[:2])
-    report = build(
-        script_project(tmp_path / "tiny"), levels=(), benchmark_command="echo 0.001"
-    ).report
-    assert [level.gain for level in report.levels] == [None, None]
-    assert "never loaded the wheel" in report.warnings[0]
+    built = build(script_project(tmp_path / "tiny"), levels=(), benchmark_command="echo 0.001")
+    assert [level.gain for level in built.report.levels] == [None, None]
+    assert "levels" in [each.subject for each in built.findings("not-timed")]

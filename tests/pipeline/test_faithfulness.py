@@ -177,11 +177,6 @@ def run(installed):
     return lambda code, **variables: installed.run(PRELUDE + dedent(code), **variables)
 
 
-def warning(built, words):
-    (found,) = (each for each in built.report.warnings if words in each)
-    return found
-
-
 def test_outside_code_finds_a_loaded_library_by_its_soname(installed, run, tmp_path):
     source = b"const char *core_level(void); const char *ask(void) { return core_level(); }"
     link = [
@@ -312,11 +307,8 @@ def test_a_copied_forwarder_names_the_option_that_lets_it_be_copied(
     copy = f"print(text(load(shutil.copy(HERE / '%s', '{tmp_path}')).level))"
     assert "keep-baseline" in installed.attempt(PRELUDE + copy % "model.bin").stderr
     assert run(copy % "libcopied.so") == V1
-    assert "pkg/libcopied.so" in warning(built, "keep-baseline names it")
-    assert (
-        "pkg/libcopied.so"
-        not in warning(built, "'misspelt', which matches no binary").partition("has:")[0]
-    )
+    assert "pkg/libcopied.so" in [each.subject for each in built.findings("kept-baseline")]
+    assert [each.subject for each in built.findings("unused-pattern")] == ["misspelt"]
 
 
 def test_a_librarys_own_ifunc_and_unique_symbols_resolve(run):
@@ -378,9 +370,9 @@ def test_an_allocator_can_be_preloaded(installed, run):
 
 
 def test_a_header_that_can_follow_the_level_had_to_be_accepted(built):
-    (finding,) = (each for each in built.report.findings if each.code == "public-layout")
+    (finding,) = built.findings("public-layout")
     assert (finding.subject, finding.accepted_by) == ("pkg/block.h", "user")
 
 
 def test_a_path_of_the_build_draws_a_warning(built):
-    assert ": pkg/built_in.txt." in warning(built, "folder of the build")
+    assert ": pkg/built_in.txt." in built.message("build-path")

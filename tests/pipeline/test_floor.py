@@ -18,7 +18,7 @@ from allwheel._pipeline.job import run_job
 from allwheel._runners import choose_runner
 from allwheel._source.packing.folder import pack_source
 from allwheel._source.planner import LevelChoice
-from support.building import AVX2, V1, V2, V3, Installed
+from support.building import AVX2, V1, V2, V3, Installed, without_qemu
 from support.needs import need_level
 from support.projects import BUILD_TINY, plain_wheel, script_project
 
@@ -52,9 +52,10 @@ def run(job, folder):
     """The result, and the levels in the order in which their compiles started."""
     settings, events = load_settings(), []
     runner = choose_runner("host", settings)
-    result = run_job(
-        job, runner, settings, folder / "work", folder / "out", events.append, threading.Event()
-    )
+    with without_qemu():
+        result = run_job(
+            job, runner, settings, folder / "work", folder / "out", events.append, threading.Event()
+        )
     return result, [
         event.level for event in events if (event.kind, event.stage) == ("started", "compile")
     ]

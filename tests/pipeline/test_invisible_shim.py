@@ -167,9 +167,10 @@ def test_a_compiler_that_was_noted_down_is_the_real_one(built):
 
 
 def test_a_flag_that_cancels_a_level_is_reported(built):
-    rust, c = [warning for warning in built.report.warnings if "--drop-flags" in warning]
-    assert f"-mno-ssse3 turns off features of {V3} in one.c" in c
-    assert f"-Ctarget-feature=-avx2 turns off features of {V3} in higher.rs" in rust
+    said = {each.subject: each.message for each in built.findings("level-cancelled")}
+    assert said.keys() == {"-mno-ssse3", "-Ctarget-feature=-avx2"}
+    assert f"{V3} in one.c" in said["-mno-ssse3"]
+    assert f"{V3} in higher.rs" in said["-Ctarget-feature=-avx2"]
 
 
 def test_a_warning_that_only_a_profile_raises_is_no_error(tmp_path):

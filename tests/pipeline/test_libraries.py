@@ -92,7 +92,8 @@ def test_symbols_beyond_ascii_are_forwarded(installed, level):
     import ctypes, pkg.accented
     library = ctypes.CDLL(pkg.accented.__file__)
     library.级别.restype = ctypes.c_char_p
-    print(pkg.accented.level(), library.级别().decode(), ctypes.c_int.in_dll(library, "größe").value)
+    size = ctypes.c_int.in_dll(library, "größe").value
+    print(pkg.accented.level(), library.级别().decode(), size)
     """
     assert installed.run(code, ALLWHEEL_LEVEL=level) == f"{level} {level} 7"
 
@@ -109,7 +110,7 @@ print(library.helper_level().decode(), ctypes.c_int.in_dll(library, "calls").val
 
 @pytest.mark.parametrize("level", [V1, V3])
 def test_code_outside_the_wheel_can_link_to_a_library(installed, tmp_path, level):
-    """A resolver then calls dlopen amid the loader's work, which glibc does not promise to bear."""
+    """A resolver then calls dlopen amid the loader's work. glibc does not promise that works."""
     libs = installed.site / "pkg/libs"
     source = (
         "const char *helper_level(void); extern int calls; int call(void) { return"
@@ -134,9 +135,7 @@ def test_code_outside_the_wheel_can_link_to_a_library(installed, tmp_path, level
 
 def test_a_library_with_symbol_versions_stays_at_the_baseline(built, installed):
     assert installed.run(f"{LOAD}\nprint(load('libversioned.so').helper_level().decode())") == V1
-    assert any(
-        "symbol versions: pkg/libs/libversioned.so" in warning for warning in built.report.warnings
-    )
+    assert "pkg/libs/libversioned.so" in [each.subject for each in built.findings("kept-baseline")]
 
 
 def test_a_program_stays_at_the_baseline_and_keeps_its_run_bit(installed):
@@ -153,10 +152,7 @@ def test_a_grafted_library_is_stored_once(built):
 
 def test_other_files_come_from_the_lowest_level_and_a_difference_is_reported(built, installed):
     assert (installed.site / "pkg/notes.txt").read_text() == "0\n"
-    assert any(
-        "differ between levels" in each and "pkg/notes.txt" in each
-        for each in built.report.warnings
-    )
+    assert "pkg/notes.txt" in built.message("levels-differ")
 
 
 def test_a_binary_outside_site_packages_cannot_use_a_grafted_library(tmp_path):
@@ -185,7 +181,6 @@ def test_a_wheel_of_only_a_ctypes_library_is_proven_on_each_level(tmp_path):
     assert [level.emulated.outcome for level in built.report.levels] == ["tested", "tested"]
 
 
-@pytest.mark.slow
 def test_binaries_stay_at_the_baseline_with_the_files_that_follow_their_level(tmp_path):
     script = """
         for name in tiny other; do cc $SHARED $name.c -o out/$name$SUFFIX; done

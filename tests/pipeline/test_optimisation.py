@@ -90,7 +90,7 @@ def test_only_code_for_which_nobody_chose_is_optimised(built):
 
 
 def test_the_report_names_the_files(built):
-    restored, left = sorted(each for each in built.report.warnings if "with no -O" in each)
+    restored, left = built.message("optimisation-restored"), built.message("unoptimised")
     assert "compiles accident.c, asserts.c, chosen.c, demo.c, sum.f90 with" in restored
     assert "-DNDEBUG" in restored
     assert "compiles program.c with" in left
@@ -107,6 +107,5 @@ def test_the_report_names_the_files(built):
 @pytest.mark.slow
 def test_cflags_that_replace_pythons_in_setuptools(tmp_path):
     code = "#if !defined __OPTIMIZE__ || !defined NDEBUG\n#error unoptimised\n#endif"
-    report = build(c_project(tmp_path / "tiny", code=code), environment="CFLAGS=-g0").report
-    (warning,) = report.warnings
-    assert "tiny.c with no -O" in warning
+    built = build(c_project(tmp_path / "tiny", code=code), levels=[V1], environment="CFLAGS=-g0")
+    assert built.codes == {"optimisation-restored", "no-tests"}

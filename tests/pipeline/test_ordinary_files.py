@@ -43,8 +43,7 @@ def test_the_comparison_of_loading_catches_a_forwarder_that_loses_its_dependenci
     )
     built = build(project, test_command="python -c 'import tiny'")
 
-    (warning,) = (each for each in built.report.warnings if "behind a forwarder" in each)
-    assert "symbols did not resolve through it (core_level)" in warning
+    assert any("(core_level)" in each.message for each in built.findings("kept-baseline"))
     code = (
         "import ctypes, free, tiny; print(bool(ctypes.CDLL(tiny.__file__).core_level),"
         " tiny.level(), free.level())"
@@ -71,7 +70,7 @@ def test_a_wheel_of_ordinary_files_links_to_an_excluded_library(tmp_path):
 
     assert [each.path.partition(".")[0] for each in built.report.binaries] == ["tiny"]
     assert [level.name for level in built.report.levels] == [V1]
-    assert any(f"holds {V1} alone, and not {V3}" in each for each in built.report.warnings)
+    assert "" in [each.subject for each in built.findings("kept-baseline")]
     assert (
         built.install().run("import tiny; print(tiny.level())", LD_LIBRARY_PATH=str(tmp_path))
         == "first"

@@ -64,10 +64,10 @@ def test_threads_and_forked_workers_leave_their_profile(tmp_path, compiler):
         tmp_path / "tiny", f"{scripts[compiler]}; cp work.s {assembly}", files, code=C_CODE
     )
     command = f"{'LIBRARY=libwork.so' if compiler == 'rustc' else ''} python {{project}}/train.py"
-    report = build(project, levels=[V1], pgo=True, test_command=command).report
+    built = build(project, levels=[V1], pgo=True, test_command=command)
     assert hot_functions(assembly.read_text()) >= set(WAYS)
     assert "never" not in hot_functions(assembly.read_text())
-    assert any(warning.startswith("pgo learned from test-command") for warning in report.warnings)
+    assert "pgo" in [each.subject for each in built.findings("not-tuned")]
 
 
 def test_what_before_test_puts_in_the_project_is_there_after_a_second_build_in_place(tmp_path):

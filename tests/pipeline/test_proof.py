@@ -95,27 +95,46 @@ def test_a_result_that_differs_by_chance_is_not_blamed_on_a_level(tmp_path):
         )
 
 
-def test_children_of_a_shell_script_and_of_pytest_see_the_emulated_cpu(tmp_path):
-    files = {
-        "run.sh": "pytest -s -n 1 test_cpu.py",
-        "test_cpu.py": f"""
-            import pytest, tiny
-            def test_cpu():
-                with open({str(tmp_path / "seen")!r}, "a") as seen:
-                    print(tiny.level(), file=seen)
-            @pytest.mark.skip
-            def test_skipped(): pass
-        """,
-    }
+CHILD_OF_UNITTEST = """
+    import subprocess, sys, unittest
+    class Cpu(unittest.TestCase):
+        def test_child(self):
+            subprocess.run([sys.executable, "-c", "import note"], check=True)
+        @unittest.skip("")
+        def test_skipped(self): pass
+"""
+WORKER_OF_XDIST = """
+    import pytest
+    def test_worker(): import note
+    @pytest.mark.skip
+    def test_skipped(): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "test", "requires"),
+    [
+        pytest.param("python -m unittest test_cpu", CHILD_OF_UNITTEST, [], id="subprocess"),
+        pytest.param(
+            "pytest -n 1 test_cpu.py",
+            WORKER_OF_XDIST,
+            ["pytest-xdist"],
+            id="xdist",
+            marks=pytest.mark.full,
+        ),
+    ],
+)
+def test_children_of_a_shell_script_and_of_python_see_the_emulated_cpu(
+    tmp_path, monkeypatch, command, test, requires
+):
+    monkeypatch.setenv("ALLWHEEL_EMULATION_SECONDS", "600")
+    note = (
+        f"import tiny; print(tiny.level(), file=open({str(tmp_path / 'seen')!r}, 'a'), flush=True)"
+    )
+    files = {"run.sh": command, "test_cpu.py": test, "note.py": note}
     project = script_project(tmp_path / "tiny", files=files, level=REAL_CPU)
-    options = {
-        "test_requires": ["pytest-xdist"],
-        "test_sources": list(files),
-        "test_command": "sh run.sh",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ALLWHEEL_EMULATION_SECONDS", "600")
-        (level,) = build(project, emulate=True, levels=[V1], **options).report.levels
+    options = {"test_requires": requires, "test_sources": list(files), "test_command": "sh run.sh"}
+    (level,) = build(project, emulate=True, levels=[V1], **options).report.levels
     assert (tmp_path / "seen").read_text().split() == ["new", "old"]
     assert (level.emulated.outcome, level.emulated.passed, level.emulated.skipped) == (
         "tested",
@@ -184,15 +203,6 @@ def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
     assert newer.proof == "emulated"
 
 
-def test_an_import_that_changes_the_floating_point_mode_is_reported(tmp_path):
-    code = (
-        "#include <xmmintrin.h>\n__attribute__((constructor)) void f(void) {"
-        " _mm_setcsr(_mm_getcsr() | 0x8040); }"
-    )
-    (warning,) = build(script_project(tmp_path / "tiny", code=code), levels=[V1]).report.warnings
-    assert "Importing tiny makes the whole process flush subnormal numbers" in warning
-
-
 def test_a_level_that_cannot_run_is_shipped_only_on_request_and_marked(tmp_path, monkeypatch):
     monkeypatch.setattr(local_build, "runnable_levels", lambda _: levels_of("x86_64")[:1])
     project = script_project(tmp_path / "tiny")
@@ -233,4 +243,6 @@ def test_a_module_that_needs_a_set_up_to_be_imported_is_still_tested_under_emula
         script_project(tmp_path / "tiny", script), emulate=True, levels=[V1], test_command=command
     ).report
     assert report.levels[0].emulated.outcome == "tested"
-    assert "pkg.tiny could not be imported by itself" in report.warnings[0]
+    assert ("as-the-reference", "pkg.tiny") in [
+        (each.code, each.subject) for each in report.findings
+    ]

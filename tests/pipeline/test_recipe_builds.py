@@ -10,7 +10,7 @@ from support.projects import BUILD_TINY, script_project, write_files
 
 
 @pytest.mark.slow
-def test_a_changed_recipe_changes_the_wheel_and_its_build_tag(tmp_path, monkeypatch):
+def test_a_changed_recipe_changes_the_wheel_and_its_build_tag(tmp_path, monkeypatch, no_qemu):
     need_level(V1)
     project = script_project(
         tmp_path / "tiny", f"{BUILD_TINY} -DWORD='\"'$FIRST$SECOND'\"'", level="WORD"

@@ -54,18 +54,42 @@ def test_a_rebuild_compiles_only_what_changed_and_keeps_the_levels_apart(tmp_pat
     assert cache_hits(cache) == 6
 
 
-def test_the_same_source_gives_the_same_bytes_from_any_archive_and_folder(tmp_path, monkeypatch):
-    project = c_project(tmp_path / "tiny", code="const char *where = __FILE__ __DATE__ __TIME__;")
-    monkeypatch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path / "one"))
-    first = build(project).wheel.read_bytes()
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """With setuptools, whose own flags have -g. One of its two modules asks for that too."""
+    setup = """
+        from setuptools import Extension, setup
+        asks = Extension("asks", ["asks.c"], extra_compile_args=["-g"])
+        setup(py_modules=[], ext_modules=[Extension("tiny", ["tiny.c"]), asks])
+    """
+    return c_project(
+        tmp_path_factory.mktemp("setuptools") / "tiny",
+        code="const char *where = __FILE__ __DATE__ __TIME__;",
+        files={"setup.py": setup, "asks.c": c_module("asks")},
+    )
 
+
+@pytest.fixture(scope="module")
+def built(project):
+    return build(project)
+
+
+def test_debug_information_stays_only_if_the_project_asks_for_it(built):
+    variants = built.install().site.glob(f"*.so.{V3}")
+    found = {file.name.split(".")[0]: b".debug_info" in file.read_bytes() for file in variants}
+    assert found == {"tiny": False, "asks": True}
+
+
+def test_the_same_source_gives_the_same_bytes_from_any_archive_and_folder(
+    project, built, tmp_path, monkeypatch
+):
     shutil.copytree(project, tmp_path / "packed/outer/inner")
     write_files(
         tmp_path / "packed", {"__MACOSX/._outer": "litter", "outer/inner/._tiny.c": "litter"}
     )
     archive = shutil.make_archive(tmp_path / "source", "zip", tmp_path / "packed")
     monkeypatch.setenv("ALLWHEEL_CACHE_DIR", str(tmp_path / "a longer name"))
-    assert build(tmp_path / archive).wheel.read_bytes() == first
+    assert build(tmp_path / archive).wheel.read_bytes() == built.wheel.read_bytes()
 
 
 def seconds_by_level(seconds):
@@ -144,20 +168,3 @@ def test_gdb_finds_the_separate_symbols(tmp_path):
         'tiny.c" starts at'
         in subprocess.run([*command, variant], capture_output=True, text=True).stdout
     )
-
-
-def test_debug_information_stays_only_if_the_project_asks_for_it(tmp_path):
-    setup = """
-        from setuptools import Extension, setup
-        asks = Extension("asks", ["asks.c"], extra_compile_args=["-g"])
-        setup(py_modules=[], ext_modules=[Extension("tiny", ["tiny.c"]), asks])
-    """
-    project = c_project(tmp_path / "tiny", files={"setup.py": setup, "asks.c": c_module("asks")})
-    site = build(project, levels=[V1]).install().site
-    assert {
-        file.name.split(".")[0]: b".debug_info" in file.read_bytes()
-        for file in site.glob("*.so.x86_64_*")
-    } == {
-        "tiny": False,
-        "asks": True,
-    }

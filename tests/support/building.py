@@ -46,6 +46,11 @@ class Built:
     def findings(self, code):
         return [each for each in self.report.findings if each.code == code]
 
+    def message(self, code):
+        """Of the one finding with this code."""
+        (finding,) = self.findings(code)
+        return finding.message
+
     @property
     def codes(self):
         return {each.code for each in self.report.findings}
