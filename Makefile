@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test test-quick test-full lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
+.PHONY: setup docs demo test test-quick test-full lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
 .PHONY: test-windows test-libcxx test-cuda test-stack
 
 setup: .venv/.installed
@@ -32,6 +32,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
+
+docs: setup
+	$(BIN)/python docs/generate_reference.py
 
 image:
 	docker/make-standin-image.sh

@@ -3,7 +3,7 @@
 A real service on SQLite takes 500 log lines a second from played workers throughout. Spells with no stream and with
 100 streams alternate, and each figure is the median of the rounds. It needs the dev dependencies.
 
-`dashboard.py log [ROUNDS]` times the first view of a failed build's page instead, and writes that into the manual.
+`dashboard.py log [ROUNDS]` times the first view of a failed build's page instead.
 """
 
 import html
@@ -23,7 +23,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from speed.page import replace_section, table
+from speed.page import table
 
 from allwheel._cpu.levels import this_cpu
 
@@ -214,7 +214,6 @@ def long_logs(farm, worker, rounds):
         [f"Median of {rounds} on {this_cpu().model}", "5 MiB log", "50 MiB log", "Ratio"], [row]
     )
     print(figures)
-    replace_section("long logs", figures, Path(__file__).parents[1] / "docs" / "dashboard.md")
 
 
 def main(arguments):

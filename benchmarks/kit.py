@@ -1,7 +1,7 @@
 """The extension kit's figures beside their targets: `python benchmarks/kit.py [kernels] [loops] [calls] [load]`.
 
 Candidates take turns in one process, on one thread, and each keeps its best time. Exits with 1 if a target is missed.
-A run of all parts rewrites the figures in docs/kit.md.
+A run of all parts rewrites the figures in docs/measurements.md.
 """
 
 import os
@@ -81,7 +81,7 @@ def report(name, value, *, at_least=None, under=None, detail=""):
     print(
         f"{name:<62}{value:7.2f}   {target:<15}{'met' if met else 'MISSED':<8}{detail}", flush=True
     )
-    figures.append((name, f"{value:.3g}" if value >= 10 else f"{value:.2f}", detail))
+    figures.append((name, f"{value:.3g}" if value >= 10 else f"{value:.2f}"))
     if not met:
         missed.append(name)
 
@@ -265,8 +265,8 @@ def main():
         for name in sys.argv[1:] or parts:
             parts[name](Path(folder))
     if not sys.argv[1:]:
-        text = f"Measured on {machine()}.\n\n{table(['Measure', 'Result', 'From'], figures)}"
-        replace_section("figures", text, ROOT / "docs/kit.md")
+        text = f"Measured on {machine()}.\n\n{table(['Measure', 'Result'], figures)}"
+        replace_section("kit", text)
     sys.exit(1 if missed else 0)
 
 

@@ -37,7 +37,7 @@ from support.farm_servers import Postgres, Redis
 from support.object_store import ObjectStore
 from support.several_services import SeveralServices
 
-PAGE = Path("docs/several-services.md")
+IN_THE_MANUAL = ("Builds ", "Heartbeats ")
 RESULTS = Path("build/throughput")
 WORKERS, BUILDS = 200, 10_000
 # Each has its heading, its number of services, and whether the store is a bucket.
@@ -371,13 +371,15 @@ def show(results, workers, builds):
         [what, *(result[what] for result in results.values())]
         for what in next(iter(results.values()))
     ]
-    text = (
+    head = ["", *(ARRANGEMENTS[name][0] for name in results)]
+    setup = (
         f"{workers} workers and {builds:,} builds, with everything on {os.cpu_count()} cores of one"
-        f" {this_cpu().model}:\n\n{table(['', *(ARRANGEMENTS[name][0] for name in results)], rows)}"
+        f" {this_cpu().model}:"
     )
-    print(text, flush=True)
+    print(setup, table(head, rows), sep="\n\n", flush=True)
     if workers == WORKERS:
-        replace_section("throughput", text, PAGE)
+        shown = [row for row in rows if row[0].startswith(IN_THE_MANUAL)]
+        replace_section("throughput", f"{setup}\n\n{table(head, shown)}")
 
 
 if __name__ == "__main__":

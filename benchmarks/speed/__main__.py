@@ -1,6 +1,7 @@
-"""Measures every figure of docs/speed.md, and rewrites its tables and chart. Run it on an idle x86-64 machine.
+"""Measures what CPU levels gain and cost, and rewrites that part of docs/measurements.md.
 
-With --keep, the wheels whose build is not timed are taken from the last run.
+Run it on an idle x86-64 machine. With --keep, the wheels whose build is not timed are taken from
+the last run.
 """
 
 import json
@@ -42,7 +43,7 @@ def main():
     results |= {f"{size} MB": build_cost.assembling(size) for size in (30, 300)}
     (FOLDER / "results.json").write_text(json.dumps(results, indent=1))
     print(page.figures(results))
-    page.replace_section("figures", page.figures(results))
+    page.replace_section("speed", page.for_the_manual(results))
     page.CHART.write_text(page.chart(results["projects"]))
 
 

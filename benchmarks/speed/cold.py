@@ -38,14 +38,12 @@ def main(names):
         rows.append([name, *(f"{seconds:.1f}" for seconds in (plain, *rest)), f"{ratios[-1]:.2f}"])
         print(name, stages, file=sys.stderr, flush=True)
     rows.append(["Mean", "", "", "", f"{geometric_mean(ratios):.2f}"])
-    head = ["Project", "`pip wheel`, seconds", "Our compile, seconds", "All else, seconds", "Ratio"]
-    text = (
-        f"Measured on {this_cpu().model}, the better of {ROUNDS} alternating"
-        f" runs.\n\n{page.table(head, rows)}"
-    )
-    print(text)
+    head = ["Project", "`pip wheel`, seconds", "Compile, s", "All else, s", "Allwheel, ratio"]
+    machine = f"Measured on {this_cpu().model}, the better of {ROUNDS} alternating runs."
+    print(machine, page.table(head, rows), sep="\n\n")
     if not names:
-        page.replace_section("cold", text)
+        ratios_only = page.select(head, rows, [*head[:2], head[-1]])
+        page.replace_section("cold", f"{machine}\n\n{ratios_only}")
 
 
 if __name__ == "__main__":

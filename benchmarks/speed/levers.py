@@ -1,4 +1,4 @@
-"""Tries more compiler flags on top of this CPU's best level, and rewrites their table in docs/speed.md."""
+"""Tries more compiler flags on top of this CPU's best level, and prints what each gains."""
 
 from statistics import geometric_mean
 
@@ -49,9 +49,7 @@ def main():
                 *(f"{ratio:.2f}" for ratio in (*gains, *map(geometric_mean, (gains, sizes)))),
             ]
         )
-    text = page.table(["Speed, without it = 1", *NAMES, "Mean", "Size, mean"], rows)
-    print(text)
-    page.replace_section("levers", text)
+    print(page.table(["Speed, without it = 1", *NAMES, "Mean", "Size, mean"], rows))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""Writes the measured figures as the manual's tables and chart."""
+"""Formats the measured figures, and writes the main ones into the manual."""
 
 import re
 from pathlib import Path
 from statistics import geometric_mean
 
-PAGE = Path("docs/speed.md")
-CHART = Path("docs/images/speed.svg")
+PAGE = Path(__file__).parents[2] / "docs/measurements.md"
+CHART = PAGE.parent / "images/speed.svg"
 _BARS = {
     "x86_64_v1": ("baseline", "#8a94a6"),
     "default": ("Allwheel", "#2f7ed8"),
@@ -14,16 +14,20 @@ _BARS = {
 
 
 def table(head, rows):
-    return "\n".join(
-        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
-    )
+    first, *rest = (f"| {' | '.join(map(str, row))} |" for row in [head, *rows])
+    return "\n".join([first, "|---" * len(head) + "|", *rest])
 
 
-def replace_section(name, text, page=PAGE):
+def select(head, rows, names):
+    """The table of only these columns."""
+    return table(names, [[row[head.index(name)] for name in names] for row in rows])
+
+
+def replace_section(name, text):
     pattern = f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-    page.write_text(
-        re.sub(pattern, lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text(), count=1)
-    )
+    updated, count = re.subn(pattern, lambda at: f"{at[1]}{text}\n{at[2]}", PAGE.read_text())
+    assert count == 1, f"{PAGE} must have one section named {name}"
+    PAGE.write_text(updated)
 
 
 def _against(projects, ours, reference):
@@ -97,7 +101,7 @@ def speeds(projects):
         ]
         for name, each in projects.items()
     ]
-    return table(["Speed, v1 = 1", *columns.values(), "Levels kept by timing"], rows)
+    return ["Speed, v1 = 1", *columns.values(), "Levels kept by timing"], rows
 
 
 def costs(projects):
@@ -118,10 +122,21 @@ def figures(results):
     parts = [
         f"Measured on {results['machine']}.",
         summary(results),
-        speeds(results["projects"]),
+        table(*speeds(results["projects"])),
         costs(results["projects"]),
     ]
     return "\n\n".join(parts)
+
+
+def for_the_manual(results):
+    head, rows = speeds(results["projects"])
+    shown = [name for name in head[:-1] if name != "`benchmark-command`"]
+    sizes = [each["size, stripped"] for each in results["projects"].values()]
+    cost = (
+        f"An import takes {results['import']:.2f} ms longer. A wheel with five levels is"
+        f" {min(sizes):.1f} to {max(sizes):.1f} times the size of a stripped plain wheel."
+    )
+    return "\n\n".join([f"Measured on {results['machine']}.", select(head, rows, shown), cost])
 
 
 def chart(projects):

@@ -1,4 +1,6 @@
-"""Measures what tune gains and costs, and rewrites the tables of docs/tuning.md. Run it on an idle x86-64 machine.
+"""Measures what tune gains and costs, and rewrites that part of docs/measurements.md.
+
+Run it on an idle x86-64 machine.
 
 Each finished step is kept in build/bench-tune, and is not done again. With names, only those projects are measured.
 """
@@ -29,7 +31,7 @@ from allwheel._runners.engine import find_engine
 EVERYDAY = ("msgpack", "ujson", "simplejson", "multidict", "xxhash", "lz4", "regex")
 EXAMPLE = "inbox"
 FOLDER = Path("build/bench-tune").resolve()
-PAGE = Path("docs/tuning.md")
+SHOWN = ["Project", "Against", "Defaults", "`tune`", "Another shape", "Tuned build, s"]
 
 
 def kept(name, step, measure):
@@ -154,54 +156,15 @@ def speeds(projects, names, ours, reference, mode="time"):
     return [projects[name][mode][reference] / projects[name][mode][ours] for name in names]
 
 
-def summary(projects, duels, stated, apart, searches):
-    tuned = speeds(projects, EVERYDAY, "tune", "published")
-    reshaped = speeds(projects, EVERYDAY, "tune", "published", "reshaped")
-    claims = sum(confirms(*_by_round(duel)) for duel in duels)
-    searches = searches + [each["tune"]["tuning"] for each in projects.values()]
-    default, native = (
-        speeds(projects, EVERYDAY, "default", "published"),
-        speeds(projects, NAMES, "tune", "native"),
-    )
-    rows = [
-        (
-            "Everyday, defaults",
-            "the published wheel, mean",
-            geometric_mean(default),
-            "at least 0.98",
-        ),
-        ("Everyday, `tune`", "the published wheel, mean", geometric_mean(tuned), "at least 1.10"),
-        ("Everyday, `tune`", "the published wheel, worst", min(tuned), "at least 0.97"),
-        (
-            "Everyday, `tune`, data of another shape",
-            "the published wheel, mean",
-            geometric_mean(reshaped),
-            "",
-        ),
-        ("Vector loops, `tune`", "`-march=native`, mean", geometric_mean(native), "at least 1.15"),
-        (
-            "The example application, as its table says",
-            "the published wheels",
-            stated,
-            "at least 1.10",
-        ),
-        ("The example application, timed apart", "the published wheels", apart, "the same"),
-        (
-            "Gains confirmed between identical binaries",
-            f"{len(duels)} timings",
-            claims,
-            "at most 3",
-        ),
-        (
-            "The longest search",
-            "its budget",
-            max(each["seconds"] / each["budget"] for each in searches),
-            "at most 1",
-        ),
-    ]
-    return page.table(
-        ["What", "Against", "Measured", "Aim"],
-        [(*row[:2], f"{row[2]:.3g}", row[3]) for row in rows],
+def summary(projects, duels, stated, apart):
+    published = geometric_mean(speeds(projects, EVERYDAY, "tune", "published"))
+    native = geometric_mean(speeds(projects, NAMES, "tune", "native"))
+    false_gains = sum(confirms(*_by_round(duel)) for duel in duels)
+    return (
+        f"The mean with `tune` is {published:.2f} against the published wheels, and {native:.2f}"
+        f" against native. The example application runs {stated:.2f} times as fast, or {apart:.2f}"
+        f" in a separate timing. Identical binaries showed a gain in {false_gains} of {len(duels)}"
+        " timings."
     )
 
 
@@ -219,19 +182,23 @@ def by_project(projects):
             [name, reference, *ratios, "+".join(tuning["shipped"]) or "none", *map(round, seconds)]
         )
     speed = ["Against", "Defaults", "`tune`", "Another shape", "Winner"]
-    return page.table(["Project", *speed, "Search, s", "Tuned build, s"], rows)
+    return ["Project", *speed, "Search, s", "Tuned build, s"], rows
 
 
 def main(names):
     projects = {name: measure(name) for name in names or (*EVERYDAY, *NAMES)}
+    head, rows = by_project(projects)
+    print(page.table(head, rows))
     if names:
-        print(by_project(projects))
         return
     duels, cpu = kept("xxhash", "twins", partial(in_the_image, "twins")), this_cpu()
     machine = f"Measured on {cpu.model} ({cpu.levels[-1].name}), CPython {this_python()}."
-    text = "\n\n".join([machine, summary(projects, duels, *application()), by_project(projects)])
-    print(text)
-    page.replace_section("tune", text, PAGE)
+    stated, apart, searches = application()
+    searches += [each["tune"]["tuning"] for each in projects.values()]
+    longest = max(each["seconds"] / each["budget"] for each in searches)
+    means = summary(projects, duels, stated, apart)
+    print(means, f"The longest search took {longest:.0%} of its budget.")
+    page.replace_section("tune", "\n\n".join([machine, page.select(head, rows, SHOWN), means]))
 
 
 if __name__ == "__main__":

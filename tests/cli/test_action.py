@@ -19,7 +19,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
 def test_actionlint_passes_the_action_its_steps_and_the_manuals_workflow(tmp_path):
-    example = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/cli.md").read_text())[1]
+    example = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/release.md").read_text())[1]
     # actionlint reads an action's metadata but not its steps, so they go in as a workflow too.
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     outputs = {name: output["value"] for name, output in ACTION["outputs"].items()}

@@ -137,9 +137,7 @@ def test_help_imports_nothing_heavy():
 
 def examples():
     helps = [command.epilog or "" for command in (cli, *cli.commands.values())]
-    manuals = [
-        (Path(__file__).parents[2] / "docs" / name).read_text() for name in ("cli.md", "fleets.md")
-    ]
+    manuals = [page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md")]
     return sorted(
         set(
             re.findall(

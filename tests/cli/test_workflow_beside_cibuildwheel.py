@@ -14,7 +14,7 @@ from support.needs import need
 from support.projects import pyproject, write_files
 
 ROOT = Path(__file__).parents[2]
-WORKFLOW = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/cibuildwheel.md").read_text())[1]
+WORKFLOW = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/release.md").read_text())[1]
 
 
 def test_actionlint_passes_it(tmp_path):

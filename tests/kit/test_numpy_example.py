@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,3 @@ def test_the_example_agrees_with_numpy(builds):
         module.exp(x.reshape(10, 100).T), np.exp(x.reshape(10, 100).T), rtol=1e-6, strict=True
     )
     np.testing.assert_allclose(module.sinc([0, 1, 2]), np.sinc(np.arange(3) / np.pi))
-
-
-def test_the_manual_shows_the_example():
-    manual = (ROOT / "docs/kit-numpy.md").read_text(encoding="utf-8")
-    assert EXAMPLE.read_text(encoding="utf-8") in re.findall(r"(?s)```cpp\n(.*?)```", manual)

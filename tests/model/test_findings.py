@@ -10,7 +10,6 @@ from allwheel._driver.protocol import Finding
 from allwheel._errors import InputError
 from allwheel._model.findings import EFFECTS, verdict_of, weigh
 from allwheel._model.options import AppliedRecipe, Configuration, Options, check_given
-from support import findings_reference
 
 LOST = Finding("symbol-lost", "pkg/a.so:f", "")
 UNTESTED = Finding("no-tests", "", "")
@@ -53,7 +52,3 @@ def test_the_report_says_who_accepted():
 def test_a_mistyped_code_is_refused():
     with pytest.raises(InputError, match="Did you mean 'symbol-lost'"):
         check_given({"accept": ["symbols-lost:x"]})
-
-
-def test_the_manual_has_every_code():
-    assert findings_reference.PAGE.read_text(encoding="utf-8") == findings_reference.page()

@@ -1,7 +1,6 @@
 """Options, their precedence, and what is read from a project without running it."""
 
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -140,18 +139,6 @@ def test_valid_values_are_accepted_and_stored_unchanged(values):
     stored = json.loads(json.dumps(Configuration(options).to_json()))
     assert {key: stored[key] for key in values} == values
     assert Configuration.from_json(stored).options == options
-
-
-def test_the_manual_lists_every_option_and_setting():
-    manual = (Path(__file__).parents[2] / "docs/options.md").read_text()
-    assert [
-        key
-        for key, spec in SPECS.items()
-        if f"| `{key}` |" not in manual or spec.meaning not in manual
-    ] == []
-    assert [
-        name for name in BuilderSettings.model_fields if f"`ALLWHEEL_{name.upper()}`" not in manual
-    ] == []
 
 
 def test_credentials_are_redacted_in_every_form():

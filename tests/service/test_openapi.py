@@ -11,7 +11,6 @@ import pytest
 
 from support.farm import QUICK
 from support.farm_projects import quick_project
-from support.farm_reference import PAGE, with_reference
 from support.farm_rig import source
 from support.needs import need
 
@@ -70,13 +69,7 @@ def test_the_openapi_page_needs_no_other_site(farm):
     assert all(farm.http.get(link).is_success for link in links)
 
 
-def test_the_reference_is_current():
-    assert PAGE.read_text() == with_reference(PAGE.read_text()), (
-        "run: python tests/support/farm_reference.py"
-    )
-
-
-def test_the_references_examples_work(farm, tmp_path):
+def test_the_manuals_examples_work(farm, tmp_path):
     need("curl")
     options = f"[tool.allwheel]\nlevels = {json.dumps(QUICK['levels'])}\nemulated-tests = false"
     quick_project(tmp_path / "myproject", "myproject", toml=options)
@@ -85,7 +78,8 @@ def test_the_references_examples_work(farm, tmp_path):
     environment = {"PATH": path, "ALLWHEEL_URL": farm.url, "ALLWHEEL_TOKEN": farm.token}
     interpreters = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 
-    examples = re.findall(r"```(sh|python)\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    page = (Path(__file__).parents[2] / "docs/api.md").read_text().partition("## The webhook")[0]
+    examples = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
     assert [language for language, _ in examples] == ["sh", "python"]
     for language, code in examples:
         done = subprocess.run(

@@ -85,7 +85,7 @@ def test_an_empty_database_does_not_empty_the_store(rig, tmp_path):
 
 
 def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, request):
-    """The steps of docs/farm.md: the database first, then the store."""
+    """The steps of docs/operations.md: the database first, then the store."""
     wheel = rig.publish()
     waiting = rig.submit(source("waiting"))
     restored = tmp_path / "restored"

@@ -139,7 +139,7 @@ def test_a_bad_recipe_is_refused_with_its_cause(tmp_path, files, cause):
 
 def test_our_recipes_are_valid_and_the_manual_has_one(tmp_path):
     check_recipes(OURS)
-    manual = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/building.md").read_text()
     check_recipes(
         write_files(tmp_path, {"fast-codec.toml": re.search(r"(?s)```toml\n(.*?)```", manual)[1]})
     )

@@ -26,7 +26,7 @@ RELEASED = "aebc4de"
 # With the changes to tracked files that are not committed yet. It leaves the stash alone.
 TODAY = git("stash", "create") or git("rev-parse", "HEAD")
 BACKUP, RESTORE, UPGRADE = (
-    commands_in(TODAY, "docs/compose.md", each) for each in ("Backup", "Restore", "Upgrade")
+    commands_in(TODAY, "docs/operations.md", each) for each in ("Backup", "Restore", "Upgrade")
 )
 LOWEST, TOP = this_cpu().levels[0].name, this_cpu().levels[:3][-1].name
 QUICK = {"levels": [LOWEST], "emulated-tests": False, "test-command": "python -c 'import quick'"}

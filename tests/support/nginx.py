@@ -24,7 +24,7 @@ def nginx_before(farm_url, folder):
     subprocess.run(
         [need("openssl"), *_CERTIFICATE.split()], cwd=folder, check=True, capture_output=True
     )
-    (location,) = _blocks_in("dashboard.md")
+    (location,) = _blocks_in("farm.md")
     port = free_port()
     server = f"""server {{
         listen 127.0.0.1:{port} ssl; ssl_certificate certificate.pem; ssl_certificate_key key.pem;
@@ -39,7 +39,7 @@ def nginx_before_several(urls, own_url, folder, more=""):
     """Without TLS, and with `more` in its http block. Yields its process."""
     folder.mkdir(parents=True)
     port = int(own_url.rpartition(":")[2])
-    upstream, location = _blocks_in("several-services.md")
+    upstream, location = _blocks_in("operations.md")
     addresses = [url.removeprefix("http://") for url in urls]
     upstream = re.sub(
         r"server \S+(.*;)",

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 SECRET = "the-webhook-secret-of-the-tests"
-_MANUAL = (Path(__file__).parents[2] / "docs/index-server.md").read_text()
+_MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text()
 
 
 def is_from_the_farm(headers, body, secret=SECRET):
