@@ -5,7 +5,10 @@ import os
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """Goes by the text, which is all that `shutil.copytree` keeps of the errors that it gathers."""
+    """Whether the disk or a quota is full.
+
+    It goes by the text, which is all that `shutil.copytree` keeps of the errors that it gathers.
+    """
     return isinstance(error, OSError) and any(
         os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)
     )
@@ -67,11 +70,11 @@ class UnavailableError(AllwheelError):
 
 
 class ProjectImageError(UnavailableError):
-    """The image that one project's own configuration names is not to be had. Other projects may still build."""
+    """The image that one project's configuration names is missing. Others may still build."""
 
 
 class NoAnswerError(UnavailableError):
-    """Keeps the cause apart, for a caller that has advice of its own."""
+    """Something does not answer. The cause stands apart, for a caller with advice of its own."""
 
     def __init__(self, cause: str, *, advice: str = "") -> None:
         super().__init__(f"{cause} {advice}".rstrip())

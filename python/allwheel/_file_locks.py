@@ -4,7 +4,7 @@ from typing import IO, Any
 
 
 def try_lock(file: IO[Any], *, shared: bool = False) -> bool:
-    """False if another has it."""
+    """Locks an open file without waiting. False if another has the lock."""
     import fcntl  # Windows has none, and its `submit -r` and `doctor` import this module.
 
     try:

@@ -9,14 +9,17 @@ Handler = Callable[[int, FrameType | None], object]
 
 
 def on_hang_up(handler: Handler) -> None:
-    """Under nohup, the signal stays ignored."""
+    """Calls `handler` when the terminal closes. Under nohup, the signal stays ignored."""
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, handler)
 
 
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
-    """Every `with` and `finally` inside runs. Then the process dies of the signal, as its sender expects."""
+    """Lets every `with` and `finally` inside run when the process is told to end.
+
+    Then the process dies of the signal, as its sender expects.
+    """
     received: list[int] = []
 
     def unwind(number: int, _frame: FrameType | None) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def running_beside(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
-    """`work` gets an event that is set when the block ends, and is then waited for."""
+    """Runs `work` on a thread. Its event is set when the block ends, and it is then waited for."""
     done = threading.Event()
     thread = threading.Thread(target=work, args=(done,), name=name, daemon=True)
     thread.start()

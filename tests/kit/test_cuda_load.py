@@ -10,9 +10,9 @@ import pytest
 import allwheel
 from allwheel._errors import InputError, UnavailableError
 from allwheel._kit.compiler import nvcc_identity
+from allwheel._kit.nvcc import Nvcc
 from allwheel._kit.starter import WORKFLOW, write_starter
 from allwheel._model.target import Target
-from allwheel._source.nvcc import Nvcc
 from allwheel._source.system_needs import external_packages
 from support.cuda import ARCHITECTURE, kernel
 from support.needs import need

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from allwheel._errors import InputError
+from allwheel._kit.bare_sources import packaging_for
 from allwheel._kit.starter import write_project
-from allwheel._source.bare_sources import packaging_for
 from allwheel._source.packing.folder import pack_source
 from kit.builds import LEVELS
 from support.needs import need

@@ -7,7 +7,8 @@ import tomllib
 import pytest
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._source.bare_sources import is_bare, packaging_for
+from allwheel._kit.bare_sources import packaging_for
+from allwheel._source.project import is_bare
 from support.needs import need
 from support.projects import c_module, write_files
 

@@ -1,5 +1,6 @@
 """An archive gives the files that were packed, or a message."""
 
+import gzip
 import io
 import random
 import shutil
@@ -68,6 +69,35 @@ def test_a_plain_tar_does_not_end_at_a_broken_or_missing_header(tmp_path):
     for damaged in (data[:1024], data[:1024] + b"?" + data[1025:]):
         with pytest.raises(InputError, match="damaged or cut short"):
             unpacked(tmp_path, damaged)
+
+
+def test_only_gzip_may_leave_out_the_end_mark(tmp_path):
+    data = archive_of("", {"setup.py": b"1"})[:1024]
+    assert unpacked(tmp_path, gzip.compress(data)) == {"setup.py": b"1"}
+    with pytest.raises(InputError, match="damaged or cut short"):
+        unpacked(tmp_path, gzip.compress(data + b"?" * 512))
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"),
+    [
+        (tarfile.XHDTYPE, 2**30),
+        (tarfile.GNUTYPE_LONGNAME, 2**30),
+        (tarfile.XHDTYPE, -1024),
+        (tarfile.REGTYPE, -512),
+    ],
+)
+def test_a_header_of_an_impossible_size_is_refused(tmp_path, kind, size):
+    member = tarfile.TarInfo("name")
+    member.type, member.size = kind, size
+    # Newer Pythons refuse a negative size themselves, which we report as damage.
+    with pytest.raises(TooLargeError if size > 0 else InputError):
+        unpacked(tmp_path, gzip.compress(member.tobuf(tarfile.GNU_FORMAT) + archive_of("")))
+
+
+def test_a_file_may_be_larger_than_any_header(tmp_path):
+    files = {"large.bin": bytes(5 * 2**20), "long" * 60: b"after"}
+    assert unpacked(tmp_path, archive_of("gz", files)) == files
 
 
 @pytest.mark.parametrize("kind", ["gz", "xz", "bz2", "zip", ""])

@@ -7,8 +7,9 @@ import pytest
 
 from allwheel._errors import TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.archive import windows_files
+from allwheel._source.archive import unpacking
 from allwheel._source.archive.unpacking import unpack
+from allwheel._source.packing import writing
 from allwheel._source.packing.folder import pack
 from support.checkouts import git
 from support.projects import write_files
@@ -39,7 +40,7 @@ def test_a_checkout_on_windows_is_packed_as_on_linux(tmp_path, monkeypatch):
         (folder / name).write_bytes(FILES[name].replace(b"\n", b"\r\n"))
     for name in PROGRAMS:
         (folder / name).chmod(0o644)
-    monkeypatch.setattr(windows_files, "ON_WINDOWS", True)
+    monkeypatch.setattr(writing, "ON_WINDOWS", True)
     pack(folder, tmp_path / "windows.tar.gz", modified=1)
     assert (tmp_path / "windows.tar.gz").read_bytes() == (tmp_path / "linux.tar.gz").read_bytes()
 
@@ -53,7 +54,7 @@ def test_what_windows_cannot_hold_is_not_unpacked_there(tmp_path, monkeypatch):
         link = tarfile.TarInfo("top/link")
         link.type, link.linkname = tarfile.SYMTYPE, "setup.py"
         tar.addfile(link)
-    monkeypatch.setattr(windows_files, "ON_WINDOWS", True)
+    monkeypatch.setattr(unpacking, "ON_WINDOWS", True)
     root = unpack(tmp_path / "source.tar", tmp_path / "unpacked")
     assert (
         sorted(str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()) == kept

@@ -5,7 +5,7 @@ import importlib
 import subprocess
 import sys
 
-from allwheel._source.kit_project import Setup, header_copy
+from allwheel._kit.project_files import Setup, header_copy
 from kit.builds import LEVELS, TENSOROPS, Builds
 
 

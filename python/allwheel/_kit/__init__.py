@@ -1,4 +1,8 @@
-"""The extension kit's Python side: `load()` and the starter project. The kit itself is csrc/include."""
+"""The Python side of the extension kit, whose headers are in csrc/include.
+
+`loader`, `cache` and `compiler` are `allwheel.load()`, and import little, so that a cached load is
+quick. `starter`, `bare_sources` and `project_files` make a project of source files.
+"""
 
 from allwheel._csrc import CSRC
 

@@ -1,20 +1,22 @@
 """The `load()` cache.
 
-Each recipe has a folder, named by all that is known before compiling. Which headers matter is known only afterwards,
-so the folder holds lists of input files, and each library is named by the contents of the files on its list.
-Files appear by rename and never change, so a reader needs no lock and a killed writer leaves nothing half done.
+Each compilation has a folder, named by all that is known before compiling. Which headers matter is
+known only afterwards, so the folder holds lists of input files, and each library is named by the
+contents of the files on its list. Files appear by rename and never change, so a reader needs no
+lock, and a killed writer leaves nothing half done.
 """
 
 import fcntl
 import hashlib
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from allwheel._cpu.levels import this_cpu
 from allwheel._errors import UnavailableError
-from allwheel._kit.compiler import Recipe, build, compiler_identity, nvcc_identity
+from allwheel._kit.compiler import Compilation, build, compiler_identity, nvcc_identity
 
 # What GCC and Clang read from the environment that can change their output.
 _COMPILER_VARIABLES = (
@@ -27,20 +29,21 @@ _COMPILER_VARIABLES = (
 )
 
 
-def library_for(recipe: Recipe) -> Path:
+def library_for(compilation: Compilation) -> Path:
     """The compiled module: from the cache, or compiled now."""
-    folder = _cache_root() / "load" / f"{recipe.name}-{recipe.level.name}-{_recipe_key(recipe)}"
+    name = f"{compilation.name}-{compilation.level.name}-{_key(compilation)}"
+    folder = _cache_root() / "load" / name
     try:
-        if library := _find(recipe, folder):
+        if library := _find(compilation, folder):
             return library
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return _find(recipe, folder) or _add(recipe, folder)
+            return _find(compilation, folder) or _add(compilation, folder)
     except OSError as error:
         raise UnavailableError(
-            f"The cache in {folder.parent} cannot be used: {error}. Set ALLWHEEL_CACHE_DIR to a"
-            " writable folder."
+            f"The cache in {folder.parent} cannot be used: {error}."
+            " Set ALLWHEEL_CACHE_DIR to a writable folder."
         ) from None
 
 
@@ -55,31 +58,28 @@ def _cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "allwheel").absolute()
 
 
-def _recipe_key(recipe: Recipe) -> str:
-    words = (*recipe.compiler, *recipe.compile_flags, *recipe.link_flags)
-    cpu = (
-        this_cpu()
-        if any(word.endswith("=native") or "=native+" in word for word in words)
-        else None
-    )
+def _key(compilation: Compilation) -> str:
+    """A digest of all that decides the library, except the contents of its input files."""
+    nvcc = compilation.nvcc
+    command = (compilation.compiler, compilation.compile_flags, compilation.link_flags)
+    is_native = any(re.search(r"=native($|\+)", word) for words in command for word in words)
+    cpu = this_cpu() if is_native else None
+    # Flags can hold relative paths.
+    has_flags = compilation.flags or compilation.link_flags or (nvcc and nvcc.cuda_flags)
     return _digest(
-        recipe.sources,
-        (recipe.compiler, recipe.compile_flags, recipe.link_flags),
-        compiler_identity(recipe.compiler),
-        recipe.nvcc and (nvcc_identity(recipe.nvcc), recipe.nvcc.link_flags),
+        compilation.sources,
+        command,
+        compiler_identity(compilation.compiler),
+        nvcc and (nvcc_identity(nvcc), nvcc.link_flags),
         [os.environ.get(name) for name in _COMPILER_VARIABLES],
         (sys.version, sys.abiflags, os.confstr("CS_GNU_LIBC_VERSION")),
         cpu and (cpu.model, sorted(cpu.flags)),
-        # Flags can hold relative paths.
-        (
-            Path.cwd()
-            if recipe.flags or recipe.link_flags or (recipe.nvcc and recipe.nvcc.cuda_flags)
-            else None
-        ),
+        Path.cwd() if has_flags else None,
     )
 
 
-def _library_path(recipe: Recipe, folder: Path, inputs: list[str]) -> Path:
+def _library_path(compilation: Compilation, folder: Path, inputs: list[str]) -> Path:
+    """Where the library is kept that these input files give, as they are now."""
     contents = hashlib.sha256()
     for path in inputs:
         # pathlib would double the time for these hundreds of small files.
@@ -87,26 +87,29 @@ def _library_path(recipe: Recipe, folder: Path, inputs: list[str]) -> Path:
             content = file.read()
         contents.update(b"%d:" % len(content))
         contents.update(content)
-    # A new header in the user's folders can hide one of the same name that was found further along the path.
+    # A new header in the user's folders can hide one of that name further along the search path.
     names = {path.rpartition("/")[2] for path in inputs}
     searched = sorted(
-        {*recipe.include_dirs, *(str(Path(source).parent) for source in recipe.sources)}
+        {*compilation.include_dirs, *(str(Path(source).parent) for source in compilation.sources)}
     )
     rivals = [sorted(names.intersection(os.listdir(each))) for each in searched]  # noqa: PTH208
     return folder / f"{_digest(inputs, contents.hexdigest(), rivals)}.so"
 
 
-def _find(recipe: Recipe, folder: Path) -> Path | None:
+def _find(compilation: Compilation, folder: Path) -> Path | None:
     for listing in folder.glob("*.inputs"):
         # A list that names a file which is gone belongs to an older source or to another machine.
         with suppress(OSError):
-            library = _library_path(recipe, folder, os.fsdecode(listing.read_bytes()).split("\0"))
+            library = _library_path(
+                compilation, folder, os.fsdecode(listing.read_bytes()).split("\0")
+            )
             if library.is_file():
                 return library
     return None
 
 
-def _add(recipe: Recipe, folder: Path) -> Path:
+def _add(compilation: Compilation, folder: Path) -> Path:
+    """Compiles the library into the cache. The caller holds the folder's lock."""
     import shutil  # a cached load does without
 
     for abandoned in folder.glob("scratch-*"):
@@ -117,11 +120,9 @@ def _add(recipe: Recipe, folder: Path) -> Path:
     try:
         started = scratch.stat().st_ctime_ns
         built, listing = scratch / "module.so", scratch / "inputs"
-        inputs = build(recipe, built)
-        library = (
-            _settled_path(recipe, folder, inputs, started)
-            or folder / f"unsettled-{os.urandom(8).hex()}.so"
-        )
+        inputs = build(compilation, built)
+        library = _settled_path(compilation, folder, inputs, started)
+        library = library or folder / f"unsettled-{os.urandom(8).hex()}.so"
         listing.write_bytes(os.fsencode("\0".join(inputs)))
         _publish(built, library)
         _publish(listing, folder / f"{_digest(inputs)}.inputs")
@@ -130,10 +131,12 @@ def _add(recipe: Recipe, folder: Path) -> Path:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _settled_path(recipe: Recipe, folder: Path, inputs: list[str], started: int) -> Path | None:
-    """None if an input changed during the compile: the library may then not match what the files now hold."""
+def _settled_path(
+    compilation: Compilation, folder: Path, inputs: list[str], started: int
+) -> Path | None:
+    """The library's path. None if an input changed during the compile, and so may not match it."""
     with suppress(FileNotFoundError):
-        library = _library_path(recipe, folder, inputs)
+        library = _library_path(compilation, folder, inputs)
         if all(Path(path).stat().st_ctime_ns <= started for path in inputs):
             return library
     return None

@@ -12,12 +12,13 @@ from types import ModuleType
 from allwheel._cpu.levels import LEVELS, Level, this_cpu
 from allwheel._csrc import CUDA_SUFFIX, SOURCE_SUFFIXES
 from allwheel._errors import InputError, UnavailableError
-from allwheel._kit.compiler import CompileError, Recipe, find_compiler, find_nvcc
+from allwheel._kit.compiler import Compilation, CompileError, find_compiler, find_nvcc
 
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# A library cannot be unloaded, and is initialised only once. Each has its module and submodules here, by name.
-_families: dict[Path, dict[str, ModuleType]] = {}
+# A library cannot be unloaded, and is initialised only once. So each one's module and submodules
+# are kept here, by name.
+_loaded: dict[Path, dict[str, ModuleType]] = {}
 _import_lock = threading.RLock()
 
 
@@ -30,10 +31,11 @@ def load(
     link_flags: Iterable[str] = (),
     cuda_flags: Iterable[str] = (),
 ) -> ModuleType:
-    """Compiles C++, C and CUDA sources for this CPU's level, unless the cache has them, and imports the module `name`.
+    """Compiles C++, C and CUDA sources for this CPU's level, and imports the module `name`.
 
-    `flags` go to the compiler and the linker, `link_flags` to the linker only, and `cuda_flags` to nvcc. Raises
-    `CompileError` with the compiler's words if the sources are wrong, and another `AllwheelError` if anything else is.
+    Nothing is compiled if the cache has the result. `flags` go to the compiler and the linker,
+    `link_flags` to the linker only, and `cuda_flags` to nvcc. Raises `CompileError` with the
+    compiler's words if the sources are wrong, and another `AllwheelError` if anything else is.
     """
     if sys.platform != "linux":
         raise UnavailableError(
@@ -53,7 +55,7 @@ def load(
             "cuda_flags are for .cu files, and there is none among the sources. Use flags instead."
         )
     compiler = find_compiler()
-    recipe = Recipe(
+    compilation = Compilation(
         name=name,
         sources=files,
         include_dirs=_include_folders(include_dirs),
@@ -63,7 +65,7 @@ def load(
         compiler=compiler,
         nvcc=find_nvcc(compiler, cuda_flags) if has_cuda else None,
     )
-    return _import(name, library_for(recipe))
+    return _import(name, library_for(compilation))
 
 
 def _absolute(paths: _Paths) -> tuple[Path, ...]:
@@ -76,15 +78,15 @@ def _source_files(sources: _Paths) -> tuple[str, ...]:
     if not paths:
         raise InputError("There are no sources. Give at least one C++ or C file.")
     for path in paths:
-        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a long name, such as source text)
+        # Path.is_file raises for a long name, such as source text given in place of a path.
+        if not os.path.isfile(path):  # noqa: PTH113
             raise InputError(
                 f"There is no source file {str(path)[:300]!r}. Give the path of a C++ or C file."
             )
         if path.suffix not in SOURCE_SUFFIXES:
-            kinds = ", ".join(SOURCE_SUFFIXES)
             raise InputError(
-                f"{path.name!r} is not a source ({kinds}). Leave headers out; link_flags takes"
-                " objects."
+                f"{path.name!r} is not a source ({', '.join(SOURCE_SUFFIXES)})."
+                " Leave headers out; link_flags takes objects."
             )
     return tuple(map(str, paths))
 
@@ -106,7 +108,7 @@ def _words(argument: str, words: Iterable[str]) -> tuple[str, ...]:
 
 
 def _level() -> Level:
-    """This CPU's best. ALLWHEEL_LEVEL is a ceiling, as it is when a wheel is imported."""
+    """This CPU's best level. ALLWHEEL_LEVEL is a ceiling, as it is when a wheel is imported."""
     levels = this_cpu().levels
     if not levels:
         raise UnavailableError(
@@ -121,20 +123,23 @@ def _level() -> Level:
 
 
 def _import(name: str, library: Path) -> ModuleType:
-    """pickle finds classes through sys.modules, but a module that was imported in the usual way keeps its place."""
+    """The library's module, which goes into sys.modules so that pickle finds its classes.
+
+    A module of that name that was imported in the usual way keeps its place there.
+    """
     with _import_lock:
         # Set aside, or pybind11 would add the new functions to the old submodules.
         before = _take_from_sys_modules(name)
         try:
-            if library not in _families:
+            if library not in _loaded:
                 module = _initialise(name, library)
-                _families[library] = {**_take_from_sys_modules(name), name: module}
+                _loaded[library] = {**_take_from_sys_modules(name), name: module}
         finally:
             is_ours = name not in before or any(
-                before[name] is family.get(name) for family in _families.values()
+                before[name] is modules.get(name) for modules in _loaded.values()
             )
-            sys.modules.update(_families.get(library, before) if is_ours else before)
-        return _families[library][name]
+            sys.modules.update(_loaded.get(library, before) if is_ours else before)
+        return _loaded[library][name]
 
 
 def _take_from_sys_modules(name: str) -> dict[str, ModuleType]:
@@ -144,7 +149,7 @@ def _take_from_sys_modules(name: str) -> dict[str, ModuleType]:
 
 
 def _initialise(name: str, library: Path) -> ModuleType:
-    # pybind11 hands back the first module that it made for a spec's name, so each library's spec has its own.
+    # pybind11 hands back the first module that it made for a name, so each library gets its own.
     loader = importlib.machinery.ExtensionFileLoader(
         f"_allwheel_{library.parent.name}_{library.stem}.{name}", str(library)
     )

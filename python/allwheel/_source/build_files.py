@@ -1,42 +1,45 @@
-"""Which files a build compiles or runs, and their text. Nothing runs here, so what they say is only a sign."""
+"""Tells by their names which files a build compiles, runs or leaves behind."""
 
-from contextlib import suppress
+import re
 from pathlib import Path
 
-_COMPILED = (
-    ".c .cc .cpp .cxx .c++ .cu .h .hh .hpp .hxx .inc .inl .ipp .s .asm .i .pyx .pxd .pxi .rs"
-    " .zig .go"
+from allwheel._text import text_of as text_of
+
+# setuptools would take the binaries in these as up to date, whatever flags made them.
+STALE_BUILD_FOLDER = r"build/(temp|lib|bdist)\.(linux|macosx|win)[^/]*"
+
+_SOURCE_SUFFIX = re.compile(
+    r"\.(c|cc|cpp|cxx|c\+\+|cu|h|hh|hpp|hxx|inc|inl|ipp|s|asm|i|pyx|pxd|pxi|rs|zig|go"
+    r"|f|for|f77|f90|f95|f03|f08|pyf)",
+    re.IGNORECASE,
 )
-_FORTRAN = ".f .for .f77 .f90 .f95 .f03 .f08 .pyf"
-_SOURCE_SUFFIXES = frozenset(f"{_COMPILED} {_FORTRAN}".split())
-_SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".cmake", ".mk", ".am", ".ac", ".bzl"))
-_BUILD_NAMES = frozenset(
-    {
-        "pyproject.toml",
-        "setup.cfg",
-        "MANIFEST.in",
-        "CMakeLists.txt",
-        "meson.build",
-        "Makefile",
-        "build.rs",
-    }
-    | {"Cargo.toml", "SConstruct", "BUILD", "BUILD.bazel", "cibuildwheel.toml", "hatch.toml"}
-)
-_LONGEST_READ = 4 * 2**20
+_SCRIPT_SUFFIXES = {".py", ".sh", ".cmake", ".mk", ".am", ".ac", ".bzl"}
+_SCRIPT_NAMES = {
+    "pyproject.toml",
+    "setup.cfg",
+    "MANIFEST.in",
+    "CMakeLists.txt",
+    "meson.build",
+    "Makefile",
+    "build.rs",
+    "Cargo.toml",
+    "SConstruct",
+    "BUILD",
+    "BUILD.bazel",
+    "cibuildwheel.toml",
+    "hatch.toml",
+}
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
 
 
 def is_source(path: Path) -> bool:
-    return path.suffix.lower() in _SOURCE_SUFFIXES
+    """Whether a compiler reads it, as a source or a header."""
+    return bool(_SOURCE_SUFFIX.fullmatch(path.suffix))
 
 
 def is_script(path: Path) -> bool:
-    return path.suffix in _SCRIPT_SUFFIXES or path.name in _BUILD_NAMES
-
-
-def text_of(path: Path) -> str:
-    """Its start, if it is long. Empty unless it is a file that can be read."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(_LONGEST_READ)
-    return ""
+    """Whether a build may run it, or take its settings from it."""
+    return path.suffix in _SCRIPT_SUFFIXES or path.name in _SCRIPT_NAMES

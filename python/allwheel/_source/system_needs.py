@@ -1,8 +1,7 @@
-"""Finds the libraries and toolchains that a project needs from the system, where no option names them."""
+"""Finds the system libraries and toolchains that a project needs, where no option names them."""
 
 import re
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from pathlib import Path
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
@@ -10,7 +9,7 @@ from packaging.markers import InvalidMarker, Marker, UndefinedComparison, Undefi
 from allwheel._driver.protocol import NVCC, RustPlan
 from allwheel._model.system_packages import NAME, known_name, provider_of, system_package
 from allwheel._model.target import Target
-from allwheel._source.build_files import text_of
+from allwheel._text import text_of
 
 _EXTERNAL_KEYS = ("build-requires", "host-requires", "build-host-requires", "dependencies")
 # PEP 725 had pkg: and virtual: before it had dep:.
@@ -37,14 +36,10 @@ _RUST_VERSION = re.compile(r"""(?m)^\s*rust-version\s*=\s*["'](\d{1,4}(?:\.\d{1,
 
 
 def external_packages(table: object, target: Target) -> tuple[list[str], dict[str, str]]:
-    """The names in PEP 725's `[external]`, and each entry that gives none, with the reason."""
+    """The packages for PEP 725's `[external]`, and each entry that gives none, with the reason."""
     names, ignored = [], {}
-    lists = (
-        [_as_list(table.get(key, [])) for key in _EXTERNAL_KEYS]
-        if isinstance(table, Mapping)
-        else []
-    )
-    for entry in chain(*lists):
+    lists = table if isinstance(table, Mapping) else {}
+    for entry in (entry for key in _EXTERNAL_KEYS for entry in _as_list(lists.get(key, []))):
         address, _, marker = str(entry).partition(";")
         name = _name_of(address.strip())
         try:
@@ -66,7 +61,7 @@ def _as_list(value: object) -> list[object]:
 
 
 def _name_of(address: str) -> str | None:
-    """Empty for what needs no package."""
+    """The package for one entry. Empty if it needs none, and None if we know of none."""
     found = _DEPENDENCY.fullmatch(address)
     if not found:
         return None
@@ -76,29 +71,26 @@ def _name_of(address: str) -> str | None:
     if kind == "virtual":
         return _VIRTUAL.get(path)
     name = path.rpartition("/")[2]
-    return known_name(name) or (
-        name if kind == "generic" and re.fullmatch(NAME, name, re.ASCII) else None
-    )
+    is_plain = kind == "generic" and re.fullmatch(NAME, name, re.ASCII)
+    return known_name(name) or (name if is_plain else None)
 
 
 def bundled_packages(must_contain: Iterable[str], arch: str) -> list[str]:
-    """Those whose libraries the published wheel holds."""
+    """The system packages whose libraries the published wheel holds."""
     libraries = (re.fullmatch(rf"(?:{arch}:)?lib([^/]+)\.so", part) for part in must_contain)
     return list(filter(None, (provider_of("libraries", found[1]) for found in libraries if found)))
 
 
 def rust_plan(root: Path, package: Path, build_requires: object) -> RustPlan | None:
-    """None unless the build requires a tool that runs cargo. A crate alone may be another language's binding."""
+    """The Rust toolchain to provide, if the build requires a tool that runs cargo.
+
+    A crate alone is no such sign, since it may be another language's binding.
+    """
     in_pyproject = any(_RUST_BACKEND.match(str(each)) for each in _as_list(build_requires))
-    setup_files = filter(Path.is_file, (package / "setup.py", package / "setup.cfg"))
+    setup_files = (package / "setup.py", package / "setup.cfg")
     if not in_pyproject and not any(_RUST_PLUGIN.search(text_of(path)) for path in setup_files):
         return None
-    manifests = [
-        path
-        for depth in range(4)
-        for path in package.glob(f"{'*/' * depth}Cargo.toml")
-        if path.is_file()
-    ]
+    manifests = (path for depth in range(4) for path in package.glob(f"{'*/' * depth}Cargo.toml"))
     versions = [found for path in manifests for found in _RUST_VERSION.findall(text_of(path))]
     pins = (
         folder / name

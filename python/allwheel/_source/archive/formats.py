@@ -1,5 +1,6 @@
 """Reads the entries of a tar or zip archive, up to its last checksum."""
 
+import bz2
 import gzip
 import lzma
 import os
@@ -16,37 +17,48 @@ from dataclasses import dataclass
 from errno import EINVAL
 from functools import partial
 from pathlib import Path
-from typing import IO, Literal, Self
+from typing import IO, Any, Literal
 
 from allwheel._errors import InputError, TooLargeError
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error)
 _NONSENSE = (EOFError, NotImplementedError, ValueError, OverflowError)
-_XZ = b"\xfd7zXZ"
-_SIGNATURES = (b"\x1f\x8b", b"BZh", _XZ, b"PK\x03\x04")
-_ZIP_LISTING_SIGNATURE = b"PK\x01\x02"
+# By a file's first three bytes. Left to guess the format, lzma takes the zeros that may pad an .xz
+# for another stream, cut short.
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": partial(lzma.open, format=lzma.FORMAT_XZ),
+}
+_ZIP_SIGNATURE, _ZIP_LISTING_SIGNATURE = b"PK\x03", b"PK\x01\x02"
 _ZIP_NAME_IS_UTF8 = 0x800
-_LONGEST_HEADER = 2**20
+_LONGEST_READ = 2**20
 _LONGEST_PADDING = 2**28
+_IMPOSSIBLE_HEADER = "The archive has a header of an impossible size. Pack it again."
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One member of an archive, in either format."""
+
     name: str
-    kind: Literal["file", "folder", "symlink", "hardlink", "special"]
     size: int
     mode: int
     modified: float
     open: Callable[[], IO[bytes] | None]
+    kind: Literal["file", "folder", "symlink", "hardlink", "special"]
     target: str = ""
+    """What a link points to."""
 
 
 @contextmanager
 def reporting_damage() -> Iterator[None]:
+    """Turns whatever reading a damaged archive raises into one InputError."""
     try:
         yield
     except (*_DAMAGE, *_NONSENSE, OSError) as error:
-        # gzip and bz2 raise OSError with no number, and a zip's wrong offset gives EINVAL. The rest are the disk's.
+        # gzip and bz2 raise OSError with no number, and a zip's wrong offset gives EINVAL.
+        # Any other number is the disk's.
         if isinstance(error, OSError) and error.errno not in (None, EINVAL):
             raise
         cause = str(error) or "it ends too early"
@@ -56,45 +68,69 @@ def reporting_damage() -> Iterator[None]:
 
 
 def read_entries(archive: Path) -> Iterator[Entry]:
+    """The archive's entries, whatever its name. Each can be opened until the next is taken."""
     with archive.open("rb") as file:
-        start = file.read(6)
-    if not start:
-        raise InputError("The file is empty. Pack or download it again.")
-    # Left to guess the format, lzma takes the zeros that may pad an .xz for another stream, cut short.
-    with (
-        lzma.open(archive, format=lzma.FORMAT_XZ) if start.startswith(_XZ) else archive.open("rb")
-    ) as stream:
-        yield from _entries(archive, stream, is_compressed=start.startswith(_SIGNATURES))
-
-
-def _entries(archive: Path, stream: IO[bytes], *, is_compressed: bool) -> Iterator[Entry]:
-    # Tar first: a tar that ends with a zip file also looks like a zip.
-    try:
-        tar = tarfile.open(fileobj=stream, tarinfo=_CheckedTarInfo)  # noqa: SIM115
-    except tarfile.ReadError:
-        if not zipfile.is_zipfile(archive):
-            if is_compressed:
-                raise tarfile.ReadError(
-                    "it starts like a compressed file, but no tar or zip is in it"
+        start = file.peek()[:3]
+        if not start:
+            raise InputError("The file is empty. Pack or download it again.")
+        if start == _ZIP_SIGNATURE:
+            yield from _zip_entries(file)
+        elif decompress := _DECOMPRESSORS.get(start):
+            with decompress(file) as stream:
+                yield from _tar_entries(stream)
+        else:
+            try:
+                tarfile.TarInfo.frombuf(file.peek()[: tarfile.BLOCKSIZE], "ascii", "replace")
+            except tarfile.HeaderError:
+                raise InputError(
+                    "The source is not a .tar.gz or .zip archive."
+                    " Make one with 'python -m build --sdist'."
                 ) from None
-            raise InputError(
-                "The source is not a .tar.gz or .zip archive. Make one with 'python -m build"
-                " --sdist'."
-            ) from None
-        with zipfile.ZipFile(archive) as zip_file:
-            yield from _zip_entries(zip_file)
-    else:
-        with tar:
-            yield from (_tar_entry(tar, member) for member in tar)
-            _read_to_checksum(tar)
+            yield from _tar_entries(file)
 
 
-def _read_to_checksum(tar: tarfile.TarFile) -> None:
+class _BoundedStream:
+    """A tar's bytes as tarfile gets them: a little at a time, and the last read remembered."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._read = stream.read
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+
+    def read(self, size: int) -> bytes:
+        # tarfile reads an extended header whole, so a small archive could fill the memory with one.
+        if not 0 <= size <= _LONGEST_READ:
+            raise TooLargeError(_IMPOSSIBLE_HEADER)
+        self.last_read = self._read(size)
+        return self.last_read
+
+
+def _tar_entries(stream: IO[bytes]) -> Iterator[Entry]:
+    bounded: Any = _BoundedStream(stream)
+    with tarfile.TarFile(fileobj=bounded) as tar:
+        for member in tar:
+            if member.size < 0:
+                raise TooLargeError(_IMPOSSIBLE_HEADER)
+            opener = partial(tar.extractfile, member)
+            entry = partial(Entry, member.name, member.size, member.mode, member.mtime, opener)
+            if member.issym() or member.islnk():
+                yield entry("symlink" if member.issym() else "hardlink", member.linkname)
+            elif member.isfile():
+                yield entry("file")
+            else:
+                yield entry("folder" if member.isdir() else "special")
+    # tarfile takes a broken or missing header for the end, and so loses the files after it.
+    # Some writers leave out the end mark, and only gzip can tell that from a lost part.
+    has_end_mark = bounded.last_read == bytes(tarfile.BLOCKSIZE)
+    if not has_end_mark and (bounded.last_read or not isinstance(stream, gzip.GzipFile)):
+        raise tarfile.ReadError("a header is broken or missing")
+    _read_to_checksum(stream)
+
+
+def _read_to_checksum(stream: IO[bytes]) -> None:
     """tarfile stops at the last entry, and the compressed stream's checksum comes after it."""
-    assert tar.fileobj
     try:
-        for _ in range(_LONGEST_PADDING // 2**20):
-            if not tar.fileobj.read(2**20):
+        for _ in range(_LONGEST_PADDING // _LONGEST_READ):
+            if not stream.read(_LONGEST_READ):
                 return
     except gzip.BadGzipFile as error:
         # Bytes after a whole stream, whose checksum was right. tar accepts them too.
@@ -104,73 +140,37 @@ def _read_to_checksum(tar: tarfile.TarFile) -> None:
     raise TooLargeError("The archive goes on long after its last file. Pack it again.")
 
 
-class _CheckedTarInfo(tarfile.TarInfo):
-    @classmethod
-    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
-        """tarfile takes a broken header for the archive's end, and so loses the files after it."""
-        try:
-            return super().fromtarfile(tar)
-        except tarfile.HeaderError as error:
-            is_end = isinstance(error, tarfile.EOFHeaderError)  # type: ignore[attr-defined]
-            is_missing = isinstance(error, tarfile.EmptyHeaderError)  # type: ignore[attr-defined]
-            # Some writers leave out the end mark. Only gzip can tell that from a lost part.
-            if is_end or (is_missing and isinstance(tar.fileobj, gzip.GzipFile)):
-                raise
-            raise tarfile.ReadError(str(error)) from None
-
-    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        """tarfile reads extended headers whole, so a small archive could fill the memory with one."""
-        if not 0 <= self.size <= (self.size if self.isreg() else _LONGEST_HEADER):
-            raise TooLargeError("The archive has a header of an impossible size. Pack it again.")
-        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
-
-
-def _tar_entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
-    entry = partial(
-        Entry,
-        member.name,
-        size=member.size,
-        mode=member.mode,
-        modified=member.mtime,
-        target=member.linkname,
-    )
-    opener = partial(tar.extractfile, member)
-    if member.issym() or member.islnk():
-        return entry("symlink" if member.issym() else "hardlink", open=opener)
-    return entry(
-        "file" if member.isfile() else "folder" if member.isdir() else "special", open=opener
-    )
-
-
-def _zip_entries(zip_file: zipfile.ZipFile) -> Iterator[Entry]:
-    for member in zip_file.infolist():
-        name = _zip_name(member)
-        if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
-            raise InputError(
-                "This is a ready-made wheel. Allwheel compiles from source: send the source"
-                " distribution."
-            )
-        if member.flag_bits & 1:
-            raise InputError("The archive is encrypted. Pack it again without a password.")
-        # The listing has no checksum. Opening compares a name with its second copy, also for entries never read.
-        zip_file.open(member).close()
-        if _ZIP_LISTING_SIGNATURE in member.comment:
-            raise zipfile.BadZipFile("one entry of its listing runs into the next")
-        mode = member.external_attr >> 16
-        modified = time.mktime((*member.date_time, 0, 0, -1))
-        entry = partial(Entry, name, size=member.file_size, mode=mode, modified=modified)
-        opener = partial(zip_file.open, member)
-        if stat.S_ISLNK(mode):
-            with opener() as link:
-                yield entry("symlink", open=opener, target=os.fsdecode(link.read(4000)))
-        else:
-            yield entry("folder" if name.endswith("/") else "file", open=opener)
+def _zip_entries(file: IO[bytes]) -> Iterator[Entry]:
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            name = _zip_name(member)
+            if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
+                raise InputError(
+                    "This is a ready-made wheel."
+                    " Allwheel compiles from source: send the source distribution."
+                )
+            if member.flag_bits & 1:
+                raise InputError("The archive is encrypted. Pack it again without a password.")
+            # The listing has no checksum. Opening an entry compares its name with a second copy,
+            # so every entry is opened, even one that is never read.
+            opener = partial(archive.open, member)
+            opener().close()
+            if _ZIP_LISTING_SIGNATURE in member.comment:
+                raise zipfile.BadZipFile("one entry of its listing runs into the next")
+            mode = member.external_attr >> 16
+            modified = time.mktime((*member.date_time, 0, 0, -1))
+            entry = partial(Entry, name, member.file_size, mode, modified, opener)
+            if stat.S_ISLNK(mode):
+                with opener() as link:
+                    yield entry("symlink", os.fsdecode(link.read(4000)))
+            else:
+                yield entry("folder" if name.endswith("/") else "file")
 
 
 def _zip_name(member: zipfile.ZipInfo) -> str:
     name = member.filename
     if not member.flag_bits & _ZIP_NAME_IS_UTF8:
-        # `zip` and macOS write UTF-8 without saying so. Windows' own code pages are not valid as UTF-8.
+        # `zip` and macOS write UTF-8 without saying so. Windows' code pages are not valid as UTF-8.
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()
     # Older Windows tools write backslashes.

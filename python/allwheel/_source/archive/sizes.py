@@ -13,16 +13,17 @@ from allwheel._source.archive.formats import read_entries, reporting_damage
 
 
 def largest_parts(sizes: Mapping[str, int]) -> str:
-    """`sizes` has the bytes of each file."""
+    """Names the three parts with the most bytes. `sizes` has the bytes of each file."""
     return ", ".join(f"{name} ({decimal(size)})" for name, size in _heaviest(sizes))
 
 
 def fullest_parts(sizes: Mapping[str, int]) -> str:
+    """Names the three parts with the most files."""
     return ", ".join(f"{name} ({count:,})" for name, count in _heaviest(dict.fromkeys(sizes, 1)))
 
 
 def sizes_in(archive: Path) -> dict[str, int]:
-    """As far as it can be read."""
+    """The bytes of each file in an archive, as far as it can be read."""
     sizes = {}
     with suppress(InputError), reporting_damage():
         for entry in read_entries(archive):
@@ -32,7 +33,7 @@ def sizes_in(archive: Path) -> dict[str, int]:
 
 
 def _heaviest(weights: Mapping[str, int]) -> list[tuple[str, int]]:
-    """The top-level files and folders, each narrowed to the path that its files share."""
+    """The three heaviest top-level entries, each narrowed to the path that its files share."""
     paths = {PurePosixPath(name.lstrip("/")): weight for name, weight in weights.items()}
     root = os.path.commonpath([path.parent for path in paths] or [PurePosixPath()])
     parts: defaultdict[tuple[str, ...], dict[PurePosixPath, int]] = defaultdict(dict)

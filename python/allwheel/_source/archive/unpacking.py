@@ -1,27 +1,35 @@
-"""Unpacks a source archive, which may be hostile, and finds the project's root in it."""
+"""Unpacks a source archive, which may be hostile, and finds the project's root in it.
+
+tarfile's `data` filter cannot do these checks for us. It does not cover zip, it judges a link
+before the links that follow it exist, and it lets one leave the root that we find afterwards.
+"""
 
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from allwheel._errors import InputError, TooLargeError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.archive import windows_files
 from allwheel._source.archive.formats import Entry, read_entries, reporting_damage
 from allwheel._source.archive.sizes import fullest_parts, largest_parts
-from allwheel._source.packing.contents import STALE_BUILD_FOLDER
+from allwheel._source.build_files import STALE_BUILD_FOLDER, is_project
+
+ON_WINDOWS = sys.platform == "win32"
 
 _LITTER = re.compile(
     rf"(^|/)(__MACOSX|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|{STALE_BUILD_FOLDER})(/|$)"
 )
+# A backslash or a drive would also lead out of the folder.
+_NO_NAME_ON_WINDOWS = re.compile(
+    r'.*[\x00-\x1f\\:*?"<>|].*|.*[. ]|(con|prn|aux|nul|(com|lpt)[\d¹²³]|con(in|out)\$) *(\..*)?',
+    re.I | re.S,
+)
+_START_OF_1980 = 315619200
 _DEFAULT_LIMITS = SourceLimits()
-
-
-def is_project(folder: Path) -> bool:
-    return (folder / "pyproject.toml").is_file() or (folder / "setup.py").is_file()
 
 
 def unpack(
@@ -40,7 +48,7 @@ def unpack_below(
     find_root: Callable[[Path], Path],
     subject: str,
 ) -> Path:
-    """`subject` is what a refusal calls the archive's contents."""
+    """Unpacks, and returns what `find_root` finds. Errors call the contents `subject`."""
     destination.mkdir(parents=True, exist_ok=True)
     destination = destination.resolve()
     try:
@@ -48,7 +56,11 @@ def unpack_below(
             links = _write_entries(read_entries(archive), destination, limits, subject)
         # Links come last, so that nothing is ever written through one.
         for path, target in links.items():
-            _refuse_link_below_link(path, links, destination)
+            if not links.keys().isdisjoint(path.parents):
+                name = str(path.relative_to(destination))
+                raise InputError(
+                    f"The link {name!r} lies below another link. Replace it with a copy."
+                )
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(target)
     except (FileExistsError, IsADirectoryError, NotADirectoryError, FileNotFoundError) as error:
@@ -64,11 +76,12 @@ def unpack_below(
 
 
 def check_link(link: Path, root: Path, named_from: Path, subject: str) -> None:
+    """Refuses a link that leaves `root`. The error names it by its path from `named_from`."""
     if link.readlink().is_absolute() or not _stays_inside(link, root):
         name, target = str(link.relative_to(named_from)), str(link.readlink())
         raise InputError(
-            f"The link {name!r} points outside the {subject}, to {target!r}. Replace it with a"
-            " copy."
+            f"The link {name!r} points outside the {subject}, to {target!r}."
+            " Replace it with a copy."
         )
 
 
@@ -81,7 +94,7 @@ def _write_entries(
     total = 0
     for count, entry in enumerate(entries, start=1):
         # Windows only reads a source's settings, and the farm gets the archive as it is.
-        if windows_files.ON_WINDOWS and (entry.target or not windows_files.can_hold(entry.name)):
+        if ON_WINDOWS and (entry.target or not _is_name_on_windows(entry.name)):
             check_limits(count, total := total + entry.size, sizes, limits, subject)
             continue
         path = _place(destination, entry.name)
@@ -113,6 +126,7 @@ def _write_entries(
 def check_limits(
     count: int, total: int, sizes: Mapping[str, int], limits: SourceLimits, subject: str
 ) -> None:
+    """Refuses too many entries or bytes. `sizes` serves to say where they are."""
     advice = "Leave out what the build does not need, or raise"
     if count > limits.files:
         raise TooLargeError(
@@ -126,18 +140,19 @@ def check_limits(
         )
 
 
+def _is_name_on_windows(name: str) -> bool:
+    return not any(map(_NO_NAME_ON_WINDOWS.fullmatch, PurePosixPath(name).parts))
+
+
 def _place(destination: Path, name: str) -> Path:
+    """Where an entry of this name goes, if it may be written at all."""
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
         raise InputError(
             f"The path {name!r} leaves the archive. Pack it again with relative paths and no '..'."
         )
     encoded = os.fsencode(name)
-    if (
-        b"\0" in encoded
-        or len(encoded) > 1000
-        or any(len(part) > 255 for part in encoded.split(b"/"))
-    ):
+    if "\0" in name or len(encoded) > 1000 or max(map(len, encoded.split(b"/"))) > 255:
         raise InputError(
             f"The path {name[:60]!r}... is too long or not valid. Rename it and pack again."
         )
@@ -145,6 +160,7 @@ def _place(destination: Path, name: str) -> Path:
 
 
 def _write_file(entry: Entry, path: Path, original: Path | None) -> None:
+    """Writes a file's entry, or a hard link's as a copy of its `original`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     content = original.open("rb") if original else entry.open()
     assert content is not None
@@ -152,18 +168,13 @@ def _write_file(entry: Entry, path: Path, original: Path | None) -> None:
         shutil.copyfileobj(content, file)
     path.chmod(0o755 if entry.mode & 0o111 else 0o644)
     # make and Cython compare times to see whether a generated file is current.
-    modified = min(max(entry.modified, 315619200), time.time())
+    # A wheel can hold no time before 1980.
+    modified = min(max(entry.modified, _START_OF_1980), time.time())
     os.utime(path, (modified, modified))
 
 
-def _refuse_link_below_link(path: Path, links: dict[Path, str], destination: Path) -> None:
-    if any(parent in links for parent in path.parents):
-        name = str(path.relative_to(destination))
-        raise InputError(f"The link {name!r} lies below another link. Replace it with a copy.")
-
-
 def _stays_inside(link: Path, root: Path) -> bool:
-    # A link that leaves and comes back by the root's name would point elsewhere once the root is moved.
+    # A link that leaves and comes back by the root's name breaks once the root is moved.
     depth = len(link.parent.parts) - len(root.parts)
     for part in PurePosixPath(link.readlink()).parts:
         depth += -1 if part == ".." else 1
@@ -172,15 +183,18 @@ def _stays_inside(link: Path, root: Path) -> bool:
     return Path(os.path.realpath(link)).is_relative_to(root)
 
 
+def only_folder_in(folder: Path) -> Path | None:
+    """The one folder that `folder` holds, if it holds nothing else."""
+    match list(folder.iterdir()):
+        case [child] if child.is_dir() and not child.is_symlink():
+            return child
+    return None
+
+
 def _find_root(folder: Path, package_dir: str) -> Path:
-    while True:
-        children = list(folder.iterdir())
-        if len(children) != 1 or children[0].is_symlink() or not children[0].is_dir():
-            return folder
-        if (
-            package_dir
-            and is_project(folder / package_dir)
-            and not is_project(children[0] / package_dir)
-        ):
-            return folder
-        folder = children[0]
+    """Descends through enclosing folders, but not into `package_dir` itself."""
+    while child := only_folder_in(folder):
+        if is_project(folder / package_dir) and not is_project(child / package_dir):
+            break
+        folder = child
+    return folder

@@ -1,35 +1,18 @@
-"""Reads configuration files, as people save them and up to a limit."""
+"""Reads TOML configuration, and says which package a `[tool.allwheel]` table is for."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from allwheel._errors import InputError, TooLargeError
-
-_LARGEST_CONFIG = 4 * 2**20
-
-
-def read_text(path: Path) -> str:
-    if not path.is_file():
-        return ""
-    if path.stat().st_size > _LARGEST_CONFIG:
-        raise TooLargeError(
-            f"{path.name} is larger than {_LARGEST_CONFIG // 2**20} MB. Move its bulk to another"
-            " file."
-        )
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+from allwheel._errors import InputError
+from allwheel._text import read_text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    if "\0" in text:
-        raise InputError(
-            f"{path.name} is in UTF-16, as PowerShell's '>' writes, or is not text. Save it as"
-            " UTF-8."
-        )
+    """The file's table, which is empty if there is no such file."""
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(read_text(path)) if path.is_file() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and try again."
@@ -37,11 +20,22 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def subtable(table: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    """The table that `keys` lead to, which is empty if there is none."""
     for key in keys:
         table = table.get(key, {})
         if not isinstance(table, dict):
-            raise InputError(
-                f"In pyproject.toml, {'.'.join(keys)} must be a table. Write it as"
-                f" [{'.'.join(keys)}]."
-            )
+            name = ".".join(keys)
+            raise InputError(f"In pyproject.toml, {name} must be a table. Write it as [{name}].")
     return table
+
+
+def root_table_is_for(package: Path, root: Path, at_root: Mapping[str, Any]) -> bool:
+    """Whether `[tool.allwheel]` in the root's pyproject.toml, `at_root`, holds for `package`.
+
+    It holds for the package that it names. If it names none, it holds for the root's own package,
+    or for any package if the root has none.
+    """
+    named = subtable(at_root, "tool", "allwheel").get("package-dir")
+    if named is not None:
+        return root / str(named) == package
+    return not (at_root.keys() & {"project", "build-system"} or (root / "setup.py").exists())

@@ -11,17 +11,19 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from allwheel._errors import InputError
-from allwheel._source.config.config_files import read_text, subtable
+from allwheel._source.config.config_files import subtable
+from allwheel._text import text_of
 
 
 def static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, str]:
+    """`name`, `version` and `requires_python`, from the first file that states each."""
     setup_cfg = configparser.RawConfigParser(strict=False)
     try:
-        setup_cfg.read_string(read_text(package / "setup.cfg"))
+        setup_cfg.read_string(text_of(package / "setup.cfg"))
     except configparser.Error as error:
         raise InputError(f"setup.cfg cannot be read: {error}. Correct it and try again.") from None
     declared = subtable(pyproject, "project")
-    packed, _ = parse_email(read_text(package / "PKG-INFO"))
+    packed, _ = parse_email(text_of(package / "PKG-INFO"))
     choices = {
         "name": (
             declared.get("name"),
@@ -39,6 +41,7 @@ def static_metadata(package: Path, pyproject: Mapping[str, Any]) -> dict[str, st
 
 
 def agreed(key: str, found: str | None, given: str | None) -> str | None:
+    """The normalised name or version, on which the project and the option must agree."""
     try:
         values = [
             canonicalize_name(value, validate=True) if key == "name" else Version(value)
@@ -51,8 +54,8 @@ def agreed(key: str, found: str | None, given: str | None) -> str | None:
         ) from None
     if len(set(values)) > 1:
         raise InputError(
-            f"Option {key!r} is {given!r}, but the project says {found!r}. Correct or drop the"
-            " option."
+            f"Option {key!r} is {given!r}, but the project says {found!r}."
+            " Correct or drop the option."
         )
     return str(values[0]) if values else None
 

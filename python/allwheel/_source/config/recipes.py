@@ -1,9 +1,10 @@
-"""Recipes: the options that a project needs and does not state, in one TOML file for each project."""
+"""Recipes: the options that a project needs and does not state, in a TOML file of its name."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from packaging.utils import InvalidName, canonicalize_name
 
 from allwheel._errors import InputError
 from allwheel._model.options import AppliedRecipe, Options, check_given
-from allwheel._source.config.cibuildwheel_config import appended
+from allwheel._source.config.cibuildwheel_config import merged
 from allwheel._source.config.config_files import read_toml
 
 OURS = Path(__file__).with_name("recipe_files")
@@ -28,7 +29,7 @@ Origin = Literal["allwheel", "operator"]
 
 @dataclass(frozen=True)
 class Recipe:
-    """What a file says for one version."""
+    """What a recipe's file says for one version."""
 
     file: str
     origin: Origin
@@ -36,20 +37,26 @@ class Recipe:
     options: Mapping[str, Any]
 
     def between(self, below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-        """`above` replaces `below`, as it does with no recipe."""
+        """The options of all three layers. `above` replaces `below`, as it does with no recipe."""
         lower = {key: value for key, value in below.items() if key not in above}
         return _on_top(_on_top(lower, self.options), above)
 
     def as_applied(self, above: Mapping[str, Any]) -> AppliedRecipe:
+        """What the report says of the recipe, given the options above it."""
         digest = hashlib.sha256(json.dumps(self.options, sort_keys=True).encode()).hexdigest()
-        replaced = [key for key, value in self.options.items() if above.get(key, value) != value]
-        replaced = [key for key in replaced if key not in ADDING_UP]
+        replaced = [
+            key
+            for key, value in self.options.items()
+            if key not in ADDING_UP and above.get(key, value) != value
+        ]
         accepts = Options.from_json(self.options).accepted
         return AppliedRecipe(self.file, self.origin, self.reason, digest, replaced, accepts)
 
 
 @dataclass(frozen=True)
 class _Table:
+    """A recipe's own table, or one of its overrides."""
+
     versions: SpecifierSet
     reason: str
     options: dict[str, Any]
@@ -61,7 +68,10 @@ class _Table:
 def find_recipe(
     name: str, version: str | None, operators: Path | None, *, from_index: bool
 ) -> Recipe | None:
-    """The operator's replaces ours whole, for the versions that it covers."""
+    """The project's recipe. The operator's replaces ours whole, for the versions that it covers.
+
+    Ours hold only for a release `from_index`, since another project may have the same name.
+    """
     folders: dict[Origin, Path | None] = {
         "operator": operators,
         "allwheel": OURS if from_index else None,
@@ -76,27 +86,23 @@ def find_recipe(
                 " would tell. Give the option version, or --no-recipe."
             )
         if first.covers(version):
-            options: dict[str, Any] = {}
-            tables = [first, *(table for table in overrides if table.covers(version))]
-            for table in tables:
-                options = _on_top(options, table.options)
-            return Recipe(
-                path.name,
-                origin,
-                " ".join(table.reason for table in tables if table.reason),
-                options,
-            )
+            tables = [table for table in (first, *overrides) if table.covers(version)]
+            reason = " ".join(table.reason for table in tables if table.reason)
+            options = reduce(_on_top, (table.options for table in tables))
+            return Recipe(path.name, origin, reason, options)
     return None
 
 
 def check_recipes(folder: Path) -> None:
+    """Raises InputError for the first fault in the operator's folder."""
     for path in _files_in(folder).values():
         _read(path)
 
 
 def _on_top(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """`upper` replaces `lower`, except in the options that add up."""
     added = {
-        key: appended(key, lower[key], upper[key])
+        key: merged(key, lower[key], upper[key])
         for key in ADDING_UP
         if key in lower and key in upper
     }
@@ -104,7 +110,7 @@ def _on_top(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    """By the project's normalised name."""
+    """The recipes' files, by the project's normalised name."""
     try:
         paths = sorted(
             path
@@ -125,8 +131,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
             ) from None
         if files.setdefault(name, path) != path:
             raise InputError(
-                f"The recipes {files[name].name} and {path.name} are for the same project. Join"
-                " them."
+                f"The recipes {files[name].name} and {path.name} are for the same project."
+                " Join them."
             )
     return files
 
@@ -148,8 +154,8 @@ def _read(path: Path) -> list[_Table]:
     tables = [_checked(table, place) for table in (first, *overrides)]
     if not tables[0].reason:
         raise InputError(
-            f'There is no reason in {place}. Start it with a line such as: reason = "It needs'
-            ' libfoo."'
+            f"There is no reason in {place}."
+            ' Start it with a line such as: reason = "It needs libfoo."'
         )
     return tables
 

@@ -1,47 +1,39 @@
-"""What a setup.py seems to call its project. Only running it would tell for sure."""
+"""What a setup.py seems to pass to `setup`. Only running it would tell for sure."""
 
 import ast
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import InvalidName, canonicalize_name
 
-from allwheel._source.build_files import text_of
+from allwheel._text import text_of
 
 # Parsing takes hundreds of times a text's size in memory.
 _LONGEST = 200_000
 
 
 def likely_name(package: Path) -> str | None:
-    """The one name that it passes to `setup`, as a literal or through a variable that only ever holds one."""
-    text = text_of(package / "setup.py")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(text if len(text) <= _LONGEST else "")))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    """The one name that it gives: a literal, or a variable that only ever holds one."""
     variables: dict[str, list[ast.expr]] = {}
-    for node in nodes:
-        for target in node.targets if isinstance(node, ast.Assign) else ():
-            if isinstance(target, ast.Name) and isinstance(node, ast.Assign):
-                variables.setdefault(target.id, []).append(node.value)
+    arguments = []
+    for node in _nodes(package):
+        match node:
+            case ast.Assign([ast.Name(variable)], value):
+                variables.setdefault(variable, []).append(value)
+            case ast.Call(ast.Name("setup") | ast.Attribute(attr="setup")):
+                arguments += node.keywords
 
     def values_of(expression: ast.expr) -> list[ast.expr]:
-        return (
-            variables.get(expression.id, [expression])
-            if isinstance(expression, ast.Name)
-            else [expression]
-        )
+        return variables.get(getattr(expression, "id", ""), [expression])
 
-    given = []
-    for keyword in (
-        each for node in nodes if _calls(node, "setup") for each in getattr(node, "keywords", ())
-    ):
-        if keyword.arg == "name":
-            given.append(keyword.value)
-        elif keyword.arg is None:
-            given += [name for table in values_of(keyword.value) for name in _names_in(table)]
+    given = [each.value for each in arguments if each.arg == "name"]
+    # As in setup(**facts).
+    tables = [
+        _items(table) for each in arguments if not each.arg for table in values_of(each.value)
+    ]
+    given += [table["name"] for table in tables if "name" in table]
     names = {getattr(value, "value", None) for each in given for value in values_of(each)}
     with suppress(InvalidName):
         if len(names) == 1 and isinstance(name := names.pop(), str):
@@ -49,19 +41,40 @@ def likely_name(package: Path) -> str | None:
     return None
 
 
-def _calls(node: ast.AST, function: str) -> bool:
-    return isinstance(node, ast.Call) and function in (
-        getattr(node.func, "id", ""),
-        getattr(node.func, "attr", ""),
-    )
+def scm_keyword(package: Path) -> dict[str, Any] | None:
+    """Its `use_scm_version`, if that is on. A value that only running it would tell is None."""
+    for node in _nodes(package):
+        match node:
+            case ast.keyword("use_scm_version", ast.Dict() as table):
+                return {key: _literal(value) for key, value in _items(table).items()}
+            case ast.keyword("use_scm_version", ast.Constant(is_on)):
+                return {} if is_on else None
+            case ast.keyword("use_scm_version"):
+                return {"version_scheme": None}
+    return None
 
 
-def _names_in(table: ast.expr) -> list[ast.expr]:
-    if isinstance(table, ast.Dict):
-        pairs = zip(table.keys, table.values, strict=True)
-        return [
-            value for key, value in pairs if isinstance(key, ast.Constant) and key.value == "name"
-        ]
-    if isinstance(table, ast.Call) and _calls(table, "dict"):
-        return [each.value for each in table.keywords if each.arg == "name"]
-    return []
+def _nodes(package: Path) -> list[ast.AST]:
+    """Every node of the package's setup.py. There are none if it cannot be parsed."""
+    text = text_of(package / "setup.py")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(text if len(text) <= _LONGEST else "")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
+def _items(table: ast.expr) -> dict[Any, ast.expr]:
+    """The items of `{...}` or `dict(...)`."""
+    match table:
+        case ast.Dict(keys, values):
+            return {str(_literal(key)): value for key, value in zip(keys, values, strict=True)}
+        case ast.Call(ast.Name("dict")):
+            return {each.arg: each.value for each in table.keywords}
+    return {}
+
+
+def _literal(node: ast.expr | None) -> Any:
+    with suppress(ValueError, TypeError, SyntaxError):
+        return ast.literal_eval(node or "")
+    return None

@@ -1,10 +1,11 @@
-"""Tells an extension module that an earlier build left from a prebuilt one that the project ships."""
+"""Tells an extension module that an earlier build left from one that the project ships."""
 
 import re
 from collections.abc import Collection
 from pathlib import Path
 
-from allwheel._source.build_files import is_script, is_source, text_of
+from allwheel._source.build_files import is_script, is_source
+from allwheel._text import text_of
 
 _EXTENSION = re.compile(r"\.(cpython-[^/]*|abi3)\.so$")
 
@@ -18,7 +19,10 @@ def module_of(path: str | Path) -> str:
 
 
 def stale_extensions(files: Collection[Path]) -> set[Path]:
-    """The extensions that the other files can build. As package data, one would ship in place of the new one."""
+    """The extension modules that the other files can build again.
+
+    As package data, such a module would ship in place of the new one.
+    """
     extensions = set(filter(is_extension, files))
     if not extensions:
         return set()
@@ -26,33 +30,29 @@ def stale_extensions(files: Collection[Path]) -> set[Path]:
     included = re.findall(r"^[ \t]*include\s(.*)", manifests, re.M)
     wanted = {Path(word).name for line in included for word in line.split()}
     extensions = {path for path in extensions if path.name not in wanted}
-    modules = set(map(module_of, extensions))
-    names = "|".join(map(re.escape, modules))
+    names = "|".join({re.escape(module_of(path)) for path in extensions})
     defined = re.compile(rf"(?:PyInit_|MODULE\w{{0,40}}\(\s*|\b(?:fn|mod) )({names})\b")
     # As a target's name, and not as a file or a pattern of package data.
     target = re.compile(
-        r"(?:Extension\w{0,40}|[a-z]_module|add_library|set_source)\s*\(\s*(?:name\s*=\s*)?[\"']?(?:\w+[./])*"
-        rf"({names})[\"'\s]|name\s*=\s*[\"'](?:\w+\.)+({names})[\"']"
+        r"(?:Extension\w{0,40}|[a-z]_module|add_library|set_source)\s*\("
+        rf"\s*(?:name\s*=\s*)?[\"']?(?:\w+[./])*({names})[\"'\s]"
+        rf"|name\s*=\s*[\"'](?:\w+\.)+({names})[\"']"
     )
     configs = (text_of(path) for path in files if path.name in ("pyproject.toml", "setup.py"))
     compiles_python = any(re.search("mypyc|cython|nuitka|pythran", text, re.I) for text in configs)
     buildable = set()
     for path in files:
-        if module_of(path) in modules and (
-            _is_compiled_alone(path) or (compiles_python and path.suffix == ".py")
-        ):
+        if _is_compiled_alone(path) or (compiles_python and path.suffix == ".py"):
             buildable.add(module_of(path))
         if is_source(path):
             buildable.update(defined.findall(text_of(path)))
         elif is_script(path):
-            buildable.update(
-                filter(None, (name for pair in target.findall(text_of(path)) for name in pair))
-            )
+            buildable.update(*target.findall(text_of(path)))
     return {path for path in extensions if module_of(path) in buildable}
 
 
 def _is_compiled_alone(path: Path) -> bool:
-    """A header may well come with a prebuilt module."""
+    """Whether it can give a module of its own name. A header may come with a prebuilt one."""
     return ".pyx" in path.suffixes or (
         is_source(path) and not path.suffix.startswith((".h", ".pxd"))
     )

@@ -17,36 +17,37 @@ class UnreadableCheckoutError(Exception):
 
 
 class Checkout:
-    """What git says of the files below a folder. A submodule is one tracked path, and has a Checkout of its own."""
+    """What git says of the files below a folder.
+
+    A submodule is one tracked path here, and has a Checkout of its own.
+    """
 
     def __init__(self, folder: Path) -> None:
         tracked = [folder / name for name in _names(git(folder, "ls-files", "-z"))]
-        untracked = [
-            folder / name
-            for name in _names(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
-        ]
+        untracked = untracked_files(folder)
         self._tracked, self._untracked = set(map(_key, tracked)), set(map(_key, untracked))
         self._above_tracked, self._above_untracked = _parents(tracked), _parents(untracked)
 
     def tracks(self, path: Path) -> bool:
-        """True for a folder with a tracked file in it, too, but not for a file that has taken such a folder's place."""
+        """Whether it is a tracked file, or a folder with one in it."""
+        # A file may have taken the place of such a folder.
         return _key(path) in self._tracked or (
-            _key(path) in self._above_tracked and _is_folder(path)
+            _key(path) in self._above_tracked and path.is_dir() and not path.is_symlink()
         )
 
     def is_untracked(self, path: Path) -> bool:
-        """True for a file, or another repository, that is neither tracked nor ignored."""
+        """Whether it is a file, or another repository, that is neither tracked nor ignored."""
         return _key(path) in self._untracked
 
     def ignores(self, path: Path) -> bool:
-        """True for a folder that holds nothing but ignored files, too."""
+        """Whether it is an ignored file, or a folder that holds nothing else."""
         return not (
             self.tracks(path) or self.is_untracked(path) or _key(path) in self._above_untracked
         )
 
 
 def checkout_of(folder: Path) -> Checkout | None:
-    """None outside a repository, and for a folder that the repository around it ignores."""
+    """The folder's checkout. None outside a repository, or if that ignores the whole folder."""
     if not any(os.path.lexists(each / ".git") for each in (folder, *folder.parents)):
         return None
     if not shutil.which("git"):
@@ -54,13 +55,18 @@ def checkout_of(folder: Path) -> Checkout | None:
     try:
         checkout = Checkout(folder)
     except subprocess.CalledProcessError as error:
-        said = error.stderr.decode(errors="replace").strip()[-1000:]
+        said = complaint(error)
         if "not a git repository (or any" in said and not os.path.lexists(folder / ".git"):
             return None
-        raise UnreadableCheckoutError(f"git says: {said}") from None
-    if checkout.tracks(folder) or os.path.lexists(folder / ".git") or not checkout.ignores(folder):
+        raise UnreadableCheckoutError(said) from None
+    if os.path.lexists(folder / ".git") or not checkout.ignores(folder):
         return checkout
     return None
+
+
+def complaint(error: subprocess.CalledProcessError) -> str:
+    """The end of what a failed git command said."""
+    return f"git says: {error.stderr.decode(errors='replace').strip()[-1000:]}"
 
 
 def _parents(paths: list[Path]) -> set[str]:
@@ -68,23 +74,18 @@ def _parents(paths: list[Path]) -> set[str]:
     return set(map(_key, {*folders, *(parent for folder in folders for parent in folder.parents)}))
 
 
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
 def _key(path: Path) -> str:
-    """On macOS and Windows, git and the disk may spell one name differently."""
-    return (
-        str(path) if sys.platform == "linux" else unicodedata.normalize("NFC", str(path)).casefold()
-    )
+    """A path in the form to compare. On macOS and Windows, git and the disk spell it their ways."""
+    if sys.platform == "linux":
+        return str(path)
+    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 def git(folder: Path, *arguments: str, feed: str = "") -> bytes:
-    """Raises CalledProcessError."""
+    """What a git command prints. Raises CalledProcessError."""
     command = ["git", *_READ_ONLY, *arguments]
-    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {
-        "LC_ALL": "C"
-    }
+    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    variables["LC_ALL"] = "C"
     done = subprocess.run(
         command, cwd=folder, env=variables, input=os.fsencode(feed), capture_output=True, check=True
     )
@@ -105,6 +106,18 @@ def listed_by_git(folder: Path, *arguments: str) -> list[str]:
 
 def _names(printed: str | bytes) -> list[str]:
     return [name for name in os.fsdecode(printed).split("\0") if name]
+
+
+def index_entries(folder: Path, *flags: str) -> dict[str, list[str]]:
+    """The mode and the object id of each tracked file, by name."""
+    lines = (line.partition("\t") for line in listed_by_git(folder, "ls-files", "--stage", *flags))
+    return {name: facts.split()[:2] for facts, _, name in lines}
+
+
+def untracked_files(folder: Path) -> list[Path]:
+    """Those that git neither tracks nor ignores. Raises CalledProcessError."""
+    printed = git(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    return [folder / name for name in _names(printed)]
 
 
 def tracked_files(folder: Path) -> list[str]:

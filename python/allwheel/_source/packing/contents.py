@@ -1,4 +1,4 @@
-"""Chooses which of a folder's files are packed: for a build here, for an upload, or as a workload."""
+"""Chooses which of a folder's files are packed: for a local build, an upload or a workload."""
 
 import os
 import re
@@ -9,19 +9,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from allwheel._errors import InputError
-from allwheel._source.build_files import is_script, is_source, text_of
+from allwheel._source.build_files import STALE_BUILD_FOLDER, is_script, is_source
 from allwheel._source.packing.built_extensions import is_extension, stale_extensions
 from allwheel._source.packing.checkouts import Checkout, UnreadableCheckoutError, checkout_of
-
-# setuptools would take the binaries in these as up to date, whatever flags made them.
-STALE_BUILD_FOLDER = r"build/(temp|lib|bdist)\.(linux|macosx|win)[^/]*"
+from allwheel._text import text_of
 
 _TOOL_FOLDERS = {".hg", ".svn", ".tox", ".nox", ".eggs", "__pycache__", "node_modules"}
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _MARKS_OF_A_BUILD = ("CMakeCache.txt", "meson-private")
 # Our own are the links to one copy's wheels, and a download or a delivery that was cut off.
 _PRODUCTS = re.compile(
-    rf"^(dist|wheelhouse)$|(^|/)({STALE_BUILD_FOLDER}|links-[0-9a-f]{{12}}|\.(download|unfinished)-\w{{8}})$"
+    r"^(dist|wheelhouse)$"
+    rf"|(^|/)({STALE_BUILD_FOLDER}|links-[0-9a-f]{{12}}|\.(download|unfinished)-\w{{8}})$"
 )
 _COMPILED = re.compile(r"\.(o|a|so(\.\d+)*)$")
 # A report, debug symbols or a lock's copy, which may have been left half written.
@@ -35,12 +34,14 @@ _LARGEST_KEY = 2**16
 
 
 class Purpose(Enum):
+    """What a folder is packed for."""
+
     LOCAL = auto()
-    """Nothing leaves this machine, so the folder is taken as pip would take it, without earlier builds."""
+    """Nothing leaves this machine, so it is taken as pip would, but without earlier builds."""
     UPLOAD = auto()
     """What git tracks or, outside a checkout, all but hidden files and private keys."""
     WORKLOAD = auto()
-    """As outside a checkout, since what git ignores is often the very data that a benchmark reads."""
+    """As outside a checkout, since git often ignores the very data that a benchmark reads."""
 
 
 class Reason(Enum):
@@ -60,6 +61,8 @@ class Reason(Enum):
 
 @dataclass
 class Contents:
+    """What is packed from a folder, and what is left out."""
+
     root: Path
     packed: list[Path] = field(default_factory=list)
     """Folders too, each before what it holds."""
@@ -75,30 +78,33 @@ class Contents:
 def choose_contents(
     root: Path, purpose: Purpose, include: Collection[str] = (), workloads: Collection[Path] = ()
 ) -> Contents:
-    """`include` has patterns of paths from `root`. Nothing in `workloads` is packed, whatever names it."""
-    walk = _Walk(root, purpose, [Path(pattern).as_posix() for pattern in include], workloads)
+    """Sorts the files below `root` into packed and left out.
+
+    `include` has patterns of paths from `root`. Nothing in `workloads` is ever packed.
+    """
+    contents, patterns = Contents(root), [Path(pattern).as_posix() for pattern in include]
+    walk = _Walk(root, contents, purpose, patterns, workloads)
     walk.visit(root, walk.checkout_at(root), None)
-    contents = walk.contents
     if purpose is not Purpose.WORKLOAD:
         stale = stale_extensions(list(filter(_is_file, contents.packed)))
         contents.packed = [path for path in contents.packed if path not in stale]
         contents.left_out |= dict.fromkeys(stale, Reason.EXTENSION)
     names = [path.relative_to(root) for path in contents.packed] if include else []
     contents.unmatched = [
-        each for each in walk.include if not any(_matches(name, each) for name in names)
+        each for each in patterns if not any(_matches(name, each) for name in names)
     ]
     return contents
 
 
 @dataclass
 class _Walk:
+    """One pass over a folder, which fills `contents`."""
+
     root: Path
+    contents: Contents
     purpose: Purpose
     include: list[str]
     workloads: Collection[Path]
-
-    def __post_init__(self) -> None:
-        self.contents = Contents(self.root)
 
     def checkout_at(self, folder: Path) -> Checkout | None:
         try:
@@ -113,7 +119,7 @@ class _Walk:
             return None
 
     def visit(self, folder: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
-        """`inherited` is why the folder's files are left out, unless they are tracked or included."""
+        """`inherited` is why the folder's files are left out, unless tracked or included."""
         for path in sorted(folder.iterdir()):
             if path.name == ".git":
                 self.contents.left_out[path] = Reason.TOOL
@@ -125,9 +131,8 @@ class _Walk:
                 self._visit_folder(path, checkout, inherited)
 
     def _visit_file(self, path: Path, checkout: Checkout | None, inherited: Reason | None) -> None:
-        is_included = any(
-            _matches(path.relative_to(self.root), pattern) for pattern in self.include
-        )
+        name = path.relative_to(self.root)
+        is_included = any(_matches(name, pattern) for pattern in self.include)
         is_wanted = is_included or (checkout and checkout.tracks(path))
         if not is_wanted and (reason := inherited or self._reason_against_file(path, checkout)):
             self.contents.left_out[path] = reason
@@ -158,14 +163,17 @@ class _Walk:
     def _kind_of_folder(self, path: Path) -> Reason | None:
         if path.name in _TOOL_FOLDERS or _has_mark(path, _MARKS_OF_A_TOOL):
             return Reason.TOOL
-        if _PRODUCTS.search(path.relative_to(self.root).as_posix()) or _has_mark(
-            path, _MARKS_OF_A_BUILD
-        ):
+        name = path.relative_to(self.root).as_posix()
+        if _PRODUCTS.search(name) or _has_mark(path, _MARKS_OF_A_BUILD):
             return Reason.PRODUCT
         return None
 
     def _may_include_from(self, folder: Path, reason: Reason) -> bool:
-        """A pattern must spell out a tool's or a build's folder, so that '*.c' takes nothing from an environment."""
+        """Whether `include` may name a file in a folder that is otherwise left out.
+
+        A pattern must spell out a tool's or a build's folder, so that '*.c' takes nothing from an
+        environment.
+        """
         name = f"{folder.relative_to(self.root).as_posix()}/"
         if any(f"{pattern}/".startswith(name) for pattern in self.include):
             return True
@@ -178,13 +186,9 @@ class _Walk:
         if self.purpose is Purpose.LOCAL:
             return None
         if not checkout:
-            return (
-                Reason.HIDDEN
-                if path.name.startswith(".")
-                else Reason.KEY
-                if _is_private_key(path)
-                else None
-            )
+            if path.name.startswith("."):
+                return Reason.HIDDEN
+            return Reason.KEY if _is_private_key(path) else None
         if checkout.ignores(path):
             return Reason.IGNORED
         return Reason.UNTRACKED if checkout.is_untracked(path) else None
@@ -194,19 +198,18 @@ class _Walk:
             return Reason.PRODUCT
         if self.purpose is not Purpose.LOCAL or not checkout:
             return self._reason_not_to_send(path, checkout)
-        # make would take an old object file as up to date, and every level would get the same code.
+        # make would take an old object file as up to date, and give every level the same code.
         if is_extension(path) or (checkout.ignores(path) and _COMPILED.search(path.name)):
             return Reason.COMPILED
         if checkout.ignores(path) and path.is_symlink():
-            is_inside = not path.readlink().is_absolute() and Path(
-                os.path.realpath(path)
-            ).is_relative_to(self.root)
-            return None if is_inside else Reason.LINK
+            target = Path(os.path.realpath(path))
+            if path.readlink().is_absolute() or not target.is_relative_to(self.root):
+                return Reason.LINK
         return None
 
 
 def _matches(name: Path, pattern: str) -> bool:
-    """A pattern that names a folder names all that is in it."""
+    """Whether the pattern names the path, or a folder above it."""
     candidates = (each.as_posix() for each in (name, *name.parents))
     return any(
         each == pattern or (each != "." and fnmatchcase(each, pattern)) for each in candidates
@@ -222,14 +225,14 @@ def _has_mark(path: Path, marks: tuple[str, ...]) -> bool:
 
 
 def _is_our_output(path: Path) -> bool:
-    """One of our wheels is known by the report beside it."""
+    """Whether Allwheel wrote it. One of our wheels is known by the report beside it."""
     return bool(_OUR_OUTPUT.fullmatch(path.name)) or (
         path.suffix == ".whl" and os.path.lexists(f"{path}.report.json")
     )
 
 
 def _is_private_key(path: Path) -> bool:
-    """By its name or its text. Code may mention a key's heading, and the build needs it."""
+    """Goes by its name or its text. Code that mentions a key's heading is no key."""
     if not path.is_file() or is_source(path) or is_script(path):
         return False
     is_small = not path.is_symlink() and path.stat().st_size <= _LARGEST_KEY

@@ -1,11 +1,12 @@
 """A small repository that answers a build's questions to git as the user's checkout would.
 
-It has the commits' ids and dates, the tags and the files' names. It has no author, message or file's contents, and
-nothing of the checkout's settings, hooks or remotes. So a tool that takes a version from git works in the runner, and
-none has to run here.
+It has the commits' ids and dates, the tags and the files' names. It has no author, message or
+file's contents, and nothing of the checkout's settings, hooks or remotes. So a tool that takes a
+version from git works in the runner, and none has to run here.
 
-A commit's id is a hash of its author and message too, and versions hold that id. So each commit and annotated tag keeps
-its id, and a reference under refs/replace leads git from there to a copy without those parts.
+A commit's id is a hash of its author and message too, and versions hold that id. So each commit and
+annotated tag keeps its id, and a reference under refs/replace leads git from there to a copy
+without those parts.
 """
 
 import hashlib
@@ -19,8 +20,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from allwheel._source.build_files import text_of
-from allwheel._source.packing.checkouts import ask_git, git, listed_by_git
+from allwheel._source.packing.checkouts import (
+    ask_git,
+    git,
+    index_entries,
+    listed_by_git,
+    untracked_files,
+)
+from allwheel._text import text_of
 
 _REF_FORMAT = "--format=%(objectname) %(refname)"
 # The same history gives the same bytes, however the checkout stores it.
@@ -52,6 +59,8 @@ _PACKED_TYPES = {"commit": 1, "tag": 4}
 
 
 class _Object(NamedTuple):
+    """A git object."""
+
     kind: str
     body: bytes
 
@@ -62,11 +71,10 @@ class _Object(NamedTuple):
 
     @property
     def packed(self) -> bytes:
-        """Its entry in a pack: the type, the size in groups of seven bits after the first four, and the body."""
-        head, size = (
-            bytearray([_PACKED_TYPES[self.kind] << 4 | len(self.body) & 15]),
-            len(self.body) >> 4,
-        )
+        """Its entry in a pack: the type, the size, and the compressed body."""
+        # The first byte has four bits of the size, and each further one has seven.
+        head = bytearray([_PACKED_TYPES[self.kind] << 4 | len(self.body) & 15])
+        size = len(self.body) >> 4
         while size:
             head[-1] |= 128
             head.append(size & 127)
@@ -75,34 +83,25 @@ class _Object(NamedTuple):
 
 
 def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, whole: bool) -> bool:
-    """Makes `destination` the .git of `folder`, which may lie deep in its checkout. False if it has no commit.
+    """Makes `destination` the .git of `folder`, which may lie deep in its checkout.
 
-    Without `whole`, it gets only the current commit. Raises CalledProcessError.
+    Without `whole`, it gets only the current commit. Returns False if there is no commit, and
+    raises CalledProcessError if git fails.
     """
     head = ask_git(folder, "rev-parse", "--verify", "HEAD").strip()
     if not head:
         return False
-    untracked = {
-        folder / name
-        for name in listed_by_git(folder, "ls-files", "--others", "--exclude-standard")
-    }
+    has_untracked = not set(untracked_files(folder)).isdisjoint(packed)
     abbreviation = len(ask_git(folder, "rev-parse", "--short", "HEAD").strip())
-    repository = _Repository(
-        destination, len(head), abbreviation, has_untracked=not untracked.isdisjoint(packed)
-    )
+    repository = _Repository(destination, len(head), abbreviation, has_untracked=has_untracked)
     prefix = ask_git(folder, "rev-parse", "--show-prefix").removesuffix("\n")
     commits = _lines(folder, "rev-list", "HEAD") if whole else [head]
-    tags = _lines(
-        folder,
-        "for-each-ref",
-        "--merged=HEAD" if whole else "--points-at=HEAD",
-        _REF_FORMAT,
-        "refs/tags",
-    )
+    reach = "--merged=HEAD" if whole else "--points-at=HEAD"
+    tags = _lines(folder, "for-each-ref", reach, _REF_FORMAT, "refs/tags")
     refs = {name: target for target, name in map(str.split, tags)}
     trees, stand_ins = _trees(folder, commits, prefix, repository.add("tree", ""))
     objects = _lines(folder, "rev-list", "--objects", "--filter=blob:none", "--stdin", feed=trees)
-    pack = git(folder, *_PACK_OBJECTS, feed="".join(f"{line}\n" for line in objects))
+    pack = git(folder, *_PACK_OBJECTS, feed=_joined(objects))
     repository.run("index-pack", "--stdin", feed=pack)
 
     anonymous = _anonymous_copies(folder, [*commits, *_tag_objects(folder, refs.values())])
@@ -120,18 +119,19 @@ def write_history(folder: Path, destination: Path, packed: Iterable[Path], *, wh
     refs |= {branch: head} if branch else {}
     repository.write("HEAD", [f"ref: {branch}" if branch else head])
     repository.write("packed-refs", [f"{target} {name}" for name, target in sorted(refs.items())])
-    shallow = (
-        text_of(folder / ask_git(folder, "rev-parse", "--git-path", "shallow").strip())
-        if whole
-        else head
-    )
+    shallow_file = folder / ask_git(folder, "rev-parse", "--git-path", "shallow").strip()
+    shallow = text_of(shallow_file) if whole else head
     if ends := sorted(set(shallow.split()).intersection(commits)):
         repository.write("shallow", ends)
     return True
 
 
+def _joined(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
 def _lines(folder: Path, *arguments: str, feed: Iterable[str] = ()) -> list[str]:
-    printed = git(folder, *arguments, feed="".join(f"{line}\n" for line in feed))
+    printed = git(folder, *arguments, feed=_joined(feed))
     return list(map(os.fsdecode, printed.splitlines()))
 
 
@@ -144,10 +144,8 @@ def _tag_objects(folder: Path, targets: Iterable[str]) -> list[str]:
 
 
 def _anonymous_copies(folder: Path, ids: list[str]) -> dict[str, _Object]:
-    """Of commits and tags, by id: their links and dates, with no name, address, message or signature."""
-    printed = io.BytesIO(
-        git(folder, "cat-file", "--batch", feed="".join(f"{each}\n" for each in ids))
-    )
+    """Copies of commits and tags, by id, with only their links and dates."""
+    printed = io.BytesIO(git(folder, "cat-file", "--batch", feed=_joined(ids)))
     copies = {}
     for each in ids:
         _, kind, size = printed.readline().decode().split()
@@ -164,7 +162,10 @@ def _anonymous_copies(folder: Path, ids: list[str]) -> dict[str, _Object]:
 def _trees(
     folder: Path, commits: list[str], prefix: str, empty: str
 ) -> tuple[list[str], dict[str, str]]:
-    """The folder's tree in each commit, and which whole tree each stands in for. Names outside the folder stay here."""
+    """The folder's tree in each commit, and for each commit's whole tree the one that stands in.
+
+    So the names of files outside the folder stay on this machine.
+    """
     ask = ("cat-file", "--batch-check=%(objecttype) %(objectname)")
     whole = [
         line.split()[1]
@@ -182,10 +183,7 @@ def _write_index(folder: Path, prefix: str, repository: "_Repository") -> dict[s
 
     Returns stand-ins for the contents that comparing the changed files would read.
     """
-    entries = {}
-    for line in listed_by_git(folder, "ls-files", "--stage"):
-        facts, _, name = line.partition("\t")
-        entries[name] = facts.split()[:2]
+    entries = index_entries(folder)
     status = os.fsdecode(
         git(folder, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames")
     )
@@ -216,7 +214,7 @@ def _write_index(folder: Path, prefix: str, repository: "_Repository") -> dict[s
 
 
 class _Repository:
-    """The new one, which none of the user's settings reach."""
+    """The repository being written, which none of the user's settings reach."""
 
     def __init__(
         self, folder: Path, hash_digits: int, abbreviation: int, *, has_untracked: bool
@@ -236,19 +234,20 @@ class _Repository:
         self.write("HEAD", ["ref: refs/heads/main"])
 
     def write(self, name: str, lines: list[str]) -> None:
-        (self._folder / name).write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+        (self._folder / name).write_bytes(os.fsencode(_joined(lines)))
 
     def add(self, kind: str, content: str) -> str:
         return self.run("hash-object", "-w", "-t", kind, "--stdin", feed=content.encode())
 
     def add_copies(self, copies: dict[str, _Object]) -> dict[str, str]:
-        """Returns each copy's own id. They go in one pack, as a long history would be too many files."""
+        """Returns each copy's own id. They go in one pack, since a history can be long."""
         entries = [each.packed for each in dict.fromkeys(copies.values())]
         pack = b"PACK" + struct.pack(">II", 2, len(entries)) + b"".join(entries)
         self.run("index-pack", "--stdin", feed=pack + self._hash(pack).digest())
         return {original: self._hash(copy.stored).hexdigest() for original, copy in copies.items()}
 
     def add_under(self, original: str, copy: _Object) -> None:
+        """Stores a copy under the original's id, which no git command would do."""
         path = self._folder / "objects" / original[:2] / original[2:]
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(zlib.compress(copy.stored))

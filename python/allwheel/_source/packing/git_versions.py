@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from allwheel._source.build_files import is_script, text_of
+from allwheel._source.build_files import is_script
+from allwheel._text import text_of
 
 _VERSION_TOOL = re.compile(r"ver(sion|$)|git|vcs|scm|dunamai|pbr|setupmeta", re.I)
-# A list in TOML or Python, whose items may have extras in brackets, or the indented lines of setup.cfg.
+# A list in TOML or Python, whose items may have extras in brackets, or setup.cfg's indented lines.
 _REQUIREMENTS = re.compile(
     r"(?:^[ \t]*|setup_)requires\s*=[ \t]*(\[(?:[^][]|\[[^][]*\])*\]|.*(?:\n[ \t]+\S.*)*)", re.M
 )
@@ -26,22 +27,22 @@ _NOT_THE_BUILD = re.compile(
 def may_ask_git(project: Path, files: Iterable[Path]) -> bool:
     """Whether the project's build shows any sign of taking something from git."""
     for path in files:
-        folders = path.relative_to(project).parts[:-1] if project in path.parents else None
-        if folders is None or not is_script(path) or any(map(_NOT_THE_BUILD.fullmatch, folders)):
+        if project not in path.parents or not is_script(path):
+            continue
+        folders = path.relative_to(project).parts[:-1]
+        if any(map(_NOT_THE_BUILD.fullmatch, folders)):
             continue
         text = text_of(path)
-        if _VERSION_LIBRARY.search(text) or (_GIT.search(text) and _ABOUT_VERSIONS.search(text)):
+        runs_git = _GIT.search(text) and _ABOUT_VERSIONS.search(text)
+        if runs_git or _VERSION_LIBRARY.search(text):
             return True
-        listed = "" if folders else "\n".join(_REQUIREMENTS.findall(text))
-        if any(
-            map(
-                _VERSION_TOOL.search,
-                re.findall(r"(?:^|[\"'])[ \t]*([\w.-]+)", _without_markers(listed), re.M),
-            )
-        ):
+        if not folders and any(map(_VERSION_TOOL.search, _build_requirements(text))):
             return True
     return False
 
 
-def _without_markers(requirements: str) -> str:
-    return re.sub(r"#.*|\b(python|platform|implementation)_\w*version", "", requirements)
+def _build_requirements(script: str) -> list[str]:
+    """The names of the packages that a script requires for the build."""
+    listed = "\n".join(_REQUIREMENTS.findall(script))
+    without_markers = re.sub(r"#.*|\b(python|platform|implementation)_\w*version", "", listed)
+    return re.findall(r"(?:^|[\"'])[ \t]*([\w.-]+)", without_markers, re.M)

@@ -16,25 +16,27 @@ _LONG_LIST = 20
 
 
 def refuse_untracked(contents: Contents) -> None:
-    """An untracked file may be a secret or a new source, so it can be neither sent nor left out unasked."""
+    """Stops at untracked files. One may be a secret or a new source, so the user must choose."""
     if names := _left_out(contents, Reason.UNTRACKED):
         raise InputError(
             "Nothing was sent, since git neither tracks nor ignores these:"
-            f" {first_few(names, _LONG_LIST)}.\nTo send a file, 'git add' it, or name it with"
-            " --include PATTERN. To keep it here, add it to .gitignore or"
-            " .git/info/exclude.\n'allwheel submit FOLDER --list-files' lists everything.",
+            f" {first_few(names, _LONG_LIST)}.\n"
+            "To send a file, 'git add' it, or name it with --include PATTERN."
+            " To keep it here, add it to .gitignore or .git/info/exclude.\n"
+            "'allwheel submit FOLDER --list-files' lists everything.",
             code="untracked_files",
         )
 
 
 def notes_on_left_out(contents: Contents) -> Iterator[str]:
-    """They pass over what nobody would expect in an archive."""
+    """A line for each reason, except for tools' folders, which nobody expects in an archive."""
     for reason in Reason:
         if reason is not Reason.TOOL and (names := _left_out(contents, reason)):
             yield f"Left out ({reason.value}): {first_few(names)}."
 
 
 def notes_on(contents: Contents) -> Iterator[str]:
+    """The few lines that the user reads after a source is packed."""
     notes = list(notes_on_left_out(contents))
     if contents.has_history:
         notes.append(f"Packed: {_HISTORY}.")
@@ -52,7 +54,7 @@ def notes_on(contents: Contents) -> Iterator[str]:
 
 
 def advice_on_failure(contents: Contents | None, failure: str) -> str:
-    """Names the files that a failed build may have missed, first those that its `failure` mentions. It may be empty."""
+    """Names the files that a failed build may have missed, first those that `failure` mentions."""
     names = _left_out(contents, *_MAY_BE_NEEDED) if contents else []
     if not names:
         return ""
@@ -64,6 +66,7 @@ def advice_on_failure(contents: Contents | None, failure: str) -> str:
 
 
 def listing_of(contents: Contents) -> Iterator[str]:
+    """The lines of --list-files."""
     for path in contents.packed:
         if path.is_symlink() or not path.is_dir():
             yield f"packed    {_name(path, contents)}"
@@ -74,12 +77,12 @@ def listing_of(contents: Contents) -> Iterator[str]:
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def _left_out(contents: Contents, *reasons: Reason) -> list[str]:
+    """The names of what is left out for these reasons, the shallowest first."""
     paths = [path for path, reason in contents.left_out.items() if reason in reasons]
     return [
         _name(path, contents) for path in sorted(paths, key=lambda path: (len(path.parts), path))

@@ -1,7 +1,8 @@
 """The files that benchmark-command runs in: the user's own folder, or one within the source.
 
-Only a caller on the user's machine reads the option as a path there, and replaces it with a bare name. Past that point,
-and in a source's own configuration, it can name nothing but a folder of the source.
+Only a caller on the user's machine reads the option as a path there, and replaces it with a bare
+name. Past that point, and in a source's own configuration, it can name nothing but a folder of the
+source.
 """
 
 import re
@@ -11,24 +12,28 @@ from typing import Any
 
 from allwheel._errors import InputError
 from allwheel._model.settings import SourceLimits
-from allwheel._source.archive.unpacking import check_limits, check_link, unpack_below
+from allwheel._source.archive.unpacking import (
+    check_limits,
+    check_link,
+    only_folder_in,
+    unpack_below,
+)
 from allwheel._source.packing.contents import Contents, Purpose, choose_contents
-from allwheel._source.packing.folder import add_files, reporting_refusals, writing_archive
 from allwheel._source.packing.listing import notes_on_left_out
+from allwheel._source.packing.writing import add_files, reporting_unreadable_files, writing_archive
 
 
 def take_workload(
     given: Mapping[str, Any], scratch: Path, limits: SourceLimits, say: Callable[[str], object]
 ) -> tuple[Path | None, dict[str, Any]]:
-    """The archive of the folder that the user gave, if any, and the options with only its name left in them."""
+    """Packs the user's workload, if any. Returns it, and the options with only its name in them."""
     if not given.get("workload"):
         return None, dict(given)
     path = Path(given["workload"]).resolve()
     if path.is_dir():
         archive = scratch / "workload" / f"{path.name or 'workload'}.tar.gz"
-        for note in notes_on_left_out(
-            pack_workload(path, archive, limits, given.get("include", ()))
-        ):
+        contents = pack_workload(path, archive, limits, given.get("include", ()))
+        for note in notes_on_left_out(contents):
             say(f"In the workload: {note}")
     elif path.is_file():
         archive = path
@@ -40,18 +45,17 @@ def take_workload(
 
 
 def workload_name(archive_name: str) -> str:
-    return (
-        re.sub(r"[^\w.-]|^\.", "_", archive_name.removesuffix(".tar.gz"), flags=re.ASCII)
-        or "workload"
-    )
+    """A safe name for the workload's folder."""
+    name = archive_name.removesuffix(".tar.gz")
+    return re.sub(r"[^\w.-]|^\.", "_", name, flags=re.ASCII) or "workload"
 
 
 def pack_workload(
     folder: Path, archive: Path, limits: SourceLimits, include: Collection[str] = (".",)
 ) -> Contents:
-    """Its bytes do not depend on the files' times, so a fresh checkout finds the earlier build."""
+    """Packs a folder without its files' times, so that a fresh checkout finds the earlier build."""
     archive.parent.mkdir(parents=True, exist_ok=True)
-    with reporting_refusals():
+    with reporting_unreadable_files():
         contents = choose_contents(folder, Purpose.WORKLOAD, include)
         paths = contents.packed
         sizes = {
@@ -59,8 +63,8 @@ def pack_workload(
         }
         if not sizes:
             raise InputError(
-                f"The workload {folder.name!r} has no file to pack. Name the folder that has the"
-                " benchmark."
+                f"The workload {folder.name!r} has no file to pack."
+                " Name the folder that has the benchmark."
             )
         check_limits(len(paths), sum(sizes.values()), sizes, limits, "workload")
         for link in filter(Path.is_symlink, paths):
@@ -72,16 +76,9 @@ def pack_workload(
 
 def unpack_workload(archive: Path, destination: Path, limits: SourceLimits) -> Path:
     """Returns its root: the archive's one top folder, or else `destination`."""
-
-    def find_root(folder: Path) -> Path:
-        children = list(folder.iterdir())
-        return (
-            children[0]
-            if len(children) == 1 and children[0].is_dir() and not children[0].is_symlink()
-            else folder
-        )
-
     try:
-        return unpack_below(archive, destination, limits, find_root, "workload")
+        return unpack_below(
+            archive, destination, limits, lambda top: only_folder_in(top) or top, "workload"
+        )
     except InputError as error:
         raise type(error)(f"The workload cannot be used. {error}") from None

@@ -1,4 +1,7 @@
-"""How a kit module's .cu files are compiled. load() imports this, and each setup.py holds what follows the imports."""
+"""How a kit module's .cu files are compiled.
+
+`load()` imports this, and each project's setup.py holds a copy of all that follows the imports.
+"""
 
 import os
 import re
@@ -16,29 +19,24 @@ class Nvcc:
     """
 
     def __init__(self, compiler: Sequence[str], cuda_flags: Sequence[str]) -> None:
-        chosen = " ".join(
-            [
-                *cuda_flags,
-                *(os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND")),
-            ]
-        )
+        added = (os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))
+        chosen = " ".join([*cuda_flags, *added])
+
+        def has(flags: str) -> bool:
+            return bool(re.search(rf"(^| )({flags})\b", chosen))
+
         self._command = self._find()
-        if not re.search(r"(^| )(-arch|-gencode|--gpu-architecture|--generate-code)\b", chosen):
+        if not has("-arch|-gencode|--gpu-architecture|--generate-code"):
             self._command += self._architectures(os.environ.get("CUDAARCHS") or "all-major")
-        if not (
-            re.search(r"(^| )(-ccbin|--compiler-bindir)\b", chosen) or os.environ.get("NVCC_CCBIN")
-        ):
+        if not (has("-ccbin|--compiler-bindir") or os.environ.get("NVCC_CCBIN")):
             words = shlex.split(os.environ.get("CUDAHOSTCXX", "")) or compiler
-            host, *more = (
-                words[1:] if Path(words[0]).name in ("ccache", "sccache", "distcc") else words
-            )
+            is_wrapped = Path(words[0]).name in ("ccache", "sccache", "distcc")
+            host, *more = words[1:] if is_wrapped else words
             self._command += ["-ccbin", shutil.which(host) or host, *map(self._for_host, more)]
         self.cuda_flags = list(cuda_flags)
-        self.links_device_code = bool(
-            re.search(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc\b)", chosen)
-        )
+        self.links_device_code = has("(-rdc|--relocatable-device-code)[= ]true|-dc")
 
-        # The toolkit's folders are asked of nvcc, since the program on PATH may be a script that lies elsewhere.
+        # nvcc is asked for the toolkit's folders, since PATH may have only a script that calls it.
         dry_run = [*self._command, *cuda_flags, "--dryrun", "-c", "-x", "cu", os.devnull]
         done = subprocess.run(
             dry_run, capture_output=True, text=True, errors="replace", check=False
@@ -56,14 +54,12 @@ class Nvcc:
         self.link_flags = shlex.split(profile.get("LIBRARIES", ""))
         # NVIDIA's Python packages have lib, where their nvcc expects lib64.
         self.link_flags += [f"-L{profile['TOP']}/lib"] if "TOP" in profile else []
-        is_shared = re.search(r"(^| )--?cudart[= ]shared", chosen)
         self.link_flags += ["-lcudadevrt"] if self.links_device_code else []
-        self.link_flags += (
-            ["-lcudart"] if is_shared else ["-lcudart_static", "-lrt", "-lpthread", "-ldl"]
-        )
+        static = ["-lcudart_static", "-lrt", "-lpthread", "-ldl"]
+        self.link_flags += ["-lcudart"] if has("--?cudart[= ]shared") else static
 
     def compile_command(self, flags: Sequence[str], source: str, output: str) -> list[str]:
-        """`flags` are in GCC's spelling."""
+        """The command that compiles one .cu file. `flags` are in GCC's spelling."""
         for path in (os.path.realpath(source), output):
             if re.search(r'[$`"\\]', path):
                 raise ValueError(
@@ -72,15 +68,13 @@ class Nvcc:
                 )
         command, words = [*self._command], iter(flags)
         for flag in words:
-            # The host compiler would read such a file a second time, on top of the preprocessed source.
+            # The host compiler would read such a file again, on top of the preprocessed source.
             if flag == "-include":
                 command += [flag, next(words, "")]
             elif not flag.startswith(("-std=", "-flto")):
                 command.append(self._for_host(flag))
-        standard = [flag.replace("gnu", "c") for flag in flags if re.match(r"-std=\w+\+\+", flag)][
-            -1:
-        ]
-        return [*command, *standard, *self.cuda_flags, "-c", source, "-o", output]
+        standards = [flag.replace("gnu", "c") for flag in flags if re.match(r"-std=\w+\+\+", flag)]
+        return [*command, *standards[-1:], *self.cuda_flags, "-c", source, "-o", output]
 
     def device_link_command(self, objects: Sequence[str], output: str) -> list[str]:
         flags = [flag for flag in self.cuda_flags if flag != "-dc"]
@@ -105,15 +99,15 @@ class Nvcc:
 
     @staticmethod
     def _architectures(listed: str) -> list[str]:
-        """From CMake's spelling."""
+        """nvcc's flags for the GPUs that CUDAARCHS lists in CMake's spelling."""
         if listed in ("all", "all-major", "native"):
             return [f"-arch={listed}"]
         flags = []
         for word in re.split(r"[;,\s]+", listed.strip("; ,")):
             if not (parts := re.fullmatch(r"(\d+[af]?)(-real|-virtual)?", word)):
                 raise ValueError(
-                    f"CUDAARCHS has {word!r}. Write it as '80;90-real', or as native, all or"
-                    " all-major."
+                    f"CUDAARCHS has {word!r}."
+                    " Write it as '80;90-real', or as native, all or all-major."
                 )
             kinds = {"-real": ["sm"], "-virtual": ["compute"]}.get(parts[2], ["sm", "compute"])
             flags += [f"-gencode=arch=compute_{parts[1]},code={kind}_{parts[1]}" for kind in kinds]
@@ -121,5 +115,5 @@ class Nvcc:
 
     @staticmethod
     def _for_host(flag: str) -> str:
-        """nvcc splits it at commas, then gives it to a shell."""
+        """A flag for the host compiler. nvcc splits it at commas, then gives it to a shell."""
         return "-Xcompiler=" + re.sub(r'([\\,"])', r"\\\1", shlex.quote(flag))
