@@ -7,7 +7,7 @@ import pytest
 import uv
 
 from allwheel._lockfiles.entries import Replacement
-from allwheel._lockfiles.rebuilding import open_lock_file
+from allwheel._lockfiles.reading import open_lock_file
 from support.projects import write_files
 
 INSTALLERS = {

@@ -9,9 +9,9 @@ from packaging.pylock import Pylock
 from allwheel._errors import InputError
 from allwheel._fetch.indexes import File, Indexes
 from allwheel._lockfiles.entries import Replacement
-from allwheel._lockfiles.package_options import PackageOptions, read_package_options
-from allwheel._lockfiles.preference import is_displaced
-from allwheel._lockfiles.rebuilding import Preparer, open_lock_file
+from allwheel._lockfiles.preparing import Preparer
+from allwheel._lockfiles.reading import PackageOptions, open_lock_file, read_package_options
+from allwheel._lockfiles.rebuilding import is_displaced
 from allwheel._model.target import Target
 from support.package_index import sha256_of
 from support.projects import write_files

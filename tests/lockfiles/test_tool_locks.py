@@ -7,7 +7,7 @@ import pytest
 import uv
 
 from allwheel._errors import InputError
-from allwheel._lockfiles.rebuilding import open_lock_file
+from allwheel._lockfiles.reading import open_lock_file
 from allwheel._model.target import Target
 from support.package_index import PackageIndex, sha256_of
 from support.projects import write_files

@@ -143,7 +143,7 @@ def _print_application(measured: Measured, rebuilds: list[Rebuild]) -> None:
 def _choice(rebuild: Rebuild) -> str:
     """Whose wheel the copy installs, and why."""
     if rebuild.result == "built":
-        return "ours" if rebuild.has_rival else "ours: no wheel is published"
+        return "ours" if rebuild.has_published_wheel else "ours: no wheel is published"
     if rebuild.verdict == "refused":
         return "published: its rebuild was refused"
     return f"published: {'its rebuild failed' if rebuild.result == 'failed' else rebuild.reason}"

@@ -9,7 +9,7 @@ from allwheel._client.connection import RefusalError
 from allwheel._errors import InputError
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.options import Configuration, Options
-from allwheel._model.target import ANY_LIBC_MINOR, libc_minor_of
+from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_of
 from allwheel._source.planner import plan_build
 
 
@@ -41,8 +41,12 @@ def references_for(
             jobs = plan.jobs
     except InputError:
         # Whether the source will do is for the farm to say.
-        configuration = Configuration(Options.from_json(given))
-        jobs = dict.fromkeys(terms.capabilities.targets(given), configuration)
+        options = Options.from_json(given)
+        jobs = {
+            Target(python, arch): Configuration(options)
+            for arch in options.archs or terms.archs
+            for python in options.python or terms.pythons
+        }
     # Given one that needs a newer C library than the image has, the job holds its wheel.
     found = (
         published.reference_for(target, libc_minor_of(job.options.image or terms.image))

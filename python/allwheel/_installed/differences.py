@@ -8,9 +8,9 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from allwheel._errors import InputError
 from allwheel._installed.packages import Package
+from allwheel._lockfiles.copies import listed_wheels
 from allwheel._lockfiles.entries import Entry, read_text
-from allwheel._lockfiles.rebuilding import open_lock_file
-from allwheel._lockfiles.wheel_list import listed_wheels
+from allwheel._lockfiles.reading import open_lock_file
 from allwheel._model.target import Target
 
 

@@ -1,4 +1,7 @@
-"""With a workload, a file is one application: only packages that take its time are built, and only faster ones kept."""
+"""A file with a workload is one application.
+
+Only the packages that take its time are built, and only the wheels that are faster are kept.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,11 +12,11 @@ from typing import Any
 from packaging.requirements import Requirement
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.protocol import ApplicationFacts, Gain
+from allwheel._driver.protocol import Gain
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._lockfiles.entries import Entry, LockFile
-from allwheel._lockfiles.package_options import PackageOptions
+from allwheel._lockfiles.reading import PackageOptions
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings
@@ -23,7 +26,7 @@ from allwheel._pipeline.application import Application
 from allwheel._runners import choose_runner
 from allwheel._runners.monitor import Listener
 
-# Below this, even a package that became half again as fast would not show in the application's time.
+# Below this, even a package half again as fast would not show in the application's time.
 SMALLEST_SHARE = 0.03
 _FOR_ALL_PACKAGES = {"python", "archs", "workload", "benchmark-command", "benchmark-requires"}
 Progress = Callable[[], AbstractContextManager[Listener]]
@@ -41,6 +44,8 @@ class Measured:
 
 
 class WholeApplication:
+    """Measures a file's packages together, before and after their builds."""
+
     def __init__(
         self,
         lock: LockFile,
@@ -48,54 +53,45 @@ class WholeApplication:
         target: Target,
         runner: str,
         progress: Progress,
+        say: Callable[[str], None],
     ) -> None:
-        """`given` names the workload's archive."""
-        self._lock, self._given, self._progress = lock, given, progress
+        """Finds which packages take the time. `given` names the workload's archive."""
+        self._given, self._progress, self._say = given, progress, say
         self._entries = [
             each for each in lock.entries if not each.left_out and each.applies(target)
         ]
         settings = with_configured_indexes(load_settings(), lock.index_settings)
-        self._application = Application(
+        requirements = [_line(each) for each in self._entries if each.requirement]
+        constraints = (each.requirement for each in lock.constraints if each.applies(target))
+        application = Application(
             Options.from_json(given),
             Path(given["workload"]),
             target,
             choose_runner(runner, settings),
             settings,
-            [
-                *(_line(each) for each in self._entries if each.requirement),
-                *given.get("benchmark-requires", []),
-            ],
-            [
-                _bare(each.requirement)
-                for each in lock.constraints
-                if each.requirement and each.applies(target)
-            ],
+            [*requirements, *given.get("benchmark-requires", [])],
+            [_without_marker(each) for each in constraints if each],
         )
-        self._facts = ApplicationFacts()
-
-    def survey(self, say: Callable[[str], None]) -> Measured:
         if absent := [each.name for each in self._entries if not each.requirement]:
             say(
-                "Not installed for the benchmark, as they do not come from an index:"
-                f" {', '.join(absent)}."
+                "Not installed for the benchmark, as they do not come from an index: "
+                f"{', '.join(absent)}."
             )
         say("Finding which packages take the benchmark's time.")
-        with self._progress() as listener:
-            self._facts = self._application.measure({}, listener)
+        with progress() as listener:
+            facts = application.measure({}, listener)
         # The builds and the last timing are of the versions that ran.
-        pins = {
-            name: Requirement(f"{name}=={version}")
-            for name, version in self._facts.versions.items()
-        }
-        self._lock.constraints += [Entry(name, pin) for name, pin in pins.items()]
-        self._application = replace(self._application, constraints=list(map(str, pins.values())))
-        return Measured(dict(sorted(self._facts.shares.items(), key=lambda item: -item[1])))
+        self._versions = facts.versions
+        pins = {name: f"{name}=={version}" for name, version in facts.versions.items()}
+        lock.constraints += [Entry(name, Requirement(pin)) for name, pin in pins.items()]
+        self._application = replace(application, constraints=list(pins.values()))
+        self.measured = Measured(dict(sorted(facts.shares.items(), key=lambda item: -item[1])))
 
     def options(self) -> dict[str, Any]:
-        """For each package's build, whose benchmark needs the others too."""
-        target, versions = self._application.target, self._facts.versions
+        """The options for each package's build, whose benchmark needs the others too."""
+        target, versions = self._application.target, self._versions
         pins = {
-            _bare(each.requirement, f"=={versions[each.name]}")
+            _without_marker(each.requirement, f"=={versions[each.name]}")
             for each in self._entries
             if each.requirement and each.name in versions
         }
@@ -108,48 +104,52 @@ class WholeApplication:
         }
 
     def passed_over(self) -> set[str]:
+        """The packages that take too little of the time to be worth a build."""
         return {
             each.name
             for each in self._entries
-            if self._facts.shares.get(each.name, 0) < SMALLEST_SHARE
+            if self.measured.shares.get(each.name, 0) < SMALLEST_SHARE
         }
 
     def keep_the_faster(
-        self,
-        rebuilds: Sequence[Rebuild],
-        wheel_of: Callable[[Rebuild], Path],
-        say: Callable[[str], None],
-    ) -> Gain | None:
-        """Returns their gain together, from a fresh timing: they were chosen by their own."""
-        # Where no wheel is published, ours stays whatever the timing: each server would compile its own.
-        rivalled = [each for each in rebuilds if each.result == "built" and each.has_rival]
-        for each in rivalled:
+        self, rebuilds: Sequence[Rebuild], wheel_of: Callable[[Rebuild], Path]
+    ) -> None:
+        """Gives up our wheels that are no faster. The rest are timed afresh, all together."""
+        application, target = self._application, self._application.target
+        faster = []
+        # Where no wheel is published, ours stays whatever the timing, or each server would compile.
+        for each in rebuilds:
+            if each.result != "built" or not each.has_published_wheel:
+                continue
             if not each.gain:
                 each.keep("ours could not be timed against the published wheel")
             elif speed_verdict(each.gain) != "faster":
                 each.keep("ours is not clearly faster")
-        kept = [each for each in rivalled if each.result == "built"]
-        application = self._application
-        target = application.target
+            else:
+                faster.append(each)
         libc = application.runner.libc_minor(Configuration(application.options), target.arch)
-        published = [
-            wheel
-            for each in kept
-            if each.published and (wheel := each.published.reference_for(target, libc))
-        ]
-        if not published:
-            return None
-        say(f"Timing the application with our {', '.join(each.entry.name for each in kept)}.")
+        references = (
+            each.published.reference_for(target, libc) for each in faster if each.published
+        )
+        if not (published := list(filter(None, references))):
+            return
+        self._say(
+            f"Timing the application with our {', '.join(each.entry.name for each in faster)}."
+        )
+        sides = {"ours": list(map(wheel_of, faster)), "published": published}
         with self._progress() as listener:
-            sides = {"ours": list(map(wheel_of, kept)), "published": published}
-            together = application.measure(sides, listener).gain
-        if together and speed_verdict(together) == "slower":
-            for each in kept:
+            self.measured.together = gain = application.measure(sides, listener).gain
+        if gain and speed_verdict(gain) == "slower":
+            for each in faster:
                 each.keep("the application is slower with our wheels")
-        return together
 
 
-def check_application(given: Mapping[str, Any], by_package: Mapping[str, PackageOptions]) -> None:
+def application_target(
+    given: Mapping[str, Any],
+    by_package: Mapping[str, PackageOptions],
+    default_pythons: Sequence[str],
+) -> Target:
+    """The one target to measure on. Refuses options that do not describe one application."""
     if not given.get("benchmark-command"):
         raise InputError(
             "With -r, --workload needs --benchmark-command, to find which packages take the time."
@@ -157,37 +157,33 @@ def check_application(given: Mapping[str, Any], by_package: Mapping[str, Package
     for name, own in by_package.items():
         if keys := sorted(own.given.keys() & _FOR_ALL_PACKAGES):
             raise InputError(
-                f"With --workload, every package is timed in the same way. Take {keys[0]} out of"
-                f" the table [{name}]."
+                "With --workload, every package is timed in the same way. "
+                f"Take {keys[0]} out of the table [{name}]."
             )
-
-
-def application_target(given: Mapping[str, Any], default_pythons: Sequence[str]) -> Target:
     pythons, arch = set(given.get("python") or default_pythons), this_cpu().arch
     if len(pythons) > 1:
         raise InputError(
-            f"An application is measured on one Python, not on {', '.join(sorted(pythons))}. Name"
-            " it with --python."
+            f"An application is measured on one Python, not on {', '.join(sorted(pythons))}. "
+            "Name it with --python."
         )
     if set(given.get("archs", [])) - {arch}:
         raise InputError(
-            f"An application is measured on this machine, which is {arch}. Run this on one like"
-            " your servers."
+            f"An application is measured on this machine, which is {arch}. "
+            "Run this on one like your servers."
         )
     return Target(pythons.pop(), arch)
 
 
-def _bare(requirement: Requirement, specifier: str = "") -> str:
-    """Its marker has been evaluated, and a pylock.toml's would mean nothing to an installer."""
+def _without_marker(requirement: Requirement, specifier: str = "") -> str:
+    """The marker is evaluated already, and a pylock.toml's would mean nothing to an installer."""
     extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
     return f"{requirement.name}{extras}{specifier or requirement.specifier}"
 
 
 def _line(entry: Entry) -> str:
+    """The entry as a line of a requirements file."""
     assert entry.requirement
-    hashes = (
-        entry.hashes.union(*(wheel.stated_hashes for wheel in entry.release.wheels))
-        if entry.release
-        else entry.hashes
-    )
-    return " ".join([_bare(entry.requirement), *(f"--hash={each}" for each in sorted(hashes))])
+    wheels = entry.release.wheels if entry.release else ()
+    hashes = entry.hashes.union(*(wheel.stated_hashes for wheel in wheels))
+    flags = (f"--hash={each}" for each in sorted(hashes))
+    return " ".join([_without_marker(entry.requirement), *flags])

@@ -1,10 +1,10 @@
-"""The two places where a file's packages are built."""
+"""The two places where a file's packages are built: a farm, and this machine."""
 
 import hashlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,22 +13,23 @@ from allwheel._api.builds import Build, GroupRequest, Wheel
 from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
 from allwheel._client.references import submit_with_references
-from allwheel._cpu.levels import this_cpu
 from allwheel._errors import BuildError, InputError, ProjectImageError
 from allwheel._lockfiles.application import Progress
 from allwheel._lockfiles.entries import LocalWheel
 from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._lockfiles.whole_file import Say
-from allwheel._model.settings import SourceLimits, load_settings
-from allwheel._model.target import this_python
+from allwheel._model.settings import load_settings
 from allwheel._pipeline.local_build import build_locally, require_writable
 from allwheel._runners import choose_runner
+from allwheel._source.planner import Capabilities
 
 _Result = TypeVar("_Result")
 
 
 @dataclass
 class FarmBuilder:
+    """A `Builder` that sends all packages to a farm, and then waits for each."""
+
     client: Client
     say: Say
     wait: Callable[[Build], Build]
@@ -37,15 +38,9 @@ class FarmBuilder:
     progress: Progress
     index_url: str | None = None
 
-    def get_ready(self) -> Sequence[str]:
+    def get_ready(self) -> Capabilities:
         self._when_there_is_room(self.client.check_upload)
-        return self.client.archs()
-
-    def source_limits(self) -> SourceLimits:
-        return self.client.upload_terms().capabilities.source_limits
-
-    def default_pythons(self) -> Sequence[str]:
-        return self.client.upload_terms().pythons
+        return replace(self.client.upload_terms().capabilities, archs=self.client.archs())
 
     def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
         (wheel,) = rebuild.wheels
@@ -115,7 +110,7 @@ class FarmBuilder:
             rebuild.fail(f"Build {build.id} was cancelled. Run this again to start another.")
 
     def _when_there_is_room(self, request: Callable[[], _Result]) -> _Result:
-        """A long file can have more packages than a token may queue."""
+        """Repeats a request until the token's queue has room, which a long file can fill."""
         has_told = False
         while True:
             try:
@@ -131,22 +126,19 @@ class FarmBuilder:
 
 @dataclass
 class LocalBuilder:
+    """A `Builder` that builds the packages in turn, on this machine."""
+
     runner: str
     output: Path
     say: Say
     progress: Progress
-    index_url = None
+    index_url: str | None = None
 
-    def get_ready(self) -> Sequence[str]:
+    def get_ready(self) -> Capabilities:
         require_writable(self.output)
-        choose_runner(self.runner, load_settings())
-        return [this_cpu().arch]
-
-    def source_limits(self) -> SourceLimits:
-        return load_settings().source_limits
-
-    def default_pythons(self) -> Sequence[str]:
-        return [this_python()]
+        settings = load_settings()
+        choose_runner(self.runner, settings)
+        return Capabilities.of_this_machine(settings)
 
     def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
         return self.output / rebuild.wheels[0].filename
@@ -159,11 +151,10 @@ class LocalBuilder:
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         self.say(heading)
-        source = str(rebuild.sdist)
         try:
             with self.progress() as listener:
                 reports = build_locally(
-                    source,
+                    str(rebuild.sdist),
                     rebuild.options,
                     self.runner,
                     self.output,

@@ -1,13 +1,13 @@
 """What all requirements files and lock files have in common."""
 
 import json
-import os
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from packaging.markers import Marker
+from packaging.markers import EvaluateContext, Marker
 from packaging.requirements import Requirement
 
 from allwheel._api.builds import Wheel
@@ -22,6 +22,8 @@ _LARGEST = 64 * 2**20
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """One package that a file lists."""
+
     name: str
     requirement: Requirement | None
     """None for what does not come from an index, such as a URL or a folder."""
@@ -36,55 +38,52 @@ class Entry:
     """Why the copy lacks it, if it does."""
 
     def applies(self, target: Target) -> bool:
-        for values in target.marker_environments():
-            environment: dict[str, str | frozenset[str]] = {**values, **self.marker_sets}
-            try:
-                if not self.marker or self.marker.evaluate(
-                    environment, "lock_file" if self.marker_sets else "metadata"
-                ):
-                    return True
-            except (ValueError, KeyError) as error:
-                raise InputError(
-                    f"The marker of {self.name} cannot be evaluated ({error}). Correct it."
-                ) from None
-        return False
+        """Whether an installer would install it on that target."""
+        context: EvaluateContext = "lock_file" if self.marker_sets else "metadata"
+        try:
+            return not self.marker or any(
+                self.marker.evaluate({**values, **self.marker_sets}, context)
+                for values in target.marker_environments()
+            )
+        except (ValueError, KeyError) as error:
+            raise InputError(
+                f"The marker of {self.name} cannot be evaluated ({error}). Correct it."
+            ) from None
 
 
 class LocalWheel(FileFacts):
+    """A wheel of ours on this machine."""
+
     path: Path
 
 
 @dataclass(frozen=True)
 class Replacement:
+    """What a copy installs in the place of one entry."""
+
     version: str
     wheels: Sequence[Wheel | LocalWheel]
     displaced: Sequence[File]
-    """The published wheels that ours replace. The other files stay, for the machines where ours do not install."""
+    """The published wheels that ours replace. The other files stay, for the other machines."""
     links_url: str | None = None
     outranked: Mapping[Target, Wheel | LocalWheel] = field(default_factory=dict)
     """Those of ours that an installer passes over, unless hashes rule out the displaced ones."""
 
 
 class LockFile(Protocol):
+    """A requirements file or a lock file of any format."""
+
     entries: list[Entry]
     constraints: list[Entry]
     index_settings: IndexSettings
     copy_path: Path
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
-        """The text of a file that installs the same packages, with the rebuilt ones from `index_url` or from disk."""
-
-
-def heading(original: Path) -> str:
-    return f"# Written by Allwheel from {original.name}. Change that file, and rebuild it again."
-
-
-def relative_path(target: Path, folder: Path) -> str:
-    """Links are followed first, as '..' leads out of the real folder."""
-    return Path(os.path.relpath(target.resolve(), folder.resolve())).as_posix()
+        """The copy's text. Our wheels come from `index_url` or, without one, from disk."""
 
 
 def read_text(path: Path) -> str:
+    """Reads a file that the user named, in any encoding that pip takes."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST + 1)
@@ -99,3 +98,10 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.")
     return text
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct it and try again.") from None

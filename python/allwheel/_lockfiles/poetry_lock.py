@@ -9,7 +9,8 @@ from packaging.utils import canonicalize_name
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from allwheel._errors import InputError
-from allwheel._lockfiles.tool_locks import Locked, read_table
+from allwheel._lockfiles.entries import read_table
+from allwheel._lockfiles.tool_locks import Locked, url_fragment
 
 
 class _File(BaseModel):
@@ -45,6 +46,8 @@ class _Group(BaseModel):
 
 
 class _Project(BaseModel):
+    """What counts of the pyproject.toml beside the lock."""
+
     name: str = Field(
         default="",
         validation_alias=AliasChoices(
@@ -63,11 +66,11 @@ def read_poetry_lock(path: Path) -> list[Locked]:
     try:
         lock = _Lock.model_validate(read_table(path))
     except ValidationError as error:
-        # Before Poetry 2, a lock did not say where each package is needed; only its solver could tell.
+        # Before Poetry 2, a lock did not say where each package is needed. Only its solver knew.
         raise InputError(
-            f"{path} is not a lock as Poetry 2 writes it ({_problem(error)}). Run 'poetry lock'"
-            " with Poetry 2, which keeps the versions, or give the file that 'poetry export -o"
-            " requirements.txt' writes."
+            f"{path} is not a lock as Poetry 2 writes it ({_problem(error)}). "
+            "Run 'poetry lock' with Poetry 2, which keeps the versions, "
+            "or give the file that 'poetry export -o requirements.txt' writes."
         ) from None
     project = _read_project(path.with_name("pyproject.toml"))
     optional_groups = {
@@ -104,7 +107,7 @@ def _locked(package: _Package, optional_groups: Collection[str], folder: Path) -
         for each in groups
     }
     marker = "" if "" in markers else " or ".join(sorted(markers))
-    # Poetry goes by the marker alone, which may hold for an optional package when no extra is chosen.
+    # Poetry goes by the marker alone, which may hold for an optional package without any extra.
     if not groups or (package.optional and "extra ==" in marker and "extra !=" not in marker):
         return Locked(name)
     locked = Locked(name, marker=marker, hashes=[file.hash for file in package.files])
@@ -120,5 +123,4 @@ def _locked(package: _Package, optional_groups: Collection[str], folder: Path) -
         "file": place.as_uri(),
         "url": source.url,
     }[source.type]
-    fragment = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
-    return replace(locked, requirement=f"{name} @ {url}{fragment}")
+    return replace(locked, requirement=f"{name} @ {url}{url_fragment(source.subdirectory)}")

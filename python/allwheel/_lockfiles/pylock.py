@@ -14,25 +14,21 @@ from allwheel._api.builds import Wheel
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import File, Release
-from allwheel._lockfiles.entries import (
-    Entry,
-    LocalWheel,
-    Replacement,
-    heading,
-    read_text,
-    relative_path,
-)
+from allwheel._lockfiles.copies import heading, relative_path
+from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, read_text
 
 
 class PylockFile:
+    """A `LockFile` in the standard format, which lists each release's files."""
+
     def __init__(self, path: Path, settings: IndexSettings) -> None:
         try:
             self._table = tomllib.loads(read_text(path))
             lock = Pylock.from_dict(self._table)
         except (tomllib.TOMLDecodeError, RecursionError, PylockValidationError) as error:
             raise InputError(
-                f"{path} is not a valid pylock.toml: {error}. Make one with 'uv export -o"
-                " pylock.toml' or 'pip lock'."
+                f"{path} is not a valid pylock.toml: {error}. "
+                "Make one with 'uv export -o pylock.toml' or 'pip lock'."
             ) from None
         self._path = path
         groups = frozenset([*(lock.dependency_groups or ()), *(lock.default_groups or ())])
@@ -44,9 +40,8 @@ class PylockFile:
         self.constraints: list[Entry] = []
         self.index_settings = settings
         # Installers take only pylock.toml and pylock.NAME.toml, with no dot in NAME.
-        name = "-".join(
-            [*path.stem.removeprefix("pylock").strip(".").split("."), "allwheel"]
-        ).lstrip("-")
+        parts = filter(None, path.stem.removeprefix("pylock").split("."))
+        name = "-".join([*parts, "allwheel"])
         self.copy_path = path.with_name(f"pylock.{name}.toml")
 
     def _entry(self, package: Package) -> Entry:
@@ -54,22 +49,19 @@ class PylockFile:
             return Entry(package.name, None, package.marker, marker_sets=self._marker_sets)
         sdists = [self._file(package.sdist)] if package.sdist else []
         wheels = tuple(map(self._file, package.wheels or ()))
-        version = package.version or (
-            parse_wheel_filename(wheels[0].name)[1]
-            if wheels
-            else parse_sdist_filename(sdists[0].name)[1]
-        )
+        version = package.version
+        if not version and wheels:
+            version = parse_wheel_filename(wheels[0].name)[1]
+        version = version or parse_sdist_filename(sdists[0].name)[1]
         hashes = frozenset(each for file in sdists for each in file.stated_hashes)
         release = Release(package.name, str(version), tuple(sdists), wheels)
         requirement = Requirement(f"{package.name}=={version}")
         return Entry(package.name, requirement, package.marker, hashes, release, self._marker_sets)
 
     def _file(self, listed: PackageSdist | PackageWheel) -> File:
-        url = (
-            (self._path.parent / listed.path).resolve().as_uri()
-            if listed.path
-            else listed.url or ""
-        )
+        url = listed.url or ""
+        if listed.path:
+            url = (self._path.parent / listed.path).resolve().as_uri()
         return File(listed.filename, url, listed.hashes, uploaded=listed.upload_time)
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:

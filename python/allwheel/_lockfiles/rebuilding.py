@@ -1,72 +1,33 @@
-"""Decides, for each entry of a requirements file, whether to rebuild it, and fetches what the build needs."""
+"""What becomes of one entry of a file, and which wheels its copy then offers."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from packaging.requirements import Requirement
-from unearth.evaluator import is_equality_specifier
+from packaging.utils import parse_wheel_filename
 
 from allwheel._api.builds import Wheel
-from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain, name_of
-from allwheel._errors import BuildError, InputError
-from allwheel._fetch.index_settings import read_index_settings
-from allwheel._fetch.indexes import Indexes, Release
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain
+from allwheel._errors import BuildError
+from allwheel._fetch.indexes import Release
 from allwheel._fetch.published import PublishedWheels
-from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
-from allwheel._lockfiles.entries import Entry, LocalWheel, LockFile, Replacement
-from allwheel._lockfiles.package_options import PackageOptions
-from allwheel._lockfiles.poetry_lock import read_poetry_lock
-from allwheel._lockfiles.preference import has_wheel_for, is_displaced, is_outranked
-from allwheel._lockfiles.pylock import PylockFile
-from allwheel._lockfiles.requirements_file import RequirementsFile
-from allwheel._lockfiles.tool_locks import ToolLock
-from allwheel._lockfiles.uv_lock import read_uv_lock
+from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement
 from allwheel._model.report import Report, describe_floor, describe_recipe, describe_tuning
 from allwheel._model.speed import speed_headline
-from allwheel._model.target import Target
+from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_needed
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
-from allwheel._source.archive.unpacking import unpack
 
-_COMPILED = {
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".c++",
-    ".cu",
-    ".pyx",
-    ".rs",
-    ".f",
-    ".f90",
-    ".f95",
-    ".s",
-    ".zig",
-    ".go",
-}
-# With these, Python is compiled, or the C is written at build time.
-_COMPILERS = (
-    "cffi_modules",
-    "ext_modules",
-    "ext-modules",
-    "mypyc",
-    "cythonize",
-    "nuitka",
-    "pythran",
-)
-_PURE = "it is pure Python"
-_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
+PURE_PYTHON = "it is pure Python"
 
 
 @dataclass
 class Rebuild:
-    """What becomes of one entry."""
+    """One entry's way from its release to its result."""
 
     entry: Entry
     result: Literal["built", "kept", "skipped", "failed"] | None = None
-    """The copy has our wheel only of one that is built. One that is kept was tried, and stays as published."""
+    """The copy has our wheel only if it is built. One that is kept was tried in vain."""
     verdict: Literal["fit", "held", "refused"] | None = None
     reason: str = ""
     release: Release | None = None
@@ -91,12 +52,14 @@ class Rebuild:
         return self.reports[0].gain_over_published if self.reports else None
 
     @property
-    def has_rival(self) -> bool:
+    def has_published_wheel(self) -> bool:
         """Whether a wheel is published for one of the targets that were built."""
-        return any(has_wheel_for(self._rivals, _target_of(report)) for report in self.reports)
+        return any(
+            has_wheel_for(self._published_names, _target_of(report)) for report in self.reports
+        )
 
     @property
-    def _rivals(self) -> list[str]:
+    def _published_names(self) -> list[str]:
         return [wheel.name for wheel in self.published.allowed_wheels] if self.published else []
 
     @property
@@ -106,13 +69,13 @@ class Rebuild:
             report.wheel.filename
             for report in self.reports
             if verdict_of_report(report) == "held"
-            and has_wheel_for(self._rivals, _target_of(report))
+            and has_wheel_for(self._published_names, _target_of(report))
         }
-        usable = {wheel.filename: wheel for wheel in self.wheels if wheel.filename not in held}
         return {
-            _target_of(each): usable[each.wheel.filename]
-            for each in self.reports
-            if each.wheel.filename in usable
+            _target_of(report): wheel
+            for report in self.reports
+            for wheel in self.wheels
+            if wheel.filename == report.wheel.filename and wheel.filename not in held
         }
 
     def keep(self, reason: str) -> None:
@@ -133,9 +96,10 @@ class Rebuild:
             self.keep("ours is held")
 
     def end_with(self, error: BuildError, log_advice: str) -> None:
+        """Sets the result after a build that gave no wheel."""
         assert self.release
-        if error.code == NO_EXTENSION and not _has_compiled_wheel(self.release):
-            self.skip(f"{_PURE}, as its build showed")
+        if error.code == NO_EXTENSION and not has_compiled_wheel(self.release):
+            self.skip(f"{PURE_PYTHON}, as its build showed")
         elif error.code == KEEP_PUBLISHED:
             self.verdict = "refused"
             self.keep(error.cause)
@@ -144,6 +108,7 @@ class Rebuild:
             self.fail(f"{place} failed: {error.cause}\n{log_advice}")
 
     def replacement(self, *, by_links: bool) -> Replacement:
+        """What the copy installs. `by_links` names the build's own page, not the whole index."""
         assert self.release
         assert self.published
         chosen = self._chosen
@@ -157,7 +122,7 @@ class Rebuild:
         outranked = {
             target: ours
             for target, ours in chosen.items()
-            if any(is_outranked(ours.filename, name, target) for name in self._rivals)
+            if any(_is_outranked(ours.filename, name, target) for name in self._published_names)
         }
         wheels = [wheel for wheel in self.wheels if wheel in chosen.values()]
         return Replacement(
@@ -182,140 +147,36 @@ def _notes(report: Report) -> list[str]:
     ]
 
 
-def open_lock_file(path: Path) -> LockFile:
-    if path.name in ("pdm.lock", "Pipfile.lock", "Pipfile"):
-        raise InputError(
-            f"{path.name} is its tool's own format. Export it as a requirements file or a"
-            " pylock.toml."
-        )
-    if read := {"uv.lock": read_uv_lock, "poetry.lock": read_poetry_lock}.get(path.name):
-        return ToolLock(path, read_index_settings(), read(path))
-    kind = PylockFile if path.suffix.lower() == ".toml" else RequirementsFile
-    return kind(path, read_index_settings())
-
-
-@dataclass(frozen=True)
-class Preparer:
-    lock: LockFile
-    indexes: Indexes
-    given: Mapping[str, Any]
-    by_package: Mapping[str, PackageOptions]
-    default_archs: Sequence[str]
-    passed_over: Collection[str] = ()
-    """Those that take too little of an application's time."""
-
-    def prepare(self, entry: Entry, scratch: Path) -> Rebuild:
-        """Its `result` is None if it is ready to be built."""
-        rebuild = Rebuild(entry, release=entry.release)
-        try:
-            self._prepare(rebuild, scratch)
-        except InputError as error:
-            rebuild.fail(str(error))
-        return rebuild
-
-    def _prepare(self, rebuild: Rebuild, scratch: Path) -> None:
-        entry = rebuild.entry
-        own = self.by_package.get(entry.name, PackageOptions())
-        given = {**self.given, **own.given}
-        pythons, archs = target_pythons(given), given.get("archs") or self.default_archs
-        targets = list(
-            filter(entry.applies, (Target(python, arch) for python in pythons for arch in archs))
-        )
-        if entry.left_out:
-            return rebuild.skip(entry.left_out)
-        if own.skip:
-            return rebuild.skip("its options say skip")
-        if not targets:
-            return rebuild.skip(
-                f"its marker rules out Python {', '.join(pythons)} on Linux {', '.join(archs)}"
-            )
-        if not entry.requirement:
-            return rebuild.skip("it does not come from an index; build it on its own")
-        if entry.marker:
-            applying = {
-                "python": {each.python for each in targets},
-                "archs": {each.arch for each in targets},
-            }
-            given |= {
-                key: [each for each in given[key] if each in applying[key]]
-                for key in applying
-                if key in given
-            }
-
-        release = entry.release or self.indexes.release(
-            constrained(self.lock, entry, targets), target_pythons(given)
-        )
-        rebuild.release = release
-        if release.wheels and all(wheel.name.endswith("-any.whl") for wheel in release.wheels):
-            return rebuild.skip(_PURE)
-        if entry.name in self.passed_over:
-            if not release.sdists or has_wheel_for(
-                [wheel.name for wheel in release.wheels], targets[0]
-            ):
-                return rebuild.skip("it takes too little of the time")
-            # Without a wheel, each server would compile it for its own CPU.
-            given = {key: value for key, value in given.items() if key not in _FOR_TIMING}
-        if not release.sdists:
-            return rebuild.skip("it has no source distribution")
-        rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
-        if not _has_compiled_wheel(release) and not _may_compile(
-            rebuild.sdist, scratch / "unpacked"
-        ):
-            return rebuild.skip(_PURE)
-        # A file that lists the release's files gives each its own hash.
-        allowed = frozenset() if entry.release else entry.hashes
-        rebuild.published = PublishedWheels(
-            release, self.lock.index_settings, scratch / "published", allowed
-        )
-        if pins := self._pins_for(entry, given, targets):
-            given["pins"] = pins
-        rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
-        return None
-
-    def _pins_for(self, entry: Entry, given: Mapping[str, Any], targets: list[Target]) -> list[str]:
-        """The file's exact versions. The user's own pins replace those of their names, and an empty list all."""
-        if given.get("pins") == []:
-            return []
-        pins = set(given.get("pins", []))
-        replaced = {entry.name, *map(name_of, pins)}
-        for other in (*self.lock.entries, *self.lock.constraints):
-            if (
-                other.name in replaced
-                or not other.requirement
-                or not is_equality_specifier(other.requirement.specifier)
-            ):
-                continue
-            pin = f"{other.name}{other.requirement.specifier}"
-            # Only a lock's reader knows its extras and groups, so such a marker is evaluated here.
-            if other.marker and not re.search(
-                r"\b(extras?|dependency_groups)\b", str(other.marker)
-            ):
-                pins.add(f"{pin} ; {other.marker}")
-            elif any(map(other.applies, targets)):
-                pins.add(pin)
-        return sorted(pins)
-
-
-def constrained(lock: LockFile, entry: Entry, targets: list[Target]) -> Requirement:
-    requirement = Requirement(entry.name)
-    for other in (*lock.entries, *lock.constraints):
-        if other.name == entry.name and other.requirement and any(map(other.applies, targets)):
-            requirement.specifier &= other.requirement.specifier
-    return requirement
-
-
-def _has_compiled_wheel(release: Release) -> bool:
+def has_compiled_wheel(release: Release) -> bool:
     return any("linux" in wheel.name.rpartition("-")[2] for wheel in release.wheels)
 
 
-def _may_compile(sdist: Path, folder: Path) -> bool:
-    root = unpack(sdist, folder)
-    configs = [
-        path
-        for name in ("setup.py", "setup.cfg", "pyproject.toml")
-        if (path := root / name).is_file()
-    ]
-    words = b"".join(path.read_bytes() for path in configs)
-    return any(word.encode() in words for word in _COMPILERS) or any(
-        path.suffix.lower() in _COMPILED for path in root.rglob("*")
+def has_wheel_for(published: Sequence[str], target: Target) -> bool:
+    """Whether one of these wheels, pure Python or not, installs on the target."""
+    return any(name.endswith("-any.whl") for name in published) or bool(
+        target.installable(published, ANY_LIBC_MINOR)
     )
+
+
+def _is_outranked(ours: str, published: str, target: Target) -> bool:
+    """Whether installers prefer the published wheel, on the oldest or newest glibc for both."""
+    if not target.has_platform_of(published):
+        return False
+    oldest = max(libc_minor_needed(name) or 0 for name in (ours, published))
+    return any(
+        target.installable([published, ours], minor) == [published, ours]
+        for minor in (oldest, ANY_LIBC_MINOR)
+    )
+
+
+def is_displaced(published: str, ours: str, target: Target) -> bool:
+    """Whether the copy omits the published wheel: it serves no more machines, or it would win."""
+    if not target.has_platform_of(published):
+        return False
+    serves_older_libc = (libc_minor_needed(published) or 0) < (libc_minor_needed(ours) or 0)
+    is_needless = _pythons(published) <= _pythons(ours) and not serves_older_libc
+    return is_needless or _is_outranked(ours, published, target)
+
+
+def _pythons(wheel: str) -> set[tuple[str, str]]:
+    return {(tag.interpreter, tag.abi) for tag in parse_wheel_filename(wheel)[3]}

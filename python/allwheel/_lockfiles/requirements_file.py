@@ -1,4 +1,4 @@
-"""Reads a requirements file as pip does, and writes its copy. Lines that do not change keep their text."""
+"""Reads a requirements file as pip does, and writes its copy. Unchanged lines keep their text."""
 
 import argparse
 import os
@@ -16,15 +16,8 @@ from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._fetch.indexes import is_archive_name
-from allwheel._lockfiles.entries import (
-    Entry,
-    LocalWheel,
-    Replacement,
-    heading,
-    read_text,
-    relative_path,
-)
-from allwheel._lockfiles.links import write_links
+from allwheel._lockfiles.copies import heading, relative_path, write_links
+from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, read_text
 from allwheel._model.options import split_words
 
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -103,8 +96,8 @@ class RequirementsFile:
     ) -> Iterator[_Line]:
         if content.endswith("\\"):
             raise InputError(
-                "a backslash continues a line only as its last character. Remove the spaces"
-                " after it."
+                "a backslash continues a line only as its last character. "
+                "Remove the spaces after it."
             )
         named, *rest = re.split(r"(?:^|\s)(?=-)", content, maxsplit=1)
         options = self._parser.parse_args(split_words(rest[0]) if rest else [])
@@ -257,7 +250,8 @@ def _rewritten(entry: Entry, replacement: Replacement) -> str:
     extras = f"[{','.join(sorted(entry.requirement.extras))}]" if entry.requirement.extras else ""
     name = f"{entry.requirement.name}{extras}"
     pin, markers = f"{name}=={replacement.version}", [str(entry.marker)] if entry.marker else []
-    # One hash would make pip ask for one on every line. Without any, only its URL makes an outranked wheel win.
+    # One hash would make pip ask for one on every line. Without any, only its URL makes an
+    # outranked wheel win.
     if not entry.hashes:
         lines, elsewhere = [], []
         for target, wheel in replacement.outranked.items():

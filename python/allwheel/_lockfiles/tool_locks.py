@@ -1,25 +1,24 @@
-"""Treats a tool's own lock as a requirements file with hashes, which is also what its copy is."""
+"""Treats a tool's own lock as a requirements file with hashes, which its copy is too."""
 
 import shlex
-import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import canonicalize_name
 from unearth import PackageFinder
 
-from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
-from allwheel._lockfiles.entries import Entry, read_text
+from allwheel._lockfiles.entries import Entry
 from allwheel._lockfiles.requirements_file import RequirementsFile
 
 
 @dataclass(frozen=True)
 class Locked:
+    """One package in a tool's lock."""
+
     name: str
     requirement: str = ""
     """Without its marker. Empty if the tool would not install it by default."""
@@ -33,25 +32,24 @@ class Locked:
     is_editable: bool = False
 
 
-def read_table(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct it and try again.") from None
+def url_fragment(subdirectory: str | None) -> str:
+    return f"#subdirectory={subdirectory}" if subdirectory else ""
 
 
 class ToolLock(RequirementsFile):
+    """A uv.lock or a poetry.lock."""
+
     def __init__(self, path: Path, settings: IndexSettings, packages: Sequence[Locked]) -> None:
-        listed = [each for each in packages if not _why_left_out(each)]
-        absent = [each for each in packages if _why_left_out(each)]
-        remarks = [f"# {each.name}: {_why_left_out(each)}" for each in absent if each.requirement]
-        super().__init__(
-            path, settings, "\n".join([*remarks, *_index_lines(listed), *map(_line, listed)])
-        )
-        self.entries += [
-            Entry(canonicalize_name(each.name), None, left_out=_why_left_out(each))
-            for each in absent
-        ]
+        listed, left_out, remarks = [], [], []
+        for package in packages:
+            if reason := _why_left_out(package):
+                left_out.append(Entry(canonicalize_name(package.name), None, left_out=reason))
+                remarks += [f"# {package.name}: {reason}"] if package.requirement else []
+            else:
+                listed.append(package)
+        lines = [*remarks, *_index_lines(listed), *map(_line, listed)]
+        super().__init__(path, settings, "\n".join(lines))
+        self.entries += left_out
         self.copy_path = self.copy_path.with_suffix(".txt")
 
 
@@ -77,7 +75,7 @@ def _line(package: Locked) -> str:
 
 
 def _index_lines(packages: Sequence[Locked]) -> list[str]:
-    """The public index goes unnamed, so that the user's mirror of it is still used."""
+    """Where to find the packages. The public index goes unnamed, so a mirror of it still serves."""
     public = PackageFinder().sources[0]["url"].rstrip("/")
     used = Counter(
         each.index.rstrip("/") or public

@@ -1,4 +1,4 @@
-"""Reads what `uv sync` would install from a uv.lock. The format is uv's own affair, so uv exports it."""
+"""Reads what `uv sync` would install from a uv.lock. The format is private, so uv exports it."""
 
 import os
 import subprocess
@@ -12,8 +12,8 @@ from packaging.pylock import Package, Pylock, PylockValidationError
 
 from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
-from allwheel._lockfiles.entries import read_text
-from allwheel._lockfiles.tool_locks import Locked, read_table
+from allwheel._lockfiles.entries import read_table, read_text
+from allwheel._lockfiles.tool_locks import Locked, url_fragment
 
 # Frozen, uv resolves nothing, so it runs no build backend and leaves the lock as it is.
 _EXPORT = (
@@ -25,7 +25,7 @@ _EXPORT = (
     "--format=pylock.toml",
     "--color=never",
 )
-# Others could name another project, or contradict the flags.
+# Other variables of uv's could name another project, or contradict the flags.
 _FOLLOWED = ("UV_NO_DEV", "UV_NO_GROUP", "UV_NO_DEFAULT_GROUPS")
 
 
@@ -46,13 +46,14 @@ def read_uv_lock(path: Path) -> list[Locked]:
 
 
 def _export(path: Path) -> str:
+    """The lock as a pylock.toml."""
     variables = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("UV_") or name in _FOLLOWED
     }
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
-        # Where it lies, uv would take the lock of a project further up in place of one that has no project.
+        # A lock with no project is read from a copy, or uv would take that of a project further up.
         Path(scratch, path.name).write_text(read_text(path), encoding="utf-8")
         folder = path.parent if path.with_name("pyproject.toml").is_file() else scratch
         command = [uv.find_uv_bin(), *_EXPORT]
@@ -74,14 +75,14 @@ def _locked(package: Package, folder: Path) -> Locked:
         place = str((folder / directory.path).resolve())
         return replace(direct, requirement=place, is_editable=bool(directory.editable))
     if vcs := package.vcs:
-        url = f"{vcs.type}+{vcs.url}@{vcs.commit_id}{_fragment(vcs.subdirectory)}"
+        url = f"{vcs.type}+{vcs.url}@{vcs.commit_id}{url_fragment(vcs.subdirectory)}"
         return replace(direct, requirement=f"{name} @ {url}")
     files = [each for each in (package.archive, package.sdist, *(package.wheels or ())) if each]
     hashes = [f"{kind}:{digest}" for each in files for kind, digest in each.hashes.items()]
     if archive := package.archive:
         url = archive.url or (folder / str(archive.path)).resolve().as_uri()
         return replace(
-            direct, requirement=f"{name} @ {url}{_fragment(archive.subdirectory)}", hashes=hashes
+            direct, requirement=f"{name} @ {url}{url_fragment(archive.subdirectory)}", hashes=hashes
         )
     locked = Locked(name, f"{name}=={package.version}", marker, hashes, package.index or "")
     # uv calls a place for --find-links an index too.
@@ -89,7 +90,3 @@ def _locked(package: Package, folder: Path) -> Locked:
     if url.startswith("file:"):
         return replace(locked, find_links=url.rpartition("/")[0])
     return replace(locked, find_links=locked.index) if locked.index.endswith(".html") else locked
-
-
-def _fragment(subdirectory: str | None) -> str:
-    return f"#subdirectory={subdirectory}" if subdirectory else ""

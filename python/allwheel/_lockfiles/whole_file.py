@@ -1,4 +1,4 @@
-"""Takes a whole file from reading it to writing its copy. Only the builder differs between a farm and this machine."""
+"""Takes a whole file from reading it to writing its copy, on a farm or on this machine."""
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -10,42 +10,32 @@ from typing import Any, Protocol
 
 from allwheel._errors import InputError
 from allwheel._fetch.indexes import Indexes
-from allwheel._lockfiles.application import (
-    Measured,
-    Progress,
-    WholeApplication,
-    application_target,
-    check_application,
-)
+from allwheel._lockfiles.application import Measured, Progress, WholeApplication, application_target
+from allwheel._lockfiles.copies import wheel_list
 from allwheel._lockfiles.entries import LockFile
-from allwheel._lockfiles.package_options import PackageOptions, read_package_options
-from allwheel._lockfiles.rebuilding import Preparer, Rebuild, open_lock_file
-from allwheel._lockfiles.wheel_list import wheel_list
-from allwheel._model.settings import SourceLimits
+from allwheel._lockfiles.preparing import Preparer
+from allwheel._lockfiles.reading import read_packages
+from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._source.packing.workloads import take_workload
+from allwheel._source.planner import Capabilities
 
 _FETCHES_AT_ONCE = 8
 Say = Callable[[str], None]
 
 
 class Builder(Protocol):
-    @property
-    def runner(self) -> str:
-        """Where an application is measured, on this machine."""
+    """Where a file's packages are built."""
+
+    runner: str
+    """Where an application is measured, on this machine."""
+    index_url: str | None
+    """Where the finished wheels are served. None if they are on disk."""
 
     @property
     def progress(self) -> Progress: ...
 
-    @property
-    def index_url(self) -> str | None:
-        """Where the finished wheels are served. None if they are on disk."""
-
-    def get_ready(self) -> Sequence[str]:
-        """Raises what would fail every package. Returns the architectures that are built by default."""
-
-    def source_limits(self) -> SourceLimits: ...
-
-    def default_pythons(self) -> Sequence[str]: ...
+    def get_ready(self) -> Capabilities:
+        """Raises what would fail every package."""
 
     def wheel_of(self, rebuild: Rebuild, scratch: Path) -> Path:
         """The one wheel of a package that was built for an application, on this machine."""
@@ -57,11 +47,13 @@ class Builder(Protocol):
         """Called once all have been started."""
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
-        """Gives it a result."""
+        """Builds the package, or waits for its build, and sets its result."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RebuiltFile:
+    """What became of a file."""
+
     lock: LockFile
     rebuilds: list[Rebuild]
     failed: list[Rebuild]
@@ -77,64 +69,42 @@ def rebuild_file(
     say: Say,
     *,
     keep_published: bool,
-) -> Outcome:
-    lock = open_lock_file(path)
-    if not lock.entries:
-        raise InputError(f"{path} lists no package. Give a requirements file or a lock file.")
-    by_package = (
-        read_package_options(package_options, [each.name for each in lock.entries])
-        if package_options
-        else {}
-    )
+) -> RebuiltFile:
+    """Rebuilds a file's packages. If one fails, the copy is written only with `keep_published`."""
+    lock, by_package = read_packages(path, package_options)
     for key in ("name", "version"):
         if key in given:
             raise InputError(f"--{key} cannot be the same for every package. Leave it out.")
     _require_writable(lock.copy_path)
-    archs = builder.get_ready()
+    capabilities = builder.get_ready()
 
-    with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch:
-        application = _application(lock, given, by_package, builder, Path(scratch), say)
-        measured = application.survey(say) if application else None
-        given, passed_over = (
-            (application.options(), application.passed_over()) if application else (given, set())
-        )
+    with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
+        scratch, application, passed_over = Path(folder), None, set()
+        if given.get("workload"):
+            target = application_target(given, by_package, capabilities.pythons)
+            # Once for all packages, so that they get the same files.
+            workload, _ = take_workload(given, scratch, capabilities.source_limits, say)
+            given = {**given, "workload": str(workload)}
+            application = WholeApplication(
+                lock, given, target, builder.runner, builder.progress, say
+            )
+            given, passed_over = application.options(), application.passed_over()
         with Indexes(lock.index_settings) as indexes:
-            preparer = Preparer(lock, indexes, given, by_package, archs, passed_over)
-            rebuilds = _start_all(preparer, builder, Path(scratch), say)
+            preparer = Preparer(lock, indexes, given, by_package, capabilities.archs, passed_over)
+            rebuilds = _start_all(preparer, builder, scratch, say)
         builder.gather(path, given, rebuilds)
         started = [each for each in rebuilds if not each.result]
         for number, rebuild in enumerate(started, 1):
             builder.finish(rebuild, f"[{number}/{len(started)}] {rebuild.title}")
-        if application and measured:
-            wheel_of = partial(builder.wheel_of, scratch=Path(scratch))
-            measured.together = application.keep_the_faster(rebuilds, wheel_of, say)
+        if application:
+            application.keep_the_faster(rebuilds, partial(builder.wheel_of, scratch=scratch))
 
     failed = [each for each in rebuilds if each.result == "failed"]
-    outcome = Outcome(
-        lock, rebuilds, failed, has_copy=keep_published or not failed, measured=measured
-    )
+    measured = application.measured if application else None
+    outcome = RebuiltFile(lock, rebuilds, failed, keep_published or not failed, measured)
     if outcome.has_copy:
         _write_copy(outcome, builder.index_url)
     return outcome
-
-
-def _application(
-    lock: LockFile,
-    given: Mapping[str, Any],
-    by_package: Mapping[str, PackageOptions],
-    builder: Builder,
-    scratch: Path,
-    say: Say,
-) -> WholeApplication | None:
-    if not given.get("workload"):
-        return None
-    check_application(given, by_package)
-    target = application_target(given, builder.default_pythons())
-    # Once for all packages, so that they get the same files.
-    workload, _ = take_workload(given, scratch, builder.source_limits(), say)
-    return WholeApplication(
-        lock, {**given, "workload": str(workload)}, target, builder.runner, builder.progress
-    )
 
 
 def _require_writable(copy: Path) -> None:
@@ -147,19 +117,17 @@ def _require_writable(copy: Path) -> None:
 
 
 def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) -> list[Rebuild]:
+    """Fetches the packages, several at a time, and starts each that is to be built."""
     entries, rebuilds = preparer.lock.entries, []
+    folders = [scratch / str(number) for number in range(len(entries))]
     pool = ThreadPoolExecutor(_FETCHES_AT_ONCE)
     try:
-        for rebuild in pool.map(
-            preparer.prepare, entries, [scratch / str(number) for number in range(len(entries))]
-        ):
+        for rebuild in pool.map(preparer.prepare, entries, folders):
             if not rebuild.result:
                 builder.start(rebuild)
-            state = (
-                f"sent as build {rebuild.build_id}"
-                if rebuild.build_id
-                else rebuild.result or "fetched"
-            )
+            state: str = rebuild.result or "fetched"
+            if rebuild.build_id:
+                state = f"sent as build {rebuild.build_id}"
             if rebuild.entry.name not in preparer.passed_over:
                 say(f"{rebuild.title}: {state}")
             rebuilds.append(rebuild)
@@ -168,9 +136,9 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
     return rebuilds
 
 
-def _write_copy(outcome: Outcome, index_url: str | None) -> None:
+def _write_copy(outcome: RebuiltFile, index_url: str | None) -> None:
     path = outcome.lock.copy_path
-    # The index would also offer the wheels that were held or no faster, and those tuned for other applications.
+    # The index would also offer wheels that were held, no faster, or tuned for other applications.
     by_links = any(
         each.verdict == "held" or each.options.get("workload") for each in outcome.rebuilds
     )

@@ -37,14 +37,6 @@ class Capabilities:
     def of_this_machine(cls, settings: BuilderSettings) -> Self:
         return cls([this_python()], [this_cpu().arch], settings.source_limits, settings.recipes)
 
-    def targets(self, given: Mapping[str, Any]) -> list[Target]:
-        """The targets that these options ask for, before a source has had its say."""
-        return [
-            Target(python, arch)
-            for arch in given.get("archs") or self.archs
-            for python in given.get("python") or self.pythons
-        ]
-
 
 @dataclass(frozen=True)
 class PlannedBuild:

@@ -1,0 +1,115 @@
+"""Decides whether to rebuild an entry of a file, and fetches what its build needs."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from unearth.evaluator import is_equality_specifier
+
+from allwheel._driver.protocol import name_of
+from allwheel._errors import InputError
+from allwheel._fetch.indexes import Indexes
+from allwheel._fetch.published import PublishedWheels
+from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
+from allwheel._lockfiles.entries import Entry, LockFile
+from allwheel._lockfiles.reading import PackageOptions, choose_for, constrained
+from allwheel._lockfiles.rebuilding import PURE_PYTHON, Rebuild, has_compiled_wheel, has_wheel_for
+from allwheel._model.target import Target
+from allwheel._source.archive.unpacking import unpack
+
+_COMPILED_SUFFIX = re.compile(r"(?i)\.(c|cc|cpp|cxx|c\+\+|cu|pyx|rs|f|f90|f95|s|zig|go)")
+# With these, Python is compiled, or the C is written at build time.
+_COMPILING_WORD = re.compile(rb"cffi_modules|ext[_-]modules|mypyc|cythonize|nuitka|pythran")
+_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """Makes a `Rebuild` of each entry of one file."""
+
+    lock: LockFile
+    indexes: Indexes
+    given: Mapping[str, Any]
+    by_package: Mapping[str, PackageOptions]
+    default_archs: Sequence[str]
+    passed_over: Collection[str] = ()
+    """Those that take too little of an application's time."""
+
+    def prepare(self, entry: Entry, scratch: Path) -> Rebuild:
+        """The entry's rebuild. Its `result` is None if it is ready to be built."""
+        rebuild = Rebuild(entry, release=entry.release)
+        try:
+            if reason := self._fetch(rebuild, scratch):
+                rebuild.skip(reason)
+        except InputError as error:
+            rebuild.fail(str(error))
+        return rebuild
+
+    def _fetch(self, rebuild: Rebuild, scratch: Path) -> str:
+        """Fills in the release, its files and the options, or returns the reason to skip it."""
+        entry = rebuild.entry
+        given, targets, reason = choose_for(
+            entry, self.given, self.by_package, target_pythons({}), self.default_archs
+        )
+        if reason:
+            return reason
+        archs = given.get("archs") or self.default_archs
+        # Build only where the marker holds.
+        allowed = {part for each in targets for part in (each.python, each.arch)}
+        for key in given.keys() & {"python", "archs"}:
+            given[key] = [each for each in given[key] if each in allowed]
+
+        rebuild.release = release = entry.release or self.indexes.release(
+            constrained(self.lock, entry, targets), target_pythons(given)
+        )
+        wheels = [wheel.name for wheel in release.wheels]
+        if wheels and all(name.endswith("-any.whl") for name in wheels):
+            return PURE_PYTHON
+        if entry.name in self.passed_over:
+            if not release.sdists or has_wheel_for(wheels, targets[0]):
+                return "it takes too little of the time"
+            # Without a wheel, each server would compile it for its own CPU.
+            given = {key: value for key, value in given.items() if key not in _FOR_TIMING}
+        if not release.sdists:
+            return "it has no source distribution"
+        rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
+        if not (has_compiled_wheel(release) or _may_compile(rebuild.sdist, scratch / "unpacked")):
+            return PURE_PYTHON
+        # A file that lists the release's files gives each its own hash.
+        hashes = frozenset() if entry.release else entry.hashes
+        rebuild.published = PublishedWheels(
+            release, self.lock.index_settings, scratch / "published", hashes
+        )
+        if pins := self._pins_for(entry, given, targets):
+            given["pins"] = pins
+        rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
+        return ""
+
+    def _pins_for(self, entry: Entry, given: Mapping[str, Any], targets: list[Target]) -> list[str]:
+        """The file's exact versions, under the user's own pins. An empty list turns all off."""
+        if given.get("pins") == []:
+            return []
+        pins = set(given.get("pins", []))
+        replaced = {entry.name, *map(name_of, pins)}
+        for other in (*self.lock.entries, *self.lock.constraints):
+            specifier = other.requirement and other.requirement.specifier
+            if other.name in replaced or not specifier or not is_equality_specifier(specifier):
+                continue
+            # Only a lock's reader knows its extras and groups, so such a marker is evaluated here.
+            needs_the_lock = re.search(r"\b(extras?|dependency_groups)\b", str(other.marker))
+            if other.marker and not needs_the_lock:
+                pins.add(f"{other.name}{specifier} ; {other.marker}")
+            elif any(map(other.applies, targets)):
+                pins.add(f"{other.name}{specifier}")
+        return sorted(pins)
+
+
+def _may_compile(sdist: Path, folder: Path) -> bool:
+    """Whether a source has code to compile, or its configuration names a way to make some."""
+    root = unpack(sdist, folder)
+    configs = (root / name for name in ("setup.py", "setup.cfg", "pyproject.toml"))
+    if any(path.is_file() and _COMPILING_WORD.search(path.read_bytes()) for path in configs):
+        return True
+    return any(_COMPILED_SUFFIX.fullmatch(path.suffix) for path in root.rglob("*"))
