@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from allwheel._cpu.levels import levels_of
-from allwheel._driver.verify import cpuinfo
+from allwheel._driver.verify.emulation import cpuinfo
 from support.needs import need
 
 LEVELS = levels_of("x86_64")

@@ -12,12 +12,12 @@ TESTS = ["a.py::damages", "b.py::suffers", "b.py::other"]
 
 
 def repeater_for(fails, seconds=3600):
-    def run(_step, variables, names):
-        failing = fails(variables == "ours", names)
+    def run(level, names):
+        failing = fails(level == "ours", names)
         return Outcomes({name: Result("failed" if name in failing else "passed") for name in names})
 
-    reference = SimpleNamespace(variables="theirs", installed=nullcontext)
-    return Repeater(Step("verify"), run, "ours", reference, dict.fromkeys(TESTS, 0), seconds)
+    reference = SimpleNamespace(level="theirs", installed=nullcontext)
+    return Repeater(Step("verify", "ours"), run, reference, dict.fromkeys(TESTS, 0), seconds)
 
 
 def test_a_bug_that_shows_only_after_another_files_test():

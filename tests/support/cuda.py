@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from allwheel._driver.verify import gpu_probe
+from allwheel._driver.verify.probes import gpu_probe
 from support.projects import COMPILED_LEVEL, script_project
 
 # With its PTX, which runs on every later GPU.

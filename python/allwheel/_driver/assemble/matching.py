@@ -12,7 +12,7 @@ from ..build.published import Differences, Published, stays_publishers
 from ..build.unpacking import without_paths_and_dates
 from ..output import Step
 from ..protocol import BuildPlan, Finding, installed_path, part_of
-from ..verify.importer import module_name
+from ..verify.probes.importer import module_name
 from .baseline import OPENING_CAPSULES
 from .inventory import Inventory
 

@@ -1,1 +1,5 @@
-"""Installs a wheel and runs it."""
+"""Installs a wheel in a clean environment and tests it, natively and on emulated CPUs.
+
+`setting_up` has the phases that need the network. `levels.verify` tests a wheel that we built, and
+`portability.check` any wheel. Both work through a `wheel.WheelUnderTest`.
+"""

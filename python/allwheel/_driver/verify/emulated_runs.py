@@ -5,113 +5,88 @@ from __future__ import annotations
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from dataclasses import replace
-from functools import partial
 
-from ..output import Step
-from ..protocol import EmulatedPass, LevelPlan, Run
-from .emulation import Emulator, Obstacle
-from .subject import Imports, Subject, tested
-from .verifier import Verifier
+from ..protocol import LevelPlan, Run
+from .command_tests import CommandTests
+from .emulation.emulator import Emulator
+from .found.judging import FoundTests
+from .wheel import WheelUnderTest
 
 
-def emulate(verifier: Verifier, levels: list[LevelPlan]) -> list[Run]:
-    """Imports alone run at once, each in a copy of the environment. In a container, the copies cost too much."""
-    has_tests = (
-        (verifier.found or verifier.plan.test_command)
-        and verifier.plan.emulated_tests
-        and verifier.plan.emulation_seconds
-    )
-    if has_tests or verifier.plan.workspace.in_container:
-        return list(map(partial(_run_emulated, verifier), levels))
+def emulate(
+    wheel: WheelUnderTest, tests: CommandTests | FoundTests | None, levels: list[LevelPlan]
+) -> dict[str, Run]:
+    """Each level's run under emulation."""
+    if not (wheel.plan.emulated_tests and wheel.plan.emulation_seconds):
+        tests = None
+    if tests or wheel.workspace.in_container:
+        return {level.name: _run_level(wheel, tests, level) for level in levels}
+
+    # Imports alone run at once, each in a copy of the environment. In a container, copies are slow.
+    def run_in_a_copy(level: LevelPlan) -> tuple[str, Run]:
+        copy = WheelUnderTest(wheel.given, f"testbed/{level.name}")
+        shutil.copytree(wheel.venv.folder, copy.venv.folder, symlinks=True, copy_function=os.link)
+        copy.environ, copy.import_errors = copy.venv.activated(wheel.environ), wheel.import_errors
+        return level.name, _run_level(copy, None, level)
+
     with ThreadPoolExecutor(len(levels)) as pool:
-        return list(pool.map(partial(_run_emulated_apart, verifier), levels))
+        return dict(pool.map(run_in_a_copy, levels))
 
 
-def _run_emulated_apart(verifier: Verifier, level: LevelPlan) -> Run:
-    apart, testbed = copy(verifier), verifier.subject.testbed
-    apart.subject = Subject(verifier.delivery, testbed.folder / level.name)
-    shutil.copytree(
-        testbed.venv.folder, apart.subject.testbed.venv.folder, symlinks=True, copy_function=os.link
-    )
-    apart.variables = apart.subject.testbed.venv.activated(verifier.variables)
-    return _run_emulated(apart, level)
-
-
-def _run_emulated(verifier: Verifier, level: LevelPlan) -> Run:
-    step = Step("emulate", level.name)
-    emulator = Emulator(verifier.subject, step, level, verifier.variables)
+def _run_level(
+    wheel: WheelUnderTest, tests: CommandTests | FoundTests | None, level: LevelPlan
+) -> Run:
+    emulator = Emulator(wheel, level, level.name)
+    step = emulator.step
     if emulator.unavailable:
         step.say("skipped", emulator.unavailable)
         return Run("not run", note=emulator.unavailable)
     with step.beginning():
-        run = _emulate(verifier, emulator, level)
+        run = _import_and_test(wheel, tests, emulator, level)
     run = replace(run, cpu=emulator.cpu, note=run.note or emulator.note)
-    step.say(
-        "skipped" if run.outcome == "not run" else "passed",
-        "; ".join(filter(None, [run.outcome, run.note])),
-    )
+    ending = "; ".join(filter(None, [run.outcome, run.note]))
+    step.say("skipped" if run.outcome == "not run" else "passed", ending)
     return run
 
 
-def _emulate(verifier: Verifier, emulator: Emulator, level: LevelPlan) -> Run:
-    imports = verifier.subject.imports(level.name)
-    _, obstacle = emulator.attempt(
-        verifier.subject.import_command(imports, verifier.import_errors[level.name])
-    )
-    so_far = Run("imported")
+def _import_and_test(
+    wheel: WheelUnderTest,
+    tests: CommandTests | FoundTests | None,
+    emulator: Emulator,
+    level: LevelPlan,
+) -> Run:
+    """Gets as far as the CPU allows: tested, imported, or only loaded."""
+    imports = wheel.imports(level.name)
+    run = Run("imported")
+    obstacle = emulator.attempt_imports(**imports, tolerated=list(wheel.import_errors[level.name]))
     if obstacle:
         # Opening the variants still runs their constructors.
-        wanted = {*imports.modules, *imports.libraries}
         variants = [
             each.variants.get(level.name, each.path)
-            for each in verifier.subject.binaries
-            if each.path in wanted
+            for each in wheel.binaries
+            if each.path in imports["modules"] + imports["libraries"]
         ]
-        _, also = emulator.attempt(verifier.subject.import_command(Imports(libraries=variants)))
-        so_far = Run("not run" if also else "loaded", note=obstacle.note)
-    has_tests = verifier.found.ran_on(level.name) if verifier.found else verifier.plan.test_command
-    if not (has_tests and verifier.plan.emulated_tests and verifier.plan.emulation_seconds):
-        return so_far
+        failed = emulator.attempt_imports(libraries=variants)
+        run = Run("not run" if failed else "loaded", note=obstacle.note)
+    if not tests or not tests.can_emulate(level.name):
+        return run
     if not obstacle or not obstacle.needs_newer_cpu:
-        outcome = _test_on(verifier, emulator, level.name)
+        outcome = tests.run_emulated(emulator)
         if isinstance(outcome, Run):
+            emulator.record_pass(level.name)
             return outcome
-        obstacle = outcome
-        so_far = replace(so_far, note=f"not tested: {obstacle.note}")
-    if obstacle.needs_newer_cpu:
-        _test_on_newer_cpu(verifier, emulator.step, level)
-    return so_far
+        obstacle, run = outcome, replace(run, note=f"not tested: {outcome.note}")
 
-
-def _test_on(verifier: Verifier, emulator: Emulator, cpu_level: str) -> Run | Obstacle:
-    if verifier.found:
-        outcome, loaded = verifier.found.run_emulated(emulator)
-    else:
-        seen, obstacle = emulator.attempt(
-            verifier.plan.test_command, verifier.plan.emulation_seconds
-        )
-        outcome, loaded = obstacle or tested(seen.done), seen.loaded
-    if isinstance(outcome, Run):
-        verifier.witnesses.append(
-            EmulatedPass(emulator.level.name, cpu_level, sorted(loaded), emulator.restored)
-        )
-    return outcome
-
-
-def _test_on_newer_cpu(verifier: Verifier, step: Step, level: LevelPlan) -> None:
-    """The oldest CPU that the dependencies run on may still lack what the audit found in this level's files."""
-    if level.name not in verifier.delivery.doubted.values():
-        return
+    # The oldest CPU that the dependencies run on may still lack what the audit found in the level.
     for cpu_level, cpu in level.newer_cpus.items():
-        emulator = Emulator(
-            verifier.subject,
-            step,
-            replace(level, qemu_cpu=cpu, force_under_qemu=True),
-            verifier.variables,
-        )
-        step.say("log", f"Testing this level on {emulator.cpu} instead, for the audit.")
-        outcome = _test_on(verifier, emulator, cpu_level)
-        if isinstance(outcome, Run) or not outcome.needs_newer_cpu:
-            return
+        if not obstacle.needs_newer_cpu or level.name not in wheel.given.doubted.values():
+            break
+        newer = Emulator(wheel, replace(level, qemu_cpu=cpu, force_under_qemu=True), level.name)
+        newer.step.say("log", f"Testing this level on {newer.cpu} instead, for the audit.")
+        outcome = tests.run_emulated(newer)
+        if isinstance(outcome, Run):
+            newer.record_pass(cpu_level)
+            break
+        obstacle = outcome
+    return run

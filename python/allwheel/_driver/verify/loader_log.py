@@ -7,6 +7,8 @@ from pathlib import Path
 
 
 class LoaderLog:
+    """The logs of LD_DEBUG, whose names start with `stem`."""
+
     def __init__(self, stem: Path) -> None:
         self._stem = stem
 
@@ -20,6 +22,7 @@ class LoaderLog:
             log.unlink()
 
     def files(self) -> set[str]:
+        """The paths of all that the last run loaded."""
         logs = (log.read_text(errors="surrogateescape") for log in self._logs())
         return {file for log in logs for file in re.findall(r"calling init: (.*)", log)}
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..commands import run_before
 from ..environments import Venv, base_variables, with_project_variables
@@ -10,19 +12,28 @@ from ..output import StageError, Step
 from ..protocol import TESTS_UNUSABLE, VerifyInput
 from ..system_packages import install_system_packages
 from .found.installing import install_requirements
-from .subject import Subject
+from .wheel import WheelUnderTest
 
 
 class UnusableTestsError(Exception):
-    """The inherited test options cannot serve. That is no failure of a step, which the user would be shown."""
+    """The test options that were inherited from cibuildwheel's configuration cannot serve.
 
-    def as_request(self) -> StageError:
-        return StageError(Step("verify"), str(self), code=TESTS_UNUSABLE)
+    It is no StageError, since the user would be shown a failed step.
+    """
 
 
-def before_all(delivery: VerifyInput) -> None:
-    """For a job that only tests, in a container that the build has not prepared."""
-    step, workspace = Step("prepare"), delivery.plan.workspace
+@contextmanager
+def reporting_unusable_tests() -> Iterator[None]:
+    """Goes around the steps, and asks the host to set the tests up without those options."""
+    try:
+        yield
+    except UnusableTestsError as error:
+        raise StageError(Step("verify"), str(error), code=TESTS_UNUSABLE) from None
+
+
+def before_all(given: VerifyInput) -> None:
+    """The phase before-all, for a job that only tests, in a container that no build prepared."""
+    step, workspace = Step("prepare"), given.plan.workspace
     install_system_packages(step, workspace, workspace.system_packages)
     if workspace.before_all:
         venv = Venv(workspace, workspace.work / "environment")
@@ -30,27 +41,24 @@ def before_all(delivery: VerifyInput) -> None:
         variables = with_project_variables(
             step, workspace, venv.activated(base_variables(workspace)), workspace.project
         )
-        run_before(
-            step, "before-all", workspace.expand(workspace.before_all), variables, workspace.project
-        )
+        command = workspace.expand(workspace.before_all)
+        run_before(step, "before-all", command, variables, workspace.project)
 
 
-def set_up_tests(delivery: VerifyInput) -> None:
-    testbed = Subject(delivery).testbed
-    try:
-        with Step("verify").beginning() as step:
-            try:
-                testbed.set_up(step)
-                testbed.require_sources(step)
-            except StageError as failure:
-                if delivery.plan.fallback.keys() - {"test_command"}:
-                    raise UnusableTestsError(first_sentence(failure)) from None
-                raise
-            if delivery.suite:
-                install_requirements(step, testbed, delivery.suite)
-    except UnusableTestsError as unusable:
-        raise unusable.as_request() from None
+def set_up_tests(given: VerifyInput) -> None:
+    """The phase set-up-tests: installs the wheel and what its tests need."""
+    testbed = WheelUnderTest(given)
+    with reporting_unusable_tests(), Step("verify").beginning() as step:
+        try:
+            testbed.set_up(step)
+            testbed.require_sources(step)
+        except StageError as failure:
+            if given.plan.fallback.keys() - {"test_command"}:
+                raise UnusableTestsError(first_sentence(failure)) from None
+            raise
+        if given.suite:
+            install_requirements(step, testbed, given.suite)
 
 
 def first_sentence(failure: StageError) -> str:
-    return f"{re.split(r'[.](?: |$)', failure.cause)[0]}."
+    return re.split(r"[.](?: |$)", failure.cause)[0] + "."

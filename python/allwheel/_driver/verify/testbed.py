@@ -20,6 +20,8 @@ _RUNS_AT_START = re.compile(r"[^/]+\.pth|sitecustomize(/__init__)?\.py")
 
 
 class Testbed:
+    """A folder with a virtual environment for one wheel, and a folder `cwd` to run commands in."""
+
     def __init__(self, plan: VerifyPlan, folder: Path, wheel: Path) -> None:
         self.plan = plan
         self.workspace = plan.workspace
@@ -29,41 +31,34 @@ class Testbed:
         self.cwd = folder / "tests"
 
     def variables(self, step: Step) -> dict[str, str]:
+        """Those of its commands. The environment stays first on PATH, whatever the project sets."""
         variables = self.venv.activated(base_variables(self.workspace))
         return self.venv.activated(
             with_project_variables(step, self.workspace, variables, self.workspace.project)
         )
 
     def set_up(self, step: Step) -> None:
-        plan = self.plan
+        """Makes the environment anew, runs before-test, and installs wheel and requirements."""
+        plan, workspace = self.plan, self.workspace
         shutil.rmtree(self.folder, ignore_errors=True)
         self.venv.create(step, with_pip=bool(plan.before_test) or "pip" in plan.test_command)
         variables = self.variables(step)
         if plan.before_test:
-            run_before(
-                step,
-                "before-test",
-                plan.workspace.expand(plan.before_test, wheel=self.wheel),
-                variables,
-                plan.workspace.project,
-            )
+            command = workspace.expand(plan.before_test, wheel=self.wheel)
+            run_before(step, "before-test", command, variables, workspace.project)
         extras = f"[{','.join(plan.test_extras)}]" if plan.test_extras else ""
         # before-test may have installed another copy of the project.
         wanted = ["--reinstall-package", self.wheel.name.partition("-")[0], f"{self.wheel}{extras}"]
-        wanted += [
-            word for each in plan.test_requires for word in _words(plan.workspace.expand(each))
-        ]
+        for requirement in map(workspace.expand, plan.test_requires):
+            # An item can also be an installer's option, such as `-r requirements.txt`.
+            wanted += shlex.split(requirement) if requirement.startswith("-") else [requirement]
         self.venv.install(step, "the wheel and the test requirements", wanted, variables)
         # Every start of this Python would run them, and there is still a network.
-        for name in self._start_up_files():
+        for name in self.start_up_files():
             (self.venv.site_packages / name).unlink(missing_ok=True)
 
-    def restore_start_up_files(self, step: Step) -> None:
-        """For the phase that has no network."""
-        if self._start_up_files():
-            self.swap_in(step, self.wheel, self.variables(step))
-
-    def _start_up_files(self) -> list[str]:
+    def start_up_files(self) -> list[str]:
+        """The wheel's files that Python runs whenever it starts."""
         with zipfile.ZipFile(self.wheel) as archive:
             return list(filter(_RUNS_AT_START.fullmatch, map(installed_path, archive.namelist())))
 
@@ -74,27 +69,20 @@ class Testbed:
 
     def swap_in(self, step: Step, wheel: Path, variables: Mapping[str, str]) -> None:
         """Installs a wheel of the project over the one that is there, and changes nothing else."""
-        command = [
-            self.venv.uv(step),
-            "pip",
-            "install",
-            "-q",
-            "--python",
-            str(self.venv.python),
+        command = [self.venv.uv(step), "pip", "install", "-q", "--python", str(self.venv.python)]
+        command += [
+            "--no-config",
             "--offline",
+            "--no-cache",
+            "--no-deps",
+            "--reinstall",
+            str(wheel),
         ]
-        command += ["--no-cache", "--no-deps", "--reinstall", str(wheel)]
         variables = {name: value for name, value in variables.items() if not name.startswith("UV_")}
-        must_run(
-            step,
-            f"installing {wheel.name}",
-            command,
-            {**variables, "UV_NO_CONFIG": "1"},
-            self.folder,
-        )
+        must_run(step, f"installing {wheel.name}", command, variables, self.folder)
 
     def refresh_sources(self, step: Step) -> None:
-        """Nothing that one run leaves behind reaches the next."""
+        """Copies test-sources anew, so that nothing that one run leaves reaches the next."""
         shutil.rmtree(self.cwd, ignore_errors=True)
         # A test may have left a folder that cannot be emptied.
         self.cwd.mkdir(parents=True, exist_ok=True)
@@ -116,6 +104,7 @@ class Testbed:
         stdout: IO[bytes] | None = None,
         is_stuck: Callable[[], bool] | None = None,
     ) -> Done:
+        """Runs a shell command in a fresh `cwd`."""
         self.refresh_sources(step)
         expanded = self.workspace.expand(command, wheel=self.wheel)
         return run(
@@ -123,21 +112,17 @@ class Testbed:
         )
 
     def failure(self, step: Step, option: str, command: str, done: Done) -> StageError:
+        """The error for an option's command that failed here."""
         expanded = self.workspace.expand(command, wheel=self.wheel)
         return command_failure(step, option, expanded, done, self.cwd, self.workspace.project)
 
     def output_of(
         self, step: Step, option: str, command: str, variables: Mapping[str, str]
     ) -> tuple[bytes, float]:
-        """Its standard output and its seconds."""
+        """The standard output and the seconds of an option's command, which must succeed."""
         with tempfile.TemporaryFile(dir=self.folder) as output:
             done = self.run(step, command, variables, stdout=output)
             if done.status:
                 raise self.failure(step, option, command, done)
             output.seek(0)
             return output.read(), done.seconds
-
-
-def _words(requirement: str) -> list[str]:
-    """An item can also be an installer's option, such as `-r requirements.txt`."""
-    return shlex.split(requirement) if requirement.startswith("-") else [requirement]

@@ -1,1 +1,1 @@
-"""Runs the tests that were found, and judges them against the reference."""
+"""Runs the tests that were found in a project, and judges them against the reference wheel."""

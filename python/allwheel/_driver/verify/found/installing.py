@@ -13,7 +13,7 @@ _LEFT_OUT = "requirements-left-out.txt"
 
 
 def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
-    """The wheel and what it brought stay as they are, since those are what users get."""
+    """Installs those that it can. The wheel and its dependencies stay as users would get them."""
     pins = testbed.venv.installed()
     present = set(map(name_of, pins))
     constraints = testbed.folder / "installed.txt"
@@ -21,7 +21,7 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
     variables, deadline = testbed.variables(step), time.monotonic() + _SECONDS
 
     def install(requirements: list[str]) -> list[str]:
-        """Returns those that could not be installed."""
+        """Returns those that could not be installed, which it finds by halving."""
         try:
             arguments = ["-q", "--constraints", str(constraints), str(testbed.wheel), *requirements]
             testbed.venv.install(
@@ -36,13 +36,14 @@ def install_requirements(step: Step, testbed: Testbed, suite: Suite) -> None:
 
     step.say("log", f"Installing for the tests that were found: {', '.join(suite.requires)}")
     failed = install([each for each in suite.requires if name_of(each) not in present])
-    if "pytest" in map(name_of, failed):
+    if "pytest" in map(name_of, failed) and "pytest" not in failed:
         # An old pin of it may not suit this Python.
-        failed += install(["pytest"]) if "pytest" not in failed else []
+        failed += install(["pytest"])
     # A requirement may hold the same modules under another name, as the original of a fork does.
     testbed.swap_in(step, testbed.wheel, variables)
     (testbed.folder / _LEFT_OUT).write_text("\n".join(failed))
 
 
 def requirements_left_out(testbed: Testbed) -> list[str]:
+    """What `install_requirements` could not install, in its earlier phase."""
     return (testbed.folder / _LEFT_OUT).read_text().splitlines()

@@ -1,4 +1,4 @@
-"""A pytest plugin that runs the tests that it is asked for, within a budget, and logs each as it starts and ends.
+"""A pytest plugin that runs the wanted tests within a budget, and logs their starts and ends.
 
 It is copied into the test environment, so it imports nothing of the driver's.
 """
@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.reports import (
-    CollectReport,
-)  # Public only since pytest 7, and projects pin older ones.
+
+# Public only since pytest 7, and projects pin older ones.
+from _pytest.reports import CollectReport
 
 _LONGEST_NAME = 300
 _LONGEST_TEXT = 3000
@@ -26,7 +26,7 @@ _LONGEST_TEXT = 3000
 
 def pytest_configure(config: Any) -> None:
     request = json.loads(Path(os.environ["_ALLWHEEL_SUITE"]).read_bytes())
-    config.pluginmanager.register(_Runner(request))
+    config.pluginmanager.register(_Runner(**request))
 
 
 def _printable(text: str) -> str:
@@ -34,17 +34,30 @@ def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def _file_of(name: str) -> str:
+    return name.partition("::")[0]
+
+
 def _text_of(report: Any) -> str:
     return _printable(report.longreprtext[-_LONGEST_TEXT:])
 
 
 class _Runner:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.log = request["log"]
-        self.wanted: list[str] | None = request["wanted"]
-        self.files = {name.partition("::")[0] for name in self.wanted or ()}
-        self.done = set(request["done"])
-        self.seconds, self.seconds_to_collect = request["seconds"], request["seconds_to_collect"]
+    """Takes over pytest's loop. `Harness.command` in runs.py writes its arguments."""
+
+    def __init__(
+        self,
+        log: str,
+        wanted: list[str] | None,
+        done: list[str],
+        seconds: float,
+        seconds_to_collect: float,
+    ) -> None:
+        self.log = log
+        self.wanted = wanted
+        self.files = set(map(_file_of, wanted or ()))
+        self.done = set(done)
+        self.seconds, self.seconds_to_collect = seconds, seconds_to_collect
         self.bases = [Path(sysconfig.get_path("platlib")).resolve(), Path.cwd().resolve()]
         # Tests replace these, and fork.
         self.clock, self.pid, self.own_pid = time.monotonic, os.getpid, os.getpid()
@@ -57,13 +70,14 @@ class _Runner:
 
     def say(self, event: str, **entry: object) -> None:
         if self.pid() != self.own_pid:
+            # A test's child that fell back into pytest would run the other tests a second time.
             os._exit(0)
         descriptor = self.open(self.log, os.O_WRONLY | os.O_APPEND)
         self.write(descriptor, json.dumps({"event": event, **entry}).encode() + b"\n")
         self.close(descriptor)
 
     def file_of(self, node: Any) -> str:
-        """pytest's own names for installed files depend on how they were asked for."""
+        """A node's file. pytest's own names for installed ones vary with how they are asked for."""
         # A test may give its data as its place, but only the file that collects it brings it back.
         node = node.getparent(pytest.File) or node
         stated = getattr(node, "path", None) or node.fspath
@@ -80,6 +94,7 @@ class _Runner:
         return f"{name[:_LONGEST_NAME]}...{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
     def pytest_make_collect_report(self, collector: Any) -> Any:
+        """Leaves out the files that are not needed, without importing them."""
         if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
             return None
         file = self.file_of(collector)
@@ -117,25 +132,26 @@ class _Runner:
         self.say("collected", names=list(items))
         names = [name for name in (items if self.wanted is None else self.wanted) if name in items]
         turns = self.in_turn([name for name in names if name not in self.done])
-        name = next(turns, None)
+        name = next(turns, "")
         while name:
-            following = next(turns, None)
-            self.run(name, items[name], items[following] if following else None)
+            # pytest tears down only the fixtures that the following test does not use.
+            following = next(turns, "")
+            self.run(name, items[name], items.get(following))
             name = following
         self.say("finished")
         return True
 
     def in_turn(self, names: list[str]) -> Iterator[str]:
-        """The rest of a file that has used its share of the time waits until every other file has had its own."""
+        """The tests to run. A file that has used its share of the time waits for the others."""
         deadline = self.clock() + self.seconds
-        share = self.seconds / max(len({name.partition("::")[0] for name in names}), 1)
+        share = self.seconds / max(len(set(map(_file_of, names))), 1)
         limit = share if self.wanted is None else self.seconds
         while names:
             waiting = []
             for name in names:
                 if self.clock() > deadline:
                     return
-                if self.spent[name.partition("::")[0]] > limit:
+                if self.spent[_file_of(name)] > limit:
                     waiting.append(name)
                 else:
                     yield name
@@ -146,7 +162,7 @@ class _Runner:
         self.say("started", name=name)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = self.clock() - start
-        self.spent[name.partition("::")[0]] += seconds
+        self.spent[_file_of(name)] += seconds
         failures = [_text_of(report) for report in self.reports if report.failed]
         skips = [_text_of(report) for report in self.reports if report.skipped]
         passed = any(report.passed and report.when == "call" for report in self.reports)
@@ -160,5 +176,5 @@ class _Runner:
         )
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        """The log has the failures. Any other status then means that the process itself went wrong."""
+        """The log has the failures, so a status other than 0 is the process's own fault."""
         session.exitstatus = 0

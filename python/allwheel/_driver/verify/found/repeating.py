@@ -4,41 +4,45 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 
 from ...output import Step, listed
 from ..reference import Reference
 from .runs import Outcomes, file_of
 
-# Two runs here and two there, three times over: a test that fails at random survives that once in 4,000 times.
+# Two runs on our wheel and two on the reference, three times over: a test that fails at random
+# survives that once in 4,000 times.
 _ROUNDS, _RUNS_IN_A_ROW = 3, 2
 _CONTEXT_SECONDS = 5
 
 
 class Repeater:
+    """Repeats tests on the step's level and on the reference, for at most `seconds`.
+
+    `run` takes a level to force and the tests to run. `durations` has every test in its order,
+    with its seconds on the reference. `good` are the outcomes that do not count against a test.
+    """
+
     def __init__(
         self,
         step: Step,
-        run: Callable[[Step, Mapping[str, str], list[str]], Outcomes],
-        variables: Mapping[str, str],
+        run: Callable[[str, list[str]], Outcomes],
         reference: Reference,
-        chosen: dict[str, float],
+        durations: dict[str, float],
         seconds: float,
-        lost: Collection[str] = ("failed", "crashed", "hung"),
+        good: tuple[str, ...] = ("passed", "skipped"),
     ) -> None:
-        """`chosen` has every test in its order, with its seconds on the reference. `lost` are bad outcomes."""
-        self._lost = lost
         self._step = step
         self._run = run
-        self._variables = variables
         self._reference = reference
-        self._chosen = chosen
+        self._durations = durations
         self._deadline = time.monotonic() + seconds
+        self._good = good
         self.cleared: set[str] = set()
-        """Seen to pass here, or to fail there."""
+        """The tests that did well on our wheel, or badly on the reference."""
 
     def guilty(self, names: list[str], *, in_whole_suite: bool = True) -> list[str]:
-        """Those that are lost every time here, and never there."""
+        """Those that do badly every time on our wheel, and never on the reference."""
         if not names or self._is_late():
             return []
         self._step.say("log", f"Repeating {listed(names)}, here and on the reference.")
@@ -50,48 +54,51 @@ class Repeater:
         self._step.say("log", "Repeating them after all the tests that came before.")
         return self._rounds(names, self._with_all_before)
 
+    def uncleared(self, names: list[str]) -> list[str]:
+        return [name for name in names if name not in self.cleared]
+
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
     def _rounds(self, names: list[str], in_context: Callable[[list[str]], list[str]]) -> list[str]:
+        def steady(names: list[str], level: str, *, must_be_good: bool) -> list[str]:
+            for _ in range(_RUNS_IN_A_ROW):
+                outcomes = self._run(level, in_context(names)) if names else Outcomes()
+                results = {name: result for name in names if (result := outcomes.of(name))}
+                names = [
+                    name
+                    for name, result in results.items()
+                    if (result.outcome in self._good) == must_be_good
+                ]
+                self.cleared |= results.keys() - names
+            return names
+
         for _ in range(_ROUNDS):
-            # Fewer tests take less time. Fewer rounds would convict the unlucky.
-            names = self._steady(names[:1] if self._is_late() else names, in_context, is_ours=True)
+            if self._is_late():
+                # Fewer tests take less time. Fewer rounds would convict the unlucky.
+                names = names[:1]
+            names = steady(names, str(self._step.level), must_be_good=False)
             if not names:
                 break
             with self._reference.installed(self._step):
-                names = self._steady(names, in_context, is_ours=False)
-        return names
-
-    def _steady(
-        self, names: list[str], in_context: Callable[[list[str]], list[str]], *, is_ours: bool
-    ) -> list[str]:
-        variables = self._variables if is_ours else self._reference.variables
-        for _ in range(_RUNS_IN_A_ROW):
-            outcomes = self._run(self._step, variables, in_context(names)) if names else Outcomes()
-            is_bad = {
-                name: result.outcome in self._lost
-                for name in names
-                if (result := outcomes.of(name))
-            }
-            self.cleared.update(name for name in is_bad if is_bad[name] != is_ours)
-            names = [name for name in is_bad if is_bad[name] == is_ours]
+                names = steady(names, self._reference.level, must_be_good=True)
         return names
 
     def _with_their_files(self, names: list[str]) -> list[str]:
-        """A test may rely on those before it in its file. They run too, unless that takes long."""
+        """Adds the tests before each in its file, which it may rely on, unless they take long."""
         wanted = set(names)
         before: dict[str, list[str]] = defaultdict(list)
         spent: dict[str, float] = defaultdict(float)
-        for name, seconds in self._chosen.items():
+        for name, seconds in self._durations.items():
             file = file_of(name)
             if name in wanted and spent[file] < _CONTEXT_SECONDS:
                 wanted.update(before.pop(file, ()))
             before[file].append(name)
             spent[file] += seconds
-        return [name for name in self._chosen if name in wanted]
+        return [name for name in self._durations if name in wanted]
 
     def _with_all_before(self, names: list[str]) -> list[str]:
-        order = list(self._chosen)
-        wanted = set(names)
-        return order[: max(index for index, name in enumerate(order) if name in wanted) + 1]
+        order, wanted = list(self._durations), set(names)
+        while order[-1] not in wanted:
+            order.pop()
+        return order

@@ -1,4 +1,7 @@
-"""One run of a found suite. A test that hangs or kills Python costs only itself: the rest go on in a new process."""
+"""Runs a found suite through plugin.py, and reads its log.
+
+A test that hangs or kills Python costs only itself: the rest go on in a new process.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import json
 import shlex
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,13 +22,15 @@ from ..testbed import Testbed
 
 _PLUGIN = "_allwheel_suite"
 # Starting Python and importing a file can be slow however quick the tests are.
-_SHORTEST_PATIENCE = 30
+_SHORTEST_START_UP = 30
 _SECONDS_TO_EXIT = 15
 _TAIL_BYTES = 3000
 
 
 @dataclass(frozen=True)
 class Result:
+    """How one test ended."""
+
     outcome: Literal["passed", "skipped", "failed", "crashed", "hung"]
     seconds: float = 0
     text: str = ""
@@ -37,6 +42,8 @@ class Result:
 
 @dataclass
 class Outcomes:
+    """How a run of the suite ended."""
+
     results: dict[str, Result] = field(default_factory=dict)
     """In the order in which they ran. A file that fails or skips as a whole counts as one test."""
     collected: set[str] = field(default_factory=set)
@@ -46,20 +53,20 @@ class Outcomes:
     """How a process ended that had run all its tests, if not well."""
 
     def of(self, name: str) -> Result | None:
-        """None if the time ran out before it. A test that pytest did not find counts as skipped."""
-        around = (
-            self.results.get(str(each))
-            for each in (Path(file_of(name)), *Path(file_of(name)).parents)
-        )
-        missing = (
-            None
-            if name in self.collected
-            else Result("skipped", text="pytest does not find it here.")
-        )
-        return self.results.get(name) or next(filter(None, around), self.broken_start) or missing
+        """A test's result, or that of its file or folder, or None if the time ran out first."""
+        file = Path(file_of(name))
+        for each in (name, file, *file.parents):
+            if result := self.results.get(str(each)):
+                return result
+        if self.broken_start or name in self.collected:
+            return self.broken_start
+        return Result("skipped", text="pytest does not find it here.")
 
-    def count(self, outcome: str) -> int:
-        return sum(result.outcome == outcome for result in self.results.values())
+    def seconds_of(self, *outcomes: str) -> dict[str, float]:
+        """The tests that ended in one of these ways, in order, with their seconds."""
+        return {
+            name: each.seconds for name, each in self.results.items() if each.outcome in outcomes
+        }
 
 
 def file_of(name: str) -> str:
@@ -67,6 +74,8 @@ def file_of(name: str) -> str:
 
 
 class Harness:
+    """Starts pytest in a test environment, with our plugin."""
+
     def __init__(self, testbed: Testbed, suite: Suite) -> None:
         self._testbed = testbed
         self._suite = suite
@@ -81,20 +90,19 @@ class Harness:
         self,
         wanted: list[str] | None,
         seconds: float,
-        done: list[str],
+        done: Iterable[str] = (),
         seconds_to_collect: float = 0,
     ) -> str:
         """A shell command that runs the `wanted` tests in that order, or else all that fit."""
         request = self._testbed.folder / "suite.json"
-        limits = {"seconds": seconds, "seconds_to_collect": seconds_to_collect}
-        request.write_text(
-            json.dumps({"log": str(self._log), "wanted": wanted, "done": done, **limits})
-        )
+        values = {"log": str(self._log), "wanted": wanted, "done": list(done), "seconds": seconds}
+        request.write_text(json.dumps(values | {"seconds_to_collect": seconds_to_collect}))
         self._log.write_bytes(b"")
         project, cwd = self._testbed.workspace.project, self._testbed.cwd
         copying = shlex.join(["cp", "-R", "--parents", "-t", str(cwd), "--", *self._suite.sources])
         ours = f"-p {_PLUGIN} -p no:cacheprovider --rootdir=. --tb=short --no-summary -q"
         lines = [
+            # The emulator may run the command again.
             f": >{shlex.quote(str(self._log))}; exec >{shlex.quote(str(self._output))} 2>&1",
             f"(cd {shlex.quote(str(project))} && {copying})" if self._suite.sources else "",
             f"export PYTHONHASHSEED=0 _ALLWHEEL_SUITE={shlex.quote(str(request))}",
@@ -108,47 +116,45 @@ class Harness:
         variables: Mapping[str, str],
         wanted: list[str] | None,
         seconds: float,
-        patience: float,
+        timeout: float,
     ) -> Outcomes:
-        """`patience` is how long one test may take."""
+        """Runs tests for `seconds`, not counting the first collection, and each for `timeout`."""
         outcomes, left = Outcomes(), seconds
         while left > 0:
-            command = self.command(wanted, left, list(outcomes.results))
-            watch = _Watch(self._log, patience)
+            command = self.command(wanted, left, outcomes.results)
+            watchdog = _Watchdog(self._log, timeout)
             done = self._testbed.run(
-                step, command, variables, seconds=left + seconds + patience, is_stuck=watch
+                step, command, variables, seconds=left + seconds + timeout, is_stuck=watchdog
             )
-            is_first = not outcomes.collected
-            if not self.read(outcomes, done, step):
+            start = watchdog.started_at if outcomes.collected else watchdog.collected_at
+            self.read(step, done, outcomes)
+            if not self.running():
                 break
-            left -= time.monotonic() - (
-                watch.collected_at if is_first and outcomes.collected else watch.started_at
-            )
+            left -= time.monotonic() - start
         return outcomes
 
-    def read(self, outcomes: Outcomes, done: Done, step: Step) -> bool:
-        """Adds the last process's results. True if it ended early, at a test that is now known."""
-        running, last = self.running(), ""
+    def read(self, step: Step, done: Done, outcomes: Outcomes | None = None) -> Outcomes:
+        """The results of the last process, added to those of the ones before."""
+        outcomes, event = outcomes or Outcomes(), ""
         for entry in _entries(self._log.read_bytes()):
-            last = entry["event"]
-            if last == "collected":
+            event = entry.pop("event")
+            if event == "collected":
                 outcomes.collected.update(entry["names"])
-            elif last == "ended":
-                outcomes.results[entry["name"]] = Result(
-                    entry["outcome"], entry.get("seconds", 0), entry["text"]
-                )
-        if last == "finished":
+            elif event == "ended":
+                name = entry.pop("name")
+                outcomes.results[name] = Result(**entry)
+        if event == "finished":
             outcomes.bad_exit = done.ending if done.status != 0 else ""
-            return False
+            return outcomes
         text = f"{self._tail()}\nPython {done.ending}.".strip()
         result = Result("hung" if done.status is None else "crashed", text=text)
-        if not running:
+        if running := self.running():
+            outcomes.results[running] = result
+            step.say("log", f"{running} {result.outcome}.")
+        else:
             outcomes.broken_start = None if outcomes.collected else result
-            step.say("log", result.text)
-            return False
-        step.say("log", f"{running} {result.outcome}.")
-        outcomes.results[running] = result
-        return True
+            step.say("log", text)
+        return outcomes
 
     def running(self) -> str:
         """The test or file that the last process did not finish, if any."""
@@ -170,14 +176,17 @@ def _entries(log: bytes) -> list[dict[str, Any]]:
     return entries
 
 
-class _Watch:
-    """True once the log has been still for too long. It is outside the process, which a hang in C code would stop."""
+class _Watchdog:
+    """Called, it says whether the log has been still for too long.
 
-    def __init__(self, log: Path, patience: float) -> None:
+    It is outside pytest's process, where a hang in C code would stop it too.
+    """
+
+    def __init__(self, log: Path, timeout: float) -> None:
         self.started_at = self.collected_at = self._changed_at = time.monotonic()
         self._log = log
-        self._patience = patience
-        self._limit = max(patience, _SHORTEST_PATIENCE)
+        self._timeout = timeout
+        self._limit = max(timeout, _SHORTEST_START_UP)
         self._read = 0
 
     def __call__(self) -> bool:
@@ -189,7 +198,7 @@ class _Watch:
             self._read, self._changed_at = self._read + len(lines) + 1, now
         for entry in _entries(lines):
             if entry["event"] == "collected":
-                self.collected_at, self._limit = now, self._patience
+                self.collected_at, self._limit = now, self._timeout
             elif entry["event"] == "finished":
                 self._limit = _SECONDS_TO_EXIT
         return now - self._changed_at > self._limit

@@ -1,4 +1,7 @@
-"""Loaded into every Python process of an emulated run. It logs the binaries that load, and illegal instructions."""
+"""Logs the binaries that load, and illegal instructions, as lines of JSON.
+
+It is copied into the test environment, where every Python process of an emulated run starts it.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,8 @@ _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p
 
 
 class _Action(ctypes.Structure):
+    """C's struct sigaction."""
+
     _fields_ = (
         ("handler", ctypes.c_size_t),
         ("mask", ctypes.c_ulong * 16),
@@ -35,6 +40,8 @@ class _Action(ctypes.Structure):
 
 
 class _Place(ctypes.Structure):
+    """C's Dl_info."""
+
     _fields_ = (
         ("file", ctypes.c_char_p),
         ("base", ctypes.c_size_t),
@@ -44,15 +51,21 @@ class _Place(ctypes.Structure):
 
 
 class Watch:
-    def __init__(self, log: str) -> None:
-        self.log = log
-        # The launcher sets this to its own id, which exec keeps; a child that escaped the emulator has another.
+    """Making one installs its hooks, which keep it alive."""
+
+    def __init__(self) -> None:
+        self.log = os.environ.get("_ALLWHEEL_WATCH", os.devnull)
+        # The launcher sets this to its own id, which exec keeps. A child that escaped has another.
         self.emulated = os.environ.get("_ALLWHEEL_EMULATED") == str(os.getpid())
         self.libc = ctypes.CDLL(None)
         self.handler = _Handler(self.on_illegal_instruction)
         self.action = _Action(self._entry_point(), flags=_SA_SIGINFO)
         self.create_dynamic = _imp.create_dynamic
         self.enable_faulthandler = faulthandler.enable
+        vars(_imp)["create_dynamic"] = self.on_import
+        vars(faulthandler)["enable"] = self.on_faulthandler
+        atexit.register(self.on_exit)
+        self.catch_illegal_instructions()
 
     def _entry_point(self) -> int:
         address = ctypes.cast(self.handler, ctypes.c_void_p).value or 0
@@ -65,10 +78,7 @@ class Watch:
         self.stub.write(_ALIGN_STACK + _LOAD_ADDRESS + address.to_bytes(8, "little") + _CALL)
         return ctypes.addressof(ctypes.c_char.from_buffer(self.stub))
 
-    def start(self) -> None:
-        vars(_imp)["create_dynamic"] = self.on_import
-        vars(faulthandler)["enable"] = self.on_faulthandler
-        atexit.register(self.on_exit)
+    def catch_illegal_instructions(self) -> None:
         self.libc.sigaction(signal.SIGILL, ctypes.byref(self.action), None)
 
     def write(self, **entry: object) -> None:
@@ -84,7 +94,7 @@ class Watch:
     def on_faulthandler(self, *arguments: Any, **keywords: Any) -> None:
         """pytest turns it on, and it would lose the instruction's address."""
         self.enable_faulthandler(*arguments, **keywords)
-        self.libc.sigaction(signal.SIGILL, ctypes.byref(self.action), None)
+        self.catch_illegal_instructions()
 
     def on_exit(self) -> None:
         """Finds what ctypes, cffi or another library loaded."""
@@ -94,6 +104,7 @@ class Watch:
                 self.write(file=file)
 
     def on_illegal_instruction(self, number: int, information: int, _context: int) -> None:
+        # The offsets are those of si_code and si_addr in siginfo_t.
         was_sent = ctypes.c_int.from_address(information + 8).value <= 0
         if not was_sent:
             address = ctypes.c_void_p.from_address(information + 16)
@@ -107,7 +118,3 @@ class Watch:
                 instruction=code,
             )
         os._exit(128 + number)
-
-
-def start() -> None:
-    Watch(os.environ.get("_ALLWHEEL_WATCH", os.devnull)).start()

@@ -1,4 +1,9 @@
-"""A script that loads a wheel's binaries in the test environment, and writes down what went wrong."""
+"""Loads a wheel's binaries in the test environment, and writes down what went wrong.
+
+Its argument is a JSON file, whose lists are all optional: `packages` by name, `modules` and
+`libraries` by their paths below site-packages, and the `tolerated` names that may fail. The answer
+goes beside it, with the suffix .result.
+"""
 
 import ctypes
 import importlib
@@ -7,21 +12,23 @@ import json
 import os
 import sys
 import sysconfig
+from collections import defaultdict
 from contextlib import suppress
 
 
 def module_name(path: str) -> str:
-    """Empty if no import statement could reach the file."""
+    """The dotted name of an extension module, or "" if no import statement could reach the file."""
     *folders, file = path.split("/")
     stem, dot, suffix = file.partition(".")
     parts = [*folders, stem]
-    importable = dot + suffix in importlib.machinery.EXTENSION_SUFFIXES and all(
-        map(str.isidentifier, parts)
-    )
-    return ".".join(parts).removesuffix(".__init__") if importable else ""
+    is_extension = dot + suffix in importlib.machinery.EXTENSION_SUFFIXES
+    if is_extension and all(map(str.isidentifier, parts)):
+        return ".".join(parts).removesuffix(".__init__")
+    return ""
 
 
 def keeps_subnormals(smallest: float = 5e-324) -> bool:
+    """False once flush-to-zero is on. The parameter keeps the sum from being folded early."""
     return (smallest + smallest).hex() != (0.0).hex()
 
 
@@ -30,9 +37,9 @@ def mapped_files() -> set[str]:
         return {line[line.index("/") :].strip() for line in maps if "/" in line}
 
 
-def main() -> None:
-    with open(sys.argv[1], "rb") as request_file:
-        request = json.load(request_file)
+def main(request_file: str) -> None:
+    with open(request_file, "rb") as file:
+        request = defaultdict(list, json.load(file))
     del sys.path[0]
     imported, errors, missing = [], {}, []
     was_exact = keeps_subnormals()
@@ -55,17 +62,16 @@ def main() -> None:
         # One that needs symbols from its loader cannot be opened alone.
         with suppress(OSError):
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/{path}")
-    suspects = sorted(mapped_files()) if was_exact and not keeps_subnormals() else []
     result = {
         "imported": imported,
         "errors": errors,
-        "missing": missing,
-        "flush_suspects": suspects,
+        "missing": missing,  # Those that lack another package.
+        "flush_suspects": sorted(mapped_files()) if was_exact and not keeps_subnormals() else [],
     }
-    with open(f"{os.path.splitext(request_file.name)[0]}.result", "w") as result_file:
+    with open(request_file.removesuffix(".json") + ".result", "w") as result_file:
         json.dump(result, result_file)
     sys.exit(os.EX_SOFTWARE if errors.keys() - request["tolerated"] else 0)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

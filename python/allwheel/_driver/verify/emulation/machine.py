@@ -1,18 +1,18 @@
-"""Makes a test environment run on an emulated CPU: its python, and what its programs read in /proc/cpuinfo."""
+"""Makes a test environment run on an emulated CPU: its python, and its /proc/cpuinfo."""
 
 from __future__ import annotations
 
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..commands import output_of
-from ..environments import first_on_path
-from .testbed import Testbed
+from ...commands import output_of
+from ...environments import first_on_path
+from ..testbed import Testbed
 
-# Children of the emulated Python run on the real CPU. These are the ones that packages ask about it.
+# Children of the emulated Python run on the real CPU. Packages use these to ask about the CPU.
 _FILE_READERS = ("cat", "grep", "egrep", "head", "awk", "sed")
 _REDIRECTING_READER = """\
 for word; do
@@ -26,21 +26,19 @@ exec {program} "$@"
 
 @contextmanager
 def emulated_machine(
-    testbed: Testbed,
-    qemu: str,
-    cpu: str,
-    variables: Mapping[str, str],
-    *,
-    with_cpuinfo: bool = True,
+    testbed: Testbed, qemu: list[str], variables: dict[str, str], *, with_cpuinfo: bool
 ) -> Iterator[dict[str, str]]:
-    """Yields the variables for a command. The environment's python itself starts the emulator, each time."""
-    venv, emulator, variables = testbed.venv, [qemu, "-cpu", cpu], dict(variables)
+    """Replaces the environment's python by a script that starts it under `qemu`, for a while.
+
+    `qemu` is a command that ends with the CPU's model. Yields the variables for a run.
+    """
+    venv = testbed.venv
     link, real = venv.python.readlink(), venv.python.resolve()
-    folder = testbed.folder / "cpus" / cpu
+    folder = testbed.folder / "cpus" / qemu[-1]
     if not folder.exists():
-        _describe(folder, emulator, real, variables)
+        _write_cpuinfo(folder, qemu, real, variables)
     if with_cpuinfo and (folder / "root").exists():
-        emulator += ["-L", str(folder / "root")]
+        qemu = [*qemu, "-L", f"{folder}/root"]
         variables = first_on_path(folder / "programs", variables)
 
     ours = shlex.join(
@@ -48,12 +46,12 @@ def emulated_machine(
     )
     shutil.copyfile(Path(__file__).with_name("watch.py"), venv.site_packages / "_allwheel_watch.py")
     hook = venv.site_packages / "_allwheel_watch.pth"
-    hook.write_text("import _allwheel_watch; _allwheel_watch.start()\n")
+    hook.write_text("import _allwheel_watch; _allwheel_watch.Watch()\n")
     venv.python.unlink()
     _write_script(
         venv.python,
         f"export {ours} _ALLWHEEL_EMULATED=$$\nunset OPENBLAS_CORETYPE\n"
-        f'exec {shlex.join(emulator)} -0 "$0" {shlex.quote(str(real))} "$@"\n',
+        f'exec {shlex.join(qemu)} -0 "$0" {shlex.quote(str(real))} "$@"\n',
     )
     try:
         yield variables
@@ -63,17 +61,16 @@ def emulated_machine(
         venv.python.symlink_to(link)
 
 
-def _describe(
-    folder: Path, emulator: list[str], python: Path, variables: Mapping[str, str]
-) -> None:
-    """QEMU's -L serves root/ before the real files. There is none if Python does not run on this CPU."""
-    (folder / "programs").mkdir(parents=True)
-    text = output_of(
-        [*emulator, python, "-I", "-S", Path(__file__).with_name("cpuinfo.py")], variables
-    )
+def _write_cpuinfo(folder: Path, qemu: list[str], python: Path, variables: dict[str, str]) -> None:
+    """Writes root/proc/cpuinfo, for QEMU's -L to serve, and programs/, whose scripts read it.
+
+    There is no root/ if Python does not run on this CPU.
+    """
+    programs, cpuinfo = folder / "programs", folder / "root/proc/cpuinfo"
+    programs.mkdir(parents=True)
+    text = output_of([*qemu, python, "-IS", Path(__file__).with_name("cpuinfo.py")], variables)
     if not text:
         return
-    cpuinfo = folder / "root" / "proc" / "cpuinfo"
     cpuinfo.parent.mkdir(parents=True)
     cpuinfo.write_text(text)
     for name in _FILE_READERS:
@@ -81,10 +78,10 @@ def _describe(
             script = _REDIRECTING_READER.format(
                 cpuinfo=shlex.quote(str(cpuinfo)), program=shlex.quote(program)
             )
-            _write_script(folder / "programs" / name, script)
+            _write_script(programs / name, script)
     if lscpu := shutil.which("lscpu", path=variables["PATH"]):
-        command = shlex.join([*emulator, "-L", str(folder / "root"), lscpu])
-        _write_script(folder / "programs" / "lscpu", f'exec {command} "$@"\n')
+        command = shlex.join([*qemu, "-L", f"{folder}/root", lscpu])
+        _write_script(programs / "lscpu", f'exec {command} "$@"\n')
 
 
 def _write_script(path: Path, commands: str) -> None:

@@ -1,4 +1,4 @@
-"""A script for an emulated CPU. It prints what /proc/cpuinfo would hold on a real one, from the CPU's own answers."""
+"""A script for an emulated CPU: prints what /proc/cpuinfo would hold on a real one."""
 
 from __future__ import annotations
 
@@ -11,46 +11,28 @@ _EAX, _EBX, _ECX, _EDX = range(4)
 _EXTENDED = 0x8000_0000
 # Linux's names for the bits of each word, from bit 0 up, by leaf, subleaf and register.
 _X86_FLAGS = {
-    (
-        1,
-        0,
-        _EDX,
-    ): (
+    (1, 0, _EDX): (
         "fpu vme de pse tsc msr pae mce cx8 apic - sep mtrr pge mca cmov pat pse36 pn clflush - dts"
         " acpi mmx fxsr sse sse2 ss ht tm ia64 pbe"
     ),
     (_EXTENDED + 1, 0, _EDX): (
-        "- " * 11 + "syscall " + "- " * 8 + "nx - mmxext - - fxsr_opt pdpe1gb rdtscp - lm"
+        "- - - - - - - - - - - syscall - - - - - - - - nx - mmxext - - fxsr_opt pdpe1gb rdtscp - lm"
     ),
-    (
-        1,
-        0,
-        _ECX,
-    ): (
+    (1, 0, _ECX): (
         "pni pclmulqdq dtes64 monitor ds_cpl vmx smx est tm2 ssse3 cid sdbg fma cx16 xtpr pdcm -"
         " pcid dca sse4_1 sse4_2 x2apic movbe popcnt tsc_deadline_timer aes xsave - avx f16c rdrand"
         " hypervisor"
     ),
-    (
-        _EXTENDED + 1,
-        0,
-        _ECX,
-    ): "lahf_lm cmp_legacy svm extapic cr8_legacy abm sse4a misalignsse 3dnowprefetch",
-    (
-        7,
-        0,
-        _EBX,
-    ): (
+    (_EXTENDED + 1, 0, _ECX): (
+        "lahf_lm cmp_legacy svm extapic cr8_legacy abm sse4a misalignsse 3dnowprefetch"
+    ),
+    (7, 0, _EBX): (
         "fsgsbase tsc_adjust sgx bmi1 hle avx2 - smep bmi2 erms invpcid rtm cqm - mpx rdt_a avx512f"
         " avx512dq rdseed adx smap avx512ifma - clflushopt clwb intel_pt avx512pf avx512er avx512cd"
         " sha_ni avx512bw avx512vl"
     ),
     (13, 1, _EAX): "xsaveopt xsavec xgetbv1 xsaves",
-    (
-        7,
-        0,
-        _ECX,
-    ): (
+    (7, 0, _ECX): (
         "- avx512vbmi umip pku ospke waitpkg avx512_vbmi2 - gfni vaes vpclmulqdq avx512_vnni"
         " avx512_bitalg tme avx512_vpopcntdq"
     ),
@@ -84,6 +66,7 @@ _FROM_THE_MACHINE = (
 
 
 def _call(code: bytes, *arguments: int) -> int:
+    """Runs machine code as a C function."""
     page = mmap.mmap(
         -1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
     )
@@ -93,7 +76,7 @@ def _call(code: bytes, *arguments: int) -> int:
 
 
 def _cpuid(leaf: int, subleaf: int = 0) -> list[int]:
-    """Zeros for a leaf that the CPU lacks, where it would answer for another."""
+    """A leaf's four registers. Zeros if the CPU lacks it, where it would answer for another."""
     registers = (ctypes.c_uint32 * 4)()
     first_leaf = leaf & _EXTENDED
     if leaf == first_leaf or leaf <= _cpuid(first_leaf)[_EAX]:
@@ -102,6 +85,7 @@ def _cpuid(leaf: int, subleaf: int = 0) -> list[int]:
 
 
 def _set_in(word: int, names: str) -> list[str]:
+    """The names of the bits that are set."""
     return [name for bit, name in enumerate(names.split()) if word >> bit & 1 and name != "-"]
 
 
@@ -148,19 +132,12 @@ def main() -> None:
     with open("/proc/cpuinfo") as file:
         processors = [block for block in file.read().split("\n\n") if block.startswith("processor")]
     for number, block in enumerate(processors):
-        real = {
-            key.strip(): value.strip()
-            for key, _, value in (line.partition(":") for line in block.splitlines())
-        }
-        kept = {key: real[key] for key in _FROM_THE_MACHINE if is_x86 and key in real}
-        print(
-            *(
-                f"{key}\t: {value}"
-                for key, value in {"processor": number, **emulated, **kept}.items()
-            ),
-            "",
-            sep="\n",
-        )
+        for key, value in {"processor": number, **emulated}.items():
+            print(f"{key}\t: {value}")
+        for line in block.splitlines():
+            if is_x86 and line.startswith(_FROM_THE_MACHINE):
+                print(line)
+        print()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A script that prints the names of the GPUs that NVIDIA's driver offers, as JSON. With no driver, it fails."""
+"""Prints the names of the GPUs that NVIDIA's driver offers, as JSON. With no driver, it fails."""
 
 import ctypes
 import json
@@ -6,6 +6,7 @@ import json
 
 def main() -> None:
     driver, names = ctypes.CDLL("libcuda.so.1"), []
+    # Each call returns 0 for success.
     count, device, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
     if not (driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))):
         for number in range(count.value):

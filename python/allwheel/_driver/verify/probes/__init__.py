@@ -1,0 +1,1 @@
+"""Scripts that are started by path in a process of their own. They import nothing of the driver."""
