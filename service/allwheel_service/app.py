@@ -1,4 +1,4 @@
-"""Puts the routes together."""
+"""The FastAPI application: all routes, the error replies and the dashboard."""
 
 from importlib.metadata import version
 
@@ -32,7 +32,7 @@ _WAITS_FOR_STORE_AT_ONCE = 40
 
 
 def create_app(farm: Farm | None) -> FastAPI:
-    """Without a farm, the app can only describe its routes."""
+    """The application that serves `farm`. Without one, it can only describe its routes."""
     app = FastAPIOffline(
         title="Allwheel",
         version=version("allwheel"),

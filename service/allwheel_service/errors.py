@@ -2,7 +2,7 @@
 
 
 class ApiError(Exception):
-    """Becomes a reply with this HTTP status."""
+    """A refusal or failure, which becomes a reply with this HTTP status and stable code."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
@@ -12,8 +12,3 @@ class ApiError(Exception):
 
 def not_found(what: str, advice: str) -> ApiError:
     return ApiError(404, "not_found", f"There is no {what}. {advice}")
-
-
-def row_id(text: str) -> int:
-    """The number that an id stands for, or one that no row has."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0

@@ -8,20 +8,22 @@ from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
 from allwheel_service.db.database import Database
-from allwheel_service.db.peers import Company
+from allwheel_service.db.peers import ServiceRegistry
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import Store
-from allwheel_service.store.places import place_of
+from allwheel_service.store.places import backend_for
 from allwheel_service.upstream.cache import Upstream
 
 
 class Farm:
+    """One service's settings, database, store and upstream."""
+
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
         self.database = Database(settings.database)
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            backend = place_of(settings, "store")
+            backend = backend_for(settings, "store")
             self.store = Store(
                 backend, self.database, settings.data_dir / "scratch", settings.keep_files_days
             )
@@ -33,14 +35,16 @@ class Farm:
             raise InputError(
                 f"Cannot use the data folder ({error}). Name another with --data."
             ) from None
-        self.company = Company(settings, self.database)
+        self.registry = ServiceRegistry(settings, self.database)
         self.changed = threading.Event()
         """Wakes the scheduler."""
         self.broker_answers = True
 
     @contextmanager
     def changing(self) -> Iterator[Session]:
-        """A write after which there may be a job to send. Messages go out only once it is committed."""
+        """A transaction that may leave a job to send. It wakes the scheduler once it is
+        committed.
+        """
         with self.database.writing() as session:
             yield session
         self.changed.set()

@@ -1,4 +1,7 @@
-"""Whose a name is. A mixed name's page has the upstream's files beside ours, and a private name's has ours alone."""
+"""Whose a name is.
+
+A mixed name's page has the upstream's files beside ours, and a private name's has ours alone.
+"""
 
 from fnmatch import fnmatchcase
 
@@ -8,7 +11,14 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.upstream import Name
 from allwheel_service.auth.tokens import Caller, caller_of
-from allwheel_service.db.models import BuildRow, NameRow, OriginRow, TokenRow, WheelRow
+from allwheel_service.db.models import (
+    IS_PUBLISHED,
+    BuildRow,
+    NameRow,
+    OriginRow,
+    TokenRow,
+    WheelRow,
+)
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.upstream.cache import Upstream
@@ -37,7 +47,9 @@ def upstream_of(farm: Farm) -> Upstream:
 
 
 def stored_standing(farm: Farm, session: Session, name: str) -> Name | None:
-    """None if the upstream must first be asked about a source, as for builds from before the farm had one."""
+    """None if the upstream must first be asked about a source, as for builds from before the farm
+    had one.
+    """
     if decision := session.get(NameRow, name):
         return Name(name=name, private=decision.private, basis="admin")
     if any(
@@ -66,8 +78,10 @@ def standing(farm: Farm, name: str) -> Name:
 
 
 def origins_of(session: Session, name: str) -> dict[str, bool | None]:
-    """For the SHA-256 of each published wheel's source and base wheel, whether the upstream had that file."""
-    is_published = (WheelRow.project == name) & WheelRow.published_at.is_not(None)
+    """For the SHA-256 of each published wheel's source and base wheel, whether the upstream had
+    that file.
+    """
+    is_published = (WheelRow.project == name) & IS_PUBLISHED
     sources = select(BuildRow.source_sha256.label("sha256")).join(WheelRow).where(is_published)
     bases = select(WheelRow.base_sha256).where(is_published, WheelRow.base_sha256.is_not(None))
     files = union(sources, bases).subquery()
@@ -81,7 +95,9 @@ def origins_of(session: Session, name: str) -> dict[str, bool | None]:
 
 
 def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> None:
-    """It is stored, so that nothing that the upstream later adds or deletes changes whose a name is."""
+    """It is stored, so that nothing that the upstream later adds or deletes changes whose a name
+    is.
+    """
     with farm.database.writing() as session:
         session.merge(OriginRow(project=name, sha256=sha256, is_upstream=is_upstream))
 
@@ -89,7 +105,9 @@ def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> N
 def check_upload(
     farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source"
 ) -> None:
-    """Refuses a source or base wheel that would make an upstream name private, and so hide the upstream's files."""
+    """Refuses a source or base wheel that would make an upstream name private, and so hide the
+    upstream's files.
+    """
     if not (farm.upstream and name):
         return
     with farm.database.reading() as session:
@@ -111,7 +129,8 @@ def check_upload(
         )
         raise ApiError(error.status, error.code, message) from None
     is_upstream = _lists(page, sha256)
-    # A name in use stays the upstream's without a page: a mirror may answer 404 while its own source is away.
+    # A name in use stays the upstream's without a page: a mirror may answer 404 while its own
+    # source is away.
     if not is_upstream and (is_in_use or (page and not caller.has("admin"))):
         raise ApiError(
             403,
@@ -124,7 +143,9 @@ def check_upload(
 
 
 def check_result(farm: Farm, build: BuildRow, wheel: WheelRow) -> None:
-    """For what could not be checked at the upload, as when only the build told the project's name."""
+    """For what could not be checked at the upload, as when only the build told the project's
+    name.
+    """
     if not farm.upstream:
         return
     for what, sha256 in (("source", build.source_sha256), ("reference", wheel.base_sha256)):

@@ -24,10 +24,10 @@ from allwheel._signals import on_hang_up
 from allwheel_service import background
 from allwheel_service.app import create_app
 from allwheel_service.auth import tokens
-from allwheel_service.db.models import WheelRow
+from allwheel_service.db.models import IS_PUBLISHED, WheelRow
+from allwheel_service.embedded_worker import EmbeddedWorker
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling.broker import Broker
-from allwheel_service.scheduling.embedded_worker import EmbeddedWorker
 from allwheel_service.scheduling.scheduler import Scheduler
 from allwheel_service.settings import ServiceSettings, load_service_settings
 from allwheel_service.store import StoreUnavailableError
@@ -37,6 +37,7 @@ _log = logging.getLogger("allwheel.service")
 
 
 def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker: bool) -> None:
+    """Runs the service until it gets a signal to stop."""
     address = _resolve(host)
     settings = settings_at(address, data_dir, runner)
     if with_worker:
@@ -48,7 +49,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
         stack.enter_context(_alone_in(settings.data_dir))
         broker = Broker(settings.broker)
         farm.database.migrate()
-        stack.enter_context(farm.company.joined())
+        stack.enter_context(farm.registry.joined())
         broker.prepare()
         farm.store.prepare()
         _warn_of_another_store(farm)
@@ -73,6 +74,9 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
 
 
 def settings_at(address: _Address, data_dir: Path | None, runner: str) -> ServiceSettings:
+    """The settings for a service that listens at `address`, which are stricter if others can reach
+    it.
+    """
     settings = load_service_settings(data_dir=data_dir)
     if runner == "host":
         if settings.allow_host_runner is False:
@@ -84,15 +88,18 @@ def settings_at(address: _Address, data_dir: Path | None, runner: str) -> Servic
 
 
 class _Server(uvicorn.Server):
+    """uvicorn, with the embedded worker and the clean-up tied to its life."""
+
     def __init__(self, farm: Farm, worker: EmbeddedWorker | None, cleanup: ExitStack) -> None:
-        # A slow download or upload could go on for long, so the wait at shutdown has a limit.
-        options = {
-            "log_config": None,
-            "access_log": False,
-            "timeout_graceful_shutdown": 3,
-            "timeout_keep_alive": 30,
-        }
-        super().__init__(uvicorn.Config(create_app(farm), **options))  # type: ignore[arg-type]
+        config = uvicorn.Config(
+            create_app(farm),
+            log_config=None,
+            access_log=False,
+            # A slow download or upload could go on for long.
+            timeout_graceful_shutdown=3,
+            timeout_keep_alive=30,
+        )
+        super().__init__(config)
         self._worker = worker
         self._cleanup = cleanup
 
@@ -139,12 +146,14 @@ def _listen(address: _Address, port: int) -> socket.socket:
         raise InputError(
             f"Cannot listen on {address}:{port} ({reason}). Use another --host or --port."
         ) from None
-    # Connections inherit it. Without it, each reply on a kept connection waits 40 ms for an acknowledgement.
+    # Connections inherit it. Without it, each reply on a kept connection waits 40 ms for an
+    # acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
+    """The `--runner` for the embedded worker."""
     runner = choose_runner(wanted, load_settings())
     if runner.name == "container":
         return runner.name
@@ -169,8 +178,11 @@ def _alone_in(data_dir: Path) -> Iterator[None]:
 
 
 def _warn_of_another_store(farm: Farm) -> None:
-    """The first and the last published wheel stand for all."""
-    published = select(WheelRow.metadata_sha256).where(WheelRow.published_at.is_not(None)).limit(1)
+    """Warns if the store lacks the farm's files.
+
+    The first and the last published wheel stand for all.
+    """
+    published = select(WheelRow.metadata_sha256).where(IS_PUBLISHED).limit(1)
     with farm.database.reading() as session:
         orders = (WheelRow.build_id.asc(), WheelRow.build_id.desc())
         ends = [sha256 for order in orders for sha256 in session.scalars(published.order_by(order))]
@@ -182,7 +194,10 @@ def _warn_of_another_store(farm: Farm) -> None:
 
 
 def _install_tokens(farm: Farm) -> str:
-    """Returns where the operator finds the admin token."""
+    """Makes the first admin and worker tokens valid.
+
+    Returns where the operator finds the admin token.
+    """
     settings = farm.settings
     file = settings.data_dir / ADMIN_TOKEN_FILE
     admin = _checked(settings.admin_token, "ALLWHEEL_ADMIN_TOKEN")
@@ -211,6 +226,7 @@ def _checked(token: SecretStr | None, variable: str) -> str:
 
 
 def _kept_in(file: Path) -> str:
+    """The secret in `file`, which is made if there is none."""
     secret = file.read_text().strip() if file.exists() else ""
     if not secret:
         secret = tokens.new_secret()

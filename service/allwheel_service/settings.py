@@ -51,6 +51,8 @@ _Address = Annotated[SecretStr, AfterValidator(_check_address)]
 
 
 class ServiceSettings(BaseSettings):
+    """The service's settings, each from the variable ALLWHEEL_ and its name."""
+
     model_config = SettingsConfigDict(
         env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
@@ -63,7 +65,8 @@ class ServiceSettings(BaseSettings):
 
     admin_token: SecretStr | None = None
     worker_token: SecretStr | None = None
-    # Unless the operator sets these two, they follow from whether the farm, or a request, is exposed.
+    # Unless the operator sets these two, they follow from whether the farm, or a request, is
+    # exposed.
     private: bool | None = None
     allow_host_runner: bool | None = None
 
@@ -119,6 +122,7 @@ class ServiceSettings(BaseSettings):
 
 
 def load_service_settings(**flags: Any) -> ServiceSettings:
+    """Reads and checks the settings. A flag that is not None wins over its variable."""
     try:
         settings = ServiceSettings(
             **{name: value for name, value in flags.items() if value is not None}
@@ -131,34 +135,18 @@ def load_service_settings(**flags: Any) -> ServiceSettings:
         ) from None
     check_given({"python": settings.pythons}, "ALLWHEEL_PYTHONS")
     settings = _with_checked_upstream(settings)
-    _check_stray_database(settings)
     if settings.webhook_url and not settings.webhook_secret:
         raise InputError(
-            "ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with 'openssl rand -hex"
-            " 32'."
+            "ALLWHEEL_WEBHOOK_URL needs ALLWHEEL_WEBHOOK_SECRET. Make one with"
+            " 'openssl rand -hex 32'."
         )
     if settings.recipes:
         check_recipes(settings.recipes)
     return settings
 
 
-def _check_stray_database(settings: ServiceSettings) -> None:
-    """Earlier releases cut its path at a question mark. Starting afresh would hide all of its builds."""
-    wanted = settings.data_dir.resolve() / "allwheel.db"
-    stray = Path(str(wanted).partition("?")[0])
-    if (
-        not settings.database_url
-        and not wanted.exists()
-        and stray.is_file()
-        and (wanted.parent / "lock").exists()
-    ):
-        raise InputError(
-            f"An earlier Allwheel kept this farm's database in {stray}. Move that file to {wanted}."
-            f" If there is a {stray}-wal, which has the latest changes, move it to {wanted}-wal."
-        )
-
-
 def _with_checked_upstream(settings: ServiceSettings) -> ServiceSettings:
+    """Makes a farm private whose upstream needs credentials."""
     url = httpx2.URL(settings.upstream_url.get_secret_value() if settings.upstream_url else "")
     if url.query:
         raise InputError(

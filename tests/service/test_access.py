@@ -202,17 +202,6 @@ def test_an_admin_token_that_is_changed_back_works_again_unless_an_admin_revoked
     ]
 
 
-@pytest.mark.parametrize(("seconds_before_successor", "working"), [(0.001, ["admin"]), (60, [])])
-def test_what_an_earlier_release_replaced_is_told_from_what_an_admin_revoked(
-    rig, seconds_before_successor, working
-):
-    with rig.farm.database.writing() as session:
-        successor = tokens.add_token(session, "b", "first admin", "admin")
-        successor.purpose = "first admin"
-        session.get(TokenRow, 1).revoked_at = successor.created_at - seconds_before_successor
-    assert install(rig, "admin") == working
-
-
 def test_a_token_of_another_role_does_not_become_the_admin_token(rig):
     with pytest.raises(InputError, match="read role"):
         install(rig, rig.new_token("read"))

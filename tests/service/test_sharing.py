@@ -10,9 +10,8 @@ from sqlalchemy import text
 
 from allwheel._errors import InputError
 from allwheel_service.builds.webhook import deliver_due
-from allwheel_service.db import locks
-from allwheel_service.db import peers as company
-from allwheel_service.db.peers import Company
+from allwheel_service.db import locks, peers
+from allwheel_service.db.peers import ServiceRegistry
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
 from allwheel_service.scheduling.scheduler import Scheduler
@@ -160,7 +159,7 @@ def test_a_follow_is_checked_by_one_service(rig, other, upstream, monkeypatch):
 @pytest.fixture
 def service(rig, tmp_path):
     def service(name, **settings):
-        return Company(
+        return ServiceRegistry(
             rig.farm.settings.model_copy(update={"data_dir": tmp_path / name, **settings}),
             rig.farm.database,
         )
@@ -190,8 +189,8 @@ def service(rig, tmp_path):
 def test_a_service_that_would_not_share_with_a_running_one_is_refused(
     rig, service, monkeypatch, running, joining, advice
 ):
-    monkeypatch.setattr(company, "_SECONDS_TO_LISTEN", 120)
-    rig.farm.company = service("first", **running)
+    monkeypatch.setattr(peers, "_SECONDS_TO_LISTEN", 120)
+    rig.farm.registry = service("first", **running)
     rig.scheduler.tick()
     done = threading.Event()
 
@@ -212,7 +211,7 @@ def test_a_service_that_would_not_share_with_a_running_one_is_refused(
 
 
 def test_a_killed_service_keeps_no_other_out(rig, service, monkeypatch):
-    monkeypatch.setattr(company, "_SECONDS_TO_LISTEN", 0.1)
+    monkeypatch.setattr(peers, "_SECONDS_TO_LISTEN", 0.1)
     rig.scheduler.tick()
     with service("elsewhere").joined():
         assert rig.http.get("/healthz").is_success

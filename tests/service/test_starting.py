@@ -5,7 +5,6 @@ import pytest
 from allwheel._client import discovery
 from allwheel._errors import InputError, NoAnswerError
 from allwheel_service import server
-from allwheel_service.settings import load_service_settings
 from support.farm import LiveFarm
 from support.farm_rig import PlayedWorker
 
@@ -27,15 +26,6 @@ def test_the_flag_does_not_overrule_a_ban_on_the_host_runner(tmp_path, monkeypat
     monkeypatch.setenv("ALLWHEEL_ALLOW_HOST_RUNNER", "0")
     with pytest.raises(InputError, match="forbids --runner host"):
         server.serve(tmp_path, "127.0.0.1", 0, "host", with_worker=True)
-
-
-def test_a_database_that_an_earlier_release_put_beside_the_folder_is_not_forgotten(tmp_path):
-    (tmp_path / "d?x").mkdir()
-    (tmp_path / "d").touch()
-    load_service_settings(data_dir=tmp_path / "d?x")
-    (tmp_path / "d?x" / "lock").touch()
-    with pytest.raises(InputError, match=r"Move that file.*allwheel\.db-wal"):
-        load_service_settings(data_dir=tmp_path / "d?x")
 
 
 def test_a_named_data_folder_never_leads_to_another_folders_farm(tmp_path, monkeypatch):

@@ -28,6 +28,8 @@ _log = logging.getLogger("allwheel.service")
 
 @dataclass(frozen=True)
 class Caller:
+    """Whoever presented a valid token."""
+
     token_id: int
     name: str
     role: str
@@ -39,17 +41,20 @@ class Caller:
         return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]
 
     def may_change(self, project: str | None) -> bool:
+        """Whether it may build, cancel and yank for `project`."""
         return self.has("upload") and (not self.projects or project in self.projects)
 
     def check_role(self, role: Role) -> None:
         if not self.has(role):
-            message = (
-                f"This needs a token with the {role} role, and this one's is {self.role}. Ask the"
-                " operator."
+            raise ApiError(
+                403,
+                "forbidden",
+                f"This needs a token with the {role} role, and this one's is {self.role}."
+                " Ask the operator.",
             )
-            raise ApiError(403, "forbidden", message)
 
     def check_project(self, project: str | None) -> None:
+        """Refuses a token that is limited to other projects."""
         if not self.projects or project in self.projects:
             return
         advice = (
@@ -75,6 +80,7 @@ def _hash(secret: str) -> str:
 
 
 def find_caller(session: Session, secret: str) -> Caller | None:
+    """The holder of `secret`. None if it is unknown or revoked."""
     row = session.scalar(
         select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None))
     )
@@ -122,26 +128,13 @@ def install_own_token(session: Session, secret: str, purpose: str, role: Role) -
     session.execute(
         update(TokenRow).where(*others).values(revoked_at=time.time(), purpose=_REPLACED)
     )
-    if row and row.revoked_at and not _was_replaced(session, row):
+    if row and row.revoked_at and row.purpose != _REPLACED:
         _log.warning("The %s token was revoked, and stays so. Set a new one.", purpose)
         return
     row = row or add_token(session, secret, purpose, role)
     row.purpose, row.revoked_at = purpose, None
 
 
-def _was_replaced(session: Session, row: TokenRow) -> bool:
-    if row.purpose in (None, _REPLACED):
-        return row.purpose == _REPLACED
-    # Earlier releases left no mark, but made the successor in the same moment.
-    moment = row.revoked_at or 0
-    successor = (
-        TokenRow.name == row.purpose,
-        TokenRow.id > row.id,
-        TokenRow.created_at.between(moment, moment + 1),
-    )
-    return session.scalar(select(TokenRow.id).where(*successor).limit(1)) is not None
-
-
 def revoke(row: TokenRow) -> None:
-    """For good, even if the service is given it again as its own."""
+    """Revokes a token for good, even if the service is given it again as its own."""
     row.revoked_at, row.purpose = row.revoked_at or time.time(), None

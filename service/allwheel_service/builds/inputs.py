@@ -1,4 +1,7 @@
-"""The files that a build is made from. None of them is published, and only the worker that holds a job gets them."""
+"""The files that a build is made from.
+
+None of them is published, and only the worker that holds a job gets them.
+"""
 
 import re
 import tempfile
@@ -38,8 +41,8 @@ class Input:
         if self.incoming:
             yield self.incoming.path
         else:
-            with store.copy_of(self.sha256) as path:
-                yield path
+            with store.receiving(store.chunks(self.sha256)) as copy:
+                yield copy.path
 
     def keep(self, store: Store) -> None:
         if self.incoming:
@@ -55,23 +58,21 @@ class Input:
 
 @contextmanager
 def receiving(store: Store, stream: IO[bytes], filename: str) -> Iterator[Input]:
-    with store.receiving() as incoming:
-        while chunk := stream.read(2**20):
-            incoming.write(chunk)
-        incoming.finish()
-        last_part = re.split(r"[/\\]", filename)[-1]
-        yield Input(
-            "".join(filter(str.isprintable, last_part))[-200:] or "source",
-            incoming.sha256,
-            incoming,
-        )
+    """Reads `stream` into a temporary file, and makes its name safe to show."""
+    last_part = re.split(r"[/\\]", filename)[-1]
+    name = "".join(filter(str.isprintable, last_part))[-200:] or "source"
+    with store.receiving(iter(lambda: stream.read(2**20), b"")) as incoming:
+        yield Input(name, incoming.sha256, incoming)
 
 
 @dataclass(frozen=True)
 class Inputs:
     source: Input
     references: tuple[Input, ...] = ()
-    """Published wheels of the source's release. Each job takes the one that pip would install on its target."""
+    """Published wheels of the source's release.
+
+    Each job takes the one that pip would install on its target.
+    """
     workload: Input | None = None
     needs_isolation: bool = False
     """As for a source that was fetched from an index or a URL."""
@@ -98,7 +99,8 @@ class Inputs:
         if not self.references:
             return None
         by_name = {each.filename: each for each in self.references}
-        # The service does not know its workers' images. Each worker checks that the reference installs in its own.
+        # The service does not know its workers' images. Each worker checks that the reference
+        # installs in its own.
         return next((by_name[name] for name in target.installable(by_name, ANY_LIBC_MINOR)), None)
 
 

@@ -114,9 +114,7 @@ def _examine_wheel(store: Store, sent: StoredFile, job: JobRow) -> WheelRow:
         raise ValueError(f"{sent.filename} is not for {job.arch}.")
     with store.open(sent.sha256) as file:
         text, size = read_metadata(file, sent.filename), file.seek(0, os.SEEK_END)
-    with store.receiving() as metadata:
-        metadata.write(text)
-        metadata.finish()
+    with store.receiving([text]) as metadata:
         store.keep(metadata)
     fields, _ = parse_email(text)
     return WheelRow(

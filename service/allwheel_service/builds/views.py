@@ -29,8 +29,8 @@ from allwheel_service.builds import filters as build_filters
 from allwheel_service.builds import privacy
 from allwheel_service.builds.reports import stored_report, summaries_of_build, verdict_of_wheel
 from allwheel_service.db.models import BuildRow, JobRow, ProjectRow, TokenRow, WheelRow, WorkerRow
-from allwheel_service.db.rows import build_row, group_row, published_wheels
-from allwheel_service.errors import ApiError, row_id
+from allwheel_service.db.rows import build_row, group_row, published_wheels, row_id
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import event_log
 from allwheel_service.scheduling.fleet import Fleet
@@ -211,9 +211,7 @@ class Views:
         return [self.worker(row) for row in self.fleet.everyone]
 
     def worker(self, row: WorkerRow) -> Worker:
-        build_id, job_id = (
-            map(str, self.fleet.running[row.id]) if row.id in self.fleet.running else (None, None)
-        )
+        job = self.fleet.running.get(row.id)
         return Worker(
             id=row.id,
             name=row.name,
@@ -223,8 +221,8 @@ class Views:
             levels=row.levels,
             runner=row.runner,
             last_seen_at=_moment(row.last_seen_at),
-            build_id=build_id,
-            job_id=job_id,
+            build_id=str(job.build_id) if job else None,
+            job_id=str(job.id) if job else None,
         )
 
     def queues(self) -> list[Queue]:

@@ -1,4 +1,6 @@
-"""What the dashboard shows of the upstream: the page of follows, and a part of each project's page."""
+"""What the dashboard shows of the upstream: the page of follows, and a part of each project's
+page.
+"""
 
 from typing import Any
 
@@ -9,7 +11,7 @@ from allwheel_service import names
 from allwheel_service.builds.views import Views
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
-from allwheel_service.db.models import FollowRow, WheelRow
+from allwheel_service.db.models import IS_PUBLISHED, FollowRow, WheelRow
 from allwheel_service.farm import Farm
 from allwheel_service.follows.reading import all_follows, follow_of
 from allwheel_service.index import listing
@@ -36,8 +38,10 @@ def _read_follows(farm: Farm, views: Views) -> dict[str, Any]:
 
 
 def _last_builds(views: Views, projects: list[str]) -> dict[str, int]:
-    """A follow takes that build's options, so that a project's next wheel is tested as its last one was."""
-    published = WheelRow.project.in_(projects) & WheelRow.published_at.is_not(None)
+    """A follow takes that build's options, so that a project's next wheel is tested as its last one
+    was.
+    """
+    published = WheelRow.project.in_(projects) & IS_PUBLISHED
     newest = (
         select(WheelRow.project, func.max(WheelRow.build_id))
         .where(published)
@@ -47,7 +51,9 @@ def _last_builds(views: Views, projects: list[str]) -> dict[str, int]:
 
 
 def about_project(farm: Farm, views: Views, project: str) -> dict[str, Any] | None:
-    """From the last copy of the upstream's page: one thread draws every open page, and must not wait."""
+    """From the last copy of the upstream's page: one thread draws every open page, and must not
+    wait.
+    """
     if not farm.upstream:
         return None
     standing = names.stored_standing(farm, views.session, project)

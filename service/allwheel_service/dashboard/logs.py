@@ -1,55 +1,40 @@
-"""Reads a job's log in the compact form that the page takes, and finds the error in it."""
+"""Finds the first error in a failed job's log."""
 
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
 
-from sqlalchemy import Select, Text, cast, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Text, cast
 
 from allwheel._api.builds import JobStatus
-from allwheel._api.workers import BATCH_EVENTS
 from allwheel._driver.culprit import Culprit
 from allwheel_service.db.models import EventBatchRow
 from allwheel_service.farm import Farm
+from allwheel_service.scheduling.event_log import Line, batches_of, numbered
 
-LINES_PER_READ = 10_000
 _LINES_BEFORE, _LINES_AFTER = 2, 7
-# A command stops soon after its error, and a page cannot wait for a whole log. Both are in characters.
+# A command stops soon after its error, and a page cannot wait for a whole log. Both are in
+# characters.
 _MOST_SEARCHED, _COST_OF_A_LINE = 4 * 2**20, 40
 _BATCHES_PER_READ = 8
 
 
-class Line(NamedTuple):
-    id: int
-    time: float
-    kind: str
-    stage: str
-    level: str | None
-    text: str
-
-
 @dataclass(frozen=True)
 class Excerpt:
+    """An error with the lines around it, and the test that it is from, if any."""
+
     error_id: int
     lines: list[Line]
     test: str
 
 
-def lines_between(session: Session, job_id: int, after: int, last: int) -> list[Line]:
-    """Those that have not expired."""
-    batches = _batches(job_id).where(
-        EventBatchRow.last_id > after, EventBatchRow.last_id < last + BATCH_EVENTS
-    )
-    rows = session.execute(batches.order_by(EventBatchRow.last_id))
-    return [line for batch in rows for line in _numbered(*batch) if after < line.id <= last]
-
-
 def first_error(farm: Farm, job: JobStatus) -> Excerpt | None:
-    """Within the step that failed, as levels compile side by side and an earlier attempt may have had other errors."""
+    """The first error within the step that failed.
+
+    Levels compile side by side, and an earlier attempt may have had other errors.
+    """
     step = job.failure and (job.failure.stage, job.failure.level)
     began = next(
         (each.started_at.timestamp() for each in job.stages if (each.stage, each.level) == step),
@@ -82,9 +67,11 @@ def _search(
 
 
 def _last_lines(farm: Farm, job_id: int, last: int, level: str | None) -> Iterator[Line]:
-    wanted = _batches(job_id)
+    """The end of a job's log, up to the line `last`, in order."""
+    wanted = batches_of(job_id)
     if level:
-        # Another level may have printed much more since. The database skips that far faster than we could.
+        # Another level may have printed much more since. The database skips that far faster than we
+        # could.
         wanted = wanted.where(
             cast(EventBatchRow.events, Text).contains(f'"{level}"', autoescape=True)
         )
@@ -93,22 +80,10 @@ def _last_lines(farm: Farm, job_id: int, last: int, level: str | None) -> Iterat
     while size < _MOST_SEARCHED:
         newest = wanted.where(EventBatchRow.last_id <= last).order_by(EventBatchRow.last_id.desc())
         with farm.database.reading() as session:
-            batches = [
-                _numbered(*batch) for batch in session.execute(newest.limit(_BATCHES_PER_READ))
-            ]
+            batches = list(map(numbered, session.scalars(newest.limit(_BATCHES_PER_READ))))
         if not batches:
             break
         pieces += batches
         size += sum(len(line.text) + _COST_OF_A_LINE for lines in batches for line in lines)
         last = batches[-1][0].id - 1
     return chain.from_iterable(reversed(pieces))
-
-
-def _batches(job_id: int) -> Select[int, list[Any]]:
-    return select(EventBatchRow.last_id, EventBatchRow.events).where(EventBatchRow.job_id == job_id)
-
-
-def _numbered(last_id: int, events: list[Any]) -> list[Line]:
-    return [
-        Line(number, *event) for number, event in enumerate(events, start=last_id - len(events) + 1)
-    ]

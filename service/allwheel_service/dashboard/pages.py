@@ -6,13 +6,14 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from allwheel._api.builds import State
-from allwheel_service.dashboard import build_lists, build_page, logs, project_pages, workers_page
+from allwheel_service.dashboard import build_lists, build_page, project_pages, workers_page
 from allwheel_service.dashboard.rendering import Page
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
-from allwheel_service.dashboard.streams import Watched
+from allwheel_service.dashboard.streams import LINES_PER_READ, Watched
 from allwheel_service.db.rows import build_row, group_row, job_row
 from allwheel_service.errors import not_found
 from allwheel_service.routes.access import TheFarm, TheViews
+from allwheel_service.scheduling.event_log import lines_between
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 
@@ -62,10 +63,10 @@ def build(
 
 @router.get("/jobs/{job_id}/lines")
 def earlier_lines(_viewer: Reader, views: TheViews, job_id: str, last: _LineId) -> Response:
-    after = max(last - logs.LINES_PER_READ, 0)
+    after = max(last - LINES_PER_READ, 0)
     job = job_row(views.session, job_id)
     views.check_output(job.build)
-    lines = logs.lines_between(views.session, job.id, after, last)
+    lines = lines_between(views.session, job.id, after, last)
     return JSONResponse({"after": after, "lines": lines}, headers={"Cache-Control": "no-store"})
 
 

@@ -14,7 +14,7 @@ from allwheel_service.builds.reports import gives_way, stored_summary, summaries
 from allwheel_service.builds.views import Views
 from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
-from allwheel_service.db.models import BuildRow, WheelRow
+from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
 from allwheel_service.db.rows import published_wheels
 from allwheel_service.farm import Farm
 
@@ -87,7 +87,7 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
             func.max(WheelRow.published_at),
             newest_offered,
         )
-        .where(WheelRow.project.in_(projects), WheelRow.published_at.is_not(None))
+        .where(WheelRow.project.in_(projects), IS_PUBLISHED)
         .group_by(WheelRow.project, WheelRow.version)
     )
     for name, version, files, at, build in views.session.execute(versions):

@@ -1,4 +1,6 @@
-"""The events that keep an open page up to date: its changed parts, and the new lines of the log that it shows."""
+"""The events that keep an open page up to date: its changed parts, and the new lines of the log
+that it shows.
+"""
 
 import asyncio
 import json
@@ -11,16 +13,18 @@ from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from sqlalchemy import Text, bindparam, cast, exc, select
 
 from allwheel._api.builds import UNFINISHED
-from allwheel_service.dashboard import logs
 from allwheel_service.dashboard.poller import Poller
 from allwheel_service.dashboard.rendering import Page, Viewer
 from allwheel_service.db.models import JobRow, TokenRow
 from allwheel_service.farm import Farm
+from allwheel_service.scheduling.event_log import lines_between
 from allwheel_service.store import StoreUnavailableError
 
-# A build's page is drawn again when one of its jobs changes. This is for what lies outside it, such as the workers.
+# A build's page is drawn again when one of its jobs changes. This is for what lies outside it, such
+# as the workers.
 _REDRAW_SECONDS = 30
 _KEEPALIVE_SECONDS = 15
+LINES_PER_READ = 10_000
 _RECONNECT_MILLISECONDS = 1000
 
 # These run for each stream in each round, and building a query costs as much as running it.
@@ -58,7 +62,10 @@ class _LogNews(NamedTuple):
 async def events(
     poller: Poller, farm: Farm, page: Page, viewer: Viewer, watched: Watched | None
 ) -> AsyncIterator[bytes]:
-    """Ends with an `end` event once the build has finished. After any other end the browser connects again."""
+    """Ends with an `end` event once the build has finished.
+
+    After any other end the browser connects again.
+    """
     yield format_sse_event(retry=_RECONNECT_MILLISECONDS)
     build_id, job_id, after = watched or (None, None, 0)
     stamp, shown, sent_at = "", b"", time.monotonic()
@@ -110,8 +117,8 @@ def _read_log(farm: Farm, job_id: int | None, after: int) -> _LogNews:
         return _LogNews(after, b"", finished=True)
     with farm.database.reading() as session:
         state, newest = session.execute(_LOG_END, {"job": job_id}).one()
-        last = max(min(newest, after + logs.LINES_PER_READ), after)
-        lines = logs.lines_between(session, job_id, after, last) if last > after else []
+        last = max(min(newest, after + LINES_PER_READ), after)
+        lines = lines_between(session, job_id, after, last) if last > after else []
     message = (
         format_sse_event(event="log", id=str(last), data_str=json.dumps(lines)) if lines else b""
     )

@@ -5,7 +5,6 @@ from typing import Any
 from allwheel_service.builds.views import Views
 from allwheel_service.db.rows import job_row
 from allwheel_service.farm import Farm
-from allwheel_service.scheduling.retiring import retirement
 
 _MOST_WAITING = 50
 
@@ -19,9 +18,7 @@ def read(farm: Farm, views: Views) -> dict[str, Any]:
         "titles": {
             worker_id: views.build(str(job.build_id)).title for worker_id, job in busy.items()
         },
-        "warnings": {
-            each.id: str(retirement(views.session, fleet, each.id)) for each in fleet.workers
-        },
+        "warnings": {each.id: str(fleet.retirement(each)) for each in fleet.everyone},
         "has_worker": bool(fleet.online),
         "waiting": views.waiting_builds(_MOST_WAITING),
         "queues": views.queues(),

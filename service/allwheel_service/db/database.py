@@ -21,6 +21,8 @@ _POSTGRESQL_LOCK = (
 
 
 class Database:
+    """The farm's database. Reads take no lock, and writes take turns."""
+
     def __init__(self, url: str) -> None:
         parsed = _parse(url)
         self._writer = threading.Lock()
@@ -28,7 +30,8 @@ class Database:
             self.engine = _sqlite(parsed)
             self.locks = Locks(None)
         else:
-            # As on SQLite, only `writing` begins a transaction, which saves each read two round trips.
+            # As on SQLite, only `writing` begins a transaction, which saves each read two round
+            # trips.
             self.engine = _postgresql(parsed, pool_size=10, isolation_level="AUTOCOMMIT")
             # With connections of their own, since whoever holds one goes on to need another.
             for_locks = _postgresql(parsed, pool_size=4)
@@ -42,7 +45,8 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """A transaction that runs alone, so that a change of state can read, decide and write without a race.
+        """A transaction that runs alone, so that a change of state can read, decide and write
+        without a race.
 
         A farm changes state a few times a second. Do nothing slow in here.
         """
@@ -53,11 +57,15 @@ class Database:
             yield session
 
     def apply(self, statement: Executable, **values: object) -> Any:
-        """Changes one row without the lock, where no other write depends on the order. Returns its value, or None."""
+        """Changes one row without the lock, where no other write depends on the order.
+
+        Returns its value, or None.
+        """
         with self.engine.connect() as connection:
             return connection.execute(statement, values).scalar_one_or_none()
 
     def migrate(self, revision: str = "head") -> None:
+        """Brings the tables up to date, or only as far as `revision`."""
         from alembic import command, config, util
 
         settings = config.Config()
@@ -108,7 +116,8 @@ def _sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
-        # The driver would begin a transaction only at its first write, after the reads that decided it.
+        # The driver would begin a transaction only at its first write, after the reads that decided
+        # it.
         connection.isolation_level = None
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")

@@ -1,4 +1,7 @@
-"""Named locks for work that is too slow for a transaction, and that only one of a farm's services may do at a time."""
+"""Named locks for work that only one of a farm's services may do at a time.
+
+They are for work that is too slow for a transaction.
+"""
 
 import hashlib
 import threading
@@ -11,7 +14,8 @@ from sqlalchemy.exc import DBAPIError
 
 from allwheel._threads import running_beside
 
-# PostgreSQL frees a lock at once when its holder ends, and after this long if it, or its machine, goes silent.
+# PostgreSQL frees a lock at once when its holder ends, and after this long if it, or its machine,
+# goes silent.
 SILENCE_SECONDS = 15
 
 _TIMEOUT = "set_config('idle_in_transaction_session_timeout', :milliseconds, true)"
@@ -20,7 +24,11 @@ _TAKE_IF_FREE = text(f"SELECT pg_try_advisory_xact_lock(:key), {_TIMEOUT}")
 
 
 class Locks:
-    """A holder that was frozen can wake without its lock. Whatever must never happen twice needs a transaction too."""
+    """Locks by name, across threads and, on PostgreSQL, across services.
+
+    A holder that was frozen can wake without its lock. Whatever must never happen twice needs a
+    transaction too.
+    """
 
     def __init__(self, engine: Engine | None) -> None:
         """Without an engine, as on SQLite, this process is the only service."""
@@ -54,6 +62,8 @@ def _release(connection: Connection) -> None:
 
 
 def _kept_alive(connection: Connection) -> AbstractContextManager[None]:
+    """Keeps the connection busy for the block, so that PostgreSQL sees that its holder lives."""
+
     def speak(done: threading.Event) -> None:
         with suppress(DBAPIError):
             while not done.wait(SILENCE_SECONDS / 5):

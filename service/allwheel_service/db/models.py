@@ -1,6 +1,7 @@
-"""The tables. A change here needs a migration. Times are seconds since the epoch, by the service's clock.
+"""The tables. A change here needs a migration.
 
-The exceptions are by the farm's own (`clock.py`): `seen_on_clock`, and a job's `sent_at`, lease and deadline.
+Times are seconds since the epoch, by the service's clock. The exceptions are by the farm's own
+(`clock.py`): `seen_on_clock`, and a job's `sent_at`, lease and deadline.
 """
 
 from typing import Any, ClassVar, Literal
@@ -34,6 +35,7 @@ class Row(DeclarativeBase):
     )
     type_annotation_map: ClassVar[dict[Any, Any]] = {
         str: Text,
+        Literal: Text,
         float: Double,
         dict[str, Any]: JSON(none_as_null=True),
         list[str]: JSON,
@@ -42,11 +44,13 @@ class Row(DeclarativeBase):
 
 
 class TokenRow(Row):
+    """An access token, of which only the hash is stored."""
+
     __tablename__ = "tokens"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
-    role: Mapped[Role] = mapped_column(Text)
+    role: Mapped[Role]
     projects: Mapped[list[str]]
     sha256: Mapped[str] = mapped_column(unique=True)
     purpose: Mapped[str | None]
@@ -56,6 +60,8 @@ class TokenRow(Row):
 
 
 class BuildRow(Row):
+    """One upload, whose jobs' wheels are published together or not at all."""
+
     __tablename__ = "builds"
     __table_args__ = (
         Index(None, "state", "id"),
@@ -68,10 +74,13 @@ class BuildRow(Row):
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    state: Mapped[State] = mapped_column(Text)
+    state: Mapped[State]
     project: Mapped[str | None]
     likely_project: Mapped[str | None] = mapped_column(index=True)
-    """While `project` is null: what its source gave before, or its setup.py seems to say. It binds no wheel."""
+    """While `project` is null: what its source gave before, or its setup.py seems to say.
+
+    It binds no wheel.
+    """
     version: Mapped[str | None]
     source_filename: Mapped[str]
     source_sha256: Mapped[str] = mapped_column(index=True)
@@ -126,12 +135,14 @@ class GroupRow(Row):
 
 
 class JobRow(Row):
+    """A build's work for one architecture and one Python."""
+
     __tablename__ = "jobs"
     __table_args__ = (Index(None, "state", "id"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), index=True)
-    state: Mapped[State] = mapped_column(Text)
+    state: Mapped[State]
     python: Mapped[str]
     arch: Mapped[str]
     options: Mapped[dict[str, Any]]
@@ -143,7 +154,7 @@ class JobRow(Row):
     held_back: Mapped[bool]
     """It waits for the job of the oldest Python."""
     build_tag: Mapped[str | None]
-    """Of its latest attempt. Null for an attempt from before each had its own, whose tag is its build's number."""
+    """Of its latest attempt. Null until it has had one."""
     tested_wheel: Mapped[str | None]
     reference_filename: Mapped[str | None]
     reference_sha256: Mapped[str | None]
@@ -181,6 +192,8 @@ class EventBatchRow(Row):
 
 
 class WheelRow(Row):
+    """A wheel that a job has built."""
+
     __tablename__ = "wheels"
 
     filename: Mapped[str] = mapped_column(primary_key=True)
@@ -198,8 +211,11 @@ class WheelRow(Row):
     """Null until every job of its build has succeeded."""
     yanked_reason: Mapped[str | None]
     """Null unless it is yanked."""
-    verdict: Mapped[Verdict | None] = mapped_column(Text)
-    """Fit only if each job that built or tested it says so. Null if it is from before verdicts, until it is judged."""
+    verdict: Mapped[Verdict | None]
+    """Fit only if each job that built or tested it says so.
+
+    Null if it is from before verdicts, until it is judged.
+    """
     has_reference: Mapped[bool] = mapped_column(server_default=false())
     """One of those jobs was given the published wheel."""
     base_sha256: Mapped[str | None]
@@ -208,11 +224,16 @@ class WheelRow(Row):
     build: Mapped[BuildRow] = relationship(back_populates="wheels")
 
     def sort_key(self) -> tuple[int, list[str]]:
-        """By build, then by Python and platform. The file name would sort by the random part of its build tag."""
+        """By build, then by Python and platform.
+
+        The file name would sort by the random part of its build tag.
+        """
         return self.build_id, self.filename.split("-")[-3:]
 
 
 class ProjectRow(Row):
+    """A project with at least one published wheel."""
+
     __tablename__ = "projects"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -238,6 +259,8 @@ class OriginRow(Row):
 
 
 class WorkerRow(Row):
+    """A registered worker, and what it can run."""
+
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -254,7 +277,7 @@ class WorkerRow(Row):
 
 
 class ClockRow(Row):
-    """There is one."""
+    """The farm's clock. The table has one row."""
 
     __tablename__ = "clock"
 
@@ -271,7 +294,7 @@ class ServiceRow(Row):
     place: Mapped[str]
     store: Mapped[str]
     lacks: Mapped[list[str]]
-    """The variables that it would need to have company."""
+    """The variables that it would need to run beside another."""
     seen_on_clock: Mapped[float]
 
 
@@ -285,6 +308,8 @@ class ExpiryRow(Row):
 
 
 class FollowRow(Row):
+    """An upstream project whose new releases are built, and the options for them."""
+
     __tablename__ = "follows"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -305,6 +330,8 @@ class FollowRow(Row):
 
 
 class FollowedReleaseRow(Row):
+    """What has become of one release of a followed project."""
+
     __tablename__ = "followed_releases"
 
     project: Mapped[str] = mapped_column(ForeignKey("follows.name"), primary_key=True)
@@ -313,9 +340,12 @@ class FollowedReleaseRow(Row):
     is_pinned: Mapped[bool] = mapped_column(default=False)
     """The user named it, so it is built even if it is yanked."""
     state: Mapped[Literal["waiting", "skipped", "failed", "started"]] = mapped_column(
-        Text, default="waiting"
+        default="waiting"
     )
-    """The first two are looked at again on each check. Once it has started, its build tells the rest."""
+    """The first two are looked at again on each check.
+
+    Once it has started, its build tells the rest.
+    """
     reason: Mapped[str] = mapped_column(default="")
     attempts: Mapped[int] = mapped_column(default=0)
     retry_at: Mapped[float] = mapped_column(default=0)
@@ -342,3 +372,7 @@ class DeliveryRow(Row):
     build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"), primary_key=True)
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float] = mapped_column(default=0)
+
+
+IS_PUBLISHED = WheelRow.published_at.is_not(None)
+"""The condition for the wheels that users can see."""

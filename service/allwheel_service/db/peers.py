@@ -1,4 +1,7 @@
-"""Keeps a service from joining another on one database while they would not share files, queues and the admin token."""
+"""The services that share one database.
+
+They must share the store, the broker and the admin token too, or they would split the farm.
+"""
 
 import secrets
 import socket
@@ -20,7 +23,9 @@ from allwheel_service.settings import ServiceSettings
 _SECONDS_TO_LISTEN = 4
 
 
-class Company:
+class ServiceRegistry:
+    """This service's entry in the table of running services."""
+
     def __init__(self, settings: ServiceSettings, database: Database) -> None:
         self._database = database
         self._lease_seconds = settings.lease_seconds
@@ -33,27 +38,33 @@ class Company:
             "ADMIN_TOKEN": settings.admin_token,
         }
         self.lacks = [f"ALLWHEEL_{name}" for name, value in needed.items() if not value]
+        """The unset variables that keep it from running beside another service."""
 
     @contextmanager
     def joined(self) -> Iterator[None]:
-        """Call it with the data folder locked, and before changing anything that a running service relies on."""
+        """Enters this service for the block, or refuses if it conflicts with a running one.
+
+        Call it with the data folder locked, and before changing anything that a running service
+        relies on.
+        """
         with self._database.writing() as session:
             session.execute(delete(ServiceRow).where(ServiceRow.place == self.place))
-            unfit = {
+            conflicting = {
                 row.id: row.seen_on_clock
                 for row in session.scalars(select(ServiceRow))
-                if self._objection(row)
+                if self._conflict_with(row)
             }
-            self.show_up(session, clock.now(session))
+            self.record_presence(session, clock.now(session))
         try:
-            if unfit:
-                self._refuse_if_running(unfit)
+            if conflicting:
+                self._refuse_if_running(conflicting)
             yield
         finally:
             with suppress(OperationalError), self._database.writing() as session:
                 session.execute(delete(ServiceRow).where(ServiceRow.id == self._id))
 
-    def show_up(self, session: Session, now: float) -> None:
+    def record_presence(self, session: Session, now: float) -> None:
+        """Says that this service still runs, and forgets those that have gone silent."""
         session.merge(
             ServiceRow(
                 id=self._id,
@@ -68,20 +79,19 @@ class Company:
         )
 
     def _refuse_if_running(self, seen: dict[str, float]) -> None:
+        """Waits for a sign of life from the services in `seen`, which may have been killed."""
         give_up_at = time.monotonic() + _SECONDS_TO_LISTEN
         while time.monotonic() < give_up_at:
             time.sleep(0.2)
             with self._database.reading() as session:
-                for other in session.scalars(
-                    select(ServiceRow).where(ServiceRow.id.in_(seen))
-                ).all():
-                    if other.seen_on_clock != seen[other.id]:
-                        raise InputError(
-                            f"The service at {other.place} uses this database."
-                            f" {self._objection(other)}"
-                        )
+                others = session.scalars(select(ServiceRow).where(ServiceRow.id.in_(seen))).all()
+            for other in others:
+                if other.seen_on_clock != seen[other.id]:
+                    advice = self._conflict_with(other)
+                    raise InputError(f"The service at {other.place} uses this database. {advice}")
 
-    def _objection(self, other: ServiceRow) -> str:
+    def _conflict_with(self, other: ServiceRow) -> str:
+        """Advice on why the two cannot run together. Empty if they can."""
         if lacks := sorted({*self.lacks, *other.lacks}):
             return f"Stop it first, or to run both, give both the same {' and '.join(lacks)}."
         if other.store != self._store:

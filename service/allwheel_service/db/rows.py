@@ -1,55 +1,70 @@
 """Finds the row that a request names, or refuses the request."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from packaging.utils import canonicalize_name
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel_service.db.models import BuildRow, GroupRow, JobRow, WheelRow, WorkerRow
-from allwheel_service.errors import not_found, row_id
+from allwheel_service.db.models import (
+    IS_PUBLISHED,
+    BuildRow,
+    FollowRow,
+    GroupRow,
+    JobRow,
+    TokenRow,
+    WheelRow,
+    WorkerRow,
+)
+from allwheel_service.errors import not_found
+
+_Row = TypeVar("_Row")
 
 
-def build_row(session: Session, build_id: str) -> BuildRow:
-    row = session.get(BuildRow, row_id(build_id))
-    if not row:
-        raise not_found(f"build {build_id!r}", "List the builds with 'allwheel status'.")
-    return row
+def row_id(text: str) -> int:
+    """The number that an id stands for, or one that no row has."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0
 
 
-def job_row(session: Session, job_id: str) -> JobRow:
-    row = session.get(JobRow, row_id(job_id))
-    if not row:
-        raise not_found(f"job {job_id!r}", "A build lists its jobs.")
-    return row
+def row_name(text: str) -> str:
+    """`text`, or a name that no row has if the database would choke on it, as on a NUL."""
+    return text if text.isprintable() else ""
+
+
+def _finder(
+    table: type[_Row], noun: str, advice: str, as_key: Callable[[str], object] = row_id
+) -> Callable[[Session, str], _Row]:
+    def find(session: Session, key: str) -> _Row:
+        if row := session.get(table, as_key(key)):
+            return row
+        raise not_found(f"{noun} {key!r}", advice)
+
+    return find
+
+
+build_row = _finder(BuildRow, "build", "List the builds with 'allwheel status'.")
+job_row = _finder(JobRow, "job", "A build lists its jobs.")
+group_row = _finder(GroupRow, "group", "The dashboard lists the groups among the builds.")
+token_row = _finder(TokenRow, "token", "List the tokens with 'allwheel token list'.")
+worker_row = _finder(
+    WorkerRow, "worker", "List the workers with 'allwheel status --workers'.", row_name
+)
+follow_row = _finder(FollowRow, "follow of", "List them with 'allwheel follow --list'.", row_name)
 
 
 def wheel_row(session: Session, filename: str) -> WheelRow:
-    row = session.get(WheelRow, filename) if filename.isprintable() else None
+    """The published wheel of this name."""
+    row = session.get(WheelRow, row_name(filename))
     if not row or row.published_at is None:
         raise not_found(f"published file {filename!r}", "The index at /simple/ lists them.")
     return row
 
 
-def worker_row(session: Session, worker_id: str) -> WorkerRow:
-    row = session.get(WorkerRow, worker_id) if worker_id.isprintable() else None
-    if not row:
-        raise not_found(
-            f"worker {worker_id!r}", "List the workers with 'allwheel status --workers'."
-        )
-    return row
-
-
 def published_wheels(session: Session, project: str) -> list[WheelRow]:
-    """Oldest build first."""
-    name = canonicalize_name(project) if project.isprintable() else ""
-    wheels = select(WheelRow).where(WheelRow.project == name, WheelRow.published_at.is_not(None))
-    rows = sorted(session.scalars(wheels), key=WheelRow.sort_key)
-    if not rows:
-        raise not_found(f"wheel of {project!r} on this farm", "Build one with 'allwheel submit'.")
-    return rows
-
-
-def group_row(session: Session, group_id: str) -> GroupRow:
-    row = session.get(GroupRow, row_id(group_id))
-    if not row:
-        raise not_found(f"group {group_id!r}", "The dashboard lists the groups among the builds.")
-    return row
+    """A project's published wheels, oldest build first."""
+    name = canonicalize_name(row_name(project))
+    wheels = select(WheelRow).where(WheelRow.project == name, IS_PUBLISHED)
+    if rows := sorted(session.scalars(wheels), key=WheelRow.sort_key):
+        return rows
+    raise not_found(f"wheel of {project!r} on this farm", "Build one with 'allwheel submit'.")

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from packaging.specifiers import SpecifierSet
 from sqlalchemy import delete, update
-from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
 from allwheel._model.options import check_given
@@ -15,14 +14,16 @@ from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import releases
 from allwheel_service.builds.inputs import Input, Inputs, check_workload
 from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
-from allwheel_service.errors import ApiError, not_found
+from allwheel_service.db.rows import follow_row
+from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
 from allwheel_service.upstream.pages import ProjectPage, Release
 
 # Whoever accepted a finding had read it, and a later release can have another under the same code.
 _ACCEPTING = ("accept", "accept-loss", "accept-failure")
-# A fetched release's must-contain and tools-date come from its own published wheel, and its pins from one lock.
+# A fetched release's must-contain and tools-date come from its own published wheel, and its pins
+# from one lock.
 _OF_ONE_BUILD = ("name", "version", "must-contain", "tools-date", "pins", "rebuild", *_ACCEPTING)
 
 
@@ -41,13 +42,6 @@ class Order:
         return cls(options, Inputs.of(build).workload)
 
 
-def follow_row(session: Session, name: str) -> FollowRow:
-    row = session.get(FollowRow, name)
-    if not row:
-        raise not_found(f"follow of {name!r}", "List them with 'allwheel follow --list'.")
-    return row
-
-
 def follow(
     farm: Farm,
     caller: Caller,
@@ -56,7 +50,10 @@ def follow(
     also: SpecifierSet,
     delay_hours: float | None,
 ) -> None:
-    """An order or delay that is None stays as it is. The first builds are started before it returns."""
+    """An order or delay that is None stays as it is.
+
+    The first builds are started before it returns.
+    """
     caller.check_project(name)
     order = order and _checked(farm, order)
     page = releases.mixed_page(farm, name)
@@ -125,7 +122,9 @@ def _take_order(row: FollowRow, order: Order) -> bool:
 def _first_releases(
     farm: Farm, row: FollowRow, page: ProjectPage, also: SpecifierSet
 ) -> list[tuple[Release, bool]]:
-    """The newest, and the one that was asked for. Refuses a project of which neither can be built."""
+    """The newest, and the one that was asked for. Refuses a project of which neither can be
+    built.
+    """
     pythons = checking.pythons_of(farm, row)
     newest, asked = (
         releases.choose_release(page, wanted, pythons) for wanted in (SpecifierSet(), also)

@@ -1,0 +1,1 @@
+"""The package index: which files a project's page lists, and the page itself."""

@@ -16,7 +16,7 @@ from allwheel._driver.protocol import Finding
 from allwheel._model.target import ANY_LIBC_MINOR, Target, this_python
 from allwheel_service import names
 from allwheel_service.builds.reports import verdict_of_wheel
-from allwheel_service.db.models import BuildRow, OriginRow, WheelRow
+from allwheel_service.db.models import IS_PUBLISHED, BuildRow, OriginRow, WheelRow
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.upstream.cache import Upstream
@@ -56,7 +56,7 @@ def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
     rows = session.execute(
         select(WheelRow, BuildRow.source_sha256, BuildRow.options)
         .join(BuildRow)
-        .where(WheelRow.project == name, WheelRow.published_at.is_not(None))
+        .where(WheelRow.project == name, IS_PUBLISHED)
     )
     wheels = []
     for row, source, given in sorted(rows, key=lambda each: each[0].sort_key()):
@@ -72,7 +72,8 @@ def _doubt(farm: Farm, wheel: WheelRow, given: dict[str, Any], *, source_was_ups
         return ""
     if verdict_of_wheel(farm, wheel) == "held":
         return "It is held, so it replaces no published wheel. Its build's page says why."
-    # As after an upload of the upstream's source alone, or a build from before the upstream had a wheel.
+    # As after an upload of the upstream's source alone, or a build from before the upstream had a
+    # wheel.
     uncompared = Finding(
         "reference-unusable",
         "",
@@ -100,8 +101,11 @@ def _listed(wheel: WheelRow) -> ListedFile:
 
 
 def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Listing:
-    """`takes_pinned_yanks` is for an installer that can rank a yanked file like any other, as uv does."""
-    # First, so that a wheel which makes the name private meanwhile is not listed beside the upstream's files.
+    """`takes_pinned_yanks` is for an installer that can rank a yanked file like any other, as uv
+    does.
+    """
+    # First, so that a wheel which makes the name private meanwhile is not listed beside the
+    # upstream's files.
     with farm.database.reading() as session:
         wheels = our_wheels(farm, session, name)
     upstream = farm.upstream if farm.upstream and not names.standing(farm, name).private else None
@@ -145,7 +149,9 @@ def _release_of(page: ProjectPage | None, wheel: OurWheel) -> Release | None:
 
 
 def _unhashed_rivals(page: ProjectPage | None, wheel: OurWheel) -> list[ListedFile]:
-    """With ours beside these, an installer could not tell which file a hashed lock means, and would take ours."""
+    """With ours beside these, an installer could not tell which file a hashed lock means, and would
+    take ours.
+    """
     release = _release_of(page, wheel)
     if not release or all(file.sha256 for file in release.files):
         return []
@@ -214,7 +220,9 @@ def _rankings(wheel: OurWheel, release: Release) -> tuple[list[str], ...]:
 
 @lru_cache(maxsize=16384)
 def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
-    """For each target that our wheel installs on, all that do, in installers' order of preference."""
+    """For each target that our wheel installs on, all that do, in installers' order of
+    preference.
+    """
     tags = "".join([ours, *theirs] if re.search("-(abi3t?|none)-", ours) else [ours])
     # Where no wheel names a Python, as with py3-none, any one stands for all.
     pythons = {f"3.{minor}" for minor in re.findall(r"-cp3(\d+t?)(?=-)", tags)} or {this_python()}

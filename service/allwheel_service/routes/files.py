@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from allwheel_service.builds import privacy
 from allwheel_service.builds.reports import report_in
 from allwheel_service.builds.views import Views
-from allwheel_service.db.models import BuildRow, WheelRow
+from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
 from allwheel_service.db.rows import build_row, wheel_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
@@ -57,7 +57,7 @@ def _find(session: Session, filename: str) -> tuple[str, str]:
     if filename.endswith(".metadata"):
         return wheel_row(session, filename.removesuffix(".metadata")).metadata_sha256, _BINARY
     symbols = select(WheelRow.symbols_sha256).where(
-        WheelRow.symbols_filename == filename, WheelRow.published_at.is_not(None)
+        WheelRow.symbols_filename == filename, IS_PUBLISHED
     )
     found = filename.isprintable() and not filename.endswith(".whl") and session.scalar(symbols)
     return found or wheel_row(session, filename).sha256, _BINARY

@@ -13,7 +13,7 @@ from allwheel_service import names
 from allwheel_service.builds import releases
 from allwheel_service.builds.inputs import receiving
 from allwheel_service.builds.views import Views
-from allwheel_service.db.rows import build_row
+from allwheel_service.db.rows import build_row, follow_row
 from allwheel_service.follows import orders
 from allwheel_service.follows.reading import all_follows, follow_of
 from allwheel_service.index.wanted import most_wanted
@@ -69,7 +69,7 @@ async def follow(
             orders.follow(farm, caller, name, order, wanted, delay_hours)
         with farm.database.reading() as session:
             views = Views(farm, session, base_url(request), lambda: caller)
-            return follow_of(farm, views, orders.follow_row(session, name))
+            return follow_of(farm, views, follow_row(session, name))
 
     if (
         request.headers.get("content-length", "0") == "0"
@@ -100,5 +100,7 @@ def stop_following(project: str, farm: TheFarm, caller: Uploader) -> None:
 
 @router.get("/wanted")
 def list_wanted(farm: TheFarm, views: TheViews, limit: Limit = 50) -> Page[Wanted]:
-    """Lists the compiled packages that installers asked for and that are not followed, most wanted first."""
+    """Lists the compiled packages that installers asked for and that are not followed, most wanted
+    first.
+    """
     return Page[Wanted](items=most_wanted(farm, views.session, limit))

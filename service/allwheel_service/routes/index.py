@@ -1,4 +1,6 @@
-"""The package index: PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700) and yanks (592)."""
+"""The package index: PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700) and
+yanks (592).
+"""
 
 import gzip
 import hashlib
@@ -25,7 +27,7 @@ from allwheel_service.names import valid_name
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
 from allwheel_service.routes.files import cache_headers, client_has
 from allwheel_service.routes.upstream import waiting_for_upstream
-from allwheel_service.upstream.connection import Connection
+from allwheel_service.upstream.connection import UpstreamClient
 from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE, ListedFile
 
 router = APIRouter(prefix="/simple", dependencies=[MAY_READ], include_in_schema=False)
@@ -47,12 +49,15 @@ class _Body:
 
 @dataclass(frozen=True)
 class _Request:
-    """Equal ones give the same page. A large project's has thousands of files, and is too slow to write each time."""
+    """Equal ones give the same page.
+
+    A large project's has thousands of files, and is too slow to write each time.
+    """
 
     listing: Listing = field(compare=False)
     contents: Hashable
     media_type: str
-    connection: Connection | None
+    connection: UpstreamClient | None
 
 
 @router.api_route("/", methods=_READ)

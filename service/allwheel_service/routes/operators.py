@@ -8,10 +8,8 @@ from allwheel._api.operators import Queue, Retirement, Token, TokenRequest, Work
 from allwheel_service.auth import tokens
 from allwheel_service.builds.views import token_of
 from allwheel_service.db.models import TokenRow
-from allwheel_service.db.rows import worker_row
-from allwheel_service.errors import not_found, row_id
+from allwheel_service.db.rows import token_row, worker_row
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, TheViews
-from allwheel_service.scheduling.retiring import retirement
 
 router = APIRouter(prefix="/api/v1")
 
@@ -25,12 +23,15 @@ def list_workers(views: TheViews) -> Page[Worker]:
 @router.get("/workers/{worker_id}/retire-check", tags=["Workers"], dependencies=[MAY_READ])
 def check_retirement(worker_id: str, views: TheViews) -> Retirement:
     """Says what retiring a worker would do to the queued builds."""
-    return retirement(views.session, views.fleet, worker_row(views.session, worker_id).id)
+    return views.fleet.retirement(worker_row(views.session, worker_id))
 
 
 @router.post("/workers/{worker_id}/retire", tags=["Workers"], dependencies=[IS_ADMIN])
 def retire_worker(worker_id: str, farm: TheFarm, views: TheViews) -> Worker:
-    """Stops counting on a worker's levels. If it is running, it finishes its job and exits. Needs the admin role."""
+    """Stops counting on a worker's levels.
+
+    If it is running, it finishes its job and exits. Needs the admin role.
+    """
     with farm.changing() as session:
         worker = worker_row(session, worker_id)
         worker.retired = True
@@ -66,8 +67,6 @@ def list_tokens(views: TheViews) -> Page[Token]:
 def revoke_token(token_id: str, farm: TheFarm) -> Token:
     """Revokes a token for good. Needs the admin role."""
     with farm.database.writing() as session:
-        token = session.get(TokenRow, row_id(token_id))
-        if not token:
-            raise not_found(f"token {token_id!r}", "List the tokens with 'allwheel token list'.")
+        token = token_row(session, token_id)
         tokens.revoke(token)
         return token_of(token)

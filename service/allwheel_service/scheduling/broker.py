@@ -18,7 +18,9 @@ from allwheel._errors import InputError
 
 
 class Broker:
-    """For one thread at a time, apart from `tidy`."""
+    """The connection to Redis or the embedded broker. For one thread at a time, apart from
+    `tidy`.
+    """
 
     def __init__(self, url: str) -> None:
         if not url.startswith((EMBEDDED_BROKER, "redis://", "rediss://", "redis+socket://")):
@@ -31,16 +33,16 @@ class Broker:
         self._connection: Connection | None = None
 
     def prepare(self) -> None:
-        """Makes the embedded broker's tables and queues, which workers that start together would race to make."""
+        """Makes the embedded broker's tables and queues, which workers that start together would
+        race to make.
+        """
         if self._file:
             with closing(sqlite3.connect(self._file)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
-            for name in (
-                queue_name(level.name, emulated=emulated)
-                for level in LEVELS
-                for emulated in (False, True)
-            ):
-                self._connected().default_channel.queue_declare(name)  # type: ignore[attr-defined]
+            for level in LEVELS:
+                for emulated in (False, True):
+                    # Asking for a queue makes it.
+                    self.length_of(queue_name(level.name, emulated=emulated))
             self.disconnect()
 
     def send(self, job_id: int, queue: str) -> None:
@@ -57,7 +59,7 @@ class Broker:
             self._connected().default_channel.client.ping()  # type: ignore[attr-defined]
 
     def tidy(self) -> None:
-        """kombu keeps the embedded broker's delivered messages for ever."""
+        """Deletes the embedded broker's delivered messages, which kombu keeps for ever."""
         if self._file:
             with closing(sqlite3.connect(self._file, timeout=30)) as connection, connection:
                 connection.execute("DELETE FROM kombu_message WHERE NOT visible")

@@ -2,19 +2,49 @@
 
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from itertools import islice
+from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from allwheel._api.builds import JobEvent
-from allwheel._api.workers import Heartbeat, SentEvent
+from allwheel._api.workers import BATCH_EVENTS, Heartbeat, SentEvent
 from allwheel_service.db.models import EventBatchRow, JobRow
 
 _STAGE_STATES = {"started": "running", "passed": "passed", "failed": "failed", "skipped": "skipped"}
 _MOST_STAGES = 200
 _BYTES_BESIDE_TEXT = 40
 _BATCHES_PER_READ = 20
+
+
+class Line(NamedTuple):
+    """A stored event, with its number in the job's log."""
+
+    id: int
+    time: float
+    kind: str
+    stage: str
+    level: str | None
+    text: str
+
+
+def numbered(batch: EventBatchRow) -> list[Line]:
+    first = batch.last_id - len(batch.events) + 1
+    return [Line(number, *event) for number, event in enumerate(batch.events, first)]
+
+
+def batches_of(job_id: int) -> Select[EventBatchRow]:
+    return select(EventBatchRow).where(EventBatchRow.job_id == job_id)
+
+
+def lines_between(session: Session, job_id: int, after: int, last: int) -> list[Line]:
+    """The lines with an id above `after` and up to `last` that have not expired."""
+    batches = batches_of(job_id).where(
+        EventBatchRow.last_id > after, EventBatchRow.last_id < last + BATCH_EVENTS
+    )
+    rows = session.scalars(batches.order_by(EventBatchRow.last_id))
+    return [line for batch in rows for line in numbered(batch) if after < line.id <= last]
 
 
 def record(session: Session, job: JobRow, heartbeat: Heartbeat, log_limit: int) -> None:
@@ -24,7 +54,8 @@ def record(session: Session, job: JobRow, heartbeat: Heartbeat, log_limit: int) 
     for event in fresh:
         if event.kind in _STAGE_STATES:
             _update_stage(job, event)
-    # The worker ends a job at its own limit. This one guards the database, also from millions of empty lines.
+    # The worker ends a job at its own limit. This one guards the database, also from millions of
+    # empty lines.
     if job.attempt_log_size <= 2 * log_limit:
         job.attempt_log_size += sum(len(event.text) + _BYTES_BESIDE_TEXT for event in fresh)
         _append(session, job, fresh)
@@ -37,6 +68,7 @@ def record(session: Session, job: JobRow, heartbeat: Heartbeat, log_limit: int) 
 
 
 def note(session: Session, job: JobRow, text: str) -> None:
+    """Adds a line of the farm's own to a job's log."""
     _append(
         session,
         job,
@@ -52,45 +84,21 @@ def last_note(session: Session, job: JobRow) -> str | None:
 
 def stop_stages(job: JobRow) -> None:
     """Ends the stages that were running. The one that the job's failure names has failed."""
-    culprit = (job.failure.get("stage"), job.failure.get("level")) if job.failure else None
-    job.stages = [
-        (
-            {
-                **stage,
-                "state": "failed" if (stage["stage"], stage["level"]) == culprit else "stopped",
-            }
-            if stage["state"] == "running"
-            else stage
-        )
-        for stage in job.stages
-    ]
+    failed = job.failure and (job.failure.get("stage"), job.failure.get("level"))
+    # Copies, since the column notices only a new value.
+    stages = list(map(dict, job.stages))
+    for stage in stages:
+        if stage["state"] == "running":
+            stage["state"] = "failed" if (stage["stage"], stage["level"]) == failed else "stopped"
+    job.stages = stages
 
 
 def events_after(session: Session, job_id: int, after: int, limit: int = 5000) -> list[JobEvent]:
-    """Some of the events whose id is above `after`, in order. An empty list means that there are no more."""
-    batches = select(EventBatchRow).where(
-        EventBatchRow.job_id == job_id, EventBatchRow.last_id > after
-    )
-    events: list[JobEvent] = []
-    for batch in session.scalars(
-        batches.order_by(EventBatchRow.last_id).limit(_BATCHES_PER_READ)
-    ).all():
-        numbered = enumerate(batch.events, start=batch.last_id - len(batch.events) + 1)
-        events += [
-            JobEvent(
-                id=number,
-                time=datetime.fromtimestamp(at, UTC),
-                kind=kind,
-                stage=stage,
-                level=level,
-                text=text,
-            )
-            for number, (at, kind, stage, level, text) in numbered
-            if number > after
-        ]
-        if len(events) >= limit:
-            break
-    return events[:limit]
+    """Some of the events whose id is above `after`, in order. Empty if there are no more."""
+    batches = batches_of(job_id).where(EventBatchRow.last_id > after)
+    rows = session.scalars(batches.order_by(EventBatchRow.last_id).limit(_BATCHES_PER_READ)).all()
+    lines = (line for batch in rows for line in numbered(batch) if line.id > after)
+    return [JobEvent(**line._asdict()) for line in islice(lines, limit)]
 
 
 def _append(session: Session, job: JobRow, events: Sequence[SentEvent]) -> None:

@@ -6,14 +6,16 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any
 
 from sqlalchemy import Text, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
+from allwheel._api.operators import Retirement
 from allwheel._api.workers import queue_name
 from allwheel._cpu.levels import LEVELS, level_named
-from allwheel._model.options import Options
+from allwheel._errors import InputError
+from allwheel._model.options import Configuration, Options
 from allwheel._source.planner import LevelChoice, choose_levels
 from allwheel_service.db import clock
 from allwheel_service.db.models import JobRow, WorkerRow
@@ -39,7 +41,7 @@ _KINDS = (
 
 
 @dataclass(frozen=True)
-class Kind:
+class WorkerKind:
     """The workers that run the same levels, and are not retired."""
 
     arch: str
@@ -50,47 +52,32 @@ class Kind:
 
 
 class Fleet:
-    """A snapshot of the workers."""
+    """A snapshot of the registered workers, for one session."""
 
     def __init__(self, session: Session, lease_seconds: float) -> None:
         self._session = session
         self._lease_seconds = lease_seconds
         rows = session.execute(_KINDS, {"lease_seconds": lease_seconds})
-        self.kinds = [Kind(arch, json.loads(levels), *counts) for arch, levels, *counts in rows]
+        self.kinds = [
+            WorkerKind(arch, json.loads(levels), *counts) for arch, levels, *counts in rows
+        ]
 
     @cached_property
     def everyone(self) -> Sequence[WorkerRow]:
         return self._session.scalars(select(WorkerRow).order_by(WorkerRow.name, WorkerRow.id)).all()
 
-    @property
-    def workers(self) -> list[WorkerRow]:
-        return [worker for worker in self.everyone if not worker.retired]
-
     @cached_property
-    def running(self) -> dict[str | None, tuple[int, int]]:
-        """The build and the job of each busy worker."""
-        running = select(JobRow.worker_id, JobRow.build_id, JobRow.id).where(
-            JobRow.state == "running"
-        )
+    def running(self) -> dict[str, Any]:
+        """By the id of each busy worker, a few columns of its job."""
+        jobs = select(JobRow.worker_id, JobRow.id, JobRow.build_id, JobRow.python, JobRow.arch)
         return {
-            worker_id: (build_id, job_id)
-            for worker_id, build_id, job_id in self._session.execute(running)
+            job.worker_id: job
+            for job in self._session.execute(jobs.where(JobRow.state == "running"))
         }
 
     @cached_property
     def _seen_since(self) -> float:
         return clock.now(self._session) - self._lease_seconds
-
-    def without(self, worker_id: str) -> Self:
-        """For the levels that would be left."""
-        gone = [
-            (worker.arch, worker.levels, 1) for worker in self.workers if worker.id == worker_id
-        ]
-        rest = copy.copy(self)
-        rest.kinds = [
-            kind for kind in self.kinds if (kind.arch, kind.levels, kind.registered) not in gone
-        ]
-        return rest
 
     @property
     def runnable_levels(self) -> set[str]:
@@ -104,6 +91,9 @@ class Fleet:
         return not worker.stopped and worker.seen_on_clock >= self._seen_since
 
     def archs_for(self, options: Options) -> list[str]:
+        """The architectures to build for: those asked for, or else this machine's or the
+        workers'.
+        """
         native = {kind.arch for kind in self.kinds}
         default = {platform.machine()} if platform.machine() in native or not native else native
         return sorted(set(options.archs) or default)
@@ -115,7 +105,37 @@ class Fleet:
         runnable = [level for level in LEVELS if any(level.name in kind.levels for kind in kinds)]
         return choose_levels(options, arch, runnable)
 
-    def workers_for(self, level: str) -> Sequence[Kind]:
+    def levels_for(self, job: JobRow) -> LevelChoice:
+        """The levels that `job` would get from these workers."""
+        return self.choose_levels(Configuration.from_json(job.options).options, job.arch)
+
+    def retirement(self, worker: WorkerRow) -> Retirement:
+        """What becomes of the queued builds if `worker` is retired."""
+        rest = copy.copy(self)
+        its_kind = (worker.arch, worker.levels, 1)
+        rest.kinds = [
+            kind
+            for kind in self.kinds
+            if worker.retired or (kind.arch, kind.levels, kind.registered) != its_kind
+        ]
+        lost = self.runnable_levels - rest.runnable_levels
+        failing, reduced, waiting = set(), set(), set()
+        stranded = select(JobRow).where(JobRow.state == "queued", JobRow.top_level.in_(lost))
+        for job in self._session.scalars(stranded) if lost else ():
+            if not rest.kinds:
+                waiting.add(job.build_id)
+                continue
+            try:
+                rest.levels_for(job)
+                reduced.add(job.build_id)
+            except InputError:
+                failing.add(job.build_id)
+        return Retirement(
+            failing=_ids(failing), reduced=_ids(reduced - failing), waiting=_ids(waiting)
+        )
+
+    def workers_for(self, level: str) -> Sequence[WorkerKind]:
+        """The kinds that take a level's jobs: the native ones, or else those that emulate it."""
         able = [kind for kind in self.kinds if level in kind.levels]
         return [kind for kind in able if kind.arch == level_named(level).arch] or able
 
@@ -130,6 +150,7 @@ class Fleet:
         return any(kind.idle for kind in self.workers_for(level))
 
     def wait_reason(self, level: str) -> str:
+        """What a queued job of this level waits for."""
         if not self.workers_for(level):
             return f"a worker that runs {level}; none is registered"
         if not self.has_online_worker(level):
@@ -137,3 +158,7 @@ class Fleet:
         if not self.has_idle_worker(level):
             return f"a worker that runs {level}; all are busy"
         return f"a worker that runs {level} to take it"
+
+
+def _ids(numbers: set[int]) -> list[str]:
+    return list(map(str, sorted(numbers)))

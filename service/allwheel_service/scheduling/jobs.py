@@ -23,11 +23,13 @@ from allwheel_service.errors import ApiError
 from allwheel_service.scheduling import event_log
 from allwheel_service.settings import ServiceSettings
 
-# The worker enforces the time limit. The service steps in this much later, which leaves time to move the files.
+# The worker enforces the time limit. The service steps in this much later, which leaves time to
+# move the files.
 DEADLINE_GRACE = 900
 
 
 def set_levels(job: JobRow, choice: LevelChoice) -> None:
+    """Stores a job's levels, and the highest tested one, which decides its queue."""
     job.levels = {key: [level.name for level in levels] for key, levels in vars(choice).items()}
     job.top_level = [level.name for level in choice.shipped if level not in choice.untested][-1]
 
@@ -35,7 +37,10 @@ def set_levels(job: JobRow, choice: LevelChoice) -> None:
 def claim(
     session: Session, settings: ServiceSettings, job_id: int, request: Claim
 ) -> JobRow | None:
-    """None if the message that led here was a duplicate, or reached the wrong worker."""
+    """Starts an attempt of the job on the worker that asks.
+
+    None if the message that led here was a duplicate, or reached the wrong worker.
+    """
     job = session.get(JobRow, job_id)
     if job and job.state == "running" and job.lease == request.lease:
         return job
@@ -52,8 +57,9 @@ def claim(
     job.lease, job.lease_expires_at = request.lease, now + settings.lease_seconds
     job.deadline = now + worker.time_limit + DEADLINE_GRACE
     job.attempts += 1
-    # A restored farm counts the same numbers again, and cannot tell that it was restored. So chance, and no count,
-    # keeps a file's name from getting a second content. Installers rank by the number first.
+    # A restored farm counts the same numbers again, and cannot tell that it was restored. So
+    # chance, and no count, keeps a file's name from getting a second content. Installers rank by
+    # the number first.
     job.build_tag = f"{job.build_id}r{secrets.token_hex(3)}"
     job.stages, job.attempt_events, job.attempt_log_size = [], 0, 0
     job.build.state = "running"
@@ -68,7 +74,10 @@ def _may_run(worker: WorkerRow, job: JobRow, settings: ServiceSettings) -> bool:
 
 
 def held_job(session: Session, job_id: int, lease: str) -> JobRow:
-    """The job, if `lease` still holds it. A lease that ran out holds until the sweeper takes it away."""
+    """The job, if `lease` still holds it.
+
+    A lease that ran out holds until the sweeper takes it away.
+    """
     job = session.get(JobRow, job_id)
     if not job or not job.lease or not secrets.compare_digest(job.lease.encode(), lease.encode()):
         raise ApiError(409, "lease_lost", "The job has ended, or has gone to another worker.")
@@ -82,7 +91,10 @@ def give_back(session: Session, job: JobRow, reason: str) -> None:
 
 
 def lose(session: Session, settings: ServiceSettings, job: JobRow, reason: str) -> None:
-    """The attempt ended through no known fault of the project."""
+    """Queues the job again after an attempt that ended through no known fault of the project.
+
+    If that was its last attempt, it fails.
+    """
     if job.attempts < settings.max_attempts:
         _queue_again(session, job, reason)
         return
@@ -101,6 +113,7 @@ def lose_jobs_of(session: Session, settings: ServiceSettings, worker: WorkerRow)
 
 
 def fail(session: Session, job: JobRow, failure: Failure) -> None:
+    """Fails the job and its build, and cancels the build's other jobs."""
     job.failure = failure.model_dump()
     event_log.note(session, job, f"Failed: {failure.cause}")
     _end(job, "failed")
@@ -132,10 +145,14 @@ def twin_of(wheel: WheelRow, build: BuildRow) -> WheelRow | None:
 def succeed(
     session: Session, job: JobRow, report_sha256: str, verdict: Verdict, wheel: WheelRow | None
 ) -> None:
-    """`wheel` is None if the job only tested another job's."""
+    """Records a job's result, and publishes the build after its last job.
+
+    `wheel` is None if the job only tested another job's.
+    """
     build = job.build
     if twin := wheel and twin_of(wheel, build):
-        # Two Pythons built the same abi3 wheel side by side. Only tests of the bytes that we publish count.
+        # Two Pythons built the same abi3 wheel side by side. Only tests of the bytes that we
+        # publish count.
         job.tested_wheel = twin.filename
         give_back(
             session, job, "Another job built the same abi3 wheel first, so this one will test that."

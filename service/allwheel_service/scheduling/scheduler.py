@@ -1,6 +1,7 @@
 """Sends jobs to the broker, takes back lost ones, and deletes what has expired.
 
-Every service has a scheduler, and they take turns by a lock, so there is no leader whose death the others must notice.
+Every service has a scheduler, and they take turns by a lock, so there is no leader whose death the
+others must notice.
 """
 
 import logging
@@ -15,16 +16,17 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.builds import Failure
 from allwheel._errors import InputError
-from allwheel._model.options import Configuration
 from allwheel_service.db import clock
 from allwheel_service.db.models import EventBatchRow, JobRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import jobs
 from allwheel_service.scheduling.broker import Broker
 from allwheel_service.scheduling.fleet import Fleet
+from allwheel_service.scheduling.periodic import repeat
 from allwheel_service.store import DAY
 
-# Of one project's jobs for one level, only this many wait in the broker. Others' jobs queue behind no more.
+# Of one project's jobs for one level, only this many wait in the broker. Others' jobs queue behind
+# no more.
 IN_BROKER_PER_SHARE = 2
 _MOST_SENT_AT_ONCE = 1000
 # A round reads the whole queue. With a long one, rounds grow further apart and each sends more.
@@ -48,7 +50,7 @@ _log = logging.getLogger("allwheel.scheduler")
 
 
 class Scheduler:
-    """`now` is the time by the farm's clock, except in `tidy`."""
+    """One service's scheduler. `now` is the time by the farm's clock, except in `tidy`."""
 
     def __init__(self, farm: Farm, broker: Broker) -> None:
         self._farm = farm
@@ -65,7 +67,7 @@ class Scheduler:
         thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
         thread.start()
         # A slow store must not hold up jobs.
-        threading.Thread(target=self._keep_tidy, name="tidy", daemon=True).start()
+        repeat("tidy", self.tidy, self._lease_seconds, self._stopping)
         try:
             yield
         finally:
@@ -77,28 +79,26 @@ class Scheduler:
         now, next_tick = 0.0, time.monotonic()
         while not self._stopping.is_set():
             self._farm.changed.clear()
-            with _going_on():
+            try:
                 if time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + self._tick_seconds
                     now = self.tick()
                 self.dispatch(now)
+            except OperationalError as error:
+                _log.warning("The database does not answer: %s", error.orig)
+            except Exception:
+                _log.exception("The scheduler failed, and goes on")
             self._stopping.wait(
                 min(self._reading_seconds * _PAUSE_PER_SECOND_OF_READING, self._tick_seconds)
             )
             self._farm.changed.wait(next_tick - time.monotonic())
         self._broker.disconnect()
 
-    def _keep_tidy(self) -> None:
-        while not self._stopping.is_set():
-            with _going_on():
-                self.tidy(time.time())
-            self._stopping.wait(self._lease_seconds)
-
     def tick(self) -> float:
         """Moves the farm's clock on, does what time has made due, and returns the time."""
         with self._farm.database.writing() as session:
             now = self._ticker.tick(session)
-            self._farm.company.show_up(session, now)
+            self._farm.registry.record_presence(session, now)
         self._started_at = self._started_at or now
         # Workers need a moment to find a service that has just started.
         if now - self._started_at >= self._lease_seconds:
@@ -107,6 +107,9 @@ class Scheduler:
         return now
 
     def sweep(self, now: float) -> None:
+        """Takes back the jobs whose lease has run out, and fails those that are past their
+        deadline.
+        """
         overdue = (JobRow.lease_expires_at < now) | (JobRow.deadline < now)
         with self._farm.database.writing() as session:
             while job := session.scalar(
@@ -142,28 +145,30 @@ class Scheduler:
         with self._asking_broker():
             self._broker.check()
             for level, sent, oldest in queues:
-                if (
-                    level
-                    and oldest is not None
-                    and (before := now - self._patience(fleet, level, sent)) > oldest
-                ):
+                if not level or oldest is None:
+                    continue
+                before = now - self._patience(fleet, level, sent)
+                if oldest < before:
                     lost.append((JobRow.top_level == level) & (JobRow.sent_at < before))
         for is_lost in lost:
             with self._farm.database.writing() as session:
                 session.execute(update(JobRow).where(is_queued, is_lost).values(sent_at=None))
 
     def _patience(self, fleet: Fleet, level: str, sent: int) -> float:
-        """Beside an idle worker, a message is soon overdue. Behind others, frequent copies would only pile up."""
+        """The seconds after which a level's unclaimed message counts as lost.
+
+        Beside an idle worker, a message is soon overdue. Behind others, frequent copies would only
+        pile up.
+        """
         waiting = self._broker.length_of(fleet.queue_for(level))
         if not waiting and fleet.has_idle_worker(level):
             return self._lease_seconds / 4
-        return (
-            self._lease_seconds * 10
-            if waiting < sent and fleet.has_online_worker(level)
-            else float("inf")
-        )
+        if waiting < sent and fleet.has_online_worker(level):
+            return self._lease_seconds * 10
+        return float("inf")
 
     def dispatch(self, now: float) -> None:
+        """Sends the broker a message for each job whose turn has come."""
         if not self._farm.broker_answers:
             return
         with self._farm.database.locks.holding("scheduler"):
@@ -176,7 +181,10 @@ class Scheduler:
                 session.execute(update(JobRow).where(JobRow.id.in_(queues)).values(sent_at=None))
 
     def _mark_due(self, now: float) -> dict[int, str]:
-        """The jobs to send, each with its queue. Marked first: a worker can give one back before `send` returns."""
+        """The jobs to send, each with its queue.
+
+        Marked first: a worker can give one back before `send` returns.
+        """
         with self._farm.database.reading() as session:
             started = time.monotonic()
             due = session.scalars(_DUE).all()
@@ -195,6 +203,7 @@ class Scheduler:
 
     @contextmanager
     def _asking_broker(self) -> Iterator[None]:
+        """Turns a failure of the broker into `Farm.broker_answers`."""
         try:
             yield
         except Exception as error:  # Each of kombu's transports has errors of its own.
@@ -206,6 +215,7 @@ class Scheduler:
             self._farm.broker_answers = True
 
     def tidy(self, now: float) -> None:
+        """Deletes expired logs, files, upstream pages and delivered messages."""
         key = (EventBatchRow.job_id, EventBatchRow.last_id)
         old = (
             select(*key)
@@ -220,29 +230,19 @@ class Scheduler:
         self._broker.tidy()
 
 
-@contextmanager
-def _going_on() -> Iterator[None]:
-    try:
-        yield
-    except OperationalError as error:
-        _log.warning("The database does not answer: %s", error.orig)
-    except Exception:
-        _log.exception("The scheduler failed, and goes on")
-
-
 def _choose_missing_levels(session: Session, fleet: Fleet) -> None:
-    """For jobs that were accepted before any worker had registered, or whose last able worker has been retired."""
+    """Chooses levels for the queued jobs that no worker can run as they are.
+
+    They were accepted before any worker had registered, or their last able worker was retired.
+    """
+    if not fleet.kinds:
+        return
     stranded = JobRow.top_level.is_(None) | JobRow.top_level.not_in(fleet.runnable_levels)
-    for job in (
-        session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all()
-        if fleet.kinds
-        else ()
-    ):
+    for job in session.scalars(select(JobRow).where(JobRow.state == "queued", stranded)).all():
         job.sent_at = None
         try:
-            jobs.set_levels(
-                job, fleet.choose_levels(Configuration.from_json(job.options).options, job.arch)
-            )
+            jobs.set_levels(job, fleet.levels_for(job))
         except InputError as error:
+            # An earlier job's failure has cancelled the others of its build.
             if job.state == "queued":
                 jobs.fail(session, job, Failure(cause=str(error)))

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,10 @@ CHUNK = 2**18
 
 
 class StoreUnavailableError(ApiError):
-    """Says nothing about any file. `detail` is for the operator only."""
+    """The store does not answer, or refuses.
+
+    Says nothing about any file. `detail` is for the operator only.
+    """
 
     def __init__(self, detail: str, *, is_refusal: bool = False) -> None:
         super().__init__(
@@ -27,6 +30,8 @@ class StoreUnavailableError(ApiError):
 
 
 class LostFileError(ApiError):
+    """A file is missing from the store, or does not have its hash."""
+
     def __init__(self, key: str, state: Literal["missing", "damaged"]) -> None:
         message = (
             f"The file is {state} in the farm's store. Ask the operator to restore it from a"
@@ -63,15 +68,22 @@ class Incoming:
 
 
 @contextmanager
-def receiving_in(scratch: Path | None) -> Iterator[Incoming]:
+def receiving_in(scratch: Path | None, chunks: Iterable[bytes] = ()) -> Iterator[Incoming]:
+    """A temporary file that holds `chunks`. Whoever writes more must `finish` it again."""
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         path = Path(folder, "incoming")
         with path.open("wb") as file:
-            yield Incoming(path, file)
+            incoming = Incoming(path, file)
+            for chunk in chunks:
+                incoming.write(chunk)
+            incoming.finish()
+            yield incoming
 
 
 @dataclass(frozen=True)
 class Entry:
+    """What a back end knows of a file without reading it."""
+
     key: str
     size: int
     modified: float
@@ -80,7 +92,9 @@ class Entry:
 
 
 class Backend(Protocol):
-    """Each method raises StoreUnavailableError if it cannot tell."""
+    """A place that holds files by key. Each method raises StoreUnavailableError if it cannot
+    tell.
+    """
 
     def check(self) -> None:
         """That the place exists and may be read."""
@@ -103,7 +117,10 @@ def key_of(sha256: str) -> str:
 
 
 def checked_chunks(backend: Backend, key: str) -> Generator[bytes]:
-    """The last chunk comes only if the whole has the hash that ends its key, so nobody gets a complete, wrong file."""
+    """Reads a file and checks it against the hash that ends its key.
+
+    The last chunk comes only if the hash is right, so nobody gets a complete, wrong file.
+    """
     digest, held = hashlib.sha256(), b""
     with closing(backend.read(key)) as chunks:
         for chunk in chunks:
@@ -125,7 +142,5 @@ def state_of(backend: Backend, key: str) -> Literal["whole", "missing", "damaged
 
 
 def put_bytes(backend: Backend, key: str, content: bytes, scratch: Path | None) -> None:
-    with receiving_in(scratch) as incoming:
-        incoming.write(content)
-        incoming.finish()
+    with receiving_in(scratch, [content]) as incoming:
         backend.put(key, incoming)

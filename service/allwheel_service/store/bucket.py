@@ -1,4 +1,7 @@
-"""The store in an S3 bucket. The address and the credentials come from the usual AWS_ variables and files."""
+"""The store in an S3 bucket.
+
+The address and the credentials come from the usual AWS_ variables and files.
+"""
 
 import os
 import threading
@@ -23,7 +26,8 @@ from allwheel_service.store.backend import (
     StoreUnavailableError,
 )
 
-# Amazon takes 5 GB in one request, and 10,000 parts of 5 MiB to 5 GiB. The library enlarges the parts as needed.
+# Amazon takes 5 GB in one request, and 10,000 parts of 5 MiB to 5 GiB. The library enlarges the
+# parts as needed.
 _PART = 64 * 2**20
 _TRANSFER = TransferConfig(
     multipart_threshold=_PART,
@@ -36,6 +40,8 @@ _ADVICE = "Check ALLWHEEL_STORE_URL, the AWS_ variables and the bucket's policy.
 
 
 class Bucket:
+    """A `Backend` that keeps each file as an object under one prefix."""
+
     def __init__(self, name: str, prefix: str) -> None:
         """`prefix` is empty or ends in a slash."""
         self._name = name
@@ -47,7 +53,8 @@ class Bucket:
             read_timeout=10,
             retries=retries,
             max_pool_connections=64,
-            # We check each hash ourselves. The library's error would make a damaged file look like an outage.
+            # We check each hash ourselves. The library's error would make a damaged file look like
+            # an outage.
             response_checksum_validation="when_required",
         )
         try:
@@ -62,10 +69,6 @@ class Bucket:
 
     def __str__(self) -> str:
         return f"s3://{self._name}/{self._prefix}".rstrip("/")
-
-    def check(self) -> None:
-        with self._asking():
-            self._list_one()
 
     def put(self, key: str, incoming: Incoming) -> None:
         # By name, since from an open file the library would hold whole parts in memory.
@@ -121,12 +124,17 @@ class Bucket:
                     key = each["Key"].removeprefix(self._prefix)
                     yield Entry(key, each["Size"], each["LastModified"].timestamp(), each["ETag"])
 
+    def check(self) -> None:
+        """Needs the right to list, without which Amazon answers 403 for a missing file."""
+        with self._asking():
+            self._list_one()
+
     def _list_one(self) -> None:
-        """Without the right to list, Amazon answers 403 for a missing file."""
         self._client.list_objects_v2(Bucket=self._name, Prefix=self._prefix, MaxKeys=1)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
+        """Turns the library's errors into StoreUnavailableError."""
         try:
             self._end_silence()
             yield
@@ -142,7 +150,10 @@ class Bucket:
             raise StoreUnavailableError(detail) from None
 
     def _end_silence(self) -> None:
-        """Once the server has failed to answer, only one thread at a time waits for it."""
+        """Raises unless a server that has failed to answer is back.
+
+        Only one thread waits to find out.
+        """
         if not (silence := self._silence):
             return
         since, detail = silence

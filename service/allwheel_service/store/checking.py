@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._api.builds import UNFINISHED
 from allwheel_service.db.database import Database
-from allwheel_service.db.models import BuildRow, FollowRow, JobRow, WheelRow
 from allwheel_service.store.backend import Backend, StoreUnavailableError, key_of, state_of
+from allwheel_service.store.uses import FOR_EVER, FOR_NOW
 from allwheel_service.store.walking import for_each_file
 
 
 @dataclass
-class Findings:
+class StoreReport:
+    """What a check of the store found."""
+
     place: str
     files: int = 0
     size: int = 0
@@ -25,49 +25,34 @@ class Findings:
     """A sentence for each file that the store failed on."""
 
 
-def check_store(backend: Backend, database: Database) -> Findings:
+def check_store(backend: Backend, database: Database) -> StoreReport:
     # First, since a running service stores a file before it comes to need it.
     with database.reading() as session:
-        unseen = {key_of(sha256): use for sha256, use in _uses(session).items()}
+        unseen = _uses(session)
     backend.check()
-    findings = Findings(str(backend))
+    report = StoreReport(str(backend))
     for entry, state in for_each_file(backend, lambda entry: state_of(backend, entry.key)):
         use = unseen.pop(entry.key, None)
         if isinstance(state, StoreUnavailableError):
-            findings.unread.append(
+            report.unread.append(
                 f"{use or 'A file'} could not be read ({entry.key}). {state.detail}"
             )
             continue
-        findings.files += 1
-        findings.size += entry.size
-        if use:
-            findings.lost += [f"{use} is {state} ({entry.key})."] if state != "whole" else []
+        report.files += 1
+        report.size += entry.size
+        if use and state != "whole":
+            report.lost.append(f"{use} is {state} ({entry.key}).")
         elif state == "damaged":
-            findings.spare_damage.append(entry.key)
-    findings.lost += [f"{use} is missing ({key})." for key, use in unseen.items()]
-    return findings
+            report.spare_damage.append(entry.key)
+    report.lost += [f"{use} is missing ({key})." for key, use in unseen.items()]
+    return report
 
 
 def _uses(session: Session) -> dict[str, str]:
-    """What each needed file is, by its SHA-256."""
-    is_unfinished = BuildRow.state.in_(UNFINISHED)
-    is_kept = is_unfinished | (BuildRow.state == "succeeded")
-    wheels = select(WheelRow.filename).join(BuildRow).where(is_kept)
-    jobs, builds = select(JobRow.id).join(BuildRow), select(BuildRow.id).where(is_unfinished)
-    queries = {
-        "The source of build {}": builds.add_columns(BuildRow.source_sha256),
-        "The workload of build {}": builds.add_columns(BuildRow.workload_sha256),
-        "The workload of the follow {}": select(FollowRow.name, FollowRow.workload_sha256),
-        "The reference of job {}": jobs.where(is_unfinished).add_columns(JobRow.reference_sha256),
-        "The report of job {}": jobs.where(is_kept).add_columns(JobRow.report_sha256),
-        "{}.report.json": wheels.add_columns(WheelRow.report_sha256),
-        "{}.metadata": wheels.add_columns(WheelRow.metadata_sha256),
-        "The archive of debug symbols for {}": wheels.add_columns(WheelRow.symbols_sha256),
-        "{}": wheels.add_columns(WheelRow.sha256),
-    }
+    """What each needed file is, by its key."""
     return {
-        sha256: use.format(name)
-        for use, query in queries.items()
+        key_of(sha256): use.format(name)
+        for use, query in (*FOR_NOW.items(), *FOR_EVER.items())
         for name, sha256 in session.execute(query)
         if sha256
     }

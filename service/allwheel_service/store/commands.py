@@ -1,4 +1,7 @@
-"""What `allwheel store copy` and `allwheel doctor --store` do. Both work beside a running service, or without one."""
+"""What `allwheel store copy` and `allwheel doctor --store` do.
+
+Both work beside a running service, or without one.
+"""
 
 import fcntl
 import os
@@ -13,17 +16,19 @@ from allwheel._errors import InputError, UnavailableError
 from allwheel_service.db.database import Database
 from allwheel_service.settings import load_service_settings
 from allwheel_service.store.backend import Backend, StoreUnavailableError
-from allwheel_service.store.checking import Findings, check_store
-from allwheel_service.store.copying import Copied, copy_store
+from allwheel_service.store.checking import StoreReport, check_store
+from allwheel_service.store.copying import CopyReport, copy_store
 from allwheel_service.store.folder import Folder
 from allwheel_service.store.places import bucket_at
 
 
-def copy(source: str, target: str, *, quick: bool) -> Copied:
+def copy(source: str, target: str, *, quick: bool) -> CopyReport:
+    """Copies a store into another. Each is a folder or a bucket's URL."""
     with _explaining():
         origin = _backend(source)
+        # Before the target's folder is made.
         origin.check()
-        with nullcontext() if _is_url(target) else _scratch_in(Path(target)) as scratch:
+        with nullcontext() if "://" in target else _scratch_in(Path(target)) as scratch:
             return copy_store(origin, _backend(target), scratch, quick=quick)
 
 
@@ -31,7 +36,8 @@ def copy(source: str, target: str, *, quick: bool) -> Copied:
 def _scratch_in(store: Path) -> Iterator[Path]:
     """A folder for arriving files, on the store's own disk so that they can be renamed into it.
 
-    Copies that run at once share it. The last to end removes it, with whatever a killed copy left there.
+    Copies that run at once share it. The last to end removes it, with whatever a killed copy left
+    there.
     """
     store.mkdir(mode=0o700, parents=True, exist_ok=True)
     scratch = store / ".copying"
@@ -52,7 +58,8 @@ def _remove_if_unused(scratch: Path, lock: int) -> None:
         shutil.rmtree(scratch)
 
 
-def check(data_dir: Path | None) -> Findings:
+def check(data_dir: Path | None) -> StoreReport:
+    """Checks the store of the farm that the settings name."""
     settings = load_service_settings(data_dir=data_dir)
     if not (settings.database_url or (settings.data_dir / "allwheel.db").exists()):
         raise InputError(
@@ -77,16 +84,13 @@ def check(data_dir: Path | None) -> Findings:
         database.engine.dispose()
 
 
-def _is_url(place: str) -> bool:
-    return "://" in place
-
-
 def _backend(place: str) -> Backend:
-    return bucket_at(place) if _is_url(place) else Folder(Path(place))
+    return bucket_at(place) if "://" in place else Folder(Path(place))
 
 
 @contextmanager
 def _explaining() -> Iterator[None]:
+    """Turns a failure of a store into an error for the command line."""
     try:
         yield
     except StoreUnavailableError as error:

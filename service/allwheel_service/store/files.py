@@ -1,11 +1,14 @@
-"""Files by their SHA-256. None is handed out that does not have it. Call nothing here under the database's lock."""
+"""Files by their SHA-256.
+
+None is handed out that does not have it. Call nothing here under the database's lock.
+"""
 
 import io
 import logging
 import shutil
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Generator, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -30,7 +33,8 @@ from allwheel_service.store.backend import (
 LARGEST_TEXT = 16 * 2**20
 """Of a report or a wheel's METADATA."""
 _CHECKS_REMEMBERED = 16384
-# Pages read small files while they hold a connection to the database, and heartbeats need the other connections.
+# Pages read small files while they hold a connection to the database, and heartbeats need the other
+# connections.
 _SMALL_READS_AT_ONCE = 6
 _SMALL_READ_WAIT_SECONDS = 2
 _log = logging.getLogger("allwheel.store")
@@ -38,12 +42,18 @@ _log = logging.getLogger("allwheel.store")
 
 @dataclass
 class _Check:
+    """What is known of one file's hash. The lock keeps two threads from both reading it."""
+
     whole: Entry | None = None
     """The entry as it was when it last had the right hash."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Store:
+    """The farm's files: it checks their hashes, and keeps them from expiring while they are
+    needed.
+    """
+
     def __init__(
         self, backend: Backend, database: Database, scratch: Path, keep_days: float
     ) -> None:
@@ -60,7 +70,10 @@ class Store:
         scratch.mkdir(exist_ok=True)
 
     def prepare(self) -> None:
-        """Removes what a killed service left half written. A wrong setting stops the start, and an outage does not."""
+        """Removes what a killed service left half written.
+
+        A wrong setting stops the start, and an outage does not.
+        """
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
         try:
@@ -70,11 +83,15 @@ class Store:
                 raise InputError(error.detail) from None
             _log.warning("Uploads and downloads must wait. %s", error.detail)
 
-    def receiving(self) -> AbstractContextManager[Incoming]:
-        return receiving_in(self.scratch)
+    def receiving(self, chunks: Iterable[bytes] = ()) -> AbstractContextManager[Incoming]:
+        """A temporary file, which enters the store only by `keep`."""
+        return receiving_in(self.scratch, chunks)
 
     def keep(self, incoming: Incoming) -> None:
-        """Stores a finished file, which also mends a damaged copy. It expires unless something comes to need it."""
+        """Stores a finished file, which also mends a damaged copy.
+
+        It expires unless something comes to need it.
+        """
         self.renew(incoming.sha256)
         self.backend.put(key_of(incoming.sha256), incoming)
         entry = self.backend.find(key_of(incoming.sha256))
@@ -85,20 +102,17 @@ class Store:
         self._check_of(incoming.sha256).whole = entry
 
     def renew(self, sha256: str) -> None:
+        """Puts off a file's expiry."""
         expiry.renew(self._database, sha256, self._keep_seconds)
 
     def tidy(self, now: float) -> None:
+        """Deletes the expired files, and notes whether the store answers."""
         try:
             self.backend.check()
             # A second service's late deletion could take a file that has just been stored again.
             with self._database.locks.holding("expiry", wait=False) as is_held:
                 if is_held:
-                    expiry.expire(
-                        self._database,
-                        now,
-                        self._keep_seconds,
-                        lambda each: self.backend.delete(key_of(each)),
-                    )
+                    expiry.expire(self._database, self.backend, now, self._keep_seconds)
         except StoreUnavailableError as error:
             if self.answers:
                 _log.warning("%s", error.detail)
@@ -107,7 +121,10 @@ class Store:
             self.answers = True
 
     def whole(self, sha256: str) -> Entry:
-        """Raises LostFileError unless the file has its hash. It is read only if it may have changed since last time."""
+        """The entry of a file that has its hash. Raises LostFileError for any other.
+
+        The file is read only if it may have changed since the last check.
+        """
         entry = self.backend.find(key_of(sha256))
         if not entry:
             raise LostFileError(key_of(sha256), "missing")
@@ -129,15 +146,20 @@ class Store:
         return True
 
     def chunks(self, sha256: str, part: range | None = None) -> Generator[bytes]:
-        """A `part` cannot be checked by itself: ask `whole` first."""
-        with self._forgetting_if_lost(sha256):
+        """Reads a file, or a `part` of it. A part cannot be checked by itself: ask `whole`
+        first.
+        """
+        try:
             if part is None:
                 yield from checked_chunks(self.backend, key_of(sha256))
             else:
                 yield from self.backend.read(key_of(sha256), part.start, part.stop)
+        except LostFileError:
+            self._check_of(sha256).whole = None
+            raise
 
     def read(self, sha256: str) -> bytes:
-        """For a small file."""
+        """The content of a small file, such as a report."""
         if not self._small_reads.acquire(
             timeout=0 if self._small_reads_are_stuck else _SMALL_READ_WAIT_SECONDS
         ):
@@ -150,27 +172,13 @@ class Store:
             self._small_reads.release()
 
     def open(self, sha256: str) -> IO[bytes]:
-        """For reading a little of a large file."""
+        """A seekable file, for reading a little of a large one."""
         return io.BufferedReader(_Seekable(self, sha256, self.whole(sha256).size), CHUNK)
-
-    @contextmanager
-    def copy_of(self, sha256: str) -> Iterator[Path]:
-        with self.receiving() as copy:
-            for chunk in self.chunks(sha256):
-                copy.write(chunk)
-            copy.finish()
-            yield copy.path
-
-    @contextmanager
-    def _forgetting_if_lost(self, sha256: str) -> Iterator[None]:
-        try:
-            yield
-        except LostFileError:
-            self._check_of(sha256).whole = None
-            raise
 
 
 class _Seekable(io.RawIOBase):
+    """A stored file, of which only the parts that are read are fetched."""
+
     def __init__(self, store: Store, sha256: str, size: int) -> None:
         self._store, self._sha256, self._size = store, sha256, size
         self._position = 0

@@ -16,6 +16,10 @@ from allwheel_service.store.backend import (
 
 
 class Folder:
+    """A `Backend` that keeps each file under its key, and has it on the disk before `put`
+    returns.
+    """
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -90,6 +94,7 @@ class Folder:
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
+        """Turns any failure but a full disk into StoreUnavailableError."""
         try:
             yield
         except OSError as error:

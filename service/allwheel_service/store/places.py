@@ -1,4 +1,4 @@
-"""From a setting to a back end."""
+"""Opens the back end that a setting or a URL names."""
 
 import re
 from typing import Literal
@@ -14,6 +14,7 @@ _URL = re.compile(
 
 
 def bucket_at(url: str, part: str = "") -> Backend:
+    """The bucket at an s3:// URL, with `part` added to its prefix."""
     if not (found := _URL.fullmatch(url.strip())):
         raise InputError(
             "The store's URL is not valid. Write it, as in ALLWHEEL_STORE_URL, like"
@@ -26,7 +27,8 @@ def bucket_at(url: str, part: str = "") -> Backend:
     return Bucket(found["bucket"], f"{found['prefix']}/{part}".lstrip("/"))
 
 
-def place_of(settings: ServiceSettings, part: Literal["store", "upstream"]) -> Backend:
+def backend_for(settings: ServiceSettings, part: Literal["store", "upstream"]) -> Backend:
+    """Where the farm keeps its files, or its copies of the upstream's pages."""
     if settings.store_url:
         return bucket_at(settings.store_url, "" if part == "store" else f"{part}/")
     (settings.data_dir / part).mkdir(exist_ok=True)

@@ -1,4 +1,6 @@
-"""Visits every file of a store, several at once, since a bucket takes longer to answer than to send a small one."""
+"""Visits every file of a store, several at once, since a bucket takes longer to answer than to send
+a small one.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,7 +21,10 @@ _KEY = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}")
 def for_each_file(
     backend: Backend, visit: Callable[[Entry], _Result]
 ) -> Iterator[tuple[Entry, _Result | StoreUnavailableError]]:
-    """A file that the store fails on comes with that error, so that it does not hide the others."""
+    """Each file of the store, with what `visit` returned for it.
+
+    A file that the store fails on comes with that error, so that it does not hide the others.
+    """
 
     def try_to_visit(entry: Entry) -> _Result | StoreUnavailableError:
         try:
@@ -31,9 +36,8 @@ def for_each_file(
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         while batch := list(islice(entries, 1000)):
             for entry, result in zip(batch, pool.map(try_to_visit, batch), strict=True):
-                if (
-                    isinstance(result, StoreUnavailableError)
-                    and (failures := failures + 1) > _MOST_FAILURES
-                ):
-                    raise result
+                if isinstance(result, StoreUnavailableError):
+                    failures += 1
+                    if failures > _MOST_FAILURES:
+                        raise result
                 yield entry, result

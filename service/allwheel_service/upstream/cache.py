@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import LostFileError, StoreUnavailableError
 from allwheel_service.store.backend import put_bytes
-from allwheel_service.store.places import place_of
-from allwheel_service.upstream.connection import Connection, UpstreamError
+from allwheel_service.store.places import backend_for
+from allwheel_service.upstream.connection import UpstreamClient, UpstreamError
 from allwheel_service.upstream.demand import Demand
 from allwheel_service.upstream.pages import ListedFile, ProjectPage
 
@@ -38,6 +38,8 @@ _log = logging.getLogger("allwheel.upstream")
 
 @dataclass
 class _Copy:
+    """The last copy of one page, and the state of the requests for it."""
+
     page: ProjectPage | None = None
     request: "Future[ProjectPage | None] | None" = None
     """The latest. All who ask meanwhile share it."""
@@ -48,22 +50,30 @@ class _Copy:
 
 
 class Upstream:
-    """Names must be normalised and valid. Never call it inside a database transaction: it may take seconds."""
+    """The upstream index, behind a cache.
+
+    Names must be normalised and valid. Never call it inside a database transaction: it may take
+    seconds.
+    """
 
     def __init__(self, settings: ServiceSettings, url: str, scratch: Path) -> None:
-        self.connection = Connection(url, settings.upstream_timeout_seconds)
+        self.connection = UpstreamClient(url, settings.upstream_timeout_seconds)
         self.demand = Demand()
         self.answers = True
         """Whether the latest request for a page succeeded."""
         self._settings = settings
         self._scratch = scratch
-        self._copies = place_of(settings, "upstream")
+        self._copies = backend_for(settings, "upstream")
         self._hashing_lock = threading.Lock()
         self._copy = lru_cache(_PAGES_IN_MEMORY)(self._stored_copy)
         self._hashing: dict[str, Future[str]] = {}
 
     def page(self, name: str) -> ProjectPage | None:
-        """None if there is no such project. If the upstream fails or is slow, the last copy, or else UpstreamError."""
+        """A project's page, at most a few seconds old.
+
+        None if there is no such project. If the upstream fails or is slow, the last copy, or else
+        UpstreamError.
+        """
         copy = self._copy(name)
         with copy.lock:
             is_due = time.monotonic() - copy.answered_at >= self._settings.upstream_cache_seconds
@@ -84,10 +94,11 @@ class Upstream:
         return copy.page
 
     def current_page(self, name: str) -> ProjectPage | None:
-        """Never a last copy."""
+        """A project's page as the upstream has it now, and never a last copy."""
         return self._renew(name, self._copy(name))
 
     def last_copy(self, name: str) -> ProjectPage | None:
+        """A project's page as it was last seen, without a request."""
         return self._copy(name).page
 
     def _renew(self, name: str, copy: _Copy) -> ProjectPage | None:
@@ -110,7 +121,7 @@ class Upstream:
         return hashlib.sha256(f"{self.connection.url} {name}".encode()).hexdigest()
 
     def _read(self, name: str) -> bytes:
-        """Empty if there is none, or the store is away."""
+        """A stored copy. Empty if there is none, or the store is away."""
         with suppress(LostFileError, StoreUnavailableError):
             return b"".join(self._copies.read(self._key(name)))
         return b""
@@ -136,7 +147,10 @@ class Upstream:
             copy.stored_at = time.monotonic()
 
     def sha256_of(self, files: Sequence[ListedFile]) -> dict[str, str]:
-        """By file name, for files whose page states none. It lacks those that cannot be downloaded soon."""
+        """Downloads and hashes files whose page states no SHA-256.
+
+        The result is by file name, and lacks those that cannot be downloaded soon.
+        """
         with self._hashing_lock:
             for file in files:
                 earlier = self._hashing.get(file.filename)
@@ -161,7 +175,11 @@ class Upstream:
         return sha256
 
     def forget_copies(self, unused_since: float) -> None:
-        """Also the least recently used beyond the limits, since any reader can ask for every page there is."""
+        """Deletes the copies that have not been used since then.
+
+        Also the least recently used beyond the limits, since any reader can ask for every page
+        there is.
+        """
         size = 0
         with suppress(StoreUnavailableError):
             for count, entry in enumerate(
@@ -174,6 +192,7 @@ class Upstream:
 
 @contextmanager
 def _or_in_memory() -> Iterator[None]:
+    """Goes on without a stored copy if it cannot be written."""
     try:
         yield
     except (OSError, StoreUnavailableError) as error:
@@ -183,7 +202,10 @@ def _or_in_memory() -> Iterator[None]:
 
 
 def _in_background(action: Callable[[], _Result]) -> "Future[_Result]":
-    """Not in a pool, whose threads would keep a stopping service waiting for the upstream."""
+    """Runs `action` on a thread of its own.
+
+    Not in a pool, whose threads would keep a stopping service waiting for the upstream.
+    """
     future: Future[_Result] = Future()
 
     def run() -> None:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +24,10 @@ _TIMEOUTS_PER_PAGE = 12
 
 
 class UpstreamError(ApiError):
-    """It may pass. It never means that a project does not exist."""
+    """The upstream failed to answer properly.
+
+    It may pass. It never means that a project does not exist.
+    """
 
     def __init__(self, what_it_did: str, *, timed_out: bool = False) -> None:
         message = (
@@ -34,7 +37,9 @@ class UpstreamError(ApiError):
         super().__init__(504 if timed_out else 502, "upstream_failed", message)
 
 
-class Connection:
+class UpstreamClient:
+    """Fetches the upstream's pages and files. Its credentials go to its own origin alone."""
+
     def __init__(self, url: str, timeout: float) -> None:
         given = httpx2.URL(url)
         self.url = httpx2.URL(f"{str(given.copy_with(userinfo=b'')).rstrip('/')}/")
@@ -50,13 +55,19 @@ class Connection:
         )
 
     def is_proxied(self, file: ListedFile) -> bool:
-        """Whether the farm passes the file on itself, since its link needs credentials or may show them."""
+        """Whether the farm passes the file on itself, since its link needs credentials or may show
+        them.
+        """
         return bool(self._credentials) or any(
             part in unquote(file.url) for part in self._path_parts
         )
 
     def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
-        """None if the upstream says that it has no such project, and `known` itself if that is still current."""
+        """Fetches a project's page.
+
+        None if the upstream says that it has no such project, and `known` itself if that is still
+        current.
+        """
         headers = {"Accept": _ACCEPT, "Accept-Encoding": "gzip"}
         headers |= {"If-None-Match": known.etag} if known and known.etag else {}
         with self._asking(f"{self.url}{name}/", headers, may_leave_origin=False) as response:
@@ -90,16 +101,17 @@ class Connection:
                 raise UpstreamError("sent a page too slowly", timed_out=True)
         return bytes(body)
 
-    @contextmanager
-    def opening(self, url: str, headers: Mapping[str, str] = {}) -> Iterator[httpx2.Response]:
-        """A file that a page links to. Read it with `iter_raw`: some servers call a .tar.gz gzip-encoded."""
-        with self._asking(
-            url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True
-        ) as response:
-            yield response
+    def opening(
+        self, url: str, headers: Mapping[str, str] = {}
+    ) -> AbstractContextManager[httpx2.Response]:
+        """A file that a page links to.
+
+        Read it with `iter_raw`: some servers call a .tar.gz gzip-encoded.
+        """
+        return self._asking(url, {**headers, "Accept-Encoding": "identity"}, may_leave_origin=True)
 
     def download(self, file: ListedFile, path: Path, limit: int) -> str:
-        """Checks it against the page's hashes, and returns its SHA-256."""
+        """Saves a file at `path`, checks it against the page's hashes, and returns its SHA-256."""
         algorithms = {"sha256", *file.hashes} & hashlib.algorithms_guaranteed - {
             "shake_128",
             "shake_256",
@@ -146,13 +158,13 @@ class Connection:
     def _after_redirects(
         self, url: httpx2.URL, headers: Mapping[str, str], may_leave_origin: bool
     ) -> httpx2.Response:
-        """Each request is made afresh, so that neither credentials nor cookies are carried to another origin."""
+        """The reply at the end of the redirects.
+
+        Each request is made afresh, so that neither credentials nor cookies are carried to another
+        origin.
+        """
         for _ in range(_MOST_REDIRECTS):
-            is_origin = (url.scheme, url.host, url.port) == (
-                self.url.scheme,
-                self.url.host,
-                self.url.port,
-            )
+            is_origin = (url.scheme, url.netloc) == (self.url.scheme, self.url.netloc)
             if not (is_origin or may_leave_origin):
                 raise UpstreamError(
                     f"redirects a page to another site, {url.scheme}://{url.netloc.decode()}"

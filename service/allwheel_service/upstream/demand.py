@@ -1,4 +1,6 @@
-"""Counts the requests for each project's page in memory, so that no installer waits for the database."""
+"""Counts the requests for each project's page in memory, so that no installer waits for the
+database.
+"""
 
 import threading
 
@@ -6,6 +8,8 @@ from allwheel_service.upstream.pages import ProjectPage
 
 
 class Demand:
+    """The pages that installers have asked for, each with its count."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._asked: dict[str, tuple[ProjectPage, int]] = {}

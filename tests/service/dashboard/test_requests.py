@@ -215,9 +215,9 @@ def test_a_failed_builds_page_reads_only_the_end_of_a_long_log(rig, monkeypatch,
     for number in range(60):
         job.print([*batch[1:], "a.c:1:1: error: no" if number == 55 else ""], X86[0])
     job.lease.fail(stage="compile", level=X86[0])
-    read, numbered = [], logs._numbered
+    read, numbered = [], logs.numbered
     monkeypatch.setattr(
-        logs, "_numbered", lambda *row: read.append(len(str(row))) or numbered(*row)
+        logs, "numbered", lambda row: read.append(len(str(row.events))) or numbered(row)
     )
     assert re.findall("<mark>(.*?)</mark>", rig.http.get("/builds/1").text) == [
         "a.c:1:1: error: no"

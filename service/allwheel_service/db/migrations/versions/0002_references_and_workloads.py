@@ -1,7 +1,7 @@
 """A job's reference and a build's workload."""
 
-import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import Column, Text
 
 revision = "0002"
 down_revision = "0001"
@@ -9,5 +9,5 @@ down_revision = "0001"
 
 def upgrade() -> None:
     for table, kind in (("builds", "workload"), ("jobs", "reference")):
-        op.add_column(table, sa.Column(f"{kind}_filename", sa.Text(), nullable=True))
-        op.add_column(table, sa.Column(f"{kind}_sha256", sa.Text(), nullable=True))
+        op.add_column(table, Column(f"{kind}_filename", Text))
+        op.add_column(table, Column(f"{kind}_sha256", Text))

@@ -1,23 +1,19 @@
 """Whose each name is."""
 
-import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import Boolean, Column, Text
+
+from allwheel_service.db.migrations import required
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    op.create_table(
-        "names",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("private", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_names")),
-    )
+    op.create_table("names", Column("name", Text, primary_key=True), required("private", Boolean))
     op.create_table(
         "origins",
-        sa.Column("project", sa.Text(), nullable=False),
-        sa.Column("sha256", sa.Text(), nullable=False),
-        sa.Column("is_upstream", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "sha256", name=op.f("pk_origins")),
+        Column("project", Text, primary_key=True),
+        Column("sha256", Text, primary_key=True),
+        required("is_upstream", Boolean),
     )

@@ -2,8 +2,10 @@
 
 import time
 
-import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import JSON, Column, Double, Integer, Text
+
+from allwheel_service.db.migrations import required
 
 revision = "0006"
 down_revision = "0005"
@@ -11,24 +13,18 @@ down_revision = "0005"
 
 def upgrade() -> None:
     clock = op.create_table(
-        "clock",
-        sa.Column("id", sa.Integer, nullable=False),
-        sa.Column("seconds", sa.Double, nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_clock"),
+        "clock", Column("id", Integer, primary_key=True), required("seconds", Double)
     )
     # The leases and deadlines that are stored are by the machine's clock.
     op.bulk_insert(clock, [{"id": 1, "seconds": time.time()}])
-    op.add_column(
-        "workers", sa.Column("seen_on_clock", sa.Double, nullable=False, server_default="0")
-    )
+    op.add_column("workers", required("seen_on_clock", Double, server_default="0"))
     op.execute("UPDATE workers SET seen_on_clock = last_seen_at")
     op.create_table(
         "services",
-        sa.Column("id", sa.Text, nullable=False),
-        sa.Column("place", sa.Text, nullable=False),
-        sa.Column("store", sa.Text, nullable=False),
-        sa.Column("lacks", sa.JSON, nullable=False),
-        sa.Column("seen_on_clock", sa.Double, nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_services"),
+        Column("id", Text, primary_key=True),
+        required("place", Text),
+        required("store", Text),
+        required("lacks", JSON),
+        required("seen_on_clock", Double),
     )
     op.create_index("ix_builds_token_id_state", "builds", ["token_id", "state"])

@@ -1,11 +1,13 @@
-"""A job's build tag, for when its build's number alone would give a file's name a second content."""
+"""A job's build tag, for when its build's number alone would give a file's name a second
+content.
+"""
 
-import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import Column, Text
 
 revision = "0007"
 down_revision = "0006"
 
 
 def upgrade() -> None:
-    op.add_column("jobs", sa.Column("build_tag", sa.Text))
+    op.add_column("jobs", Column("build_tag", Text))

@@ -1,7 +1,9 @@
 """Marks the builds that a worker runs on its host only if it was told to."""
 
-import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import Boolean, true
+
+from allwheel_service.db.migrations import required
 
 revision = "0008"
 down_revision = "0007"
@@ -9,6 +11,4 @@ down_revision = "0007"
 
 def upgrade() -> None:
     # Nothing says where an earlier build's source came from.
-    op.add_column(
-        "builds", sa.Column("needs_isolation", sa.Boolean, nullable=False, server_default=sa.true())
-    )
+    op.add_column("builds", required("needs_isolation", Boolean, server_default=true()))

@@ -18,11 +18,16 @@ _log = logging.getLogger("allwheel.service")
 
 
 class EmbeddedWorker:
+    """Starts the worker's process with a token of its own, and again if it dies."""
+
     def __init__(self, farm: Farm, url: str, runner: str) -> None:
         secret = tokens.new_secret()
-        # A new token revokes the last of its purpose, which must not be that of another service's worker.
+        # A new token revokes the last of its purpose, which must not be that of another service's
+        # worker.
         purpose = (
-            "embedded worker" if farm.company.lacks else f"embedded worker at {farm.company.place}"
+            "embedded worker"
+            if farm.registry.lacks
+            else f"embedded worker at {farm.registry.place}"
         )
         with farm.database.writing() as session:
             tokens.install_own_token(session, secret, purpose, "worker")
@@ -48,7 +53,7 @@ class EmbeddedWorker:
         self._thread.start()
 
     def stop(self) -> None:
-        """Its job is stopped too, and runs again after the next start."""
+        """Stops the worker. Its job runs again after the next start."""
         self._stopping.set()
         self._thread.join()
 
@@ -59,6 +64,7 @@ class EmbeddedWorker:
                 return
 
     def _run_once(self) -> int:
+        """Returns the worker's exit status, or 0 if it was stopped from here."""
         # In a session of its own, it gets Ctrl-C only from here, while the API still answers.
         worker = subprocess.Popen(
             self._command, env=self._environment, stdin=subprocess.DEVNULL, start_new_session=True
