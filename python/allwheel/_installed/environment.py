@@ -9,7 +9,8 @@ from pathlib import Path
 
 from allwheel._errors import InputError
 
-# It starts without `site`, and then runs that with its ways to import a package shut: .pth files and sitecustomize.
+# It starts without `site`, and then runs that with .pth files and sitecustomize turned off, since
+# they can import a package.
 _PROBE = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -23,6 +24,8 @@ _SECONDS = 60
 
 @dataclass(frozen=True)
 class Environment:
+    """An interpreter, and the folders that it imports from."""
+
     executable: str
     python: str
     """Its version."""
@@ -30,7 +33,7 @@ class Environment:
 
 
 def environment_of(python: str | None) -> Environment:
-    """`python` is an interpreter or an environment's folder. By default it is the active environment, or our own."""
+    """`python` is an interpreter or an environment's folder; by default the active one, or ours."""
     executable = python or os.environ.get("VIRTUAL_ENV") or sys.executable
     if Path(executable, "bin", "python").exists():
         executable = str(Path(executable, "bin", "python"))

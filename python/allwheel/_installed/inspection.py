@@ -1,14 +1,13 @@
 """What `allwheel inspect` finds, in the shape of its JSON."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from allwheel._cpu.levels import Cpu, this_cpu
-from allwheel._installed.choice import chosen_level
+from allwheel._cpu.levels import this_cpu
 from allwheel._installed.differences import Difference, copy_of, differences
 from allwheel._installed.environment import environment_of
-from allwheel._installed.loaded import Loaded, loaded_by
+from allwheel._installed.loaded import chosen_level, loaded_by
 from allwheel._installed.packages import Package, by_name, packages_in
 from allwheel._installed.process import Process
 from allwheel._model.target import Target, this_python
@@ -16,11 +15,13 @@ from allwheel._model.target import Target, this_python
 
 @dataclass(frozen=True)
 class OurWheel:
+    """An installed wheel that Allwheel built."""
+
     name: str
     version: str
     build_tag: str | None
     levels: list[str]
-    level: str | None
+    level: str | None = None
     """The one that an import would take here, or that the process has loaded."""
     state: str = "installed"
     """For a process, one of `Loaded`'s."""
@@ -29,6 +30,8 @@ class OurWheel:
 
 @dataclass
 class Inspection:
+    """What was found in an environment (`python`) or in a process (`pid`)."""
+
     python: str | None
     pid: int | None
     ceiling: str | None
@@ -39,24 +42,13 @@ class Inspection:
 
 
 def inspect_environment(python: str | None, requirements: Path | None) -> Inspection:
-    environment, cpu, ceiling = (
-        environment_of(python),
-        this_cpu(),
-        os.environ.get("ALLWHEEL_LEVEL") or None,
-    )
+    environment, cpu = environment_of(python), this_cpu()
+    found = Inspection(environment.executable, None, os.environ.get("ALLWHEEL_LEVEL") or None, [])
     packages = by_name(packages_in(environment.folders))
-    ours = [
-        OurWheel(
-            each.name,
-            each.version,
-            each.build_tag or None,
-            levels,
-            chosen_level(levels, cpu, ceiling),
-        )
-        for each in packages.values()
-        if (levels := _levels(each))
-    ]
-    found = Inspection(environment.executable, None, ceiling, ours)
+    for package in packages.values():
+        if wheel := _our_wheel(package):
+            level = chosen_level(wheel.levels, cpu, found.ceiling)
+            found.packages.append(replace(wheel, level=level))
     if requirements:
         _compare(found, requirements, packages, Target(environment.python, cpu.arch))
     return found
@@ -64,43 +56,29 @@ def inspect_environment(python: str | None, requirements: Path | None) -> Inspec
 
 def inspect_process(pid: int, requirements: Path | None) -> Inspection:
     process, cpu = Process(pid), this_cpu()
-    states = _states(process, cpu)
+    found = Inspection(None, pid, process.variables.get("ALLWHEEL_LEVEL") or None, [])
+    installed = packages_in(process.folders())
+    uses = {package.info: loaded_by(process, package, cpu) for package in installed}
     # It may have taken a package from another folder than its environment's.
-    packages = by_name(
-        package for package, _ in sorted(states, key=lambda pair: pair[1].state != "loaded")
-    )
-    loaded = {package.name: state for package, state in states if packages[package.name] is package}
-    ours = [
-        OurWheel(
-            name,
-            each.version,
-            each.build_tag or None,
-            levels,
-            state.level,
-            state.state,
-            state.possible_levels,
-        )
-        for name, each in packages.items()
-        if (levels := _levels(each)) and (state := loaded[name])
-    ]
-    found = Inspection(None, pid, process.variables.get("ALLWHEEL_LEVEL") or None, ours)
+    packages = by_name(sorted(installed, key=lambda package: uses[package.info].state != "loaded"))
     if requirements:
         _compare(found, requirements, packages, Target(process.python() or this_python(), cpu.arch))
-        stale = [name for name, each in loaded.items() if each.state == "replaced"]
-        found.differences += [
-            Difference(name, "what is installed", "files from before; restart it") for name in stale
-        ]
+    for name, package in packages.items():
+        use = uses[package.info]
+        if wheel := _our_wheel(package):
+            found.packages.append(replace(wheel, **vars(use)))
+        if requirements and use.state == "replaced":
+            stale = Difference(name, "what is installed", "files from before; restart it")
+            found.differences.append(stale)
     return found
 
 
-def _states(process: Process, cpu: Cpu) -> list[tuple[Package, Loaded]]:
-    return [
-        (package, loaded_by(process, package, cpu)) for package in packages_in(process.folders())
-    ]
-
-
-def _levels(package: Package) -> list[str]:
-    return package.manifest.levels if package.manifest else []
+def _our_wheel(package: Package) -> OurWheel | None:
+    if not package.manifest:
+        return None
+    return OurWheel(
+        package.name, package.version, package.build_tag or None, package.manifest.levels
+    )
 
 
 def _compare(

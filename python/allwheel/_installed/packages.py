@@ -16,6 +16,8 @@ from allwheel._model.manifest import MANIFEST_NAME, Manifest
 
 @dataclass(frozen=True)
 class Package:
+    """An installed distribution."""
+
     name: str
     version: str
     build_tag: str
@@ -25,13 +27,13 @@ class Package:
     """Its .dist-info or .egg-info."""
 
     def files(self) -> list[str]:
-        """Relative to the folder that it is installed in."""
+        """The files in its RECORD, relative to the folder that it is installed in."""
         rows = csv.reader(os.fsdecode(_content(self.info / "RECORD")).splitlines())
         return [row[0] for row in rows if row]
 
 
 def packages_in(folders: Iterable[Path]) -> list[Package]:
-    """In the order of `folders`."""
+    """The packages that are installed there, in the order of `folders`."""
     infos = (
         info
         for folder in folders
@@ -42,7 +44,7 @@ def packages_in(folders: Iterable[Path]) -> list[Package]:
 
 
 def by_name(packages: Iterable[Package]) -> dict[str, Package]:
-    """Of two with one name, Python imports the first."""
+    """The packages by name. Of two with one name, Python imports the first."""
     found: dict[str, Package] = {}
     for package in packages:
         found.setdefault(package.name, package)
@@ -63,13 +65,8 @@ def _read(info: Path) -> Package | None:
             f"{listing} is damaged, or from a newer Allwheel. Install it again, or upgrade."
         ) from None
     build_tag = str(parse(_content(info / "WHEEL")).get("Build", ""))
-    return Package(
-        canonicalize_name(str(metadata["Name"])),
-        str(metadata["Version"]),
-        build_tag,
-        manifest,
-        info,
-    )
+    name = canonicalize_name(str(metadata["Name"]))
+    return Package(name, str(metadata["Version"]), build_tag, manifest, info)
 
 
 def _content(path: Path) -> bytes:

@@ -10,7 +10,7 @@ _DELETED = " (deleted)"
 
 
 class Process:
-    """Its paths are given as this process can open them, which matters if that one is in a container."""
+    """A running process. Its paths are as we can open them, even if it is in a container."""
 
     def __init__(self, pid: int) -> None:
         self._proc = Path(f"/proc/{pid}")
@@ -42,15 +42,15 @@ class Process:
                 self.loaded.add(self._root / name)
 
     def folders(self) -> list[Path]:
-        """Where its packages may be: in its virtual environment, and above the files that it has loaded."""
-        above = (
-            folder for file in sorted({*self.loaded, *self.deleted}) for folder in file.parents
-        )
-        inside = [folder for folder in above if folder.is_relative_to(self._root)]
-        return list(dict.fromkeys([*self._environment_folders(), *inside]))
+        """Where its packages may be: in its virtual environment, and above its loaded files."""
+        mapped = sorted(self.loaded | self.deleted)
+        above = [
+            each for file in mapped for each in file.parents if each.is_relative_to(self._root)
+        ]
+        return list(dict.fromkeys([*self._environment_folders(), *above]))
 
     def _environment_folders(self) -> list[Path]:
-        """The interpreter is not asked: it is another user's program."""
+        """Its site-packages, by its program's path. That is another user's, so it is not run."""
         places = self.variables.get("PATH", "").split(":") if "/" not in self._program else [""]
         programs = (
             self._here(PurePosixPath(place, self._program)) for place in places if self._program
@@ -64,10 +64,11 @@ class Process:
         return []
 
     def _here(self, path: str | PurePosixPath) -> Path:
+        """One of its paths, as we can open it."""
         return self._root / os.path.normpath((self._proc / "cwd").readlink() / path).lstrip("/")
 
     def python(self) -> str | None:
-        """Its version, by the names of its files."""
+        """Its version of Python, by the names of its files."""
         versions = (
             re.search(r"python(3\.\d+)", file.name) for file in (*self.loaded, *self.deleted)
         )
