@@ -53,10 +53,7 @@ def session_of(owner, folder, cancel=None, listener=lambda event: None):
 
 def container_in(session, *arguments):
     """With the job's labels, though no source is staged."""
-    labels = [f"--label={label}" for label in session._labels]
-    return session._engine.do(
-        "create", "--network=none", *labels, session.image, "/bin/bash", *arguments
-    )
+    return session._engine.do("create", "--network=none", session.image, "/bin/bash", *arguments)
 
 
 def image_check():
@@ -237,8 +234,7 @@ def test_the_hosts_network_is_left_alone_and_doctor_says_so(engine, owner, tmp_p
     assert network_check().state == "warning"
     # As for a worker in a container, to which the host's network is not its own.
     with session_of(owner, tmp_path) as session:
-        labels = [f"--label={label}" for label in session._labels]
-        assert guard_network(session._engine, load_settings(), session.image, labels) == JobNetwork(
+        assert guard_network(session._engine, load_settings(), session.image) == JobNetwork(
             problem=SHARED
         )
     assert not (tmp_path / "asked").exists()

@@ -14,7 +14,7 @@ from allwheel._model.target import Target, this_python
 from allwheel._runners import choose_runner
 from allwheel._runners.base import Request
 from allwheel._runners.disk.caches import Volumes
-from allwheel._runners.disk.ledger import Ledger
+from allwheel._runners.disk.manager import CacheManager
 from allwheel._runners.monitor import Monitor
 from support.building import V1, build
 from support.farm_projects import quick_project
@@ -35,7 +35,7 @@ def own_name(image, engine, monkeypatch, tmp_path):
     for variable, value in variables.items():
         monkeypatch.setenv(f"ALLWHEEL_{variable}", str(value))
     name = f"test{secrets.token_hex(6)}"
-    marks = (name, Ledger(load_settings()).owner)
+    marks = (name, CacheManager(load_settings()).owner)
     yield name
     for removal, found in (
         (["volume", "rm"], volumes(engine, *marks)),
@@ -105,7 +105,7 @@ def test_a_container_that_writes_past_the_disk_limit_fails_and_the_next_build_wo
 
 def test_only_idle_volumes_with_our_label_go(engine, image, own_name, tmp_path, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_TOTAL_CACHE_LIMIT", "1MiB")
-    runner, owner = choose_runner("container", load_settings()), Ledger(load_settings()).owner
+    runner, owner = choose_runner("container", load_settings()), CacheManager(load_settings()).owner
     labels = {"unlabelled": "a=b", "foreign": "allwheel.cache=other"}
     labels |= dict.fromkeys(["idle", "job", "mounted"], f"allwheel.cache={owner}")
     names = {which: Volumes.of(f"{own_name}-{which}") for which in labels}
@@ -164,7 +164,7 @@ def test_only_idle_images_that_we_pulled_go(engine, own_name, tmp_path, monkeypa
     finally:
         ask(engine, "rm", stranger)
     assert left_after_a_trim() == ["theirs", "renamed"]
-    assert images(engine, own_name, Ledger(load_settings()).owner) == [
+    assert images(engine, own_name, CacheManager(load_settings()).owner) == [
         names["theirs"],
         f"localhost/{own_name}:alias",
     ]

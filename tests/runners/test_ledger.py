@@ -9,7 +9,7 @@ import pytest
 from allwheel._errors import CancelledError
 from allwheel._model.settings import BuilderSettings
 from allwheel._runners.disk.caches import Folders
-from allwheel._runners.disk.ledger import Ledger
+from allwheel._runners.disk.manager import CacheManager
 from allwheel._runners.host import HostRunner
 from support.farm import LiveFarm
 from support.farm_projects import quick_project
@@ -21,19 +21,19 @@ MIB = 2**20
 
 class Cache:
     def __init__(self, folder):
-        self.folder, self.shelf, self.ledger = (
+        self.folder, self.folders, self.manager = (
             folder,
             Folders(folder),
-            Ledger(BuilderSettings(cache_dir=folder)),
+            CacheManager(BuilderSettings(cache_dir=folder)),
         )
 
     def using(self, project, check=lambda: None):
-        return self.ledger.using(self.shelf, project, check)
+        return self.manager.using(self.folders, project, check)
 
     def fill(self, *projects, mebibytes=1):
         for project in projects:
             with self.using(project):
-                (self.shelf.make(project) / "builds").write_bytes(os.urandom(mebibytes * MIB))
+                (self.folders.make(project) / "builds").write_bytes(os.urandom(mebibytes * MIB))
 
     def left_at(self, mebibytes, **settings):
         limited = BuilderSettings(
@@ -91,16 +91,16 @@ def test_a_job_waits_for_a_removal_and_can_be_cancelled_meanwhile(cache, monkeyp
         pass
     with cache.using("a", may_end.set):
         remover.join()
-        cache.shelf.make("a")
+        cache.folders.make("a")
         assert cache.left_at(0) == ["a"]
 
 
 def test_what_another_worker_has_just_removed_is_not_measured(cache, monkeypatch):
     measured = []
 
-    def size(_shelf, name):
+    def size(_folders, name):
         measured.append(name)
-        cache.ledger.remove(cache.shelf, "b" if name == "a" else "a")
+        cache.manager.remove(cache.folders, "b" if name == "a" else "a")
         return 0
 
     cache.fill("a", "b")
@@ -138,7 +138,7 @@ def test_a_job_goes_on_without_a_cache_folder(tmp_path):
     (tmp_path / "file").touch()
     cache = Cache(tmp_path / "file")
     with cache.using("a"):
-        assert not cache.shelf.make("a").exists()
+        assert not cache.folders.make("a").exists()
 
 
 @pytest.mark.slow

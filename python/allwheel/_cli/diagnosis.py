@@ -8,7 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -24,6 +24,7 @@ from allwheel._runners.container.network import SHARED, JobNetwork, guard_networ
 from allwheel._runners.container.runner import resolve_image
 from allwheel._runners.container.starting import try_container
 from allwheel._runners.engine import Engine, find_engine
+from allwheel._runners.pythons import LIST_IN_IMAGE, versions_in
 from allwheel._runners.toolbox import find_qemu
 
 _INSTALL_COMPILER = "apt install build-essential python3-dev, or dnf install gcc-c++ python3-devel"
@@ -32,6 +33,8 @@ _INSTALL_QEMU = "apt install qemu-user, or dnf install qemu-user-static"
 
 @dataclass(frozen=True)
 class Check:
+    """One line of `allwheel doctor`."""
+
     name: str
     state: Literal["ok", "warning", "problem", "skipped"]
     """With a warning, builds work but do less."""
@@ -53,11 +56,11 @@ def diagnose() -> list[Check]:
     try:
         engine = find_engine(settings)
         runs = Check("engine", "ok", f"{engine.name} answers, so builds run in containers.")
-        of_engine = _image_and_network(engine, settings, arch)
+        of_engine = list(_image_and_network(engine, settings, arch))
     except NoAnswerError as error:
         fix = (
-            "Start Docker and join the group docker, or apt install podman. Until then, no build is"
-            " isolated."
+            "Start Docker and join the group docker, or apt install podman. "
+            "Until then, no build is isolated."
         )
         is_needed = settings.engine or compiler.state != "ok"
         runs = Check("engine", "problem" if is_needed else "warning", error.cause, fix)
@@ -66,8 +69,8 @@ def diagnose() -> list[Check]:
     return [compiler, runs, *of_engine, _emulator(arch), _ccache(), _service()]
 
 
-def _try(command: list[str]) -> tuple[bool, str]:
-    """Whether it succeeded, and the line that says most."""
+def _try(*command: str | Path) -> tuple[bool, str]:
+    """Runs a command. Returns whether it succeeded, and the line that says most."""
     try:
         done = subprocess.run(
             command,
@@ -90,106 +93,83 @@ def _try(command: list[str]) -> tuple[bool, str]:
 
 def _compiler(arch: str) -> Check:
     """Only the host runner and load() use it: an image has its own."""
-    compilers = {"c": os.environ.get("CC") or "cc", "cpp": os.environ.get("CXX") or "c++"}
+    c_compiler = os.environ.get("CC") or "cc"
     with tempfile.TemporaryDirectory(prefix="allwheel-") as folder:
-        for suffix, compiler in compilers.items():
-            source = Path(folder, f"probe.{suffix}")
+        flags = ["-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-o", f"{folder}/a.so"]
+
+        def compile_probe(compiler: str, name: str, *more: str) -> tuple[bool, str]:
+            source = Path(folder, name)
             source.write_text("#include <Python.h>\nint probe(void) { return 0; }\n")
-            command = [
-                *shlex.split(compiler),
-                "-shared",
-                "-fPIC",
-                f"-I{sysconfig.get_path('include')}",
-                str(source),
-            ]
-            command += ["-o", f"{folder}/probe.so"]
-            works, said = _try(command)
+            return _try(*shlex.split(compiler), *flags, *more, source)
+
+        for compiler, name in ((c_compiler, "a.c"), (os.environ.get("CXX") or "c++", "a.cpp")):
+            works, said = compile_probe(compiler, name)
             if not works:
                 detail = f"The host runner cannot compile an extension: {said}."
                 return Check("compiler", "warning", detail, _INSTALL_COMPILER)
-            for level in levels_of(arch) if suffix == "c" else ():
-                if not _try([*command, "-fsyntax-only", *level.flags])[0]:
-                    fix = "Install GCC 10 or newer, and name it in CC and CXX."
-                    return Check(
-                        "compiler",
-                        "warning",
-                        f"{compiler} does not know the flags of {level.name}.",
-                        fix,
-                    )
+        for level in levels_of(arch):
+            if not compile_probe(c_compiler, "a.c", "-fsyntax-only", *level.flags)[0]:
+                return Check(
+                    "compiler",
+                    "warning",
+                    f"{c_compiler} does not know the flags of {level.name}.",
+                    "Install GCC 10 or newer, and name it in CC and CXX.",
+                )
     if not shutil.which("readelf"):
         return Check(
             "compiler", "warning", "The host runner needs readelf.", "apt install binutils"
         )
-    return Check("compiler", "ok", _try([*shlex.split(compilers["c"]), "--version"])[1])
+    return Check("compiler", "ok", _try(*shlex.split(c_compiler), "--version")[1])
 
 
-def _image_and_network(engine: Engine, settings: BuilderSettings, arch: str) -> list[Check]:
+def _image_and_network(engine: Engine, settings: BuilderSettings, arch: str) -> Iterator[Check]:
     """The network can only be tried with an image that starts."""
     image = resolve_image(settings.image_for(Configuration(Options()), arch), arch)
     if engine.ask("image", "inspect", image).returncode:
-        fix = (
-            f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has."
+        yield Check(
+            "image",
+            "warning",
+            f"{image} is not on this machine. The first build will try to pull it.",
+            f"{engine.name} pull {image}, or set ALLWHEEL_IMAGE to an image that this machine has.",
         )
-        return [
-            Check(
-                "image",
-                "warning",
-                f"{image} is not on this machine. The first build will try to pull it.",
-                fix,
-            )
-        ]
-    script = "command -v cc >/dev/null && command -v auditwheel >/dev/null && ls /opt/python"
+        return
+    script = f"command -v cc >/dev/null && command -v auditwheel >/dev/null && {LIST_IN_IMAGE}"
     try:
-        started = try_container(engine, settings, image, [], script)
+        start = try_container(engine, settings, image, script)
     except NoAnswerError as error:
-        return [Check("image", "problem", error.cause, error.advice)]
-    if not started.output:
-        fix = "Set ALLWHEEL_IMAGE to a manylinux image."
-        return [
-            Check(
-                "image",
-                "problem",
-                f"{image} is not usable: it lacks cc, auditwheel or /opt/python",
-                fix,
-            )
-        ]
-    abis = [name.partition("-")[2] for name in started.output.split() if name.startswith("cp3")]
-    pythons = [
-        f"3.{abi.removeprefix('cp3')}"
-        for abi in sorted(abis, key=lambda abi: (len(abi.rstrip("t")), abi))
-    ]
-    detail = f"{image} starts, and has Python {', '.join(pythons)}."
-    network = (
-        JobNetwork(problem=SHARED)
-        if started.shares_network
-        else _try_network(engine, settings, image)
-    )
-    return [
-        Check("image", "warning" if started.unreachable else "ok", detail, started.unreachable),
-        _network(network),
-    ]
-
-
-def _try_network(engine: Engine, settings: BuilderSettings, image: str) -> JobNetwork:
-    label = f"allwheel.job={uuid.uuid4()}"
-    sweeper = engine.start_sweeper(label)
-    try:
-        return guard_network(
-            replace(engine, sweeper=sweeper), settings, image, [f"--label={label}"]
+        yield Check("image", "problem", error.cause, error.advice)
+        return
+    if not (pythons := versions_in(start.output)):
+        yield Check(
+            "image",
+            "problem",
+            f"{image} is not usable: it lacks cc, auditwheel or /opt/python",
+            "Set ALLWHEEL_IMAGE to a manylinux image.",
         )
-    except UnavailableError as error:
-        return JobNetwork(problem=str(error).partition("\n")[0])
-    finally:
-        sweeper.sweep()
-
-
-def _network(network: JobNetwork) -> Check:
-    if not network.problem:
-        return Check(
+        return
+    detail = f"{image} starts, and has Python {pythons}."
+    yield Check("image", "warning" if start.unreachable else "ok", detail, start.unreachable)
+    if problem := SHARED if start.shares_network else _network_problem(engine, settings, image):
+        yield Check(
+            "network",
+            "warning",
+            JobNetwork(problem=problem).warning,
+            "On a cloud machine, set ALLWHEEL_CONTAINER_NETWORK to a bridge or a filtered network.",
+        )
+    else:
+        yield Check(
             "network", "ok", "A job's network has no route to link-local addresses, except for DNS."
         )
-    fix = "On a cloud machine, name a bridge or a filtered network in ALLWHEEL_CONTAINER_NETWORK."
-    return Check("network", "warning", network.warning, fix)
+
+
+def _network_problem(engine: Engine, settings: BuilderSettings, image: str) -> str:
+    engine = engine.for_job()
+    try:
+        return guard_network(engine, settings, image).problem
+    except UnavailableError as error:
+        return str(error).partition("\n")[0]
+    finally:
+        engine.sweep()
 
 
 def _emulator(arch: str) -> Check:
@@ -198,16 +178,16 @@ def _emulator(arch: str) -> Check:
     if not qemu:
         return Check("emulator", "warning", f"{loss}: qemu-{arch} is not installed.", _INSTALL_QEMU)
     # The newest model, since this system's own programs may need more than the baseline.
-    works, said = _try([qemu, "-cpu", "max", "/bin/sh", "-c", ":"])
+    works, said = _try(qemu, "-cpu", "max", "/bin/sh", "-c", ":")
     if not works:
         return Check("emulator", "warning", f"{loss}: {qemu} fails ({said}).", _INSTALL_QEMU)
     return Check(
-        "emulator", "ok", f"{_try([qemu, '--version'])[1]}, to run wheels down to {lowest.name}."
+        "emulator", "ok", f"{_try(qemu, '--version')[1]}, to run wheels down to {lowest.name}."
     )
 
 
 def _ccache() -> Check:
-    works, said = _try(["ccache", "--version"])
+    works, said = _try("ccache", "--version")
     if works:
         return Check("ccache", "ok", said)
     return Check(
@@ -252,8 +232,8 @@ def _farm(client: Client) -> Check:
                 "Install one version of Allwheel here and on the farm.",
             )
         fix = (
-            "Set ALLWHEEL_TOKEN to a token that may upload. An admin makes one with 'allwheel token"
-            " create'."
+            "Set ALLWHEEL_TOKEN to a token that may upload. "
+            "An admin makes one with 'allwheel token create'."
         )
         return Check(
             "service", "warning", f"{url} answers, but would refuse an upload: {error}", fix

@@ -75,7 +75,8 @@ def print_summary(report: "Report") -> None:
     show(f"{verdict_sentence(report)}\n")
     if headline := speed_headline(report):
         show(f"{headline}\n")
-    rows, below = [], None
+    rows = []
+    below = ""
     for level in report.levels:
         is_shared = below and level.differs_from_below is False
         size = f"same code as {below}" if is_shared else decimal(level.size)

@@ -1,4 +1,8 @@
-"""Where the driver and the tests execute."""
+"""Where the driver runs: on this machine (`host`), or in containers (`container`).
+
+`base` has the interface of both. `plans` and `toolbox` make what goes in, `monitor` reads what
+comes out, and `disk` holds jobs and their caches to the limits on disk.
+"""
 
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
@@ -11,7 +15,10 @@ __all__ = ["Runner", "choose_runner"]
 
 
 def choose_runner(choice: str, settings: BuilderSettings, owner: str = "") -> Runner:
-    """`choice` is auto, host or container. `owner` marks the containers, so that a restart can find its own."""
+    """The runner for a `choice` of auto, host or container.
+
+    `owner` labels the containers, so that a worker that restarts can find its own.
+    """
     if choice == "host":
         return HostRunner(settings)
     try:

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Request:
+    """What a runner must know of a job to open a session for it."""
+
     configuration: Configuration
     target: Target
     project_name: str | None
@@ -38,7 +40,10 @@ class Session(Protocol):
         """Takes over the unpacked source."""
 
     def build(self, plan: BuildPlan, sealed_inputs: Path, published: Path | None) -> Path:
-        """Takes over the folder for `Workspace.sealed_inputs`. Returns the driver's handover, which is not to be trusted."""
+        """Builds every level, and takes over the folder `sealed_inputs`.
+
+        Returns the driver's handover, which is not to be trusted.
+        """
 
     def set_up_tests(self, inbox: Path) -> None:
         """Installs the wheel that `inbox` delivers."""
@@ -47,7 +52,7 @@ class Session(Protocol):
         """Runs that phase of the driver on the installed wheel."""
 
     def measure(self, plan: ApplicationPlan, sealed_inputs: Path) -> ApplicationFacts:
-        """In place of building and testing. Takes over the folder for `Workspace.sealed_inputs`."""
+        """Times an application, in place of building and testing. Takes over `sealed_inputs`."""
 
 
 class Runner(Protocol):

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -10,6 +9,7 @@ import sysconfig
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import NoneType
@@ -27,31 +27,36 @@ from allwheel._runners.base import Request, Result
 from allwheel._runners.disk.caches import WORK_PREFIX, Folders, remove_tree
 from allwheel._runners.disk.disk_limit import DiskUse
 from allwheel._runners.disk.disk_usage import bytes_deleted_but_open, bytes_in
-from allwheel._runners.disk.ledger import Ledger
+from allwheel._runners.disk.manager import CacheManager
+from allwheel._runners.monitor import Monitor
 from allwheel._runners.process import variables_matching
 from allwheel._runners.pythons import find_on_host
 from allwheel._runners.toolbox import add_launcher, find_qemu, write_toolbox
 
-COMPILING_VARIABLES = re.compile(
-    r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|RUSTUP_TOOLCHAIN"
-    r"|CUDA(_HOME|_PATH|CXX|HOSTCXX|ARCHS|FLAGS)|NVCC_(CCBIN|PREPEND_FLAGS|APPEND_FLAGS)|TORCH_CUDA_ARCH_LIST"
+_COMPILING_VARIABLES = (
+    "CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH"
+    "|RUSTUP_TOOLCHAIN|CUDA(_HOME|_PATH|CXX|HOSTCXX|ARCHS|FLAGS)"
+    "|NVCC_(CCBIN|PREPEND_FLAGS|APPEND_FLAGS)|TORCH_CUDA_ARCH_LIST"
 )
 # What finds and configures a toolchain. The rest, tokens above all, stays out of the build.
-_PASSED_ON = re.compile(
+_PASSED_ON = (
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_CACHE_HOME|UV_CACHE_DIR|PYENV_\w+|SOURCE_DATE_EPOCH"
-    rf"|{COMPILING_VARIABLES.pattern}|LD_LIBRARY_PATH|CARGO_HOME|RUSTUP_HOME|QEMU_LD_PREFIX|CUDA_VISIBLE_DEVICES"
+    f"|{_COMPILING_VARIABLES}|LD_LIBRARY_PATH|CARGO_HOME|RUSTUP_HOME|QEMU_LD_PREFIX"
+    "|CUDA_VISIBLE_DEVICES"
 )
 _JOB_LOCK = ".job.lock"
 
 
 class HostRunner:
+    """A `Runner` whose jobs are ordinary processes of this user."""
+
     name: Literal["host"] = "host"
     description = "the host runner, which isolates nothing"
     is_isolated = False
 
     def __init__(self, settings: BuilderSettings) -> None:
         self._settings = settings
-        self._ledger = Ledger(settings)
+        self._caches = CacheManager(settings)
         self._folders = Folders(settings.cache_dir)
 
     def image_for(self, configuration: Configuration, arch: str) -> str:
@@ -61,7 +66,7 @@ class HostRunner:
         return this_libc_minor()
 
     def inherited_variables(self) -> dict[str, str]:
-        return variables_matching(COMPILING_VARIABLES.pattern)
+        return variables_matching(_COMPILING_VARIABLES)
 
     def require_target(self, target: Target) -> None:
         if target.is_emulated:
@@ -73,54 +78,58 @@ class HostRunner:
     def session(self, request: Request) -> Iterator["_HostSession"]:
         self.require_target(request.target)
         python = find_on_host(request.target.python)
-        project, monitor = request.project_name, request.monitor
-        try:
-            with ExitStack() as held:
-                if project:
-                    held.enter_context(self._ledger.using(self._folders, project, monitor.check))
-                cache = self._folders.make(project) if project else None
-                root, temporary = (
-                    held.enter_context(_work_folder(cache)),
-                    held.enter_context(_temporary_folder()),
-                )
-                monitor.limit_disk(partial(_disk_use, [root, temporary, request.workdir], cache))
-                yield _HostSession(self._settings, request, python, root, temporary, cache)
-        finally:
-            if project and monitor.cache_is_overfull:
-                self._ledger.remove(self._folders, project)
+        project, monitor, cache = request.project_name, request.monitor, None
+        with ExitStack() as held:
+            if project:
+                held.enter_context(self._caches.filling(self._folders, project, monitor))
+                cache = self._folders.make(project)
+            root = held.enter_context(_work_folder(cache))
+            temporary = held.enter_context(_temporary_folder())
+            monitor.limit_disk(partial(_disk_use, [root, temporary, request.workdir], cache))
+            yield _HostSession(
+                self._settings,
+                monitor,
+                python,
+                str(temporary),
+                str(root),
+                str(root / "project"),
+                str(cache or ""),
+            )
 
     def remove_leftovers(self) -> None:
         for lock in self._settings.cache_dir.glob(f"projects/*/{WORK_PREFIX}*.lock"):
-            # Another worker may be removing that project's cache.
-            with suppress(FileNotFoundError), lock.open("wb") as file:
-                if try_lock(file):
-                    remove_tree(lock.with_suffix(""))
+            _remove_if_abandoned(lock.with_suffix(""), lock)
         for folder in Path(tempfile.gettempdir()).glob("allwheel-*"):
-            with suppress(OSError):
-                if folder.lstat().st_uid == os.getuid():
-                    with (folder / _JOB_LOCK).open("r+b") as temporary_lock:
-                        if try_lock(temporary_lock):
-                            remove_tree(folder)
+            _remove_if_abandoned(folder, folder / _JOB_LOCK)
 
     def trim_caches(self) -> Iterator[str]:
-        return self._ledger.trim([self._folders])
+        return self._caches.trim([self._folders])
+
+
+def _remove_if_abandoned(folder: Path, lock: Path) -> None:
+    """Removes a folder of this user's whose job has died, and so let go of its lock."""
+    # It may be no job's folder at all, or another worker may be removing it.
+    with suppress(OSError):
+        if folder.lstat().st_uid == os.getuid():
+            with lock.open("r+b") as file:
+                if try_lock(file):
+                    remove_tree(folder)
 
 
 def _disk_use(folders: list[Path], cache: Path | None) -> DiskUse:
     own = bytes_in(*folders) + bytes_deleted_but_open(*folders)
-    return (
-        DiskUse(own, bytes_in(cache, leaving_out=WORK_PREFIX), f"the cache in {cache}")
-        if cache
-        else DiskUse(own)
-    )
+    if not cache:
+        return DiskUse(own)
+    return DiskUse(own, bytes_in(cache, leaving_out=WORK_PREFIX), f"the cache in {cache}")
 
 
 @contextmanager
 def _temporary_folder() -> Iterator[Path]:
+    """One that `remove_leftovers` finds if this process is killed."""
     folder = Path(tempfile.mkdtemp(prefix="allwheel-")).resolve()
     try:
         with (unnamed := folder / "lock").open("wb") as lock:
-            # Locked before it has its name, or a worker that starts now would take the folder for a dead job's.
+            # Locked before it has its name, or a starting worker would take it for a dead job's.
             try_lock(lock)
             unnamed.rename(folder / _JOB_LOCK)
             yield folder
@@ -152,39 +161,30 @@ def _work_folder(cache: Path | None) -> Iterator[Path]:
             return
 
 
+@dataclass
 class _HostSession:
-    image: str | None = None
-    image_id = ""
+    """A `Session` in a work folder of this machine."""
 
-    def __init__(
-        self,
-        settings: BuilderSettings,
-        request: Request,
-        python: str,
-        root: Path,
-        temporary: Path,
-        cache: Path | None,
-    ) -> None:
-        self.root = str(root)
-        self.project_folder = str(root / "project")
-        self.cache_folder = str(cache or "")
-        self._settings = settings
-        self._monitor = request.monitor
-        self._python = python
-        self._temporary = temporary
-        self._phases_owed: list[Phase] = ["before-all"]
+    _settings: BuilderSettings
+    _monitor: Monitor
+    _python: str
+    _temporary: str
+    root: str
+    project_folder: str
+    cache_folder: str
+    image: str | None = None
+    image_id: str = ""
+    _has_built: bool = False
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
         shutil.move(source, workspace.project)
         write_toolbox(workspace.toolbox, workspace.arch, self._settings)
         add_launcher(workspace.toolbox, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
-        patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which(
-            "patchelf"
-        )
+        scripts = sysconfig.get_path("scripts")
         programs = {
             "uv": uv.find_uv_bin(),
-            "patchelf": patchelf,
+            "patchelf": shutil.which("patchelf", path=scripts) or shutil.which("patchelf"),
             f"qemu-{workspace.arch}": find_qemu(workspace.arch),
         }
         for name, program in programs.items():
@@ -194,8 +194,8 @@ class _HostSession:
     def build(self, plan: BuildPlan, sealed_inputs: Path, published: Path | None) -> Path:
         if not shutil.which("readelf"):
             raise UnavailableError(
-                "The host runner needs a C compiler and binutils. Install them, or Docker or"
-                " Podman."
+                "The host runner needs a C compiler and binutils. "
+                "Install them, or Docker or Podman."
             )
         plan.save(self._workspace.toolbox)
         if published:
@@ -203,13 +203,15 @@ class _HostSession:
         shutil.move(sealed_inputs, self._workspace.sealed_inputs)
         self._drive(["build"], NoneType)
         shutil.rmtree(self._workspace.sealed_inputs, ignore_errors=True)
-        self._phases_owed = []
+        self._has_built = True
         return self._workspace.handover
 
     def set_up_tests(self, inbox: Path) -> None:
         shutil.copytree(inbox, self._workspace.inbox, dirs_exist_ok=True)
-        owed, self._phases_owed = self._phases_owed, []
-        self._drive([*owed, "set-up-tests"], NoneType)
+        # A build has run before-all already.
+        self._drive(
+            ["set-up-tests"] if self._has_built else ["before-all", "set-up-tests"], NoneType
+        )
 
     def test(self, phase: Phase, result: type[Result]) -> Result:
         return self._drive([phase], result)
@@ -220,10 +222,8 @@ class _HostSession:
         return self._drive(["install-application", "measure-application"], ApplicationFacts)
 
     def _drive(self, phases: list[Phase], result: type[Result]) -> Result:
-        variables = {
-            name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)
-        }
-        # So that its files count and go with the job. Inside the work folder, a socket's path would be too long.
-        variables["TMPDIR"] = str(self._temporary)
+        # So that temporary files count, and go with the job. Inside the work folder, the path
+        # of a socket would be too long.
+        variables = variables_matching(_PASSED_ON) | {"TMPDIR": self._temporary}
         command = [self._python, "-I", str(self._workspace.toolbox / "run.py"), *phases]
         return self._monitor.drive(command, result, variables=variables, folder=Path(self.root))

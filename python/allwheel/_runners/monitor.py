@@ -1,12 +1,12 @@
-"""Watches a job: turns the driver's output into events, and enforces cancellation and the limits."""
+"""Watches a job: turns the driver's output into events, and enforces the limits and a cancel."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -27,6 +27,8 @@ Listener = Callable[[Event], None]
 
 
 class Monitor:
+    """The one place through which a job's events, findings and times pass."""
+
     def __init__(
         self, listener: Listener, settings: BuilderSettings, cancel: threading.Event, arch: str
     ) -> None:
@@ -46,7 +48,7 @@ class Monitor:
         self._states: dict[tuple[str, str | None], EventKind] = {}
 
     def emit(self, kind: EventKind, stage: str, level: str | None = None, text: str = "") -> None:
-        if kind != "log" and kind != "note":
+        if kind not in ("log", "note"):
             # The driver and the host each do a part of some stages.
             if self._states.get((stage, level)) == kind:
                 return
@@ -64,7 +66,12 @@ class Monitor:
             )
         self._listener(Event(kind, stage, level, self.redact(text)))
 
+    def note(self, text: str) -> None:
+        """Tells the user something in the current stage."""
+        self.emit("note", self.stage, text=text)
+
     def report(self, *findings: Finding) -> None:
+        """Records findings, and logs each."""
         for finding in findings:
             self.emit(
                 "log", self.stage, text=f"Found {finding.code} {finding.subject}: {finding.message}"
@@ -72,12 +79,14 @@ class Monitor:
             self.findings.append(finding)
 
     def count_time(self) -> None:
+        """Brings `seconds` up to date."""
         now = time.monotonic()
         self.seconds[self.stage] = round(self.seconds.get(self.stage, 0) + now - self._since, 2)
         self._since = now
 
     @contextmanager
     def running(self, stage: str) -> Iterator[None]:
+        """Around a stage that the host does itself."""
         self.emit("started", stage)
         try:
             yield
@@ -87,16 +96,15 @@ class Monitor:
         self.emit("passed", stage)
 
     def limit_disk(self, measure: Callable[[], DiskUse]) -> None:
-        """From now on, whenever the driver runs."""
-        self._disk = DiskLimit(
-            self._settings, measure, lambda text: self.emit("note", self.stage, text=text)
-        )
+        """Enforces the limit on disk from now on, whenever the driver runs."""
+        self._disk = DiskLimit(self._settings, measure, self.note)
 
     @property
     def cache_is_overfull(self) -> bool:
         return bool(self._disk and self._disk.cache_is_overfull)
 
     def check(self) -> None:
+        """Raises if the job is cancelled or out of time."""
         if self._cancel.is_set():
             raise CancelledError("The job was cancelled.")
         if time.monotonic() > self._deadline:
@@ -111,14 +119,15 @@ class Monitor:
         command: Sequence[str | Path],
         result: type[_Result],
         *,
-        variables: Mapping[str, str],
-        folder: Path,
-        feed: bytes = b"",
-        sweeper: process.Sweeper | None = None,
         watchdog: Callable[[], None] = lambda: None,
         on_task: Callable[[], None] = lambda: None,
+        **how: Any,
     ) -> _Result:
-        """Runs a command that runs the driver, and returns the driver's result."""
+        """Runs a command that runs the driver, and returns the driver's result.
+
+        `watchdog` is called every moment, and `on_task` when the build waits for the sealed
+        container. `how` is for `process.stream`.
+        """
         endings: list[Message] = []
         tail: deque[str] = deque(maxlen=25)
 
@@ -143,15 +152,7 @@ class Monitor:
             if self._disk:
                 self._disk.check(self.stage)
 
-        status = process.stream(
-            command,
-            on_line,
-            on_tick,
-            variables=variables,
-            folder=folder,
-            feed=feed,
-            sweeper=sweeper,
-        )
+        status = process.stream(command, on_line, on_tick, **how)
         if self._disk:
             self._disk.check(self.stage, at_end=True)
         if endings and endings[0].stop:
@@ -179,30 +180,24 @@ class Monitor:
                 f" on {describe_fault(self._arch, stop.instruction)}. Some code runs above its"
                 " level without a check: fix that, or leave this level out with the levels option."
             )
-        log_tail = self.redact(stop.log_tail)
         return BuildError(
             cause,
             stage=stop.stage or self.stage,
             level=stop.level,
-            log_tail=log_tail,
+            log_tail=self.redact(stop.log_tail),
             code=stop.code,
         )
 
 
 def _parse(line: str) -> Message | None:
-    """The project's code runs beside the driver and could write these too."""
-    _, marker, payload = line.partition(MARKER)
-    if not marker:
-        return None
+    """The driver's message in a line, if it is a valid one: the project's code can print too."""
     try:
-        message = _MESSAGE.validate_json(payload)
+        message = _MESSAGE.validate_json(line.partition(MARKER)[2])
     except ValidationError:
         return None
     if message.finding and message.finding.code not in EFFECTS:
         return None
-    places = [part for part in (message.event, message.stop) if part]
-    return (
-        message
-        if all(each.level in _LEVEL_NAMES and each.stage in (None, *STAGES) for each in places)
-        else None
-    )
+    for part in (message.event, message.stop):
+        if part and (part.level not in _LEVEL_NAMES or part.stage not in (None, *STAGES)):
+            return None
+    return message

@@ -32,7 +32,9 @@ def verify_plan(
     settings: BuilderSettings,
     project: Project | None = None,
 ) -> VerifyPlan:
-    options = request.configuration.options
+    """How to install and test a wheel. `project` is None for a wheel that has no source."""
+    configuration, in_container = request.configuration, bool(session.image)
+    options = configuration.options
     workspace = Workspace(
         root=session.root,
         project_folder=session.project_folder,
@@ -40,31 +42,25 @@ def verify_plan(
         arch=request.target.arch,
         identifier=request.target.identifier,
         environment=options.environment,
-        before_all=(
-            options.before_all
-            if session.image or request.configuration.before_all_was_given
-            else ""
-        ),
+        before_all=options.before_all if in_container or configuration.before_all_was_given else "",
         variables=_installer_variables(settings),
         cache_folder=session.cache_folder,
         cache_limit=settings.cache_limit,
         # On the host, uv's own cache serves every project.
-        cache_downloads=bool(session.image and session.cache_folder),
-        in_container=bool(session.image),
+        cache_downloads=in_container and bool(session.cache_folder),
+        in_container=in_container,
         pins=list(options.pins),
-        system_packages=_system_packages(request.configuration) if session.image else [],
+        system_packages=_system_packages(configuration) if in_container else [],
     )
-    inherited = [
-        key.replace("-", "_")
-        for key in TEST_OPTIONS
-        if key in request.configuration.inherited_commands
-    ]
-    # In a repository, a test that cannot run is a mistake.
-    unset = {name: getattr(Options(), name) for name in inherited if project and project.is_sdist}
-    tests, without = (
-        _test_fields(options, project),
-        _test_fields(replace(options, **unset), project),
-    )
+    tests = without = _test_fields(options, project)
+    # An sdist often lacks what cibuildwheel's test options need, so they may be dropped. In a
+    # repository, a test that cannot run is a mistake.
+    if project and project.is_sdist:
+        inherited = (
+            key.replace("-", "_") for key in TEST_OPTIONS if key in configuration.inherited_commands
+        )
+        unset = {name: getattr(Options, name) for name in inherited}
+        without = _test_fields(replace(options, **unset), project)
     return VerifyPlan(
         workspace=workspace,
         levels=[_level_plan(level, levels, options) for level in levels.shipped],
@@ -99,12 +95,9 @@ def build_plan(
     published: Path | None,
     settings: BuilderSettings,
 ) -> BuildPlan:
-    """`sealed_inputs` is the folder for `Workspace.sealed_inputs`."""
-    options, system, every_level = (
-        request.configuration.options,
-        project.build_system,
-        levels_of(request.target.arch),
-    )
+    """How to build. `sealed_inputs` is the folder that will be `Workspace.sealed_inputs`."""
+    options, system = request.configuration.options, project.build_system
+    every_level = levels_of(request.target.arch)
     may_install = (
         verify.workspace.in_container and "system-packages" not in request.configuration.cleared
     )
@@ -145,11 +138,8 @@ def _stable_abi(wheel_name: str) -> list[str]:
     minors = [
         int(tag.interpreter.removeprefix("cp3")) for tag in tags if tag.abi.startswith("abi3")
     ]
-    added = {
-        symbol.name: entry.added.minor
-        for symbol, entry in (abi3info.FUNCTIONS | abi3info.DATAS).items()
-    }
-    return [name for name in added if minors and added[name] <= min(minors)]
+    entries = (abi3info.FUNCTIONS | abi3info.DATAS).items()
+    return [symbol.name for symbol, entry in entries if entry.added.minor <= min(minors, default=0)]
 
 
 def _system_packages(configuration: Configuration) -> list[SystemPackage]:
@@ -161,6 +151,7 @@ def _system_packages(configuration: Configuration) -> list[SystemPackage]:
 def _level_plan(level: Level, choice: LevelChoice, options: Options) -> LevelPlan:
     siblings = levels_of(level.arch)
     index = siblings.index(level)
+    above = siblings[index + 1 :]
     return LevelPlan(
         name=level.name,
         index=index,
@@ -170,14 +161,13 @@ def _level_plan(level: Level, choice: LevelChoice, options: Options) -> LevelPla
         runs=level not in choice.untested,
         named=level.name in options.levels,
         qemu_cpu=level.qemu_cpu,
-        force_under_qemu=any(higher.qemu_cpu == level.qemu_cpu for higher in siblings[index + 1 :]),
-        newer_cpus={
-            higher.name: higher.qemu_cpu for higher in siblings[index + 1 :] if higher.qemu_cpu
-        },
+        force_under_qemu=any(higher.qemu_cpu == level.qemu_cpu for higher in above),
+        newer_cpus={higher.name: higher.qemu_cpu for higher in above if higher.qemu_cpu},
     )
 
 
 def _installer_variables(settings: BuilderSettings) -> dict[str, str]:
+    """The operator's index and proxy, under each name that a tool reads."""
     names = {
         "PIP_INDEX_URL UV_DEFAULT_INDEX": settings.index_url,
         "PIP_EXTRA_INDEX_URL UV_INDEX": settings.extra_index_url,

@@ -1,4 +1,4 @@
-"""The one way that a job starts a program: its output is streamed, and nothing that it starts outlives it."""
+"""The one way that a job starts a program: nothing that the program starts outlives it."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def _script(name: str) -> list[str | Path]:
 
 
 class Sweeper:
-    """A process that removes a label's containers and images, once we and our engine calls have ended in any way."""
+    """A process that removes a label's containers and images, however we and our calls end."""
 
     def __init__(self, engine: str, label: str, variables: Mapping[str, str]) -> None:
         watched, self.hold = os.pipe()
@@ -63,6 +63,7 @@ def _supervised(
     grace: float = 0,
     **how: Any,
 ) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a command under supervisor.py, which ends it when the block ends."""
     watched, lifeline = os.pipe()
     process = subprocess.Popen(
         [
@@ -97,18 +98,29 @@ def stream(
     feed: bytes = b"",
     sweeper: Sweeper | None = None,
 ) -> int:
-    """Returns the exit status. Either callback can stop the command by raising. `sweeper` waits for its end."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    """Runs a command, passing on each line that it prints, and returns its exit status.
+
+    Either callback can stop it by raising. `sweeper` is for an engine's client, and waits for it.
+    """
     with _supervised(
-        command, sweeper, is_engine=bool(sweeper), cwd=folder, env=variables, bufsize=0, **pipes
+        command,
+        sweeper,
+        is_engine=bool(sweeper),
+        cwd=folder,
+        env=variables,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as process:
         assert process.stdin
         assert process.stdout
         with process.stdout:
             with process.stdin:
                 process.stdin.write(feed)
-            _pump(process, process.stdout.fileno(), on_line, on_tick)
-    return process.returncode
+            for line in _lines(process, process.stdout.fileno(), on_tick):
+                on_line(line.decode(errors="replace"))
+        return process.wait()
 
 
 def capture(
@@ -120,7 +132,10 @@ def capture(
     sweeper: Sweeper | None = None,
     grace: float = 0,
 ) -> subprocess.CompletedProcess[str]:
-    """For an engine's client. If `on_tick` raises, the command gets `grace` seconds to finish, without our waiting."""
+    """Runs an engine's client, and returns what it printed.
+
+    If `on_tick` raises, the command gets `grace` seconds to finish, without our waiting.
+    """
     on_tick()
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         files = {"stdin": feed or subprocess.DEVNULL, "stdout": out, "stderr": err}
@@ -136,12 +151,10 @@ def capture(
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
-def _pump(
-    process: subprocess.Popen[bytes],
-    output: int,
-    on_line: Callable[[str], None],
-    on_tick: Callable[[], None],
-) -> None:
+def _lines(
+    process: subprocess.Popen[bytes], output: int, on_tick: Callable[[], None]
+) -> Iterator[bytes]:
+    """Until the output closes, or the process ends: a daemon may keep the pipe open."""
     pending = b""
     while True:
         on_tick()
@@ -151,10 +164,9 @@ def _pump(
         if not chunk and (ready or has_ended):
             break
         *lines, pending = (pending + chunk).split(b"\n")
+        yield from lines
         if len(pending) > _LONGEST_LINE:
-            lines, pending = [*lines, pending], b""
-        for line in lines:
-            on_line(line.decode(errors="replace"))
+            yield pending
+            pending = b""
     if pending:
-        on_line(pending.decode(errors="replace"))
-    process.wait()
+        yield pending

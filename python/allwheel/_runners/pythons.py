@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Collection
 from pathlib import Path
 
 import cibuildwheel
@@ -19,6 +18,7 @@ _CIBUILDWHEELS_OWN = "/opt/python/cp39-cp39/bin/python"
 
 
 def find_on_host(version: str) -> str:
+    """The interpreter of a version such as 3.12: this one, or one that uv can find."""
     if version == this_python():
         return os.path.realpath(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
@@ -46,18 +46,18 @@ def find_on_host(version: str) -> str:
     return found.stdout.strip()
 
 
-def require_in_image(target: Target, image: str, paths: Collection[str]) -> None:
-    """`paths` are what `LIST_IN_IMAGE` printed."""
-    if target.python_in_image not in paths:
+def require_in_image(target: Target, image: str, listing: str) -> None:
+    """`listing` is what `LIST_IN_IMAGE` printed."""
+    if target.python_in_image not in listing.split():
         raise InputError(
-            f"The image {image} has no Python {target.python}; it has"
-            f" {_versions(paths) or 'none in /opt/python'}. Take that version out of the option"
-            " 'python', or name another image."
+            f"The image {image} has no Python {target.python}; "
+            f"it has {versions_in(listing) or 'none in /opt/python'}. "
+            "Take that version out of the option 'python', or name another image."
         )
 
 
-def require_cibuildwheels_own(image: str, paths: Collection[str]) -> None:
-    if _CIBUILDWHEELS_OWN not in paths:
+def require_cibuildwheels_own(image: str, listing: str) -> None:
+    if _CIBUILDWHEELS_OWN not in listing.split():
         raise InputError(
             f"The image {image} lacks {_CIBUILDWHEELS_OWN}, which cibuildwheel needs for its own"
             " work, whatever Python is built for. Add it to the image, or name another image."
@@ -70,12 +70,13 @@ def require_known_to_cibuildwheel(target: Target) -> None:
     }
     if target.identifier not in known:
         raise InputError(
-            f"Python {target.python} cannot be built in a container: cibuildwheel"
-            f" {cibuildwheel.__version__} knows only {_versions(known.values())}. Take it out of"
-            " the option 'python', or use --runner host."
+            f"Python {target.python} cannot be built in a container: "
+            f"cibuildwheel {cibuildwheel.__version__} knows only {versions_in(*known.values())}. "
+            "Take it out of the option 'python', or use --runner host."
         )
 
 
-def _versions(paths: Collection[str]) -> str:
+def versions_in(*paths: str) -> str:
+    """The Python versions of paths under /opt/python, in order, for a message."""
     versions = {f"3.{minor}" for minor in re.findall(r"-cp3(\d+t?)/", " ".join(paths))}
     return ", ".join(sorted(versions, key=lambda version: (minor_of(version), version)))

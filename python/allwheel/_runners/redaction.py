@@ -20,6 +20,8 @@ _NAMING_OPTIONS = ("name", "version", "python", "archs", "levels", "package-dir"
 
 
 class Redactor:
+    """A function that masks its secrets, and the user's part of any URL, in a text."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = sorted(
             {each for each in secrets if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True
@@ -27,6 +29,7 @@ class Redactor:
 
     @classmethod
     def of_builder(cls, settings: BuilderSettings) -> Self:
+        """For the credentials in the URLs of the builder's indexes and proxy."""
         secrets = set()
         urls = (settings.index_url, settings.extra_index_url, settings.proxy, settings.dnf_mirror)
         for user in _USER_IN_URL.findall(" ".join(urls)):
@@ -42,27 +45,26 @@ class Redactor:
         return _USER_IN_URL.sub(MASK, text)
 
     def in_report(self, report: Report) -> Report:
-        """Masks free text only. A short password may also be a part of an outcome, a name or a digest."""
+        """Masks free text only: a short password may also occur in a name or a digest."""
         options = {
             key: value if key in _NAMING_OPTIONS else self._in_value(value)
             for key, value in report.options.items()
         }
         masked = {
-            "warnings": list(map(self, report.warnings)),
+            "warnings": self._in_value(report.warnings),
             "findings": [
                 replace(each, subject=self(each.subject), message=self(each.message))
                 for each in report.findings
             ],
-            # Only with found tests can it quote a project's output.
-            "why_no_tests_ran": (
-                self(report.why_no_tests_ran) if report.found_tests else report.why_no_tests_ran
-            ),
-            "found_tests": report.found_tests and self._in_found_tests(report.found_tests),
             "options": options,
             "image": report.image and self._in_urls(report.image),
             "build_requirements": list(map(self._in_urls, report.build_requirements)),
             "levels": list(map(self._in_level, report.levels)),
         }
+        if report.found_tests:
+            masked["found_tests"] = self._in_found_tests(report.found_tests)
+            # Only with found tests can it quote a project's output.
+            masked["why_no_tests_ran"] = self(report.why_no_tests_ran)
         return report.model_copy(update=masked)
 
     def _in_found_tests(self, found: FoundTests) -> FoundTests:

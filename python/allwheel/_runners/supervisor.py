@@ -1,8 +1,8 @@
-"""A script that runs a command, and kills all its descendants when it ends or when our caller goes away.
+"""A script that runs a command, and kills its descendants when it ends or our caller goes away.
 
-Arguments: a descriptor that the caller holds open, whether to "kill" or "spare" orphans, the seconds that the command
-may go on without its caller, and the command. A process group would not do: daemons leave it, and a killed caller
-signals nobody.
+Arguments: a descriptor that the caller holds open, whether to "kill" or "spare" orphans, the
+seconds that the command may go on without its caller, and the command. A process group would not
+do: daemons leave it, and a killed caller signals nobody.
 """
 
 import ctypes
@@ -27,7 +27,7 @@ def _children() -> list[int]:
 
 
 def _kill_descendants() -> None:
-    """Orphans become our children, so each generation comes into reach as the one above it dies."""
+    """Orphans become our children, so each generation comes into reach as its parents die."""
     while children := _children():
         for child in children:
             os.kill(child, signal.SIGKILL)
@@ -36,20 +36,15 @@ def _kill_descendants() -> None:
 
 
 def main() -> None:
-    lifeline, orphans, grace, command = (
-        int(sys.argv[1]),
-        sys.argv[2],
-        float(sys.argv[3]),
-        sys.argv[4:],
-    )
+    _, lifeline, orphans, grace, *command = sys.argv
     # An engine's own processes must outlive its client, to record that the container has gone.
     if orphans == "kill":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     process = subprocess.Popen(command, start_new_session=True)
     while process.poll() is None:
-        if select.select([lifeline], [], [], 0.02)[0]:
+        if select.select([int(lifeline)], [], [], 0.02)[0]:
             try:
-                process.wait(grace)
+                process.wait(float(grace))
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()

@@ -1,4 +1,4 @@
-"""A script that waits until its input closes, then removes the containers and images that have a label.
+"""A script that waits until its input closes, then removes a label's containers and images.
 
 Arguments: the engine and the label. The status is 0 if nothing is left.
 """
@@ -30,7 +30,7 @@ def _sweep(engine: str, label: str) -> bool:
         # Without --all, Docker 29 leaves out untagged images, such as our snapshots.
         listing = (kind, "--all", "--quiet", f"--filter=label={label}")
         found = call(*listing)
-        # Twice, since Podman keeps the holder of a network until the containers that joined it have gone.
+        # Twice, since Podman keeps a network's holder until those that joined it have gone.
         for _ in range(2):
             if not found.stdout:
                 break

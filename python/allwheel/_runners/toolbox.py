@@ -18,9 +18,10 @@ sys.path.append(os.path.dirname(__file__))
 from allwheel_driver.main import main
 main()
 """
-# A library that the project preloads is built for the image's C library, and cannot be loaded beside this machine's.
+# A library that the project preloads is built for the image's C library, and cannot be loaded
+# beside this machine's.
 _NO_PRELOAD = "unset LD_PRELOAD LD_AUDIT\n"
-_PRELOAD_FOR_THE_GUEST = '[ -z "$LD_PRELOAD" ] || set -- -E "LD_PRELOAD=$LD_PRELOAD" "$@"\n'
+_PRELOAD_IN_QEMU = '[ -z "$LD_PRELOAD" ] || set -- -E "LD_PRELOAD=$LD_PRELOAD" "$@"\n'
 
 
 def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
@@ -41,28 +42,26 @@ def find_qemu(arch: str) -> str | None:
 
 
 def add_launcher(toolbox: Path, name: str, command: Sequence[str], preamble: str = "") -> None:
+    """Adds a shell script to the tools, which runs `preamble` and then `command`."""
     launcher = toolbox / "tools" / name
     launcher.write_text(f'#!/bin/sh\n{preamble}exec {shlex.join(command)} "$@"\n')
     launcher.chmod(0o755)
 
 
 def add_portable_copy(toolbox: Path, toolbox_in_runner: Path, name: str, program: str) -> None:
-    """Copies one of this machine's programs with its libraries and loader, so that it runs in any image.
+    """Copies one of this machine's programs with its libraries and loader, to run in any image.
 
-    The loader's --library-path takes the place of LD_LIBRARY_PATH, which the program's children still get.
+    The loader gets --library-path, so the program's children keep their own LD_LIBRARY_PATH.
     """
     listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
-    libraries = [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
-    folder, folder_in_runner = (
-        base / "tools" / f"{name}.files" for base in (toolbox, toolbox_in_runner)
-    )
+    place = Path("tools", f"{name}.files")
+    folder, folder_in_runner = toolbox / place, toolbox_in_runner / place
     folder.mkdir()
     shutil.copy(program, folder / name)
-    for library in libraries:
+    start = []
+    for library in map(Path, re.findall(r"(/\S+) \(0x", listing)):
         shutil.copy(library, folder)
-    loader = next((library.name for library in libraries if library.name.startswith("ld-")), None)
-    start = (
-        [str(folder_in_runner / loader), "--library-path", str(folder_in_runner)] if loader else []
-    )
-    preamble = _PRELOAD_FOR_THE_GUEST if name.startswith("qemu-") else ""
+        if library.name.startswith("ld-"):
+            start = [str(folder_in_runner / library.name), "--library-path", str(folder_in_runner)]
+    preamble = _PRELOAD_IN_QEMU if name.startswith("qemu-") else ""
     add_launcher(toolbox, name, [*start, str(folder_in_runner / name)], preamble + _NO_PRELOAD)

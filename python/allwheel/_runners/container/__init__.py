@@ -1,0 +1,1 @@
+"""The container runner: `runner` opens a `session`, which makes a job's `job_containers`."""

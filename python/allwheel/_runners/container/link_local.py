@@ -1,13 +1,14 @@
-"""A script that makes link-local and metadata addresses unreachable from its network namespace, except on port 53.
+"""A script that cuts its network namespace off from link-local and metadata addresses, but for DNS.
 
-It runs in a job's image, which may have no `ip`, so it speaks rtnetlink(7) with Python 3.9's standard library. It does
-what these commands would, for each network:
+It runs in a job's image, which may have no `ip`, so it speaks rtnetlink(7) with Python 3.9's
+standard library. It does what these commands would, for each network:
 
     ip route add unreachable NETWORK table 169
     ip rule add priority 100 dport 53 lookup main
     ip rule add priority 101 lookup 169
 
-DNS is let through by its port, since on some clouds the resolver and the metadata service share an address.
+DNS is let through by its port, since on some clouds the resolver and the metadata service share an
+address.
 """
 
 import errno
@@ -19,7 +20,7 @@ from pathlib import Path
 
 _BLOCKED = (
     "169.254.0.0/16",
-    # Metadata services elsewhere: of Alibaba and Azure, and over IPv6 of AWS, Google, Oracle and Akamai.
+    # The metadata services of Alibaba and Azure, and over IPv6 of AWS, Google, Oracle and Akamai.
     "100.100.100.200",
     "168.63.129.16",
     "fd00:ec2::/32",
@@ -36,7 +37,7 @@ _RTA_DST, _FRA_PRIORITY, _FRA_DPORT_RANGE = 1, 6, 24
 
 
 def _netlink_socket() -> socket.socket:
-    """qemu-user knows no message about rules, but leaves alone those on a socket that a process was handed."""
+    """qemu-user knows no message about rules, but passes on those of a socket that was received."""
     near, far = socket.socketpair()
     with (
         near,
@@ -103,7 +104,7 @@ def main() -> None:
     for network in _BLOCKED:
         if has_ipv6 or ":" not in network:
             _add_route(_RTN_UNREACHABLE, network)
-    # Rootless Podman 5 gives the host a link-local address, by which a job may reach an index or a proxy.
+    # Rootless Podman 5 gives the host a link-local address, where an index or a proxy may be.
     for line in Path("/etc/hosts").read_text().splitlines():
         if line.startswith("169.254.") and "host.containers.internal" in line.split():
             _add_route(_RTN_THROW, line.split()[0])

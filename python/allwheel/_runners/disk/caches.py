@@ -1,4 +1,4 @@
-"""The three things that jobs leave for later ones: a project's cache as a folder or a volume, and pulled images."""
+"""The three kinds of cache: a project's as a folder or as a volume, and pulled images."""
 
 import hashlib
 import os
@@ -31,9 +31,9 @@ def remove_tree(folder: Path) -> None:
 
 
 class Folders:
-    """By project. The label is a file."""
+    """Projects' caches on this machine, by project name. A file in each marks it as ours."""
 
-    kind = "cache folder"
+    title = "cache folder"
     holds_project_caches = True
 
     def __init__(self, cache_dir: Path) -> None:
@@ -65,25 +65,27 @@ class Folders:
 
 @dataclass(frozen=True)
 class Volumes:
+    """Projects' caches in an engine, by volume name."""
+
     engine: Engine
     owner: str
     image: str = ""
     """A volume's size is known only inside a container, which needs an image."""
-    labels: tuple[str, ...] = ()
-    """For that container."""
     holds_project_caches = True
 
     @property
-    def kind(self) -> str:
+    def title(self) -> str:
         return f"{self.engine.name} volume"
 
     @staticmethod
     def of(project: str) -> str:
         return f"{_VOLUME_PREFIX}{project}"
 
-    def make(self, name: str) -> None:
+    def make(self, project: str) -> str:
+        name = self.of(project)
         # If it is there already, Podman fails and Docker does nothing.
         self.engine.ask("volume", "create", f"--label=allwheel.cache={self.owner}", name)
+        return name
 
     def labelled(self, recorded: Sequence[str]) -> list[str]:
         names = self.engine.do(
@@ -94,14 +96,7 @@ class Volumes:
     def size(self, name: str) -> int:
         if not self.image:
             raise UnavailableError("no job has brought an image to measure it in.")
-        flags = [
-            "--rm",
-            "--pull=never",
-            "--network=none",
-            "--log-driver=none",
-            f"--volume={name}:/cache:ro",
-        ]
-        flags += [f"--label={label}" for label in self.labels]
+        flags = ("--rm", "--network=none", "--log-driver=none", f"--volume={name}:/cache:ro")
         # du fails if a file goes while it reads, and still prints the sum.
         said = self.engine.do(
             "run", *flags, self.image, "/bin/sh", "-c", "du -sk /cache 2>/dev/null; exit 0"
@@ -117,14 +112,14 @@ class Volumes:
 
 @dataclass(frozen=True)
 class Images:
-    """A pulled image cannot take a label, so it gets a second name."""
+    """The images that jobs pulled. One cannot take a label, so it gets a second name."""
 
     engine: Engine
     owner: str
     holds_project_caches = False
 
     @property
-    def kind(self) -> str:
+    def title(self) -> str:
         return f"{self.engine.name} image"
 
     def label(self, name: str) -> None:
@@ -134,18 +129,14 @@ class Images:
         self.engine.ask("tag", name, self._label_of(name))
 
     def labelled(self, recorded: Sequence[str]) -> list[str]:
-        names = (
-            self.engine.do("images", "--format={{.Repository}}:{{.Tag}}").split()
-            if recorded
-            else []
-        )
+        names = self.engine.do("images", "--format={{.Repository}}:{{.Tag}}").split()
         return [name for name in recorded if self._label_of(name) in names]
 
     def size(self, name: str) -> int:
         return int(self._inspect(self._label_of(name), "Size"))
 
     def remove(self, name: str) -> bool:
-        """By name and without --force, so an image stays that somebody has given a name of their own."""
+        """By name and without --force, so an image stays that somebody has named otherwise."""
         label = self._label_of(name)
         image_id = self._inspect(label, "Id")
         if self.engine.do("ps", "--all", "--quiet", f"--filter=ancestor={image_id}"):
@@ -164,4 +155,5 @@ class Images:
         return self.engine.do("image", "inspect", f"--format={{{{.{field}}}}}", name)
 
     def _label_of(self, name: str) -> str:
-        return f"localhost/allwheel-pulled-{self.owner}:{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        digest = hashlib.sha256(name.encode()).hexdigest()
+        return f"localhost/allwheel-pulled-{self.owner}:{digest[:12]}"

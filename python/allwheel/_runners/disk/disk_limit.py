@@ -1,4 +1,4 @@
-"""Holds a job to its limit on disk by measuring, since the engines have quotas on few file systems."""
+"""Holds a job to its limit on disk by measuring: the engines have quotas on few file systems."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from pydantic import ByteSize
 from allwheel._errors import BuildError, UnavailableError
 from allwheel._model.settings import BuilderSettings
 
-# A job is measured only once it could be past its limit at this speed, so most short ones never are.
+# A job is measured only once it could be past its limit at this speed, so short ones never are.
 _FASTEST_BYTES_PER_SECOND = 2**30
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 60
 _PAUSE_PER_SECOND_SPENT = 4
@@ -17,6 +17,8 @@ _PAUSE_PER_SECOND_SPENT = 4
 
 @dataclass(frozen=True)
 class DiskUse:
+    """One measurement, in bytes."""
+
     own: int
     cache: int = 0
     """All of the project's cache, which earlier jobs filled too."""
@@ -26,6 +28,8 @@ class DiskUse:
 
 
 class DiskLimit:
+    """Decides when to measure a job, and fails one that uses too much."""
+
     def __init__(
         self, settings: BuilderSettings, measure: Callable[[], DiskUse], note: Callable[[str], None]
     ) -> None:
@@ -45,15 +49,16 @@ class DiskLimit:
             use = self._measure()
         except UnavailableError as error:
             # A busy engine is no reason to fail a job.
-            self._note_blindness("job's use of disk", str(error))
+            self._note_unmeasured("job's use of disk", str(error))
             self._plan_next(self._settings.disk_limit, time.monotonic() - started)
             return
         excess = max(use.cache - self._settings.project_cache_limit, 0)
         if use.cache_error:
-            self._note_blindness("project's cache", use.cache_error)
+            self._note_unmeasured("project's cache", use.cache_error)
         else:
             self.cache_is_overfull = bool(excess)
-        if use.own + excess > self._settings.disk_limit:
+        used = use.own + excess
+        if used > self._settings.disk_limit:
             in_cache = (
                 f", of which {ByteSize(excess).human_readable()} overfill {use.cache_place}"
                 if excess
@@ -61,13 +66,13 @@ class DiskLimit:
             )
             raise BuildError(
                 f"the job went past its limit of {self._settings.disk_limit.human_readable()} on"
-                f" disk: it uses {ByteSize(use.own + excess).human_readable()}{in_cache}. Make it"
+                f" disk: it uses {ByteSize(used).human_readable()}{in_cache}. Make it"
                 " write less, build fewer levels, or have the operator raise ALLWHEEL_DISK_LIMIT.",
                 stage=stage,
             )
-        self._plan_next(use.own + excess, time.monotonic() - started)
+        self._plan_next(used, time.monotonic() - started)
 
-    def _note_blindness(self, what: str, cause: str) -> None:
+    def _note_unmeasured(self, what: str, cause: str) -> None:
         if what not in self._unmeasured:
             self._note(f"The {what} could not be measured, and is tried again: {cause}")
         self._unmeasured.add(what)

@@ -1,4 +1,4 @@
-"""Counts the bytes that files take on disk. It also runs as a script in a container, on Python 3.9 and newer."""
+"""Counts the bytes that files take on disk. It is also a script for containers, on Python 3.9."""
 
 import os
 from contextlib import suppress
@@ -9,7 +9,10 @@ _IN_MEMORY = ("/dev/shm/", "/memfd:")
 
 
 def bytes_in(*folders: Path, leaving_out: str = "\0") -> int:
-    """They may change meanwhile. `leaving_out` starts the names to pass over, in these folders themselves."""
+    """The bytes under these folders, which may change meanwhile. Hard links count once.
+
+    Entries directly in them are passed over if their names start with `leaving_out`.
+    """
     total, linked, ahead = 0, set(), [(str(folder), leaving_out) for folder in folders]
     while ahead:
         folder, passed_over = ahead.pop()
@@ -28,18 +31,15 @@ def bytes_in(*folders: Path, leaving_out: str = "\0") -> int:
 
 
 def bytes_deleted_but_open(*folders: Path) -> int:
-    """No listing shows these. pytest keeps what a test prints in one."""
+    """The bytes of deleted files that are still open, as pytest keeps a test's output."""
     starts, sizes = tuple(f"{folder}/".replace("//", "/") for folder in folders), {}
-    for process in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            for link in Path("/proc", process, "fd").iterdir():
+            for link in (process / "fd").iterdir():
                 with suppress(OSError):
                     name = str(link.readlink())
-                    if (
-                        name.endswith(" (deleted)")
-                        and name.startswith(starts)
-                        and not name.startswith(_IN_MEMORY)
-                    ):
+                    is_ours = name.startswith(starts) and not name.startswith(_IN_MEMORY)
+                    if is_ours and name.endswith(" (deleted)"):
                         status = link.stat()
                         sizes[status.st_dev, status.st_ino] = status.st_blocks * _BLOCK
     return sum(sizes.values())
