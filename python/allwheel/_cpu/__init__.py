@@ -1,1 +1,1 @@
-"""CPU levels and instructions."""
+"""The table of CPU levels, the C header made from it, and the instruction decoders."""

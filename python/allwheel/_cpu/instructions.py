@@ -1,7 +1,6 @@
-"""Decodes machine code, and names the CPU features that it needs, in the words of the level table's `decoded`."""
+"""Decodes machine code, and names the CPU features that it needs as `Feature.decoded` does."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -15,9 +14,12 @@ CPU_CHECK = "CPUID"
 
 @dataclass
 class Decoded:
+    """What a stretch of code needs."""
+
     first_use: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each feature beyond the architecture's baseline, an instruction's address and text."""
     is_valid: bool = True
+    """All of it decodes to instructions that a program may run."""
 
 
 _X86_NAMES = {value: name for name, value in vars(iced_x86.CpuidFeature).items() if name.isupper()}
@@ -28,33 +30,29 @@ _X86_BASELINE = re.compile(
 _X86_HARMLESS = re.compile(r"(endbr|tzcnt|xgetbv|pause|rdssp|incssp|prefetch|cldemote|bnd)")
 
 
+_x86_features_by_kind: dict[object, list[str]] = {}
+
+
 def _decode_x86(code: bytes, address: int) -> Decoded:
     decoded = Decoded()
     kinds_seen = set()
     for instruction in iced_x86.Decoder(64, code, ip=address):
-        if instruction.code in kinds_seen:
+        if (kind := instruction.code) in kinds_seen:
             continue
-        kinds_seen.add(instruction.code)
+        kinds_seen.add(kind)
         decoded.is_valid &= not instruction.is_invalid and not instruction.is_privileged
-        for feature in _x86_features(instruction):
+        if kind not in _x86_features_by_kind:
+            _x86_features_by_kind[kind] = _x86_features(instruction)
+        for feature in _x86_features_by_kind[kind]:
             decoded.first_use.setdefault(feature, (instruction.ip, f"{instruction:G}"))
     return decoded
 
 
-_x86_features_by_kind: dict[object, list[str]] = {}
-
-
 def _x86_features(instruction: iced_x86.Instruction) -> list[str]:
-    if instruction.code not in _x86_features_by_kind:
-        names = (
-            []
-            if _X86_HARMLESS.match(f"{instruction:G}")
-            else map(_X86_NAMES.get, instruction.cpuid_features())
-        )
-        _x86_features_by_kind[instruction.code] = [
-            name for name in names if name and not _X86_BASELINE.fullmatch(name)
-        ]
-    return _x86_features_by_kind[instruction.code]
+    if _X86_HARMLESS.match(f"{instruction:G}"):
+        return []
+    names = map(_X86_NAMES.get, instruction.cpuid_features())
+    return [name for name in names if name and not _X86_BASELINE.fullmatch(name)]
 
 
 # Capstone 5 does not say which extension an instruction belongs to. The first match wins.
@@ -64,9 +62,9 @@ _ARM_FEATURES = {
     "MATMULINT8": r"([su]|us)mmla |(us|su)dot ",
     "BF16": r"bf(dot|mmla|mlal|cvt)",
     "SVE2": (
-        r"(eor3|bcax|xar|n?bsl\w*|n?match|hist\w+|b(dep|ext|grp)|[su]r?hadd|[su]aba|[su]?r?sra|s[lr]i|addp|tbx) z"
-        r"|\w*(l|w|n|hn)[bt]{1,2} z\d+\.\w, z|(mul|[su]mulh) z\d+\.\w, z\d+\.\w,"
-        r" z|while(ge|gt|hi|hs|rw|wr) "
+        r"(eor3|bcax|xar|n?bsl\w*|n?match|hist\w+|b(dep|ext|grp)|[su]r?hadd|[su]aba|[su]?r?sra"
+        r"|s[lr]i|addp|tbx) z|\w*(l|w|n|hn)[bt]{1,2} z\d+\.\w, z"
+        r"|(mul|[su]mulh) z\d+\.\w, z\d+\.\w, z|while(ge|gt|hi|hs|rw|wr) "
     ),
     "SVE": r".*\b[zp]\d+\b|(cnt|(sq|uq)?(inc|dec))[bhwd] |(add|rd)[vp]l |setffr|cterm",
     "DOTPROD": r"[su]dot ",
@@ -99,17 +97,15 @@ def _decode_arm(code: bytes, address: int) -> Decoded:
         text = f"{mnemonic} {operands}"
         decoded.is_valid &= mnemonic != ".byte"
         found = _ARM_PATTERN.match(text)
-        # The compiler's outline atomics load a flag that says whether the CPU has LSE, and branch on it.
+        # Outline atomics load a flag that says whether the CPU has LSE, and branch on it.
         if found and found.lastgroup and (found.lastgroup, *recent) != ("LSE", "ldrb", "cbz"):
             decoded.first_use.setdefault(found.lastgroup, (place, text))
         recent = [recent[1], mnemonic]
     return decoded
 
 
-DECODERS: dict[str, Callable[[bytes, int], Decoded]] = {
-    "x86_64": _decode_x86,
-    "aarch64": _decode_arm,
-}
+DECODERS = {"x86_64": _decode_x86, "aarch64": _decode_arm}
+"""By architecture. Each takes the code and its address."""
 
 
 def describe_fault(arch: str, code_in_hex: str) -> str:
@@ -126,6 +122,7 @@ def describe_fault(arch: str, code_in_hex: str) -> str:
 
 
 def feature_name(arch: str, decoded: str) -> str:
+    """The level table's name for a feature that a decoder has named, if the table has it."""
     return next(
         (feature.name for feature in levels_of(arch)[-1].features if decoded in feature.decoded),
         decoded,

@@ -1,14 +1,14 @@
 """Writes the level table as the C header that the forwarder includes."""
 
-from allwheel._cpu.levels import LEVELS, levels_of
+from allwheel._cpu.levels import LEVELS, Feature, levels_of
 
 
 def level_header(arch: str) -> str:
     levels = levels_of(arch)
-    first_needed = {
-        feature: next(index for index, level in enumerate(levels) if feature in level.features)
-        for feature in levels[-1].features
-    }
+    first_needed: dict[Feature, int] = {}
+    for index, level in enumerate(levels):
+        for feature in level.features:
+            first_needed.setdefault(feature, index)
     names = "".join(f'"{level.name}", ' for level in levels)
     foreign_names = "".join(f'"{level.name}", ' for level in LEVELS if level.arch != arch)
     features = "".join(

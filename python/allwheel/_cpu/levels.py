@@ -1,6 +1,7 @@
-"""The table of CPU levels: the one source of compiler flags, the forwarder's test and the emulated CPUs.
+"""The table of CPU levels: the one source of compiler flags, run-time tests and emulated CPUs.
 
-`load()` imports it, so its records are named tuples: dataclasses would take a quarter of a cached load's time.
+`load()` imports it, so its records are named tuples: dataclasses would take a quarter of a cached
+load's time.
 """
 
 import os
@@ -20,8 +21,11 @@ _OLDER_THAN_THEIR_LEVEL = {"PCLMULQDQ", "AES", "SHA", "GFNI", "VAES", "VPCLMULQD
 
 
 class Feature(NamedTuple):
+    """A CPU feature, by the name that each tool has for it."""
+
     name: str
     word: int
+    """Where the CPU reports it, in the bits of `mask`."""
     mask: int
     cpuinfo: str = ""
     """Its name in /proc/cpuinfo. The kernel hides features whose registers it does not save."""
@@ -34,6 +38,8 @@ class Feature(NamedTuple):
 
 
 class Level(NamedTuple):
+    """A set of features that a wheel's binaries are compiled for."""
+
     name: str
     arch: str
     summary: str
@@ -42,7 +48,7 @@ class Level(NamedTuple):
     march: str
     rust_cpu: str
     qemu_cpu: str | None
-    """The oldest CPU with this level, if QEMU can emulate one. check=off silences QEMU's notes on the model."""
+    """The oldest CPU with this level, if QEMU has one. check=off silences its notes on it."""
     qemu_extras: tuple[str, ...] = ()
     """What that CPU has beyond the level and QEMU cannot take away, by the audit's names."""
 
@@ -71,7 +77,7 @@ class Level(NamedTuple):
 
     @property
     def signs(self) -> tuple[Feature, ...]:
-        """The features that it adds to the level below, and whose use shows that code is meant for it."""
+        """The features that it adds to the level below, whose use shows that code is for it."""
         siblings = levels_of(self.arch)
         below = {
             feature for level in siblings[: siblings.index(self)] for feature in level.features
@@ -101,9 +107,9 @@ def _x86(
     plain = name.lower()
     upper = name.upper().replace(".", "_")
     return Feature(
-        name=name,
-        word=word,
-        mask=1 << bit,
+        name,
+        word,
+        1 << bit,
         cpuinfo=cpuinfo or plain.replace(".", "_"),
         flag=flag or f"-m{plain}",
         macros=tuple((macros or f"__{upper}__").split()),
@@ -205,13 +211,14 @@ _SVE = (
     _arm("BF16", HWCAP2, 14, "bf16", "BF16 BF16_SCALAR_ARITHMETIC BF16_VECTOR_ARITHMETIC", "bf16"),
 )
 _SVE2 = (*_SVE, _arm("SVE2", HWCAP2, 1, "sve2", "SVE2", "sve2"))
-# Not armv8.4-a or armv9-a: with branch protection they emit retaa, which no macro reveals and some hosts lack.
+# Not armv8.4-a or armv9-a: with branch protection they emit retaa, which no macro reveals and some
+# hosts lack.
 _ARMV8_2 = "armv8.2-a+dotprod+fp16"
 
 _x86_level = partial(Level, arch="x86_64", march="x86-64", rust_cpu="x86-64")
 _arm_level = partial(Level, arch="aarch64", rust_cpu="generic")
 
-# Each emulated x86 CPU is cut down to its level, so that a run there shows that nothing more is needed.
+# Each emulated x86 CPU is cut down to its level, so a run there shows that nothing more is needed.
 _OPTERON = "Opteron_G1,-sse3,check=off"
 _HASWELL = "Haswell,-aes,-pclmulqdq,-rdrand,-rdtscp,-fsgsbase,-xsaveopt,check=off"
 _CRYPTO = ("AES", "SHA")
@@ -274,11 +281,14 @@ def in_order(names: Iterable[str]) -> tuple[Level, ...]:
 
 
 class Cpu(NamedTuple):
+    """A real CPU, as /proc/cpuinfo describes it."""
+
     arch: str
     model: str
     flags: frozenset[str]
 
     def lacks(self, level: Level) -> list[str]:
+        """The level's features that it does not have."""
         return [
             feature.name
             for feature in level.features

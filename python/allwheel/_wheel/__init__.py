@@ -1,1 +1,1 @@
-"""Reading and writing wheels. None of a project's code runs here."""
+"""Reads, audits, compares and writes wheels on the host. None of a project's code runs here."""

@@ -1,4 +1,4 @@
-"""Writes the driver's handover as the final wheel. None of the project's code runs, and files are streamed."""
+"""Writes the driver's handover as the final wheel, streaming its files and running none."""
 
 import base64
 import csv
@@ -8,9 +8,7 @@ import re
 import stat
 import tarfile
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 from packaging.metadata import parse_email
 from packaging.tags import parse_tag
@@ -36,60 +34,49 @@ def assemble(
     expected: tuple[str | None, ...],
     keep_sboms: bool = False,
 ) -> Path:
-    """`expected` is the project's name and version, where they are known. A publisher's SBOM is kept as it is."""
+    """Writes the wheel into `folder`, with its tags, manifest, PyInstaller hooks and RECORD.
+
+    `expected` is the project's name and version, where they are known. `keep_sboms` is for a
+    publisher's bill of materials, which stays as it is.
+    """
     dist_info = _checked_dist_info(handover, *expected)
-    distribution, version, *_, python, abi, _ = handover.facts.wheel_name.removesuffix(
-        ".whl"
-    ).split("-")
+    built_name = handover.facts.wheel_name
+    distribution, version, *_, python, abi, _ = built_name.split("-")
     tags = f"{python}-{abi}-{target.platform_tags(handover.facts.glibc)}"
     wheel = folder / ("-".join(filter(None, [distribution, version, build_tag, tags])) + ".whl")
 
-    entry_points = f"{dist_info}/entry_points.txt"
     written = {
         f"{dist_info}/WHEEL": _wheel_file(handover.read(f"{dist_info}/WHEEL"), tags, build_tag),
         f"{dist_info}/{MANIFEST_NAME}": manifest.model_dump_json(indent=1).encode(),
-        **pyinstaller_files(
-            distribution,
-            manifest,
-            handover.files,
-            entry_points,
-            handover.read(entry_points) if entry_points in handover.files else b"",
-        ),
+        **pyinstaller_files(distribution, manifest, handover, dist_info),
     }
     for name in handover.files:
         if name.startswith(f"{dist_info}/sboms/auditwheel") and not keep_sboms:
-            written[name] = handover.read(name).replace(
-                handover.facts.wheel_name.encode(), wheel.name.encode()
-            )
+            written[name] = handover.read(name).replace(built_name.encode(), wheel.name.encode())
 
     record = f"{dist_info}/RECORD"
     names = {*handover.files, *written} - {record, f"{record}.jws", f"{record}.p7s"}
-    rows = []
+    listing = io.StringIO()
+    rows = csv.writer(listing, lineterminator="\n")
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in sorted(names, key=lambda name: (name.startswith(dist_info), name)):
-            member = None if name in written else handover.files[name]
-            with handover.archive.open(member) if member else io.BytesIO(written[name]) as content:
-                rows.append(_add(archive, name, content, member))
-        listing = io.StringIO()
-        csv.writer(listing, lineterminator="\n").writerows([*rows, (record, "", "")])
-        _add(archive, record, io.BytesIO(listing.getvalue().encode()), None)
+            rows.writerow(_add(archive, name, handover, written.get(name)))
+        rows.writerow((record, "", ""))
+        _add(archive, record, handover, listing.getvalue().encode())
     return wheel
 
 
 def _checked_dist_info(handover: Handover, name: str | None, version: str | None) -> str:
-    folders = {
-        top
-        for top in (path.partition("/")[0] for path in handover.files)
-        if top.endswith(".dist-info")
-    }
-    if len(folders) != 1 or not re.fullmatch(
-        r"[\w.+!-]{1,200}", handover.facts.wheel_name, re.ASCII
-    ):
+    """The name of the .dist-info folder, once it, METADATA and the wheel's name are as expected."""
+    tops = {path.partition("/")[0] for path in handover.files}
+    folders = [top for top in tops if top.endswith(".dist-info")]
+    built_name = handover.facts.wheel_name
+    if len(folders) != 1 or not re.fullmatch(r"(?a)[\w.+!-]{1,200}", built_name):
         raise unusable("it is not one wheel with one .dist-info folder")
     (folder,) = folders
     metadata, _ = parse_email(handover.read(f"{folder}/METADATA"))
     try:
-        built = parse_wheel_filename(handover.facts.wheel_name)[:2]
+        built = parse_wheel_filename(built_name)[:2]
         stated = (canonicalize_name(metadata.get("name", "")), Version(metadata.get("version", "")))
     except ValueError as error:
         raise unusable(f"its name or version is not valid ({error})") from None
@@ -107,47 +94,42 @@ def _checked_dist_info(handover: Handover, name: str | None, version: str | None
 
 
 def _wheel_file(original: bytes, tags: str, build_tag: str | None) -> bytes:
-    kept = [
+    """The file WHEEL, with our tags in place of the build's."""
+    lines = [
         line
         for line in original.splitlines()
         if line.strip() and not line.lower().startswith((b"tag:", b"build:"))
     ]
-    added = [
-        *([f"Build: {build_tag}"] if build_tag else []),
-        *sorted(f"Tag: {tag}" for tag in parse_tag(tags)),
-    ]
-    return b"\n".join([*kept, *map(str.encode, added), b""])
+    if build_tag:
+        lines.append(f"Build: {build_tag}".encode())
+    lines += sorted(f"Tag: {tag}".encode() for tag in parse_tag(tags))
+    return b"\n".join(lines) + b"\n"
 
 
 def _add(
-    archive: zipfile.ZipFile, name: str, content: IO[bytes], origin: zipfile.ZipInfo | None
-) -> tuple[str, ...]:
-    """Returns the file's row of RECORD."""
-    member = zipfile.ZipInfo(name, _TIME)
+    archive: zipfile.ZipFile, name: str, handover: Handover, content: bytes | None
+) -> tuple[str, str, int]:
+    """Adds `content`, or else the handover's file of that name, and returns its row of RECORD."""
+    member, mode = zipfile.ZipInfo(name, _TIME), 0o644
     member.compress_type = zipfile.ZIP_DEFLATED
-    member.file_size = origin.file_size if origin else 0
-    member.external_attr = (
-        stat.S_IFREG | (0o755 if origin and (origin.external_attr >> 16) & 0o111 else 0o644)
-    ) << 16
+    if content is None:
+        origin = handover.files[name]
+        # zipfile must know beforehand whether the size needs 64 bits.
+        member.file_size = origin.file_size
+        mode = 0o755 if origin.external_attr >> 16 & 0o111 else mode
+    member.external_attr = (stat.S_IFREG | mode) << 16
     digest = hashlib.sha256()
-    with archive.open(member, "w") as file:
-        for chunk in _chunks(content):
+    source = handover.archive.open(origin) if content is None else io.BytesIO(content)
+    with source, archive.open(member, "w") as file:
+        while chunk := source.read(2**20):
             digest.update(chunk)
             file.write(chunk)
-    return (
-        name,
-        f"sha256={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}",
-        str(member.file_size),
-    )
-
-
-def _chunks(content: IO[bytes]) -> Iterator[bytes]:
-    while chunk := content.read(2**20):
-        yield chunk
+    encoded = base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+    return name, f"sha256={encoded}", member.file_size
 
 
 def write_symbols(handover: Handover, wheel: Path) -> Path | None:
-    """An archive in the layout of gdb's debug-file-directory."""
+    """Writes any debug symbols beside the wheel, laid out as gdb's debug-file-directory."""
     if not handover.symbols:
         return None
     path = wheel.with_name(f"{wheel.name}.symbols.tar.gz")

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from allwheel._cpu.instructions import CPU_CHECK, DECODERS, feature_name
 from allwheel._cpu.levels import Level, level_named
 from allwheel._driver.protocol import Binary
+from allwheel._wheel.binaries import DAMAGED_ELF, sections_of
 
 # Calling one of these is a CPU check too.
 _CPU_QUERIES = (b"\0getauxval\0", b"\0__cpu_model\0", b"\0__x86_get_cpu_features\0")
@@ -46,11 +46,10 @@ def audit(
     wheel: zipfile.ZipFile, binaries: list[Binary], on_progress: Callable[[], None] = lambda: None
 ) -> list[Audited]:
     """One entry for each file, against the lowest level that loads it."""
-    findings = []
+    audited = []
     for binary in binaries:
-        lowest_user = {file: level for level, file in reversed(binary.variants.items())} or {
-            binary.path: binary.level
-        }
+        files = binary.variants or {binary.level: binary.path}
+        lowest_user = {file: level for level, file in reversed(files.items())}
         for file, level_name in reversed(lowest_user.items()):
             level = level_named(level_name)
             with wheel.open(file) as packed, tempfile.TemporaryFile() as unpacked:
@@ -61,32 +60,32 @@ def audit(
             above = {
                 feature_name(level.arch, name): uses[name] for name in sorted(uses.keys() - allowed)
             }
-            findings.append(Audited(binary, file, level, above, checks_cpu))
-    return findings
+            audited.append(Audited(binary, file, level, above, checks_cpu))
+    return audited
 
 
 def _scan(
     file: IO[bytes], arch: str, on_progress: Callable[[], None]
 ) -> tuple[dict[str, str], bool]:
+    """An instruction for each feature that a binary uses, and whether it checks the CPU."""
     uses: dict[str, str] = {}
     try:
         elf = ELFFile(file)
         for address, code, is_function in _code(elf):
             on_progress()
             decoded = DECODERS[arch](code, address)
-            # Hand-written assembly keeps tables among its code, and data seldom decodes without an error.
+            # Assembly keeps tables among its code, and data seldom decodes without an error.
             if is_function or decoded.is_valid:
                 for feature, (place, text) in decoded.first_use.items():
                     uses.setdefault(feature, f"'{text}' at {place:#x}")
-        names = elf.get_section_by_name(".dynstr")
-        asks = names is not None and any(query in names.data() for query in _CPU_QUERIES)
-    except (ELFError, struct.error, ValueError, OverflowError):
+        names = sections_of(elf, ".dynstr")
+    except DAMAGED_ELF:
         return {"unreadable": "it is not a valid ELF file"}, False
-    return uses, asks or CPU_CHECK in uses
+    return uses, CPU_CHECK in uses or any(query in names for query in _CPU_QUERIES)
 
 
 def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
-    """Each stretch of executable bytes: its address, the bytes, and whether the unwind tables call it a function."""
+    """Each stretch of code: its address, its bytes, and whether it is known as a function."""
     functions = _function_ranges(elf)
     for base, offset, size in _executable_areas(elf):
         position, stretches = base, []
@@ -101,20 +100,20 @@ def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
 
 
 def _executable_areas(elf: ELFFile) -> list[tuple[int, int, int]]:
-    sections = [
-        each
+    """The address, offset and size of each executable section, or else of each such segment."""
+    return [
+        (each["sh_addr"], each["sh_offset"], each["sh_size"])
         for each in elf.iter_sections("SHT_PROGBITS")
         if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
-    ]
-    segments = [each for each in elf.iter_segments("PT_LOAD") if each["p_flags"] & P_FLAGS.PF_X]
-    by_section = [(each["sh_addr"], each["sh_offset"], each["sh_size"]) for each in sections]
-    return by_section or [
-        (each["p_vaddr"], each["p_offset"], each["p_filesz"]) for each in segments
+    ] or [
+        (each["p_vaddr"], each["p_offset"], each["p_filesz"])
+        for each in elf.iter_segments("PT_LOAD")
+        if each["p_flags"] & P_FLAGS.PF_X
     ]
 
 
 def _function_ranges(elf: ELFFile) -> list[tuple[int, int]]:
-    """From the unwinder's sorted index, which is far quicker than parsing every frame description."""
+    """Each function's start and end, from the unwinder's index: far quicker than its frames."""
     index, frames = elf.get_section_by_name(".eh_frame_hdr"), elf.get_section_by_name(".eh_frame")
     if index is None or frames is None or index.compressed or frames.compressed:
         return []
@@ -122,10 +121,10 @@ def _function_ranges(elf: ELFFile) -> list[tuple[int, int]]:
     if not table.startswith(_USUAL_UNWIND_ENCODING):
         return []
     (count,) = struct.unpack_from("<I", table, 8)
-    ranges = []
+    base, ranges = index["sh_addr"], []
     for start, description in struct.iter_unpack("<ii", table[12 : 12 + 8 * count]):
         (length,) = struct.unpack_from(
-            "<I", descriptions, index["sh_addr"] + description - frames["sh_addr"] + 12
+            "<I", descriptions, base + description - frames["sh_addr"] + 12
         )
-        ranges.append((index["sh_addr"] + start, index["sh_addr"] + start + length))
+        ranges.append((base + start, base + start + length))
     return ranges

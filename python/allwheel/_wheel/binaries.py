@@ -13,12 +13,14 @@ from elftools.elf.elffile import ELFFile
 from allwheel._driver.protocol import is_loadable
 
 _Fact = TypeVar("_Fact")
+DAMAGED_ELF = (ELFError, struct.error, ValueError, OverflowError)
+"""What reading a damaged binary raises."""
 
 
 def read_binaries(
     archive: zipfile.ZipFile, arch: str, read: Callable[[ELFFile], _Fact], if_damaged: _Fact
 ) -> Iterator[tuple[str, _Fact]]:
-    """Each binary's name, and what `read` finds in it. It is the audit that reports a damaged one."""
+    """Each binary's name, and what `read` finds in it. The audit reports a damaged one."""
     for name in archive.namelist():
         with archive.open(name) as packed:
             if not is_loadable(header := packed.read(20), arch):
@@ -28,13 +30,13 @@ def read_binaries(
                 shutil.copyfileobj(packed, file)
                 try:
                     fact = read(ELFFile(file))
-                except (ELFError, struct.error, ValueError, OverflowError):
+                except DAMAGED_ELF:
                     fact = if_damaged
         yield name, fact
 
 
 def sections_of(elf: ELFFile, *names: str) -> bytes:
-    """As they are stored, and no more than the file holds."""
+    """The bytes of these sections as they are stored, and no more than the file holds."""
     content = b""
     for section in filter(None, map(elf.get_section_by_name, names)):
         elf.stream.seek(section["sh_offset"])

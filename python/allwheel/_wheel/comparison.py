@@ -1,4 +1,7 @@
-"""Compares our wheel's files, metadata and tags with the published wheel's. The driver compares the binaries."""
+"""Compares our wheel's files, metadata and tags with the published wheel's.
+
+The driver compares the binaries.
+"""
 
 import zipfile
 from collections.abc import Iterator
@@ -38,7 +41,7 @@ class WheelFacts:
 
     name: str
     checksums: dict[str, int | None]
-    """By the name of each part. None for a file that no two builds make alike, such as a binary."""
+    """By part. None for a file that no two builds make alike, such as a binary."""
     grafted: dict[str, str]
     """The file names, with their versions, of the libraries that auditwheel copied in."""
     declared: set[str]
@@ -66,6 +69,7 @@ class WheelFacts:
 
 
 def _declarations(file: str, text: bytes) -> Iterator[str]:
+    """The entry points or requirements in a file of .dist-info, in a normal form."""
     if file == "entry_points.txt":
         lines = ("".join(line.split()) for line in text.decode(errors="replace").splitlines())
         # Dispatch adds a hook for PyInstaller.
@@ -80,6 +84,7 @@ def _declarations(file: str, text: bytes) -> Iterator[str]:
 
 
 def compare(ours: WheelFacts, theirs: WheelFacts) -> Iterator[Finding]:
+    """What a user would lose, or find changed, with our wheel."""
     for part, checksum in theirs.checksums.items():
         if part not in ours.checksums:
             yield missing(part)

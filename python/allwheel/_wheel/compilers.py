@@ -17,7 +17,7 @@ _NOTES = {
 
 
 def older_compiler(wheel: Path, published: Path, arch: str) -> Iterator[Finding]:
-    """A finding if code of `wheel` is from an older major version of the compiler that made `published`."""
+    """A finding for each compiler whose major version is older in `wheel` than in `published`."""
     theirs = _compilers_of(published, arch)
     ours = _compilers_of(wheel, arch) if theirs else {}
     for name, version in ours.items():

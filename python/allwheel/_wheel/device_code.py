@@ -1,4 +1,4 @@
-"""Measures the CUDA device code in a wheel. nvcc puts it in sections of data, which the audit does not decode."""
+"""Measures a wheel's CUDA device code, which lies in sections that the audit does not decode."""
 
 import struct
 import zipfile
@@ -11,9 +11,10 @@ from allwheel._model.report import DeviceCode
 from allwheel._wheel.binaries import read_binaries, sections_of
 
 _SECTIONS = (".nv_fatbin", "__nv_relfatbin")
-# A section is a row of containers, each a row of images. Both start with their kind, header size and payload size.
+# A section is a row of containers, each a row of images. Both start with their kind, the size of
+# their header and the size of their payload.
 _CONTAINER, _IMAGE = struct.Struct("<I2xHQ"), struct.Struct("<H2xIQ12xI")
-_MAGIC = 0xBA55ED50
+_MAGIC = b"\x50\xed\x55\xba"
 _IMAGE_KINDS = {2: "sm", 1: "compute"}
 
 
@@ -38,22 +39,22 @@ def device_code_in(
         architectures=[
             f"{word}_{number}"
             for kind, word in _IMAGE_KINDS.items()
-            for number in _of_kind(kind, images)
+            for each, number in sorted(images)
+            if each == kind
         ],
         size=sum(sizes.values()),
         size_of_repeats=sum(sizes[name] for name in repeats & sizes.keys()),
     )
 
 
-def _of_kind(kind: int, images: set[tuple[int, int]]) -> list[int]:
-    return sorted(number for each, number in images if each == kind)
-
-
 def _images(section: bytes) -> Iterator[tuple[int, int]]:
-    """The kind and the architecture of each. NVIDIA does not document the format, so what does not fit is left out."""
-    mark, end = _MAGIC.to_bytes(4, "little"), 0
+    """The kind and the architecture of each image.
+
+    NVIDIA does not document the format, so what does not fit is left out.
+    """
+    end = 0
     with suppress(struct.error, OverflowError):
-        while (start := section.find(mark, end)) >= 0:
+        while (start := section.find(_MAGIC, end)) >= 0:
             _, header_size, size = _CONTAINER.unpack_from(section, start)
             position = start + max(header_size, _CONTAINER.size)
             end = min(position + size, len(section))

@@ -18,7 +18,7 @@ from allwheel._wheel.binaries import read_binaries, sections_of
 
 
 def target_of(wheel: Path) -> Target:
-    """One that can install it."""
+    """A target that can install the wheel: this machine's Python, if that can."""
     try:
         tags = parse_wheel_filename(wheel.name)[3]
     except InvalidWheelFilename as error:
@@ -26,11 +26,9 @@ def target_of(wheel: Path) -> Target:
     versions = sorted(
         re.findall(r"cp3(\d+t?)\b", " ".join(f"{tag.abi} {tag.interpreter}" for tag in tags))
     )
-    python = (
-        this_python()
-        if not versions or wheel_covers(wheel.name, this_python())
-        else f"3.{versions[-1]}"
-    )
+    python = this_python()
+    if versions and not wheel_covers(wheel.name, python):
+        python = f"3.{versions[-1]}"
     if {tag.platform for tag in tags} == {"any"}:
         return Target(python, platform.machine())
     for target in (Target(python, arch) for arch in ARCHS):
@@ -42,6 +40,7 @@ def target_of(wheel: Path) -> Target:
 
 
 def binaries_in(archive: zipfile.ZipFile, arch: str) -> list[Binary]:
+    """A wheel's binaries, each taken to be for the lowest level."""
     lowest = levels_of(arch)[0].name
     return [
         Binary(name, kind or ("grafted" if is_grafted(name) else "library"), lowest)
@@ -50,7 +49,7 @@ def binaries_in(archive: zipfile.ZipFile, arch: str) -> list[Binary]:
 
 
 def _kind(elf: ELFFile) -> BinaryKind | None:
-    """None for a library."""
+    """None for a library, which only its folder can tell from a grafted one."""
     dynamic = (each for each in elf.iter_segments() if isinstance(each, DynamicSegment))
     tags = {tag["d_tag"]: tag["d_val"] for each in dynamic for tag in each.iter_tags()}
     if (

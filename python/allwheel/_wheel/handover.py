@@ -1,4 +1,7 @@
-"""Reads the driver's handover. It comes from beside a stranger's code, so every name and size is checked."""
+"""Reads the handover: the zip in which the driver returns the final wheel's files.
+
+It comes from beside a stranger's code, so every name and size is checked.
+"""
 
 import stat
 import zipfile
@@ -17,6 +20,8 @@ _LARGEST_TEXT = 16 * 2**20
 
 @dataclass(frozen=True)
 class Handover:
+    """An open handover that has passed the checks."""
+
     archive: zipfile.ZipFile
     facts: Facts
     files: dict[str, zipfile.ZipInfo]
@@ -25,6 +30,7 @@ class Handover:
     """By build id."""
 
     def read(self, name: str) -> bytes:
+        """A small file of the wheel, such as its metadata."""
         if name not in self.files:
             raise unusable(f"it has no {name}")
         return _read_small(self.archive, self.files[name])
@@ -36,6 +42,7 @@ def unusable(problem: str) -> BuildError:
 
 @contextmanager
 def open_handover(path: Path, size_limit: int) -> Iterator[Handover]:
+    """Raises BuildError if it is damaged, unsafe or too large."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()

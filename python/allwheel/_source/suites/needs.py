@@ -1,7 +1,10 @@
-"""What a project's tests need installed. Only what the project declares is taken: no name is guessed from an import."""
+"""What a project's tests need installed.
+
+Only what the project declares is taken: no name is guessed from an import.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,77 +26,57 @@ _UNWANTED_PLUGINS = re.compile(r"pytest-(cov|xdist|randomly|random-order|sugar|i
 def find_requirements(
     folder: Path, name: str, declared: list[str], conventions: Conventions, text: str
 ) -> list[str]:
-    """`declared` is the wheel's Requires-Dist, and `text` the code of the tests.
+    """The requirements of the tests, whose code is `text`. `declared` is the wheel's Requires-Dist.
 
     The lists that are meant for tests are taken whole. The others give what the tests import.
     """
-    extras, groups, files = _extras(declared), _groups(folder), _files(folder)
-    meant = [
-        *_lines(conventions.requirement_lines, folder, folder, set()),
-        *(
-            each
-            for extra in conventions.extras
-            for each in extras.get(canonicalize_name(extra), [])
-        ),
-        *(each for group in conventions.groups for each in groups.get(group, [])),
-    ]
-    for lists in (groups, extras, files):
-        meant += [
-            each
-            for title, listed in lists.items()
-            if _FOR_TESTS.fullmatch(title)
-            for each in listed
-        ]
-    for_building = _parsed(
+    extras, groups = _extras(declared), _groups(folder)
+    meant = list(_lines(conventions.requirement_lines, folder, folder, set()))
+    for extra in conventions.extras:
+        meant += extras.get(canonicalize_name(extra), [])
+    for group in conventions.groups:
+        meant += groups.get(group, [])
+    others = []
+    for title, listed in (*groups.items(), *extras.items(), *_files(folder)):
+        meant += listed if _FOR_TESTS.fullmatch(title) else []
+        others += listed
+    others += _parsed(
         lines_of(read_table(folder / "pyproject.toml", "build-system").get("requires"))
     )
-    others = [
-        each for lists in (groups, extras, files) for listed in lists.values() for each in listed
-    ]
+
+    has_plugins = any(each.name.lower().startswith("pytest") for each in meant)
+    # A list may name the project itself, for its extras. The loop goes on over what it adds.
+    project, wanted = canonicalize_name(name), []
+    for each in meant:
+        if canonicalize_name(each.name) != project:
+            wanted.append(each)
+        else:
+            for extra in sorted(map(canonicalize_name, each.extras)):
+                meant += extras.pop(extra, [])
 
     imported = set(map(str.lower, imported_by(text)))
-    has_plugins = any(each.name.lower().startswith("pytest") for each in meant)
-    wanted = _with_own_extras(meant, name, extras)
-    names = {canonicalize_name(name), *(canonicalize_name(each.name) for each in wanted)}
-    for each in [*others, *for_building]:
+    names = {project, *(canonicalize_name(each.name) for each in wanted)}
+    for each in others:
         canonical = canonicalize_name(each.name)
         is_plugin = canonical.startswith("pytest-") and not has_plugins
         if canonical not in names and (is_plugin or imported & _import_names(canonical)):
             # Its pin was made for another purpose, and for the Pythons of that day.
             wanted.append(Requirement(each.name))
             names.add(canonical)
-    wanted += [] if "pytest" in names else [Requirement("pytest")]
-    return list(
-        dict.fromkeys(
-            str(each) for each in wanted if not _UNWANTED_PLUGINS.fullmatch(each.name.lower())
-        )
-    )
+    if "pytest" not in names:
+        wanted.append(Requirement("pytest"))
+    kept = (str(each) for each in wanted if not _UNWANTED_PLUGINS.fullmatch(each.name.lower()))
+    return list(dict.fromkeys(kept))
 
 
 def _import_names(name: str) -> set[str]:
-    bare = re.sub(r"^(python-|py)", "", name)
-    return {name.replace("-", "_"), bare.replace("-", "_")}
-
-
-def _with_own_extras(
-    wanted: list[Requirement], name: str, extras: Mapping[str, list[Requirement]]
-) -> list[Requirement]:
-    """A list may name the project itself, for its extras."""
-    others, waiting = [], list(wanted)
-    seen: set[str] = set()
-    while waiting:
-        each = waiting.pop(0)
-        if canonicalize_name(each.name) != canonicalize_name(name):
-            others.append(each)
-            continue
-        for extra in sorted(set(map(canonicalize_name, each.extras)) - seen):
-            seen.add(extra)
-            waiting += extras.get(extra, [])
-    return others
+    """The modules that a distribution of this name is likely to hold."""
+    name = name.replace("-", "_")
+    return {name, re.sub(r"^(python_|py)", "", name)}
 
 
 def _parsed(lines: Iterable[str]) -> list[Requirement]:
-    """Those that an index serves."""
+    """The valid requirements among these lines that an index serves."""
     requirements = []
     for line in lines:
         with suppress(InvalidRequirement):
@@ -120,19 +103,16 @@ def _groups(folder: Path) -> dict[str, list[Requirement]]:
     return groups
 
 
-def _files(folder: Path) -> dict[str, list[Requirement]]:
-    """Each by what its path says beyond "requirements"."""
-    files: dict[str, list[Requirement]] = {}
+def _files(folder: Path) -> Iterator[tuple[str, list[Requirement]]]:
+    """Each requirements file, titled with what its path says beyond "requirements"."""
     for path in sorted(path for pattern in _FILE_PATTERNS for path in folder.glob(pattern)):
         words = re.findall(r"[a-z]+", str(path.relative_to(folder).with_suffix("")).lower())
         title = "-".join(dict.fromkeys(word for word in words if not word.startswith("req")))
-        files.setdefault(title, []).extend(
-            _lines(text_of(path).splitlines(), path.parent, folder, {path})
-        )
-    return files
+        yield title, list(_lines(text_of(path).splitlines(), path.parent, folder, {path}))
 
 
 def _lines(lines: list[str], here: Path, folder: Path, seen: set[Path]) -> Iterator[Requirement]:
+    """The requirements in a file's lines. `-r` is followed from `here`, only within `folder`."""
     for line in lines:
         text = re.split(r"(?:^|\s)#|\s--hash|\\$", line)[0].strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*([^\0]+)", text):
