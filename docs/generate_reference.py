@@ -124,6 +124,7 @@ def _default(field):
 
 def finding_codes():
     yield "# Findings"
+    yield "[How a wheel is verified](../verification.md) explains the verdict and the reference."
     groups = {"refuse": findings.REFUSING, "hold": findings.HOLDING, "only note": findings.NOTING}
     for effect, meanings in groups.items():
         yield f"## Findings that {effect}"
