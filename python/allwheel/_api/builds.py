@@ -1,4 +1,4 @@
-"""The REST API's builds and wheels. The service writes these and the client reads them, so fields are only added."""
+"""The REST API's builds and wheels."""
 
 import re
 from datetime import datetime
@@ -28,6 +28,11 @@ class Resource(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
+class RequestBody(Resource):
+    # A misspelt field is an error, so that no setting is dropped silently.
+    model_config = ConfigDict(extra="forbid")
+
+
 class Page(Resource, Generic[_Item]):
     items: list[_Item]
     next: str | None = None
@@ -42,7 +47,8 @@ class Failure(Resource):
     level: str | None = None
     log_tail: str = ""
     code: str | None = None
-    """`keep_published`, `refused`, `no_extension` (nothing to compile), `needs_isolation` (no engine), or another."""
+    """`keep_published`, `refused`, `no_extension` (nothing to compile), `needs_isolation` (no
+    engine), or another."""
 
 
 class StageStatus(Resource):
@@ -118,7 +124,8 @@ class Wheel(Resource):
     yanked: bool
     yanked_reason: str
     verdict: Verdict | None = None
-    """A held wheel replaces no published one. Null while a wheel from before verdicts waits for the store."""
+    """A held wheel replaces no published one. Null while a wheel from before verdicts waits for the
+    store."""
 
 
 class Build(Resource):
@@ -145,13 +152,17 @@ class Build(Resource):
     url: str
     """Its page on the dashboard."""
     summary: str | None = None
-    """Once it has succeeded, the verdict in one sentence for people. It is a held wheel's, if there is one."""
+    """Once it has succeeded, the verdict in one sentence for people. It is a held wheel's, if there
+    is one."""
     proof: str | None = None
-    """Once it has succeeded, how far its wheels were shown to work, in words for people. The reports have the facts."""
+    """Once it has succeeded, how far its wheels were shown to work, in words for people. The
+    reports have the facts."""
     gain: str | None = None
-    """Once it has succeeded with a `benchmark-command`, what its wheels gained, in words for people."""
+    """Once it has succeeded with a `benchmark-command`, what its wheels gained, in words for
+    people."""
     likely_project: str | None = None
-    """While `project` is null, the name that its `setup.py` seems to give. Filters and tokens' limits go by it."""
+    """While `project` is null, the name that its `setup.py` seems to give. Filters and tokens'
+    limits go by it."""
     group_id: str | None = None
     """Set if it is one of a requirements file's builds."""
     links_url: str | None = None
@@ -159,7 +170,8 @@ class Build(Resource):
     workload_filename: str | None = None
     """Set if a workload came with the upload."""
     output_withheld: bool = False
-    """It has a workload or `environment`, and the caller lacks its upload role. Jobs then show no events or cause."""
+    """It has a workload or `environment`, and the caller lacks its upload role. Jobs then show no
+    events or cause."""
 
     @property
     def finished(self) -> bool:
@@ -180,7 +192,8 @@ class Build(Resource):
 
     @property
     def waiting_for(self) -> str | None:
-        """What a queued job waits for, and why it is queued again. One that waits for another job comes last."""
+        """What a queued job waits for, and why it is queued again."""
+        # A job that only waits for an older Python's job says the least, so it comes last.
         oldest = {job.arch: job for job in reversed(self.jobs)}
 
         def is_held_back(job: JobStatus) -> bool:
@@ -190,24 +203,18 @@ class Build(Resource):
         return " ".join(filter(None, [f"{job.waiting_for}.", job.interruption])) if job else None
 
 
-class ByNameRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class ByNameRequest(RequestBody):
     requirement: str
     """Such as `hnswlib` or `hnswlib==0.8.0`."""
     options: dict[str, Any] = {}
 
 
-class ResubmitRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class ResubmitRequest(RequestBody):
     options: dict[str, Any]
     """Only those that change. Null takes one out, so that the project's own setting applies."""
 
 
-class GroupRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class GroupRequest(RequestBody):
     name: _Label
     """The file's."""
     key: _Label
@@ -233,7 +240,8 @@ class Group(Resource):
 
 
 class UploadTerms(Resource):
-    """What a farm builds for where an upload does not say, and how much a source or a workload may hold."""
+    """What a farm builds for where an upload does not say, and how much a source or a workload may
+    hold."""
 
     pythons: list[str]
     archs: list[str]
@@ -262,9 +270,7 @@ class BuildEnded(Resource):
     build: Build
 
 
-class YankRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class YankRequest(RequestBody):
     reason: str = ""
     """At most 500 characters. Line breaks, tabs and other control characters become spaces."""
 
@@ -274,8 +280,8 @@ class YankRequest(Resource):
         reason = _one_line(reason)
         if len(reason) > 500:
             raise ValueError(
-                f"The reason has {len(reason)} characters, and installers get at most 500."
-                " Shorten it."
+                f"The reason has {len(reason)} characters, and installers get at most 500. "
+                "Shorten it."
             )
         return reason
 

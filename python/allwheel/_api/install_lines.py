@@ -1,6 +1,7 @@
 """The commands that install our wheels, as the terminal and the dashboard offer them.
 
-An environment may have the same version already, as the published wheel or an earlier build. So they reinstall.
+They reinstall, since an environment may have the same version already: the published wheel, or an
+earlier build.
 """
 
 import re
@@ -14,13 +15,13 @@ _INSTALLERS = {"pip": "pip install", "uv": "uv pip install"}
 
 
 def has_dependencies(metadata: bytes) -> bool:
-    """Those of extras do not count."""
+    """Whether a wheel with this METADATA needs other packages. Those of extras do not count."""
     fields, _ = parse_email(metadata)
     return any(not re.search(r";.*\bextra\s*==", each) for each in fields.get("requires_dist", []))
 
 
 def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) -> dict[str, str]:
-    """By installer. `links_url` lists the wheels to choose from; beside any index, another wheel could win."""
+    """The command for each installer. It names only `links_url`, as an index's wheel could win."""
     address = urlsplit(links_url)
     place = ["--no-index", "--find-links", links_url]
     # pip ignores a page on plain HTTP, loopback aside.
@@ -35,7 +36,7 @@ def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) ->
 
 
 def copy_lines(copy: Path, *, has_hashes: bool) -> dict[str, str]:
-    """By installer, for the copy of a requirements file."""
+    """The command for each installer, for the copy of a requirements file."""
     file = ["-r", copy.as_posix()]
     if has_hashes:
         return _lines(["--force-reinstall", "--require-hashes", *file])

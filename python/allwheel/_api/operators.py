@@ -1,22 +1,17 @@
-"""The REST API's workers, queues and tokens. Fields are only added."""
+"""The REST API's workers, queues and tokens."""
 
 import re
 from datetime import datetime
 from typing import Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
-from allwheel._api.builds import Resource
+from allwheel._api.builds import RequestBody, Resource
+from allwheel._model.findings import listed
 
 Role = Literal["read", "upload", "worker", "admin"]
 
 _MOST_LISTED = 10
-
-
-def _listed(ids: list[str]) -> str:
-    return ", ".join(ids[:_MOST_LISTED]) + (
-        f" and {len(ids) - _MOST_LISTED} more" if ids[_MOST_LISTED:] else ""
-    )
 
 
 class Worker(Resource):
@@ -59,7 +54,9 @@ class Retirement(Resource):
             (self.reduced, "will lose the levels that only this worker runs"),
             (self.waiting, "will wait, as no other worker is left"),
         )
-        return " ".join(f"Queued builds {fate}: {_listed(ids)}." for ids, fate in fates if ids)
+        return " ".join(
+            f"Queued builds {fate}: {listed(ids, _MOST_LISTED)}." for ids, fate in fates if ids
+        )
 
 
 class Health(Resource):
@@ -68,9 +65,7 @@ class Health(Resource):
     workers_online: int
 
 
-class TokenRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class TokenRequest(RequestBody):
     name: str
     """One line of at most 100 characters."""
     role: Role

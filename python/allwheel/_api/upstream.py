@@ -1,11 +1,9 @@
-"""The REST API's names and follows, on a farm with an upstream. Fields are only added."""
+"""The REST API's names and follows, on a farm with an upstream."""
 
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict
-
-from allwheel._api.builds import Resource
+from allwheel._api.builds import RequestBody, Resource
 
 # The codes of refusals that are usual among a requirements file's packages.
 NOTHING_TO_FOLLOW = ("pure_python", "no_source", "private_name", "not_found")
@@ -16,16 +14,18 @@ class Name(Resource):
 
     name: str
     private: bool
-    """If so, the index lists only the farm's wheels. If not, it is mixed: the upstream's files are listed too."""
+    """If so, the index lists only the farm's wheels. If not, it is mixed: the upstream's files are
+    listed too."""
     basis: Literal["admin", "reserved", "sources"]
-    """`sources`: it is private if a published wheel's source or base wheel is not one of the upstream's files."""
+    """`sources`: it is private if a published wheel's source or base wheel is not one of the
+    upstream's files."""
 
     def __str__(self) -> str:
         if not self.private:
             why = ", as an admin decided" if self.basis == "admin" else ""
             return (
-                f"{self.name} is mixed{why}: the index lists the upstream's files beside the farm's"
-                " wheels."
+                f"{self.name} is mixed{why}: "
+                "the index lists the upstream's files beside the farm's wheels."
             )
         reasons = {
             "admin": "an admin decided",
@@ -33,14 +33,12 @@ class Name(Resource):
             "sources": "a wheel of it was built from a file that the upstream did not have",
         }
         return (
-            f"{self.name} is private, as {reasons[self.basis]}: the index lists only the farm's"
-            " wheels."
+            f"{self.name} is private, as {reasons[self.basis]}: "
+            "the index lists only the farm's wheels."
         )
 
 
-class NameRequest(Resource):
-    model_config = ConfigDict(extra="forbid")
-
+class NameRequest(RequestBody):
     private: bool
 
 

@@ -19,7 +19,7 @@ def pinned(version: str) -> Specifier:
 
 
 def latest(is_offered: Mapping[str, bool]) -> str | None:
-    """The version that pip picks unasked. `is_offered` says of each whether it has a file that is not yanked."""
+    """The version that pip picks unasked. One is offered if it has a file that is not yanked."""
     offered = (version for version, has_file in is_offered.items() if has_file)
     return max(
         offered, key=lambda each: (not Version(each).is_prerelease, Version(each)), default=None

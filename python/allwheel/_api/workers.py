@@ -1,4 +1,4 @@
-"""What the service and its workers say to each other, over the broker and the routes under /internal/."""
+"""What the service and its workers say to each other, over the broker and under /internal/."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -51,7 +51,7 @@ def celery_settings(broker_url: str) -> dict[str, Any]:
 
 
 def encodable(text: str) -> str:
-    """File names that are not UTF-8 reach messages as lone surrogates, which JSON replies cannot hold."""
+    """The text without lone surrogates, which JSON cannot hold. Odd file names bring them in."""
     return text.encode(errors="replace").decode()
 
 
@@ -74,6 +74,8 @@ class PresenceReply(BaseModel):
 
 
 class Claim(BaseModel):
+    """A worker's request to run a job."""
+
     worker_id: Label
     lease: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
     """The worker picks it, so that a claim whose reply was lost can be sent again."""
@@ -85,12 +87,16 @@ class StoredFile(BaseModel):
 
 
 class PlannedJob(BaseModel):
+    """One job of a build, as the others see it."""
+
     python: str
     arch: str
     options: dict[str, Any]
 
 
 class Assignment(BaseModel):
+    """The reply to a claim: all that a worker needs to run the job."""
+
     project: str | None
     build_tag: str
     python: str
@@ -124,19 +130,23 @@ class SentEvent(Event):
 
 
 class Heartbeat(BaseModel):
+    """Renews a job's lease, and carries its new events."""
+
     sent_before: int = Field(ge=0)
     """How many events of this attempt came before these, so that none is stored twice."""
     events: list[SentEvent] = Field(max_length=BATCH_EVENTS)
 
 
 class Success(BaseModel):
+    """The files that a job has uploaded."""
+
     report: Digest
     wheel: StoredFile | None = None
     symbols: StoredFile | None = None
 
 
 class Outcome(BaseModel):
-    """With neither result set, the worker is stopping and gives the job back."""
+    """How an attempt at a job ended. With neither result, the worker stops and gives it back."""
 
     success: Success | None = None
     failure: Failure | None = None

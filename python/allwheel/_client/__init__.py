@@ -1,1 +1,1 @@
-"""Talking to a farm."""
+"""The client of a farm, and the HTTP connection that it shares with the workers."""

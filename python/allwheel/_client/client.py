@@ -6,10 +6,12 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
+
+from pydantic import BaseModel
 
 from allwheel._api.builds import (
     Build,
@@ -24,6 +26,7 @@ from allwheel._api.builds import (
 )
 from allwheel._api.operators import Health, Retirement, Token, Worker
 from allwheel._api.upstream import Follow, Name
+from allwheel._api.workers import encodable
 from allwheel._client.connection import TIMEOUT_SECONDS, Connection, RefusalError
 from allwheel._cpu.levels import ARCHS
 from allwheel._errors import InputError, UnavailableError
@@ -38,9 +41,11 @@ from allwheel._source.packing.workloads import take_workload
 # How long `wait` bears with a service that has stopped answering, as it does while it restarts.
 _OUTAGE_SECONDS = 120
 _LOG = logging.getLogger("allwheel")
+_Reply = TypeVar("_Reply", bound=BaseModel)
 
 
-def path_part(text: str) -> str:
+def _quoted(text: str) -> str:
+    """The user's text as one part of a URL's path."""
     if not text.strip("."):
         raise InputError(f"{text!r} is not a name or an id. List them with 'allwheel status'.")
     return quote(text, safe="", errors="replace")
@@ -49,8 +54,9 @@ def path_part(text: str) -> str:
 class Client:
     """Talks to a farm. Use it in a `with` block, or call `close`.
 
-    `url` defaults to ALLWHEEL_URL and `token` to ALLWHEEL_TOKEN; without them, to a service that this user runs on
-    this machine. Methods raise `InputError` when the service refuses, and `UnavailableError` when it does not answer.
+    `url` defaults to ALLWHEEL_URL and `token` to ALLWHEEL_TOKEN; without them, to a service that
+    this user runs on this machine. Methods raise `InputError` when the service refuses, and
+    `UnavailableError` when it does not answer.
     """
 
     def __init__(
@@ -58,7 +64,7 @@ class Client:
     ) -> None:
         self._connection = Connection(url, token, timeout)
         self.url = self._connection.url
-        # By build. The farm never learns what was left out of a folder, so only this client can name it.
+        # By build. The farm never learns what was left out of a folder, so only we can name it.
         self._sent_folders: dict[str, Contents] = {}
 
     def __enter__(self) -> Self:
@@ -70,6 +76,13 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
+    def _ask(
+        self, reply: type[_Reply], method: str, route: str, *names: str, **arguments: Any
+    ) -> _Reply:
+        """Calls the REST API. Each {} in `route` stands for one of `names`."""
+        path = "/api/v1/" + route.format(*map(_quoted, names))
+        return self._connection.ask(reply, method, path, **arguments)
+
     def submit(
         self,
         source: str | os.PathLike[str],
@@ -78,14 +91,15 @@ class Client:
         references: Iterable[str | os.PathLike[str]] = (),
         fetched: bool = False,
     ) -> Build:
-        """Uploads a project's folder, .tar.gz or .zip, or a C++ file. `options` has the keys of `[tool.allwheel]`.
+        """Uploads a project's folder, .tar.gz or .zip, or a C++ file.
 
-        From a git checkout, only tracked files and those that `include` names are sent, and an untracked file that git
-        does not ignore raises `InputError`.
+        `options` has the keys of `[tool.allwheel]`. Its `workload` names a folder on this machine,
+        which is uploaded too. From a git checkout, only tracked files and those that `include`
+        names are sent, and an untracked file that git does not ignore raises `InputError`.
 
-        The option `workload` names a folder on this machine, which is uploaded too. `references` are the published
-        wheels that ours will replace: at most one for each Python and architecture. Set `fetched` for a source that
-        you took from an index or a URL: a worker then runs it on its host only with `--runner host`.
+        `references` are the published wheels that ours will replace: at most one for each Python
+        and architecture. Set `fetched` for a source that you took from an index or a URL: a worker
+        then runs it on its host only with `--runner host`.
         """
         given = check_given(options or {})
         parts = [("reference", Path(each)) for each in references]
@@ -94,43 +108,42 @@ class Client:
                 raise InputError(
                     f"There is no file {str(path)!r}. Give the path of a published wheel."
                 )
-        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
             packed = pack_source(os.fspath(source), Path(scratch), given, purpose=Purpose.UPLOAD)
-            given = packed.options
-            if given.get("workload"):
-                workload, given = take_workload(
-                    given,
-                    Path(scratch),
-                    self.upload_terms().capabilities.source_limits,
-                    _LOG.warning,
-                )
-                parts += [("workload", workload)] if workload else []
             parts.insert(0, ("source", packed.archive))
-            # It chose the files, and means nothing to the farm.
-            given.pop("include", None)
-            # httpx2 reads a refusal only after it has sent the whole file.
-            self.check_upload([path for _, path in parts])
-            files = [
-                (
-                    field,
-                    (
-                        path.name.encode(errors="replace").decode(),
-                        opened.enter_context(path.open("rb")),
-                    ),
-                )
-                for field, path in parts
-            ]
-            fields = {"options": json.dumps(given), "fetched": json.dumps(fetched)}
-            build = self._connection.ask(Build, "POST", "/api/v1/builds", data=fields, files=files)
+            with self._form(packed.options, parts, _LOG.warning) as (given, files):
+                # It chose the files, and means nothing to the farm.
+                given.pop("include", None)
+                fields = {"options": json.dumps(given), "fetched": json.dumps(fetched)}
+                build = self._ask(Build, "POST", "builds", data=fields, files=files)
         if packed.contents:
             self._sent_folders[build.id] = packed.contents
         return build
 
+    @contextmanager
+    def _form(
+        self, given: Mapping[str, Any], parts: list[tuple[str, Path]], say: Callable[[str], object]
+    ) -> Iterator[tuple[dict[str, Any], list[Any]]]:
+        """The options and the open files of an upload, with the workload that `given` names."""
+        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
+            if given.get("workload"):
+                limits = self.upload_terms().capabilities.source_limits
+                workload, given = take_workload(given, Path(scratch), limits, say)
+                parts += [("workload", workload)] if workload else []
+            if parts:
+                # httpx2 reads a refusal only after it has sent the whole file.
+                self.check_upload([path for _, path in parts])
+            files = [
+                (field, (encodable(path.name), opened.enter_context(path.open("rb"))))
+                for field, path in parts
+            ]
+            yield dict(given), files
+
     def upload_terms(self) -> UploadTerms:
-        return self._connection.ask(UploadTerms, "GET", "/api/v1/upload-terms")
+        return self._ask(UploadTerms, "GET", "upload-terms")
 
     def check_upload(self, files: Sequence[Path] = ()) -> None:
-        """Raises `RefusalError` if the farm would not take these files from this client and token now."""
+        """Raises `RefusalError` if the farm would not take these files from this client now."""
         sizes = {file: file.stat().st_size for file in files}
         try:
             self._connection.send(
@@ -142,24 +155,21 @@ class Client:
         except RefusalError as error:
             largest = max(sizes, key=sizes.__getitem__, default=None)
             if error.code == "too_large" and largest and (parts := sizes_in(largest)):
-                whose = (
-                    "its largest parts"
-                    if len(sizes) == 1
-                    else f"the largest parts of {largest.name}"
-                )
-                raise RefusalError(
-                    f"{error} Unpacked, {whose} are {largest_parts(parts)}.", code=error.code
-                ) from None
+                whose = "its largest parts"
+                if len(sizes) > 1:
+                    whose = f"the largest parts of {largest.name}"
+                message = f"{error} Unpacked, {whose} are {largest_parts(parts)}."
+                raise RefusalError(message, code=error.code) from None
             raise
 
     def build(self, build_id: str) -> Build:
-        return self._connection.ask(Build, "GET", f"/api/v1/builds/{path_part(build_id)}")
+        return self._ask(Build, "GET", "builds/{}", build_id)
 
     def builds(self, *, project: str | None = None, state: State | None = None) -> Iterator[Build]:
         """Newest first. Pages are fetched as they are needed."""
         query = {key: value for key, value in (("project", project), ("state", state)) if value}
         while True:
-            page = self._connection.ask(Page[Build], "GET", "/api/v1/builds", params=query)
+            page = self._ask(Page[Build], "GET", "builds", params=query)
             yield from page.items
             if not page.next:
                 return
@@ -169,8 +179,9 @@ class Client:
         """The events that a job has so far, beyond the one whose id is `after`."""
         cursor: str | None = str(after)
         while cursor:
-            path = f"/api/v1/jobs/{path_part(job_id)}/events"
-            page = self._connection.ask(Page[JobEvent], "GET", path, params={"after": cursor})
+            page = self._ask(
+                Page[JobEvent], "GET", "jobs/{}/events", job_id, params={"after": cursor}
+            )
             yield from page.items
             cursor = page.next
 
@@ -182,9 +193,10 @@ class Client:
         on_status: Callable[[Build], object] | None = None,
         on_event: Callable[[JobStatus, JobEvent], object] | None = None,
     ) -> Build:
-        """Returns the build once it has finished, in whichever state. Raises `TimeoutError` after `timeout` seconds.
+        """Returns the build once it has finished, in whichever state.
 
-        `on_status` gets the build each time it is fetched, and `on_event` each event of its jobs, once.
+        Raises `TimeoutError` after `timeout` seconds. `on_status` gets the build each time it is
+        fetched, and `on_event` each event of its jobs, once.
         """
         started = time.monotonic()
         answered_at = None
@@ -225,60 +237,56 @@ class Client:
                     on_event(job, event)
 
     def download(self, wheel: Wheel, folder: str | os.PathLike[str]) -> Path:
-        """Saves the wheel, checked against its hash, with its report and any debug symbols. Returns its path."""
+        """Saves the wheel with its report and any debug symbols, and returns its path.
+
+        The wheel is checked against its hash.
+        """
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        symbols = [wheel.symbols_url.rpartition("/")[2]] if wheel.symbols_url else []
-        names = (wheel.filename, *symbols, f"{wheel.filename}.report.json")
+        symbols = [wheel.symbols_url] if wheel.symbols_url else []
+        names = [
+            Path(each).name for each in (wheel.filename, *symbols, f"{wheel.filename}.report.json")
+        ]
         # All arrive before any is in place, so that a failure leaves no report without its wheel.
         with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as arriving:
             for name in names:
-                sha256 = wheel.sha256 if name == wheel.filename else None
+                sha256 = wheel.sha256 if name == names[0] else None
                 # By name and not by the reply's URLs, so that the token goes to this service only.
-                self._connection.download(
-                    f"/files/{path_part(name)}", Path(arriving, Path(name).name), sha256
-                )
+                self._connection.download(f"/files/{_quoted(name)}", Path(arriving, name), sha256)
             for name in names:
-                Path(arriving, Path(name).name).replace(folder / Path(name).name)
-        return folder / Path(wheel.filename).name
+                Path(arriving, name).replace(folder / name)
+        return folder / names[0]
 
     def cancel(self, build_id: str) -> Build:
-        return self._connection.ask(Build, "POST", f"/api/v1/builds/{path_part(build_id)}/cancel")
+        return self._ask(Build, "POST", "builds/{}/cancel", build_id)
 
     def retry(self, build_id: str, options: Mapping[str, object] | None = None) -> Build:
-        """Returns a new build of a finished one's source and options. `options` changes some; None takes one out."""
-        path = f"/api/v1/builds/{path_part(build_id)}"
+        """Returns a new build of a finished one's source and options.
+
+        `options` changes some of them, and None takes one out.
+        """
         if not options:
-            return self._connection.ask(Build, "POST", f"{path}/retry")
+            return self._ask(Build, "POST", "builds/{}/retry", build_id)
         changed = check_given({key: value for key, value in options.items() if value is not None})
-        if changed.get("include"):
-            raise InputError(
-                "A retry uploads nothing, so it cannot include files. Submit the source again with"
-                " them."
-            )
-        if changed.get("workload"):
-            raise InputError(
-                "A retry uploads nothing, so it cannot take a workload. Submit the source again"
-                " with it."
-            )
-        return self._connection.ask(
-            Build, "POST", f"{path}/resubmit", json={"options": dict.fromkeys(options) | changed}
-        )
+        for key, action in (("include", "include files"), ("workload", "take a workload")):
+            if changed.get(key):
+                raise InputError(
+                    f"A retry uploads nothing, so it cannot {action}. "
+                    f"Submit the source again with the option {key}."
+                )
+        body = {"options": dict.fromkeys(options) | changed}
+        return self._ask(Build, "POST", "builds/{}/resubmit", build_id, json=body)
 
     def wheels(self, project: str) -> list[Wheel]:
         """A project's published wheels, oldest first."""
-        return self._connection.ask(
-            Page[Wheel], "GET", f"/api/v1/projects/{path_part(project)}/wheels"
-        ).items
+        return self._ask(Page[Wheel], "GET", "projects/{}/wheels", project).items
 
     def yank(self, filename: str, reason: str = "") -> Wheel:
         """Makes installers skip the wheel unless its version is pinned."""
-        return self._connection.ask(
-            Wheel, "PUT", f"/api/v1/wheels/{path_part(filename)}/yank", json={"reason": reason}
-        )
+        return self._ask(Wheel, "PUT", "wheels/{}/yank", filename, json={"reason": reason})
 
     def unyank(self, filename: str) -> Wheel:
-        return self._connection.ask(Wheel, "DELETE", f"/api/v1/wheels/{path_part(filename)}/yank")
+        return self._ask(Wheel, "DELETE", "wheels/{}/yank", filename)
 
     # The rest serves the command line. docs/api.md lists the methods that programs may rely on.
 
@@ -286,7 +294,7 @@ class Client:
         return self._connection.ask(Health, "GET", "/healthz")
 
     def report(self, job_id: str) -> Report:
-        return self._connection.ask(Report, "GET", f"/api/v1/jobs/{path_part(job_id)}/report")
+        return self._ask(Report, "GET", "jobs/{}/report", job_id)
 
     def reports(self, build: Build) -> list[Report]:
         """Those of a build that has succeeded. Empty if the farm cannot read them all now."""
@@ -295,40 +303,33 @@ class Client:
         return []
 
     def metadata(self, wheel: Wheel) -> bytes:
-        return self._connection.send("GET", f"/files/{path_part(wheel.filename)}.metadata")
+        return self._connection.send("GET", f"/files/{_quoted(wheel.filename)}.metadata")
 
     def make_group(self, request: GroupRequest) -> Group:
-        return self._connection.ask(Group, "POST", "/api/v1/groups", json=request.model_dump())
+        return self._ask(Group, "POST", "groups", json=request.model_dump())
 
     def workers(self) -> list[Worker]:
-        return self._connection.ask(Page[Worker], "GET", "/api/v1/workers").items
+        return self._ask(Page[Worker], "GET", "workers").items
 
     def archs(self) -> list[str]:
-        """Those of the workers, or all while there is none."""
-        return sorted(
-            {worker.arch for worker in self.workers() if worker.state != "retired"}
-        ) or list(ARCHS)
+        """The workers' architectures, or all while there is no worker."""
+        in_use = {worker.arch for worker in self.workers() if worker.state != "retired"}
+        return sorted(in_use) or list(ARCHS)
 
     def retirement(self, worker_id: str) -> Retirement:
-        return self._connection.ask(
-            Retirement, "GET", f"/api/v1/workers/{path_part(worker_id)}/retire-check"
-        )
+        return self._ask(Retirement, "GET", "workers/{}/retire-check", worker_id)
 
     def retire(self, worker_id: str) -> Worker:
-        return self._connection.ask(
-            Worker, "POST", f"/api/v1/workers/{path_part(worker_id)}/retire"
-        )
+        return self._ask(Worker, "POST", "workers/{}/retire", worker_id)
 
     def name(self, project: str) -> Name:
-        return self._connection.ask(Name, "GET", f"/api/v1/names/{path_part(project)}")
+        return self._ask(Name, "GET", "names/{}", project)
 
     def decide_name(self, project: str, *, private: bool) -> Name:
-        return self._connection.ask(
-            Name, "PUT", f"/api/v1/names/{path_part(project)}", json={"private": private}
-        )
+        return self._ask(Name, "PUT", "names/{}", project, json={"private": private})
 
     def undo_name(self, project: str) -> Name:
-        return self._connection.ask(Name, "DELETE", f"/api/v1/names/{path_part(project)}")
+        return self._ask(Name, "DELETE", "names/{}", project)
 
     def follow(
         self,
@@ -338,35 +339,25 @@ class Client:
         delay_hours: float | None,
         say: Callable[[str], object],
     ) -> Follow:
-        """With nothing in `given`, the stored options stay."""
+        """Follows a project, and builds the versions in `also`. With no options, the old stay."""
         query = {"also": also} | ({} if delay_hours is None else {"delay_hours": str(delay_hours)})
-        with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch, ExitStack() as opened:
-            form: dict[str, Any] = {}
-            if given.get("workload"):
-                workload, given = take_workload(
-                    given, Path(scratch), self.upload_terms().capabilities.source_limits, say
-                )
-                assert workload
-                self.check_upload([workload])
-                name = workload.name.encode(errors="replace").decode()
-                form["workload"] = (name, opened.enter_context(workload.open("rb")))
-            if given:
-                form["options"] = (None, json.dumps(dict(given)))
-            path = f"/api/v1/follows/{path_part(project)}"
-            return self._connection.ask(Follow, "PUT", path, params=query, files=form)
+        with self._form(given, [], say) as (options, files):
+            if options:
+                files.append(("options", (None, json.dumps(options))))
+            return self._ask(Follow, "PUT", "follows/{}", project, params=query, files=files)
 
     def follows(self) -> list[Follow]:
-        return self._connection.ask(Page[Follow], "GET", "/api/v1/follows").items
+        return self._ask(Page[Follow], "GET", "follows").items
 
     def stop_following(self, project: str) -> None:
-        self._connection.send("DELETE", f"/api/v1/follows/{path_part(project)}")
+        self._connection.send("DELETE", f"/api/v1/follows/{_quoted(project)}")
 
     def tokens(self) -> list[Token]:
-        return self._connection.ask(Page[Token], "GET", "/api/v1/tokens").items
+        return self._ask(Page[Token], "GET", "tokens").items
 
     def create_token(self, name: str, role: str, projects: Sequence[str]) -> Token:
         fields = {"name": name, "role": role, "projects": projects}
-        return self._connection.ask(Token, "POST", "/api/v1/tokens", json=fields)
+        return self._ask(Token, "POST", "tokens", json=fields)
 
     def revoke_token(self, token_id: str) -> Token:
-        return self._connection.ask(Token, "DELETE", f"/api/v1/tokens/{path_part(token_id)}")
+        return self._ask(Token, "DELETE", "tokens/{}", token_id)

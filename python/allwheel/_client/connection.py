@@ -17,7 +17,7 @@ from allwheel._errors import InputError, NoAnswerError, UnavailableError
 
 TIMEOUT_SECONDS = 600
 VERSION_HEADER = "Allwheel-Version"
-# Raise it when a client or a worker of the last release would do wrong with this service, or the reverse.
+# Raise it when a client or worker of the last release would do wrong here, or the reverse.
 PROTOCOL_VERSION = "3"
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -35,6 +35,8 @@ class ServiceFaultError(UnavailableError):
 
 
 class Connection:
+    """A service's address, with the token for it."""
+
     def __init__(
         self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS
     ) -> None:
@@ -45,8 +47,8 @@ class Connection:
             parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host:
             raise InputError(
-                "The service's URL is not valid. Set ALLWHEEL_URL to one like"
-                " https://wheels.example.org."
+                "The service's URL is not valid. "
+                "Set ALLWHEEL_URL to one like https://wheels.example.org."
             )
         self.url = str(parsed.copy_with(userinfo=b"")).rstrip("/")
         token = (token or parsed.password or default_token(self.url)).strip()
@@ -70,15 +72,15 @@ class Connection:
     def stream(
         self, method: str, path: str, *, checks_version: bool = False, **arguments: Any
     ) -> Iterator[httpx2.Response]:
-        """`checks_version` is for a route that states the service's version, which the first releases do not."""
+        """Yields a successful reply. With `checks_version`, it must state our version."""
         try:
             with self._http.stream(method, path, **arguments) as response:
                 if not response.is_success:
                     raise self._error(response)
                 if checks_version and response.headers.get(VERSION_HEADER) != PROTOCOL_VERSION:
                     message = (
-                        f"The service at {self.url} runs an older Allwheel. Upgrade it, or use its"
-                        " version here."
+                        f"The service at {self.url} runs an older Allwheel. "
+                        "Upgrade it, or use its version here."
                     )
                     raise RefusalError(message, code="other_version")
                 yield response
@@ -108,7 +110,7 @@ class Connection:
         sha256: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`destination` appears whole, or not at all."""
+        """Saves a file. `destination` appears whole, or not at all."""
         digest = hashlib.sha256()
         # The bytes are taken as they come, since a proxy may call a .tar.gz gzip-encoded.
         headers = {**(headers or {}), "Accept-Encoding": "identity"}
@@ -120,8 +122,8 @@ class Connection:
                     file.write(chunk)
             if sha256 and digest.hexdigest() != sha256:
                 message = (
-                    f"{destination.name} arrived with the wrong SHA-256. Try again, then tell the"
-                    " operator."
+                    f"{destination.name} arrived with the wrong SHA-256. "
+                    "Try again, then tell the operator."
                 )
                 raise RefusalError(message, code="checksum")
             partial.replace(destination)
@@ -138,13 +140,10 @@ class Connection:
                     f"{answer}. Send less, or raise the limit of the proxy in front.",
                     code="too_large",
                 )
-            moved = (
-                f", pointing to {response.headers['location']}"
-                if response.has_redirect_location
-                else ""
-            )
+            if response.has_redirect_location:
+                answer += f", pointing to {response.headers['location']}"
             return unavailable(
-                f"{answer}{moved}. Check ALLWHEEL_URL and the proxy in front of the service."
+                f"{answer}. Check ALLWHEEL_URL and the proxy in front of the service."
             )
         if response.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
             return DiskFullError(problem.message)

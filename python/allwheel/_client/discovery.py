@@ -21,6 +21,7 @@ def _folder() -> Path:
 
 @contextmanager
 def advertised(url: str, data_dir: Path) -> Iterator[None]:
+    """Lets this user's commands find the service of this process."""
     note = _folder() / f"{os.getpid()}.json"
     # A service in a container may have no home to write to.
     with suppress(OSError):
@@ -46,7 +47,10 @@ def _local_services() -> dict[str, Path]:
 
 
 def default_url() -> str:
-    """The service of the data folder that `allwheel serve` would use. With none named, also the only one that runs."""
+    """ALLWHEEL_URL, or else the local service of the data folder that `allwheel serve` would use.
+
+    If no folder is named and just one service runs, it is that one.
+    """
     if url := os.environ.get("ALLWHEEL_URL"):
         return url
     local, named = _local_services(), os.environ.get("ALLWHEEL_DATA_DIR")
@@ -63,7 +67,7 @@ def default_url() -> str:
 
 
 def data_folder_of(url: str) -> Path | None:
-    """None unless the same user runs that service on this machine."""
+    """A service's data folder, if the same user runs it on this machine."""
     parts = urlsplit(url)
     return _local_services().get(
         f"{parts.scheme}://{parts.netloc.replace('localhost:', '127.0.0.1:')}"

@@ -30,7 +30,7 @@ from allwheel._wheel.foreign import binaries_in, target_of
 
 # The verdict rests on the tests, so they get longer than in a build.
 _TEST_SECONDS = 1800
-Verdict = Literal["portable", "not portable", "unproven"]
+PortabilityVerdict = Literal["portable", "not portable", "unproven"]
 
 
 class AuditEntry(BaseModel):
@@ -47,7 +47,7 @@ class CheckReport(BaseModel):
 
     schema_version: Literal[1] = 1
     wheel: str
-    verdict: Verdict
+    verdict: PortabilityVerdict
     reason: str
     findings: list[Weighed]
     lowest_cpu: str | None
@@ -177,7 +177,7 @@ def _copy_test_sources(names: tuple[str, ...], project: Path) -> Path:
 
 def judge(
     shown: Portability, audited: list[Audited], acceptances: Mapping[str, Acceptor]
-) -> tuple[Verdict, str, list[Weighed]]:
+) -> tuple[PortabilityVerdict, str, list[Weighed]]:
     """The verdict, its reason and the findings. What a build would hold or refuse is unproven."""
     for run in shown.trials:
         if run.outcome == "failed":
