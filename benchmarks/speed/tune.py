@@ -19,7 +19,7 @@ from benchmarks.speed import page
 from benchmarks.speed.wheels import NAMES, PINS, WORKLOADS, by_allwheel, emptied, quietly, report_of
 
 from allwheel._cpu.levels import this_cpu
-from allwheel._driver.build.timing import gain
+from allwheel._driver.benchmark.rounds import gain
 from allwheel._driver.tune.search import confirms
 from allwheel._model.options import Configuration, Options
 from allwheel._model.settings import load_settings

@@ -1,4 +1,4 @@
-/* Preloaded into a benchmark, to see where it spends its CPU time. _driver/build/sampling.py reads what it writes.
+/* Preloaded into a benchmark, to see where it spends its CPU time. _driver/benchmark/sampling.py reads what it writes.
  *
  * Each process writes two files to the folder in _ALLWHEEL_SAMPLES:
  *   NAME.samples  pairs of 64-bit numbers: an instruction's address, and the intervals that it stands for

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from allwheel._csrc import CSRC
-from allwheel._driver.build.sampling import Sampler
+from allwheel._driver.benchmark.sampling import Sampler
 from allwheel._driver.output import Step
 from cli.test_build_requirements import FLAGS, installs_ours
 from support.farm import LiveFarm

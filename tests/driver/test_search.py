@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from allwheel._driver.build.timing import duel, gain, heat
+from allwheel._driver.benchmark.rounds import gain, head_to_head, screen
 from allwheel._driver.protocol import LEVERS
-from allwheel._driver.tune.search import Costs, Results, Search, confirms
+from allwheel._driver.tune.search import Costs, Search, Timings, confirms
 from allwheel._model.speed import speed_verdict
 
 
@@ -36,18 +36,13 @@ class Machine:
         self.now = min(self.now + self.costs.build * (2.5 if "pgo" in levers else 1), deadline)
         return "did not build" if self.now == deadline or self.broken & set(levers) else None
 
-    def heat(self, candidates, seconds):
-        return self.take_turns(heat, candidates, seconds)
-
-    def duel(self, candidates, seconds):
-        return self.take_turns(duel, candidates, seconds)
-
-    def take_turns(self, how, candidates, seconds):
+    def time(self, schedule, candidates, seconds):
+        how = screen if schedule == "screen" else head_to_head
         deadline = self.now + seconds
         failed = {
             levers: "did not run" for levers in candidates if math.isinf(self.time_once(levers))
         }
-        return Results(how(candidates, self.time_once, deadline - self.now, self.clock), failed)
+        return Timings(how(candidates, self.time_once, deadline - self.now, self.clock), failed)
 
     def search(self, budget=900, start=(), usable=LEVERS):
         search = Search(self, start, usable, self.costs, budget, self.clock)
@@ -77,7 +72,7 @@ def test_levers_that_gain_are_found_and_combined_and_one_that_loses_is_not(seed)
 
 def test_a_clear_loser_gets_the_fewest_turns():
     machine = Machine(0, {"slow": 0.5})
-    samples = heat([(), ("same",), ("slow",)], machine.time_once, 1000, machine.clock)
+    samples = screen([(), ("same",), ("slow",)], machine.time_once, 1000, machine.clock)
     assert len(samples["slow",]) == 3 < len(samples[()])
 
 
@@ -91,7 +86,7 @@ def test_of_forty_searches_among_identical_candidates_at_most_three_claim_a_gain
 def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, seconds):
     machine = Machine(0, noise=noise)
     duels = [
-        duel([("a",), ("b",)], machine.time_once, seconds, machine.clock).values()
+        head_to_head([("a",), ("b",)], machine.time_once, seconds, machine.clock).values()
         for _ in range(400)
     ]
     assert sum(confirms(*times) for times in duels) <= 15
@@ -100,9 +95,10 @@ def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, se
 
 def test_a_candidate_that_was_only_lucky_is_not_confirmed():
     class Lucky(Machine):
-        def duel(self, candidates, seconds):
-            self.speeds.clear()
-            return super().duel(candidates, seconds)
+        def time(self, schedule, candidates, seconds):
+            if schedule == "head to head":
+                self.speeds.clear()
+            return super().time(schedule, candidates, seconds)
 
     results = [Lucky(seed, {"pgo": 1.5}).search(usable=["pgo"]) for seed in range(40)]
     assert results.count(((), None, {"pgo": "not confirmed"})) >= 37

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from allwheel._driver.build.benchmark import Reading
-from allwheel._driver.build.timing import doubt_about_stated, gain, judge, race
+from allwheel._driver.benchmark.rounds import Reading, doubt_about_stated, gain, judge, rank_levels
 
 
 def timer(generator, seconds, noise):
@@ -13,7 +12,7 @@ def timer(generator, seconds, noise):
 
 
 def left_out(generator, seconds, noise, named=()):
-    return judge(race(list(seconds), named, timer(generator, seconds, noise)), named)[0]
+    return judge(rank_levels(list(seconds), named, timer(generator, seconds, noise)), named)[0]
 
 
 def test_each_level_is_judged_against_the_last_one_kept():
@@ -34,7 +33,7 @@ def test_heavy_noise_almost_never_keeps_a_slower_level():
 
 def test_only_the_levels_in_doubt_get_more_rounds():
     seconds = {"slow": 4, "a": 1, "b": 1}
-    samples = race(list(seconds), [], timer(random.Random(0), seconds, 0.7))
+    samples = rank_levels(list(seconds), [], timer(random.Random(0), seconds, 0.7))
     assert len(samples["slow"]) == 5 < len(samples["a"]) == len(samples["b"])
 
 

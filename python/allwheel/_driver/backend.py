@@ -1,4 +1,4 @@
-"""The in-tree build backend through which cibuildwheel runs the driver. Its "wheel" is the handover."""
+"""The in-tree backend through which cibuildwheel runs the driver. Its "wheel" is the handover."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ def build_wheel(
     package = Path.cwd()
     places = json.loads((package / "places.json").read_bytes())
     toolbox = Path(places["toolbox"])
-    # The source arrives inside this package, where no tool of cibuildwheel's can import from it, and now takes
-    # the place that projects expect.
+    # The source arrives inside this package, where no tool of cibuildwheel's can import from it,
+    # and now takes the place that projects expect.
     arrived = Path(shutil.move(package, toolbox.with_name("arrived")))
     (arrived / "toolbox").rename(toolbox)
     for path in (arrived / "source").iterdir():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -36,6 +37,8 @@ _LIMIT_COUNTERS = (
 
 @dataclass(frozen=True)
 class Done:
+    """How a command ended."""
+
     status: int | None
     """None if its time ran out."""
     tail: str
@@ -44,6 +47,7 @@ class Done:
 
     @property
     def ending(self) -> str:
+        """The words that follow the command's name in a message."""
         status = self.status
         if status is None:
             return "did not end in time"
@@ -69,7 +73,10 @@ def run(
     stdout: IO[bytes] | None = None,
     is_stuck: Callable[[], bool] | None = None,
 ) -> Done:
-    """A string goes to the shell. Given `stdout`, only standard error is logged. `is_stuck` can end its time early."""
+    """Runs a command and logs its output. A string goes to the shell.
+
+    Given `stdout`, only standard error is logged. `is_stuck` can end its time early.
+    """
     start = time.monotonic()
     try:
         process = subprocess.Popen(
@@ -102,15 +109,12 @@ def run(
 def _wait(
     process: subprocess.Popen[bytes], seconds: float | None, is_stuck: Callable[[], bool] | None
 ) -> int | None:
-    start = time.monotonic()
+    """Its status, or None if its time ran out."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
     while True:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(_POLL_SECONDS if is_stuck else seconds)
-        if (
-            not is_stuck
-            or is_stuck()
-            or (seconds is not None and time.monotonic() - start > seconds)
-        ):
+        if not is_stuck or is_stuck() or time.monotonic() > deadline:
             return None
 
 
@@ -132,6 +136,7 @@ def must_run(
     advice: str = "",
     seconds: float | None = None,
 ) -> None:
+    """Runs one of our own tools, whose failure ends the job. `what` names it in the message."""
     done = run(step, command, variables, folder, seconds=seconds)
     if done.status != 0:
         raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
@@ -149,6 +154,7 @@ def run_before(
 def command_failure(
     step: Step, option: str, command: str, done: Done, folder: Path, project: Path
 ) -> StageError:
+    """The error for a command of the project that failed in `folder`, with its likely cause."""
     explanation = (
         limit_reached() or _missing_file(command, done.tail, folder, project) or done.naming_error
     )
@@ -158,6 +164,7 @@ def command_failure(
 
 
 def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
+    """A sentence, if the output complains of a file that the command names and that is missing."""
     try:
         words = shlex.split(re.sub(r"[;&|()]", " ", command))
     except ValueError:
@@ -187,7 +194,7 @@ def _missing_file(command: str, tail: str, folder: Path, project: Path) -> str:
 
 
 def limit_reached() -> str:
-    """A sentence, if the container has hit one of its limits: the programs in it seldom say so."""
+    """A sentence, if the container has hit one of its limits. Its programs seldom say so."""
     if not os.environ.get("_ALLWHEEL_CONTAINER"):
         return ""
     for name, counter, resource, setting in _LIMIT_COUNTERS:

@@ -1,11 +1,12 @@
-"""Finds, in a failed command's output, the line that says what went wrong. The dashboard uses it too."""
+"""Finds the line of a failed command's output that says what went wrong, for the dashboard too."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 
-# How compilers, linkers, build tools, test runners and Python begin an error. It is also valid in JavaScript.
+# How compilers, linkers, build tools, test runners and Python begin an error.
+# It is also valid in JavaScript.
 ERROR = re.compile(
     r"\berror(\[\w+\])?: |undefined reference|^CMake Error|\bERROR: "
     r"|^E {3}|^FAIL: |^FAILED |^[\w.]*(Error|Exception)(:|$)|\bError: "
@@ -17,13 +18,14 @@ _PYTEST_HEADING = re.compile(r"_+ (\w.*?) _+$")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+\.py\S*)")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR): \w+ \(")
 _OF_A_COMPILER = re.compile(r"\S+: (?:fatal )?error: |error\[|.*undefined reference")
-# The files with which autoconf, NumPy, CMake, Meson and setup.py scripts try what a compiler can do.
+# The files with which autoconf, NumPy, CMake, Meson and setup.py try what a compiler can do.
 _OF_A_PROBE = re.compile(
-    r"\S*(?:conftest\.|_configtest\.|CMakeTmp/|TryCompile-|meson-private/|flagcheck\.|\btmp\w{8}\b)"
+    r"\S*(?:conftest\.|_configtest\.|CMakeTmp/|TryCompile-|meson-private/"
+    r"|flagcheck\.|\btmp\w{8}\b)"
 )
 _AFTERMATH = re.compile(
-    r"error: (?:command|could not compile|subprocess-exited)|collect2: |clang\S*: error: linker"
-    r" command"
+    r"error: (?:command|could not compile|subprocess-exited)|collect2: "
+    r"|clang\S*: error: linker command"
     r"|[\w.]*(?:CalledProcess|Compile|Link|Exec)Error\b"
 )
 _WITHIN_DIAGNOSTICS = re.compile(r"$|\s|\S+:[ \d]|\d+ +\||\.\.\.|In file included from")
@@ -32,31 +34,27 @@ _NOTHING, _AFTERMATH_RANK, _PROBE_RANK, _OTHER_RANK, _COMPILER_RANK, _TEST_RANK 
 
 
 class Culprit:
-    """Takes the lines one by one.
+    """The line that best explains a failure, of those read so far.
 
-    A build goes on after a probe fails, and stops after a real error. So of a compiler's errors it is the first of
-    the last run of them. A failed test beats those, and they beat any other error, of which it is the first.
+    A build goes on after a probe fails, and stops after a real error. So of a compiler's errors it
+    is the first of the last run of them. A failed test beats those, and they beat any other error,
+    of which it is the first.
     """
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
         self._line = ""
         self._rank = _NOTHING
         self._heading = ""
-        self._test = ""
+        self.test = ""
+        """The failed test's name, where the line itself lacks it."""
         self._in_run = False
         for line in lines:
             self.read(line)
 
     def __str__(self) -> str:
         """One line, or nothing."""
-        return (
-            f"{self._test}: {self._line.removeprefix('E ').strip()}" if self._test else self._line
-        )[:_LONGEST]
-
-    @property
-    def test(self) -> str:
-        """The failed test's name, where the line itself lacks it."""
-        return self._test
+        named = f"{self.test}: {self._line.removeprefix('E ').strip()}"
+        return (named if self.test else self._line)[:_LONGEST]
 
     def read(self, line: str) -> bool:
         """Whether this line is the culprit so far."""
@@ -74,7 +72,7 @@ class Culprit:
         self._in_run = self._in_run or is_of_compiler
         if is_better:
             self._line, self._rank = line.strip(), rank
-            self._test = self._heading if line.startswith("E   ") else ""
+            self.test = self._heading if line.startswith("E   ") else ""
         return is_better
 
     def _rank_of(self, line: str) -> int:

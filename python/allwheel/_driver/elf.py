@@ -25,16 +25,20 @@ _SYMBOL = re.compile(
 _FROM_THE_LINKER = re.compile(r"_init|_fini|_+(bss_start|bss_end|edata|etext|end)_*")
 _HOOK = re.compile(r"Py(Init|ModExport)U?_\w+")
 _VERSION_OF_A_RUNTIME = re.compile(r"@(GLIBC|GLIBCXX|CXXABI|GCC|LIBATOMIC)_")
-# What the C++ runtime defines, or every user of its templates. manylinux's compilers link a part of it into each
-# binary. As an IFUNC, such a symbol would be asked for by libstdc++ itself, before the forwarder can run.
+# What the C++ runtime defines, or every user of its templates. manylinux's compilers link a part
+# of it into each binary. As an IFUNC, such a symbol would be asked for by libstdc++ itself, before
+# the forwarder can run.
 _OF_THE_CXX_RUNTIME = re.compile(
     r"_Z(T[A-Z]|G[VR]|GTt|Thn\d+_|Tv\d+_n\d+_|Z|P|K)*(N[KVRO]*)?(S[tabsiod]|\d+__gnu_|10__cxxabiv1)"
-    r"|_ZT[IS][PK]*([a-z]|D[a-z])$|_Z(nw|na|dl|da)|__cxa_|__gxx_|_Unwind_|__dynamic_cast$|__once_proxy$"
+    r"|_ZT[IS][PK]*([a-z]|D[a-z])$|_Z(nw|na|dl|da)"
+    r"|__cxa_|__gxx_|_Unwind_|__dynamic_cast$|__once_proxy$"
 )
 
 
 @dataclass(frozen=True)
 class Elf:
+    """A binary's dynamic section and symbols."""
+
     path: Path
     is_executable: bool
     has_interpreter: bool
@@ -66,29 +70,18 @@ class Elf:
         return self.strong_exports | self.weak_exports
 
     def version_texts(self) -> set[str]:
-        """Its short texts that hold a dotted number, such as the version of a library that was compiled in."""
+        """Its short texts with a dotted number, such as the version of a library inside it."""
         dump = output_of(["readelf", "-W", "--string-dump=.rodata", self.path], os.environ)
         return set(re.findall(r"(?m)^ +\[ *\w+\]  ([ -~]{0,60}\d\.\d[ -~]{0,60})$", dump))
 
     def fingerprint(self, build_folder: Path) -> str:
         """A hash that ignores the build id and the folder that it was built in."""
-        ignored = [
-            os.fsencode(build_folder),
-            *([bytes.fromhex(self.build_id)] if self.build_id else []),
-        ]
-        digest = hashlib.sha256()
-        with (
-            self.path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
-        ):
-            gaps = sorted(
-                (start, start + len(text)) for text in ignored for start in _places(content, text)
-            )
-            position = 0
-            for start, end in [*gaps, (len(content), len(content))]:
-                with memoryview(content) as view:
-                    digest.update(view[position:start])
-                position = end
+        ignored = filter(None, [os.fsencode(build_folder), bytes.fromhex(self.build_id)])
+        digest, content, position = hashlib.sha256(), memoryview(_mapped(self.path)), 0
+        for gap in re.finditer(b"|".join(map(re.escape, ignored)), content):
+            digest.update(content[position : gap.start()])
+            position = gap.end()
+        digest.update(content[position:])
         return digest.hexdigest()
 
 
@@ -96,19 +89,23 @@ def of_the_cxx_runtime(symbol: str) -> bool:
     return bool(_OF_THE_CXX_RUNTIME.match(symbol))
 
 
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def holds_any(path: Path, texts: Iterable[bytes]) -> bool:
-    """Without reading it into memory, since a binary can be very large."""
+    """Whether the path is a file with one of these texts in it."""
     if not path.is_file() or not path.stat().st_size:
         return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        return any(content.find(text, 0) >= 0 for text in texts)
+    content = _mapped(path)
+    return any(content.find(text, 0) >= 0 for text in texts)
 
 
-def _places(content: mmap.mmap, text: bytes) -> list[int]:
-    places = [content.find(text, 0)]
-    while places[-1] >= 0:
-        places.append(content.find(text, places[-1] + len(text)))
-    return places[:-1]
+def _mapped(path: Path) -> mmap.mmap:
+    """A binary can be too large to read into memory."""
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
 
 
 def _names(symbols: Iterable[re.Match[str]]) -> frozenset[str]:
@@ -116,6 +113,7 @@ def _names(symbols: Iterable[re.Match[str]]) -> frozenset[str]:
 
 
 def read_elf(path: Path, arch: str) -> Elf | None:
+    """None unless the file is a program or a shared object of this architecture."""
     with path.open("rb") as file:
         header = file.read(20)
     if not is_loadable(header, arch):
@@ -126,7 +124,9 @@ def read_elf(path: Path, arch: str) -> Elf | None:
     )
     symbols = list(_SYMBOL.finditer(text))
     imports = [each for each in symbols if each["section"] == "UND"]
-    # With one @, the version is an old one, which no search by name finds. A version's own name has the value 0.
+    required = [each for each in imports if each["binding"] == "GLOBAL"]
+    # With one @, the version is an old one, which no search by name finds.
+    # A version's own name has the value 0.
     defined = [
         each
         for each in symbols
@@ -163,15 +163,10 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         thread_locals=_names(each for each in exports if each["type"] == "TLS"),
         imports=_names(imports),
         unversioned_imports=_names(
-            each
-            for each in imports
-            if each["binding"] == "GLOBAL" and each["type"] != "TLS" and not each["version"]
+            each for each in required if each["type"] != "TLS" and not each["version"]
         ),
         library_imports=_names(
-            each
-            for each in imports
-            if each["binding"] == "GLOBAL"
-            and not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
+            each for each in required if not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
         ),
         # The first definition is the file's own name, which gold writes into every library.
         defines_versions=bool(re.search(r"\(VERDEFNUM\) +(?!1$)\d", text, re.MULTILINE)),

@@ -32,6 +32,7 @@ _INDEX_ADVICE = (
 
 
 def base_variables(workspace: Workspace) -> dict[str, str]:
+    """What every command in the runner starts with, before the project's own variables."""
     # The outer build, whose backend the driver is, must not show through.
     outer = ("_PYPROJECT_HOOKS", "PEP517_", "PYTHON", "VIRTUAL_ENV")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
@@ -49,29 +50,27 @@ def base_variables(workspace: Workspace) -> dict[str, str]:
     )
     if workspace.cache_downloads:
         variables.update(UV_CACHE_DIR=f"{workspace.cache_folder}/uv", UV_LINK_MODE="copy")
-    if (workspace.toolbox / "constraints.txt").exists():
+    if (constraints := workspace.toolbox / "constraints.txt").exists():
         names = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
-        variables.update(dict.fromkeys(names, str(workspace.toolbox / "constraints.txt")))
+        variables.update(dict.fromkeys(names, str(constraints)))
     if workspace.pins:
         pins = workspace.toolbox / "pins.txt"
         if not pins.exists():
             pins.write_text("\n".join(workspace.pins), encoding="utf-8")
         variables = pip_variables.with_constraints(variables, pins)
     if (workspace.toolbox / "operator-ca.pem").exists():
-        variables.update(dict.fromkeys(_BUNDLE_VARIABLES, str(_joined_bundle(workspace))))
+        bundle = workspace.toolbox / "ca.pem"
+        if not bundle.exists():
+            _write_bundle(workspace, bundle)
+        variables.update(dict.fromkeys(_BUNDLE_VARIABLES, str(bundle)))
     return variables
 
 
-def _joined_bundle(workspace: Workspace) -> Path:
-    joined = workspace.toolbox / "ca.pem"
-    return joined if joined.exists() else _write_bundle(workspace, joined)
-
-
-def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> Path:
-    """These variables replace the system's authorities, and the operator's and the project's are meant to add."""
+def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> str:
+    """Joins all authorities, since a bundle replaces the system's and these are meant to add."""
     parts = [*more, workspace.toolbox / "operator-ca.pem", *map(Path, SYSTEM_BUNDLES)]
     joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
-    return joined
+    return str(joined)
 
 
 def first_on_path(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
@@ -100,10 +99,11 @@ def with_project_variables(
     applied = {
         name: value for name, _, value in pairs if name not in ("PWD", "OLDPWD", "_", "SHLVL")
     }
-    return pip_variables.keeping_the_builders(variables, applied)
+    return pip_variables.with_builders_kept(variables, applied)
 
 
 def find_tool(workspace: Workspace, name: str) -> str | None:
+    """A program of the toolbox, or else of the runner."""
     return shutil.which(name, path=first_on_path(workspace.toolbox / "tools", os.environ)["PATH"])
 
 
@@ -123,24 +123,10 @@ class Venv:
         return {**first_on_path(self.folder / "bin", variables), "VIRTUAL_ENV": str(self.folder)}
 
     def create(self, step: Step, *, with_pip: bool) -> None:
-        command = [
-            self.uv(step),
-            "venv",
-            "-q",
-            "--no-project",
-            "--python",
-            sys.executable,
-            str(self.folder),
-        ]
-        command += ["--seed"] if with_pip else []
-        must_run(
-            step,
-            "making an environment",
-            command,
-            base_variables(self.workspace),
-            self.workspace.toolbox,
-            _INDEX_ADVICE,
-        )
+        command = [self.uv(step), "venv", "-q", "--no-project", "--python", sys.executable]
+        command += [str(self.folder), *(["--seed"] if with_pip else [])]
+        variables, folder = base_variables(self.workspace), self.workspace.toolbox
+        must_run(step, "making an environment", command, variables, folder, _INDEX_ADVICE)
 
     def install(
         self,
@@ -152,6 +138,7 @@ class Venv:
         for_build: bool = False,
         seconds: float | None = None,
     ) -> None:
+        """Runs `uv pip install`, as pip would under `variables`. `what` is for messages."""
         if not arguments:
             return
         workspace, advice = self.workspace, _INDEX_ADVICE
@@ -162,11 +149,8 @@ class Venv:
                 " option without it."
             )
         if "PIP_CERT" in pip:
-            pip["PIP_CERT"] = str(
-                _write_bundle(
-                    workspace, self.folder / "ca.pem", workspace.project / pip["PIP_CERT"]
-                )
-            )
+            own = workspace.project / pip["PIP_CERT"]
+            pip["PIP_CERT"] = _write_bundle(workspace, self.folder / "ca.pem", own)
         command = [self.uv(step), "pip", "install", "--python", str(self.python)]
         command += [*pip_variables.uv_flags(pip, arguments), *arguments]
         if for_build:
@@ -194,6 +178,7 @@ class Venv:
             raise
 
     def installed(self) -> list[str]:
+        """Each package, as NAME==VERSION."""
         names = (
             folder.stem.replace("-", "==", 1) for folder in self.site_packages.glob("*.dist-info")
         )
@@ -208,6 +193,7 @@ class Venv:
                 output_of([self.uv(step), "cache", "clean"], variables)
 
     def uv(self, step: Step) -> str:
+        """The path of uv, which is installed if the runner has none."""
         if not find_tool(self.workspace, "uv"):
             target = self.workspace.toolbox / "uv"
             command = [sys.executable, "-m", "pip", "install", "-q", "--target", str(target), "uv"]

@@ -22,7 +22,7 @@ _REWRITTEN = "# Rewritten for ALLWHEEL_DNF_MIRROR\n"
 
 
 def set_up_package_sources(workspace: Workspace) -> None:
-    """Doing it again changes nothing."""
+    """Changes a container's files, and never the host's. Doing it again changes nothing."""
     if not workspace.in_container:
         return
     authorities = workspace.toolbox / "operator-ca.pem"
@@ -33,7 +33,7 @@ def set_up_package_sources(workspace: Workspace) -> None:
 
 
 def _trust(authorities: bytes) -> None:
-    # In an image whose user is not root nothing can be changed, and no package can be installed either.
+    # If the image's user is not root, nothing can be changed, and no package installed either.
     for bundle in map(Path, SYSTEM_BUNDLES):
         if os.access(bundle, os.W_OK) and authorities not in bundle.read_bytes():
             bundle.write_bytes(bundle.read_bytes() + b"\n" + authorities)

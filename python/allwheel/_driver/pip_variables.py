@@ -1,4 +1,4 @@
-"""Makes the PIP_* variables of the `environment` option hold for uv, which installs the requirements here."""
+"""Makes the PIP_* variables of the `environment` option hold for uv, which installs here."""
 
 from __future__ import annotations
 
@@ -28,10 +28,8 @@ _PROJECT_IN_CONTAINER = re.compile(r"(?:(?<!\S)|(?<=file://))/project(?![^/\s])"
 _TRUE = ("y", "yes", "t", "true", "on", "1")
 
 
-def keeping_the_builders(
-    builders: Mapping[str, str], variables: Mapping[str, str]
-) -> dict[str, str]:
-    """A project adds constraints and extra indexes to the builder's, and cannot take those away."""
+def with_builders_kept(builders: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+    """The project's variables. It can add to the builder's constraints and indexes, not drop."""
     added = {
         name: _joined(builders[name], variables.get(name)) for name in _ADDED_TO if name in builders
     }
@@ -49,12 +47,14 @@ def with_constraints(variables: Mapping[str, str], file: Path) -> dict[str, str]
 def set_by_project(
     builders: Mapping[str, str], variables: Mapping[str, str], project: Path
 ) -> dict[str, str]:
+    """The PIP_* variables that are followed, and that the project has set or changed."""
     names = (
         name
         for name in FOLLOWED_PIP_VARIABLES
         if variables.get(name, "") not in ("", builders.get(name))
     )
-    # cibuildwheel does not expand {project} in variables, so projects write /project, which the host runner lacks.
+    # cibuildwheel does not expand {project} in variables, so projects write /project,
+    # which the host runner lacks.
     pip = {
         name: _PROJECT_IN_CONTAINER.sub(lambda _: str(project), variables[name]) for name in names
     }
@@ -70,7 +70,7 @@ def set_by_project(
 def uv_variables(
     pip: Mapping[str, str], variables: Mapping[str, str], *, for_build: bool
 ) -> dict[str, str]:
-    """`for_build` is for the project's build requirements, which build constraints bind too."""
+    """The variables for uv. With `for_build`, the build constraints bind the install itself."""
     uv = {**variables, **_indexes(pip, variables)}
     uv.update({new: pip[name] for name in _RENAMED if name in pip for new in _RENAMED[name]})
     building = uv["UV_BUILD_CONSTRAINT"] = _joined(
@@ -92,7 +92,7 @@ def uv_flags(pip: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
     from_source = pip.get("PIP_NO_BINARY", "").replace(",", " ").split()
     as_wheel = pip.get("PIP_ONLY_BINARY", "").replace(",", " ").split()
     if from_source:
-        # pip installs a wheel that is named by its path whatever PIP_NO_BINARY says, and uv must be told to.
+        # pip installs a wheel given by its path whatever PIP_NO_BINARY says. uv must be told to.
         wheels = (Path(each).name for each in arguments if each.partition("[")[0].endswith(".whl"))
         as_wheel += [name.partition("-")[0] for name in wheels]
         from_source = [
@@ -106,11 +106,11 @@ def uv_flags(pip: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
 
 
 def _indexes(pip: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
-    """uv takes a package from the first index that has it: the builder's extra ones, the project's, the builder's."""
+    """The indexes in uv's order: the builder's extra ones, the project's, the builder's own."""
     extra, main = pip.get("PIP_EXTRA_INDEX_URL"), pip.get("PIP_INDEX_URL")
     first, last = variables.get("UV_INDEX"), variables.get("UV_DEFAULT_INDEX")
     uv = {"UV_INDEX": _joined(first, extra, last and main), "UV_DEFAULT_INDEX": last or main or ""}
-    # pip takes the best version of all indexes. That is safe only where no index is meant to hide a later one.
+    # pip takes the best version of all indexes, which is safe only if none is meant to hide one.
     if extra and not first and not (last and main):
         uv["UV_INDEX_STRATEGY"] = variables.get("UV_INDEX_STRATEGY", "unsafe-best-match")
     return uv

@@ -1,4 +1,4 @@
-"""Installs libraries and tools with the image's package manager. The host's plans never ask for any."""
+"""Installs libraries and tools with the image's package manager. Plans for the host have none."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _SEARCHED_FOLDERS = ("/usr/include", "/usr/local/include")
 
 @dataclass(frozen=True)
 class _Manager:
+    """The commands of one package manager."""
+
     family: str
     installed: list[str]
     """Prints a line for each package: `installed`, its name and its version."""
@@ -33,8 +35,9 @@ class _Manager:
 
 _RPM = ["rpm", "--query", "--all", "--queryformat", r"installed %{NAME} %{VERSION}-%{RELEASE}\n"]
 _EVERY_NAME = ["repoquery", "--quiet", "--all", "--queryformat", "%{name}\n"]
-# libstdc++ uses this header wherever it finds it, and then needs glibc 2.32. With a compiler for an older glibc, as
-# the stand-in image has, the symbol gets no version, so auditwheel would give the wheel too old a tag.
+# libstdc++ uses this header wherever it finds it, and then needs glibc 2.32. With a compiler for
+# an older glibc, as the stand-in image has, the symbol gets no version, so auditwheel would give
+# the wheel too old a tag.
 _NO_NEWER_HEADER = "--option=Dpkg::Options::=--path-exclude=/usr/include/*/sys/single_threaded.h"
 # A container that crashes is thrown away, so its files need not wait for the disk.
 _DPKG_OPTIONS = [
@@ -77,7 +80,7 @@ def installed_versions() -> dict[str, str]:
 def install_system_packages(
     step: Step, workspace: Workspace, packages: Sequence[SystemPackage]
 ) -> list[str]:
-    """Returns each one that the image now has, as NAME=VERSION. Only a required package can end the job."""
+    """Returns those that the image now has, as NAME=VERSION. Only a required one ends the job."""
     set_up_package_sources(workspace)
     variables = {**base_variables(workspace), "DEBIAN_FRONTEND": "noninteractive"}
     packages = [each for each in packages if each.required or not _has_module(each, variables)]
@@ -95,7 +98,7 @@ def install_system_packages(
 
 
 def _has_module(package: SystemPackage, variables: Mapping[str, str]) -> bool:
-    """An operator's image may have a build of its own. It counts only if the compiler finds it with no flags.
+    """Whether the image has a build of its own, which the compiler finds with no flags.
 
     The official image has an SQLite under /opt/_internal, which only pkg-config sees.
     """
@@ -151,6 +154,7 @@ def _install(
 
 
 def _chosen(package: SystemPackage, manager: _Manager, available: set[str]) -> list[str]:
+    """Of each of the package's lists of names, the first that is available."""
     firsts = (
         next(filter(available.__contains__, choices), "")
         for choices in package.choices[manager.family]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..benchmark.training import build_wheels
 from ..build.builder import Builder, LevelWheel
-from ..build.training import build_with_profiles
 from ..output import StageError, Step
 from ..protocol import KEEP_PUBLISHED, BuildPlan, Floor, LevelPlan
 from .guards import flags_on_everything, refuse_flags_on_everything, seen_binaries
@@ -28,11 +28,7 @@ def build_from_floor(builder: Builder, step: Step) -> Levels:
     published = int(plan.builds_on_published)
     _require_level_above(step, plan, published)
     levels = plan.levels[published:]
-    wheels = (
-        build_with_profiles(builder, levels, builder.manner)
-        if plan.pgo
-        else builder.build_levels(levels)
-    )
+    wheels = build_wheels(builder, levels, builder.mode)
     inventory = take_inventory(step, plan, wheels)
     needed, flags = _needed(plan, inventory, wheels[0])
     highest = names.index(rule.highest) if rule else 0

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..build.errands import Probe, have_probed
 from ..output import Step, listed
 from ..protocol import BuildPlan
+from ..sealed import Probe
 from .inventory import Compiled, Inventory
 from .links import Links
 from .symbols import Symbols, is_cxx
@@ -35,7 +35,6 @@ class LoadingComparison:
     def __init__(
         self, step: Step, plan: BuildPlan, inventory: Inventory, links: Links, symbols: Symbols
     ) -> None:
-        self._step = step
         self._plan = plan
         self._levels = [
             level.name for level in plan.levels if level.runs and level.name in links.levels
@@ -76,7 +75,7 @@ class LoadingComparison:
             ]
             requests.append({"tree": str(tree), "level": level, "binaries": binaries})
         command = [sys.executable, "-IS", str(Path(__file__).with_name("loading_probe.py"))]
-        for lines in have_probed(self._plan, self._step, Probe(command, requests)):
+        for lines in Probe(command, requests).results(self._plan):
             facts: _Facts = defaultdict(set)
             for path, kind, name in lines:
                 facts[path].add((kind, name))

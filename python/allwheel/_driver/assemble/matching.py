@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..build.builder import Builder, LevelWheel
-from ..build.errands import Probe, have_probed
 from ..build.published import Differences, Published, stays_publishers
 from ..build.unpacking import without_paths_and_dates
 from ..output import Step
 from ..protocol import BuildPlan, Finding, installed_path, part_of
+from ..sealed import Probe
 from ..verify.probes.importer import module_name
 from .baseline import OPENING_CAPSULES
 from .inventory import Inventory
@@ -79,7 +79,7 @@ def _compare_names(
         {"tree": str(tree), "modules": modules} for tree in (published.tree, published.tree, *trees)
     ]
     probe = Probe([str(builder.environment_for_imports(step)), "-IB", _SCRIPT], requests)
-    theirs, again, *levels = (dict(rows) for rows in have_probed(plan, step, probe))
+    theirs, again, *levels = (dict(rows) for rows in probe.results(plan))
     compared = theirs.keys() & again.keys()
     for path in sorted(modules.keys() - compared):
         # One that takes capsules would keep the compared modules from their variants, so those vouch for it.

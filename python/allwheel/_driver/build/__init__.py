@@ -1,1 +1,1 @@
-"""One ordinary wheel for each level."""
+"""From the source to one ordinary wheel for each level, by the project's own build backend."""

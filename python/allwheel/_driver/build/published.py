@@ -1,14 +1,13 @@
-"""The published wheel: what its binaries need and offer, and a copy of it with ours in place of those that match."""
+"""The published wheel: how our binaries differ from its, and ours in place of those that match."""
 
 from __future__ import annotations
 
 import os
 import re
-import shutil
 import sys
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from ..commands import must_run
@@ -16,8 +15,8 @@ from ..elf import Elf, holds_any, of_the_cxx_runtime, read_elf
 from ..environments import find_tool
 from ..output import Step
 from ..protocol import BuildPlan, Finding, installed_path, is_grafted, part_of, without_graft_hash
-from .records import Records
-from .unpacking import binaries_tied_to, unpack
+from ..toolchain.records import Records
+from .unpacking import Files, binaries_tied_to, unpack
 
 Differences = dict[str, list[Finding]]
 """By the path of a published binary."""
@@ -38,17 +37,16 @@ def stays_publishers(findings: list[Finding]) -> bool:
 
 
 class Published:
+    """The published wheel, unpacked."""
+
     def __init__(self, plan: BuildPlan) -> None:
         self._plan = plan
         self.path = plan.workspace.toolbox / plan.published
         self.tree = plan.workspace.work / "published"
-        self._names = unpack(self.path, self.tree)
-        self.own_files = frozenset(name for name in self._names if not is_grafted(name))
-        every = {
-            name: elf
-            for name in self._names
-            if (elf := read_elf(self.tree / name, plan.workspace.arch))
-        }
+        self._files = unpack(self.path, self.tree)
+        self.own_files = frozenset(name for name in self._files if not is_grafted(name))
+        arch = plan.workspace.arch
+        every = {name: elf for name, path in self._files.items() if (elf := read_elf(path, arch))}
         self.binaries = {
             name: elf
             for name, elf in every.items()
@@ -62,36 +60,25 @@ class Published:
         """Those that it leaves to the machine or to another package."""
 
     def with_our_binaries(
-        self, step: Step, wheel: Path, records: Records
-    ) -> tuple[Path, Differences]:
-        """The published wheel, with each binary of `wheel` that matches, linked to the publisher's libraries."""
-        tree = wheel.parent / "unpacked"
-        unpack(wheel, tree)
-        differences = self._generated_differently(tree)
-        matching = {}
+        self, step: Step, built: Files, records: Records
+    ) -> tuple[Files, Differences]:
+        """Its files, with each built binary that matches, linked to the publisher's libraries."""
+        files, differences = dict(self._files), self._generated_differently(built)
         for name, theirs in self.binaries.items():
-            file, part = tree / installed_path(name), part_of(name)
-            ours = read_elf(file, self._plan.workspace.arch) if file.is_file() else None
+            file, part = built.get(installed_path(name)), part_of(name)
+            ours = read_elf(file, self._plan.workspace.arch) if file else None
             if not ours:
-                differences[name] = [
-                    Finding("missing-file", part, f"The build did not make {part}.", is_mended=True)
-                ]
+                message = f"The build did not make {part}."
+                differences[name] = [Finding("missing-file", part, message, is_mended=True)]
             elif not records.saw(ours.build_id):
                 message = f"The compiler shim never saw {part} being built, so it has no levels."
                 differences[name] = [Finding("unseen-binary", part, message, is_mended=True)]
             else:
-                differences[name] = list(
-                    map(self.weighed, [*differences[name], *self.differences(name, ours)])
-                )
+                found = [*differences[name], *self.differences(name, ours)]
+                differences[name] = list(map(self.weighed, found))
                 if not stays_publishers(differences[name]):
-                    matching[name] = self._link(step, ours, theirs)
-        result = wheel.parent / "on-published" / self.path.name
-        result.parent.mkdir()
-        with zipfile.ZipFile(result, "w", strict_timestamps=False) as archive:
-            for name in self._names:
-                archive.write(matching.get(name, self.tree / name), name)
-        shutil.rmtree(tree)
-        return result, differences
+                    files[name] = self._link(step, ours, theirs)
+        return files, differences
 
     def weighed(self, finding: Finding) -> Finding:
         """Unless a difference is accepted, the publisher's binary is shipped, which mends it."""
@@ -119,24 +106,7 @@ class Published:
                     " copy inside."
                 )
                 yield Finding("library-differs", library, message)
-        exported = (theirs.strong_exports | theirs.hooks) - ours.exports - ours.hooks
-        taken = {
-            each
-            for each in theirs.library_imports - ours.imports
-            if not each.startswith(_OF_PYTHON)
-        }
-        for verb, symbols in (("exports", exported), ("takes", taken)):
-            for symbol in sorted(each for each in symbols if not of_the_cxx_runtime(each)):
-                message = f"The published {part} {verb} the symbol {symbol}, and ours does not."
-                yield Finding("symbol-lost", f"{part}:{symbol}", message)
-        # A C++ function is called or inlined as the compiler likes.
-        for symbol in sorted(ours.library_imports - theirs.imports):
-            if not (symbol.startswith((*_OF_PYTHON, "_Z")) or of_the_cxx_runtime(symbol)):
-                message = (
-                    f"Our {part} takes the symbol {symbol} from a library, and the published one"
-                    " does not."
-                )
-                yield Finding("symbol-gained", f"{part}:{symbol}", message)
+        yield from _other_symbols(part, ours, theirs)
         yield from _other_versions(part, ours, theirs)
         if self._plan.stable_abi and self._plan.builds_on_published:
             gained = ours.imports - theirs.imports - set(self._plan.stable_abi)
@@ -147,17 +117,18 @@ class Published:
                 )
                 yield Finding("tag-differs", f"{part}:{symbol}", message)
 
-    def _generated_differently(self, ours: Path) -> Differences:
+    def _generated_differently(self, built: Files) -> Differences:
+        """The binaries whose generated Python, as of cffi or SWIG, is not the published one."""
         differences: Differences = {name: [] for name in self.binaries}
-        for name in (name for name in self._names if name.endswith(".py")):
-            for binary in binaries_tied_to(
-                [self.tree / name, ours / installed_path(name)], list(self.binaries)
-            ):
+        for name, theirs in self._files.items():
+            copies = [theirs, built.get(installed_path(name), theirs)]
+            for binary in binaries_tied_to(copies, list(self.binaries)):
                 message = f"Our {part_of(binary)} goes with another {name} than the published one."
                 differences[binary].append(Finding("file-differs", name, message))
         return differences
 
     def _link(self, step: Step, ours: Elf, theirs: Elf) -> Path:
+        """Gives our binary the names and the search path of the publisher's libraries."""
         patchelf = find_tool(self._plan.workspace, "patchelf") or "patchelf"
         renamed = {needed: _counterpart(needed, theirs) or needed for needed in ours.needed}
         # One change at a time, since patchelf can damage a file that it moves twice in a run.
@@ -171,15 +142,35 @@ class Published:
         return ours.path
 
 
+def _other_symbols(part: str, ours: Elf, theirs: Elf) -> Iterator[Finding]:
+    """Symbols that only one side exports or takes from a library, the runtimes' aside."""
+    exported = (theirs.strong_exports | theirs.hooks) - ours.exports - ours.hooks
+    taken = (
+        each for each in theirs.library_imports - ours.imports if not each.startswith(_OF_PYTHON)
+    )
+    for verb, symbols in (("exports", exported), ("takes", taken)):
+        for symbol in sorted(filterfalse(of_the_cxx_runtime, symbols)):
+            message = f"The published {part} {verb} the symbol {symbol}, and ours does not."
+            yield Finding("symbol-lost", f"{part}:{symbol}", message)
+    for symbol in sorted(filterfalse(of_the_cxx_runtime, ours.library_imports - theirs.imports)):
+        # A C++ function is called or inlined as the compiler likes.
+        if not symbol.startswith((*_OF_PYTHON, "_Z")):
+            message = (
+                f"Our {part} takes the symbol {symbol} from a library, "
+                "and the published one does not."
+            )
+            yield Finding("symbol-gained", f"{part}:{symbol}", message)
+
+
 def _other_versions(part: str, ours: Elf, theirs: Elf) -> Iterator[Finding]:
-    """A static or header-only library leaves no trace but a text, which then differs in its numbers alone."""
+    """Texts that differ in their numbers alone: the only trace of a library that is compiled in."""
     new, old = ours.version_texts(), theirs.version_texts()
-    by_wording = {re.sub(r"\d+", "0", text): text for text in sorted(old - new)}
+    by_pattern = {re.sub(r"\d+", "0", text): text for text in sorted(old - new)}
     for text in sorted(new - old):
         is_harmless = _OF_THE_BUILDER.search(text) or (
             "libz.so.1" in ours.needed and _OF_ZLIB.fullmatch(text)
         )
-        if not is_harmless and (published := by_wording.get(re.sub(r"\d+", "0", text))):
+        if not is_harmless and (published := by_pattern.get(re.sub(r"\d+", "0", text))):
             message = (
                 f"Our {part} holds the text {text!r}, where the published one holds {published!r}."
             )
@@ -187,8 +178,8 @@ def _other_versions(part: str, ours: Elf, theirs: Elf) -> Iterator[Finding]:
 
 
 def _counterpart(soname: str, theirs: Elf) -> str | None:
-    """The published binary's name for the library of this soname, which auditwheel has renamed after its file."""
-    # A file's version need not start with its soname's, but the name that was replaced stays among the strings.
+    """The published binary's name for a library, which auditwheel has renamed after its file."""
+    # A file's version need not start with its soname's, but the old name stays among the strings.
     was_needed = holds_any(theirs.path, [b"\0" + os.fsencode(soname) + b"\0"])
     for needed in (each for each in theirs.needed if part_of(each) == part_of(soname)):
         if was_needed or f"{without_graft_hash(needed)}.".startswith(f"{soname}."):

@@ -1,12 +1,17 @@
-"""Unpacks a wheel, and tells whether two builds generated the same Python."""
+"""Unpacks and packs wheels, and tells whether two builds generated the same Python."""
 
 from __future__ import annotations
 
 import ast
+import csv
+import io
 import re
 import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
+
+Files = dict[str, Path]
+"""Where each file of a wheel lies, by its name in the wheel."""
 
 _PATH_OR_DATE = re.compile(
     r"(?<![\w.])/[\w.+@/-]+|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(\.\d+)?"
@@ -14,15 +19,33 @@ _PATH_OR_DATE = re.compile(
 )
 
 
-def unpack(wheel: Path, tree: Path) -> list[str]:
-    """Returns the names of its files."""
+def unpack(wheel: Path, tree: Path) -> Files:
+    """Replaces `tree` with the wheel's files."""
     shutil.rmtree(tree, ignore_errors=True)
+    files = {}
     with zipfile.ZipFile(wheel) as archive:
-        members = [member for member in archive.infolist() if not member.is_dir()]
-        paths = [Path(archive.extract(member, tree)) for member in members]
-    for member, path in zip(members, paths):
-        path.chmod(0o755 if (member.external_attr >> 16) & 0o111 else 0o644)
-    return [str(path.relative_to(tree)) for path in paths]
+        for member in archive.infolist():
+            if not member.is_dir():
+                path = Path(archive.extract(member, tree))
+                path.chmod(0o755 if (member.external_attr >> 16) & 0o111 else 0o644)
+                files[str(path.relative_to(tree))] = path
+    return files
+
+
+def files_in(tree: Path) -> Files:
+    return {str(path.relative_to(tree)): path for path in tree.rglob("*") if path.is_file()}
+
+
+def pack(files: Files, wheel: Path) -> None:
+    """Writes an uncompressed wheel, for auditwheel or an installer. Its RECORD has no hashes."""
+    record = io.StringIO()
+    csv.writer(record).writerows((name, "", "") for name in files)
+    with zipfile.ZipFile(wheel, "w", strict_timestamps=False) as archive:
+        for name, path in files.items():
+            if re.fullmatch(r"[^/]+\.dist-info/RECORD", name):
+                archive.writestr(name, record.getvalue())
+            else:
+                archive.write(path, name)
 
 
 def without_paths_and_dates(text: str) -> str:
@@ -30,7 +53,7 @@ def without_paths_and_dates(text: str) -> str:
 
 
 def binaries_tied_to(copies: list[Path], binaries: list[str]) -> list[str]:
-    """If copies of a Python file differ in more than comments, paths and dates: the binaries that it names.
+    """The binaries that a Python file names, if its copies differ in what they do.
 
     Generated code, as of cffi or SWIG, fits only the binary that it was built with.
     """

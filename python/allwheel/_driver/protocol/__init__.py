@@ -47,6 +47,8 @@ from .plans import (
     VerifyInput,
     VerifyPlan,
     Workspace,
+    from_json,
+    to_json,
 )
 from .results import (
     ApplicationFacts,
@@ -125,11 +127,13 @@ __all__ = [
     "VerifyPlan",
     "Workspace",
     "failure_of",
+    "from_json",
     "installed_path",
     "is_grafted",
     "is_loadable",
     "missing_from_source",
     "name_of",
     "part_of",
+    "to_json",
     "without_graft_hash",
 ]

@@ -227,6 +227,10 @@ class VerifyPlan:
     def without_inherited_tests(self) -> VerifyPlan:
         return replace(self, **self.fallback, fallback={})
 
+    @property
+    def named_levels(self) -> list[str]:
+        return [level.name for level in self.levels if level.named]
+
     def accepts(self, finding: Finding) -> bool:
         return any(map(finding.matches, self.accept))
 

@@ -1,62 +1,20 @@
-"""Reads a command line of GCC or Clang. The shim imports this for every compile, so it stays light."""
+"""Reads a command line of GCC or Clang."""
 
 from __future__ import annotations
 
 import os
 
-_TAKES_A_VALUE = frozenset(
-    {
-        *(
-            "-o",
-            "-x",
-            "-I",
-            "-L",
-            "-l",
-            "-D",
-            "-U",
-            "-B",
-            "-T",
-            "-J",
-            "-u",
-            "-z",
-            "-e",
-            "-MF",
-            "-MT",
-            "-MQ",
-        ),
-        *(
-            "-include",
-            "-imacros",
-            "-isystem",
-            "-iquote",
-            "-idirafter",
-            "-iprefix",
-            "-isysroot",
-            "--sysroot",
-        ),
-        *(
-            "-Xlinker",
-            "-Xassembler",
-            "-Xpreprocessor",
-            "-Xclang",
-            "-mllvm",
-            "-target",
-            "--param",
-            "-aux-info",
-        ),
-        *(
-            "-iwithprefix",
-            "-iwithprefixbefore",
-            "-imultilib",
-            "-include-pch",
-            "-MJ",
-            "-A",
-            "-specs",
-            "-wrapper",
-        ),
-        *("-dumpbase", "-dumpbase-ext", "-dumpdir", "-rpath", "--output", "--language"),
-    }
-)
+from .files import read, write
+
+_TAKES_A_VALUE = {
+    "-o", "-x", "-I", "-L", "-l", "-D", "-U", "-B", "-T", "-J", "-u", "-z", "-e", "-A",
+    "-MF", "-MT", "-MQ", "-MJ",
+    "-include", "-include-pch", "-imacros", "-isystem", "-iquote", "-idirafter", "-iprefix",
+    "-iwithprefix", "-iwithprefixbefore", "-imultilib", "-isysroot", "--sysroot",
+    "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm",
+    "-target", "--param", "-aux-info", "-specs", "-wrapper", "-rpath", "--output", "--language",
+    "-dumpbase", "-dumpbase-ext", "-dumpdir",
+}  # fmt: skip
 _JOINED = {
     "-o": "-o",
     "--output=": "-o",
@@ -78,9 +36,10 @@ _MAKES_NO_CODE = {
     "-dumpmachine",
 }
 _HEADER_ENDINGS = (".h", ".hh", ".hp", ".hpp", ".hxx", ".h++", ".tcc")
+FORTRAN_ENDINGS = (".f", ".for", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08")
 _SOURCE_ENDINGS = (
     *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".i", ".ii", ".m", ".mm", ".s", ".sx"),
-    *(".f", ".for", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08"),
+    *FORTRAN_ENDINGS,
 )
 _LONGEST_COMMAND = 100_000
 
@@ -91,8 +50,7 @@ def expand_response_files(arguments: list[str], depth: int = 0) -> list[str]:
         if argument.startswith("@") and depth < 20 and os.path.isfile(argument[1:]):
             import shlex
 
-            with open(argument[1:], "rb") as file:
-                lexer = shlex.shlex(os.fsdecode(file.read()), posix=True)
+            lexer = shlex.shlex(os.fsdecode(read(argument[1:])), posix=True)
             lexer.whitespace_split, lexer.commenters = True, ""
             try:
                 expanded += expand_response_files(list(lexer), depth + 1)
@@ -110,20 +68,18 @@ def fitted(arguments: list[str], response_file: str) -> list[str]:
         return arguments
     import re
 
-    with open(response_file, "wb") as file:
-        file.write(
-            os.fsencode(
-                "\n".join(re.sub(r"""([\s'"\\])""", r"\\\1", each) or "''" for each in arguments)
-            )
-        )
+    escaped = (re.sub(r"""([\s'"\\])""", r"\\\1", each) or "''" for each in arguments)
+    write(response_file, os.fsencode("\n".join(escaped)))
     return [f"@{response_file}"]
 
 
 class Command:
+    """One command line: its flags, its inputs, and what it makes."""
+
     def __init__(self, arguments: list[str]) -> None:
         self.arguments = arguments
         self.options: dict[int, str] = {}
-        """By position. Values of other options are left out: in `-Xlinker -march=x`, the second word is no flag."""
+        """By position, without their values: in `-Xlinker -march=x`, the second is no flag."""
         self.inputs: list[str] = []
         self.sources: list[str] = []
         self._headers: list[str] = []
@@ -145,18 +101,13 @@ class Command:
             self._values.get(key, "") for key in ("-o", "-target", "-MF")
         )
         self.flags = set(self.options.values())
-        links_libraries = bool(self.output) and any(
-            flag.startswith(("-l", "-Wl,", "-Xlinker")) for flag in self.flags
-        )
-        self.generates_code = (
-            bool(self.inputs) or links_libraries
-        ) and not self.flags & _MAKES_NO_CODE
-        only_headers = bool(self._headers) and self._headers == self.inputs
-        self.links = (
-            self.generates_code
-            and not only_headers
-            and not self.flags & {"-c", "-S", "--precompile"}
-        )
+        has_libraries = any(flag.startswith(("-l", "-Wl,", "-Xlinker")) for flag in self.flags)
+        has_input = self.inputs or (self.output and has_libraries)
+        self.generates_code = bool(has_input) and not self.flags & _MAKES_NO_CODE
+        only_headers = self._headers and self._headers == self.inputs
+        stops_early = only_headers or self.flags & {"-c", "-S", "--precompile"}
+        self.links = self.generates_code and not stops_early
+        self.links_library = self.links and "-shared" in self.flags
 
     def _take_input(self, name: str) -> None:
         self.inputs.append(name)

@@ -1,6 +1,7 @@
 """Reconciles a project's machine flags with a level's.
 
-No list of flags is kept: the compiler is asked which features each one turns on, so new flags and CPUs just work.
+No list of flags is kept: the compiler is asked which features each one turns on, so new flags and
+CPUs just work.
 """
 
 from __future__ import annotations
@@ -9,8 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    # Which features the compiler may use under these flags; None if it rejects them.
+    # Which features the compiler may use under these flags. None if it rejects them.
     Probe = Callable[[list[str]], "frozenset[str] | None"]
+
+Change = tuple[str, "str | None"]
+"""What to do with a flag of the project: the action to record and the flag to pass, if any."""
 
 KEPT = "kept above the level"
 _CPU_FLAGS = ("-march=", "-mcpu=")
@@ -43,8 +47,8 @@ def features_in_macros(definitions: str) -> frozenset[str]:
     )
 
 
-def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str | None]:
-    """What to do with one flag of the project: the action to record, if any, and the flag to pass, if any."""
+def reconcile(flag: str, level_flags: list[str], probe: Probe) -> Change:
+    """What to do with one of the project's flags for GCC or Clang."""
     if flag.startswith(("-march=native", "-mcpu=native", "-mtune=native")):
         return "replaced", None
     if not flag.startswith("-m") or flag.startswith(_HARMLESS) or flag in level_flags[1:]:
@@ -62,16 +66,13 @@ def reconcile(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str
         return "", flag
     if wanted <= allowed:
         return "raised", None
-    # On Arm a later -march replaces the level's, so the project's +extensions go on top of the level's.
+    # On Arm a later -march replaces the level's, so the project's +extensions are added to that.
     extended = "+".join([level_flags[0], *flag.split("+")[1:]])
-    return KEPT, (
-        extended
-        if extended != level_flags[0] and wanted <= (probe([extended]) or allowed)
-        else flag
-    )
+    suffices = extended != level_flags[0] and wanted <= (probe([extended]) or allowed)
+    return KEPT, extended if suffices else flag
 
 
-def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> tuple[str, str | None]:
+def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> Change:
     if flag == "-Ctarget-cpu=native":
         return "replaced", None
     if not flag.startswith(("-Ctarget-cpu=", "-Ctarget-feature=")):
@@ -84,7 +85,7 @@ def reconcile_rust(flag: str, level_flags: list[str], probe: Probe) -> tuple[str
 def cancelling(
     flags: list[str], level_flags: list[str], baseline_flags: list[str], probe: Probe
 ) -> list[str]:
-    """Those of a command's machine flags that turn off something that the level adds to the baseline."""
+    """Those of a command's machine flags that turn off what the level adds to the baseline."""
     suspects = [flag for flag in flags if flag.startswith(_CAN_CANCEL) and flag not in level_flags]
     if not suspects:
         return []
@@ -106,21 +107,17 @@ def cancelling(
 def level_asked_for(
     flags: list[str], baseline_flags: list[str], signs: dict[str, list[str]], probe: Probe
 ) -> list[str]:
-    """The highest level that the project's machine flags ask for, then those flags. Empty for the baseline."""
+    """The highest level that the project's flags ask for, then those. Empty for the baseline."""
     asking = list(dict.fromkeys(flag for flag in flags if not flag.startswith(_HARMLESS)))
-    features = (
-        probe([*level_flags_beside(flags, baseline_flags), *flags]) if asking and signs else None
-    )
-    return next(
-        (
-            [level, *asking]
-            for level in reversed(signs)
-            if features and features & set(signs[level])
-        ),
-        [],
-    )
+    if not (asking and signs):
+        return []
+    features = probe([*level_flags_beside(flags, baseline_flags), *flags]) or frozenset()
+    for level in reversed(signs):
+        if features.intersection(signs[level]):
+            return [level, *asking]
+    return []
 
 
 def level_flags_beside(kept: list[str], level_flags: list[str]) -> list[str]:
-    """GCC warns of, and on Arm obeys, an -march that disagrees with the project's own -mcpu."""
+    """The level's flags, less -march if the project names a CPU: GCC minds if they disagree."""
     return level_flags[1:] if any(flag.startswith(_CPU_FLAGS) for flag in kept) else level_flags

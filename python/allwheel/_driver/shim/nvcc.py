@@ -8,17 +8,18 @@ from __future__ import annotations
 import os
 
 from .arguments import Command
+from .files import read
 
 _TEMPORARY = "tmpxft_"
 
 
 def calling_nvcc() -> str:
-    """The path of the nvcc that runs this compiler, if one does. It exports the variables of its nvcc.profile."""
+    """The nvcc that runs this compiler, if one does. It exports the variables of nvcc.profile."""
     return os.path.join(os.environ.get("_HERE_", ""), "nvcc") if "_CUDART_" in os.environ else ""
 
 
 def compiles_for_nvcc(command: Command) -> bool:
-    """Its first call, which asks what compiler this is, comes before it exports anything."""
+    """Whether nvcc made this command. Its first, which asks for the version, has no variables."""
     return not command.links and (bool(calling_nvcc()) or any(map(is_temporary, command.inputs)))
 
 
@@ -36,6 +37,5 @@ def original_sources(command: Command) -> list[str]:
 
 
 def _original(generated: str) -> str:
-    with open(generated, "rb") as file:
-        marked = file.readline().partition(b'"')[2].rpartition(b'"')[0]
+    marked = read(generated).partition(b"\n")[0].partition(b'"')[2].rpartition(b'"')[0]
     return os.fsdecode(marked) or generated

@@ -1,19 +1,20 @@
-"""Decides whether a compile goes through ccache, and adds to its key what ccache would overlook."""
+"""Decides whether a compile goes through ccache, and adds to its key what ccache overlooks."""
 
 from __future__ import annotations
 
 import os
 
 from .arguments import Command
+from .files import digest
 from .nvcc import compiles_for_nvcc
-from .rewrite import Rewrite, digest
-from .running import Outcome
+from .rewrite import Rewrite
+from .running import CompilerRun
+from .settings import settings
 
 
 def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[str, str] | None:
     """None if the compile is not to be cached. `listing` will name its headers."""
-    config = rewrite.config
-    if not config["ccache"] or config["profile"] or command.links or not listing:
+    if not settings.ccache or settings.profile or command.links or not listing:
         return None
     # ccache cannot see what such a library does to the compiler, and may be unable to load it.
     if os.environ.get("LD_PRELOAD") or os.environ.get("LD_AUDIT"):
@@ -33,27 +34,25 @@ def ccache_variables(rewrite: Rewrite, command: Command, listing: str) -> dict[s
         return None
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")},
-        **config["ccache_variables"],
+        **settings.ccache_variables,
         "CCACHE_COMPILERCHECK": f"string:{_identity(rewrite)}",
         "CCACHE_EXTRAFILES": os.pathsep.join(files),
     }
 
 
-def may_be_ccaches_failure(outcome: Outcome) -> bool:
-    """A compiler refuses code with status 1 and says why. ccache, and a loader that cannot start it, give its name."""
-    is_the_compilers = (
-        outcome.status == 1 and outcome.diagnostics and b"ccache" not in outcome.diagnostics
-    )
-    return bool(outcome.status) and not is_the_compilers
+def may_be_ccaches_failure(done: CompilerRun) -> bool:
+    """A compiler refuses code with status 1 and says why. A failure of ccache has its name."""
+    is_the_compilers = done.status == 1 and done.diagnostics and b"ccache" not in done.diagnostics
+    return bool(done.status) and not is_the_compilers
 
 
 def _identity(rewrite: Rewrite) -> str:
-    """The version alone stays the same when a wrapper script is edited, or the assembler is replaced."""
+    """A hash of the compiler. Its version misses an edited wrapper, or another assembler."""
     parts = [(rewrite.ask([f"-print-prog-name={name}"]) or name).strip() for name in ("as", "cc1")]
     paths = [os.path.join(folder, part) for part in parts for folder in os.get_exec_path()]
     programs = [
         os.stat(path) for path in dict.fromkeys([rewrite.compiler, *paths]) if os.path.isfile(path)
     ]
     return digest(
-        rewrite.ask(["--version"]) or "", *(f"{each.st_size} {each.st_mtime}" for each in programs)
+        rewrite.ask(["--version"]), *(f"{each.st_size} {each.st_mtime}" for each in programs)
     )

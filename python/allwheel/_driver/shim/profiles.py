@@ -1,14 +1,18 @@
-"""The flags of a profile-guided build. LLVM's format changes, so each version has a folder and a merged file."""
+"""The flags of a profile-guided build.
+
+LLVM's format changes, so each version of it has a folder and a merged file.
+"""
 
 from __future__ import annotations
 
 import os
 
 from .arguments import Command
-from .flags import is_clang
-from .levers import clang_link_flags
+from .files import digest
+from .flags import clang_link_flags
 from .nvcc import compiles_for_nvcc, is_temporary, original_sources
-from .rewrite import Rewrite, digest
+from .rewrite import Rewrite
+from .settings import settings
 
 _CLANG_QUIET = [
     "-Wno-profile-instr-unprofiled",
@@ -18,15 +22,13 @@ _CLANG_QUIET = [
 
 
 def profile_flags(rewrite: Rewrite, command: Command, scratch: str) -> list[str]:
-    phase = rewrite.config["profile"]
-    # With the lever clang, the link has no run-time for the profile of the compiler that nvcc keeps.
-    if not phase or (rewrite.config["clang"] and compiles_for_nvcc(command)):
+    # With the lever clang, the link has no run-time for the profile of the compiler of nvcc.
+    if not settings.profile or (settings.clang and compiles_for_nvcc(command)):
         return []
-    flags = _for_clang(rewrite, command) if is_clang(rewrite) else _for_gcc(rewrite, command)
+    flags = _for_clang(rewrite, command) if rewrite.is_clang else _for_gcc(rewrite, command)
     if (
-        phase == "generate"
-        and command.links
-        and "-shared" in command.flags
+        settings.profile == "generate"
+        and command.links_library
         and "-nostdlib" not in command.flags
     ):
         flags += _exit_hook(rewrite, f"{scratch}.hook.o")
@@ -37,18 +39,18 @@ def _for_gcc(rewrite: Rewrite, command: Command) -> list[str]:
     # A folder for each compile shows whether training reached it.
     names, for_nvcc = command.outputs, []
     if compiles_for_nvcc(command):
-        # Its stubs lie in a file whose name changes, and where nvcc links too, so does the object's.
+        # Its stubs lie in a file whose name changes. If nvcc links too, so does the object's.
         for_nvcc = ["-Wno-coverage-mismatch"]
         if any(map(is_temporary, names)):
             names = original_sources(command)
             for_nvcc += ["-dumpbase", "./nvcc"] if rewrite.macros(["-dumpbase", "./nvcc"]) else []
-    folder = os.path.join(rewrite.config["profiles"], digest(*map(os.path.abspath, names)))
-    if rewrite.config["profile"] == "generate":
+    folder = os.path.join(settings.folder, "profiles", digest(*map(os.path.abspath, names)))
+    if settings.profile == "generate":
         return [f"-fprofile-generate={folder}", *for_nvcc]
     if not command.sources or not os.path.isdir(folder):
         return []
     rewrite.add("-fprofile-use")
-    # Partial training keeps code that training missed optimised for speed. Correction allows for threads.
+    # Partial training keeps code that training missed fast. Correction allows for threads.
     return [
         f"-fprofile-use={folder}",
         "-fprofile-partial-training",
@@ -58,24 +60,12 @@ def _for_gcc(rewrite: Rewrite, command: Command) -> list[str]:
 
 
 def _for_clang(rewrite: Rewrite, command: Command) -> list[str]:
-    folder = _llvm_folder(rewrite, rewrite.macros(rewrite.config["flags"]), "__clang_major__ ")
-    if rewrite.config["profile"] == "generate":
+    folder = _llvm_folder(rewrite.macros(settings.flags), "__clang_major__ ")
+    if settings.profile == "generate":
         # Its run-time is often a package of its own.
-        trial = [
-            "-fprofile-generate",
-            "-shared",
-            "-x",
-            "c",
-            os.devnull,
-            "-o",
-            os.devnull,
-            "-Wl,--trace",
-        ]
-        return (
-            [f"-fprofile-generate={folder}"]
-            if rewrite.ask([*trial, *clang_link_flags(rewrite)])
-            else []
-        )
+        trial = ["-fprofile-generate", "-shared", "-x", "c", os.devnull, "-o", os.devnull]
+        has_run_time = rewrite.ask([*trial, "-Wl,--trace", *clang_link_flags(rewrite)])
+        return [f"-fprofile-generate={folder}"] if has_run_time else []
     if not command.sources or not os.path.exists(f"{folder}.profdata"):
         return []
     rewrite.add("-fprofile-use")
@@ -83,10 +73,10 @@ def _for_clang(rewrite: Rewrite, command: Command) -> list[str]:
 
 
 def rust_profile_flags(rewrite: Rewrite, crate: str) -> list[str]:
-    if not rewrite.config["profile"] or crate.startswith("build_script_"):
+    if not settings.profile or crate.startswith("build_script_"):
         return []
-    folder = _llvm_folder(rewrite, rewrite.ask(["-vV"]), "LLVM version: ")
-    if rewrite.config["profile"] == "generate":
+    folder = _llvm_folder(rewrite.ask(["-vV"]), "LLVM version: ")
+    if settings.profile == "generate":
         libraries = os.listdir((rewrite.ask(["--print", "target-libdir"]) or ".").strip())
         has_run_time = any(name.startswith("libprofiler_builtins") for name in libraries)
         return [f"-Cprofile-generate={folder}"] if has_run_time else []
@@ -96,26 +86,19 @@ def rust_profile_flags(rewrite: Rewrite, crate: str) -> list[str]:
     return [f"-Cprofile-use={folder}.profdata"]
 
 
-def _llvm_folder(rewrite: Rewrite, text: str | None, label: str) -> str:
-    version = (text or "").partition(label)[2].partition("\n")[0]
-    return os.path.join(rewrite.config["profiles"], f"llvm-{version.partition('.')[0]}")
+def _llvm_folder(text: str, label: str) -> str:
+    version = text.partition(label)[2].partition("\n")[0]
+    return os.path.join(settings.folder, "profiles", f"llvm-{version.partition('.')[0]}")
 
 
 def _exit_hook(rewrite: Rewrite, output: str) -> list[str]:
+    """Compiles write_at_exit.c, and returns the flags that link it."""
     import subprocess
 
-    command = [
-        rewrite.compiler,
-        "-c",
-        "-fPIC",
-        "-x",
-        "c",
-        rewrite.config["exit_hook"],
-        "-o",
-        output,
-    ]
+    source = f"{settings.toolbox}/profile/write_at_exit.c"
+    command = [rewrite.compiler, "-c", "-fPIC", "-x", "c", source, "-o", output]
     if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode:
         return []
     # rustc links with -nodefaultlibs, so the libraries are named.
-    gcov = [] if is_clang(rewrite) else ["-Wl,-u,__gcov_dump,-u,__gcov_reset", "-lgcov"]
+    gcov = [] if rewrite.is_clang else ["-Wl,-u,__gcov_dump,-u,__gcov_reset", "-lgcov"]
     return ["-Xlinker", output, *gcov, "-lc"]

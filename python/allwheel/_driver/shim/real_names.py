@@ -1,24 +1,23 @@
-"""A build that notes down its compiler finds the shim. This puts the real compiler's path in such notes."""
+"""Puts the real compiler's path where a build has noted down the shim's."""
 
 from __future__ import annotations
 
 import os
+
+from .files import write
 
 SHIM_FOLDER = "allwheel-shims"
 LINK_FOLDER = "real-compilers"
 """Beside each folder of shims. A link of the same name leads to each one's compiler."""
 PINNED = "allwheel-pinned"
 """Starts the name of a shim that stands for a compiler given by its path."""
-_MARKS = (SHIM_FOLDER.encode(), PINNED.encode())
-
-
-def names_a_shim(data: bytes) -> bool:
-    return any(mark in data for mark in _MARKS)
+SHIM_MARKS = (SHIM_FOLDER.encode(), PINNED.encode())
+"""A file that names a shim holds one of these."""
 
 
 def with_real_names(data: bytes, work: str) -> bytes:
-    """In anything but text nothing may move, so there the real path gets more slashes in front."""
-    if not names_a_shim(data):
+    """The data with real paths. Outside text nothing may move, so slashes pad them in front."""
+    if not any(mark in data for mark in SHIM_MARKS):
         return data
     is_text = b"\0" not in data
     for ours, real in sorted(_real_paths(work).items(), key=lambda pair: -len(pair[0])):
@@ -28,22 +27,22 @@ def with_real_names(data: bytes, work: str) -> bytes:
 
 
 def correct_source(path: str, data: bytes, work: str, mark: str) -> bool:
-    """Rewrites a file that the build generated, and creates `mark`. The date stays, so that make does not notice."""
+    """Rewrites a generated file and creates `mark`. The date stays, so make does not notice."""
     corrected = with_real_names(data, work)
     if corrected == data:
         return False
     path, before = os.path.realpath(path), os.stat(path)
-    with open(f"{path}.{os.getpid()}", "wb") as file:
-        file.write(corrected)
-    os.chmod(file.name, before.st_mode)
-    os.utime(file.name, ns=(before.st_atime_ns, before.st_mtime_ns))
-    os.close(os.open(mark, os.O_CREAT))
-    os.replace(file.name, path)
+    fresh = f"{path}.{os.getpid()}"
+    write(fresh, corrected)
+    os.chmod(fresh, before.st_mode)
+    os.utime(fresh, ns=(before.st_atime_ns, before.st_mtime_ns))
+    write(mark)
+    os.replace(fresh, path)
     return True
 
 
 def _real_paths(work: str) -> dict[bytes, bytes]:
-    """Of every toolchain so far: a level may use a file that was generated while preparing."""
+    """By a shim's name, for all builds so far: a level may use a file made while preparing."""
     paths: dict[str, str] = {}
     for toolchain in os.listdir(work):
         links = os.path.join(work, toolchain, LINK_FOLDER)

@@ -1,16 +1,17 @@
-"""What the shim changes in one command, what it asks the compiler for that, and the record that it leaves."""
+"""What the shim changes in one command, what it asks the compiler, and the record it leaves."""
 
 from __future__ import annotations
 
 import marshal
 import os
-from _blake2 import blake2b
 
-from .machine_flags import KEPT, features_in_macros
+from .files import digest, read, write
+from .machine_flags import KEPT, cancelling, features_in_macros, level_asked_for
+from .settings import settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .machine_flags import Probe
 
 ABOVE_IN_PARENT = "_ALLWHEEL_SHIM_ABOVE"
 """Set while a compiler runs, since rustc calls cc to link."""
@@ -20,8 +21,7 @@ ASKED_IN_PARENT = "_ALLWHEEL_SHIM_ASKED"
 class Rewrite:
     """One compile's flags, and the list of what was changed."""
 
-    def __init__(self, config: dict[str, Any], compiler: str) -> None:
-        self.config = config
+    def __init__(self, compiler: str) -> None:
         self.compiler = compiler
         self.changes: list[tuple[str, str]] = []
         self.cancelling: list[str] = []
@@ -32,55 +32,61 @@ class Rewrite:
         return list(flags)
 
     def apply(self, flag: str, action: str, replacement: str | None) -> list[str]:
-        if flag in self.config["drop_flags"]:
+        """Records what is done with a flag of the project, and returns what takes its place."""
+        if flag in settings.drop_flags:
             action, replacement = "dropped", None
         if action:
             self.changes.append((action, flag))
         return [replacement] if replacement else []
 
-    def meant(self, flags: list[str]) -> list[str]:
-        """Those of the project's flags that say what its code needs, wherever it is built."""
+    def weigh(
+        self, used: list[str], own: list[str], level: list[str], baseline: list[str], probe: Probe
+    ) -> None:
+        """Notes which of the `used` machine flags cancel the level, and what the `own` ask for."""
+        self.cancelling = cancelling(used, level, baseline, probe)
+        # Only the others say what the code needs, wherever it is built.
         set_aside = {flag for action, flag in self.changes if action in ("replaced", "dropped")}
-        return [flag for flag in flags if flag not in set_aside]
+        meant = [flag for flag in own if flag not in set_aside]
+        self.asks_for = level_asked_for(meant, baseline, settings.signs, probe)
 
     @property
     def above(self) -> list[str]:
+        """The project's flags that were kept although they go beyond the level."""
         return [flag for action, flag in self.changes if action == KEPT]
 
-    def ask(self, arguments: list[str]) -> str | None:
-        """The compiler's answer, remembered for the whole build."""
-        note = os.path.join(self.config["probes"], digest(self.compiler, *arguments))
+    def ask(self, arguments: list[str]) -> str:
+        """What the compiler prints, or nothing if it fails. All builds share the answer."""
+        note = os.path.join(settings.work, "probes", digest(self.compiler, *arguments))
         if not os.path.exists(note):
             import subprocess
 
             done = subprocess.run(
                 [self.compiler, *arguments], capture_output=True, stdin=subprocess.DEVNULL
             )
-            with open(f"{note}.{os.getpid()}", "wb") as file:
-                file.write(b"" if done.returncode else done.stdout)
-            os.replace(file.name, note)
-        with open(note, errors="replace") as text:
-            return text.read() or None
+            fresh = f"{note}.{os.getpid()}"
+            write(fresh, b"" if done.returncode else done.stdout)
+            os.replace(fresh, note)
+        return os.fsdecode(read(note))
 
-    def macros(self, flags: list[str]) -> str | None:
+    def macros(self, flags: list[str]) -> str:
+        """The compiler's definitions under these flags, or nothing if it rejects them."""
         return self.ask([*flags, "-dM", "-E", "-x", "c", os.devnull])
+
+    @property
+    def is_clang(self) -> bool:
+        return "__clang__" in self.macros(settings.flags)
 
     def c_features(self, flags: list[str]) -> frozenset[str] | None:
         definitions = self.macros(flags)
         return features_in_macros(definitions) if definitions else None
 
     def rust_features(self, flags: list[str]) -> frozenset[str] | None:
-        settings = self.ask([*flags, "--print", "cfg"]) or ""
-        return (
-            frozenset(
-                line.split('"')[1]
-                for line in settings.split()
-                if line.startswith("target_feature=")
-            )
-            or None
-        )
+        lines = self.ask([*flags, "--print", "cfg"]).split()
+        features = (line.split('"')[1] for line in lines if line.startswith("target_feature="))
+        return frozenset(features) or None
 
     def record(self, status: int, sources: list[str], **more: object) -> None:
+        """Appends this call for `toolchain.records.Record`, in one write."""
         record = {
             "compiler": self.compiler,
             "ok": not status,
@@ -91,9 +97,5 @@ class Rewrite:
             "cancelling": self.cancelling,
             **more,
         }
-        with open(self.config["records"], "ab", buffering=0) as file:
+        with open(f"{settings.folder}/records", "ab", buffering=0) as file:
             file.write(marshal.dumps(record))
-
-
-def digest(*texts: str) -> str:
-    return blake2b(os.fsencode("\0".join(texts)), digest_size=10).hexdigest()

@@ -1,4 +1,4 @@
-"""Runs a compiler so that it can be run again: its input is kept, and what it prints is held back."""
+"""Runs a compiler so that it can be run again: its input is kept, and its output is held back."""
 
 from __future__ import annotations
 
@@ -9,13 +9,18 @@ import select
 import sys
 import time
 
+from .arguments import fitted
+from .files import write
 from .rewrite import ABOVE_IN_PARENT, ASKED_IN_PARENT, Rewrite
+from .settings import settings
 
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0")
 _CANNOT_START = 126
 
 
-class Outcome:
+class CompilerRun:
+    """A run that has ended, and what it printed."""
+
     def __init__(self, command: list[str], status: int, printed: bytes, diagnostics: bytes) -> None:
         self.command = command
         self.status = status
@@ -23,6 +28,7 @@ class Outcome:
         self.diagnostics = diagnostics
 
     def show(self) -> int:
+        """Passes its output on, and returns its status."""
         for stream, data in ((sys.stderr, self.diagnostics), (sys.stdout, self.printed)):
             if stream and data:
                 stream.buffer.write(data)
@@ -30,19 +36,19 @@ class Outcome:
         return self.status
 
 
-class Attempts:
+class Invocation:
     """The runs that stand for one command of the project."""
 
     def __init__(self, rewrite: Rewrite, inputs: list[str], outputs: list[str]) -> None:
         self.rewrite = rewrite
-        self.scratch = os.path.join(rewrite.config["scratch"], str(os.getpid()))
+        self.scratch = os.path.join(settings.folder, "scratch", str(os.getpid()))
         self._inputs = inputs
         self._outputs = outputs
         self._redirections: list[tuple[int, int, str, int, int]] = []
         if any(name in _STANDARD_INPUT for name in inputs):
-            with open(f"{self.scratch}.in", "wb") as file:
-                file.write(sys.stdin.buffer.read())
-            self._redirections.append((os.POSIX_SPAWN_OPEN, 0, file.name, os.O_RDONLY, 0))
+            kept = f"{self.scratch}.in"
+            write(kept, sys.stdin.buffer.read())
+            self._redirections.append((os.POSIX_SPAWN_OPEN, 0, kept, os.O_RDONLY, 0))
 
     @property
     def can_repeat(self) -> bool:
@@ -51,15 +57,13 @@ class Attempts:
             name in (*_STANDARD_INPUT, os.devnull) or os.path.isfile(name) for name in self._inputs
         )
 
-    def take_slot(self) -> None:
-        """All levels' builds share a few slots, so together they fill the cores without exhausting the memory."""
-        # A compiler's own child must not wait for a second one.
-        if ABOVE_IN_PARENT not in os.environ:
-            _take_slot(self.rewrite.config["slots"], self.rewrite.config["slot_count"])
+    def with_arguments(self, arguments: list[str], name: str = "") -> list[str]:
+        """A command of the C compiler. Those that exist at the same time need a `name` each."""
+        return [self.rewrite.compiler, *fitted(arguments, f"{self.scratch}.{name}.rsp")]
 
     def run(
         self, command: list[str], variables: dict[str, str] | None = None, *, held_back: bool = True
-    ) -> Outcome:
+    ) -> CompilerRun:
         pipes = {number: os.pipe() for number in ((1, 2) if held_back else ())}
         actions = [
             *self._redirections,
@@ -71,7 +75,7 @@ class Attempts:
         try:
             process = os.posix_spawnp(command[0], command, environment, file_actions=actions)
         except OSError as error:
-            return Outcome(
+            return CompilerRun(
                 command, _CANNOT_START, b"", os.fsencode(f"{command[0]}: {error.strerror}\n")
             )
         finally:
@@ -79,24 +83,28 @@ class Attempts:
                 os.close(writing)
         printed, diagnostics = _drain([reading for reading, _ in pipes.values()]) or (b"", b"")
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
-        return Outcome(command, status if status >= 0 else 128 - status, printed, diagnostics)
+        return CompilerRun(command, status if status >= 0 else 128 - status, printed, diagnostics)
 
     def overcome(
-        self, failure: Outcome, plain: list[str], remedies: list[list[str]]
-    ) -> tuple[Outcome, int | None]:
-        """If the project's own command works, the failure is ours. Gives the outcome, and the remedy that worked."""
+        self, failure: CompilerRun, plain: list[str], remedies: list[list[str]]
+    ) -> tuple[CompilerRun, int | None]:
+        """Tries the remedies if the project's `plain` command works: the failure is then ours.
+
+        Returns the last run, and the position of the remedy that worked.
+        """
         if failure.status > 128 or not self.can_repeat:
             return failure, None
         without_us = self.run(plain)
         if without_us.status:
-            # Of several sources, some may have compiled, and a build may go on with those. They need the level.
+            # Some of several sources may have compiled, and a build may go on with those.
+            # They need the level.
             if len(self._outputs) > 1:
                 self.run(failure.command)
             return failure, None
         for position, remedy in enumerate(remedies):
-            outcome = self.run(remedy)
-            if not outcome.status:
-                return Outcome(remedy, 0, outcome.printed, without_us.diagnostics), position
+            done = self.run(remedy)
+            if not done.status:
+                return CompilerRun(remedy, 0, done.printed, without_us.diagnostics), position
         # What the plain command made has no level.
         for output in self._outputs:
             if os.path.isfile(output) and not os.path.islink(output):
@@ -116,13 +124,20 @@ def _drain(pipes: list[int]) -> list[bytes]:
     return [b"".join(parts) for parts in received.values()]
 
 
-def _take_slot(folder: str, count: int) -> None:
-    """The lock lasts until this process ends. Only the head of the queue polls."""
+def take_slot() -> None:
+    """Waits for one of the slots that all builds share, to fill the cores but not the memory.
+
+    It is held until this process ends. Only the head of the queue polls.
+    """
+    # A compiler's own child must not wait for a second one.
+    if ABOVE_IN_PARENT in os.environ:
+        return
+    folder = os.path.join(settings.work, "slots")
     with open(os.path.join(folder, "queue"), "wb") as queue:
         fcntl.flock(queue, fcntl.LOCK_EX)
         slots = [
             os.open(os.path.join(folder, str(number)), os.O_CREAT | os.O_WRONLY)
-            for number in range(count)
+            for number in range(settings.slot_count)
         ]
         for attempt in itertools.count(1):
             for slot in slots:

@@ -1,23 +1,20 @@
-"""Looks into the sources and headers that a compile read, for the two things that make it worth repeating."""
+"""Looks into the files that a compile read, for the two things that make it worth repeating."""
 
 from __future__ import annotations
 
 import os
 
 from .arguments import Command
+from .files import digest, read
 from .real_names import correct_source
-from .rewrite import digest
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from .settings import settings
 
 _PREPROCESSED = (".c", ".cpp", ".cc", ".cxx", ".C", ".c++", ".S")
 _ASSEMBLER_READS = (b"incbin", b".include ", b".include\t", b".include\\", b'.include"')
 
 
 def header_listing(command: Command, scratch: str) -> tuple[str, list[str]]:
-    """The file in which the compiler will list the headers, if it can, and the flags that this needs."""
+    """The file in which the compiler will list the headers, if it can, and the flags for that."""
     if not command.sources or not all(source.endswith(_PREPROCESSED) for source in command.sources):
         return "", []
     if command.flags & {"-MD", "-MMD"}:
@@ -30,22 +27,19 @@ def header_listing(command: Command, scratch: str) -> tuple[str, list[str]]:
     return f"{scratch}.d", ["-MD", "-MF", f"{scratch}.d"]
 
 
-def must_compile_again(
-    config: dict[str, Any], command: Command, listing: str, started: float, *, cached: bool
-) -> bool:
-    """If a generated file named the shim, or if the assembler reads a file, which ccache does not follow."""
+def must_compile_again(command: Command, listing: str, started: float, *, cached: bool) -> bool:
+    """Whether a generated file named the shim, or the assembler reads a file unseen by ccache."""
     again = cached and _makes_assembler_read(os.fsencode(" ".join(command.arguments)))
     for name in {*command.sources, *_listed(listing)}:
         path = os.path.abspath(name)
-        may_be_generated = path.startswith(config["build_folders"])
+        may_be_generated = path.startswith(settings.build_folders)
         if not (cached or may_be_generated) or not os.path.isfile(path):
             continue
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
+        data = read(path)
         again = again or (cached and _makes_assembler_read(data))
         if may_be_generated:
-            mark = os.path.join(config["scratch"], f"{digest(path)}.corrected")
-            if correct_source(path, data, config["work"], mark):
+            mark = os.path.join(settings.folder, "scratch", f"{digest(path)}.corrected")
+            if correct_source(path, data, settings.work, mark):
                 again = True
             # A compile that runs beside this one may have corrected it meanwhile.
             again = again or (os.path.exists(mark) and os.stat(path).st_ctime >= started - 1)
@@ -61,8 +55,7 @@ def _listed(listing: str) -> list[str]:
     """The words of a rule for make."""
     if not os.path.isfile(listing):
         return []
-    with open(listing, "rb") as file:
-        rule = os.fsdecode(file.read())
+    rule = os.fsdecode(read(listing))
     for escaped, plain in (("\\\n", " "), ("\\ ", "\0"), ("\\#", "#"), ("$$", "$")):
         rule = rule.replace(escaped, plain)
     return [word.replace("\0", " ") for word in rule.partition(": ")[2].split()]

@@ -1,1 +1,1 @@
-"""The option tune: candidates are built and timed, and the fastest is confirmed on fresh timings."""
+"""The option tune: builds and times candidates, and confirms the fastest on fresh timings."""

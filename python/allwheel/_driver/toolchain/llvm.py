@@ -1,4 +1,4 @@
-"""Finds Clang and llvm-profdata. A container gets them from its distribution, and only when a build needs them."""
+"""Finds Clang and llvm-profdata. A container installs them, but only when a build needs them."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _CLANG = SystemPackage(
 
 @dataclass(frozen=True)
 class Clang:
-    """Scripts that run Clang with the headers and libraries of the runner's GCC, so that the platform tag holds."""
+    """Scripts that run Clang with GCC's headers and libraries, so that the platform tag holds."""
 
     c: str
     cxx: str
@@ -44,6 +44,8 @@ class Clang:
 
 
 class Llvm:
+    """The runner's Clang and its tools."""
+
     def __init__(self, workspace: Workspace, system_packages: list[str]) -> None:
         """What it installs is added to `system_packages`."""
         self._workspace = workspace
@@ -52,7 +54,7 @@ class Llvm:
 
     def provide_clang(self, step: Step, variables: Mapping[str, str]) -> bool:
         if not self.clang:
-            # An operator's image may have its own. The official image's optional one cannot profile.
+            # An operator's image may have its own. The official image's one cannot profile.
             if not (_programs("clang", variables) and _programs("llvm-profdata", variables)):
                 self._install(step, _CLANG)
             found = _programs("clang", variables)
@@ -71,30 +73,25 @@ class Llvm:
         roots = [Path(each).resolve().parent.parent for each in compilers if os.sep in each]
 
         def attempt() -> bool:
-            rusts = [
+            found = _programs("llvm-profdata", variables)
+            rusts = (
                 tool for root in roots for tool in root.glob("lib/rustlib/*/bin/llvm-profdata")
-            ]
-            tools = {
-                tool: _version_of(tool, "merge")
-                for tool in (*rusts, *_programs("llvm-profdata", variables))
-            }
-            # A newer tool writes what the compiler may not read. --sparse keeps untrained code from being cold.
-            commands = (
-                [str(tool), "merge", "--sparse", f"--output={raw}.profdata", str(raw)]
-                for tool in sorted(tools, key=tools.__getitem__, reverse=True)
-                if tools[tool] <= version
             )
-            if any(run(step, command, variables, raw).status == 0 for command in commands):
-                return True
+            tools = {tool: _version_of(tool, "merge") for tool in (*rusts, *found)}
+            for tool in sorted(tools, key=tools.__getitem__, reverse=True):
+                # --sparse keeps untrained code from being cold.
+                command = [str(tool), "merge", "--sparse", f"--output={raw}.profdata", str(raw)]
+                # A newer tool writes what the compiler may not read.
+                if tools[tool] <= version and run(step, command, variables, raw).status == 0:
+                    return True
             Path(f"{raw}.profdata").unlink(missing_ok=True)
             return False
 
         if attempt():
             return True
-        rustup = (
-            shutil.which("rustup", path=variables["PATH"]) if self._workspace.in_container else None
-        )
-        if rustup:
+        if not self._workspace.in_container:
+            return False
+        if rustup := shutil.which("rustup", path=variables["PATH"]):
             run(
                 step, [rustup, "component", "add", "llvm-tools"], variables, self._workspace.project
             )
@@ -105,7 +102,7 @@ class Llvm:
             step,
             SystemPackage("llvm-profdata", {"apt": [[*older, "llvm"]], "dnf": [["llvm"]]}, False),
         )
-        return self._workspace.in_container and attempt()
+        return attempt()
 
     def _install(self, step: Step, package: SystemPackage) -> None:
         if self._workspace.in_container:
@@ -115,38 +112,40 @@ class Llvm:
             ]
 
     def _beside_gcc(self, clang: Path, variables: Mapping[str, str]) -> Clang:
-        gcc = _Gcc(variables["PATH"], base_variables(self._workspace))
+        folders = os.get_exec_path(variables)
+        program = find_compiler("g++", folders) or find_compiler("gcc", folders)
+        # Without a GCC, Clang keeps its defaults.
+        flags, link_flags = [], []
+        if program:
+            gcc = _Gcc(program, {**base_variables(self._workspace), "PATH": variables["PATH"]})
+            flags, link_flags = gcc.flags_for_clang(), gcc.link_flags()
         folder = self._workspace.work / "clang"
         folder.mkdir()
-        flags = gcc.flags_for_clang()
+        # Clang does not warn of the flags in such a file that a command leaves unused.
+        config = folder / "clang.cfg"
+        config.write_text(shlex.join(flags))
         for name, more in (("clang", []), ("clang++", ["--driver-mode=g++"])):
-            # A file of flags, since Clang does not warn of those in it that a command leaves unused.
-            (folder / f"{name}.cfg").write_text(shlex.join(flags))
-            words = [str(clang), *more, "--config", str(folder / f"{name}.cfg")]
+            words = [str(clang), *more, "--config", str(config)]
             (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
             (folder / name).chmod(0o755)
-        return Clang(str(folder / "clang"), str(folder / "clang++"), gcc.link_flags())
+        return Clang(str(folder / "clang"), str(folder / "clang++"), link_flags)
 
 
+@dataclass(frozen=True)
 class _Gcc:
-    """What the runner's GCC says of its own headers and libraries. Without one, Clang keeps its defaults."""
+    """What the runner's GCC says of its own headers and libraries."""
 
-    def __init__(self, path: str, variables: Mapping[str, str]) -> None:
-        self._variables = {**variables, "PATH": path, "LC_ALL": "C"}
-        self._program = find_compiler("g++", path.split(os.pathsep)) or find_compiler(
-            "gcc", path.split(os.pathsep)
-        )
+    program: str
+    variables: dict[str, str]
 
     def flags_for_clang(self) -> list[str]:
-        if not self._program:
-            return []
         own, sysroot = self._ask("-print-file-name=include"), self._ask("-print-sysroot")
         for_c = self._header_folders("c")
         flags = [f"--sysroot={sysroot}"] if sysroot else []
         flags += [
             f"-stdlib++-isystem{each}" for each in self._header_folders("c++") if each not in for_c
         ]
-        # GCC's own headers are for its own built-in functions. Those before them come before the C library's.
+        # GCC's own headers are for its built-in functions. Those before them precede libc's.
         first = for_c.index(own) if own in for_c else 0
         flags += [f"-isystem{each}" for each in for_c[:first]]
         flags += [f"-idirafter{each}" for each in for_c[first:] if not each.startswith(own)]
@@ -154,21 +153,12 @@ class _Gcc:
             f"-B{Path(self._ask(f'-print-file-name={name}')).parent}"
             for name in ("crtbeginS.o", "crti.o")
         ]
-        linker = shutil.which(self._ask("-print-prog-name=ld"), path=self._variables["PATH"])
+        linker = shutil.which(self._ask("-print-prog-name=ld"), path=self.variables["PATH"])
         return [*flags, f"--ld-path={linker}"]
 
     def link_flags(self) -> list[str]:
-        if not self._program:
-            return []
-        line = next(
-            (
-                each
-                for each in self._ask("-###", "-shared", os.devnull).splitlines()
-                if "crtn.o" in each
-            ),
-            "",
-        )
-        words = shlex.split(line)
+        lines = self._ask("-###", "-shared", os.devnull).splitlines()
+        words = shlex.split(next((line for line in lines if "crtn.o" in line), ""))
         flags = [word for word in words if word.startswith("-L") and word != "-L"]
         flags += [f"-Wl,{word}" for word in words if word.startswith("--exclude-libs=")]
         flags += ["-static-libstdc++"] if "-Bstatic -lstdc++" in " ".join(words) else []
@@ -180,7 +170,10 @@ class _Gcc:
 
     def _ask(self, *arguments: str) -> str:
         done = subprocess.run(
-            [str(self._program), *arguments], env=self._variables, capture_output=True, check=False
+            [self.program, *arguments],
+            env={**self.variables, "LC_ALL": "C"},
+            capture_output=True,
+            check=False,
         )
         return os.fsdecode(done.stdout + done.stderr).strip("\n")
 

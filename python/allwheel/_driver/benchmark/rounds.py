@@ -7,24 +7,42 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from ..protocol import Gain
-from .benchmark import Reading
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 101
 _BUDGET_SECONDS = 300
-FEWEST_DUEL_ROUNDS, _MOST_DUEL_ROUNDS = 7, 41
-FEWEST_HEAT_ROUNDS, _MOST_HEAT_ROUNDS = 3, 25
+HEAD_TO_HEAD_SECONDS = 120
+FEWEST_PAIRED_ROUNDS, _MOST_PAIRED_ROUNDS = 7, 41
+FEWEST_SCREENING_ROUNDS, _MOST_SCREENING_ROUNDS = 3, 25
 # A level must be able to gain this much to be worth its bytes.
 _WORTHWHILE = 1.03
 _BEYOND_NOISE = 1.15
+# Allows for a time that was rounded up.
+_SLACK_SECONDS = 0.05
 
-# One wheel's seconds, by the number of the round.
-Times = Mapping[int, float]
-Samples = Mapping[str, Times]
+# One wheel's seconds, by the number of the round. That is text if it came through JSON.
+Times = dict[Any, float]
+Samples = dict[str, Times]
 Clock = Callable[[], float]
 _Name = TypeVar("_Name")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The two clocks of one run."""
+
+    elapsed: float
+    stated: float | None
+    """The last line of its output, if that is a number."""
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether it may have stated its seconds: no part of a run takes longer than the whole."""
+        return self.stated is not None and 0 < self.stated <= self.elapsed + _SLACK_SECONDS
 
 
 def gain(seconds: Times, reference: Times, tail: float = 0.05) -> Gain:
@@ -57,16 +75,23 @@ def judge(samples: Samples, named: Collection[str]) -> tuple[list[str], set[str]
     return pruned, in_doubt
 
 
-def race(
+def _run_round(
+    samples: Samples, names: Sequence[str], number: int, time_once: Callable[[str], float]
+) -> None:
+    """Every other round goes backwards, so that a drift of the machine favours nobody."""
+    for name in names[:: 1 if number % 2 else -1]:
+        samples.setdefault(name, {})[number] = time_once(name)
+
+
+def rank_levels(
     levels: Sequence[str], named: Collection[str], time_once: Callable[[str], float]
 ) -> Samples:
-    """After the first rounds, the budget goes to the levels that are still too close to call."""
-    samples: dict[str, dict[int, float]] = {level: {} for level in levels}
+    """Times the levels. After the first rounds, only those still too close to call go on."""
+    samples: Samples = {}
     running = set(levels)
     deadline = time.monotonic() + _BUDGET_SECONDS
     for number in range(1, _MOST_ROUNDS + 1):
-        for level in filter(running.__contains__, levels[:: 1 if number % 2 else -1]):
-            samples[level][number] = time_once(level)
+        _run_round(samples, [level for level in levels if level in running], number, time_once)
         if number >= _FEWEST_ROUNDS:
             _, running = judge(samples, named)
             if not running or time.monotonic() > deadline:
@@ -74,19 +99,18 @@ def race(
     return samples
 
 
-def duel(
+def head_to_head(
     names: Sequence[str],
     time_once: Callable[[str], float],
     seconds: float,
     clock: Clock = time.monotonic,
 ) -> Samples:
-    """Only the clock ends it. To stop at the first good-looking round would turn noise into a gain."""
-    samples: dict[str, dict[int, float]] = {name: {} for name in names}
+    """Times them until the clock says stop. To stop at a good round would make a gain of noise."""
+    samples: Samples = {}
     start = clock()
-    for number in range(1, _MOST_DUEL_ROUNDS + 1):
-        for name in names[:: 1 if number % 2 else -1]:
-            samples[name][number] = time_once(name)
-        if number >= FEWEST_DUEL_ROUNDS and (clock() - start) * (number + 1) / number > seconds:
+    for number in range(1, _MOST_PAIRED_ROUNDS + 1):
+        _run_round(samples, names, number, time_once)
+        if number >= FEWEST_PAIRED_ROUNDS and (clock() - start) * (number + 1) / number > seconds:
             break
     return samples
 
@@ -99,35 +123,34 @@ def leader_of(samples: Mapping[_Name, Times]) -> _Name:
     )
 
 
-def heat(
+def screen(
     names: Sequence[str],
     time_once: Callable[[str], float],
     seconds: float,
     clock: Clock = time.monotonic,
 ) -> Samples:
     """Finds the fastest. One that is clearly behind the leader gets no more turns."""
-    samples: dict[str, dict[int, float]] = {name: {} for name in names}
+    samples: Samples = {}
     running, deadline = list(names), clock() + seconds
-    for number in range(1, _MOST_HEAT_ROUNDS + 1):
+    for number in range(1, _MOST_SCREENING_ROUNDS + 1):
         began = clock()
-        for name in running[:: 1 if number % 2 else -1]:
-            samples[name][number] = time_once(name)
+        _run_round(samples, running, number, time_once)
         each = (clock() - began) / len(running)
         running = [name for name in running if math.isfinite(samples[name][number])]
-        if running and number >= FEWEST_HEAT_ROUNDS:
+        if running and number >= FEWEST_SCREENING_ROUNDS:
             leader = samples[leader_of({name: samples[name] for name in running})]
             # A few rounds prove little, so they drop only what is far behind.
             bar = 1 if number > _FEWEST_ROUNDS else 1 / _BEYOND_NOISE
             running = [name for name in running if gain(samples[name], leader).high >= bar]
         if len(running) < 2 or (
-            number >= FEWEST_HEAT_ROUNDS and clock() + each * len(running) > deadline
+            number >= FEWEST_SCREENING_ROUNDS and clock() + each * len(running) > deadline
         ):
             break
     return samples
 
 
 def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:
-    """Why the numbers that the runs of each level printed are not their seconds. Empty if they may be, or are none."""
+    """Why the numbers that the runs printed are not their seconds. Empty if they may be."""
     every = [reading for runs in readings.values() for reading in runs]
     numbers = [reading.stated for reading in every if reading.stated is not None]
     if not numbers:
@@ -138,12 +161,10 @@ def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:
         return f"it printed {wrong.stated:g} in a run of {wrong.elapsed:.3g} s"
     if len(numbers) > 1 and math.isclose(min(numbers), max(numbers), rel_tol=1e-5):
         return f"it is {numbers[0]:g} in every run"
-    stated = {
-        level: dict(enumerate(run.stated or 0 for run in runs)) for level, runs in readings.items()
-    }
-    elapsed = {
-        level: dict(enumerate(run.elapsed for run in runs)) for level, runs in readings.items()
-    }
+    stated, elapsed = (
+        {name: dict(enumerate(map(attrgetter(clock), runs))) for name, runs in readings.items()}
+        for clock in ("stated", "elapsed")
+    )
     for first, second in itertools.permutations(readings, 2):
         by_our_clock = gain(elapsed[first], elapsed[second])
         is_faster = by_our_clock.low > _BEYOND_NOISE and by_our_clock.rounds >= _FEWEST_ROUNDS

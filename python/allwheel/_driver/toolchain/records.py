@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _FILES_LISTED = 20
 
 @dataclass(frozen=True)
 class Record:
+    """One call of a compiler."""
+
     compiler: str
     ok: bool
     sources: list[str]
@@ -28,7 +31,7 @@ class Record:
     cancelling: list[str]
     """The project's flags that turned off features of the level."""
     asks_for: list[str]
-    """The level that the project's own machine flags ask for, then those flags. Empty for the baseline."""
+    """The level that the project's flags ask for, then those flags. Empty for the baseline."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     build_id: str = ""
@@ -42,13 +45,15 @@ class Record:
 
     @property
     def only_assembles(self) -> bool:
-        """Machine flags do not choose what such a file holds, so projects leave them off."""
+        """Whether it had only assembly, for which projects leave machine flags off."""
         return bool(self.sources) and all(
             source.endswith((".s", ".S", ".sx")) for source in self.sources
         )
 
 
 class Records:
+    """All calls of one build, and which of them went into which binary."""
+
     def __init__(self, file: Path, source: Path) -> None:
         self._source = source
         self._folder = file.parent
@@ -60,6 +65,7 @@ class Records:
             output: record for record in self.all if record.ok for output in record.outputs
         }
         self._links = {record.build_id: record for record in self.all if record.build_id}
+        self._linked = {name for link in self._links.values() for name in link.inputs}
         # Looked up now, since the source tree is removed after its build.
         self._kept = {
             source for record in self.all for source in record.sources if Path(source).is_file()
@@ -78,7 +84,7 @@ class Records:
         return [part for part in parts if not part.build_id] + ([link] if compiles else [])
 
     def wholly_above(self, build_id: str) -> dict[str, list[str]]:
-        """If every known part of a binary was compiled above the level: each flag to blame, with its files."""
+        """If all parts of a binary were compiled above the level: the flags, with their files."""
         parts = self.parts_of(build_id)
         blamed: dict[str, list[str]] = {}
         for part in parts if all(part.above for part in parts) else []:
@@ -88,17 +94,13 @@ class Records:
 
     def failed_modules(self) -> list[str]:
         """Sources of modules that never compiled, in a build that went on regardless."""
+        sources = {source for record in self.all for source in record.sources}
         compiled = {source for record in self.all if record.ok for source in record.sources}
-        failed = {
-            source for record in self.all if not record.ok for source in record.sources
-        } - compiled
-        kept = [
-            path
-            for path in map(Path, sorted(failed))
-            if self._source in path.parents and path.is_file()
-        ]
         return [
-            self._short(str(path)) for path in kept if _DEFINES_A_MODULE.search(path.read_bytes())
+            self._short(path)
+            for path in sorted(sources - compiled)
+            if path in self._kept and self._source in Path(path).parents
+            if _DEFINES_A_MODULE.search(Path(path).read_bytes())
         ]
 
     def _linked_into(self, shipped: set[str]) -> list[Record]:
@@ -107,19 +109,13 @@ class Records:
 
     def _possibly_in(self, shipped: set[str]) -> list[Record]:
         """Also those that may have come through an archive, which the shim does not follow."""
-        linked = {name for link in self._links.values() for name in link.inputs}
-        loose = [
-            each
-            for each in self.all
-            if each.ok and not each.build_id and linked.isdisjoint(each.outputs)
-        ]
-        return [*self._linked_into(shipped), *(each for each in loose if not self._is_probe(each))]
+        unlinked = (each for each in self.all if self._linked.isdisjoint(each.outputs))
+        loose = (each for each in unlinked if each.ok and not each.build_id)
+        return [*self._linked_into(shipped), *filterfalse(self._is_probe, loose)]
 
     def _is_probe(self, record: Record) -> bool:
         """A build deletes the source of a probe. CMake leaves some in a folder of its own."""
-        return not self._kept.issuperset(record.sources) or any(
-            "/CMakeFiles/" in each for each in record.sources
-        )
+        return any(each not in self._kept or "/CMakeFiles/" in each for each in record.sources)
 
     def cancelled(self, shipped: set[str]) -> dict[str, set[str]]:
         """Each flag that turned off features of the level, with its files."""
@@ -155,11 +151,8 @@ class Records:
 
     def unseen_cuda_objects(self) -> list[str]:
         """Those that were linked, but whose host code nvcc gave to a compiler with no shim."""
-        inputs = {
-            name for link in self._links.values() for name in link.inputs
-        } - self._made_by.keys()
-        objects = (Path(name) for name in sorted(inputs) if name.endswith(".o"))
-        return [self._short(str(each)) for each in objects if holds_any(each, [b".nv_fatbin\0"])]
+        unseen = sorted(name for name in self._linked - self._made_by.keys() if name.endswith(".o"))
+        return [self._short(name) for name in unseen if holds_any(Path(name), [b".nv_fatbin\0"])]
 
     def flag_changes(self) -> list[FlagChange]:
         files: dict[tuple[Any, str], set[str]] = {}
@@ -174,10 +167,10 @@ class Records:
         ]
 
     def _short(self, path: str) -> str:
-        inside = next(
-            (base for base in (self._source, self._folder) if base in Path(path).parents), None
-        )
-        return os.path.relpath(path, inside) if inside else path
+        for base in (self._source, self._folder):
+            if base in Path(path).parents:
+                return os.path.relpath(path, base)
+        return path
 
 
 def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
-"""Starts with each Python in training, so that a worker process leaves its profile however it ends.
+"""Starts with each Python in training, so that a worker leaves its profile however it ends.
 
-multiprocessing ends a worker with os._exit or SIGTERM. Both now go through quick_exit: see write_at_exit.c.
+multiprocessing ends a worker with os._exit or SIGTERM. Both now go through quick_exit: see
+write_at_exit.c.
 """
 
 import ctypes
@@ -31,7 +32,7 @@ def start() -> None:
         library.quick_exit(128 + number)
 
     def leave(status: int) -> None:
-        # A pool ends its workers both ways at once, and the second must not cut the first one's writing short.
+        # A pool ends its workers both ways at once, and the second must not cut the writing short.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         library.quick_exit(status)
 

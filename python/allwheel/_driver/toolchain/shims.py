@@ -9,35 +9,53 @@ import shlex
 import shutil
 import sys
 import sysconfig
+import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..environments import Venv, find_tool, first_on_path
+from ..output import Step
 from ..protocol import BuildPlan, LevelPlan
 from ..shim import compile as shim
 from ..shim.real_names import LINK_FOLDER, PINNED, SHIM_FOLDER
 from .cuda import host_compiler_variables
 from .llvm import Clang
-from .manner import Manner
 from .records import Records
 
 _COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95|flang|flang-new)(-?[\d.]+)?"
-_COMPILER_VARIABLES = (
-    "CC",
-    "CXX",
-    "FC",
-    "F77",
-    "F90",
-    "LDSHARED",
-    "LDCXXSHARED",
-    "CARGO_TARGET_{}_LINKER",
-)
+_COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "LDSHARED", "LDCXXSHARED")
 _MEMORY_PER_COMPILE = 2**30
-# A fixed date for __DATE__ and for archives: the earliest that a zip file can hold in any time zone.
+# A fixed date for __DATE__ and archives: the earliest that a zip file holds in any time zone.
 _EPOCH = "315619200"
-_PLAIN = Manner()
 _CARGO_LTO = {"CARGO_PROFILE_RELEASE_LTO": "fat", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "1"}
+
+
+@dataclass(frozen=True)
+class BuildMode:
+    """What can differ between two builds of one level."""
+
+    levers: tuple[str, ...] = ()
+    profile: str = ""
+    """In a profile-guided build, "generate" or "use"."""
+    deadline: float | None = None
+    """Only a candidate of `tune` has one."""
+
+    @property
+    def is_candidate(self) -> bool:
+        return self.deadline is not None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self.deadline and max(self.deadline - time.monotonic(), 0.01)
+
+    def running(self, stage: str, level: LevelPlan) -> AbstractContextManager[Step]:
+        """The step to report under. A candidate that fails is no failure of its level."""
+        return nullcontext(Step("tune")) if self.is_candidate else Step(stage, level.name).running()
+
+
+_PLAIN = BuildMode()
 
 
 class Toolchain:
@@ -49,69 +67,57 @@ class Toolchain:
         level: LevelPlan,
         folder: Path,
         source: Path,
-        manner: Manner = _PLAIN,
+        mode: BuildMode = _PLAIN,
         clang: Clang | None = None,
     ) -> None:
-        self.manner = manner
-        self.plan = plan
-        self.workspace = plan.workspace
+        self.mode = mode
+        self.workspace = workspace = plan.workspace
         self.folder = folder
         self.source = source
         self.shims = folder / SHIM_FOLDER
-        self.profiles = folder / "profiles"
-        self._config = folder / "shim.settings"
+        self._settings = folder / "shim.settings"
         self._records = folder / "records"
         self._path: list[str] = []
-        shared = {name: plan.workspace.work / name for name in ("probes", "slots", "symbols")}
-        for each in (
-            self.shims,
-            folder / LINK_FOLDER,
-            folder / "tmp",
-            folder / "scratch",
-            *shared.values(),
-        ):
+        private = (folder / name for name in (SHIM_FOLDER, LINK_FOLDER, "tmp", "scratch"))
+        for each in (*private, *(workspace.work / name for name in ("probes", "slots", "symbols"))):
             each.mkdir(parents=True, exist_ok=True)
         self._records.write_bytes(b"")
-        config = {
-            **{name: str(path) for name, path in shared.items()},
-            "arch": plan.workspace.arch,
+        # `shim.settings.Settings` explains them.
+        settings = {
+            "arch": workspace.arch,
             "folder": str(folder),
-            "work": str(plan.workspace.work),
-            "build_folders": (f"{plan.workspace.root}/", f"{plan.workspace.project}/"),
+            "work": str(workspace.work),
+            "toolbox": str(workspace.toolbox),
+            "build_folders": (f"{workspace.root}/", f"{workspace.project}/"),
             "flags": level.flags,
             "baseline_flags": plan.baseline_flags,
             "signs": plan.floor_rule.signs if plan.floor_rule else {},
             "rust_flags": level.rust_flags,
             "python_flags": (sysconfig.get_config_var("CFLAGS") or "").split(),
-            "drop_flags": plan.drop_flags,
+            "drop_flags": set(plan.drop_flags),
             "fp_contract": plan.fp_contract,
             "debug_symbols": plan.debug_symbols,
-            "levers": manner.levers,
-            "clang": vars(clang) if clang and "clang" in manner.levers else None,
-            "exit_hook": str(plan.workspace.toolbox / "profile" / "write_at_exit.c"),
-            "profile": manner.profile,
-            "profiles": str(self.profiles),
-            # The last match wins. No binary names the folder that it was built in.
+            "levers": mode.levers,
+            "clang": (clang.c, clang.cxx) if clang and "clang" in mode.levers else (),
+            "clang_link_flags": clang.link_flags if clang else [],
+            "profile": mode.profile,
             "prefixes": [
-                (plan.workspace.root, "/allwheel"),
+                (workspace.root, "/allwheel"),
                 (str(folder), "/allwheel/level"),
                 (str(source), "."),
             ],
-            "include": str(plan.workspace.toolbox / "include"),
-            "records": str(self._records),
-            "scratch": str(folder / "scratch"),
             "readelf": shutil.which("readelf") or "readelf",
             "slot_count": _slot_count(),
-            "ccache": find_tool(plan.workspace, "ccache") if plan.workspace.cache_folder else None,
+            "ccache": workspace.cache_folder and find_tool(workspace, "ccache"),
             "ccache_variables": _ccache_variables(plan),
         }
-        self._config.write_bytes(marshal.dumps(config))
+        self._settings.write_bytes(marshal.dumps(settings))
 
     def records(self) -> Records:
         return Records(self._records, self.source)
 
     def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """`variables`, changed so that every compiler that they lead to is reached through the shim."""
+        """`variables`, changed so that every compiler that they lead to is behind the shim."""
         pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?({_COMPILER}|nm)")
         self._path = [
             folder for folder in os.get_exec_path(variables) if Path(folder).name != SHIM_FOLDER
@@ -128,30 +134,27 @@ class Toolchain:
             **first_on_path(self.shims, variables),
             "TMPDIR": str(self.folder / "tmp"),
             "RUSTC_WRAPPER": str(self._write_shim("rustc-wrapper", "rustc")),
-            # A cache in front of the shim would not see the level's flags, and would mix the levels up.
+            # A cache in front of the shim would not see the level's flags, and mix the levels up.
             "CCACHE_DISABLE": "1",
             "SCCACHE_RECACHE": "1",
-            **(_CARGO_LTO if "lto" in self.manner.levers else {}),
+            **(_CARGO_LTO if "lto" in self.mode.levers else {}),
         }
-        names = [
-            name.format(f"{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU")
-            for name in _COMPILER_VARIABLES
-        ]
-        changed.update(
-            {name: self._by_name(variables[name]) for name in names if name in variables}
-        )
+        rust_linker = f"CARGO_TARGET_{self.workspace.arch.upper()}_UNKNOWN_LINUX_GNU_LINKER"
+        for name in variables.keys() & {*_COMPILER_VARIABLES, rust_linker}:
+            changed[name] = self._by_name(variables[name])
         changed.update(host_compiler_variables(variables, self._by_name))
         for command in _absolute_in_sysconfig().values():
             self._by_name(command)
         return changed
 
     def _by_name(self, command: str) -> str:
+        """The command, with a shim in place of each compiler that it gives by its path."""
         for path in _absolute_compilers(command):
             self._stand_in(_pinned_name(path), path)
         return _with_pinned_names(command)
 
     def _stand_in(self, name: str, compiler: str) -> None:
-        """A build that looks for a compiler must find only those that it would find without us."""
+        """Writes a shim, if the compiler exists: a build must find none that it would not have."""
         real = shim.find_compiler(compiler, self._path)
         if not real:
             return
@@ -165,11 +168,11 @@ class Toolchain:
     def _write_shim(self, name: str, compiler: str) -> Path:
         script = self.shims / name
         start = (
-            f"import sys; sys.path.append({str(self.workspace.toolbox)!r}); from {shim.__name__}"
-            " import main; main()"
+            f"import sys; sys.path.append({str(self.workspace.toolbox)!r}); "
+            f"from {shim.__name__} import main; main()"
         )
         if not script.exists():
-            words = [sys.executable, "-I", "-S", "-c", start, str(self._config), compiler]
+            words = [sys.executable, "-I", "-S", "-c", start, str(self._settings), compiler]
             script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
             script.chmod(0o755)
         return script
@@ -199,7 +202,7 @@ def _absolute_compilers(command: str) -> list[str]:
 
 
 def _pinned_name(path: str) -> str:
-    """It ends as the compiler's own name does, since build tools go by that."""
+    """The name of the shim for a compiler's path. Build tools go by the ending, so that stays."""
     return PINNED + re.sub(r"[^\w+.]", "_", str(Path(path).parent)) + "-" + Path(path).name
 
 
@@ -214,7 +217,7 @@ def _ccache_variables(plan: BuildPlan) -> dict[str, str]:
     return {
         "CCACHE_DIR": f"{plan.workspace.cache_folder}/ccache",
         "CCACHE_MAXSIZE": f"{plan.workspace.cache_limit // 1024}Ki",
-        # Only the preprocessor notices a new header that hides an old one, or that __has_include now finds.
+        # Only the preprocessor notices a new header that hides another, or that __has_include sees.
         "CCACHE_NODIRECT": "1",
         # Each tree was copied a moment ago, which ccache would take for an edit in progress.
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
@@ -223,7 +226,7 @@ def _ccache_variables(plan: BuildPlan) -> dict[str, str]:
 
 
 def _slot_count() -> int:
-    """One more than the cores, so that none idles while a level starts or links."""
+    """How many compiles run at once: as memory allows, one more than the cores, so none idles."""
     memory = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):

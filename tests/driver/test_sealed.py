@@ -1,15 +1,15 @@
 """What crosses between the build and the sealed container. The tests stand in for the host."""
 
-import json
 import zipfile
 from types import SimpleNamespace
 
 import pytest
 
-from allwheel._driver.build import errands
-from allwheel._driver.build.benchmark import Entrant
+from allwheel._driver import sealed
+from allwheel._driver.benchmark.runs import TimedWheel
+from allwheel._driver.benchmark.tasks import Reply, TimingTask, TrainingTask, run_workload
 from allwheel._driver.output import Step
-from allwheel._driver.protocol import Workspace
+from allwheel._driver.protocol import Workspace, to_json
 
 
 @pytest.fixture
@@ -41,27 +41,27 @@ def test_a_wheel_goes_there_and_its_profile_comes_back(plan, monkeypatch):
     )
     wheel.write_text("code")
 
-    def train(_plan, _errand):
+    def train(_task, _plan):
         profile.parent.mkdir(parents=True)
         profile.write_text(f"counts of {wheel.read_text()}")
-        return errands.Answer()
+        return Reply()
 
     def carry(_message):
         wheel.unlink()
-        errands.serve_errand(plan)
+        sealed.serve_task(plan, [TrainingTask, TimedWheel])
         profile.unlink()
         workspace.reply_marker.touch()
 
-    monkeypatch.setattr(errands, "_train", train)
-    monkeypatch.setattr(errands, "send", carry)
-    errand = errands.Errand(
-        "train", [Entrant("v1", str(wheel), "v1")], profiles=str(workspace.work / "profiles")
+    monkeypatch.setattr(TrainingTask, "run", train)
+    monkeypatch.setattr(sealed, "send", carry)
+    task = TrainingTask(
+        [TimedWheel("v1", str(wheel), "v1")], "", "", str(workspace.work / "profiles")
     )
-    assert errands.have_run(plan, Step("train"), errand) == errands.Answer()
+    assert run_workload(plan, Step("train"), task) == Reply()
     assert profile.read_text() == "counts of code"
 
 
-def test_of_an_answer_only_profiles_enter_the_build(plan, monkeypatch):
+def test_of_a_reply_only_profiles_enter_the_build(plan, monkeypatch):
     workspace = plan.workspace
     wheel, profile = workspace.work / "tiny.whl", "level0/profiles/a/tiny.gcda"
     wheel.touch()
@@ -69,15 +69,15 @@ def test_of_an_answer_only_profiles_enter_the_build(plan, monkeypatch):
     def answer(_message):
         assert not workspace.reply_marker.exists()
         with zipfile.ZipFile(workspace.reply_archive, "w") as archive:
-            archive.writestr("values.json", json.dumps({"samples": {"v1": {"1": 0.5}}}))
+            archive.writestr("values.json", to_json(Reply({"v1": {1: 0.5}})))
             for name in (profile, "level0/profiles/rows.txt", "environment/rows.gcda"):
                 archive.writestr(name, "")
         workspace.reply_marker.touch()
 
-    monkeypatch.setattr(errands, "send", answer)
-    entrants = [Entrant("v1", str(wheel), "v1")]
-    timing = errands.Errand("levels", entrants)
-    training = errands.Errand("train", entrants, profiles=str(workspace.work / "level0/profiles"))
-    for errand, expected in ((timing, {wheel}), (training, {wheel, workspace.work / profile})):
-        assert errands.have_run(plan, Step("train"), errand).samples == {"v1": {1: 0.5}}
+    monkeypatch.setattr(sealed, "send", answer)
+    wheels = [TimedWheel("v1", str(wheel), "v1")]
+    timing = TimingTask("levels", wheels)
+    training = TrainingTask(wheels, "", "", str(workspace.work / "level0/profiles"))
+    for task, expected in ((timing, {wheel}), (training, {wheel, workspace.work / profile})):
+        assert run_workload(plan, Step("train"), task).samples == {"v1": {"1": 0.5}}
         assert {path for path in workspace.work.rglob("*") if path.is_file()} == expected

@@ -14,15 +14,18 @@ from pathlib import Path
 
 from ..commands import must_run
 from ..output import StageError, Step
+from ..protocol import name_of
 
+_LIBRARY = "sampler.so"
 _SAMPLE = struct.Struct("=QQ")
 _CODE = re.compile(r"(?m)^([0-9a-f]+)-([0-9a-f]+) ..x. \S+ \S+ \S+ +(/.*)$")
 
 
 class Sampler:
+    """A preloaded library that notes where a process is, at intervals of its CPU time."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._library = folder / "sampler.so"
 
     def compile(self, step: Step, toolbox: Path, variables: Mapping[str, str]) -> None:
         compiler = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
@@ -32,22 +35,12 @@ class Sampler:
                 "measuring an application needs a C compiler. Install one, or Docker or Podman.",
             )
         self._folder.mkdir(parents=True)
-        source = toolbox / "sampler" / "sampler.c"
-        command = [
-            compiler,
-            "-O2",
-            "-shared",
-            "-fPIC",
-            "-pthread",
-            str(source),
-            "-ldl",
-            "-o",
-            str(self._library),
-        ]
+        source = str(toolbox / "sampler" / "sampler.c")
+        command = [compiler, "-O2", "-shared", "-fPIC", "-pthread", source, "-ldl", "-o", _LIBRARY]
         must_run(step, "compiling the sampler", command, variables, self._folder)
 
     def added_to(self, variables: Mapping[str, str]) -> dict[str, str]:
-        preloaded = f"{variables.get('LD_PRELOAD', '')} {self._library}".lstrip()
+        preloaded = f"{variables.get('LD_PRELOAD', '')} {self._folder / _LIBRARY}".lstrip()
         return {**variables, "LD_PRELOAD": preloaded, "_ALLWHEEL_SAMPLES": str(self._folder)}
 
     def by_file(self) -> Counter[str]:
@@ -61,9 +54,8 @@ class Sampler:
                 *sorted((int(start, 16), int(end, 16), file) for start, end, file in lines),
             ]
             starts, data = [start for start, _, _ in ranges], log.read_bytes()
-            for address, weight in _SAMPLE.iter_unpack(
-                data[: len(data) - len(data) % _SAMPLE.size]
-            ):
+            whole = data[: len(data) - len(data) % _SAMPLE.size]
+            for address, weight in _SAMPLE.iter_unpack(whole):
                 _, end, file = ranges[bisect.bisect_right(starts, address) - 1]
                 counts[file if address < end else ""] += weight
         return counts
@@ -71,11 +63,11 @@ class Sampler:
 
 def installed_in(site_packages: Path) -> dict[str, Distribution]:
     found = distributions(path=[str(site_packages)])
-    return {re.sub(r"[-_.]+", "-", each.metadata["Name"]).lower(): each for each in found}
+    return {name_of(each.metadata["Name"]): each for each in found}
 
 
 def shares_of(by_file: Counter[str], installed: Mapping[str, Distribution]) -> dict[str, float]:
-    """Of all samples, the part that lies in each package's files. Packages with none are left out."""
+    """The part of all samples that lies in each package's files, where it is not zero."""
     names, total = {Path(file).name for file in by_file}, sum(by_file.values())
     shares = {}
     for name, distribution in installed.items():

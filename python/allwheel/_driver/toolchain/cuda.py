@@ -1,4 +1,4 @@
-"""Finds nvcc, gives a container NVIDIA's own packages of it, and leads its host compiler to the shim."""
+"""Finds or installs nvcc, and leads its host compiler to the shim."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _HOST_COMPILER_FLAG = re.compile(r"((?:-ccbin|--compiler-bindir)[= ]+)(\S+)")
 
 
 def find_nvcc(variables: Mapping[str, str]) -> str | None:
-    """Wherever builds usually look."""
+    """The nvcc that builds would find, wherever they usually look."""
     homes = filter(
         None, (variables.get("CUDA_HOME"), variables.get("CUDA_PATH"), "/usr/local/cuda")
     )
@@ -39,17 +39,13 @@ def find_nvcc(variables: Mapping[str, str]) -> str | None:
     )
 
 
-def nvcc_versions(programs: Iterable[str | None]) -> set[str]:
-    answers = (
-        output_of([program, "--version"], os.environ) for program in set(programs) if program
-    )
-    return {
-        f"nvcc {version}" for answer in answers for version in re.findall(r"\bV(\d[\d.]+)", answer)
-    }
+def nvcc_versions(programs: Iterable[str]) -> set[str]:
+    answers = " ".join(output_of([program, "--version"], os.environ) for program in programs)
+    return {f"nvcc {version}" for version in re.findall(r"\bV(\d[\d.]+)", answers)}
 
 
 def install_toolkit(step: Step, venv: Venv, variables: Mapping[str, str]) -> tuple[Path, list[str]]:
-    """Returns its folder, and its packages as NAME=VERSION. The build's own environment does not get them."""
+    """Installs nvcc beside the environment. Returns its folder, and each NAME=VERSION."""
     target = venv.workspace.work / "cuda"
     step.say(
         "note",
@@ -89,7 +85,10 @@ def with_toolkit(home: Path | None, variables: Mapping[str, str]) -> dict[str, s
 def host_compiler_variables(
     variables: Mapping[str, str], shimmed: Callable[[str], str]
 ) -> dict[str, str]:
-    """nvcc takes gcc from PATH, where the shim is, unless these variables name another or one lies beside it."""
+    """The variables that name nvcc's host compiler, with shims for it.
+
+    nvcc takes gcc from PATH, where the shim is, unless these name another or one lies beside it.
+    """
 
     def through_shim(choice: str) -> str:
         program = f"{choice}/g++" if os.sep in choice and Path(choice).is_dir() else choice

@@ -1,4 +1,4 @@
-"""Gives a Rust project a toolchain in the container, unless the image or the project's own commands did."""
+"""Gives a Rust project a toolchain in the container, unless the image or the project did."""
 
 from __future__ import annotations
 
@@ -13,17 +13,19 @@ from ..system_packages import install_system_packages
 
 # With this CARGO_HOME, the programs land on every image's PATH, ahead of the distribution's.
 _RUSTUP = """set -e
-address=${RUSTUP_UPDATE_ROOT:-https://static.rust-lang.org/rustup}/dist/$(uname -m)-unknown-linux-gnu/rustup-init
+server=${RUSTUP_UPDATE_ROOT:-https://static.rust-lang.org/rustup}
+address=$server/dist/$(uname -m)-unknown-linux-gnu/rustup-init
 curl --fail --silent --show-error --location --connect-timeout 20 --output rustup-init "$address"
 chmod +x rustup-init
-CARGO_HOME=/usr/local RUSTUP_INIT_SKIP_PATH_CHECK=yes ./rustup-init -y --no-modify-path --profile minimal
+export CARGO_HOME=/usr/local RUSTUP_INIT_SKIP_PATH_CHECK=yes
+./rustup-init -y --no-modify-path --profile minimal
 """
 
 
 def provide_rust(
     step: Step, workspace: Workspace, rust: RustPlan, variables: Mapping[str, str]
 ) -> list[str]:
-    """Returns the system packages that it took. Rust may be optional, so only the project's build can fail for it."""
+    """Returns the system packages that it took. It never fails, since Rust may be optional."""
     if shutil.which("cargo", path=variables["PATH"]):
         return []
     # A site that is offline has a mirror of its distribution, but seldom one of rustup's server.
@@ -38,11 +40,7 @@ def provide_rust(
 
 def _why_not_enough(rust: RustPlan, variables: Mapping[str, str]) -> str:
     compiler = shutil.which("rustc", path=variables["PATH"])
-    found = (
-        re.search(r"\d+\.\d+\.\d+", output_of([compiler, "--version"], variables))
-        if compiler
-        else None
-    )
+    found = compiler and re.search(r"\d+\.\d+\.\d+", output_of([compiler, "--version"], variables))
     if not found:
         return "the image's distribution gave none"
     if [int(part) for part in found[0].split(".")] < rust.oldest:

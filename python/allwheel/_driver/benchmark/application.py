@@ -1,4 +1,7 @@
-"""The two phases that measure a whole application. Only the first has the network, and only the second the workload."""
+"""The two phases that measure a whole application.
+
+Only the first has the network, and only the second the workload.
+"""
 
 from __future__ import annotations
 
@@ -9,17 +12,19 @@ from ..environments import base_variables
 from ..output import StageError, Step
 from ..protocol import ApplicationFacts, ApplicationPlan, VerifyInput
 from ..verify.setting_up import before_all
-from .benchmark import Entrant, Track
-from .errands import Errand, time_entrants
+from .rounds import HEAD_TO_HEAD_SECONDS, gain
+from .runs import BenchmarkBed, TimedWheel
 from .sampling import Sampler, installed_in, shares_of
-from .timing import gain
+from .tasks import TimingTask
 
 # With this many, a share of 3% is known to within one point.
 _ENOUGH_SAMPLES = 1500
-_SAMPLING_SECONDS, _DUEL_SECONDS = 60, 120
+_SAMPLING_SECONDS = 60
 
 
-class _ApplicationTrack(Track):
+class _ApplicationBed(BenchmarkBed):
+    """An environment with the application's requirements, in place of a wheel's tests."""
+
     def __init__(self, plan: ApplicationPlan) -> None:
         super().__init__(plan, Path())
         self._lists = {"--requirement": plan.requirements, "--constraint": plan.constraints}
@@ -43,9 +48,9 @@ def install_application(plan: ApplicationPlan) -> None:
     with Step("prepare").running() as step:
         before_all(VerifyInput(plan.verify, wheel="", binaries=[]))
         if plan.sides:
-            _ApplicationTrack(plan).lay(step)
+            _ApplicationBed(plan).prepare(step)
         else:
-            _ApplicationTrack(plan).set_up(step)
+            _ApplicationBed(plan).set_up(step)
             _sampler(plan).compile(step, plan.workspace.toolbox, base_variables(plan.workspace))
 
 
@@ -55,13 +60,14 @@ def measure_application(plan: ApplicationPlan) -> ApplicationFacts:
 
 
 def _survey(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
-    track, sampler = _ApplicationTrack(plan), _sampler(plan)
-    variables = track.variables(step)
+    """Samples the benchmark, to find each package's share of its time."""
+    bed, sampler = _ApplicationBed(plan), _sampler(plan)
+    variables = bed.variables(step)
     # The first run compiles bytecode.
-    track.output_of(step, "benchmark-command", plan.benchmark_command, variables)
+    bed.output_of(step, "benchmark-command", plan.benchmark_command, variables)
     deadline = time.monotonic() + _SAMPLING_SECONDS
     for _ in range(20):
-        track.output_of(
+        bed.output_of(
             step, "benchmark-command", plan.benchmark_command, sampler.added_to(variables)
         )
         by_file = sampler.by_file()
@@ -73,21 +79,22 @@ def _survey(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
             " keep LD_PRELOAD."
         )
         raise StageError(step, cause)
-    installed = installed_in(track.venv.site_packages)
+    installed = installed_in(bed.venv.site_packages)
     return ApplicationFacts(
         {name: each.version for name, each in installed.items()}, shares_of(by_file, installed)
     )
 
 
 def _compare(plan: ApplicationPlan, step: Step) -> ApplicationFacts:
-    level, entrants = plan.verify.levels[-1].name, []
+    """Times the benchmark with our wheels, and with the published ones."""
+    level, wheels = plan.verify.levels[-1].name, []
     for side, names in plan.sides.items():
         first, *others = (str(plan.workspace.sealed_inputs / side / name) for name in names)
-        entrants.append(Entrant(side, first, level, other_wheels=others))
-    answer = time_entrants(plan, Errand("duel", entrants, _DUEL_SECONDS))
-    if not answer.samples:
+        wheels.append(TimedWheel(side, first, level, others=others))
+    reply = TimingTask("head to head", wheels, HEAD_TO_HEAD_SECONDS).run(plan)
+    if not reply.samples:
         raise StageError(
             step,
             "benchmark-command did not load the wheels this time. Make it do the same in each run.",
         )
-    return ApplicationFacts(gain=gain(answer.samples["ours"], answer.samples["published"]))
+    return ApplicationFacts(gain=gain(reply.samples["ours"], reply.samples["published"]))

@@ -5,29 +5,30 @@ from __future__ import annotations
 import zipfile
 from dataclasses import dataclass
 
-from ..assemble.inventory import Inventory
+from ..assemble.inventory import Compiled, Inventory
 from ..build.builder import LevelWheel
 from ..output import StageError, Step
 from ..protocol import WIDTHS, BuildPlan
 
-# Below this, a wheel that calls memcpy gets a newer tag than one that does not, and no machine is lost by it.
+# Below this, a wheel gets a newer tag just for calling memcpy, and no machine is lost by that.
 _OLDEST_GLIBC_IN_USE = 17
 
 
 def linked_to(inventory: Inventory) -> list[str]:
     """The project's binaries whose symbols other code may bind to, or replace."""
-    own = [each for each in inventory.binaries if each.is_own]
 
-    def is_used(name: str, exports: frozenset[str]) -> bool:
-        others = [each.lowest for each in inventory.binaries if each.name != name]
-        return any(name in elf.needed or exports & elf.imports for elf in others)
+    def is_used(module: Compiled) -> bool:
+        if inventory.headers and module.lowest.strong_exports:
+            return True
+        others = (each.lowest for each in inventory.binaries if each.name != module.name)
+        return any(
+            module.name in elf.needed or module.lowest.exports & elf.imports for elf in others
+        )
 
     return [
         each.path
-        for each in own
-        if each.kind == "library"
-        or (inventory.headers and each.lowest.strong_exports)
-        or is_used(each.name, each.lowest.exports)
+        for each in inventory.binaries
+        if each.kind == "library" or (each.kind == "module" and is_used(each))
     ]
 
 
@@ -42,6 +43,7 @@ def refuse_unfit_levers(step: Step, plan: BuildPlan, inventory: Inventory) -> No
 
 
 def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> set[str]:
+    """The levers that can change this wheel's speed, and nothing that others rely on."""
     usable = {"pgo"}
     # Whoever links to such a file has a compiler of their own.
     if not any(name.endswith((".a", ".o")) for name in wheel.own_files):
@@ -49,8 +51,8 @@ def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> s
     sources = (source for record in wheel.records.all for source in record.sources)
     if all(source.endswith(".rs") for source in sources):
         return usable
-    # Unlike GCC, Clang inlines an exported function, which other code then cannot replace. Its flag against that
-    # would stop it from inlining templates too.
+    # Unlike GCC, Clang inlines an exported function, which other code then cannot replace.
+    # Its flag against that would stop it from inlining templates too.
     usable |= {"unroll"} | (set() if linked_to(inventory) else {"clang", "local-binding"})
     if "__AVX512F__" in wheel.level.macros and WIDTHS.isdisjoint(plan.tuning):
         usable |= WIDTHS
@@ -58,7 +60,7 @@ def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> s
 
 
 @dataclass(frozen=True)
-class Outline:
+class Surface:
     """What others can see of a level's wheel."""
 
     names: frozenset[str]
@@ -66,8 +68,8 @@ class Outline:
     glibc: int
     code: tuple[str, ...]
 
-    def can_replace(self, other: Outline) -> bool:
-        """A build that adapts to its compiler may leave out a module, OpenMP or a function without a word."""
+    def can_replace(self, other: Surface) -> bool:
+        """Whether nothing is lost. A build may drop a module or OpenMP for another compiler."""
         return (
             self.names == other.names
             and self.exports >= other.exports
@@ -75,7 +77,7 @@ class Outline:
         )
 
 
-def outline_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Outline:
+def surface_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Surface:
     level, folder = wheel.level.name, plan.workspace.folder_of(wheel.level)
     own = {each.path: each.by_level[level] for each in inventory.binaries if each.is_own}
     with zipfile.ZipFile(wheel.path) as archive:
@@ -84,4 +86,4 @@ def outline_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Outl
         (path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks
     )
     glibc = max(wheel.oldest_glibc(plan), _OLDEST_GLIBC_IN_USE)
-    return Outline(names, exports, glibc, tuple(elf.fingerprint(folder) for elf in own.values()))
+    return Surface(names, exports, glibc, tuple(elf.fingerprint(folder) for elf in own.values()))

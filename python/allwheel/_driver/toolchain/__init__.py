@@ -1,0 +1,1 @@
+"""The compilers as a build sees them: behind shims, and installed where the image lacks them."""
