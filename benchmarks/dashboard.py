@@ -1,7 +1,8 @@
 """What 100 open log streams cost the other requests: `python benchmarks/dashboard.py [ROUNDS]`.
 
-A real service on SQLite takes 500 log lines a second from played workers throughout. Spells with no stream and with
-100 streams alternate, and each figure is the median of the rounds. It needs the dev dependencies.
+A real service on SQLite takes 500 log lines a second from played workers throughout. Spells with no
+stream and with 100 streams alternate, and each figure is the median of the rounds. It needs the dev
+dependencies.
 
 `dashboard.py log [ROUNDS]` times the first view of a failed build's page instead.
 """
@@ -76,7 +77,7 @@ def logging(jobs):
 
 
 def watch(port, paths, pipe):
-    """Holds the streams in a process of its own, and sends back how late each batch of lines came."""
+    """Holds the streams in its own process, and sends back how late each batch of lines came."""
     selector = selectors.DefaultSelector()
     for path in paths:
         stream = socket.create_connection(("127.0.0.1", port))

@@ -1,4 +1,6 @@
-"""Measures a real farm on loopback: python benchmarks/farm.py [overhead|scaling|database|memory|memory_s3|recovery]...
+"""Measures a real farm on loopback.
+
+    python benchmarks/farm.py [overhead|scaling|database|memory|memory_s3|recovery]...
 
 It needs redis-server, PostgreSQL and, for memory_s3, SeaweedFS, and uses the host runner.
 """

@@ -1,7 +1,9 @@
-"""The extension kit's figures beside their targets: `python benchmarks/kit.py [kernels] [loops] [calls] [load]`.
+"""The extension kit's figures beside their targets.
 
-Candidates take turns in one process, on one thread, and each keeps its best time. Exits with 1 if a target is missed.
-A run of all parts rewrites the figures in docs/measurements.md.
+    python benchmarks/kit.py [kernels] [loops] [calls] [load]
+
+Candidates take turns in one process, on one thread, and each keeps its best time. Exits with 1 if a
+target is missed. A run of all parts rewrites the figures in docs/measurements.md.
 """
 
 import os
@@ -87,7 +89,7 @@ def report(name, value, *, at_least=None, under=None, detail=""):
 
 
 def best_times(*functions, rounds=40):
-    """Seconds a call. Turns last about 5 ms, so that some fall between the interruptions of a busy machine."""
+    """Seconds a call. Turns last about 5 ms, so that some escape a busy machine's interruptions."""
     calls = [
         max(1, round(0.005 / min(timeit.repeat(each, number=1, repeat=3)))) for each in functions
     ]

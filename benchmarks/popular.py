@@ -2,7 +2,8 @@
 
 usage: python -m benchmarks.popular [--again] [NAME ...]
 
-What has a verdict is not built again, so a run that was stopped goes on where it was. --again builds anew.
+What has a verdict is not built again, so a run that was stopped goes on where it was. --again
+builds anew.
 """
 
 import argparse
@@ -23,9 +24,9 @@ from allwheel._source.config.recipes import OURS
 
 RESULTS = Path("build/popular")
 PROJECTS = """
-    aiohttp asyncpg brotli cffi charset-normalizer fonttools frozenlist greenlet httptools kiwisolver lxml lz4
-    markupsafe msgpack multidict numpy orjson pillow psutil psycopg2 pynacl pyodbc pyyaml pyzmq regex shapely
-    simplejson ujson wrapt xxhash yarl zstandard
+    aiohttp asyncpg brotli cffi charset-normalizer fonttools frozenlist greenlet httptools
+    kiwisolver lxml lz4 markupsafe msgpack multidict numpy orjson pillow psutil psycopg2 pynacl
+    pyodbc pyyaml pyzmq regex shapely simplejson ujson wrapt xxhash yarl zstandard
 """.split()  # noqa: SIM905
 # Their own flags rule out the baseline, so their lowest level is the next.
 HAVE_A_FLOOR = {"lxml", "numpy"}

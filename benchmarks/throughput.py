@@ -1,7 +1,8 @@
 """How many builds a farm can take in, hand out and publish: python -m benchmarks.throughput
 
-The services, nginx, PostgreSQL, Redis and the S3 server are real. The workers are scripted, and build nothing.
-Each arrangement's result is kept in build/, and a run with 200 workers rewrites the manual's table from them.
+The services, nginx, PostgreSQL, Redis and the S3 server are real. The workers are scripted, and
+build nothing. Each arrangement's result is kept in build/, and a run with 200 workers rewrites the
+manual's table from them.
 """
 
 import argparse
@@ -173,7 +174,7 @@ class Run:
         self.finished_at.append(time.monotonic())
 
     def heartbeats_a_second(self, pool):
-        """With every worker sending one line of log after another. All writes take one lock, so one job will do."""
+        """With every worker sending log lines. All writes take one lock, so one job will do."""
         self.upload([self.builds])
         (job,) = self.farm.http.get("/api/v1/builds", params={"limit": 1}).json()["items"][0][
             "jobs"

@@ -1,6 +1,9 @@
-"""Installs and resolves a 15-package application through a farm: python benchmarks/upstream.py [--rounds N]
+"""Installs and resolves a 15-package application through a farm.
 
-The farm's upstream is the index that pip is configured with. Resolving through it and directly take turns.
+    python benchmarks/upstream.py [--rounds N]
+
+The farm's upstream is the index that pip is configured with. Resolving through it and directly take
+turns.
 """
 
 import argparse

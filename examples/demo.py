@@ -1,4 +1,4 @@
-"""Starts a farm, has it build the example, installs the wheel from its index with pip, and measures the gain."""
+"""Starts a farm, has it build the example, installs the wheel with pip, and measures the gain."""
 
 import os
 import secrets

@@ -71,7 +71,7 @@ def _stripped_size(wheel):
 
 
 def in_a_container(name):
-    """Our cold build as a multiple of a stock cibuildwheel run in the same image, both without tests."""
+    """Our cold build as a multiple of a stock cibuildwheel run in that image, both untested."""
     settings, folder = load_settings(), FOLDER / name
     engine = find_engine(settings).name
     root = unpack(Path(source_of(name)), emptied(folder / "source"))
@@ -140,7 +140,7 @@ def many_files():
 
 
 def assembling(megabytes):
-    """The seconds and peak megabytes of the assemble stage, for two variants that do not compress."""
+    """The seconds and peak megabytes of the assemble stage, for two incompressible variants."""
     blob = FOLDER / "blob"
     with blob.open("wb") as file:
         file.writelines(random.Random(number).randbytes(500_000) for number in range(megabytes))

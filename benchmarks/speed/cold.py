@@ -1,4 +1,6 @@
-"""What a cold build of three levels costs on the host, verification counted, as a multiple of one `pip wheel`.
+"""What a cold build of three levels costs on the host, as a multiple of one `pip wheel`.
+
+Verification is counted.
 
 usage: python -m benchmarks.speed.cold [NAME ...]      on an idle machine
 """

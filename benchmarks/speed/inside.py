@@ -49,7 +49,7 @@ def twins(name):
 
 
 def application(name):
-    """An example's times with our chosen wheels, and as published, on another seed than it was tuned on."""
+    """An example's times with our wheels and as published, on a seed that it was not tuned on."""
     pythons = []
     for side, wheels in {"ours": list(WHEELS.glob("*.whl")), "published": []}.items():
         python = FOLDER / side / "bin/python"

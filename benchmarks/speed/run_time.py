@@ -10,7 +10,8 @@ from allwheel._cpu.levels import this_cpu
 
 _IMPORT = """
 import _imp, _frozen_importlib as bootstrap, sys, time
-import collections.abc  # The module's init would import it, which takes ten times as long as all the rest.
+# The module's init would import it, which takes ten times as long as all the rest.
+import collections.abc
 spec = bootstrap.ModuleSpec("bitarray._bitarray", None, origin=sys.argv[1])
 start = time.perf_counter()
 try:
@@ -45,7 +46,7 @@ def speeds(name, wheels):
 
 
 def import_cost(wheels):
-    """Milliseconds more for bitarray's main module, in a new process each time: the medians of 300 rounds."""
+    """Extra milliseconds to import bitarray's main module: medians of 300 new processes."""
     pythons = {kind: install("bitarray", kind, wheels[kind]) for kind in ("plain", "default")}
     times = {kind: [] for kind in pythons}
     for _ in range(300):

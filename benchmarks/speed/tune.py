@@ -2,7 +2,8 @@
 
 Run it on an idle x86-64 machine.
 
-Each finished step is kept in build/bench-tune, and is not done again. With names, only those projects are measured.
+Each finished step is kept in build/bench-tune, and is not done again. With names, only those
+projects are measured.
 """
 
 import json
@@ -111,7 +112,7 @@ def measure(name):
 
 
 def tuned_application(name):
-    # The command writes its copy of the requirements beside them, and finds what an earlier run has built.
+    # The command writes its copy of the requirements beside them, and finds earlier wheels.
     example = shutil.copytree(Path("examples", name), FOLDER / name / "example", dirs_exist_ok=True)
     flags = [
         "--workload=app",
@@ -139,7 +140,7 @@ def tuned_application(name):
 
 
 def application():
-    """The gain that the one command states, the one that a separate timing finds, and its searches."""
+    """The gain that the command states, the one that a separate timing finds, and its searches."""
     stated = kept(EXAMPLE, "tune", tuned_application)["application"]["together"]
     times = kept(EXAMPLE, "times", partial(in_the_image, "application"))
     searches = [

@@ -1,4 +1,4 @@
-"""Times several builds of one workload, which take turns at each step so that all meet the same noise."""
+"""Times builds of one workload, which take turns at each step so that all meet the same noise."""
 
 import os
 import random
@@ -11,7 +11,7 @@ from benchmarks.speed.wheels import WORKLOADS
 
 
 def seconds_of(name, candidates, rounds=15, mode="time"):
-    """`candidates` maps a label to a Python and a ceiling. Returns each one's seconds for the whole workload."""
+    """Each candidate's seconds for the workload. A candidate is a label's Python and ceiling."""
     order = random.Random(0)
     by_step = zip(*(_one_round(name, mode, candidates, order) for _ in range(rounds)), strict=True)
     steps = list(map(_typical, by_step))
@@ -19,7 +19,7 @@ def seconds_of(name, candidates, rounds=15, mode="time"):
 
 
 def _typical(turns):
-    """One step's seconds, from its turn in each round, once the machine's pace in that turn is divided out."""
+    """One step's seconds over all rounds, with the machine's pace in each turn divided out."""
     paces = [statistics.geometric_mean(turn.values()) for turn in turns]
     shares = {
         label: [turn[label] / pace for turn, pace in zip(turns, paces, strict=True)]

@@ -1,8 +1,9 @@
 """usage: workloads.py PROJECT train|time|reshaped
 
-Single-threaded workloads, each of which yields between its steps. Training and timing use different seeds and sizes.
-`train` prints the CPU seconds of the whole. `time` takes a step for each line of input, and prints that step's.
-`reshaped` is `time` on another kind of data, for the workloads of everyday.py.
+Single-threaded workloads, each of which yields between its steps. Training and timing use different
+seeds and sizes. `train` prints the CPU seconds of the whole. `time` takes a step for each line of
+input, and prints that step's. `reshaped` is `time` on another kind of data, for the workloads of
+everyday.py.
 """
 
 import itertools

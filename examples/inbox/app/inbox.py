@@ -1,4 +1,4 @@
-"""Takes in support messages: it masks personal data, indexes the words, and packs the result for a queue."""
+"""Takes in support messages: masks personal data, indexes the words, and packs it for a queue."""
 
 from collections import Counter
 

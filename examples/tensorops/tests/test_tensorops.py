@@ -1,4 +1,4 @@
-"""Runs on each level of the wheel. It avoids NumPy, which itself needs more than the lowest level."""
+"""Runs on each level of the wheel. It avoids NumPy, which needs more than the lowest level."""
 
 import math
 import random
