@@ -1,1 +1,5 @@
-"""The farm's Celery worker: it claims a job, calls the core, and sends the result. None of it is public Python."""
+"""A farm's workers.
+
+`worker` takes jobs from the broker, `lease` holds one at the service, and `attempt` runs it.
+`process` has what a worker's process needs of its machine.
+"""

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from allwheel._api.builds import Failure
 from allwheel._api.workers import Assignment, Outcome, StoredFile, Success, encodable
@@ -38,7 +39,10 @@ def attempt(
     *,
     disposable: bool,
 ) -> Outcome:
-    """A `disposable` worker may run the project's before-all and found tests on its own machine."""
+    """Runs a claimed job in `folder`. Every failure becomes an outcome.
+
+    A `disposable` worker may run the project's before-all and found tests on its own machine.
+    """
     try:
         job = _fetch_job(lease, assignment, folder, disposable)
         libc_minor = runner.libc_minor(job.configuration, job.target.arch)
@@ -49,20 +53,14 @@ def attempt(
             settings,
             folder,
         )
-        # Another host runner may have a Python that this one lacks, but an image is the same everywhere.
+        # Another host may have a Python that this one lacks, but an image is the same everywhere.
         if runner.is_isolated:
             job = replace(job, later_jobs=_held_back_by(assignment))
         return Outcome(success=_run(lease, job, runner, settings, folder))
     except CancelledError:
         return Outcome()
     except BuildError as error:
-        return _failed(
-            error.cause,
-            stage=error.stage,
-            level=error.level,
-            log_tail=error.log_tail,
-            code=error.code,
-        )
+        return _failed(**vars(error))
     except (DiskFullError, RefusalError, ServiceFaultError) as error:
         return _failed(str(error))
     except AllwheelError as error:
@@ -76,18 +74,10 @@ def attempt(
         )
 
 
-def _failed(
-    cause: str,
-    *,
-    stage: str | None = None,
-    level: str | None = None,
-    log_tail: str = "",
-    code: str | None = None,
-    try_again: bool = False,
-) -> Outcome:
+def _failed(cause: str, *, log_tail: str = "", try_again: bool = False, **more: Any) -> Outcome:
+    """Takes the fields of a `Failure`, which are the attributes of a `BuildError`."""
     cause, log_tail = encodable(cause[:_LONGEST_MESSAGE]), encodable(log_tail[-_LONGEST_MESSAGE:])
-    failure = Failure(cause=cause, stage=stage, level=level, log_tail=log_tail, code=code)
-    return Outcome(failure=failure, try_again=try_again)
+    return Outcome(failure=Failure(cause=cause, log_tail=log_tail, **more), try_again=try_again)
 
 
 def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: bool) -> Job:
@@ -142,11 +132,10 @@ def _run(
     result = run_job(job, runner, settings, workdir, output, lease.listen, lease.cancel)
 
     def stored(path: Path | None) -> StoredFile | None:
-        return (
-            StoredFile(filename=path.name, sha256=lease.upload(path))
-            if path and not job.wheel
-            else None
-        )
+        # A job that only tests another's wheel hands in no wheel.
+        if not path or job.wheel:
+            return None
+        return StoredFile(filename=path.name, sha256=lease.upload(path))
 
     return Success(
         wheel=stored(result.wheel),
@@ -156,7 +145,7 @@ def _run(
 
 
 def _held_back_by(assignment: Assignment) -> dict[Target, Configuration]:
-    """An architecture's jobs wait for its first."""
+    """The jobs that wait for this one: an architecture's jobs wait for its first."""
     jobs = [each for each in assignment.build_jobs if each.arch == assignment.arch]
     if not jobs or jobs[0].python != assignment.python:
         return {}

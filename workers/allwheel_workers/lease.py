@@ -6,10 +6,8 @@ import logging
 import secrets
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -41,6 +39,8 @@ _log = logging.getLogger("allwheel.worker")
 
 
 class Lease:
+    """All that a worker says to the service about one job."""
+
     def __init__(self, service: Connection, job_id: int, seconds: float) -> None:
         self.cancel = threading.Event()
         """Set when the job must stop: the lease is lost, or the worker is."""
@@ -51,42 +51,39 @@ class Lease:
         self._headers = {LEASE_HEADER: self._secret}
         self._beat_seconds = min(2, seconds / 4)
         self._beat_timeout = max(5, seconds / 3)
-        self._unsent: deque[SentEvent] = deque()
-        self._unsent_lock = threading.Lock()
+        # Others only append to it, and only the holder of `_sending` removes from its front.
+        self._unsent: list[SentEvent] = []
         self._sending = threading.Lock()
         self._sent = 0
 
     def claim(self, worker_id: str) -> Assignment | None:
+        """None if the job has ended, or another worker has it."""
         body = Claim(worker_id=worker_id, lease=self._secret).model_dump()
         reply = RootModel[Assignment | None]
         return self._persist(
-            partial(self._service.ask, reply, "POST", f"{self._path}/claim", json=body)
+            self._service.ask, reply, "POST", f"{self._path}/claim", json=body
         ).root
 
     def kept_alive(self) -> AbstractContextManager[None]:
         return running_beside("heartbeat", self._beat_until)
 
     def listen(self, event: Event) -> None:
-        text = (
-            event.text
-            if len(event.text) <= _LONGEST_LINE
-            else f"{event.text[:_LONGEST_LINE]} [cut]"
-        )
+        """Queues an event for the next heartbeat."""
+        text = event.text
+        if len(text) > _LONGEST_LINE:
+            text = f"{text[:_LONGEST_LINE]} [cut]"
         sent = SentEvent(
             time=time.time(), kind=event.kind, stage=event.stage, level=event.level, text=text
         )
-        # A build that prints faster than the service stores is slowed down, so that this process stays small.
+        # A build that prints faster than the service stores is slowed, to bound our memory.
         while len(self._unsent) > _MOST_UNSENT and not self.cancel.wait(0.1):
             pass
-        with self._unsent_lock:
-            self._unsent.append(sent)
+        self._unsent.append(sent)
 
     def fetch(self, sha256: str, destination: Path) -> Path:
         destination.parent.mkdir(parents=True, exist_ok=True)
         path = f"{self._path}/files/{sha256}"
-        self._persist(
-            partial(self._service.download, path, destination, sha256, headers=self._headers)
-        )
+        self._persist(self._service.download, path, destination, sha256, headers=self._headers)
         return destination
 
     def upload(self, path: Path) -> str:
@@ -107,13 +104,13 @@ class Lease:
         try:
             while self._unsent:
                 self._persist(self._beat)
-            self._persist(partial(self._post, "outcome", outcome))
+            self._persist(self._post, "outcome", outcome)
         except ServiceFaultError as error:
             _log.warning("Job %s cannot hand in its result: %s", self.job_id, error)
             outcome = Outcome(
                 failure=Failure(cause=f"The worker could not hand in the job's result. {error}")
             )
-            self._persist(partial(self._post, "outcome", outcome))
+            self._persist(self._post, "outcome", outcome)
         return outcome
 
     def _post(self, action: str, body: BaseModel, timeout: float = 120) -> None:
@@ -126,12 +123,14 @@ class Lease:
             timeout=timeout,
         )
 
-    def _persist(self, request: Callable[[], _Result]) -> _Result:
-        """Waits for the service however long it is away: an hour's work may hang on this request."""
+    def _persist(
+        self, request: Callable[..., _Result], *arguments: object, **keywords: object
+    ) -> _Result:
+        """Waits for the service however long it is away: an hour's work may hang on it."""
         faults = 0
         for tries in itertools.count():
             try:
-                return request()
+                return request(*arguments, **keywords)
             except DiskFullError:
                 raise
             except UnavailableError as error:
@@ -145,8 +144,7 @@ class Lease:
         raise CancelledError("The job was stopped.")
 
     def _beat_until(self, done: threading.Event) -> None:
-        beaten_at = time.monotonic()
-        pause = 0.2
+        beaten_at, pause = time.monotonic(), 0.2
         while not done.wait(pause):
             if not self._unsent and time.monotonic() - beaten_at < self._beat_seconds:
                 continue
@@ -164,23 +162,17 @@ class Lease:
                 pause = self._pause_after(beaten_at - asked_at)
 
     def _pause_after(self, reply_seconds: float) -> float:
-        """A busy service gets fewer and larger batches, or many workers' logs would crowd out all else."""
+        """A busy service gets fewer and larger batches, so that logs do not crowd out all else."""
         if len(self._unsent) > BATCH_EVENTS // 10:
             return 0
         return max(0.2, min(10 * reply_seconds, self._beat_seconds))
 
     def _beat(self) -> None:
+        """Sends one heartbeat, with the oldest unsent events. After a failure, they stay unsent."""
         with self._sending:
-            with self._unsent_lock:
-                batch = list(itertools.islice(self._unsent, BATCH_EVENTS))
-            sizes = itertools.accumulate(len(event.text) for event in batch)
-            batch = [
-                event for event, size in zip(batch, sizes, strict=True) if size <= BATCH_CHARACTERS
-            ]
-            self._post(
-                "heartbeat", Heartbeat(sent_before=self._sent, events=batch), self._beat_timeout
-            )
-            self._sent += len(batch)
-            with self._unsent_lock:
-                for _ in batch:
-                    self._unsent.popleft()
+            sizes = itertools.accumulate(len(event.text) for event in self._unsent[:BATCH_EVENTS])
+            count = sum(size <= BATCH_CHARACTERS for size in sizes)
+            heartbeat = Heartbeat(sent_before=self._sent, events=self._unsent[:count])
+            self._post("heartbeat", heartbeat, self._beat_timeout)
+            self._sent += count
+            del self._unsent[:count]

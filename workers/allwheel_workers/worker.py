@@ -1,7 +1,7 @@
 """One worker: a Celery consumer that does one job at a time, in this process.
 
-Celery's solo pool reads no message while a job runs, so no job waits behind a long one. The service's leases, and not
-the broker's acknowledgements, decide whether a job runs again.
+Celery's solo pool reads no message while a job runs, so no job waits behind a long one. The
+service's leases, and not the broker's acknowledgements, decide whether a job runs again.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import logging
 import signal
 import threading
 import time
+from dataclasses import dataclass
 from typing import Literal
 
 from celery import Celery
@@ -37,9 +38,8 @@ from allwheel._source.planner import runnable_levels
 from allwheel._threads import running_beside
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
-from allwheel_workers.retirement import mark_retired, wait_while_retired
-from allwheel_workers.settings import WorkerSettings, end_with_parent, hide_secrets
-from allwheel_workers.slot import Slot, take_slot
+from allwheel_workers.process import Slot, end_with_parent, hide_secrets, take_slot
+from allwheel_workers.settings import WorkerSettings
 
 _SECONDS_TO_FIND_SERVICE = 30
 _LONGEST_PAUSE = 600
@@ -55,44 +55,52 @@ _log = logging.getLogger("allwheel.worker")
 
 
 def run_worker(runner: str, one_job: bool) -> None:
+    """Does `allwheel worker`."""
     end_with_parent()
     settings = WorkerSettings()
     service = Connection(settings.url, settings.token, timeout=120)
     hide_secrets()
     with contextlib.closing(service), take_slot(settings.work_dir, settings.worker_name) as slot:
-        wait_while_retired(settings.retired_file)
-        Worker(service, slot, runner, settings, one_job=one_job).run(settings.broker_url)
+        # A worker that starts registers again, and a restart policy starts every one that exits.
+        if (file := settings.retired_file) and file.exists():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            _log.info("This worker is retired. To bring it back, remove %s", file)
+            while file.exists():
+                time.sleep(1)
+        Worker(service, slot, runner, settings, one_job).run()
 
 
+@dataclass
 class Worker:
-    def __init__(
-        self, service: Connection, slot: Slot, runner: str, own: WorkerSettings, *, one_job: bool
-    ) -> None:
-        self._disposable = own.disposable
-        self._retired_file = own.retired_file
-        self._service = service
-        self._slot = slot
-        self._one_job = one_job
+    """Announces itself to the service, and builds the jobs that the broker brings."""
+
+    _service: Connection
+    _slot: Slot
+    _runner_choice: str
+    _own: WorkerSettings
+    _one_job: bool
+    _lease: Lease | None = None
+    _lease_seconds = 0.0
+    _pause = 0.0
+    _draining = False
+    """It takes no more jobs, and exits after the current one."""
+    _refusal: RefusalError | None = None
+
+    def __post_init__(self) -> None:
         self._settings = load_settings()
-        self._runner = choose_runner(runner, self._settings, owner=slot.id)
-        self._only_own_code = self._runner.name == "host" and runner != "host"
+        self._runner = choose_runner(self._runner_choice, self._settings, owner=self._slot.id)
         self._cpu = this_cpu()
         self._levels = runnable_levels(self._settings)
-        self._lease: Lease | None = None
-        self._lease_seconds = 0.0
-        self._pause = 0.0
-        self._draining = False
-        self._refusal: RefusalError | None = None
 
-    def run(self, broker_url: str) -> None:
+    def run(self) -> None:
         self._runner.remove_leftovers()
         remove_tree(self._slot.jobs_dir)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         reply = self._register()
         try:
-            with running_beside("presence", self._stay_known):
-                self._consume(_choose_broker(broker_url, reply))
+            with running_beside("presence", self._keep_announcing):
+                self._consume(_choose_broker(self._own.broker_url, reply))
         finally:
             with contextlib.suppress(AllwheelError):
                 self._announce("stopped")
@@ -155,17 +163,19 @@ class Worker:
         celery_state.should_stop = 0  # type: ignore[assignment]
 
     def _abort(self) -> None:
+        """Stops the current job too, which the service then gives to another worker."""
         self._drain()
         if self._lease:
             self._lease.cancel.set()
 
     def _take(self, job_id: int) -> None:
+        """Answers the broker's offer of a job."""
         self._lease = lease = Lease(self._service, job_id, self._lease_seconds)
         try:
             if self._draining:
                 self._service.send("POST", f"/internal/jobs/{job_id}/decline", timeout=5)
             elif assignment := lease.claim(self._slot.id):
-                self._pause_after(self._do(lease, assignment))
+                self._pause_after(self._run_job(lease, assignment))
             else:
                 _log.info("Job %s is not to be had: it has ended, or another worker has it", job_id)
         except AllwheelError as error:
@@ -173,9 +183,11 @@ class Worker:
         finally:
             self._lease = None
 
-    def _do(self, lease: Lease, assignment: Assignment) -> Outcome:
+    def _run_job(self, lease: Lease, assignment: Assignment) -> Outcome:
         _log.info("Job %s starts, with the build tag %s", lease.job_id, assignment.build_tag)
-        if assignment.needs_isolation and self._only_own_code:
+        # Others' code runs on the host only if the operator chose that.
+        may_run_any = self._runner.is_isolated or self._runner_choice == "host"
+        if assignment.needs_isolation and not may_run_any:
             _log.warning("Job %s is refused. %s", lease.job_id, _NOT_ON_THE_HOST.cause)
             return lease.finish(Outcome(failure=_NOT_ON_THE_HOST))
         if self._one_job:
@@ -189,7 +201,7 @@ class Worker:
                     self._runner,
                     self._settings,
                     folder,
-                    disposable=self._disposable,
+                    disposable=self._own.disposable,
                 )
                 outcome = lease.finish(outcome)
         finally:
@@ -212,12 +224,9 @@ class Worker:
             _log.warning("The caches could not be held to ALLWHEEL_TOTAL_CACHE_LIMIT: %s", error)
 
     def _pause_after(self, outcome: Outcome) -> None:
-        """A worker with a broken engine fails in a moment, and would use up every waiting job's attempts."""
-        self._pause = (
-            min(max(2 * self._pause, self._lease_seconds / 2), _LONGEST_PAUSE)
-            if outcome.try_again
-            else 0
-        )
+        """Backs off: a worker with a broken engine would use up every waiting job's attempts."""
+        longer = min(max(2 * self._pause, self._lease_seconds / 2), _LONGEST_PAUSE)
+        self._pause = longer if outcome.try_again else 0
         if self._pause:
             _log.warning(
                 "The fault may be this machine's, so it takes no job for %.0f seconds", self._pause
@@ -240,19 +249,30 @@ class Worker:
                 warned = True
                 time.sleep(0.5)
 
-    def _stay_known(self, stopped: threading.Event) -> None:
+    def _keep_announcing(self, stopped: threading.Event) -> None:
+        """Tells the service every few seconds that this worker is alive."""
         while not stopped.wait(min(5, self._lease_seconds / 4)):
             try:
                 if self._announce("running").retired and not self._draining:
-                    _log.info("The operator has retired this worker")
-                    mark_retired(self._retired_file)
-                    self._drain()
+                    self._retire()
             except RefusalError as refusal:
                 self._refusal = refusal
                 self._abort()
                 return
             except UnavailableError:
                 continue
+
+    def _retire(self) -> None:
+        _log.info("The operator has retired this worker")
+        try:
+            if self._own.retired_file:
+                self._own.retired_file.touch()
+        except OSError as error:
+            _log.warning(
+                "Cannot write ALLWHEEL_RETIRED_FILE (%s), so a restart will undo the retirement",
+                error,
+            )
+        self._drain()
 
     def _announce(self, phase: Literal["starting", "running", "stopped"]) -> PresenceReply:
         presence = Presence(
@@ -278,11 +298,12 @@ class Worker:
 
 
 def _choose_broker(configured: str, reply: PresenceReply) -> str:
+    """The broker's URL, if this worker's setting agrees with the service's."""
     if not reply.embedded_broker:
         if not configured.startswith(("redis://", "rediss://", "redis+socket://")):
             raise InputError(
-                "The service uses Redis. Set ALLWHEEL_BROKER_URL to it, like"
-                " redis://:PASSWORD@HOST:6379/0."
+                "The service uses Redis. Set ALLWHEEL_BROKER_URL to it, "
+                "like redis://:PASSWORD@HOST:6379/0."
             )
         return configured
     if (

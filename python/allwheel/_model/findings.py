@@ -1,4 +1,4 @@
-"""The table of findings, and the verdict that follows from a wheel's. Builds, checks, copies and the index use it."""
+"""The table of findings, and the verdict that follows from those of a wheel."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -103,7 +103,7 @@ EFFECTS: dict[str, Effect] = {
 
 @dataclass(frozen=True)
 class Weighed:
-    """A finding with its effect. Reports store it, so a field is only ever added, with a default."""
+    """A finding with its effect. Reports store it, so a new field needs a default."""
 
     code: str
     subject: str
@@ -126,18 +126,13 @@ class Weighed:
 
 
 def weigh(findings: Iterable[Finding], acceptances: Mapping[str, Acceptor]) -> list[Weighed]:
-    """`acceptances` has each item of `accept`, and whose it is."""
+    """Gives each finding its effect. `acceptances` has each item of `accept`, and its owner."""
     weighed = []
     for finding in dict.fromkeys(findings):
         effect = "note" if finding.is_mended else EFFECTS[finding.code]
-        acceptors = [
-            who for item, who in acceptances.items() if effect != "note" and finding.matches(item)
-        ]
-        weighed.append(
-            Weighed(
-                finding.code, finding.subject, finding.message, effect, next(iter(acceptors), None)
-            )
-        )
+        acceptors = (who for item, who in acceptances.items() if finding.matches(item))
+        acceptor = None if effect == "note" else next(acceptors, None)
+        weighed.append(Weighed(finding.code, finding.subject, finding.message, effect, acceptor))
     return weighed
 
 
@@ -147,4 +142,5 @@ def verdict_of(findings: Iterable[Weighed]) -> Literal["fit", "held", "refused"]
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a message, cut short if they are many."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

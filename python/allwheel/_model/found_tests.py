@@ -22,6 +22,8 @@ _LOSSES = (
 
 
 class FoundTests(BaseModel):
+    """The suite that was found for a project with no test-command, and how it fared."""
+
     model_config = ConfigDict(frozen=True)
 
     suite: Suite
@@ -48,7 +50,7 @@ class FoundTests(BaseModel):
         ]
 
     def _exclusions(self) -> list[str] | None:
-        """pytest's arguments that leave out the tests that failed. None if they would be too many to read."""
+        """pytest's arguments that leave out the tests that failed. None if too many to read."""
         judgement = self.judgement
         failed = [name for name, reason in judgement.set_aside.items() if reason not in _SKIPS]
         files = [f"--ignore-glob=/*/{name}" for name in failed if "::" not in name]
@@ -57,11 +59,8 @@ class FoundTests(BaseModel):
             name.partition("[")[0].rpartition("::")[2]: None for name in failed if "::" in name
         }
         is_whole = len(judgement.set_aside) == sum(judgement.counts_set_aside.values())
-        if (
-            not is_whole
-            or len(files) + len(functions) > _MOST_EXCLUSIONS
-            or not all(map(str.isidentifier, functions))
-        ):
+        is_short = len(files) + len(functions) <= _MOST_EXCLUSIONS
+        if not (is_whole and is_short and all(map(str.isidentifier, functions))):
             return None
         return [*files, *(["-k", f"not ({' or '.join(functions)})"] if functions else [])]
 
@@ -77,11 +76,9 @@ class FoundTests(BaseModel):
                 f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s and never"
                 " ran. ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
             )
-        advice = (
-            ", where the tests that were set aside must be left out"
-            if self._exclusions() is None
-            else ""
-        )
+        advice = ""
+        if self._exclusions() is None:
+            advice = ", where the tests that were set aside must be left out"
         yield "\n  ".join([f"As options for [tool.allwheel]{advice}:", *self.as_toml])
 
     def findings(self) -> Iterator[Finding]:
@@ -89,18 +86,15 @@ class FoundTests(BaseModel):
         for reason, count in judgement.counts_set_aside.items():
             if reason in _LOSSES:
                 continue
-            names = [name for name, each in judgement.set_aside.items() if each == reason][
-                :_NAMES_SHOWN
-            ]
+            names = [name for name, each in judgement.set_aside.items() if each == reason]
+            del names[_NAMES_SHOWN:]
+            more = " and more" if count > len(names) else ""
             subject = (
                 "1 test was set aside, as it"
                 if count == 1
                 else f"{count} tests were set aside, as each"
             )
-            message = (
-                f"{subject} {reason}:"
-                f" {', '.join(names)}{' and more' if count > len(names) else ''}."
-            )
+            message = f"{subject} {reason}: {', '.join(names)}{more}."
             yield Finding("test-set-aside", reason, message)
         if judgement.not_installed:
             message = (

@@ -13,7 +13,8 @@ BUILD_CA_BUNDLE = (*CA_BUNDLE, "SSL_CERT_FILE")
 BUILD_PROXY = (*PROXY, "HTTPS_PROXY")
 BUILD_NO_PROXY = ("ALLWHEEL_NO_PROXY", "NO_PROXY")
 
-# In fetching, uv's extra indexes are searched before the others, and pip.conf beats the system's authorities.
+# In fetching, uv's extra indexes are searched before the others, and pip.conf beats the system's
+# certificate authorities.
 FIRST_INDEX_URL = ("UV_INDEX", "UV_EXTRA_INDEX_URL")
 SYSTEM_CA_BUNDLE = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 

@@ -12,6 +12,8 @@ MANIFEST_NAME = "allwheel.json"
 
 
 class Manifest(BaseModel):
+    """The contents of allwheel.json."""
+
     schema_version: Literal[1] = 1
     levels: list[str]
     levels_not_run: list[str] = []
@@ -20,11 +22,8 @@ class Manifest(BaseModel):
 
 
 def _manifests_in(wheel: zipfile.ZipFile) -> list[str]:
-    return [
-        name
-        for name in wheel.namelist()
-        if re.fullmatch(rf"[^/]+\.dist-info/{MANIFEST_NAME}", name)
-    ]
+    pattern = rf"[^/]+\.dist-info/{MANIFEST_NAME}"
+    return [name for name in wheel.namelist() if re.fullmatch(pattern, name)]
 
 
 def has_manifest(wheel: zipfile.ZipFile) -> bool:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from pathlib import PurePosixPath
@@ -17,7 +17,6 @@ from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
 _LEVERS = [lever for lever in LEVERS if lever != "pgo"]
-Value = str | bool | tuple[str, ...]
 
 
 def _must_match(pattern: str, expected: str) -> Callable[[str], None]:
@@ -46,13 +45,16 @@ def _must_be_a_time(value: str) -> None:
         raise InputError(f"{value!r} is not a date: {error}.") from None
 
 
+def _did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Empty if nothing is near."""
+    nearest = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else ""
+
+
 def _must_name_a_finding(value: str) -> None:
     code = value.partition(":")[0]
     if code not in EFFECTS:
-        nearest = difflib.get_close_matches(code, EFFECTS, n=1)
-        advice = (
-            f"Did you mean {nearest[0]!r}?" if nearest else "Copy the flag that the build printed."
-        )
+        advice = _did_you_mean(code, EFFECTS) or "Copy the flag that the build printed."
         raise InputError(f"{code!r} is not the code of a finding. {advice}")
 
 
@@ -65,6 +67,8 @@ def _option(
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """What a user can ask of a build. A field's flag, key and documentation follow from it."""
+
     system_packages: tuple[str, ...] = _option(
         "list",
         "Library or tool to install in the container, by one name for dnf and apt.",
@@ -226,6 +230,8 @@ class Options:
 
 @dataclass(frozen=True)
 class AppliedRecipe:
+    """The recipe that gave a job some of its options."""
+
     file: str
     origin: Literal["allwheel", "operator"]
     reason: str
@@ -239,7 +245,7 @@ class AppliedRecipe:
 
 @dataclass(frozen=True)
 class Configuration:
-    """One job's options, and what was found while reading them. Stored jobs and reports hold both in one table."""
+    """One job's options, and what was found while reading them. JSON has both in one table."""
 
     options: Options
     cibuildwheel_image: str = ""
@@ -271,14 +277,16 @@ class Configuration:
         }
 
     def set_values(self) -> dict[str, Any]:
-        """`to_json` without the defaults, so that a new option changes nothing for a job that does not use it."""
+        """`to_json` without the defaults, so that a new option leaves other jobs' hashes alone."""
         unset = Configuration(Options()).to_json()
         return {key: value for key, value in self.to_json().items() if value != unset[key]}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        options = Options.from_json({key: value for key, value in stored.items() if key in SPECS})
-        found = _as_fields({key: value for key, value in stored.items() if key not in SPECS})
+        found = _as_fields(stored)
+        options = Options(
+            **{each.name: found.pop(each.name, each.default) for each in fields(Options)}
+        )
         if found.get("applied_recipe"):
             found["applied_recipe"] = AppliedRecipe(**found["applied_recipe"])
         return cls(options, **found)
@@ -297,6 +305,8 @@ def key_of(field_name: str) -> str:
 
 @dataclass(frozen=True)
 class OptionSpec:
+    """A field of `Options`, as flags, forms and documentation need it."""
+
     key: str
     shape: Shape
     meaning: str
@@ -316,22 +326,17 @@ def check_given(given: Mapping[str, object], origin: str = "") -> dict[str, Any]
     checked: dict[str, Any] = {}
     for key, value in given.items():
         if key not in SPECS:
-            nearest = difflib.get_close_matches(key, SPECS, n=1)
-            advice = (
-                f"Did you mean {nearest[0]!r}?"
-                if nearest
-                else f"The options are: {', '.join(SPECS)}."
-            )
+            advice = _did_you_mean(key, SPECS) or f"The options are: {', '.join(SPECS)}."
             raise InputError(f"Unknown option {key!r}{place}. {advice}")
         try:
-            canonical = _canonical(SPECS[key], value)
+            checked[key] = _canonical(SPECS[key], value)
         except InputError as error:
             raise InputError(f"Option {key!r}{place}: {error}") from None
-        checked[key] = list(canonical) if isinstance(canonical, tuple) else canonical
     return checked
 
 
-def _canonical(spec: OptionSpec, value: object) -> Value:
+def _canonical(spec: OptionSpec, value: object) -> str | bool | list[str]:
+    """The value as JSON stores it. A command or settings may be given as a list or a table."""
     if spec.shape == "switch":
         if not isinstance(value, bool):
             raise InputError(f"expected true or false, not {value!r}.")
@@ -347,14 +352,12 @@ def _canonical(spec: OptionSpec, value: object) -> Value:
 
     texts = [value] if isinstance(value, str) else value
     if not isinstance(texts, list | tuple) or (spec.shape == "text" and not isinstance(value, str)):
-        raise InputError(
-            f"expected {'a list of strings' if spec.shape == 'list' else 'a string'}, not"
-            f" {value!r}."
-        )
+        expected = "a list of strings" if spec.shape == "list" else "a string"
+        raise InputError(f"expected {expected}, not {value!r}.")
     for text in texts:
         _check_text(spec, text)
     if spec.shape == "list":
-        return tuple(text for text in texts if text)
+        return list(filter(None, texts))
     return (" && " if spec.shape == "command" else " ").join(texts)
 
 

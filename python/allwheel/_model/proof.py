@@ -1,4 +1,4 @@
-"""The one wording for how far a wheel was shown to work. The terminal, the dashboard and the summaries all use it."""
+"""How far a wheel was shown to work, in the words of the terminal and the dashboard."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -25,16 +25,14 @@ class Proof:
         return self.is_tested and self.native == self.emulated
 
     def __str__(self) -> str:
-        places: dict[str, list[str]] = {}
-        for outcome, place in ((self.native, "natively"), (self.emulated, "under emulation")):
-            if outcome != "not run":
-                places.setdefault(outcome, []).append(place)
-        words = ", ".join(f"{outcome} {' and '.join(where)}" for outcome, where in places.items())
-        return (
-            f"{words}, but not on every level"
-            if words and self.has_level_not_run
-            else words or "not run"
-        )
+        if self.native == self.emulated:
+            runs = {"natively and under emulation": self.native}
+        else:
+            runs = {"natively": self.native, "under emulation": self.emulated}
+        words = ", ".join(f"{run} {place}" for place, run in runs.items() if run != "not run")
+        if not words:
+            return "not run"
+        return f"{words}, but not on every level" if self.has_level_not_run else words
 
 
 def proof_of(level: LevelReport, report: Report) -> Proof:

@@ -1,4 +1,7 @@
-"""The report that goes with each wheel. Reports are stored, so a field is only ever added, with a default."""
+"""The report that goes with each wheel, and the remarks that a reader gets from it.
+
+Reports are stored, so a field is only ever added, with a default.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
@@ -25,15 +28,19 @@ class _Part(BaseModel):
 
 
 class FileFacts(_Part):
+    """A file's name, hash and size in bytes."""
+
     filename: str
     sha256: str
     size: int
 
 
 class LevelReport(_Part):
+    """What was run and measured on one CPU level."""
+
     name: str
     proof: Literal["emulated", "native", "not run"]
-    """Where it ran, be it only an import. An emulated level ran natively too. People are shown `proof_of`."""
+    """Where it ran, be it only an import. An emulated level ran natively too."""
     native: Run
     emulated: Run
     size: int = 0
@@ -44,6 +51,8 @@ class LevelReport(_Part):
 
 
 class BinaryReport(_Part):
+    """One binary of the wheel, with its variants."""
+
     path: str
     kind: BinaryKind
     seen_by_shim: bool
@@ -52,7 +61,7 @@ class BinaryReport(_Part):
     features_above_level: dict[str, list[str]] = {}
     """By level, what the instruction audit found."""
     guarded_levels: list[str] = []
-    """Levels at which the project compiled all of it above the level, and so must guard its import."""
+    """Levels above which the project compiled all of it, and so must guard its import."""
     baseline_reason: str = ""
     """Why it is an ordinary file of the lowest level, where it would otherwise have variants."""
 
@@ -70,10 +79,8 @@ class DeviceCode(_Part):
     """Those that the tests could reach. Empty if no tests ran."""
 
     def remarks(self) -> Iterator[str]:
-        size, repeats = (
-            ByteSize(each).human_readable(separator=" ")
-            for each in (self.size, self.size_of_repeats)
-        )
+        size = ByteSize(self.size).human_readable(separator=" ")
+        repeats = ByteSize(self.size_of_repeats).human_readable(separator=" ")
         target = f" for {', '.join(self.architectures)}" if self.architectures else ""
         repeated = (
             f", of which {repeats} repeats it for higher CPU levels" if self.size_of_repeats else ""
@@ -86,6 +93,8 @@ class DeviceCode(_Part):
 
 
 class Report(_Part):
+    """How one wheel was built and tested, and its verdict."""
+
     schema_version: Literal[1] = 1
     allwheel_version: str
     name: str
@@ -114,7 +123,7 @@ class Report(_Part):
     ignored_settings: dict[str, str] = {}
     """What else the user set that was not followed, each with its reason."""
     targets_not_built: list[str] = []
-    """What the project's cibuildwheel configuration selects beyond this build: identifiers, and other platforms."""
+    """The identifiers and platforms that cibuildwheel's configuration selects beyond this build."""
     levels: list[LevelReport]
     floor: Floor | None = None
     levels_left_out: list[str] = []
@@ -204,7 +213,7 @@ def describe_recipe(recipe: AppliedRecipe | None) -> Iterator[str]:
 def describe_ignored(
     cibuildwheel_keys: Iterable[str], settings: Mapping[str, str]
 ) -> Iterator[str]:
-    # The list has always had the image keys, though the job's own is followed unless `settings` has it.
+    # Stored lists have the image keys, though the job's own is followed unless `settings` has it.
     if keys := [key for key in cibuildwheel_keys if not key.endswith("-image")]:
         named = (
             f"{key} (apart from --exclude)" if key == "repair-wheel-command" else key
@@ -212,10 +221,8 @@ def describe_ignored(
         )
         yield f"Ignored in the cibuildwheel configuration: {', '.join(named)}."
     for reason in dict.fromkeys(settings.values()):
-        yield (
-            f"Ignored {', '.join(name for name, each in settings.items() if each == reason)}:"
-            f" {reason}."
-        )
+        names = (name for name, each in settings.items() if each == reason)
+        yield f"Ignored {', '.join(names)}: {reason}."
 
 
 def _by_platform(targets: Iterable[str]) -> str:
@@ -229,6 +236,7 @@ def _by_platform(targets: Iterable[str]) -> str:
 
 
 def describe_tuning(tuning: Tuning | None) -> Iterator[str]:
+    """What `tune` shipped, and what else it tried."""
     if not tuning:
         return
     search = f"in {tuning.seconds:.0f} s of {tuning.budget:g} on {tuning.level}"
@@ -242,14 +250,16 @@ def describe_tuning(tuning: Tuning | None) -> Iterator[str]:
     else:
         yield f"Searched {search}, and shipped the untuned build."
     if others := [
-        _describe(each) for each in tuning.candidates if not (tuning.gain and each.outcome == "won")
+        _describe_candidate(each)
+        for each in tuning.candidates
+        if not (tuning.gain and each.outcome == "won")
     ]:
         yield f"Candidates not shipped: {', '.join(others)}."
     if any(each.outcome == "no time" for each in tuning.candidates):
         yield "To try them all, use a shorter benchmark-command or a higher ALLWHEEL_TUNE_SECONDS."
 
 
-def _describe(candidate: Candidate) -> str:
+def _describe_candidate(candidate: Candidate) -> str:
     speed = (
         f", {candidate.gain.ratio:.2f}x of {'+'.join(candidate.against) or 'untuned'}"
         if candidate.gain
@@ -261,7 +271,8 @@ def _describe(candidate: Candidate) -> str:
 def is_built_as_pinned(report: Report, pins: Iterable[str]) -> bool:
     """Whether the pins differ from the build's own only in packages that it never installed.
 
-    Every pin binds a build, since only a resolver knows which it will need. Its report tells afterwards.
+    Every pin binds a build, since only a resolver knows which it will need. Its report tells
+    afterwards.
     """
     moved = set(pins).symmetric_difference(report.options.get("pins", []))
     installed = set(map(name_of, [*report.build_requirements, *report.test_requirements]))

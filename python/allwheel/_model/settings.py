@@ -1,4 +1,4 @@
-"""What whoever runs the builder decides, as opposed to the project. All of it comes from the environment."""
+"""The settings of the machine that builds, which all come from the environment."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,8 @@ from allwheel._model.target import DEFAULT_IMAGE
 
 @dataclass(frozen=True)
 class SourceLimits:
+    """The most that a source may unpack to."""
+
     unpacked_bytes: int = 4 * 2**30
     files: int = 200_000
 
@@ -34,6 +36,8 @@ def _from(variables: tuple[str, ...], default: object = "") -> Any:
 
 
 class BuilderSettings(BaseSettings):
+    """What whoever runs the builder decides, as opposed to the project."""
+
     model_config = SettingsConfigDict(
         env_prefix="ALLWHEEL_",
         env_ignore_empty=True,
@@ -79,7 +83,7 @@ class BuilderSettings(BaseSettings):
 
     @property
     def project_cache_limit(self) -> int:
-        """`cache_limit` each for the compiler cache and downloads, and as much again, as trimming comes later."""
+        """`cache_limit` each for ccache and downloads, and as much again, as trimming lags."""
         return 4 * self.cache_limit
 
     def image_for(self, configuration: Configuration, arch: str) -> str:

@@ -1,4 +1,4 @@
-"""The one wording for a wheel's speed against the published one. The terminal, the dashboard and summaries use it."""
+"""A wheel's speed against the published one, in the words of the terminal and the dashboard."""
 
 from typing import Literal
 
@@ -10,13 +10,14 @@ _SMALLEST_DIFFERENCE = 1.01
 
 
 def speed_verdict(gain: Gain) -> Literal["faster", "slower", "same"]:
+    """A difference counts only if its whole interval is on one side, and it is not tiny."""
     if gain.low > 1 and gain.ratio >= _SMALLEST_DIFFERENCE:
         return "faster"
     return "slower" if gain.high < 1 and gain.ratio <= 1 / _SMALLEST_DIFFERENCE else "same"
 
 
 def speed_in_brief(gain: Gain) -> str:
-    """For a list."""
+    """A phrase for a list of wheels."""
     ratio = f"{gain.ratio:.2f}x"
     return {
         "faster": f"{ratio} as fast as the published wheel",
@@ -26,7 +27,7 @@ def speed_in_brief(gain: Gain) -> str:
 
 
 def speed_headline(report: Report) -> str:
-    """Empty if the published wheel was not timed."""
+    """A sentence for a summary. Empty if the published wheel was not timed."""
     gain = report.gain_over_published
     if not gain:
         return ""

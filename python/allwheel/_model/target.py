@@ -1,4 +1,4 @@
-"""What one wheel is for. Whatever follows from the system or its C library is asked of this class."""
+"""What one wheel is for, and the versions of Python and glibc that wheels and images name."""
 
 import platform
 import re
@@ -16,7 +16,7 @@ ANY_LIBC_MINOR = 99
 _POLICIES = {("linux", "glibc"): "manylinux"}
 _ENGINE_ARCHS = {"x86_64": "amd64", "aarch64": "arm64"}
 _OLDEST_GLIBC = 17
-# Installers prefer the newest tag, so without this one an ordinary manylinux_2_28 wheel would win over ours.
+# Installers prefer the newest tag, so without this one a manylinux_2_28 wheel would beat ours.
 _USUAL_GLIBC = 28
 _OLD_POLICIES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
@@ -32,14 +32,14 @@ def this_libc_minor() -> int:
 
 
 def libc_minor_of(image: str) -> int:
-    """By its name. One that does not tell is taken to be like the default image."""
+    """The minor version of an image's glibc, by its name. By default, that of our usual image."""
     if match := re.search(r"manylinux_2_(\d{1,2})", image):
         return int(match[1])
     return next((minor for minor, policy in _OLD_POLICIES.items() if policy in image), _USUAL_GLIBC)
 
 
 def libc_minor_needed(wheel_name: str) -> int | None:
-    """By its oldest tag. One for a glibc from before `_OLDEST_GLIBC` counts as that, since we never claim less."""
+    """The oldest glibc that a wheel's tags allow, but no older than we ever claim."""
     tags = wheel_name.rpartition("-")[2].split(".")
     return min(
         (max(libc_minor_of(tag), _OLDEST_GLIBC) for tag in tags if tag.startswith("manylinux")),
@@ -52,7 +52,7 @@ def minor_of(python: str) -> int:
 
 
 def full_versions(python: str) -> tuple[str, str]:
-    """The first and a late release of a Python: a project that needs 3.11.2 can be built for 3.11."""
+    """A Python's first and a late release: a project that needs 3.11.2 can be built for 3.11."""
     return f"3.{minor_of(python)}.0", f"3.{minor_of(python)}.99"
 
 
@@ -62,6 +62,8 @@ def allows(requires_python: SpecifierSet, python: str) -> bool:
 
 @dataclass(frozen=True)
 class Target:
+    """A Python on a platform. Whatever follows from the system or its C library is asked here."""
+
     python: str
     """Such as 3.12, or 3.14t for a free-threaded one."""
     arch: str
@@ -104,7 +106,7 @@ class Target:
         return f"{self._policy}_2_{{}}_{self.arch}"
 
     def platform_tags(self, libc_minor: int) -> str:
-        """Those of a wheel that needs this version of the C library, as its file name joins them."""
+        """Those of a wheel that needs this C library, as its file name joins them."""
         minors = sorted({max(libc_minor, floor) for floor in (_OLDEST_GLIBC, _USUAL_GLIBC)})
         return ".".join(map(self.platform_tag.format, minors))
 
@@ -116,7 +118,7 @@ class Target:
         )
 
     def installable(self, wheel_names: Iterable[str], libc_minor: int) -> list[str]:
-        """The manylinux wheels that install with this version of the C library, in pip's order of preference."""
+        """The manylinux wheels that install with this C library, in pip's order of preference."""
         platforms = []
         for minor in range(libc_minor, 4, -1):
             platforms.append(self.platform_tag.format(minor))
@@ -136,20 +138,18 @@ class Target:
         return sorted(preference, key=preference.__getitem__, reverse=True)
 
     def marker_environments(self) -> Iterator[dict[str, str]]:
-        system = {
-            "sys_platform": self.system,
-            "platform_system": self.system.title(),
-            "os_name": "posix",
-        }
-        cpython = {"implementation_name": "cpython", "platform_python_implementation": "CPython"}
+        """The values of environment markers, for each of the Python's `full_versions`."""
         for full in full_versions(self.python):
-            versions = {"python_version": full.rpartition(".")[0], "python_full_version": full}
             yield {
-                **system,
-                **cpython,
-                **versions,
-                "implementation_version": full,
+                "sys_platform": self.system,
+                "platform_system": self.system.title(),
+                "os_name": "posix",
                 "platform_machine": self.arch,
+                "implementation_name": "cpython",
+                "platform_python_implementation": "CPython",
+                "implementation_version": full,
+                "python_version": self.python.removesuffix("t"),
+                "python_full_version": full,
             }
 
 

@@ -11,7 +11,8 @@ from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report
 from allwheel._model.speed import speed_headline, speed_in_brief, speed_verdict
 
-# For reports from before there were findings: a part of each warning that counts against a wheel, with its code.
+# For reports from before there were findings: a part of each warning that counts against a wheel,
+# with its code.
 _STORED_WARNINGS = {
     "libraries are older than the published wheel's": "library-version",
     "device code": "device-code-lost",
@@ -49,7 +50,7 @@ def findings_in_fields(report: Report) -> Iterator[Finding]:
 
 
 def findings_of(report: Report) -> list[Weighed]:
-    """Of any report. One that has no verdict is judged from what it says."""
+    """The findings of any report. One that has no verdict is judged from what it says."""
     if report.verdict:
         return report.findings
     turned_off = Options(find_tests=report.options.get("find-tests", True)).accepted
@@ -66,7 +67,7 @@ def findings_of(report: Report) -> list[Weighed]:
 
 
 def _findings_of_an_earlier_build(report: Report) -> Iterator[Finding]:
-    """Such a wheel was compiled whole, with the builder's libraries and with any step that it could not follow cut."""
+    """Such a wheel was compiled whole, with the builder's libraries, and may lack a step."""
     options = report.options
     # Only a rebuild of a release that has a published wheel was given all three.
     is_rebuild = all(map(options.get, ("name", "version", "must-contain")))
@@ -93,14 +94,12 @@ def verdict_of_report(report: Report) -> Literal["fit", "held"]:
 
 def verdict_sentence(report: Report) -> str:
     """The verdict, how many tests ran and how many did not, and what a timing showed."""
-    parts = [count_of_tests(report)]
-    if report.gain_over_published:
-        parts.append(
-            f"it is {speed_in_brief(report.gain_over_published)}".replace("it is no", "there is no")
-        )
+    evidence = count_of_tests(report)
+    if gain := report.gain_over_published:
+        subject = "there" if speed_verdict(gain) == "same" else "it"
+        evidence += f", and {subject} is {speed_in_brief(gain)}"
     elif report.published:
-        parts.append("it was never timed against the published wheel")
-    evidence = ", and ".join(parts)
+        evidence += ", and it was never timed against the published wheel"
     if standing := list(dict.fromkeys(each.code for each in findings_of(report) if each.stands)):
         return f"Held for {', '.join(standing)}, so it replaces no published wheel: {evidence}."
     return (
@@ -109,7 +108,7 @@ def verdict_sentence(report: Report) -> str:
 
 
 def count_of_tests(report: Report) -> str:
-    """On the level where the fewest passed."""
+    """How many tests passed, in words, on the level where the fewest passed."""
     runs = [level.native for level in report.levels if level.native.outcome == "tested"]
     if not report.tests_ran or not runs:
         return "no tests ran"
@@ -134,6 +133,8 @@ def count_of_tests(report: Report) -> str:
 
 @dataclass(frozen=True)
 class Summary:
+    """What a list says of a wheel: its verdict, how far it was tested, and what it gained."""
+
     sentence: str
     is_held: bool
     proof: Proof

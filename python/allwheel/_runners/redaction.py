@@ -2,19 +2,21 @@
 
 import base64
 import re
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Self
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 from urllib.parse import unquote
 
-from allwheel._model.found_tests import FoundTests
-from allwheel._model.report import LevelReport, Report
+from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings
 
 MASK = "****"
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _AFTER_SCHEME = re.compile(r"://\S+")
 _SHORTEST_SECRET = 4
+Mask = Callable[[str], str]
+# Keys anywhere in a report.
+_FREE_TEXT = ("warnings", "subject", "message", "obstacle", "note", "flag", "options")
+_WITH_URLS = ("image", "build_requirements")
 # Their values are names that programs read, and cannot hold a credential.
 _NAMING_OPTIONS = ("name", "version", "python", "archs", "levels", "package-dir", "test-sources")
 
@@ -46,48 +48,26 @@ class Redactor:
 
     def in_report(self, report: Report) -> Report:
         """Masks free text only: a short password may also occur in a name or a digest."""
-        options = {
-            key: value if key in _NAMING_OPTIONS else self._in_value(value)
-            for key, value in report.options.items()
-        }
-        masked = {
-            "warnings": self._in_value(report.warnings),
-            "findings": [
-                replace(each, subject=self(each.subject), message=self(each.message))
-                for each in report.findings
-            ],
-            "options": options,
-            "image": report.image and self._in_urls(report.image),
-            "build_requirements": list(map(self._in_urls, report.build_requirements)),
-            "levels": list(map(self._in_level, report.levels)),
-        }
-        if report.found_tests:
-            masked["found_tests"] = self._in_found_tests(report.found_tests)
+        masks: dict[str, Mask] = {
+            **dict.fromkeys(_FREE_TEXT, self),
+            **dict.fromkeys(_WITH_URLS, self._in_urls),
+            **dict.fromkeys(_NAMING_OPTIONS, str),
             # Only with found tests can it quote a project's output.
-            masked["why_no_tests_ran"] = self(report.why_no_tests_ran)
-        return report.model_copy(update=masked)
-
-    def _in_found_tests(self, found: FoundTests) -> FoundTests:
-        set_aside = {self(name): reason for name, reason in found.judgement.set_aside.items()}
-        judgement = replace(
-            found.judgement, obstacle=self(found.judgement.obstacle), set_aside=set_aside
-        )
-        return found.model_copy(update={"judgement": judgement})
-
-    def _in_level(self, level: LevelReport) -> LevelReport:
-        masked = {
-            "native": replace(level.native, note=self(level.native.note)),
-            "emulated": replace(level.emulated, note=self(level.emulated.note)),
-            "flags": [replace(change, flag=self(change.flag)) for change in level.flags],
+            "why_no_tests_ran": self if report.found_tests else str,
         }
-        return level.model_copy(update=masked)
+
+        def masked(value: Any, key: str, mask: Mask) -> Any:
+            """A text gets the mask of the nearest key above it that has one."""
+            mask = masks.get(key, mask)
+            if key == "set_aside":
+                return {self(test): reason for test, reason in value.items()}
+            if isinstance(value, dict):
+                return {name: masked(item, name, mask) for name, item in value.items()}
+            if isinstance(value, list | tuple):
+                return [masked(item, "", mask) for item in value]
+            return mask(value) if isinstance(value, str) else value
+
+        return Report.model_validate(masked(report.model_dump(), "", str))
 
     def _in_urls(self, text: str) -> str:
         return _AFTER_SCHEME.sub(lambda url: self(url[0]), text)
-
-    def _in_value(self, value: object) -> object:
-        if isinstance(value, dict):
-            return {key: self._in_value(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self._in_value, value))
-        return self(value) if isinstance(value, str) else value

@@ -106,13 +106,13 @@ def worker(runner: str, jobs: int, one_job: bool, retire: str | None) -> None:
         return
     require_linux("worker")
     with farm_extra():
-        from allwheel_workers.group import run_group
+        from allwheel_workers.process import run_group
         from allwheel_workers.worker import run_worker
 
     if jobs > 1 and one_job:
         raise click.UsageError("--one-job keeps uploads apart, so it cannot go with --jobs.")
     if jobs > 1:
-        sys.exit(run_group(jobs, ["--runner", runner]))
+        sys.exit(run_group(jobs, runner))
     _start_logging()
     with suppress(KeyboardInterrupt):
         run_worker(runner, one_job)
