@@ -60,7 +60,7 @@ def plan_build(
         options = project.common_options
         targets = [
             Target(python, arch)
-            for arch in sorted(set(options.archs or capabilities.archs))
+            for arch in dict.fromkeys(options.archs or capabilities.archs)
             for python in choose_pythons(project, options, capabilities.pythons)
         ]
         yield PlannedBuild(project, {target: project.configuration(target) for target in targets})

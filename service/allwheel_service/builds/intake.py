@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.builds import UNFINISHED, UploadTerms
 from allwheel._errors import InputError
-from allwheel._model.options import Configuration, Options, check_given
+from allwheel._model.options import Configuration, check_given
 from allwheel._model.report import is_built_as_pinned
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.config.setup_script import likely_name
@@ -98,7 +98,7 @@ def terms(farm: Farm) -> UploadTerms:
     """What the farm builds for by default, as of now."""
     settings = farm.settings
     with farm.database.reading() as session:
-        archs = Fleet(session, settings.lease_seconds).archs_for(Options())
+        archs = Fleet(session, settings.lease_seconds).default_archs
     return UploadTerms(
         pythons=list(settings.pythons),
         archs=archs,
@@ -243,7 +243,9 @@ def _read_upload(
         caller.check_project(name)
         if common.workload and not inputs.workload:
             folder_in_source(project.root, common.workload)
-    per_job = {target: _with_image(job, target.arch, settings) for target, job in plan.jobs.items()}
+    # In one order however the options list them, so that the fingerprint is the same.
+    targets = sorted(plan.jobs, key=lambda target: target.arch)
+    per_job = {each: _with_image(plan.jobs[each], each.arch, settings) for each in targets}
     if inputs.workload:
         check_workload(inputs.workload, farm.store, settings.source_limits)
     for reference in inputs.references:

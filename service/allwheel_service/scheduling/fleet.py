@@ -90,13 +90,11 @@ class Fleet:
     def is_online(self, worker: WorkerRow) -> bool:
         return not worker.stopped and worker.seen_on_clock >= self._seen_since
 
-    def archs_for(self, options: Options) -> list[str]:
-        """The architectures to build for: those asked for, or else this machine's or the
-        workers'.
-        """
-        native = {kind.arch for kind in self.kinds}
-        default = {platform.machine()} if platform.machine() in native or not native else native
-        return sorted(set(options.archs) or default)
+    @property
+    def default_archs(self) -> list[str]:
+        """This machine's architecture, or the workers' own if none of them has that."""
+        native = sorted({kind.arch for kind in self.kinds})
+        return native if native and platform.machine() not in native else [platform.machine()]
 
     def choose_levels(self, options: Options, arch: str) -> LevelChoice:
         # Emulation serves only where there is no native worker, or for a level that was asked for.
