@@ -30,8 +30,8 @@ Examples:
     multiple=True,
     type=FILE,
     help=(
-        "Your own source in place of the example, with the headers that it includes. Repeat for"
-        " more."
+        "Your own source in place of the example, with the headers that it includes. "
+        "Repeat for more."
     ),
 )
 @click.option("--cuda", is_flag=True, help="Make the example a C++ file and a CUDA kernel.")
@@ -67,8 +67,8 @@ def init(
     show(f"Wrote a project for {', '.join(paths)}, with a test and a copy of the kit's headers.")
     if sources:
         show(
-            "Put any flags and include folders that you gave load() at the top of"
-            f" {folder / 'setup.py'}."
+            "Put any flags and include folders that you gave load() "
+            f"at the top of {folder / 'setup.py'}."
         )
     show(f"Before you push it, replace OWNER in {folder / WORKFLOW}.\n")
     if sys.platform == "linux" and not sources:

@@ -24,8 +24,8 @@ Examples:
     "--python",
     metavar="EXE",
     help=(
-        "The environment's interpreter or folder.  [default: the active virtual environment, or"
-        " Allwheel's own]"
+        "The environment's interpreter or folder.  "
+        "[default: the active virtual environment, or Allwheel's own]"
     ),
 )
 @click.option(
@@ -36,8 +36,8 @@ Examples:
 )
 @requirements_flag(
     help=(
-        "Compare with this copy of a requirements or lock file, or with this file's copy. Exit with"
-        " 1 if they differ."
+        "Compare with this copy of a requirements or lock file, or with this file's copy. "
+        "Exit with 1 if they differ."
     ),
 )
 @json_flag

@@ -93,8 +93,8 @@ def print_summary(report: "Report") -> None:
         show(f"Took {_duration(sum(report.seconds.values()))}: {stages}.")
     if any(level.gain for level in report.levels):
         show(
-            f"Gain is the speed over {report.levels[0].name} on {report.cpu}, with its 90%"
-            " interval."
+            f"Gain is the speed over {report.levels[0].name} on {report.cpu}, "
+            "with its 90% interval."
         )
     elif len(report.levels) > 1 and not report.options.get("benchmark-command"):
         show("No gain was measured: there is no benchmark-command.")

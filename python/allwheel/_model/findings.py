@@ -59,8 +59,8 @@ HOLDING = {
         "A binary holds instructions above its level, and no run showed that they are guarded."
     ),
     "no-cpu-check": (
-        "The wheel starts above the baseline, and a binary has no forwarder to say so on an older"
-        " CPU."
+        "The wheel starts above the baseline, "
+        "and a binary has no forwarder to say so on an older CPU."
     ),
     "guessed-version": "The project asks git for its version, and git could not tell.",
     "prebuilt-module": "The source has a built module, and the wheel has a file of that name.",
@@ -82,8 +82,8 @@ NOTING = {
     ),
     "test-set-aside": "Tests do not count, since they fail on the reference or only by chance.",
     "tests-replaced": (
-        "The project's own test set-up cannot pass on the published wheel, so tests were found"
-        " instead."
+        "The project's own test set-up cannot pass on the published wheel, "
+        "so tests were found instead."
     ),
     "test-requirement-missing": "The tests went without a requirement that could not be installed.",
     "needs-gpu-driver": "A binary loads only where NVIDIA's driver is installed.",

@@ -73,8 +73,8 @@ class FoundTests(BaseModel):
             )
         if judgement.beyond_budget:
             yield (
-                f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s and never"
-                " ran. ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
+                f"{judgement.beyond_budget} more tests did not fit in {self.seconds:g} s "
+                "and never ran. ALLWHEEL_FOUND_TEST_SECONDS sets that budget."
             )
         advice = ""
         if self._exclusions() is None:

@@ -87,14 +87,14 @@ class Options:
     config_settings: str = _option("settings", "Settings for the build backend, as KEY=VALUE.")
     tools_date: str = _option(
         "text",
-        "Resolve the build requirements as of this date. For a requirement, it is the published"
-        " wheel's.",
+        "Resolve the build requirements as of this date. "
+        "For a requirement, it is the published wheel's.",
         check=_must_be_a_time,
     )
     pins: tuple[str, ...] = _option(
         "list",
-        "Version that binds the build's and the tests' requirements, as NAME==VERSION. With -r, the"
-        " file's are added.",
+        "Version that binds the build's and the tests' requirements, as NAME==VERSION. "
+        "With -r, the file's are added.",
         check=_must_match(
             r"\w[\w.-]* *[<>=!~][ -~]+", "a name with a version, such as numpy==2.1.0"
         ),
@@ -164,16 +164,16 @@ class Options:
     )
     keep_baseline: tuple[str, ...] = _option(
         "list",
-        "Pattern of binaries, by path in the wheel, to ship once as ordinary files of the lowest"
-        " level.",
+        "Pattern of binaries, by path in the wheel, "
+        "to ship once as ordinary files of the lowest level.",
     )
     exclude_libraries: tuple[str, ...] = _option(
         "list", "Name or pattern of a library that auditwheel must not copy into the wheel."
     )
     must_contain: tuple[str, ...] = _option(
         "list",
-        "Module or library that the wheel must have. For a requirement, the published wheel's are"
-        " added.",
+        "Module or library that the wheel must have. "
+        "For a requirement, the published wheel's are added.",
     )
     accept_loss: tuple[str, ...] = _option(
         "list", "Name or pattern from must-contain that the wheel may lack."

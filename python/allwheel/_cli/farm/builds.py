@@ -119,8 +119,8 @@ def download(build_id: str, output: Path, as_json: bool) -> None:
     build = client.build(build_id)
     if not build.wheels:
         raise AllwheelError(
-            f"Build {build.id} has no wheels, as it is {build.state}. See 'allwheel status"
-            f" {build.id}'."
+            f"Build {build.id} has no wheels, as it is {build.state}. "
+            f"See 'allwheel status {build.id}'."
         )
     paths = [str(path) for path in save_wheels(client, build, output)]
     click.echo(json.dumps(paths) if as_json else "\n".join(paths))

@@ -43,8 +43,8 @@ def copy(source: str, target: str, quick: bool) -> None:
 
     done = commands.copy(source, target, quick=quick)
     show(
-        f"Files copied: {done.counts['copied']:,} ({done.size:,} bytes). Already there:"
-        f" {done.counts['present']:,}."
+        f"Files copied: {done.counts['copied']:,} ({done.size:,} bytes). "
+        f"Already there: {done.counts['present']:,}."
     )
     for key in done.damaged:
         say(f"Not copied, as it is damaged in the source: {key}")

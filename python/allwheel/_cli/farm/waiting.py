@@ -112,6 +112,6 @@ def save_wheels(client: "Client", build: "Build", folder: Path) -> list[Path]:
         return [client.download(wheel, folder) for wheel in build.wheels]
     except OSError as error:
         raise InputError(
-            f"Cannot write to {folder} ({error.strerror}). Try another: allwheel download"
-            f" {build.id} -o FOLDER"
+            f"Cannot write to {folder} ({error.strerror}). "
+            f"Try another: allwheel download {build.id} -o FOLDER"
         ) from None

@@ -112,8 +112,8 @@ class CacheManager:
             if (total > limit or not fits) and self.remove(kind, entry.name):
                 total -= entry.size
                 yield (
-                    f"Removed the {kind.title} {entry.name}, of"
-                    f" {ByteSize(entry.size).human_readable()}"
+                    f"Removed the {kind.title} {entry.name}, "
+                    f"of {ByteSize(entry.size).human_readable()}"
                 )
         if total > limit:
             yield (
