@@ -14,21 +14,15 @@ from allwheel_service.routes import (
     failures,
     files,
     follows,
-    groups,
     index,
     internal,
-    links,
     monitoring,
     operators,
     projects,
     uploads,
     upstream,
 )
-
-# Unpacking takes a core, and memory for each file's name.
-_UPLOADS_UNPACKED_AT_ONCE = 2
-_WAITS_FOR_UPSTREAM_AT_ONCE = 200
-_WAITS_FOR_STORE_AT_ONCE = 40
+from allwheel_service.routes.access import POOL_SIZES
 
 
 def create_app(farm: Farm | None) -> FastAPI:
@@ -37,8 +31,8 @@ def create_app(farm: Farm | None) -> FastAPI:
         title="Allwheel",
         version=version("allwheel"),
         summary=(
-            "Upload a Python extension project, and get one tested wheel that holds every CPU"
-            " level."
+            "Upload a Python extension project, and get one tested wheel"
+            " that holds every CPU level."
         ),
         docs_url=None,
         redoc_url=None,
@@ -46,14 +40,12 @@ def create_app(farm: Farm | None) -> FastAPI:
         responses={"4XX": {"model": ErrorReply, "description": "Refused"}},
     )
     app.state.farm = farm
-    app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
-    app.state.asking_upstream = anyio.CapacityLimiter(_WAITS_FOR_UPSTREAM_AT_ONCE)
-    app.state.asking_store = anyio.CapacityLimiter(_WAITS_FOR_STORE_AT_ONCE)
+    app.state.pools = {pool: anyio.CapacityLimiter(size) for pool, size in POOL_SIZES.items()}
     failures.add_handlers(app)
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, groups, projects, operators, monitoring, index, files, links, upstream):
+    for module in (builds, projects, operators, monitoring, index, files, upstream):
         small_requests.include_router(module.router)
     for router in (
         uploads.router,

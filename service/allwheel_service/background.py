@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from allwheel_service.builds import reports, webhook
+from allwheel_service import webhook
+from allwheel_service.builds import reports
 from allwheel_service.farm import Farm
+from allwheel_service.follows import wanted
 from allwheel_service.follows.checking import check_due
-from allwheel_service.index import wanted
 from allwheel_service.scheduling.periodic import repeat
 
 _PAUSE_SECONDS = 2

@@ -1,6 +1,6 @@
-"""Whose a name is.
+"""Whose a name is, on a farm with an upstream.
 
-A mixed name's page has the upstream's files beside ours, and a private name's has ours alone.
+A mixed name's page has the upstream's files beside ours. A private name's has ours alone.
 """
 
 from fnmatch import fnmatchcase
@@ -29,6 +29,7 @@ _LONGEST_NAME = 200
 
 
 def valid_name(text: str) -> str:
+    """A project's normalised name. Anything else is refused as not found."""
     try:
         if len(text) <= _LONGEST_NAME:
             return canonicalize_name(text, validate=True)
@@ -40,15 +41,18 @@ def valid_name(text: str) -> str:
 
 
 def upstream_of(farm: Farm) -> Upstream:
+    """The farm's upstream, or a refusal if it has none."""
     if not farm.upstream:
         message = "This farm has no upstream index. Ask the operator to set ALLWHEEL_UPSTREAM_URL."
         raise ApiError(409, "no_upstream", message)
     return farm.upstream
 
 
-def stored_standing(farm: Farm, session: Session, name: str) -> Name | None:
-    """None if the upstream must first be asked about a source, as for builds from before the farm
-    had one.
+def stored_status(farm: Farm, session: Session, name: str) -> Name | None:
+    """Whether a name is private, from the database alone.
+
+    None if the upstream must first be asked about a source, as for builds from before the farm had
+    one.
     """
     if decision := session.get(NameRow, name):
         return Name(name=name, private=decision.private, basis="admin")
@@ -62,12 +66,15 @@ def stored_standing(farm: Farm, session: Session, name: str) -> Name | None:
     return Name(name=name, private=False in origins, basis="sources")
 
 
-def standing(farm: Farm, name: str) -> Name:
-    """The upstream is never asked about a name that is known to be private."""
+def status_of(farm: Farm, name: str) -> Name:
+    """Whether a name is private, asking the upstream if need be.
+
+    The upstream is never asked about a name that is known to be private.
+    """
     upstream = upstream_of(farm)
     while True:
         with farm.database.reading() as session:
-            if known := stored_standing(farm, session, name):
+            if known := stored_status(farm, session, name):
                 return known
             unknown = [
                 sha256 for sha256, origin in origins_of(session, name).items() if origin is None
@@ -91,12 +98,13 @@ def origins_of(session: Session, name: str) -> dict[str, bool | None]:
         .select_from(files)
         .outerjoin(OriginRow, recorded)
     )
-    return {sha256: origin for sha256, origin in session.execute(origins)}  # noqa: C416
+    return dict(session.execute(origins).all())
 
 
 def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> None:
-    """It is stored, so that nothing that the upstream later adds or deletes changes whose a name
-    is.
+    """Stores whether a file was the upstream's.
+
+    So nothing that the upstream later adds or deletes changes whose a name is.
     """
     with farm.database.writing() as session:
         session.merge(OriginRow(project=name, sha256=sha256, is_upstream=is_upstream))
@@ -111,13 +119,13 @@ def check_upload(
     if not (farm.upstream and name):
         return
     with farm.database.reading() as session:
-        known = stored_standing(farm, session, name)
+        known = stored_status(farm, session, name)
         origin = session.get(OriginRow, (name, sha256))
         is_in_use = bool(origins_of(session, name))
     if origin and origin.is_upstream:
         return
     try:
-        known = known or standing(farm, name)
+        known = known or status_of(farm, name)
         if known.private or known.basis == "admin":
             return
         page = farm.upstream.last_copy(name)
@@ -143,8 +151,9 @@ def check_upload(
 
 
 def check_result(farm: Farm, build: BuildRow, wheel: WheelRow) -> None:
-    """For what could not be checked at the upload, as when only the build told the project's
-    name.
+    """Does `check_upload` for a job's wheel, where the upload could not be checked.
+
+    That is so when only the build told the project's name.
     """
     if not farm.upstream:
         return

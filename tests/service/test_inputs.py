@@ -18,7 +18,7 @@ from allwheel._source.archive.unpacking import unpack
 from allwheel._source.packing.workloads import unpack_workload
 from allwheel_service.auth.tokens import find_caller
 from allwheel_service.builds import intake
-from allwheel_service.builds.views import build_row
+from allwheel_service.db.rows import build_row
 from allwheel_service.store import DAY
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease

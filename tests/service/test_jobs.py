@@ -107,8 +107,9 @@ def test_a_job_that_its_worker_does_not_end_fails_at_the_deadline(rig):
 def test_one_failing_job_stops_the_rest_and_publishes_nothing(rig):
     worker = rig.worker()
     build = rig.submit(options={"python": ["3.10", "3.11", "3.12"]})
-    filename = "tiny-1.0-1-cp310-cp310-linux_x86_64.whl"
-    worker.claim(build["jobs"][0]).succeed(filename=filename)
+    first = worker.claim(build["jobs"][0])
+    filename = f"tiny-1.0-{first.assignment['build_tag']}-cp310-cp310-linux_x86_64.whl"
+    first.succeed(filename=filename)
     failing, running = (worker.claim(job) for job in build["jobs"][1:])
     failing.fail()
 
@@ -167,11 +168,12 @@ def test_a_result_that_is_not_the_projects_fails_the_build(rig):
         ({"reported": "0" * 64}, "another wheel"),
     ]:
         build = rig.submit()
+        lease = worker.claim(build["jobs"][0])
         named = {
-            key: value.format(build["id"]) if key == "filename" else value
+            key: value.format(lease.assignment["build_tag"]) if key == "filename" else value
             for key, value in result.items()
         }
-        worker.claim(build["jobs"][0]).succeed(**named)
+        lease.succeed(**named)
         assert cause in rig.get(build)["failure"]["cause"]
     assert rig.http.get("/api/v1/projects").json()["items"] == []
 

@@ -9,12 +9,12 @@ import pytest
 from sqlalchemy import text
 
 from allwheel._errors import InputError
-from allwheel_service.builds.webhook import deliver_due
 from allwheel_service.db import locks, peers
 from allwheel_service.db.peers import ServiceRegistry
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
 from allwheel_service.scheduling.scheduler import Scheduler
+from allwheel_service.webhook import deliver_due
 from support.farm_rig import Rig, source
 from support.farm_servers import eventually
 from support.upstream_index import UpstreamIndex

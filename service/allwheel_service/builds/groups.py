@@ -12,6 +12,7 @@ from allwheel_service.db.rows import build_row
 
 
 def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
+    """Stores a group, in place of the caller's earlier one with the same key."""
     builds = [build_row(session, each) for each in dict.fromkeys(request.build_ids)]
     for build in builds:
         caller.check_project(build.known_project)
@@ -20,11 +21,8 @@ def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
     )
     group = session.scalar(earlier) or GroupRow(token_id=caller.token_id, key=request.key)
     group.name, group.sent_at = request.name, time.time()
-    group.build_ids, group.not_sent, group.skipped = (
-        [each.id for each in builds],
-        request.not_sent,
-        request.skipped,
-    )
+    group.build_ids = [each.id for each in builds]
+    group.not_sent, group.skipped = request.not_sent, request.skipped
     session.add(group)
     session.flush()
     for build in builds:

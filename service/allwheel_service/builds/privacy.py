@@ -1,4 +1,7 @@
-"""What only a project's uploaders may see of a build: its `environment`, which can hold secrets, and its output."""
+"""What only a project's uploaders may see of a build.
+
+That is its `environment`, which can hold secrets, and its output.
+"""
 
 import re
 from collections.abc import Mapping
@@ -17,8 +20,13 @@ _WITHHELD = (
 
 
 def has_private_output(build: BuildRow) -> bool:
-    """A job can print its workload or its variables in any form. One that the source sets is as open as the source."""
-    return bool(build.workload_sha256 or build.options.get("environment")) or any(
+    """Whether a job could print something private: a workload, or the build's variables.
+
+    Variables that the source sets are as open as the source.
+    """
+    if build.workload_sha256 or build.options.get("environment"):
+        return True
+    return any(
         job.options.get("environment")
         and (job.options.get("applied-recipe") or {}).get("origin") == "operator"
         for job in build.jobs
@@ -30,14 +38,17 @@ def has_environment(build: BuildRow) -> bool:
 
 
 def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The names go too, since only a shell can tell where a value ends."""
+    """The options without `environment`.
+
+    Its names go too, since only a shell can tell where a value ends.
+    """
     return {
         key: MASK if key == "environment" and value else value for key, value in options.items()
     }
 
 
 def masked_report(report: Report, build: BuildRow) -> Report:
-    """Its notes and findings can quote what the job printed."""
+    """The report without the environment's values, and without what can quote private output."""
     if report.findings and has_private_output(build):
         findings = [replace(each, message=_WITHHELD) for each in report.findings]
         report = report.model_copy(

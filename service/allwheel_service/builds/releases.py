@@ -30,7 +30,9 @@ from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
 
 def build_by_name(farm: Farm, caller: Caller, requirement: str, given: Mapping[str, object]) -> int:
-    """Builds the upstream's newest release that matches, as in NAME or NAME==VERSION. Returns the build's number.
+    """Builds the upstream's newest release that matches, as in NAME or NAME==VERSION.
+
+    Returns the build's number.
 
     It downloads, so call it on a thread and outside any transaction.
     """
@@ -63,7 +65,7 @@ def parse_versions(text: str) -> SpecifierSet:
 
 
 def mixed_page(farm: Farm, name: str) -> ProjectPage:
-    if names.standing(farm, name).private:
+    if names.status_of(farm, name).private:
         message = (
             f"The name {name} is private on this farm, so the upstream's releases are not used. "
             f"An admin can change that: allwheel name {name} --mixed"
@@ -76,7 +78,9 @@ def mixed_page(farm: Farm, name: str) -> ProjectPage:
 
 
 def choose_release(page: ProjectPage, wanted: SpecifierSet, pythons: Sequence[str]) -> Release:
-    """The newest that matches and, unless it is pinned, is not yanked and supports one of `pythons`."""
+    """The newest that matches and, unless it is pinned, is not yanked and supports one of
+    `pythons`.
+    """
     pinned = is_equality_specifier(wanted)
     usable = [
         version

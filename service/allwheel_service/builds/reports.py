@@ -15,21 +15,28 @@ from allwheel_service.store import LostFileError, Store, StoreUnavailableError
 
 
 def stored_report(farm: Farm, sha256: str | None) -> Report | None:
-    """None if it has expired, is lost or cannot be read now. The rest of a page does not depend on it."""
+    """The report with this hash.
+
+    None if it has expired, is lost or cannot be read now. The rest of a page does not depend on it.
+    """
     with suppress(LostFileError, StoreUnavailableError, ValidationError):
         return report_in(farm.store, sha256) if sha256 else None
     return None
 
 
 def stored_summary(farm: Farm, sha256: str | None) -> Summary | None:
-    """None where the report is."""
+    """The summary of the report with this hash. None if `stored_report` would give none."""
     with suppress(LostFileError, StoreUnavailableError, ValidationError):
         return _summary_in(farm.store, sha256) if sha256 else None
     return None
 
 
 def verdict_of_wheel(farm: Farm, wheel: WheelRow) -> Verdict:
-    """It decides what installers get, so for a wheel that is not yet judged it raises while the store is away."""
+    """The wheel's stored verdict, or else the one that its reports give.
+
+    It decides what installers get, so for a wheel that is not yet judged it raises while the store
+    is away.
+    """
     return wheel.verdict or _judge(farm, _reports_of(wheel)) or "held"
 
 
@@ -39,7 +46,10 @@ def gives_way(farm: Farm, wheel: WheelRow) -> bool:
 
 
 def judge_earlier_wheels(farm: Farm) -> None:
-    """Stores the verdicts of wheels from before there were any. One whose report is lost is left for a restore."""
+    """Stores the verdicts of wheels from before there were any.
+
+    One whose report is lost is left for a restore.
+    """
     is_unjudged = WheelRow.verdict.is_(None)
     with farm.database.reading() as session:
         unjudged = {
@@ -60,22 +70,23 @@ def _reports_of(wheel: WheelRow) -> list[str]:
 
 
 def _judge(farm: Farm, reports: list[str]) -> Verdict | None:
-    """None if a report is lost or unreadable."""
+    """The verdict of a wheel with these reports. None if one is lost or unreadable."""
     with suppress(LostFileError, ValidationError):
         return "held" if any(_summary_in(farm.store, each).is_held for each in reports) else "fit"
     return None
 
 
 def summaries_of_build(farm: Farm, build: BuildRow) -> list[Summary]:
-    """Each that one of its jobs has, once, with a held one first. Empty unless it succeeded and all are known."""
+    """The distinct summaries of a build's jobs, with a held one first.
+
+    Empty unless it succeeded and all are known.
+    """
     if build.state != "succeeded":
         return []
     summaries = dict.fromkeys(stored_summary(farm, job.report_sha256) for job in build.jobs)
-    return (
-        []
-        if None in summaries
-        else sorted(filter(None, summaries), key=lambda each: not each.is_held)
-    )
+    if None in summaries:
+        return []
+    return sorted(filter(None, summaries), key=lambda each: not each.is_held)
 
 
 @lru_cache(maxsize=128)

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from allwheel._api.builds import Failure, Verdict
+from allwheel._api.builds import Failure
 from allwheel._api.workers import StoredFile, Success
 from allwheel._model.report import Report
 from allwheel._model.verdict import verdict_of_report
@@ -26,28 +26,25 @@ from allwheel_service.store.files import LARGEST_TEXT
 
 
 def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
-    """While the store is away, nothing changes, and the worker sends its outcome again."""
+    """Checks a job's result and records it, or fails the job.
+
+    While the store is away, nothing changes, and the worker sends its outcome again.
+    """
     with farm.database.reading() as session:
         job = jobs.held_job(session, job_id, lease)
         earlier_files = job.build.result_files
-    wheel: WheelRow | None = None
-    verdict: Verdict = "held"
+    wheel, problem = None, ""
     try:
-        problem = _unsent(farm, success)
-        if not problem and not all(map(farm.store.has, earlier_files)):
-            problem = (
-                "a file of an earlier job is lost or damaged in the farm's store. Retry the build."
-            )
-        if not problem:
-            report = _read_report(farm.store, success.report)
-            wheel, verdict = _examine(farm, job, success, report), verdict_of_report(report)
+        _check_files(farm, success, earlier_files)
+        report = _read_report(farm.store, success.report)
+        wheel = _examine(farm, job, success, report)
     except LostFileError as error:
         with farm.changing() as session:
             reason = f"A result of the job is {error.state} in the farm's store."
             jobs.lose(session, farm.settings, jobs.held_job(session, job_id, lease), reason)
         return
     except (ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
-        problem = str(error)
+        problem = str(error) or "it is damaged."
     try:
         if wheel:
             names.check_result(farm, job.build, wheel)
@@ -60,15 +57,21 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
                 session, job, Failure(cause=f"The result was refused: {problem}", stage="publish")
             )
         else:
-            jobs.succeed(session, job, success.report, verdict, wheel)
+            jobs.succeed(session, job, success.report, verdict_of_report(report), wheel)
 
 
-def _unsent(farm: Farm, success: Success) -> str:
-    """A file that never arrived is the worker's fault, and one that the store lost is not."""
+def _check_files(farm: Farm, success: Success, earlier_files: list[str]) -> None:
+    """Raises ValueError if the build could not be published whole, however often the job ran."""
     named = [success.report, *(each.sha256 for each in (success.wheel, success.symbols) if each)]
+    # A file that never arrived is the worker's fault, and one that the store lost is not.
     with farm.database.reading() as session:
         unknown = [sha256 for sha256 in named if not session.get(ExpiryRow, sha256)]
-    return "" if all(map(farm.store.has, unknown)) else "it names a file that was not sent."
+    if not all(map(farm.store.has, unknown)):
+        raise ValueError("it names a file that was not sent.")
+    if not all(map(farm.store.has, earlier_files)):
+        raise ValueError(
+            "a file of an earlier job is lost or damaged in the farm's store. Retry the build."
+        )
 
 
 def _read_report(store: Store, sha256: str) -> Report:
@@ -79,8 +82,7 @@ def _read_report(store: Store, sha256: str) -> Report:
 
 def _examine(farm: Farm, job: JobRow, success: Success, report: Report) -> WheelRow | None:
     """The wheel that the job adds, if any. Raises ValueError for a result that is not the job's."""
-    if job.tested_wheel:
-        tested = next(wheel for wheel in job.build.wheels if wheel.filename == job.tested_wheel)
+    if tested := job.wheel_to_test:
         if report.wheel.sha256 != tested.sha256:
             raise ValueError("its report is about another wheel than the one to test.")
         return None
@@ -105,11 +107,10 @@ def _symbols_name(wheel: str, sent: str) -> str:
 
 
 def _examine_wheel(store: Store, sent: StoredFile, job: JobRow) -> WheelRow:
-    """Also stores its METADATA."""
+    """The row for a wheel that fits its job. Also stores its METADATA."""
     name, version, build_tag, tags = parse_wheel_filename(sent.filename)
-    # A job that has been running since before an upgrade may have the number alone.
-    if not re.fullmatch(f"{job.build_id}(r[0-9a-f]{{6}})?", "".join(map(str, build_tag))):
-        raise ValueError(f"{sent.filename} lacks the build tag {job.build_id}.")
+    if "".join(map(str, build_tag)) != job.build_tag:
+        raise ValueError(f"{sent.filename} lacks the build tag {job.build_tag}.")
     if not all(tag.platform.endswith(f"_{job.arch}") for tag in tags):
         raise ValueError(f"{sent.filename} is not for {job.arch}.")
     with store.open(sent.sha256) as file:
@@ -129,7 +130,7 @@ def _examine_wheel(store: Store, sent: StoredFile, job: JobRow) -> WheelRow:
 
 
 def read_metadata(file: Path | IO[bytes], filename: str) -> bytes:
-    """Raises ValueError unless it agrees with the wheel's name."""
+    """A wheel's METADATA. Raises ValueError unless it agrees with the wheel's name."""
     with zipfile.ZipFile(file) as wheel:
         found = [
             member
@@ -150,6 +151,7 @@ def read_metadata(file: Path | IO[bytes], filename: str) -> bytes:
 
 
 def _disagreement(job: JobRow, wheel: WheelRow) -> str:
+    """How the wheel contradicts its build's name or version. Empty if it does not."""
     build = job.build
     if build.project and build.project != wheel.project:
         return f"the wheel is of {wheel.project}, but the project is {build.project}."

@@ -1,4 +1,7 @@
-"""What changes when a request comes from a browser: it signs in by the cookie alone, and keeps nothing private."""
+"""What changes when a request comes from a browser.
+
+It signs in by the cookie alone, and keeps nothing private in its cache.
+"""
 
 from urllib.parse import unquote, urlsplit
 
@@ -10,6 +13,8 @@ from allwheel_service.routes.access import base_url, is_private
 
 
 class BrowserMiddleware:
+    """Takes the token from the cookie, and gives each reply the headers that a browser needs."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -22,7 +27,8 @@ class BrowserMiddleware:
             request.state.secret = unquote(request.cookies.get(cookie_name(request), ""))
         is_browser = _is_browser(request)
         if is_browser and request.headers.get("authorization", "").lower().startswith("basic "):
-            # A browser repeats what was typed into its password box until it is closed, whoever signs out or in.
+            # A browser repeats what was typed into its password box until it is closed, whoever
+            # signs out or in.
             del MutableHeaders(scope=scope)["authorization"]
 
         async def send_with_headers(message: Message) -> None:
@@ -32,7 +38,8 @@ class BrowserMiddleware:
                 headers["X-Content-Type-Options"] = "nosniff"
                 if is_browser:
                     del headers["WWW-Authenticate"]
-                    if is_private(request) and "etag" in headers and not _is_asset(request):
+                    is_asset = request.url.path.startswith("/static")
+                    if is_private(request) and "etag" in headers and not is_asset:
                         headers["Cache-Control"] = "no-store"
             await send(message)
 
@@ -41,7 +48,8 @@ class BrowserMiddleware:
 
 def _is_browser(request: Request) -> bool:
     headers = request.headers
-    # Browsers send the first only over HTTPS and on loopback. PowerShell calls itself Mozilla, but names no language.
+    # Browsers send the first only over HTTPS and on loopback. PowerShell calls itself Mozilla, but
+    # names no language.
     is_mozilla = (
         headers.get("user-agent", "").startswith("Mozilla/") and "accept-language" in headers
     )
@@ -50,22 +58,25 @@ def _is_browser(request: Request) -> bool:
     )
 
 
-def _is_asset(request: Request) -> bool:
-    return request.url.path.startswith("/static")
-
-
 def is_from_script(request: Request) -> bool:
     return "x-requested-with" in request.headers
 
 
 def wants_page(request: Request) -> bool:
-    """A browser's scripts want JSON, and some programs, such as Java's, put HTML first as a browser does."""
+    """Whether a person has opened the address in a browser.
+
+    A browser's scripts want JSON, and some programs, such as Java's, put HTML first as a browser
+    does.
+    """
     puts_html_first = request.headers.get("accept", "").startswith("text/html,")
     return request.method == "GET" and puts_html_first and _is_browser(request)
 
 
 def is_from_our_page(request: Request) -> bool:
-    """SameSite is not enough: to a browser, another port or a sibling host is the same site."""
+    """Whether one of the dashboard's own pages sent the request.
+
+    SameSite is not enough: to a browser, another port or a sibling host is the same site.
+    """
     if site := request.headers.get("sec-fetch-site"):
         return site == "same-origin"
     origin = request.headers.get("origin", "").partition("://")[2]
@@ -76,13 +87,18 @@ def is_from_our_page(request: Request) -> bool:
 
 
 def cookie_name(request: Request) -> str:
-    """Cookies ignore ports, and two farms may share a host."""
+    """The cookie's name, which holds the port: cookies ignore ports, and two farms may share
+    a host.
+    """
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"allwheel-{port}" if port.isascii() and port.isdigit() else "allwheel"
 
 
 def cookie_path(request: Request) -> str:
-    """Behind a proxy's prefix, the token must not go to the host's other applications."""
+    """The cookie's path.
+
+    Behind a proxy's prefix, the token must not go to the host's other applications.
+    """
     public = urlsplit(base_url(request))
     return (
         f"{public.path}/"

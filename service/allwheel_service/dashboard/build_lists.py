@@ -12,10 +12,9 @@ from allwheel._api.builds import Build, State
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.verdict import Summary
 from allwheel_service.builds.reports import summaries_of_build
-from allwheel_service.builds.views import Views
 from allwheel_service.db.models import BuildRow, JobRow
 from allwheel_service.db.rows import build_row, group_row
-from allwheel_service.farm import Farm
+from allwheel_service.views import Views
 
 _BUILDS_PER_PAGE = 25
 _MOST_URGENT_FIRST = (
@@ -30,7 +29,7 @@ _MOST_URGENT_FIRST = (
 _RESULTS_BY_CODE = {NO_EXTENSION: "skipped", KEEP_PUBLISHED: "kept as published"}
 
 
-class _Overview:
+class _GroupOverview:
     """A group without its builds' details, since a list may have many groups."""
 
     def __init__(self, session: Session, group_id: str) -> None:
@@ -53,41 +52,44 @@ class _Overview:
         self.tally = {result: counts[result] for result in _MOST_URGENT_FIRST if counts[result]}
 
 
-def read_list(
-    farm: Farm, views: Views, project: str, exact: bool, state: str, after: str
-) -> dict[str, Any]:
+def read_list(views: Views, project: str, exact: bool, state: str, after: str) -> dict[str, Any]:
+    """The values of the list of builds. Unless it is filtered, a group has one row."""
     is_filtered = bool(project or state)
     name = {"project" if exact else "search": project}
     page = views.builds(
         **name, state=state, after=after, limit=_BUILDS_PER_PAGE, one_per_group=not is_filtered
     )
     groups = {
-        each.id: _Overview(views.session, each.group_id)
+        each.id: _GroupOverview(views.session, each.group_id)
         for each in page.items
         if each.group_id and not is_filtered
     }
     return {
         "page": page,
-        "summaries": _summaries(farm, views, page.items),
+        "summaries": _summaries(views, page.items),
         "groups": groups,
         "filters": {"project": project, "exact": int(exact), "state": state},
         "is_first_page": not after,
         "states": get_args(State),
         "has_worker": bool(views.fleet.online),
-        "has_upstream": bool(farm.upstream),
+        "has_upstream": bool(views.farm.upstream),
     }
 
 
-def read_group(farm: Farm, views: Views, group_id: str) -> dict[str, Any]:
-    group, builds = _Overview(views.session, group_id), views.group(group_id).builds
+def read_group(views: Views, group_id: str) -> dict[str, Any]:
+    """The values of a group's page."""
+    group, builds = _GroupOverview(views.session, group_id), views.group(group_id).builds
     rows = [(build, group.results.get(int(build.id), build.state)) for build in builds]
     return {
         "group": group,
         "rows": sorted(rows, key=lambda row: (_MOST_URGENT_FIRST.index(row[1]), row[0].title)),
-        "summaries": _summaries(farm, views, builds),
+        "summaries": _summaries(views, builds),
         "has_worker": bool(views.fleet.online),
     }
 
 
-def _summaries(farm: Farm, views: Views, builds: Iterable[Build]) -> dict[str, list[Summary]]:
-    return {each.id: summaries_of_build(farm, build_row(views.session, each.id)) for each in builds}
+def _summaries(views: Views, builds: Iterable[Build]) -> dict[str, list[Summary]]:
+    return {
+        each.id: summaries_of_build(views.farm, build_row(views.session, each.id))
+        for each in builds
+    }

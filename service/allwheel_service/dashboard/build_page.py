@@ -9,21 +9,23 @@ from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.report import LevelReport, Report, remarks
 from allwheel._model.speed import speed_headline
 from allwheel._model.verdict import findings_of, verdict_of_report
-from allwheel_service.builds.views import Views
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import BuildRow, JobRow, WorkerRow
-from allwheel_service.db.rows import build_row
+from allwheel_service.db.rows import job_row
 from allwheel_service.errors import not_found
-from allwheel_service.farm import Farm
+from allwheel_service.views import Views
 
-# The page starts with this many of the log's last lines, and fetches earlier ones when they are wanted.
+# The page starts with this many of the log's last lines, and fetches earlier ones when they are
+# wanted.
 _FIRST_LINES = 2000
 _SUMMARIES = {level.name: level.summary for level in LEVELS}
 
 
 @dataclass(frozen=True)
 class ChartRow:
+    """One level in the chart of speeds and sizes."""
+
     name: str
     gain: Gain | None
     shipped: LevelReport | None
@@ -52,41 +54,38 @@ def shown_job(build: BuildRow, wanted: str) -> JobRow:
     raise not_found(f"job {wanted!r} in build {build.id}", "The build's page lists its jobs.")
 
 
-def read(farm: Farm, views: Views, build_id: str, job_id: str) -> dict[str, Any]:
-    whole = build_row(views.session, build_id)
-    rows = whole.jobs
-    build = views.build(build_id)
+def read(views: Views, job_id: str) -> dict[str, Any]:
+    """The values of a build's page, which shows this job's report and log."""
+    shown = job_row(views.session, job_id)
+    build = views.build(str(shown.build_id))
     job = next(job for job in build.jobs if job.id == job_id)
+    rows = shown.build.jobs
     reports = {
-        str(row.id): report for row in rows if (report := views.report(row.report_sha256, whole))
+        str(row.id): report
+        for row in rows
+        if (report := views.report(row.report_sha256, shown.build))
     }
-    emulated_jobs = {str(row.id) for row in rows if _is_emulated(views, row)}
-    failed_job = next((job for job in build.jobs if job.failure), None)
     report = reports.get(job.id)
     tables = grid.tables(build, reports)
+    held_jobs = (key for key, each in reports.items() if verdict_of_report(each) == "held")
     return {
         "build": build,
         "job": job,
-        "job_options": views.options(
-            next(row.options for row in rows if str(row.id) == job.id), whole.project
-        ),
+        "job_options": views.options(shown.options, build.project),
         "tables": tables,
         "has_proofs": any(
             cell.proof for table in tables for row in table.rows for cell in row.cells
         ),
-        "emulated_jobs": emulated_jobs,
+        "emulated_jobs": {str(row.id) for row in rows if _is_emulated(views, row)},
         "summaries": _SUMMARIES,
-        "failed_job": failed_job,
-        # For the template to call, since it needs a connection and the page has given its own back by then.
-        "first_error_of": partial(logs.first_error, farm),
+        "failed_job": next((job for job in build.jobs if job.failure), None),
+        # For the template to call, since it needs a connection and the page has given its own back
+        # by then.
+        "first_error_of": partial(logs.first_error, views.farm),
         "first_line": max(job.last_event_id - _FIRST_LINES, 0),
-        "install_lines": (
-            build.wheels and install_lines(farm, views, build.wheels[0], build.links_url)
-        ),
+        "install_lines": build.wheels and install_lines(views, build.wheels[0], build.links_url),
         "report": report,
-        "held_job": next(
-            (key for key, each in reports.items() if verdict_of_report(each) == "held"), None
-        ),
+        "held_job": next(held_jobs, None),
         **(_report_parts(report) if report else {}),
     }
 
@@ -97,6 +96,7 @@ def _is_emulated(views: Views, job: JobRow) -> bool:
 
 
 def _report_parts(report: Report) -> dict[str, Any]:
+    """The values that only a job with a report has."""
     chart = [ChartRow(level.name, level.gain, level) for level in report.levels]
     chart += [ChartRow(name, gain, None) for name, gain in report.levels_pruned.items()]
     order = {name: place for place, name in enumerate(_SUMMARIES)}
@@ -116,6 +116,7 @@ def _report_parts(report: Report) -> dict[str, Any]:
 
 
 def _flag_rows(report: Report) -> list[FlagRow]:
+    """The changes to compiler flags, with those that are alike in one row."""
     uses: dict[tuple[str, str], list[tuple[str, FlagChange]]] = {}
     for level in report.levels:
         for change in level.flags:

@@ -1,4 +1,4 @@
-"""How the templates write values."""
+"""How the pages word values and"""
 
 import re
 import shlex
@@ -7,17 +7,25 @@ from urllib.parse import urlencode
 
 from rich.filesize import decimal
 
+from allwheel._api.builds import Failure
+from allwheel._driver.culprit import Culprit
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.report import details
-from allwheel_service.dashboard import failures, grid
+
+_NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
+NO_FAULTS = {NO_EXTENSION: "Nothing to compile", KEEP_PUBLISHED: "Kept as published"}
+"""By code, the label of a job that had no wheel to give."""
+_QUOTED_ERROR = re.compile(r" Its first error:\n(.*)")
 
 
 def query(**values: object) -> str:
+    """A query string with the values that are set."""
     given = urlencode({name: value for name, value in values.items() if value})
     return given and f"?{given}"
 
 
 def _duration(seconds: float) -> str:
-    """As in static/times.js."""
+    """A length of time, in the same words as static/times.js."""
     minutes, rest = divmod(round(max(seconds, 0)), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
@@ -35,7 +43,7 @@ def _file_name(url: str) -> str:
 
 
 def _sentence(cause: str) -> str:
-    """A cause may begin with the name of an option or a module, which keeps its case."""
+    """A cause with a capital, unless it begins with a name, such as an option's or a module's."""
     return re.sub(r"^(the|an?|it|cannot) ", lambda word: word[0].capitalize(), cause)
 
 
@@ -46,23 +54,43 @@ def _option_value(value: object) -> str:
 
 
 def _level_span(levels: list[str], among: list[str]) -> str:
+    """Some of the levels `among`, in few words."""
     if len(levels) > 1 and levels == among[-len(levels) :]:
         return "all" if levels == among else f"{levels[0]} and up"
     return ", ".join(levels)
 
 
+def stage_name(stage: str) -> str:
+    return _NAMES.get(stage, stage.capitalize())
+
+
+def failure_label(failure: Failure) -> str:
+    if failure.code in NO_FAULTS:
+        return NO_FAULTS[failure.code]
+    return f"{stage_name(failure.stage)} failed" if failure.stage else "The job failed"
+
+
+def without_quoted_error(cause: str) -> str:
+    return _QUOTED_ERROR.sub("", cause, count=1)
+
+
+def error_line(failure: Failure) -> str:
+    """The program's own words, as far as they are known without reading the log."""
+    quoted = _QUOTED_ERROR.search(failure.cause)
+    return quoted[1] if quoted else str(Culprit(failure.log_tail.splitlines()))
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     "counted": _counted,
     "details": details,
-    "doing": grid.doing,
     "duration": _duration,
-    "error_line": failures.error_line,
-    "failure_label": failures.failure_label,
+    "error_line": error_line,
+    "failure_label": failure_label,
     "file_name": _file_name,
     "level_span": _level_span,
     "option_value": _option_value,
     "sentence": _sentence,
     "shell": shlex.quote,
     "size": decimal,
-    "without_quoted_error": failures.without_quoted_error,
+    "without_quoted_error": without_quoted_error,
 }

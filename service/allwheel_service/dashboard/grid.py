@@ -1,4 +1,6 @@
-"""The grid of a build: a table for each architecture, with a row for each Python and a column for each level."""
+"""The grid of a build: a table for each architecture, with a row for each Python and a column
+for each level.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from allwheel._api.builds import Build, JobStatus, StageStatus
 from allwheel._cpu.levels import ARCHS
 from allwheel._model.proof import Proof, proof_of
 from allwheel._model.report import Report
-from allwheel_service.dashboard.failures import NO_FAULTS, failure_label, stage_name
+from allwheel_service.dashboard.formats import NO_FAULTS, failure_label, stage_name
 
 _DOING = {
     "prepare": "Preparing",
@@ -28,6 +30,8 @@ _DONE = {"compile": "Compiled", "train": "Profiled", "verify": "Ran", "emulate":
 
 @dataclass(frozen=True)
 class Cell:
+    """One level of one job. `state` is its class in the style sheet."""
+
     state: str
     label: str
     seconds: float = 0
@@ -37,7 +41,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class JobLine:
     job: JobStatus
     cells: list[Cell]
 
@@ -46,7 +50,7 @@ class Row:
 class Table:
     arch: str
     levels: list[str]
-    rows: list[Row]
+    rows: list[JobLine]
 
 
 def tables(build: Build, reports: Mapping[str, Report]) -> list[Table]:
@@ -55,7 +59,8 @@ def tables(build: Build, reports: Mapping[str, Report]) -> list[Table]:
         jobs = [job for job in build.jobs if job.arch == arch]
         levels = list(dict.fromkeys(level for job in jobs for level in job.levels))
         rows = [
-            Row(job, [_cell(job, level, reports.get(job.id)) for level in levels]) for job in jobs
+            JobLine(job, [_cell(job, level, reports.get(job.id)) for level in levels])
+            for job in jobs
         ]
         found.append(Table(arch, levels, rows))
     return found
@@ -86,6 +91,7 @@ def _cell(job: JobStatus, level: str, report: Report | None) -> Cell:
 
 
 def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
+    """The cell of a job that has a report."""
     shipped = next((each for each in report.levels if each.name == level), None)
     if report.floor and level in report.floor.levels_below:
         return Cell("absent", "Below its floor", seconds)
@@ -105,6 +111,7 @@ def _reported_cell(level: str, report: Report, seconds: float) -> Cell:
 def _cell_so_far(
     job: JobStatus, stages: list[StageStatus], seconds: float, proof: Proof | None
 ) -> Cell:
+    """The cell of a job without a report, by the stages that it has been through."""
     if running := next((stage for stage in stages if stage.state == "running"), None):
         return Cell(
             "running", _DOING.get(running.stage, "Running"), seconds, running.started_at, proof

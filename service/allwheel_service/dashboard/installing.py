@@ -5,22 +5,22 @@ from urllib.parse import quote
 
 from allwheel._api.builds import Wheel
 from allwheel._api.install_lines import has_dependencies, wheel_lines
-from allwheel_service.builds.views import Views
 from allwheel_service.db.rows import wheel_row
-from allwheel_service.farm import Farm
 from allwheel_service.store import LostFileError, Store
+from allwheel_service.views import Views
 
 
-def install_lines(
-    farm: Farm, views: Views, wheel: Wheel, links_url: str | None = None
-) -> dict[str, str]:
-    """For the wheels at `links_url`, of which `wheel` is one. By default, for all of its version."""
+def install_lines(views: Views, wheel: Wheel, links_url: str | None = None) -> dict[str, str]:
+    """The commands that install the wheels at `links_url`, of which `wheel` is one.
+
+    By default, those are all of its version.
+    """
     links_url = (
         links_url or f"{views.base_url}/projects/{wheel.project}/{quote(wheel.version)}/links"
     )
     metadata = wheel_row(views.session, wheel.filename).metadata_sha256
     try:
-        with_dependencies = _has_dependencies(farm.store, metadata)
+        with_dependencies = _has_dependencies(views.farm.store, metadata)
     except LostFileError:
         # These lines are right for a wheel without any, too.
         with_dependencies = True

@@ -1,23 +1,27 @@
-"""The pages' routes."""
+"""The routes of the dashboard's pages."""
 
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import JSONResponse
 
 from allwheel._api.builds import State
-from allwheel_service.dashboard import build_lists, build_page, project_pages, workers_page
-from allwheel_service.dashboard.rendering import Page
+from allwheel_service.dashboard import build_lists, build_page, follow_pages, project_pages
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
-from allwheel_service.dashboard.streams import LINES_PER_READ, Watched
-from allwheel_service.db.rows import build_row, group_row, job_row
+from allwheel_service.dashboard.streams import LINES_PER_READ, WatchedLog
+from allwheel_service.db.rows import build_row, group_row, job_row, published_wheels
 from allwheel_service.errors import not_found
 from allwheel_service.routes.access import TheFarm, TheViews
 from allwheel_service.scheduling.event_log import lines_between
+from allwheel_service.views import Views
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 
 _LineId = Annotated[int, Query(ge=0, lt=2**30)]
+
+_MOST_WAITING = 50
+_SWAGGER_ASSETS = "static-offline-docs"
 
 
 @router.get("/")
@@ -32,16 +36,14 @@ def builds(
     if state and state not in get_args(State):
         raise not_found(f"state {state!r}", f"The states are: {', '.join(get_args(State))}.")
     return respond(
-        request,
-        viewer,
-        Page("builds.html", build_lists.read_list, (project.strip(), exact, state, after)),
+        request, viewer, "builds.html", build_lists.read_list, project.strip(), exact, state, after
     )
 
 
 @router.get("/groups/{group_id}")
 def group(request: Request, viewer: Reader, views: TheViews, group_id: str) -> Response:
     number = group_row(views.session, group_id).id
-    return respond(request, viewer, Page("group.html", build_lists.read_group, (str(number),)))
+    return respond(request, viewer, "group.html", build_lists.read_group, str(number))
 
 
 @router.get("/builds/{build_id}")
@@ -54,11 +56,11 @@ def build(
     line: _LineId = 0,
     last_event_id: Annotated[int, Header(ge=0, lt=2**30)] = 0,
 ) -> Response:
-    with farm.database.reading() as session:
-        shown = build_page.shown_job(build_row(session, build_id), job)
-        log = shown.id if viewer.views(farm, session).may_read_output(shown.build) else None
-    page = Page("build.html", build_page.read, (str(shown.build_id), str(shown.id)))
-    return respond(request, viewer, page, Watched(shown.build_id, log, last_event_id or line))
+    with viewer.views(farm) as views:
+        shown = build_page.shown_job(build_row(views.session, build_id), job)
+        log = shown.id if views.may_read_output(shown.build) else None
+    watched = WatchedLog(shown.build_id, log, last_event_id or line)
+    return respond(request, viewer, "build.html", build_page.read, str(shown.id), watched=watched)
 
 
 @router.get("/jobs/{job_id}/lines")
@@ -72,18 +74,59 @@ def earlier_lines(_viewer: Reader, views: TheViews, job_id: str, last: _LineId) 
 
 @router.get("/projects")
 def projects(request: Request, viewer: Reader, after: str = "") -> Response:
-    return respond(request, viewer, Page("projects.html", project_pages.read_list, (after,)))
+    return respond(request, viewer, "projects.html", project_pages.read_list, after)
 
 
 @router.get("/projects/{project}")
 def project(request: Request, viewer: Reader, views: TheViews, project: str) -> Response:
-    return respond(
-        request,
-        viewer,
-        Page("project.html", project_pages.read_one, (views.wheels(project)[0].project,)),
-    )
+    name = published_wheels(views.session, project)[0].project
+    return respond(request, viewer, "project.html", project_pages.read_one, name)
+
+
+@router.get("/follows")
+def follows(request: Request, viewer: Reader) -> Response:
+    return respond(request, viewer, "follows.html", follow_pages.read)
 
 
 @router.get("/workers")
 def workers(request: Request, viewer: Reader) -> Response:
-    return respond(request, viewer, Page("workers.html", workers_page.read))
+    return respond(request, viewer, "workers.html", _read_workers)
+
+
+def _read_workers(views: Views) -> dict[str, Any]:
+    fleet = views.fleet
+    return {
+        "workers": sorted(views.workers(), key=lambda worker: worker.state == "retired"),
+        "jobs": fleet.running,
+        "titles": {
+            worker_id: views.build(str(job.build_id)).title
+            for worker_id, job in fleet.running.items()
+        },
+        "warnings": {each.id: str(fleet.retirement(each)) for each in fleet.everyone},
+        "has_worker": fleet.online,
+        "waiting": views.waiting_builds(_MOST_WAITING),
+        "queues": views.queues(),
+        "jobs_without_level": views.jobs_without_level(),
+        "broker_answers": views.farm.broker_answers,
+    }
+
+
+@router.get("/docs")
+def api_page() -> Response:
+    """The page that describes the API.
+
+    FastAPI's own has absolute links, which a proxy's prefix breaks.
+    """
+    return get_swagger_ui_html(
+        openapi_url="docs/openapi.json",
+        title="API · Allwheel",
+        swagger_js_url=f"{_SWAGGER_ASSETS}/swagger-ui-bundle.js",
+        swagger_css_url=f"{_SWAGGER_ASSETS}/swagger-ui.css",
+        swagger_favicon_url="static/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+
+
+@router.get("/docs/openapi.json")
+def description(request: Request) -> Response:
+    return JSONResponse({**request.app.openapi(), "servers": [{"url": ".."}]})

@@ -11,19 +11,20 @@ from sqlalchemy.orm import selectinload
 
 from allwheel._api.versions import latest, pinned
 from allwheel_service.builds.reports import gives_way, stored_summary, summaries_of_build
-from allwheel_service.builds.views import Views
 from allwheel_service.dashboard.follow_pages import about_project
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
 from allwheel_service.db.rows import published_wheels
-from allwheel_service.farm import Farm
+from allwheel_service.views import Views
 
 _PROJECTS_PER_PAGE = 100
 _NEVER = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
-class Release:
+class VersionWheels:
+    """One version's published wheels."""
+
     version: str
     wheels: list[WheelRow]
     """Newest build first."""
@@ -37,8 +38,8 @@ class Release:
         return Version(self.version).is_prerelease
 
 
-class Holdings:
-    """One project's published wheels."""
+class ProjectWheels:
+    """One project's published wheels by version, highest first."""
 
     def __init__(self, wheels: Iterable[WheelRow]) -> None:
         self.wheels = sorted(
@@ -47,7 +48,9 @@ class Holdings:
         versions: dict[str, list[WheelRow]] = {}
         for wheel in self.wheels:
             versions.setdefault(wheel.version, []).append(wheel)
-        self.releases = {version: Release(version, files) for version, files in versions.items()}
+        self.releases = {
+            version: VersionWheels(version, files) for version, files in versions.items()
+        }
         self.latest = self.releases.get(
             latest({key: bool(each.offered) for key, each in self.releases.items()}) or ""
         )
@@ -62,7 +65,7 @@ class Holdings:
 
 
 @dataclass
-class _Tally:
+class _ProjectTotals:
     """One project's row in the list, which reads no wheel's own row."""
 
     files: int = 0
@@ -75,9 +78,10 @@ class _Tally:
         return latest({version: bool(build) for version, build in self.builds.items()})
 
 
-def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
+def read_list(views: Views, after: str) -> dict[str, Any]:
+    """The values of the list of projects."""
     page = views.projects(after=after, limit=_PROJECTS_PER_PAGE)
-    projects = {project.name: _Tally() for project in page.items}
+    projects = {project.name: _ProjectTotals() for project in page.items}
     newest_offered = func.max(case((WheelRow.yanked_reason.is_(None), WheelRow.build_id)))
     versions = (
         select(
@@ -91,38 +95,40 @@ def read_list(farm: Farm, views: Views, after: str) -> dict[str, Any]:
         .group_by(WheelRow.project, WheelRow.version)
     )
     for name, version, files, at, build in views.session.execute(versions):
-        tally = projects[name]
-        tally.files += files
-        tally.published_at = max(tally.published_at, datetime.fromtimestamp(at or 0, UTC))
-        tally.builds[version] = build
+        totals = projects[name]
+        totals.files += files
+        totals.published_at = max(totals.published_at, datetime.fromtimestamp(at or 0, UTC))
+        totals.builds[version] = build
     newest = [each.builds[picked] for each in projects.values() if (picked := each.latest)]
     builds = views.session.scalars(
         select(BuildRow).where(BuildRow.id.in_(newest)).options(selectinload(BuildRow.jobs))
     )
     return {
         "projects": projects,
-        "summaries": {build.project: summaries_of_build(farm, build) for build in builds},
-        "has_upstream": bool(farm.upstream),
+        "summaries": {build.project: summaries_of_build(views.farm, build) for build in builds},
+        "has_upstream": bool(views.farm.upstream),
         "next": page.next,
         "is_first_page": not after,
     }
 
 
-def read_one(farm: Farm, views: Views, project: str) -> dict[str, Any]:
-    held = Holdings(published_wheels(views.session, project))
+def read_one(views: Views, project: str) -> dict[str, Any]:
+    """The values of a project's page."""
+    wheels = ProjectWheels(published_wheels(views.session, project))
     files = {
-        version: list(map(views.wheel, each.wheels)) for version, each in held.releases.items()
+        version: list(map(views.wheel, each.wheels)) for version, each in wheels.releases.items()
     }
-    unyanked = (row for each in held.releases.values() for row in reversed(each.offered))
-    offered = {row.version: row for row in unyanked if not gives_way(farm, row)}
+    unyanked = (row for each in wheels.releases.values() for row in reversed(each.offered))
+    offered = {row.version: row for row in unyanked if not gives_way(views.farm, row)}
     return {
         "project": project,
-        "held": held,
-        "upstream": about_project(farm, views, project),
+        "wheels": wheels,
+        "upstream": about_project(views, project),
         "files": files,
         "install_lines": {
-            version: install_lines(farm, views, views.wheel(row))
-            for version, row in offered.items()
+            version: install_lines(views, views.wheel(row)) for version, row in offered.items()
         },
-        "summaries": {row.filename: stored_summary(farm, row.report_sha256) for row in held.wheels},
+        "summaries": {
+            row.filename: stored_summary(views.farm, row.report_sha256) for row in wheels.wheels
+        },
     }

@@ -1,20 +1,20 @@
 """Turns a page into HTML."""
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sqlalchemy.orm import Session
 
 from allwheel._driver.culprit import ERROR
 from allwheel._model.options import SPECS
 from allwheel_service.auth.tokens import Caller
-from allwheel_service.builds.views import Views
-from allwheel_service.dashboard import formats
+from allwheel_service.dashboard import formats, grid
 from allwheel_service.farm import Farm
+from allwheel_service.views import Views, open_views
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,25 @@ class Viewer:
         here = quote(self.path.lstrip("/")) + (self.query and f"?{self.query}")
         return f"{self.root}sign-in" + (here and f"?{urlencode({'next': here})}")
 
-    def views(self, farm: Farm, session: Session) -> Views:
-        return Views(farm, session, self.base_url, lambda: self.caller)
+    def views(self, farm: Farm) -> AbstractContextManager[Views]:
+        return open_views(farm, self.base_url, self.caller)
 
     def may_change(self, project: str | None) -> bool:
         return bool(self.caller and self.caller.may_change(project))
 
 
 @dataclass(frozen=True)
-class Page:
+class LivePage:
+    """A page that can be drawn again and again, as its stream does."""
+
     template: str
     read: Callable[..., dict[str, Any]]
-    """Gives the template's values, from the farm, its views and `arguments`."""
-    arguments: tuple[Hashable, ...] = ()
+    """Gives the template's values, from the views and `arguments`."""
+    arguments: tuple[Hashable, ...]
 
     def html(self, farm: Farm, viewer: Viewer, *, only_live_parts: bool = False) -> str:
-        with farm.database.reading() as session:
-            values = self.read(farm, viewer.views(farm, session), *self.arguments)
+        with viewer.views(farm) as views:
+            values = self.read(views, *self.arguments)
         return render(self.template, viewer, only_live_parts=only_live_parts, **values)
 
 
@@ -79,8 +81,11 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(formats.FILTERS)
+_TEMPLATES.filters.update(formats.FILTERS, doing=grid.doing)
 _TEMPLATES.globals.update(
-    error_pattern=ERROR.pattern, now=datetime.now, option_specs=SPECS, query=formats.query
+    error_pattern=ERROR.pattern,
+    now=datetime.now,
+    option_specs=SPECS,
+    query=formats.query,
+    usual_options=["python", "levels", "test-command", "benchmark-command"],
 )
-_TEMPLATES.globals["usual_options"] = ["python", "levels", "test-command", "benchmark-command"]

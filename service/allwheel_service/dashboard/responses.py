@@ -1,6 +1,8 @@
-"""Answers a browser: with a page, with the page's stream of events, or with a page that says what went wrong."""
+"""Answers a browser: with a page, with the page's stream of events, or with a page that says
+what went wrong.
+"""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Annotated, Any, cast
 
 import anyio.to_thread
@@ -15,7 +17,7 @@ from starlette.exceptions import HTTPException
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.dashboard import streams
 from allwheel_service.dashboard.browsers import is_from_script, wants_page
-from allwheel_service.dashboard.rendering import Page, Viewer, render
+from allwheel_service.dashboard.rendering import LivePage, Viewer, render
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.routes.access import TheFarm, authenticate, base_url, is_private
 from allwheel_service.routes.failures import as_api_error
@@ -58,10 +60,15 @@ def html_response(html: str, status: int = 200) -> Response:
 
 
 def respond(
-    request: Request, viewer: Viewer, page: Page, watched: streams.Watched | None = None
+    request: Request,
+    viewer: Viewer,
+    template: str,
+    read: Callable[..., dict[str, Any]],
+    *arguments: Hashable,
+    watched: streams.WatchedLog | None = None,
 ) -> Response:
-    """A page's stream has the page's own address."""
-    state = request.app.state
+    """The page that `read` fills or, at the same address, the stream that keeps it up to date."""
+    state, page = request.app.state, LivePage(template, read, arguments)
     if not wants_stream(request):
         return html_response(page.html(state.farm, viewer))
     events = streams.events(state.poller, state.farm, page, viewer, watched)
@@ -70,7 +77,7 @@ def respond(
 
 
 class PageRoute(APIRoute):
-    """Refusals are pages too."""
+    """A route whose refusals are pages too."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -85,6 +92,7 @@ class PageRoute(APIRoute):
 
 
 def _explain(request: Request, refusal: ApiError) -> Response:
+    """The page for a refusal, or the way to sign in."""
     farm = request.app.state.farm
     try:
         viewer = _reader(request, farm)
@@ -96,7 +104,7 @@ def _explain(request: Request, refusal: ApiError) -> Response:
 
 
 def add_error_pages(app: FastAPI) -> None:
-    """For a browser that opens what is not a page, such as a file or the index."""
+    """Shows a page to a browser that fails to open what is not one, such as a file or the index."""
     as_json = cast(
         Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException]
     )
@@ -114,6 +122,8 @@ def add_error_pages(app: FastAPI) -> None:
 
 
 class Assets(StaticFiles):
+    """The static files."""
+
     def file_response(self, *arguments: Any, **keywords: Any) -> Response:
         response = super().file_response(*arguments, **keywords)
         # A browser asks each time, so that after an upgrade no old script meets a new page.

@@ -178,6 +178,13 @@ class JobRow(Row):
 
     build: Mapped[BuildRow] = relationship(back_populates="jobs")
 
+    @property
+    def wheel_to_test(self) -> "WheelRow | None":
+        """Another job's wheel, if this job only tests that."""
+        return next(
+            (each for each in self.build.wheels if each.filename == self.tested_wheel), None
+        )
+
 
 class EventBatchRow(Row):
     """A run of a job's events. A row for each line would make a long log cost millions of rows."""

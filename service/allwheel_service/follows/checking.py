@@ -36,12 +36,13 @@ _log = logging.getLogger("allwheel.follows")
 
 @contextmanager
 def lock_of(farm: Farm, name: str, *, wait: bool = True) -> Iterator[bool]:
-    """A transaction cannot be held while a release is downloaded."""
+    """Holds a follow's lock, since a transaction cannot be held while a release is downloaded."""
     with _AT_ONCE, farm.database.locks.holding(f"follow {name}", wait=wait) as is_held:
         yield is_held
 
 
 def check_due(farm: Farm, now: float) -> None:
+    """Checks each follow whose turn has come."""
     due = select(FollowRow.name).where(FollowRow.due_at <= now).order_by(FollowRow.due_at)
     with farm.database.reading() as session:
         names = session.scalars(due).all()
@@ -55,7 +56,10 @@ def check_due(farm: Farm, now: float) -> None:
 
 
 def check(farm: Farm, name: str, now: float, page: ProjectPage | None = None) -> None:
-    """The caller holds the name's lock."""
+    """Notes a follow's new releases, and starts the builds that are ready.
+
+    The caller holds the name's lock.
+    """
     with farm.database.writing() as session:
         if not (follow := session.get(FollowRow, name)):
             return
@@ -84,10 +88,16 @@ def pythons_of(farm: Farm, follow: FollowRow) -> Sequence[str]:
     return list(follow.options.get("python") or farm.settings.pythons)
 
 
+def delay_hours_of(farm: Farm, follow: FollowRow) -> float:
+    return farm.settings.follow_delay_hours if follow.delay_hours is None else follow.delay_hours
+
+
 def _note_new_releases(
     farm: Farm, session: Session, follow: FollowRow, page: ProjectPage, now: float
 ) -> list[FollowedReleaseRow]:
-    """Returns those that may still get a build."""
+    """Adds a row for each new release. Returns the rows that may still get a build, newest
+    first.
+    """
     known = set(map(Version, follow.known_versions))
     new = [
         each
@@ -119,6 +129,7 @@ def _start_if_ready(
     row: FollowedReleaseRow,
     now: float,
 ) -> None:
+    """Starts a release's build, or notes in its row why it is skipped or waits."""
     release = page.releases.get(Version(row.version))
     if not release:
         row.state, row.reason = "skipped", "The upstream no longer has it."
@@ -156,23 +167,26 @@ def _reason_to_wait(
     released_at: float,
     now: float,
 ) -> str:
-    hours = farm.settings.follow_delay_hours if follow.delay_hours is None else follow.delay_hours
+    hours = delay_hours_of(farm, follow)
     if hours and now < released_at + hours * HOUR:
-        return f"It is held back until {_clock(released_at + hours * HOUR)}."
+        return f"It is held back until {_as_utc(released_at + hours * HOUR)}."
     if now < released_at + HOUR and _lacks_usual_wheel(farm, follow, page, release):
         return (
-            f"It waits until {_clock(released_at + HOUR)} for the published wheel to compare ours"
+            f"It waits until {_as_utc(released_at + HOUR)} for the published wheel to compare ours"
             " with."
         )
     return ""
 
 
-def _clock(moment: float) -> str:
+def _as_utc(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _lacks_usual_wheel(farm: Farm, follow: FollowRow, page: ProjectPage, release: Release) -> bool:
-    """A release's files arrive one by one, and often the source comes first."""
+    """Whether the release lacks a wheel for a target that the one before had one for.
+
+    A release's files arrive one by one, and often the source comes first.
+    """
     earlier = [
         each for version, each in page.releases.items() if version < Version(release.version)
     ]
@@ -231,6 +245,7 @@ def _start(
 def _count_failure(
     farm: Farm, row: FollowedReleaseRow, reason: str, now: float, *, may_pass: bool
 ) -> None:
+    """Notes a build that could not be started. One whose cause `may_pass` is tried again later."""
     row.retry_at = now + farm.settings.follow_seconds * 2**row.attempts
     row.attempts += 1
     if may_pass and row.attempts < MOST_ATTEMPTS:

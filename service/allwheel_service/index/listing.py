@@ -25,6 +25,8 @@ from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
 @dataclass(frozen=True)
 class OurWheel:
+    """One of the farm's published wheels, with what the listing must know of its origin."""
+
     file: ListedFile
     version: str
     source_sha256: str
@@ -37,6 +39,8 @@ class OurWheel:
 
 @dataclass
 class Listing:
+    """What a project's page holds."""
+
     name: str
     upstream: ProjectPage | None = None
     own_files: list[ListedFile] = field(default_factory=list)
@@ -48,6 +52,7 @@ class Listing:
 
 
 def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
+    """A project's published wheels, oldest build first."""
     upstreams = set(
         session.scalars(
             select(OriginRow.sha256).where(OriginRow.project == name, OriginRow.is_upstream)
@@ -67,6 +72,7 @@ def our_wheels(farm: Farm, session: Session, name: str) -> list[OurWheel]:
 
 
 def _doubt(farm: Farm, wheel: WheelRow, given: dict[str, Any], *, source_was_upstream: bool) -> str:
+    """Why the wheel must not take a published one's place. Empty if it may."""
     # Without an upstream, only a reference shows that there is a published wheel.
     if not (farm.upstream or wheel.has_reference):
         return ""
@@ -101,14 +107,15 @@ def _listed(wheel: WheelRow) -> ListedFile:
 
 
 def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Listing:
-    """`takes_pinned_yanks` is for an installer that can rank a yanked file like any other, as uv
-    does.
+    """What the index lists for a project, asking the upstream if the name is mixed.
+
+    `takes_pinned_yanks` is for an installer that can rank a yanked file like any other, as uv does.
     """
     # First, so that a wheel which makes the name private meanwhile is not listed beside the
     # upstream's files.
     with farm.database.reading() as session:
         wheels = our_wheels(farm, session, name)
-    upstream = farm.upstream if farm.upstream and not names.standing(farm, name).private else None
+    upstream = farm.upstream if farm.upstream and not names.status_of(farm, name).private else None
     listing = Listing(name, upstream.page(name) if upstream else None)
     if not (wheels or listing.upstream):
         place = "on this farm or in its upstream index" if upstream else "on this farm"
@@ -129,7 +136,7 @@ def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Li
             # An installer may have the published wheel's index too.
             file = file.model_copy(update={"yanked": file.yanked or wheel.doubt})
         if file and not (
-            takes_pinned_yanks and _gives_way(wheel, _release_of(listing.upstream, wheel))
+            takes_pinned_yanks and _yields_to_upstream(wheel, _release_of(listing.upstream, wheel))
         ):
             listing.own_files.append(file)
             listing.own_versions.add(wheel.version)
@@ -137,7 +144,7 @@ def listing_of(farm: Farm, name: str, *, takes_pinned_yanks: bool = False) -> Li
 
 
 def notes_on(farm: Farm, session: Session, page: ProjectPage) -> list[str]:
-    """Those of a listing, without a request to the upstream."""
+    """The notes that a listing would have, without a request to the upstream."""
     listing = Listing(page.name, page)
     for wheel in our_wheels(farm, session, page.name):
         _beside_upstream(listing, wheel)
@@ -145,11 +152,14 @@ def notes_on(farm: Farm, session: Session, page: ProjectPage) -> list[str]:
 
 
 def _release_of(page: ProjectPage | None, wheel: OurWheel) -> Release | None:
+    """The upstream's release of the wheel's version, whatever its local part is."""
     return page.releases.get(Version(Version(wheel.version).public)) if page else None
 
 
 def _unhashed_rivals(page: ProjectPage | None, wheel: OurWheel) -> list[ListedFile]:
-    """With ours beside these, an installer could not tell which file a hashed lock means, and would
+    """The upstream's files without a stated hash that an installer could take in our wheel's place.
+
+    With ours beside these, an installer could not tell which file a hashed lock means, and would
     take ours.
     """
     release = _release_of(page, wheel)
@@ -172,6 +182,10 @@ def _find_hashes(listing: Listing, upstream: Upstream, wheels: list[OurWheel]) -
 
 
 def _beside_upstream(listing: Listing, wheel: OurWheel) -> ListedFile | None:
+    """Our wheel as it is listed beside the upstream's files, if at all.
+
+    Adds the notes that say why.
+    """
     file, release = wheel.file, _release_of(listing.upstream, wheel)
     if listing.upstream and listing.upstream.file_named(file.filename):
         listing.notes.append(
@@ -194,6 +208,7 @@ def _beside_upstream(listing: Listing, wheel: OurWheel) -> ListedFile | None:
 
 
 def _reason_to_yank(wheel: OurWheel, release: Release | None) -> str:
+    """Why the upstream's files make our wheel count as yanked. Empty if they do not."""
     if not release:
         return "The upstream no longer has this release." if wheel.source_was_upstream else ""
     inputs = {wheel.source_sha256, wheel.base_sha256} - {None}
@@ -203,11 +218,11 @@ def _reason_to_yank(wheel: OurWheel, release: Release | None) -> str:
     listed = {file.sha256 for file in release.wheels}
     if wheel.base_sha256 and listed.isdisjoint({wheel.base_sha256, None}):
         return "The upstream no longer has the wheel that this one is built on."
-    return wheel.doubt if _gives_way(wheel, release) else ""
+    return wheel.doubt if _yields_to_upstream(wheel, release) else ""
 
 
-def _gives_way(wheel: OurWheel, release: Release | None) -> bool:
-    """Whether it is in doubt, and the upstream has a wheel that installs where it does."""
+def _yields_to_upstream(wheel: OurWheel, release: Release | None) -> bool:
+    """Whether our wheel is in doubt, and the upstream has a wheel that installs where it does."""
     if not (release and wheel.doubt):
         return False
     has_rival = any(len(ranking) > 1 for ranking in _rankings(wheel, release))
@@ -236,6 +251,7 @@ def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
 
 
 def _outranking(wheel: OurWheel, release: Release) -> list[str]:
+    """A note for each of the upstream's wheels that installers prefer to ours."""
     ours, yanked = wheel.file.filename, {file.filename for file in release.wheels if file.yanked}
     # A local version wins whatever the tags are.
     if Version(wheel.version).local:

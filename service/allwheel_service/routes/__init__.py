@@ -1,1 +1,1 @@
-"""The HTTP routes, a module for each audience."""
+"""The HTTP routes, a module for each resource. `access.py` has what they all depend on."""

@@ -1,29 +1,39 @@
-"""What a route can ask for: the farm, a view of it, and a caller with a role."""
+"""What a route can ask for: the farm, a view of it, a caller with a role, and a thread to
+wait on.
+"""
 
 import base64
 import ipaddress
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
+import anyio.to_thread
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
+from allwheel._api.builds import Build
 from allwheel._api.operators import Role
 from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel_service.auth.tokens import Caller, find_caller
-from allwheel_service.builds.views import Views
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.settings import ServiceSettings
+from allwheel_service.views import Views, open_views
 
 # It only describes the scheme in OpenAPI.
 _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
-# Each keeps one of the database's 20 connections while it waits for a thread, or for a second connection. If they kept
-# all, every thread would wait for one, and no request could go on.
+# Each keeps one of the database's 20 connections while it waits for a thread, or for a second
+# connection. If they kept all, every thread would wait for one, and no request could go on.
 _VIEWS_AT_ONCE = 12
 _FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
+
+
+_Result = TypeVar("_Result")
+Pool = Literal["unpacking", "upstream", "store"]
+# Unpacking takes a core, and memory for each file's name. The others only wait.
+POOL_SIZES: dict[Pool, int] = {"unpacking": 2, "upstream": 200, "store": 40}
 
 
 async def _farm(request: Request) -> Farm:
@@ -35,9 +45,13 @@ TheFarm = Annotated[Farm, Depends(_farm)]
 
 
 def settings_for(request: Request) -> ServiceSettings:
-    """A farm on loopback learns only from the request that it stands behind a proxy."""
+    """The settings that hold for this request, which are stricter if it came from outside.
+
+    A farm on loopback learns only from the request that it stands behind a proxy.
+    """
     settings: ServiceSettings = request.app.state.farm.settings
-    # A bare proxy_pass in nginx adds no header, but speaks HTTP/1.0, as no browser or installer does.
+    # A bare proxy_pass in nginx adds no header, but speaks HTTP/1.0, as no browser or installer
+    # does.
     is_forwarded = request.scope["http_version"] == "1.0"
     is_forwarded |= any(name.startswith(_FORWARDING_HEADERS) for name in request.headers)
     return (
@@ -48,7 +62,10 @@ def settings_for(request: Request) -> ServiceSettings:
 
 
 def _is_loopback(host: str) -> bool:
-    """By its text alone: any site can point a name of its own at 127.0.0.1."""
+    """Whether a Host header names this machine by its text alone.
+
+    Any site can point a name of its own at 127.0.0.1.
+    """
     try:
         name = urlsplit(f"//{host}").hostname or ""
         return name == "localhost" or ipaddress.ip_address(name).is_loopback
@@ -65,7 +82,10 @@ def allows_host_runner(request: Request) -> bool:
 
 
 def is_other_version(request: Request) -> bool:
-    """Whether the caller is a client or worker of another Allwheel. Other programs, such as curl, have no version."""
+    """Whether the caller is a client or worker of another Allwheel.
+
+    Other programs, such as curl, have no version.
+    """
     # The first releases state none, and are known by their HTTP library.
     is_ours = VERSION_HEADER in request.headers or request.headers.get("user-agent", "").startswith(
         "python-httpx"
@@ -98,14 +118,36 @@ def _views(request: Request, farm: TheFarm) -> Iterator[Views]:
         )
 
 
+async def in_pool(request: Request, pool: Pool, action: Callable[[], _Result]) -> _Result:
+    """Runs something slow on threads of its own kind, so that it cannot starve the heartbeats."""
+    return await anyio.to_thread.run_sync(action, limiter=request.app.state.pools[pool])
+
+
+async def start_build(
+    request: Request, caller: Caller, pool: Pool, start: Callable[[], int]
+) -> Build:
+    """Runs `start`, which gives a build's number, and returns that build."""
+
+    def start_and_read() -> Build:
+        number = start()
+        with open_views(request.app.state.farm, base_url(request), caller) as views:
+            return views.build(str(number))
+
+    return await in_pool(request, pool, start_and_read)
+
+
 def presented_secret(request: Request) -> str:
+    """The token that a request carries, as a bearer, as a password or in a cookie. Empty if
+    none.
+    """
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()
     if scheme.lower() != "basic":
         # Whoever sets this has made sure that the request is not from another site.
         return str(getattr(request.state, "secret", ""))
-    # A browser adds remembered Basic credentials to another site's form too. pip, uv and twine send no Origin.
+    # A browser adds remembered Basic credentials to another site's form too. pip, uv and twine send
+    # no Origin.
     if request.method not in ("GET", "HEAD") and "origin" in request.headers:
         raise ApiError(
             403, "forbidden", "From a browser, send the token as 'Authorization: Bearer TOKEN'."
@@ -118,13 +160,15 @@ def presented_secret(request: Request) -> str:
 
 
 def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
+    """The caller of a request that has a valid token with `role`. Any other request is refused."""
     secret = presented_secret(request)
     if not secret:
-        message = (
-            "This needs a token. Set ALLWHEEL_TOKEN, or send the header 'Authorization: Bearer"
-            " TOKEN'."
+        raise ApiError(
+            401,
+            "no_token",
+            "This needs a token. Set ALLWHEEL_TOKEN, or send the header"
+            " 'Authorization: Bearer TOKEN'.",
         )
-        raise ApiError(401, "no_token", message)
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
@@ -153,5 +197,6 @@ MAY_READ = Depends(check_reader)
 IS_ADMIN = Depends(_caller_with("admin"))
 IS_WORKER = Depends(_caller_with("worker"))
 Uploader = Annotated[Caller, Depends(_caller_with("upload"))]
-# The connection goes back to the pool when the route returns, not when a slow client has read the reply.
+# The connection goes back to the pool when the route returns, not when a slow client has read the
+# reply.
 TheViews = Annotated[Views, Depends(_views, scope="function", max_concurrency=_VIEWS_AT_ONCE)]

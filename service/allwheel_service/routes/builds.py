@@ -1,22 +1,29 @@
-"""Builds, their jobs and their logs."""
+"""Builds, their jobs and logs, and groups of builds."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
-import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from allwheel._api.builds import Build, ByNameRequest, JobEvent, Page, ResubmitRequest, State
+from allwheel._api.builds import (
+    Build,
+    ByNameRequest,
+    Group,
+    GroupRequest,
+    JobEvent,
+    Page,
+    ResubmitRequest,
+    State,
+)
 from allwheel_service.auth.tokens import Caller
-from allwheel_service.builds import intake, releases
-from allwheel_service.builds.views import Views
+from allwheel_service.builds import groups, intake, releases
 from allwheel_service.db.rows import build_row, job_row
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, start_build
 from allwheel_service.routes.files import report_file
-from allwheel_service.routes.upstream import waiting_for_upstream
 from allwheel_service.scheduling import event_log, jobs
 
 router = APIRouter(prefix="/api/v1", tags=["Builds"], dependencies=[MAY_READ])
@@ -46,12 +53,8 @@ async def build_by_name(
 ) -> Build:
     """Builds a release that the farm fetches from its upstream index. Needs the upload role."""
 
-    def start() -> Build:
-        number = releases.build_by_name(farm, caller, body.requirement, body.options)
-        with farm.database.reading() as session:
-            return Views(farm, session, base_url(request), lambda: caller).build(str(number))
-
-    return await waiting_for_upstream(request, start)
+    start = partial(releases.build_by_name, farm, caller, body.requirement, body.options)
+    return await start_build(request, caller, "upstream", start)
 
 
 @router.get("/builds/{build_id}")
@@ -76,36 +79,30 @@ async def retry_build(build_id: str, request: Request, farm: TheFarm, caller: Up
 
     While that one is unfinished, the same request gives it again.
     """
-    return await _retry(request, farm, caller, build_id, None)
+    return await _retry(request, farm, caller, build_id, {})
 
 
 @router.post("/builds/{build_id}/resubmit", status_code=202)
 async def resubmit_build(
     build_id: str, body: ResubmitRequest, request: Request, farm: TheFarm, caller: Uploader
 ) -> Build:
-    """Retries a build with some of its options changed, and no new upload. Needs the upload role."""
+    """Retries a build with some of its options changed, and no new upload. Needs the upload
+    role.
+    """
     return await _retry(request, farm, caller, build_id, body.options)
 
 
 async def _retry(
-    request: Request, farm: Farm, caller: Caller, build_id: str, changes: dict[str, Any] | None
+    request: Request, farm: Farm, caller: Caller, build_id: str, changes: dict[str, Any]
 ) -> Build:
-    def retry() -> Build:
+    def retry() -> int:
         with farm.database.reading() as session:
             earlier = build_row(session, build_id)
-        given = None
-        if changes is not None:
-            given = {
-                key: value
-                for key, value in (earlier.options | changes).items()
-                if value is not None
-            }
-        number = intake.retry(farm, caller, earlier, given)
-        with farm.database.reading() as session:
-            return Views(farm, session, base_url(request), lambda: caller).build(str(number))
+        merged = earlier.options | changes
+        given = {key: value for key, value in merged.items() if value is not None}
+        return intake.retry(farm, caller, earlier, given)
 
-    # It fetches and unpacks the source, which must not take the threads that heartbeats need.
-    return await anyio.to_thread.run_sync(retry, limiter=request.app.state.unpacking)
+    return await start_build(request, caller, "unpacking", retry)
 
 
 @router.get(
@@ -116,7 +113,8 @@ async def _retry(
 def get_log(build_id: str, farm: TheFarm, views: TheViews) -> Response:
     """Returns the logs of all the build's jobs so far, as text.
 
-    For a build with a workload or a given `environment`, this and the jobs' events need the project's upload role.
+    For a build with a workload or a given `environment`, this and the jobs' events need the
+    project's upload role.
     """
     views.check_output(build_row(views.session, build_id))
     return StreamingResponse(_log_text(farm, views.build(build_id)), media_type="text/plain")
@@ -154,7 +152,7 @@ def list_events(
 
 
 @router.get("/jobs/{job_id}/report")
-def get_report(job_id: str, request: Request, farm: TheFarm, views: TheViews) -> Response:
+def get_report(job_id: str, request: Request, views: TheViews) -> Response:
     """Returns the report of a job that has succeeded."""
     job = job_row(views.session, job_id)
     none = not_found(
@@ -163,4 +161,18 @@ def get_report(job_id: str, request: Request, farm: TheFarm, views: TheViews) ->
     if not job.report_sha256:
         raise none
     if_lost = None if job.build.state == "succeeded" else none
-    return report_file(request, farm, views, job.report_sha256, job.build, if_lost)
+    return report_file(request, views, job.report_sha256, job.build, if_lost)
+
+
+@router.post("/groups")
+def make_group(body: GroupRequest, farm: TheFarm, caller: Uploader, views: TheViews) -> Group:
+    """Shows builds together, as `submit -r` does with a file's. Needs the upload role."""
+    with farm.database.writing() as session:
+        number = groups.record(session, caller, body).id
+    return views.group(str(number))
+
+
+@router.get("/groups/{group_id}")
+def get_group(group_id: str, views: TheViews) -> Group:
+    """Returns a group with its builds."""
+    return views.group(group_id)

@@ -2,31 +2,28 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Generator
 from contextlib import closing
 from email.utils import formatdate
 from http import HTTPStatus
-from typing import TypeVar
 
-import anyio.to_thread
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from allwheel_service.errors import ApiError
+from allwheel_service.routes.access import in_pool
 from allwheel_service.store import LostFileError, Store, StoreUnavailableError
 
-_Result = TypeVar("_Result")
 _log = logging.getLogger("allwheel.store")
 
 
-async def waiting_for_store(request: Request, action: Callable[[], _Result]) -> _Result:
-    """On threads of its own, so that a slow store cannot starve the workers' heartbeats."""
-    return await anyio.to_thread.run_sync(action, limiter=request.app.state.asking_store)
-
-
 class Download(Response):
-    """It asks the store only once the route has returned, and so has given up its connection to the database."""
+    """A reply with a stored file.
+
+    It asks the store only once the route has returned, and so has given up its connection to the
+    database.
+    """
 
     def __init__(
         self,
@@ -48,7 +45,7 @@ class Download(Response):
             raise self._if_lost or error from None
 
     async def _reply(self, request: Request, receive: Receive, send: Send) -> None:
-        entry = await waiting_for_store(request, lambda: self._store.whole(self._sha256))
+        entry = await in_pool(request, "store", lambda: self._store.whole(self._sha256))
         self.headers["Last-Modified"] = formatdate(entry.modified, usegmt=True)
         is_same = request.headers.get("if-range") in (
             None,
@@ -78,14 +75,15 @@ class Download(Response):
         self, request: Request, chunks: Generator[bytes], receive: Receive, send: Send
     ) -> None:
         async def following() -> bytes:
-            return await waiting_for_store(request, lambda: next(chunks, b""))
+            return await in_pool(request, "store", lambda: next(chunks, b""))
 
         async def body(chunk: bytes) -> AsyncIterator[bytes]:
             left = int(self.headers["Content-Length"])
             while chunk:
                 yield chunk
                 left -= len(chunk)
-                # The connection's next request, which may be a heartbeat, must not wait for the store's threads.
+                # The connection's next request, which may be a heartbeat, must not wait for the
+                # store's threads.
                 chunk = await following() if left > 0 else b""
 
         # Until the first chunk is here, a failure can still have its own status.
@@ -98,7 +96,11 @@ class Download(Response):
 
 
 def _asked_part(header: str, size: int) -> range | None:
-    """Empty if it lies beyond the file. None for all of the file, which is also a right answer to several ranges."""
+    """The bytes that a Range header asks for.
+
+    Empty if it lies beyond the file. None for all of the file, which is also a right answer to
+    several ranges.
+    """
     found = re.fullmatch(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*", header, re.IGNORECASE)
     if not found or not any(found.groups()):
         return None

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -15,15 +14,21 @@ from starlette.requests import ClientDisconnect
 from allwheel._api.workers import encodable
 from allwheel._errors import InputError, TooLargeError
 from allwheel_service.errors import ApiError
-from allwheel_service.store import LostFileError, StoreUnavailableError
+from allwheel_service.store import StoreUnavailableError
 
 _log = logging.getLogger("allwheel.service")
 _DISK_FULL = ApiError(
     507, "disk_full", "The service's disk is full. Ask the operator to make room, then try again."
 )
 _EXPECTED = (
-    *(ApiError, InputError, RequestValidationError, HTTPException, ClientDisconnect),
-    *(OSError, exc.OperationalError, exc.TimeoutError),
+    ApiError,
+    InputError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    OSError,
+    exc.OperationalError,
+    exc.TimeoutError,
 )
 
 
@@ -34,6 +39,7 @@ def add_handlers(app: FastAPI) -> None:
 
 
 def as_api_error(error: Exception) -> ApiError:
+    """The reply that an exception gets."""
     match error:
         case ApiError():
             return error
@@ -74,13 +80,10 @@ def as_api_error(error: Exception) -> ApiError:
 async def _reply(_request: Request, error: Exception) -> Response:
     refusal = as_api_error(error)
     if refusal.status >= 500 and isinstance(error, _EXPECTED):
-        cause = (
-            error.detail
-            if isinstance(error, LostFileError | StoreUnavailableError)
-            else getattr(error, "orig", error)
-        )
+        # The store's and the database's errors have more to tell the operator than the caller.
+        cause = getattr(error, "orig", getattr(error, "detail", error))
         _log.error("%s (%s)", refusal, cause, exc_info=error if refusal.status == 500 else None)
-    headers: Mapping[str, str] | None = error.headers if isinstance(error, HTTPException) else None
+    headers = error.headers if isinstance(error, HTTPException) else None
     if refusal.status == 401:
         headers = {"WWW-Authenticate": 'Basic realm="Allwheel"'}
     elif isinstance(refusal, StoreUnavailableError):

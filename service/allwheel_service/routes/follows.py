@@ -11,17 +11,15 @@ from allwheel._api.upstream import Follow, Wanted
 from allwheel._errors import InputError
 from allwheel_service import names
 from allwheel_service.builds import releases
-from allwheel_service.builds.inputs import receiving
-from allwheel_service.builds.views import Views
 from allwheel_service.db.rows import build_row, follow_row
-from allwheel_service.follows import orders
-from allwheel_service.follows.reading import all_follows, follow_of
-from allwheel_service.index.wanted import most_wanted
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url
+from allwheel_service.follows import editing
+from allwheel_service.follows.views import all_follows, follow_of
+from allwheel_service.follows.wanted import most_wanted
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, base_url, in_pool
 from allwheel_service.routes.builds import Limit
-from allwheel_service.routes.uploads import FORM_SCHEMA, options_in, read_form, workload_in
-from allwheel_service.routes.upstream import waiting_for_upstream
+from allwheel_service.routes.uploads import FORM_SCHEMA, options_in, read_form, receive, workload_in
 from allwheel_service.settings import LONGEST_DELAY_HOURS
+from allwheel_service.views import open_views
 
 router = APIRouter(prefix="/api/v1", tags=["Upstream"], dependencies=[MAY_READ])
 
@@ -30,9 +28,9 @@ _FORM = {"content": {"multipart/form-data": {"schema": {"type": "object", "prope
 
 
 @router.get("/follows")
-def list_follows(farm: TheFarm, views: TheViews) -> Page[Follow]:
+def list_follows(views: TheViews) -> Page[Follow]:
     """Lists the followed projects, by name."""
-    return Page[Follow](items=all_follows(farm, views))
+    return Page[Follow](items=all_follows(views))
 
 
 @router.put("/follows/{project}", openapi_extra={"requestBody": _FORM})
@@ -58,28 +56,28 @@ async def follow(
     wanted = releases.parse_versions(also)
 
     def start(options: dict[str, object] | None, workload: UploadFile | None) -> Follow:
-        with ExitStack() as arriving:
-            order = None
+        with ExitStack() as stack:
+            template = None
             if like:
                 with farm.database.reading() as session:
-                    order = orders.Order.like(build_row(session, like), name)
+                    template = editing.BuildTemplate.like(build_row(session, like), name)
             elif options is not None:
-                file = workload and receiving(farm.store, workload.file, workload.filename or "")
-                order = orders.Order(options, arriving.enter_context(file) if file else None)
-            orders.follow(farm, caller, name, order, wanted, delay_hours)
-        with farm.database.reading() as session:
-            views = Views(farm, session, base_url(request), lambda: caller)
-            return follow_of(farm, views, follow_row(session, name))
+                template = editing.BuildTemplate(
+                    options, receive(farm, stack, workload) if workload else None
+                )
+            editing.follow(farm, caller, name, template, wanted, delay_hours)
+        with open_views(farm, base_url(request), caller) as views:
+            return follow_of(views, follow_row(views.session, name))
 
     if (
         request.headers.get("content-length", "0") == "0"
         and "transfer-encoding" not in request.headers
     ):
-        return await waiting_for_upstream(request, lambda: start(None, None))
+        return await in_pool(request, "upstream", lambda: start(None, None))
     async with read_form(request, farm, caller) as form:
         _check_fields(form, like)
         options, workload = await options_in(form), workload_in(form)
-        return await waiting_for_upstream(request, lambda: start(options, workload))
+        return await in_pool(request, "upstream", lambda: start(options, workload))
 
 
 def _check_fields(form: FormData, like: str) -> None:
@@ -95,12 +93,12 @@ def _check_fields(form: FormData, like: str) -> None:
 @router.delete("/follows/{project}", status_code=204)
 def stop_following(project: str, farm: TheFarm, caller: Uploader) -> None:
     """Stops building a project's new releases. Its wheels stay. Needs the upload role."""
-    orders.stop(farm, caller, names.valid_name(project))
+    editing.stop(farm, caller, names.valid_name(project))
 
 
 @router.get("/wanted")
-def list_wanted(farm: TheFarm, views: TheViews, limit: Limit = 50) -> Page[Wanted]:
+def list_wanted(views: TheViews, limit: Limit = 50) -> Page[Wanted]:
     """Lists the compiled packages that installers asked for and that are not followed, most wanted
     first.
     """
-    return Page[Wanted](items=most_wanted(farm, views.session, limit))
+    return Page[Wanted](items=most_wanted(views, limit))

@@ -1,146 +1,78 @@
-"""The package index: PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700) and
-yanks (592).
+"""The package index, and pages for `--find-links`.
+
+The index follows PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700) and
+yanks (592). A page of links holds one build's wheels or one version's, and nothing that could win
+over them.
 """
 
 import gzip
-import hashlib
-import json
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from html import escape
 from urllib.parse import quote
 
 import mimeparse  # type: ignore[import-untyped]
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
-from jinja2 import Environment, PackageLoader
+from fastapi.responses import HTMLResponse, RedirectResponse
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 from sqlalchemy import select
 
+from allwheel._api.builds import Wheel
+from allwheel_service.builds.reports import gives_way
 from allwheel_service.db.models import ProjectRow
-from allwheel_service.errors import ApiError
+from allwheel_service.db.rows import published_wheels
+from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.index.listing import Listing, listing_of
+from allwheel_service.index.listing import listing_of
+from allwheel_service.index.pages import Body, project_body, write_body
 from allwheel_service.names import valid_name
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool
 from allwheel_service.routes.files import cache_headers, client_has
-from allwheel_service.routes.upstream import waiting_for_upstream
-from allwheel_service.upstream.connection import UpstreamClient
-from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE, ListedFile
+from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE
 
-router = APIRouter(prefix="/simple", dependencies=[MAY_READ], include_in_schema=False)
+router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 
 _READ = ["GET", "HEAD"]
 # On a tie the last one wins, so a client that takes anything gets HTML, as from PyPI.
 _TYPES = (JSON_PAGE, *HTML_PAGES)
-_TEMPLATES = Environment(
-    loader=PackageLoader("allwheel_service.routes"), autoescape=True, trim_blocks=True
-)
 
 
-@dataclass(frozen=True)
-class _Body:
-    media_type: str
-    sha256: str
-    compressed: bytes
-
-
-@dataclass(frozen=True)
-class _Request:
-    """Equal ones give the same page.
-
-    A large project's has thousands of files, and is too slow to write each time.
-    """
-
-    listing: Listing = field(compare=False)
-    contents: Hashable
-    media_type: str
-    connection: UpstreamClient | None
-
-
-@router.api_route("/", methods=_READ)
-def project_list(request: Request, farm: TheFarm, views: TheViews) -> Response:
+@router.api_route("/simple/", methods=_READ)
+def project_list(request: Request, views: TheViews) -> Response:
     names = views.session.scalars(select(ProjectRow.name).order_by(ProjectRow.name))
     page = {"meta": {"api-version": "1.1"}, "projects": [{"name": name} for name in names]}
-    return _reply(request, _body(page, _negotiate(request)))
+    return _reply(request, write_body(page, _negotiate(request)))
 
 
 # These redirects are relative, and so hold behind a proxy that adds a prefix or TLS.
-@router.api_route("", methods=_READ)
+@router.api_route("/simple", methods=_READ)
 def to_project_list() -> Response:
     return RedirectResponse("simple/", 301)
 
 
-@router.api_route("/{project}", methods=_READ)
+@router.api_route("/simple/{project}", methods=_READ)
 def to_project_page(project: str) -> Response:
     return RedirectResponse(f"./{quote(canonicalize_name(project), safe='')}/", 301)
 
 
-@router.api_route("/{project}/", methods=_READ)
+@router.api_route("/simple/{project}/", methods=_READ)
 async def project_page(project: str, request: Request, farm: TheFarm) -> Response:
     name = valid_name(project)
     if project != name:
         return RedirectResponse(f"../{name}/", 301)
-    return await waiting_for_upstream(request, lambda: _project_page(request, farm, name))
+    return await in_pool(request, "upstream", lambda: _project_page(request, farm, name))
 
 
 def _project_page(request: Request, farm: Farm, name: str) -> Response:
     media_type = _negotiate(request)
-    listing = listing_of(
-        farm, name, takes_pinned_yanks=request.headers.get("user-agent", "").startswith("uv/")
-    )
+    is_uv = request.headers.get("user-agent", "").startswith("uv/")
+    listing = listing_of(farm, name, takes_pinned_yanks=is_uv)
     if farm.upstream and listing.upstream:
         farm.upstream.demand.count(listing.upstream)
-    own = repr((listing.own_files, listing.notes, sorted(listing.found_hashes.items())))
-    upstream = listing.upstream and listing.upstream.digest
     connection = farm.upstream.connection if farm.upstream else None
-    return _reply(
-        request, _project_body(_Request(listing, (name, own, upstream), media_type, connection))
-    )
+    return _reply(request, project_body(listing, media_type, connection))
 
 
-@lru_cache(maxsize=256)
-def _project_body(request: _Request) -> _Body:
-    listing = request.listing
-    theirs = listing.upstream.files if listing.upstream else []
-    files = [*(_as_served(file, request) for file in theirs), *listing.own_files]
-    versions = {
-        *map(Version, listing.own_versions),
-        *(listing.upstream.releases if listing.upstream else ()),
-    }
-    page = {
-        # Version 1.1 promises sizes, which an upstream's HTML lacks.
-        "meta": {"api-version": "1.0" if any(file.size is None for file in files) else "1.1"},
-        "name": listing.name,
-        "versions": list(map(str, sorted(versions))),
-        "files": [file.model_dump(exclude_none=True) for file in files],
-    }
-    return _body(page, request.media_type, listing.notes)
-
-
-def _as_served(file: ListedFile, request: _Request) -> ListedFile:
-    if sha256 := request.listing.found_hashes.get(file.filename):
-        file = file.model_copy(update={"hashes": {"sha256": sha256, **file.hashes}})
-    if request.connection and request.connection.is_proxied(file):
-        url = f"../../files/upstream/{request.listing.name}/{quote(file.filename, safe='')}"
-        file = file.model_copy(update={"url": url})
-    return file
-
-
-def _body(page: dict[str, Any], media_type: str, notes: list[str] | None = None) -> _Body:
-    is_json = media_type == JSON_PAGE
-    text = (
-        json.dumps(page)
-        if is_json
-        else _TEMPLATES.get_template("simple.html").render(page, notes=notes or [])
-    )
-    sha256 = hashlib.sha256(f"{media_type}{text}".encode()).hexdigest()
-    return _Body(media_type, sha256, gzip.compress(text.encode(), 4, mtime=0))
-
-
-def _reply(request: Request, body: _Body) -> Response:
+def _reply(request: Request, body: Body) -> Response:
     takes_gzip = "gzip" in request.headers.get("accept-encoding", "").replace(",", " ").split()
     version = f"{body.sha256}-gzip" if takes_gzip else body.sha256
     # A new wheel or a yank must show at once, so a cache asks each time.
@@ -160,6 +92,7 @@ def _reply(request: Request, body: _Body) -> Response:
 
 
 def _negotiate(request: Request) -> str:
+    """The format that the client prefers."""
     accept = (
         request.query_params.get("format", "").replace(" ", "+")
         or request.headers.get("accept")
@@ -176,3 +109,30 @@ def _negotiate(request: Request) -> str:
             f"The index has no such format. Accept one of: {', '.join(_TYPES)}.",
         )
     return chosen
+
+
+@router.api_route("/builds/{build_id}/links", methods=_READ)
+def links_of_build(build_id: str, views: TheViews) -> Response:
+    return _links_page(views.build(build_id).wheels, "../..")
+
+
+@router.api_route("/projects/{project}/{version}/links", methods=_READ)
+def links_of_version(project: str, version: str, views: TheViews) -> Response:
+    """Leaves out the held wheels that would replace a published one. Their build's page has
+    them.
+    """
+    rows = [row for row in published_wheels(views.session, project) if row.version == version]
+    return _links_page(
+        [views.wheel(row) for row in rows if not gives_way(views.farm, row)], "../../.."
+    )
+
+
+def _links_page(wheels: Sequence[Wheel], root: str) -> Response:
+    if not wheels:
+        raise not_found("published wheel here", "The dashboard lists each project's files.")
+    html = "<!DOCTYPE html>\n<title>Wheels</title>\n"
+    for wheel in wheels:
+        yanked = f' data-yanked="{escape(wheel.yanked_reason)}"' if wheel.yanked else ""
+        address = f"{root}/files/{quote(wheel.filename)}#sha256={wheel.sha256}"
+        html += f'<a href="{address}"{yanked}>{escape(wheel.filename)}</a><br>\n'
+    return HTMLResponse(html, headers={"Cache-Control": "no-store"})

@@ -1,12 +1,10 @@
 """The workers' routes. Those of a job need its lease, beside a worker's token."""
 
-import time
 from typing import Annotated
 
 import anyio.to_thread
 from fastapi import APIRouter, Header, Path, Request, Response
-from sqlalchemy import bindparam, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import select
 
 from allwheel._api.workers import (
     CHECKSUM_HEADER,
@@ -24,7 +22,7 @@ from allwheel._api.workers import (
 from allwheel._errors import TooLargeError
 from allwheel_service.builds import results
 from allwheel_service.db import clock
-from allwheel_service.db.models import JobRow, WorkerRow
+from allwheel_service.db.models import JobRow
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.routes.access import (
@@ -32,12 +30,13 @@ from allwheel_service.routes.access import (
     TheFarm,
     allows_host_runner,
     check_version,
+    in_pool,
     is_other_version,
 )
-from allwheel_service.routes.downloads import waiting_for_store
 from allwheel_service.routes.files import stored_file
 from allwheel_service.scheduling import event_log, jobs
-from allwheel_service.store import DAY, Incoming
+from allwheel_service.scheduling.registration import record_presence
+from allwheel_service.store import Incoming
 
 router = APIRouter(
     prefix="/internal", dependencies=[IS_WORKER], include_in_schema=False, max_body_size=4 * 2**20
@@ -48,13 +47,6 @@ files_router = APIRouter(prefix="/internal", dependencies=[IS_WORKER], include_i
 JobId = Annotated[int, Path(ge=0, lt=2**31)]
 Lease = Annotated[str, Header(alias=LEASE_HEADER)]
 
-_STILL_THERE = (
-    update(WorkerRow)
-    .where(WorkerRow.id == bindparam("worker"))
-    .values(last_seen_at=bindparam("at"), seen_on_clock=clock.NOW, stopped=False)
-    .returning(WorkerRow.retired)
-)
-
 
 @router.put("/workers/{worker_id}")
 def announce(
@@ -64,6 +56,7 @@ def announce(
     response: Response,
     farm: TheFarm,
 ) -> PresenceReply:
+    """Registers a worker, or notes that it is still there or has stopped."""
     settings = farm.settings
     # A refusal ends a worker at once, so one from before an upgrade first finishes its job.
     if not (
@@ -76,14 +69,7 @@ def announce(
             "Use --runner container, or set ALLWHEEL_ALLOW_HOST_RUNNER=1 on the service."
         )
         raise ApiError(403, "host_runner", message)
-    # Every worker says this every few seconds, so it neither takes the database's lock nor wakes the scheduler.
-    retired = (
-        farm.database.apply(_STILL_THERE, worker=worker_id, at=time.time())
-        if body.phase == "running"
-        else None
-    )
-    if retired is None:
-        retired = _register(farm, worker_id, body)
+    retired = record_presence(farm, worker_id, body)
     embedded = settings.broker if settings.broker.startswith(EMBEDDED_BROKER) else None
     return PresenceReply(
         retired=retired, lease_seconds=settings.lease_seconds, embedded_broker=embedded
@@ -96,38 +82,9 @@ def _has_job(farm: Farm, worker_id: str, body: Presence) -> bool:
         return body.phase == "running" and session.scalar(running) is not None
 
 
-def _register(farm: Farm, worker_id: str, body: Presence) -> bool:
-    """Returns whether the worker is retired."""
-    with farm.changing() as session:
-        known = session.get(WorkerRow, worker_id)
-        retired = bool(known and known.retired and body.phase != "starting")
-        seen = {"last_seen_at": time.time(), "seen_on_clock": clock.now(session)}
-        state = {**seen, "stopped": body.phase == "stopped", "retired": retired}
-        worker = session.merge(
-            WorkerRow(id=worker_id, **body.model_dump(exclude={"phase"}), **state)
-        )
-        if body.phase != "running":
-            jobs.lose_jobs_of(session, farm.settings, worker)
-            _forget_replaced(session, worker, farm.settings.lease_seconds)
-    return retired
-
-
-def _forget_replaced(session: Session, worker: WorkerRow, lease_seconds: float) -> None:
-    """Workers that live for one job would pile up. One of each kind stays, so that its levels stay known."""
-    is_offline = WorkerRow.stopped | (
-        WorkerRow.seen_on_clock < worker.seen_on_clock - lease_seconds
-    )
-    for old in session.scalars(
-        select(WorkerRow).where(is_offline, WorkerRow.last_seen_at < time.time() - DAY)
-    ).all():
-        if old.retired or (
-            not worker.retired and (old.arch, old.levels) == (worker.arch, worker.levels)
-        ):
-            session.delete(old)
-
-
 @router.post("/jobs/{job_id}/claim")
 def claim(job_id: JobId, body: Claim, request: Request, farm: TheFarm) -> Assignment | None:
+    """Gives a worker the job that its message named. Null if the job is not to be had."""
     if is_other_version(request):
         decline(job_id, farm)
         return None
@@ -137,19 +94,19 @@ def claim(job_id: JobId, body: Claim, request: Request, farm: TheFarm) -> Assign
 
 
 def _assignment(job: JobRow) -> Assignment:
-    tested = [wheel for wheel in job.build.wheels if wheel.filename == job.tested_wheel]
+    tested = job.wheel_to_test
     name, sha256 = job.reference_filename, job.reference_sha256
     return Assignment(
         # A name that was learned by running the project's code must not choose a cache.
         project=job.share if job.share == job.build.project else None,
-        build_tag=job.build_tag or str(job.build_id),
+        build_tag=str(job.build_tag),
         python=job.python,
         arch=job.arch,
         options=job.options,
         **(job.levels or {}),
         source_filename=job.build.source_filename,
         source_sha256=job.build.source_sha256,
-        wheel=StoredFile(filename=tested[0].filename, sha256=tested[0].sha256) if tested else None,
+        wheel=StoredFile(filename=tested.filename, sha256=tested.sha256) if tested else None,
         build_jobs=[
             PlannedJob(python=each.python, arch=each.arch, options=each.options)
             for each in job.build.jobs
@@ -172,6 +129,7 @@ def decline(job_id: JobId, farm: TheFarm) -> None:
 def get_input(
     job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm
 ) -> Response:
+    """Returns one of the files that the job is made from."""
     with farm.database.reading() as session:
         assignment = _assignment(jobs.held_job(session, job_id, lease))
     wheels = [each.sha256 for each in (assignment.wheel, assignment.reference) if each]
@@ -190,6 +148,7 @@ def get_input(
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)
 def heartbeat(job_id: JobId, lease: Lease, body: Heartbeat, farm: TheFarm) -> None:
+    """Renews the lease, and stores the job's new events."""
     with farm.database.writing() as session:
         job = jobs.held_job(session, job_id, lease)
         job.lease_expires_at = clock.now(session) + farm.settings.lease_seconds
@@ -204,6 +163,8 @@ async def put_result(
     request: Request,
     farm: TheFarm,
 ) -> None:
+    """Stores a file that the job has made. It counts only once the outcome names it."""
+
     def check_lease() -> None:
         with farm.database.reading() as session:
             jobs.held_job(session, job_id, lease)
@@ -225,15 +186,16 @@ async def put_result(
                     "A result is too large. Make it smaller, or raise ALLWHEEL_WHEEL_LIMIT."
                 )
             await anyio.to_thread.run_sync(incoming.write, chunk)
-        await waiting_for_store(request, lambda: keep(incoming))
+        await in_pool(request, "store", lambda: keep(incoming))
 
 
 @router.post("/jobs/{job_id}/outcome", status_code=204)
 async def finish(
     job_id: JobId, lease: Lease, body: Outcome, request: Request, farm: TheFarm
 ) -> None:
+    """Ends an attempt with its result or its failure, or gives the job back."""
     if success := body.success:
-        await waiting_for_store(request, lambda: results.take_success(farm, job_id, lease, success))
+        await in_pool(request, "store", lambda: results.take_success(farm, job_id, lease, success))
     else:
         await anyio.to_thread.run_sync(_take_no_success, farm, job_id, lease, body)
 

@@ -6,10 +6,10 @@ from sqlalchemy import select
 from allwheel._api.builds import Page
 from allwheel._api.operators import Queue, Retirement, Token, TokenRequest, Worker
 from allwheel_service.auth import tokens
-from allwheel_service.builds.views import token_of
 from allwheel_service.db.models import TokenRow
 from allwheel_service.db.rows import token_row, worker_row
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, TheViews
+from allwheel_service.views import token_of
 
 router = APIRouter(prefix="/api/v1")
 

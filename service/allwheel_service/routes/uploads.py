@@ -1,9 +1,10 @@
 """The two ways to start a build: our own, and the one that twine and `uv publish` speak."""
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from typing import Annotated, Any, NamedTuple
+from functools import partial
+from typing import Annotated, Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -16,9 +17,8 @@ from allwheel._errors import InputError, TooLargeError
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import intake
 from allwheel_service.builds.inputs import Input, Inputs, receiving
-from allwheel_service.builds.views import Views
 from allwheel_service.farm import Farm
-from allwheel_service.routes.access import TheFarm, Uploader, base_url, check_version
+from allwheel_service.routes.access import TheFarm, Uploader, check_version, start_build
 
 router = APIRouter(tags=["Builds"])
 
@@ -58,13 +58,6 @@ FORM_SCHEMA: dict[str, Any] = {
 }
 
 
-class _Files(NamedTuple):
-    source: UploadFile
-    references: Sequence[UploadFile] = ()
-    workload: UploadFile | None = None
-    fetched: bool = False
-
-
 @router.post(
     "/api/v1/builds",
     status_code=202,
@@ -78,19 +71,20 @@ class _Files(NamedTuple):
 async def submit(request: Request, farm: TheFarm, caller: Uploader) -> Build:
     """Starts a build. Needs the upload role.
 
-    The same files, options and image give the earlier build, unless `rebuild` is set or that build failed, was
-    cancelled, has a yanked wheel or a lost file, or lacks a level that a worker now runs.
+    The same files, options and image give the earlier build, unless `rebuild` is set or that build
+    failed, was cancelled, has a yanked wheel or a lost file, or lacks a level that a worker now
+    runs.
     """
     async with read_form(request, farm, caller) as form:
-        files = _Files(
-            _file(form, "source"), _files(form, "reference"), workload_in(form), _is_fetched(form)
-        )
-        return await _accept(request, farm, caller, files, await options_in(form))
+        return await _accept(request, farm, caller, form, "source")
 
 
 @router.get("/api/v1/upload-terms")
 def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
-    """Tells a client which references to send, and how large a workload may be. Needs the upload role."""
+    """Tells a client which references to send, and how large a workload may be.
+
+    Needs the upload role.
+    """
     return intake.terms(farm)
 
 
@@ -98,7 +92,9 @@ def get_upload_terms(farm: TheFarm, _caller: Uploader) -> UploadTerms:
 def check_upload(
     farm: TheFarm, caller: Uploader, size: Annotated[int, Query(ge=0, description="In bytes.")]
 ) -> None:
-    """Gives the refusal that an upload of this size would get for the token or the limits, without sending it."""
+    """Gives the refusal that an upload of this size would get for the token or the limits,
+    without sending it.
+    """
     _check_size(farm, size)
     with farm.database.reading() as session:
         intake.check_room(session, farm.settings, caller)
@@ -108,6 +104,7 @@ def check_upload(
 @router.post("/legacy", include_in_schema=False)
 @router.post("/legacy/", include_in_schema=False)
 async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -> Response:
+    """Starts a build of a source distribution from twine or `uv publish`."""
     async with read_form(request, farm, caller) as form:
         if form.get(":action") != "file_upload":
             raise InputError(
@@ -118,8 +115,7 @@ async def upload_as_to_pypi(request: Request, farm: TheFarm, caller: Uploader) -
                 "A ready-made wheel is refused: the farm publishes only what it has compiled and"
                 " tested itself. Upload the source distribution (.tar.gz)."
             )
-        files = _Files(_file(form, "content"))
-        build = await _accept(request, farm, caller, files, {}, str(form.get("sha256_digest", "")))
+        build = await _accept(request, farm, caller, form, "content")
     return PlainTextResponse(f"Build {build.id} is {build.state}: {build.url}\n")
 
 
@@ -134,6 +130,7 @@ def _check_size(farm: Farm, size: int) -> None:
 
 @asynccontextmanager
 async def read_form(request: Request, farm: Farm, caller: Caller) -> AsyncIterator[FormData]:
+    """The request's multipart form, which is refused as soon as it passes a limit."""
     declared = int(request.headers.get("content-length", 0))
     await anyio.to_thread.run_sync(check_upload, farm, caller, declared - _FORM_ALLOWANCE)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -145,13 +142,11 @@ async def read_form(request: Request, farm: Farm, caller: Caller) -> AsyncIterat
             received += len(chunk)
             _check_size(farm, received - _FORM_ALLOWANCE)
             # Files spill to disk, but text stays in memory.
-            if (
-                sum(len(value) for _, value in parser.items if isinstance(value, str))
-                > _FORM_ALLOWANCE
-            ):
+            texts = (value for _, value in parser.items if isinstance(value, str))
+            if sum(map(len, texts)) > _FORM_ALLOWANCE:
                 raise TooLargeError(
-                    "The form's text fields are too large. Send the source as a file: -F"
-                    " source=@FILE."
+                    "The form's text fields are too large. Send the source as a file:"
+                    " -F source=@FILE."
                 )
             yield chunk
 
@@ -170,13 +165,6 @@ async def read_form(request: Request, farm: Farm, caller: Caller) -> AsyncIterat
         await form.close()
 
 
-def _file(form: FormData, field: str) -> UploadFile:
-    file = form.get(field)
-    if not isinstance(file, UploadFile):
-        raise InputError(f"The form has no file named {field!r}. With curl, use -F {field}=@FILE.")
-    return file
-
-
 def _files(form: FormData, field: str) -> list[UploadFile]:
     files = [each for each in form.getlist(field) if isinstance(each, UploadFile)]
     if len(files) < len(form.getlist(field)):
@@ -184,13 +172,6 @@ def _files(form: FormData, field: str) -> list[UploadFile]:
             f"The form's {field!r} is text, not a file. With curl, use -F {field}=@FILE."
         )
     return files
-
-
-def _is_fetched(form: FormData) -> bool:
-    value = form.get("fetched", "false")
-    if value not in ("true", "false"):
-        raise InputError("The field 'fetched' must be true or false.")
-    return value == "true"
 
 
 def workload_in(form: FormData) -> UploadFile | None:
@@ -203,6 +184,7 @@ def workload_in(form: FormData) -> UploadFile | None:
 
 
 async def options_in(form: FormData) -> dict[str, Any]:
+    """The form's build options, which are not yet checked."""
     field = form.get("options")
     # curl's options=@FILE makes it a file, and options=<FILE a text.
     text = (
@@ -220,36 +202,39 @@ async def options_in(form: FormData) -> dict[str, Any]:
     return options
 
 
+def receive(farm: Farm, stack: ExitStack, file: UploadFile) -> Input:
+    """An uploaded file as a build's input, which lasts as long as `stack`."""
+    return stack.enter_context(receiving(farm.store, file.file, file.filename or ""))
+
+
 async def _accept(
-    request: Request,
-    farm: Farm,
-    caller: Caller,
-    files: _Files,
-    given: dict[str, Any],
-    sha256: str = "",
+    request: Request, farm: Farm, caller: Caller, form: FormData, field: str
 ) -> Build:
-    _check_size(
-        farm,
-        sum(each.size or 0 for each in (files.source, *files.references, files.workload) if each),
-    )
+    """Starts the build that a form asks for. `field` holds its source."""
+    file = form.get(field)
+    if not isinstance(file, UploadFile):
+        raise InputError(f"The form has no file named {field!r}. With curl, use -F {field}=@FILE.")
+    references, workload = _files(form, "reference"), workload_in(form)
+    fetched = form.get("fetched", "false")
+    if fetched not in ("true", "false"):
+        raise InputError("The field 'fetched' must be true or false.")
+    given = await options_in(form)
+    _check_size(farm, sum(each.size or 0 for each in (file, *references, workload) if each))
 
-    def accept() -> Build:
-        with ExitStack() as arriving:
-
-            def receive(file: UploadFile) -> Input:
-                return arriving.enter_context(receiving(farm.store, file.file, file.filename or ""))
-
-            source, workload = (
-                receive(files.source),
-                receive(files.workload) if files.workload else None,
-            )
-            if sha256 and sha256.lower() != source.sha256:
+    def accept() -> int:
+        with ExitStack() as stack:
+            take = partial(receive, farm, stack)
+            source = take(file)
+            if str(form.get("sha256_digest", "")).lower() not in ("", source.sha256):
                 raise InputError(
                     "The file does not have the SHA-256 that was sent with it. Upload it again."
                 )
-            inputs = Inputs(source, tuple(map(receive, files.references)), workload, files.fetched)
-            number = intake.accept(farm, caller, inputs, given)
-        with farm.database.reading() as session:
-            return Views(farm, session, base_url(request), lambda: caller).build(str(number))
+            inputs = Inputs(
+                source,
+                tuple(map(take, references)),
+                take(workload) if workload else None,
+                fetched == "true",
+            )
+            return intake.accept(farm, caller, inputs, given)
 
-    return await anyio.to_thread.run_sync(accept, limiter=request.app.state.unpacking)
+    return await start_build(request, caller, "unpacking", accept)

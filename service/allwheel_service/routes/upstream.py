@@ -1,11 +1,10 @@
 """Whose a name is, and the files of the upstream that the farm passes on."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from http import HTTPStatus
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import anyio.to_thread
 import httpx2
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
@@ -16,37 +15,34 @@ from allwheel_service import names
 from allwheel_service.db.models import NameRow
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
-from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm
+from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, in_pool
 from allwheel_service.upstream.connection import require_success
 
 router = APIRouter(tags=["Upstream"], dependencies=[MAY_READ])
 
 _PASSED_ON = ("range", "if-range")
 _PASSED_BACK = ("content-length", "content-range", "accept-ranges", "etag", "last-modified")
-_Result = TypeVar("_Result")
-
-
-async def waiting_for_upstream(request: Request, action: Callable[[], _Result]) -> _Result:
-    """On threads of its own, so that a slow upstream cannot starve the workers' heartbeats."""
-    return await anyio.to_thread.run_sync(action, limiter=request.app.state.asking_upstream)
 
 
 @router.get("/api/v1/names/{project}")
 async def get_name(project: str, request: Request, farm: TheFarm) -> Name:
     """Says whether the index lists the upstream's files for a name."""
-    return await waiting_for_upstream(
-        request, lambda: names.standing(farm, names.valid_name(project))
+    return await in_pool(
+        request, "upstream", lambda: names.status_of(farm, names.valid_name(project))
     )
 
 
 @router.put("/api/v1/names/{project}", dependencies=[IS_ADMIN])
 def decide_name(project: str, body: NameRequest, farm: TheFarm) -> Name:
-    """Makes a name private or mixed, whatever its sources are. Uploads may then use it. Needs the admin role."""
+    """Makes a name private or mixed, whatever its sources are.
+
+    Uploads may then use it. Needs the admin role.
+    """
     name = names.valid_name(project)
     names.upstream_of(farm)
     with farm.database.writing() as session:
         session.merge(NameRow(name=name, private=body.private))
-    return names.standing(farm, name)
+    return names.status_of(farm, name)
 
 
 @router.delete("/api/v1/names/{project}", dependencies=[IS_ADMIN])
@@ -56,7 +52,7 @@ def undo_name(project: str, farm: TheFarm) -> Name:
     names.upstream_of(farm)
     with farm.database.writing() as session:
         session.execute(delete(NameRow).where(NameRow.name == name))
-    return names.standing(farm, name)
+    return names.status_of(farm, name)
 
 
 async def _closed_after_reply() -> AsyncIterator[ExitStack]:
@@ -74,20 +70,22 @@ async def upstream_file(
     farm: TheFarm,
     stack: Annotated[ExitStack, Depends(_closed_after_reply)],
 ) -> Response:
+    """Passes on one of the upstream's files, whose own link would need or show credentials."""
+
     def open_file() -> httpx2.Response:
         url = _linked_url(farm, names.valid_name(project), filename)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         # Also for HEAD, which a URL that is signed for GET refuses.
         return stack.enter_context(names.upstream_of(farm).connection.opening(url, headers))
 
-    response = await waiting_for_upstream(request, open_file)
+    response = await in_pool(request, "upstream", open_file)
     if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
         require_success(response)
 
     async def body() -> AsyncIterator[bytes]:
         chunks = response.iter_raw(2**18)
         while request.method == "GET" and (
-            chunk := await waiting_for_upstream(request, lambda: next(chunks, b""))
+            chunk := await in_pool(request, "upstream", lambda: next(chunks, b""))
         ):
             yield chunk
 
@@ -97,10 +95,13 @@ async def upstream_file(
 
 
 def _linked_url(farm: Farm, name: str, filename: str) -> str:
-    """Only a file that the project's page links to is ever asked for."""
+    """The upstream's URL of a file. Only a file that the project's page links to is ever
+    asked for.
+    """
     upstream, listed_name = farm.upstream, filename.removesuffix(".metadata")
-    if upstream and not names.standing(farm, name).private:
-        # Not the last copy: its links may have expired, and a lock file's installer asks for no page.
+    if upstream and not names.status_of(farm, name).private:
+        # Not the last copy: its links may have expired, and a lock file's installer asks for no
+        # page.
         page = upstream.page(name)
         file = page.file_named(listed_name) if page else None
         if file and upstream.connection.is_proxied(file):

@@ -160,7 +160,8 @@ def succeed(
         return
     job.report_sha256 = report_sha256
     _end(job, "succeeded")
-    judged = wheel or next(each for each in build.wheels if each.filename == job.tested_wheel)
+    judged = wheel or job.wheel_to_test
+    assert judged
     judged.has_reference = judged.has_reference or bool(job.reference_sha256)
     if wheel or verdict == "held":
         judged.verdict = verdict

@@ -6,7 +6,7 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from allwheel_service.follows.checking import check_due
-from allwheel_service.index.wanted import record_requests
+from allwheel_service.follows.wanted import record_requests
 from support.dashboard_looks import inspect
 from support.dashboard_scenes import MARKUP, sign_in
 from support.farm_rig import Rig, source

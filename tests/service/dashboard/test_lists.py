@@ -89,9 +89,9 @@ def test_a_token_limited_to_such_a_project_builds_it_again_and_cancels(rig, scri
         build = rig.http.post(f"/api/v1/builds/{action}", headers=own).raise_for_status().json()
     # The name was only likely, so the token must not publish under another.
     metadata = "Metadata-Version: 2.1\nName: other\nVersion: 1.0"
-    worker.claim(build["jobs"][0]).succeed(
-        filename="other-1.0-3-cp311-cp311-linux_x86_64.whl", metadata=metadata
-    )
+    lease = worker.claim(build["jobs"][0])
+    filename = f"other-1.0-{lease.assignment['build_tag']}-cp311-cp311-linux_x86_64.whl"
+    lease.succeed(filename=filename, metadata=metadata)
     assert "but the project is learned" in rig.get(build)["failure"]["cause"]
 
 

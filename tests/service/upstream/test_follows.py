@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from allwheel._cli.main import cli
 from allwheel._errors import AllwheelError
 from allwheel_service.follows.checking import HOUR, MOST_ATTEMPTS, check_due
-from allwheel_service.index.wanted import record_requests
+from allwheel_service.follows.wanted import record_requests
 from allwheel_service.store import DAY
 from support.farm_rig import bearer, sha256
 from support.installers import INSTALLERS
@@ -287,7 +287,7 @@ def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream, 
     ]
     assert wanted == [("often", 5, True), ("source", 3, False), ("once", 1, True)]
 
-    monkeypatch.setattr("allwheel_service.index.wanted._MOST_ROWS", 2)
+    monkeypatch.setattr("allwheel_service.follows.wanted._MOST_ROWS", 2)
     rig.http.get("/simple/unasked/")
     record_requests(rig.farm, time.time())
     assert [each["name"] for each in rig.http.get("/api/v1/wanted").json()["items"]] == [

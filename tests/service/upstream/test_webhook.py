@@ -5,9 +5,9 @@ import time
 import pytest
 
 from allwheel._errors import InputError
-from allwheel_service.builds.webhook import deliver_due
 from allwheel_service.settings import load_service_settings
 from allwheel_service.store import DAY
+from allwheel_service.webhook import deliver_due
 from support.farm_rig import source
 from support.webhook_receiver import WebhookReceiver, is_from_the_farm
 

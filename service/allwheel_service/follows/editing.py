@@ -28,14 +28,15 @@ _OF_ONE_BUILD = ("name", "version", "must-contain", "tools-date", "pins", "rebui
 
 
 @dataclass(frozen=True)
-class Order:
-    """What each release is built with."""
+class BuildTemplate:
+    """The options and the workload that each release is built with."""
 
     options: dict[str, Any]
     workload: Input | None = None
 
     @classmethod
     def like(cls, build: BuildRow, name: str) -> Self:
+        """The template of an earlier build, without the options that suit only its release."""
         if build.project != name:
             raise InputError(f"Build {build.id} is not of {name}. Name one that is.")
         options = {key: value for key, value in build.options.items() if key not in _OF_ONE_BUILD}
@@ -46,19 +47,19 @@ def follow(
     farm: Farm,
     caller: Caller,
     name: str,
-    order: Order | None,
+    template: BuildTemplate | None,
     also: SpecifierSet,
     delay_hours: float | None,
 ) -> None:
-    """An order or delay that is None stays as it is.
+    """Starts or changes a follow, and starts its first builds.
 
-    The first builds are started before it returns.
+    A template or delay that is None stays as it is. `also` names one more release to build.
     """
     caller.check_project(name)
-    order = order and _checked(farm, order)
+    template = template and _checked(farm, template)
     page = releases.mixed_page(farm, name)
-    if order and order.workload:
-        order.workload.keep(farm.store)
+    if template and template.workload:
+        template.workload.keep(farm.store)
     now = time.time()
     with checking.lock_of(farm, name):
         with farm.database.writing() as session:
@@ -67,7 +68,7 @@ def follow(
             )
             row.token_id, row.due_at = caller.token_id, now
             row.delay_hours = row.delay_hours if delay_hours is None else delay_hours
-            has_changed = bool(order and _take_order(row, order))
+            has_changed = bool(template and _store_template(row, template))
             session.add(row)
             session.flush()
             unbuilt = (FollowedReleaseRow.project == name) & FollowedReleaseRow.build_id.is_(None)
@@ -79,25 +80,31 @@ def follow(
             for release, is_pinned in _first_releases(farm, row, page, also):
                 earlier = session.get(FollowedReleaseRow, (name, release.version))
                 if has_changed or not (earlier and earlier.build_id):
-                    session.merge(
-                        _unbuilt(
-                            name, release, earlier.seen_at if earlier else now, is_pinned=is_pinned
-                        )
-                    )
+                    seen_at = earlier.seen_at if earlier else now
+                    session.merge(_unbuilt(name, release, seen_at, is_pinned=is_pinned))
         checking.check(farm, name, now, page)
 
 
 def _unbuilt(name: str, release: Release, seen_at: float, *, is_pinned: bool) -> FollowedReleaseRow:
-    afresh = {"state": "waiting", "reason": "", "attempts": 0, "retry_at": 0, "build_id": None}
+    """A release's row with every column set, so that merging it starts the release afresh."""
+
     return FollowedReleaseRow(
-        project=name, version=release.version, seen_at=seen_at, is_pinned=is_pinned, **afresh
+        project=name,
+        version=release.version,
+        seen_at=seen_at,
+        is_pinned=is_pinned,
+        state="waiting",
+        reason="",
+        attempts=0,
+        retry_at=0,
+        build_id=None,
     )
 
 
-def _checked(farm: Farm, order: Order) -> Order:
-    options = check_given(order.options)
+def _checked(farm: Farm, template: BuildTemplate) -> BuildTemplate:
+    options = check_given(template.options)
     releases.check_options(options)
-    if workload := order.workload:
+    if workload := template.workload:
         options["workload"] = workload_name(workload.filename)
         if workload.incoming:
             check_workload(workload, farm.store, farm.settings.source_limits)
@@ -106,13 +113,13 @@ def _checked(farm: Farm, order: Order) -> Order:
                 f"The workload {workload.filename} has expired. Send it with 'allwheel follow'."
             )
             raise ApiError(410, "expired", message)
-    return Order(options, order.workload)
+    return BuildTemplate(options, template.workload)
 
 
-def _take_order(row: FollowRow, order: Order) -> bool:
-    """Returns whether it differs from the one before."""
-    before, workload = (row.options, row.workload_sha256), order.workload
-    row.options = order.options
+def _store_template(row: FollowRow, template: BuildTemplate) -> bool:
+    """Gives the follow this template. Returns whether it differs from the one before."""
+    before, workload = (row.options, row.workload_sha256), template.workload
+    row.options = template.options
     row.workload_filename, row.workload_sha256 = (
         (workload.filename, workload.sha256) if workload else (None, None)
     )
@@ -122,8 +129,9 @@ def _take_order(row: FollowRow, order: Order) -> bool:
 def _first_releases(
     farm: Farm, row: FollowRow, page: ProjectPage, also: SpecifierSet
 ) -> list[tuple[Release, bool]]:
-    """The newest, and the one that was asked for. Refuses a project of which neither can be
-    built.
+    """The newest release and the one that was asked for, each with whether it is pinned.
+
+    Refuses a project of which neither can be built.
     """
     pythons = checking.pythons_of(farm, row)
     newest, asked = (
@@ -137,7 +145,7 @@ def _first_releases(
 
 
 def stop(farm: Farm, caller: Caller, name: str) -> None:
-    """Its wheels stay, and its unfinished builds go on."""
+    """Ends a follow. Its wheels stay, and its unfinished builds go on."""
     caller.check_project(name)
     with farm.database.reading() as session:
         follow_row(session, name)

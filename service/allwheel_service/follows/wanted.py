@@ -1,10 +1,8 @@
 """The compiled packages that installers have asked for, and that the farm does not follow."""
 
-from datetime import UTC, datetime
 from itertools import islice
 
 from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
 
 from allwheel._api.upstream import Wanted
 from allwheel_service import names
@@ -12,12 +10,14 @@ from allwheel_service.db.models import FollowRow, WantedRow
 from allwheel_service.farm import Farm
 from allwheel_service.store import DAY
 from allwheel_service.upstream.pages import Release
+from allwheel_service.views import Views, as_resource
 
 # Any reader can add a row, by asking for a page.
 _MOST_ROWS = 2000
 
 
 def record_requests(farm: Farm, now: float) -> None:
+    """Adds the requests that were counted in memory to the database."""
     asked = [(page, page.newest, count) for page, count in names.upstream_of(farm).demand.take()]
     if not asked:
         return
@@ -32,8 +32,15 @@ def record_requests(farm: Farm, now: float) -> None:
             row = session.get(WantedRow, page.name)
             if newest and _may_be_compiled(newest):
                 total = count + (row.requests if row else 0)
-                facts = {"version": newest.version, "has_wheels": bool(newest.wheels)}
-                session.merge(WantedRow(name=page.name, requests=total, asked_at=now, **facts))
+                session.merge(
+                    WantedRow(
+                        name=page.name,
+                        version=newest.version,
+                        has_wheels=bool(newest.wheels),
+                        requests=total,
+                        asked_at=now,
+                    )
+                )
             elif row:
                 session.delete(row)
         kept = (
@@ -48,21 +55,15 @@ def _may_be_compiled(release: Release) -> bool:
     return bool(release.sdist) and (release.has_linux_wheel or not release.wheels)
 
 
-def most_wanted(farm: Farm, session: Session, limit: int) -> list[Wanted]:
+def most_wanted(views: Views, limit: int) -> list[Wanted]:
+    """The unfollowed packages with the most requests, apart from private names."""
+
+    def is_mixed(row: WantedRow) -> bool:
+        status = names.stored_status(views.farm, views.session, row.name)
+        return not (status and status.private)
+
     unfollowed = select(WantedRow).where(WantedRow.name.not_in(select(FollowRow.name)))
-    rows = session.scalars(unfollowed.order_by(WantedRow.requests.desc(), WantedRow.name)).all()
-    mixed = (
-        row
-        for row in rows
-        if not ((known := names.stored_standing(farm, session, row.name)) and known.private)
-    )
-    return [
-        Wanted(
-            name=row.name,
-            version=row.version,
-            has_wheels=row.has_wheels,
-            requests=row.requests,
-            asked_at=datetime.fromtimestamp(row.asked_at, UTC),
-        )
-        for row in islice(mixed, limit)
-    ]
+    rows = views.session.scalars(
+        unfollowed.order_by(WantedRow.requests.desc(), WantedRow.name)
+    ).all()
+    return [as_resource(Wanted, row) for row in islice(filter(is_mixed, rows), limit)]

@@ -1,43 +1,39 @@
 """Reads follows as the API's resources."""
 
-from datetime import UTC, datetime
-
 from packaging.version import Version
 from sqlalchemy import select
 
 from allwheel._api.upstream import Follow, FollowedRelease
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
-from allwheel_service.builds.views import Views
 from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
-from allwheel_service.farm import Farm
+from allwheel_service.follows.checking import delay_hours_of
+from allwheel_service.views import Views, as_resource
 
 _RELEASES_SHOWN = 10
 
 
-def all_follows(farm: Farm, views: Views) -> list[Follow]:
+def all_follows(views: Views) -> list[Follow]:
     return [
-        follow_of(farm, views, row)
+        follow_of(views, row)
         for row in views.session.scalars(select(FollowRow).order_by(FollowRow.name)).all()
     ]
 
 
-def follow_of(farm: Farm, views: Views, row: FollowRow) -> Follow:
+def follow_of(views: Views, row: FollowRow) -> Follow:
+    """A follow with the releases that it saw last."""
     seen = views.session.scalars(
         select(FollowedReleaseRow).where(FollowedReleaseRow.project == row.name)
     )
     latest = sorted(seen, key=lambda each: (each.seen_at, Version(each.version)))[-_RELEASES_SHOWN:]
     latest.sort(key=lambda each: Version(each.version), reverse=True)
-    return Follow(
-        name=row.name,
+    return as_resource(
+        Follow,
+        row,
         options=views.options(row.options, row.name),
-        workload_filename=row.workload_filename,
-        delay_hours=(
-            farm.settings.follow_delay_hours if row.delay_hours is None else row.delay_hours
-        ),
-        checked_at=datetime.fromtimestamp(row.checked_at, UTC) if row.checked_at else None,
+        delay_hours=delay_hours_of(views.farm, row),
         problem=(
             row.problem
-            if farm.upstream
+            if views.farm.upstream
             else "The farm no longer has an upstream. Set ALLWHEEL_UPSTREAM_URL."
         ),
         releases=[_release(views, each) for each in latest],
@@ -45,10 +41,9 @@ def follow_of(farm: Farm, views: Views, row: FollowRow) -> Follow:
 
 
 def _release(views: Views, row: FollowedReleaseRow) -> FollowedRelease:
+    """What became of a release, which its build tells once it has one."""
     if row.state != "started":
-        return FollowedRelease(
-            version=row.version, state=row.state, reason=row.reason, build_id=None
-        )
+        return as_resource(FollowedRelease, row, build_id=None)
     # A retry stands in for the build that failed.
     first = views.session.get_one(BuildRow, row.build_id)
     since = select(BuildRow).where(BuildRow.project == row.project, BuildRow.id > first.id)
@@ -59,18 +54,9 @@ def _release(views: Views, row: FollowedReleaseRow) -> FollowedRelease:
     )
     build = (first.state in ("failed", "cancelled") and views.session.scalar(again)) or first
     failure = views.build(str(build.id)).failure if build.state == "failed" else None
-    release = FollowedRelease(
-        version=row.version,
-        state=build.state,
-        reason=failure.cause if failure else "",
-        build_id=str(build.id),
-    )
+    state, reason = str(build.state), failure.cause if failure else ""
     if failure and failure.code == KEEP_PUBLISHED:
-        return release.model_copy(
-            update={"state": "skipped", "reason": f"Kept as published: {release.reason}"}
-        )
-    if failure and failure.code == NO_EXTENSION:
-        return release.model_copy(
-            update={"reason": f"{release.reason} If it is pure Python, stop following it."}
-        )
-    return release
+        state, reason = "skipped", f"Kept as published: {reason}"
+    elif failure and failure.code == NO_EXTENSION:
+        reason += " If it is pure Python, stop following it."
+    return as_resource(FollowedRelease, row, state=state, reason=reason, build_id=str(build.id))

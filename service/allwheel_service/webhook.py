@@ -1,4 +1,7 @@
-"""Tells the operator's address of each build's end. `jobs` queues the message in the transaction that ends it."""
+"""Tells the operator's address of each build's end.
+
+`scheduling/jobs.py` queues the message in the transaction that ends the build.
+"""
 
 import hashlib
 import hmac
@@ -9,10 +12,10 @@ import httpx2
 from sqlalchemy import delete, select
 
 from allwheel._api.builds import BuildEnded
-from allwheel_service.builds.views import Views
 from allwheel_service.db.models import BuildRow, DeliveryRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import event_log
+from allwheel_service.views import open_views
 
 _SECONDS_BEFORE_RETRIES = (10, 60, 300, 1800, 7200)
 _TIMEOUT_SECONDS = 10
@@ -20,6 +23,7 @@ _log = logging.getLogger("allwheel.webhook")
 
 
 def deliver_due(farm: Farm, base_url: str, now: float) -> None:
+    """Sends the messages that are due, unless another service is at it."""
     with farm.database.locks.holding("webhook", wait=False) as is_held:
         if is_held:
             _deliver(farm, base_url, now)
@@ -39,18 +43,17 @@ def _deliver(farm: Farm, base_url: str, now: float) -> None:
         return
     with httpx2.Client(timeout=_TIMEOUT_SECONDS) as http:
         for build_id in sorted(due):
-            with farm.database.reading() as session:
-                body = (
-                    BuildEnded(build=Views(farm, session, base_url).build(str(build_id)))
-                    .model_dump_json()
-                    .encode()
-                )
+            with open_views(farm, base_url) as views:
+                body = BuildEnded(build=views.build(str(build_id))).model_dump_json().encode()
             problem = _send(http, url.get_secret_value(), secret.get_secret_value(), body)
             _record(farm, build_id, problem, max(now, time.time()))
 
 
 def _send(http: httpx2.Client, url: str, secret: str, body: bytes) -> str:
-    """What went wrong, if anything, without the URL: many hold a token."""
+    """Posts a signed message.
+
+    Returns what went wrong, if anything, without the URL: many hold a token.
+    """
     timestamp = str(int(time.time()))
     signature = hmac.new(
         secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256
@@ -68,6 +71,9 @@ def _send(http: httpx2.Client, url: str, secret: str, body: bytes) -> str:
 
 
 def _record(farm: Farm, build_id: int, problem: str, now: float) -> None:
+    """Removes a message that was delivered or given up, and sets the time of any other's next
+    attempt.
+    """
     with farm.database.writing() as session:
         if not (delivery := session.get(DeliveryRow, build_id)):
             return
