@@ -10,6 +10,7 @@ from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
 from allwheel._api.upstream import Name
+from allwheel._fetch.pages import ProjectPage
 from allwheel_service.auth.tokens import Caller, caller_of
 from allwheel_service.db.models import (
     IS_PUBLISHED,
@@ -23,7 +24,6 @@ from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.upstream.cache import Upstream
 from allwheel_service.upstream.connection import UpstreamError
-from allwheel_service.upstream.pages import ProjectPage
 
 _LONGEST_NAME = 200
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from packaging.pylock import Pylock
 
 from allwheel._errors import InputError
-from allwheel._fetch.indexes import File, Indexes
+from allwheel._fetch.indexes import Indexes
+from allwheel._fetch.pages import ListedFile
 from allwheel._lockfiles.entries import Replacement
 from allwheel._lockfiles.preparing import Preparer
 from allwheel._lockfiles.reading import PackageOptions, open_lock_file, read_package_options
@@ -50,7 +51,7 @@ def test_the_copy_changes_only_what_was_rebuilt(tmp_path, monkeypatch, saved):
     lock = opened(tmp_path, saved)
     assert lock.index_settings.index_url == "https://user:hidden@example.org/simple"
     assert [(each.name, len(each.hashes)) for each in lock.entries] == [("fast", 2), ("pure", 1)]
-    displaced = [File("linux.whl", "", {"sha256": A})]
+    displaced = [ListedFile(filename="linux.whl", url="", hashes={"sha256": A})]
     copy = lock.copy({lock.entries[0]: Replacement("1.0", [WHEEL], displaced)}, FARM)
     assert copy.splitlines()[1:] == [
         *HASHED.splitlines()[:2],

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, unquote
@@ -17,6 +18,8 @@ _ORIGIN = re.compile(
 
 @dataclass(frozen=True)
 class GitUrl:
+    """A repository, the branch, tag or commit in it, and the project's folder."""
+
     repository: str
     ref: str = ""
     subdirectory: str = ""
@@ -27,6 +30,7 @@ class GitUrl:
 
 
 def parse_git_url(text: str) -> GitUrl | None:
+    """None unless the text is a URL that git could clone."""
     address, _, fragment = text.partition("#")
     match = _ORIGIN.fullmatch(address)
     if not match:
@@ -41,66 +45,47 @@ def without_credentials(text: str) -> str:
 
 
 def check_out(url: GitUrl, folder: Path) -> int:
-    """Returns the commit's time. The history comes too, since versions are counted from tags."""
+    """Clones into `folder`, and returns the commit's time. Versions need the whole history."""
     if not shutil.which("git"):
         raise UnavailableError("A git URL needs git. Install it, or give a source archive.")
     folder.mkdir(parents=True)
     clone = ["clone", "--quiet", "--no-checkout", "--filter=blob:none", "--", url.repository, "."]
-    _git(folder, clone, f"Cannot clone {url.repository}", "Check the URL and your access to it.")
+    _git(folder, clone, f"Cannot clone {url.repository}. Check the URL and your access to it.")
     commit = _commit(url, folder)
     _git(
         folder,
         ["checkout", "--quiet", "--detach", commit],
-        f"Cannot check out {commit}",
-        "Try again.",
+        f"Cannot check out {commit}. Try again.",
     )
     update = ["submodule", "update", "--quiet", "--init", "--recursive", "--checkout"]
     _git(
         folder,
         update,
-        "Cannot fetch a submodule",
-        "Check its URL in .gitmodules and your access to it.",
+        "Cannot fetch a submodule. Check its URL in .gitmodules and your access to it.",
     )
-    return int(
-        _git(
-            folder,
-            ["log", "-1", "--no-show-signature", "--format=%ct"],
-            "Cannot read the commit",
-            "",
-        )
-    )
+    log = ["log", "-1", "--no-show-signature", "--format=%ct"]
+    return int(_git(folder, log, "Cannot read the commit."))
 
 
 def _commit(url: GitUrl, folder: Path) -> str:
+    """The commit that the URL names. A branch wins over a tag of the same name."""
     for name in (f"origin/{url.ref}", url.ref) if url.ref else ("HEAD",):
-        found = _run(
-            folder, ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"]
-        )
-        if not found.returncode:
-            return found.stdout.strip()
+        with suppress(InputError):
+            verify = ["rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"]
+            return _git(folder, verify).strip()
     # A clone leaves out refs such as refs/pull/1/head.
-    failure = f"{url.repository} has no {url.ref or 'default branch'!r}"
-    _git(
-        folder,
-        ["fetch", "--quiet", "--", "origin", url.ref or "HEAD"],
-        failure,
-        "Name a branch, tag or commit.",
+    failure = (
+        f"{url.repository} has no {url.ref or 'default branch'!r}. Name a branch, tag or commit."
     )
+    _git(folder, ["fetch", "--quiet", "--", "origin", url.ref or "HEAD"], failure)
     return "FETCH_HEAD"
 
 
-def _run(folder: Path, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+def _git(folder: Path, arguments: list[str], failure: str = "") -> str:
+    """What git prints. If it fails, raises InputError with `failure` and git's own words."""
     # A relative core.hooksPath in the user's configuration would point into the repository.
     command = ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.autocrlf=false", *arguments]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
-    )
-
-
-def _git(folder: Path, arguments: list[str], failure: str, advice: str) -> str:
-    done = _run(folder, arguments)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise InputError(
-            without_credentials(f"{failure}. {advice}\ngit says: {done.stderr.strip()[-1000:]}")
-        )
+        raise InputError(without_credentials(f"{failure}\ngit says: {done.stderr.strip()[-1000:]}"))
     return done.stdout

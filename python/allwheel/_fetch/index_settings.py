@@ -4,7 +4,6 @@ import configparser
 import os
 import re
 import sys
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,13 @@ from allwheel._errors import InputError
 from allwheel._model import index_variables as variables
 from allwheel._model.index_variables import first_set
 from allwheel._model.settings import BuilderSettings
+from allwheel._source.config.config_files import read_toml
 
 
 @dataclass(frozen=True)
 class IndexSettings:
+    """Where to look for packages, and how to connect."""
+
     index_url: str = ""
     """Empty for the public index."""
     extra_index_urls: tuple[str, ...] = ()
@@ -35,7 +37,7 @@ class IndexSettings:
 
 
 def read_index_settings() -> IndexSettings:
-    """Variables beat files, and within each, ours beat pip's, which beat uv's."""
+    """The user's settings. Variables beat files, and ours beat pip's, which beat uv's."""
     pip, uv = _pip_settings(), _uv_settings()
     # uv uses an explicit index only for the packages that a project ties to it.
     uv_indexes = [
@@ -49,20 +51,16 @@ def read_index_settings() -> IndexSettings:
         *(each["url"] for each in uv_indexes if not each.get("default")),
         *uv.get("extra-index-url", []),
     ]
+    extra_urls = first_set(*variables.EXTRA_INDEX_URL) or pip.get("extra-index-url", "")
+    cert = first_set(*variables.CA_BUNDLE) or pip.get("cert")
     return IndexSettings(
         index_url=first_set(*variables.INDEX_URL) or pip.get("index-url") or uv_default,
-        extra_index_urls=tuple(
-            (first_set(*variables.EXTRA_INDEX_URL) or pip.get("extra-index-url", "")).split()
-        ),
+        extra_index_urls=tuple(extra_urls.split()),
         first_index_urls=tuple(uv_first),
         find_links=tuple(pip.get("find-links", "").split()),
-        no_index=configparser.RawConfigParser.BOOLEAN_STATES.get(
-            pip.get("no-index", "").lower(), False
-        ),
+        no_index=pip.get("no-index", "").lower() in ("1", "yes", "true", "on"),
         trusted_hosts=tuple(pip.get("trusted-host", "").split()),
-        cert=first_set(*variables.CA_BUNDLE)
-        or pip.get("cert")
-        or first_set(*variables.SYSTEM_CA_BUNDLE),
+        cert=cert or first_set(*variables.SYSTEM_CA_BUNDLE),
         client_cert=pip.get("client-cert", ""),
         proxy=first_set(*variables.PROXY) or pip.get("proxy", ""),
         forbidden_means_absent=tuple(first_set("ALLWHEEL_IGNORE_403_FROM").lower().split()),
@@ -72,7 +70,7 @@ def read_index_settings() -> IndexSettings:
 def with_configured_indexes(
     settings: BuilderSettings, of_file: IndexSettings | None = None
 ) -> BuilderSettings:
-    """So that a local build gets its requirements where the user's pip would. A container cannot read file: URLs.
+    """Fills in the user's indexes, so that a local build gets its requirements where pip would.
 
     `of_file` are the user's settings as a requirements file has changed them.
     """
@@ -81,6 +79,7 @@ def with_configured_indexes(
         settings = settings.model_copy(update={"index_url": "", "extra_index_url": ""})
 
     def remote(*urls: str) -> str:
+        # A container cannot read a file: URL.
         return " ".join(url for url in urls if url.startswith(("http://", "https://")))
 
     cert = Path(user.cert).expanduser()
@@ -96,6 +95,7 @@ def with_configured_indexes(
 
 
 def _pip_settings() -> dict[str, str]:
+    """pip's settings from its files and variables, by the names of its flags."""
     parser = configparser.RawConfigParser()
     try:
         parser.read(_pip_files(), encoding="utf-8-sig")
@@ -122,7 +122,7 @@ def _pip_settings() -> dict[str, str]:
 
 
 def _pip_files() -> list[Path]:
-    """Those that pip reads, the weakest first."""
+    """The files that pip reads, the weakest first."""
     named = os.environ.get("PIP_CONFIG_FILE", "")
     if named == os.devnull:
         return []
@@ -162,14 +162,13 @@ def _uv_folders() -> list[Path]:
 def _uv_settings() -> dict[str, Any]:
     named = first_set("UV_CONFIG_FILE")
     usual = [] if first_set("UV_NO_CONFIG") else _uv_folders()
+    paths = [Path(named)] if named else [folder / "uv.toml" for folder in usual]
     settings: dict[str, Any] = {}
-    for path in filter(
-        Path.is_file, [Path(named)] if named else [folder / "uv.toml" for folder in usual]
-    ):
+    for path in paths:
         try:
-            settings |= tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
+            settings |= read_toml(path)
+        except (OSError, InputError) as error:
             raise InputError(
-                f"Cannot read {path}: {error}. Correct it, or set UV_NO_CONFIG=1."
+                f"Cannot read {path}. To do without it, set UV_NO_CONFIG=1. {error}"
             ) from None
     return settings

@@ -1,15 +1,13 @@
-"""Finds a requirement's files on the user's indexes, and downloads them. No project's code runs."""
+"""Finds a requirement's files on the user's indexes, and downloads them."""
 
 import hashlib
 import logging
 import ssl
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import httpx2
 from packaging.requirements import Requirement
@@ -18,89 +16,40 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from unearth import Link, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
-from unearth.collector import collect_links_from_location, is_secure_origin
-from unearth.evaluator import Evaluator, is_equality_specifier
+from unearth.collector import is_secure_origin
+from unearth.evaluator import is_equality_specifier
 from unearth.fetchers import Fetcher, PyPIClient
 
 from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.index_settings import IndexSettings
+from allwheel._fetch.pages import (
+    ACCEPT,
+    SDIST_ENDINGS,
+    ListedFile,
+    ProjectPage,
+    Release,
+    files_in,
+    is_archive_name,
+)
 from allwheel._model.target import allows
 
-# It warns of each index that lacks a project, which is usual.
+# It logs what our own errors say.
 logging.getLogger("unearth").addHandler(logging.NullHandler())
 
-SDIST_ENDINGS = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz")
+_ALGORITHMS = hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}
 _LARGEST_DOWNLOAD = 4 * 2**30
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    url: str = field(repr=False)
-    hashes: Mapping[str, str] = field(default_factory=dict)
-    """By algorithm, as the index or the lock file states them."""
-    yanked: bool = False
-    uploaded: datetime | None = None
-
-    @classmethod
-    def at(cls, link: Link) -> Self:
-        hashes = {algorithm: values[0] for algorithm, values in (link.hash_option or {}).items()}
-        return cls(
-            link.filename, link.url_without_fragment, hashes, link.is_yanked, link.upload_time
-        )
-
-    @property
-    def stated_hashes(self) -> set[str]:
-        return {f"{algorithm}:{value}".lower() for algorithm, value in self.hashes.items()}
-
-
-@dataclass(frozen=True)
-class Release:
-    name: str
-    version: str
-    sdists: tuple[File, ...]
-    wheels: tuple[File, ...]
-
-
-def is_archive_name(name: str) -> bool:
-    return name.lower().endswith((*SDIST_ENDINGS, ".whl"))
-
-
-class _Session(PyPIClient):
-    forbidden_means_absent: Collection[str] = ()
-
-    def get(self, url: Any, **arguments: Any) -> httpx2.Response:
-        """Were a broken private index passed over, a stranger's project of the same name could be built."""
-        response = super().get(url, **arguments)
-        host = httpx2.URL(url).host
-        if response.status_code == HTTPStatus.FORBIDDEN and host not in self.forbidden_means_absent:
-            raise InputError(
-                f"{Link(str(url)).redacted} answered 403 Forbidden. Put its credentials in the"
-                " index's URL or in ~/.netrc. If that is its answer for a project that it lacks,"
-                f" set ALLWHEEL_IGNORE_403_FROM={host}."
-            )
-        if response.status_code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            response.raise_for_status()
-        return response
+_GIVE_CREDENTIALS = "Put its credentials in the index's URL or in ~/.netrc."
 
 
 class Indexes:
-    """Use it in a `with` block."""
+    """A connection to the indexes that the settings name. Use it in a `with` block."""
 
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
         try:
-            context = (
-                ssl.create_default_context(cafile=Path(settings.cert).expanduser())
-                if settings.cert
-                else None
-            )
-            if settings.client_cert:
-                context = context or ssl.create_default_context()
-                context.load_cert_chain(Path(settings.client_cert).expanduser())
-            self._session = _Session(
+            self._session = PyPIClient(
                 trusted_hosts=settings.trusted_hosts,
-                verify=context or True,
+                verify=_tls_context(settings) or True,
                 proxy=settings.proxy or None,
                 timeout=httpx2.Timeout(180, connect=15),
                 follow_redirects=True,
@@ -109,7 +58,6 @@ class Indexes:
             raise InputError(
                 f"pip's cert, client-cert or proxy setting is not usable ({error}). Correct it."
             ) from None
-        self._session.forbidden_means_absent = settings.forbidden_means_absent
         main = settings.index_url or PackageFinder().sources[0]["url"]
         self._first_urls = () if settings.no_index else settings.first_index_urls
         self._urls = () if settings.no_index else (main, *settings.extra_index_urls)
@@ -124,39 +72,23 @@ class Indexes:
         self._session.close()
 
     def release(self, requirement: Requirement, pythons: Sequence[str] = ()) -> Release:
-        """The newest that matches and, unless it is pinned, is not yanked and supports `pythons`."""
-        name, pinned = (
-            canonicalize_name(requirement.name),
-            is_equality_specifier(requirement.specifier),
-        )
-        evaluator = Evaluator(name, ignore_compatibility=True, allow_yanked=pinned)
-        by_version: dict[Version, list[Link]] = {}
-        for link in self._links(name):
-            package = evaluator.evaluate_link(link)
-            if package and package.version and (pinned or _supports(link, pythons)):
-                by_version.setdefault(Version(package.version), []).append(link)
-        version = max(requirement.specifier.filter(by_version), default=None)
+        """The newest that matches and, unless pinned, is not yanked and supports `pythons`."""
+        name = canonicalize_name(requirement.name)
+        files = self._files_of(name)
+        if not is_equality_specifier(requirement.specifier):
+            files = [file for file in files if not file.yanked and _supports(file, pythons)]
+        releases = ProjectPage(name=name, files=files).releases
+        version = max(requirement.specifier.filter(releases), default=None)
         if version is None:
-            raise InputError(self._not_found(requirement, sorted(by_version)))
-        files = [
-            File.at(link) for link in sorted(by_version[version], key=lambda link: link.is_yanked)
-        ]
-        sdists = (
-            file for ending in SDIST_ENDINGS for file in files if file.name.lower().endswith(ending)
-        )
-        return Release(
-            name,
-            str(version),
-            tuple(sdists),
-            tuple(file for file in files if file.name.endswith(".whl")),
-        )
+            raise InputError(self._not_found(requirement, list(releases)))
+        return releases[version]
 
     def _not_found(self, requirement: Requirement, versions: list[Version]) -> str:
         if versions:
             newest = ", ".join(map(str, versions[-5:]))
             return (
-                f"No release matches {requirement}. Choose another version; the newest are"
-                f" {newest}."
+                f"No release matches {requirement}."
+                f" Choose another version; the newest are {newest}."
             )
         places = [
             Link(url).redacted
@@ -167,91 +99,139 @@ class Indexes:
             "Check the name, the Python version and your index settings."
         )
 
-    def _links(self, name: str) -> list[Link]:
+    def _files_of(self, name: str) -> list[ListedFile]:
         for url in self._first_urls:
-            links = self._page(f"{url.rstrip('/')}/{name}/")
+            files = self._project_files(url, name)
             # A farm's own index has the name, but no source.
-            if any(link.filename.endswith(SDIST_ENDINGS) for link in links):
-                return links
-        links = [link for url in self._urls for link in self._page(f"{url.rstrip('/')}/{name}/")]
-        return links + [
-            link for url in self._settings.find_links for link in self._page(url, listing=True)
-        ]
+            if any(file.filename.endswith(SDIST_ENDINGS) for file in files):
+                return files
+        files = [file for url in self._urls for file in self._project_files(url, name)]
+        for place in self._settings.find_links:
+            link = _link_to(place)
+            is_folder = link.is_file and link.file_path.is_dir()
+            for each in map(Link.from_path, link.file_path.iterdir()) if is_folder else [link]:
+                if is_archive_name(each.filename):
+                    self._require_secure(each)
+                    files.append(ListedFile.at(each.url))
+                elif not each.is_file or each.filename.endswith((".html", ".htm")):
+                    files += self._page(each)
+        return files
 
-    def _page(self, url: str, *, listing: bool = False) -> list[Link]:
-        link = Link(url) if "://" in url else Link.from_path(Path(url).expanduser().absolute())
-        fetcher = cast(Fetcher, self._session)
+    def _project_files(self, index_url: str, name: str) -> list[ListedFile]:
+        index = _link_to(index_url)
+        page = "index.html" if index.is_file else ""
+        return self._page(Link(f"{index.url.rstrip('/')}/{name}/{page}"))
+
+    def _page(self, link: Link) -> list[ListedFile]:
+        """The files that a page lists. Only "not found" counts as none.
+
+        Were a broken private index passed over, a stranger's project of that name could be built.
+        """
+        self._require_secure(link)
         with _asking(link):
-            if not is_secure_origin(fetcher, link):
+            response = self._session.get(link.url, headers={"Accept": ACCEPT})
+            if response.status_code == HTTPStatus.FORBIDDEN:
+                host = link.parsed.hostname
+                if host in self._settings.forbidden_means_absent:
+                    return []
                 raise InputError(
-                    f"The index {link.redacted} is not HTTPS. To use it, add it to pip's"
-                    " trusted-host."
+                    f"{link.redacted} answered 403 Forbidden. {_GIVE_CREDENTIALS} If that is its"
+                    f" answer for a project that it lacks, set ALLWHEEL_IGNORE_403_FROM={host}."
                 )
-            return list(collect_links_from_location(fetcher, link, expand=listing))
+            if response.status_code == HTTPStatus.NOT_FOUND:
+                return []
+            content_type = response.raise_for_status().headers["content-type"]
+            return files_in(response.content, content_type, str(response.url))
 
-    def download(self, file: File, folder: Path, allowed_hashes: Collection[str] = ()) -> Path:
-        """The file must have the hashes stated for it, and one of `allowed_hashes`, which are ALGORITHM:DIGEST."""
+    def _require_secure(self, link: Link) -> None:
+        with _asking(link):
+            is_secure = is_secure_origin(cast(Fetcher, self._session), link)
+        if not is_secure:
+            raise InputError(
+                f"The index {link.redacted} is not HTTPS. To use it, add it to pip's trusted-host."
+            )
+
+    def download(
+        self, file: ListedFile, folder: Path, allowed_hashes: Collection[str] = ()
+    ) -> Path:
+        """Saves a file, which must have its stated hashes, and one of `allowed_hashes` if any.
+
+        Those are a lock's, as ALGORITHM:DIGEST.
+        """
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / Path(file.name).name
-        # As in pip, the bytes are taken as they come, since some servers call a .tar.gz gzip-encoded.
+        path = folder / Path(file.filename).name
+        # As in pip, the bytes are taken as they come: some servers call a .tar.gz gzip-encoded.
         download = self._session.get_stream(file.url, headers={"Accept-Encoding": "identity"})
         with _asking(Link(file.url)), download as response, path.open("wb") as saved:
             for chunk in response.raise_for_status().iter_raw():
                 saved.write(chunk)
                 if saved.tell() > _LARGEST_DOWNLOAD:
                     raise InputError(
-                        f"{file.name} is larger than {_LARGEST_DOWNLOAD // 2**30} GB. Check its"
-                        " URL."
+                        f"{file.filename} is larger than {_LARGEST_DOWNLOAD // 2**30} GB."
+                        " Check its URL."
                     )
-        algorithms = {each.partition(":")[0] for each in (*file.stated_hashes, *allowed_hashes)}
-        found = hashes_of(path, {"sha256", *algorithms})
-        sha256 = next(each for each in found if each.startswith("sha256:"))
-        if {
-            each
-            for each in file.stated_hashes
-            if each.partition(":")[0] in hashlib.algorithms_guaranteed
-        } - found:
-            path.unlink()
-            raise InputError(
-                f"{file.name} has {sha256}, not the hash stated for it. Find out why it changed."
+        stated = {each for each in file.stated_hashes if each.partition(":")[0] in _ALGORITHMS}
+        found = hashes_of(path, algorithms_of([*stated, *allowed_hashes]))
+        if not stated <= found:
+            fault = "not the hash stated for it. Find out why it changed."
+        elif allowed_hashes and found.isdisjoint(allowed_hashes):
+            fault = (
+                "which is not among the requirement's hashes."
+                " If only wheels were locked, check this source and add its hash."
             )
-        if allowed_hashes and found.isdisjoint(allowed_hashes):
-            path.unlink()
-            raise InputError(
-                f"{file.name} has {sha256}, which is not among the requirement's hashes. "
-                "If only wheels were locked, check this source and add its hash."
-            )
-        return path
+        else:
+            return path
+        (sha256,) = hashes_of(path, {"sha256"})
+        path.unlink()
+        raise InputError(f"{file.filename} has {sha256}, {fault}")
 
 
-def _supports(link: Link, pythons: Sequence[str]) -> bool:
-    with suppress(InvalidSpecifier):
-        allowed = SpecifierSet(link.requires_python or "")
-        return all(allows(allowed, python) for python in pythons)
-    return True
+def algorithms_of(hashes: Collection[str]) -> set[str]:
+    return {each.partition(":")[0] for each in hashes}
 
 
 def hashes_of(path: Path, algorithms: set[str]) -> set[str]:
+    """A file's hashes, as ALGORITHM:DIGEST, by those of the algorithms that Python has."""
     found = set()
-    for algorithm in algorithms & hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}:
+    for algorithm in algorithms & _ALGORITHMS:
         with path.open("rb") as file:
             found.add(f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}")
     return found
 
 
+def _tls_context(settings: IndexSettings) -> ssl.SSLContext | None:
+    """None unless the user has certificates of their own."""
+    if not (settings.cert or settings.client_cert):
+        return None
+    context = ssl.create_default_context(cafile=settings.cert and Path(settings.cert).expanduser())
+    if settings.client_cert:
+        context.load_cert_chain(Path(settings.client_cert).expanduser())
+    return context
+
+
+def _link_to(place: str) -> Link:
+    """`place` is a URL or a path."""
+    return Link(place) if "://" in place else Link.from_path(Path(place).expanduser().absolute())
+
+
+def _supports(file: ListedFile, pythons: Sequence[str]) -> bool:
+    with suppress(InvalidSpecifier):
+        allowed = SpecifierSet(file.requires_python or "")
+        return all(allows(allowed, python) for python in pythons)
+    return True
+
+
 @contextmanager
 def _asking(link: Link) -> Iterator[None]:
+    """Turns a failed request into an error that names the URL, without its password."""
     try:
         yield
     except httpx2.HTTPStatusError as error:
-        answer = (
-            f"{link.redacted} answered {error.response.status_code} {error.response.reason_phrase}."
-        )
-        if error.response.status_code in (401, 403):
-            raise InputError(
-                f"{answer} Put its credentials in the index's URL or in ~/.netrc."
-            ) from None
-        if error.response.is_client_error:
+        response = error.response
+        answer = f"{link.redacted} answered {response.status_code} {response.reason_phrase}."
+        if response.status_code in (401, 403):
+            raise InputError(f"{answer} {_GIVE_CREDENTIALS}") from None
+        if response.is_client_error:
             raise InputError(f"{answer} Check the URL.") from None
         raise UnavailableError(f"{answer} Try again later.") from None
     except httpx2.RequestError as error:

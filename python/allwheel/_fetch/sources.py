@@ -1,21 +1,22 @@
-"""Turns a SOURCE that is a requirement or a URL into an archive, and the options that go with it."""
+"""Turns a SOURCE that is a requirement or a URL into an archive, with its options."""
 
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
-from unearth import Link
 
 from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.git import check_out, parse_git_url, without_credentials
 from allwheel._fetch.index_settings import read_index_settings
-from allwheel._fetch.indexes import File, Indexes, Release, is_archive_name
+from allwheel._fetch.indexes import Indexes
+from allwheel._fetch.pages import ListedFile, Release, is_archive_name
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.target import Target, libc_minor_of, minor_of
 from allwheel._source.packing.contents import Contents
@@ -28,6 +29,8 @@ _THIS_PYTHON = f"3.{sys.version_info.minor}"
 
 @dataclass(frozen=True)
 class Fetched:
+    """A source that is ready to build or to upload."""
+
     archive: str
     options: dict[str, Any]
     published: PublishedWheels | None = None
@@ -39,9 +42,8 @@ class Fetched:
 def fetch_sdist(requirement: str, folder: Path) -> Path:
     """Saves the source distribution of the newest release that matches."""
     with Indexes(read_index_settings()) as indexes:
-        return download_sdist(
-            indexes, indexes.release(_requirement(requirement), [_THIS_PYTHON]), folder
-        )
+        release = indexes.release(_requirement(requirement), [_THIS_PYTHON])
+        return download_sdist(indexes, release, folder)
 
 
 def fetch_source(
@@ -51,7 +53,7 @@ def fetch_source(
     default_archs: Sequence[str],
     say: Callable[[str], None],
 ) -> Fetched:
-    """`default_archs` are those that may be built if `given` names none."""
+    """Fetches into `scratch`. `default_archs` may be built if `given` names no architecture."""
     if parse_git_url(source):
         return _fetch_url(source, given, scratch, say)
     requirement = _requirement(source)
@@ -78,14 +80,12 @@ def target_pythons(given: Mapping[str, Any]) -> list[str]:
 
 
 def _requirement(text: str) -> Requirement:
-    try:
+    with suppress(InvalidRequirement):
         requirement = Requirement(text)
-    except InvalidRequirement:
-        requirement = None
-    if requirement and (
-        requirement.url or not (is_archive_name(text) or text.endswith((".txt", ".toml")))
-    ):
-        return requirement
+        # A missing file's name would pass for a project's.
+        is_file_name = is_archive_name(text) or text.endswith((".txt", ".toml"))
+        if requirement.url or not is_file_name:
+            return requirement
     raise InputError(
         f"There is no file or folder {without_credentials(text)!r}. Give a project's folder,"
         " .tar.gz or .zip, a git URL, or a requirement such as hnswlib==0.8.0."
@@ -98,19 +98,19 @@ def _fetch_url(
     url = parse_git_url(text)
     if not url:
         raise InputError(
-            f"Cannot fetch {without_credentials(text)!r}. Give the URL of a git repository or an"
-            " archive."
+            f"Cannot fetch {without_credentials(text)!r}."
+            " Give the URL of a git repository or an archive."
         )
     options = {**({"package-dir": url.subdirectory} if url.subdirectory else {}), **given}
     say(f"Fetching {without_credentials(text)}")
     if not text.startswith("git+") and is_archive_name(url.name.partition("?")[0]):
         with Indexes(read_index_settings()) as indexes:
-            return Fetched(str(indexes.download(File.at(Link(text)), scratch)), options)
+            return Fetched(str(indexes.download(ListedFile.at(text), scratch)), options)
     archive = scratch / f"{url.name}.tar.gz"
-    # With the commit's time on every file, one commit always gives one archive, and a farm finds its earlier build.
-    packed = pack(
-        scratch / "checkout", archive, options, modified=check_out(url, scratch / "checkout")
-    )
+    # With the commit's time on every file, a commit always gives the same archive, so a farm
+    # finds its earlier build.
+    committed = check_out(url, scratch / "checkout")
+    packed = pack(scratch / "checkout", archive, options, modified=committed)
     assert packed.contents
     for note in notes_on(packed.contents):
         say(note)
@@ -120,12 +120,14 @@ def _fetch_url(
 def download_sdist(
     indexes: Indexes, release: Release, folder: Path, allowed_hashes: Collection[str] = ()
 ) -> Path:
-    if not release.sdists:
+    """Saves the release's source distribution: one that the lock names, if it names any."""
+    locked = [file for file in release.sdists if not file.stated_hashes.isdisjoint(allowed_hashes)]
+    sdist = locked[0] if locked else release.sdist
+    if not sdist:
         raise InputError(
-            f"{release.name} {release.version} has no source distribution. Give its git URL"
-            " instead."
+            f"{release.name} {release.version} has no source distribution."
+            " Give its git URL instead."
         )
-    sdist = min(release.sdists, key=lambda file: file.stated_hashes.isdisjoint(allowed_hashes))
     return indexes.download(sdist, folder, allowed_hashes)
 
 
@@ -135,46 +137,45 @@ def rebuild_options(
     default_archs: Sequence[str],
     say: Callable[[str], None],
 ) -> dict[str, Any]:
-    """`given`, and what ties the build to the release: its name and version, and its wheel's contents and date."""
+    """`given`, with the release's name and version, and its wheel's contents and date."""
     release = wheels.release
     by_arch: dict[str, set[str]] = {}
     times = []
     for arch in given.get("archs") or default_archs:
         target = Target(target_pythons(given)[0], arch)
-        wheel = wheels.reference_for(
-            target, libc_minor_of(given.get("image", ""))
-        ) or _nearest_wheel(wheels, target)
+        wheel = wheels.reference_for(target, libc_minor_of(given.get("image", "")))
+        wheel = wheel or _nearest_wheel(wheels, target)
         by_arch[arch] = contents_of(wheel) if wheel else set()
         times.append(wheel and wheels.upload_time(wheel))
     published = as_option(by_arch)
     if not published:
         say(
-            f"{release.name} {release.version} has no published Linux wheel to compare the rebuild"
-            " with."
+            f"{release.name} {release.version} has no published Linux wheel"
+            " to compare the rebuild with."
         )
     defaults = {}
     if uploaded := max(filter(None, times), default=None):
-        in_utc = uploaded.astimezone(UTC) if uploaded.tzinfo else uploaded
-        defaults["tools-date"] = f"{in_utc:%Y-%m-%dT%H:%M:%S.%fZ}"
+        defaults["tools-date"] = f"{datetime.fromtimestamp(uploaded, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
     contents = {"must-contain": [*published, *given.get("must-contain", [])]} if published else {}
     return {"name": release.name, "version": release.version, **defaults, **given, **contents}
 
 
 def _nearest_wheel(wheels: PublishedWheels, target: Target) -> Path | None:
-    """One that does not install on the target still tells which files there should be."""
+    """The wheel most like the target's. It does not install there, but shows what to expect."""
     python, wanted = target.python, minor_of(target.python)
 
-    def distance(wheel: File) -> tuple[bool, int, bool]:
-        _, _, build_tag, tags = parse_wheel_filename(wheel.name)
+    def distance(wheel: ListedFile) -> tuple[bool, int, bool, bool]:
+        _, _, build_tag, tags = parse_wheel_filename(wheel.filename)
         minors = [
             int(match[1]) for tag in tags if (match := re.fullmatch(r"cp3(\d+)", tag.interpreter))
         ]
         gap = min((abs(minor - wanted) for minor in minors), default=99)
         other_threading = any(tag.abi.endswith("t") for tag in tags) != python.endswith("t")
         # One with a build tag may be an earlier rebuild, from a farm among the user's indexes.
-        return bool(build_tag), gap, other_threading
+        return bool(build_tag), gap, other_threading, bool(wheel.yanked)
 
     nearest_first = sorted(
-        (each for each in wheels.release.wheels if target.has_platform_of(each.name)), key=distance
+        (each for each in wheels.release.wheels if target.has_platform_of(each.filename)),
+        key=distance,
     )
     return next(filter(None, map(wheels.download, nearest_first)), None)

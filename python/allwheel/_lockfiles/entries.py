@@ -1,6 +1,5 @@
 """What all requirements files and lock files have in common."""
 
-import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +9,11 @@ from typing import Any, Protocol
 from packaging.markers import EvaluateContext, Marker
 from packaging.requirements import Requirement
 
+from allwheel import _text
 from allwheel._api.builds import Wheel
-from allwheel._errors import InputError, TooLargeError
+from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
-from allwheel._fetch.indexes import File, Release
+from allwheel._fetch.pages import ListedFile, Release
 from allwheel._model.report import FileFacts
 from allwheel._model.target import Target
 
@@ -63,7 +63,7 @@ class Replacement:
 
     version: str
     wheels: Sequence[Wheel | LocalWheel]
-    displaced: Sequence[File]
+    displaced: Sequence[ListedFile]
     """The published wheels that ours replace. The other files stay, for the other machines."""
     links_url: str | None = None
     outranked: Mapping[Target, Wheel | LocalWheel] = field(default_factory=dict)
@@ -85,19 +85,9 @@ class LockFile(Protocol):
 def read_text(path: Path) -> str:
     """Reads a file that the user named, in any encoding that pip takes."""
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST + 1)
-        if len(data) > _LARGEST:
-            raise TooLargeError(f"{path} is larger than {_LARGEST // 2**20} MB. Split it.")
-        # It goes by the byte order mark, as pip does. PowerShell's '>' writes UTF-16.
-        text = data.decode(json.detect_encoding(data))
+        return _text.read_text(path, _LARGEST, exact=True)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.")
-    return text
 
 
 def read_table(path: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from allwheel._fetch.published import PublishedWheels
 from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
 from allwheel._lockfiles.entries import Entry, LockFile
 from allwheel._lockfiles.reading import PackageOptions, choose_for, constrained
-from allwheel._lockfiles.rebuilding import PURE_PYTHON, Rebuild, has_compiled_wheel, has_wheel_for
+from allwheel._lockfiles.rebuilding import PURE_PYTHON, Rebuild, has_wheel_for
 from allwheel._model.target import Target
 from allwheel._source.archive.unpacking import unpack
 
@@ -64,8 +64,8 @@ class Preparer:
         rebuild.release = release = entry.release or self.indexes.release(
             constrained(self.lock, entry, targets), target_pythons(given)
         )
-        wheels = [wheel.name for wheel in release.wheels]
-        if wheels and all(name.endswith("-any.whl") for name in wheels):
+        wheels = [wheel.filename for wheel in release.wheels]
+        if release.is_pure:
             return PURE_PYTHON
         if entry.name in self.passed_over:
             if not release.sdists or has_wheel_for(wheels, targets[0]):
@@ -75,7 +75,7 @@ class Preparer:
         if not release.sdists:
             return "it has no source distribution"
         rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
-        if not (has_compiled_wheel(release) or _may_compile(rebuild.sdist, scratch / "unpacked")):
+        if not (release.has_linux_wheel or _may_compile(rebuild.sdist, scratch / "unpacked")):
             return PURE_PYTHON
         # A file that lists the release's files gives each its own hash.
         hashes = frozenset() if entry.release else entry.hashes

@@ -13,7 +13,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from allwheel._api.builds import Wheel
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
-from allwheel._fetch.indexes import File, Release
+from allwheel._fetch.pages import ListedFile, Release
 from allwheel._lockfiles.copies import heading, relative_path
 from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, read_text
 
@@ -48,21 +48,24 @@ class PylockFile:
         if package.is_direct:
             return Entry(package.name, None, package.marker, marker_sets=self._marker_sets)
         sdists = [self._file(package.sdist)] if package.sdist else []
-        wheels = tuple(map(self._file, package.wheels or ()))
+        wheels = list(map(self._file, package.wheels or ()))
         version = package.version
         if not version and wheels:
-            version = parse_wheel_filename(wheels[0].name)[1]
-        version = version or parse_sdist_filename(sdists[0].name)[1]
+            version = parse_wheel_filename(wheels[0].filename)[1]
+        version = version or parse_sdist_filename(sdists[0].filename)[1]
         hashes = frozenset(each for file in sdists for each in file.stated_hashes)
-        release = Release(package.name, str(version), tuple(sdists), wheels)
+        release = Release(package.name, str(version), sdists, wheels)
         requirement = Requirement(f"{package.name}=={version}")
         return Entry(package.name, requirement, package.marker, hashes, release, self._marker_sets)
 
-    def _file(self, listed: PackageSdist | PackageWheel) -> File:
+    def _file(self, listed: PackageSdist | PackageWheel) -> ListedFile:
         url = listed.url or ""
         if listed.path:
             url = (self._path.parent / listed.path).resolve().as_uri()
-        return File(listed.filename, url, listed.hashes, uploaded=listed.upload_time)
+        uploaded = listed.upload_time.isoformat() if listed.upload_time else None
+        return ListedFile(
+            filename=listed.filename, url=url, hashes=dict(listed.hashes), upload_time=uploaded
+        )
 
     def copy(self, replacements: Mapping[Entry, Replacement], index_url: str | None) -> str:
         table = deepcopy(self._table)

@@ -10,7 +10,7 @@ from packaging.utils import parse_wheel_filename
 from allwheel._api.builds import Wheel
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain
 from allwheel._errors import BuildError
-from allwheel._fetch.indexes import Release
+from allwheel._fetch.pages import Release
 from allwheel._fetch.published import PublishedWheels
 from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement
 from allwheel._model.report import Report, describe_floor, describe_recipe, describe_tuning
@@ -60,7 +60,7 @@ class Rebuild:
 
     @property
     def _published_names(self) -> list[str]:
-        return [wheel.name for wheel in self.published.allowed_wheels] if self.published else []
+        return [wheel.filename for wheel in self.published.allowed_wheels] if self.published else []
 
     @property
     def _chosen(self) -> dict[Target, Wheel | LocalWheel]:
@@ -98,7 +98,7 @@ class Rebuild:
     def end_with(self, error: BuildError, log_advice: str) -> None:
         """Sets the result after a build that gave no wheel."""
         assert self.release
-        if error.code == NO_EXTENSION and not has_compiled_wheel(self.release):
+        if error.code == NO_EXTENSION and not self.release.has_linux_wheel:
             self.skip(f"{PURE_PYTHON}, as its build showed")
         elif error.code == KEEP_PUBLISHED:
             self.verdict = "refused"
@@ -116,7 +116,8 @@ class Rebuild:
             self.published.with_hashes(wheel)
             for wheel in self.published.allowed_wheels
             if any(
-                is_displaced(wheel.name, ours.filename, target) for target, ours in chosen.items()
+                is_displaced(wheel.filename, ours.filename, target)
+                for target, ours in chosen.items()
             )
         ]
         outranked = {
@@ -145,10 +146,6 @@ def _notes(report: Report) -> list[str]:
         *describe_floor(report.floor),
         *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
     ]
-
-
-def has_compiled_wheel(release: Release) -> bool:
-    return any("linux" in wheel.name.rpartition("-")[2] for wheel in release.wheels)
 
 
 def has_wheel_for(published: Sequence[str], target: Target) -> bool:

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
-from allwheel._fetch.indexes import is_archive_name
+from allwheel._fetch.pages import is_archive_name
 from allwheel._lockfiles.copies import heading, relative_path, write_links
 from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement, read_text
 from allwheel._model.options import split_words

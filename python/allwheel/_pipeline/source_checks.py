@@ -13,11 +13,11 @@ from packaging.utils import parse_wheel_filename
 
 from allwheel._driver.protocol import Finding
 from allwheel._errors import BuildError
-from allwheel._source.build_files import text_of
 from allwheel._source.packing.built_extensions import is_extension, module_of, stale_extensions
 from allwheel._source.packing.git_versions import may_ask_git
 from allwheel._source.packing.listing import first_few
 from allwheel._source.project import Project
+from allwheel._text import text_of
 
 _GIVE_HISTORY = (
     "Build from a git checkout that has its tags, "

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from allwheel._text import text_of as text_of
-
 # setuptools would take the binaries in these as up to date, whatever flags made them.
 STALE_BUILD_FOLDER = r"build/(temp|lib|bdist)\.(linux|macosx|win)[^/]*"
 

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from unearth.evaluator import is_equality_specifier
 
 from allwheel._client.references import references_for
 from allwheel._errors import InputError
-from allwheel._fetch import indexes
 from allwheel._fetch.index_settings import IndexSettings
+from allwheel._fetch.pages import ListedFile, ProjectPage, Release
 from allwheel._fetch.published import PublishedWheels
 from allwheel._fetch.sources import rebuild_options
 from allwheel._model.options import check_given
@@ -26,7 +25,6 @@ from allwheel_service.builds import intake
 from allwheel_service.builds.inputs import Input, Inputs, receiving
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
 
 def build_by_name(farm: Farm, caller: Caller, requirement: str, given: Mapping[str, object]) -> int:
@@ -123,10 +121,9 @@ def source_of(name: str, release: Release) -> ListedFile:
 @dataclass(kw_only=True)
 class _UpstreamWheels(PublishedWheels):
     farm: Farm
-    listed: Mapping[str, ListedFile]
 
-    def _save(self, wheel: indexes.File, folder: Path) -> Path:
-        return _download(self.farm, self.listed[wheel.name], folder)
+    def _save(self, wheel: ListedFile, folder: Path) -> Path:
+        return _download(self.farm, wheel, folder)
 
 
 def build_release(
@@ -148,10 +145,8 @@ def build_release(
                 return arriving.enter_context(receiving(farm.store, file, path.name))
 
         source = _download(farm, sdist, Path(folder, "source"))
-        published, terms = (
-            _published(farm, name, release, Path(folder, "published")),
-            intake.terms(farm),
-        )
+        published = _UpstreamWheels(release, IndexSettings(), Path(folder, "published"), farm=farm)
+        terms = intake.terms(farm)
         options = rebuild_options(published, given, terms.archs, lambda _note: None)
         references = tuple(map(receive, references_for(source, options, published, terms)))
         inputs = Inputs(receive(source), references, workload, needs_isolation=True)
@@ -163,23 +158,6 @@ def build_release(
 def check_options(given: Mapping[str, Any]) -> None:
     if "name" in given or "version" in given:
         raise InputError("The options 'name' and 'version' come from the release. Leave them out.")
-
-
-def _published(farm: Farm, name: str, release: Release, folder: Path) -> PublishedWheels:
-    files = tuple(map(_as_file, release.wheels))
-    listed = {each.filename: each for each in release.wheels}
-    return _UpstreamWheels(
-        indexes.Release(name, release.version, (), files),
-        IndexSettings(),
-        folder,
-        farm=farm,
-        listed=listed,
-    )
-
-
-def _as_file(listed: ListedFile) -> indexes.File:
-    uploaded = datetime.fromtimestamp(listed.uploaded_at, UTC) if listed.uploaded_at else None
-    return indexes.File(listed.filename, listed.url, listed.hashes, bool(listed.yanked), uploaded)
 
 
 def _download(farm: Farm, file: ListedFile, folder: Path) -> Path:

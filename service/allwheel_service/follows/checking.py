@@ -13,6 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._errors import InputError
+from allwheel._fetch.pages import ProjectPage, Release
 from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel_service.auth.tokens import Caller, caller_of
 from allwheel_service.builds import intake, releases
@@ -20,7 +21,6 @@ from allwheel_service.builds.inputs import Input
 from allwheel_service.db.models import FollowedReleaseRow, FollowRow, TokenRow
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
-from allwheel_service.upstream.pages import ProjectPage, Release
 
 HOUR = 3600
 # The wait doubles each time, so by default the attempts span ten hours.

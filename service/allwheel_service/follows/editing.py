@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from sqlalchemy import delete, update
 
 from allwheel._errors import InputError
+from allwheel._fetch.pages import ProjectPage, Release
 from allwheel._model.options import check_given
 from allwheel._source.packing.workloads import workload_name
 from allwheel_service.auth.tokens import Caller
@@ -18,7 +19,6 @@ from allwheel_service.db.rows import follow_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
-from allwheel_service.upstream.pages import ProjectPage, Release
 
 # Whoever accepted a finding had read it, and a later release can have another under the same code.
 _ACCEPTING = ("accept", "accept-loss", "accept-failure")

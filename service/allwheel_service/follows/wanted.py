@@ -5,11 +5,11 @@ from itertools import islice
 from sqlalchemy import delete, select, update
 
 from allwheel._api.upstream import Wanted
+from allwheel._fetch.pages import Release
 from allwheel_service import names
 from allwheel_service.db.models import FollowRow, WantedRow
 from allwheel_service.farm import Farm
 from allwheel_service.store import DAY
-from allwheel_service.upstream.pages import Release
 from allwheel_service.views import Views, as_resource
 
 # Any reader can add a row, by asking for a page.

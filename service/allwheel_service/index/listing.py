@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._cpu.levels import ARCHS
 from allwheel._driver.protocol import Finding
+from allwheel._fetch.pages import ListedFile, ProjectPage, Release
 from allwheel._model.target import ANY_LIBC_MINOR, Target, this_python
 from allwheel_service import names
 from allwheel_service.builds.reports import verdict_of_wheel
@@ -20,7 +21,6 @@ from allwheel_service.db.models import IS_PUBLISHED, BuildRow, OriginRow, WheelR
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.upstream.cache import Upstream
-from allwheel_service.upstream.pages import ListedFile, ProjectPage, Release
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader
 from packaging.version import Version
 
+from allwheel._fetch.pages import JSON_PAGE, ListedFile
 from allwheel_service.index.listing import Listing
 from allwheel_service.upstream.connection import UpstreamClient
-from allwheel_service.upstream.pages import JSON_PAGE, ListedFile
 
 _TEMPLATES = Environment(
     loader=PackageLoader("allwheel_service.index"), autoescape=True, trim_blocks=True

@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_name
 from sqlalchemy import select
 
 from allwheel._api.builds import Wheel
+from allwheel._fetch.pages import HTML_PAGES, JSON_PAGE
 from allwheel_service.builds.reports import gives_way
 from allwheel_service.db.models import ProjectRow
 from allwheel_service.db.rows import published_wheels
@@ -27,7 +28,6 @@ from allwheel_service.index.pages import Body, project_body, write_body
 from allwheel_service.names import valid_name
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool
 from allwheel_service.routes.files import cache_headers, client_has
-from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 

@@ -16,13 +16,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from allwheel._fetch.pages import ListedFile, ProjectPage
 from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import LostFileError, StoreUnavailableError
 from allwheel_service.store.backend import put_bytes
 from allwheel_service.store.places import backend_for
 from allwheel_service.upstream.connection import UpstreamClient, UpstreamError
 from allwheel_service.upstream.demand import Demand
-from allwheel_service.upstream.pages import ListedFile, ProjectPage
 
 _PAGES_IN_MEMORY = 256
 _MOST_COPIES = 20_000

@@ -13,10 +13,9 @@ from urllib.parse import unquote
 import httpx2
 
 from allwheel._errors import InputError, TooLargeError
+from allwheel._fetch.pages import ACCEPT, ListedFile, ProjectPage, files_to_pass_on
 from allwheel_service.errors import ApiError
-from allwheel_service.upstream.pages import HTML_PAGES, JSON_PAGE, ListedFile, ProjectPage, files_in
 
-_ACCEPT = f"{JSON_PAGE}, {HTML_PAGES[0]}; q=0.1, {HTML_PAGES[1]}; q=0.01"
 _LARGEST_PAGE = 128 * 2**20
 _MOST_REDIRECTS = 5
 # A page that keeps trickling in may take this many times the timeout.
@@ -68,7 +67,7 @@ class UpstreamClient:
         None if the upstream says that it has no such project, and `known` itself if that is still
         current.
         """
-        headers = {"Accept": _ACCEPT, "Accept-Encoding": "gzip"}
+        headers = {"Accept": ACCEPT, "Accept-Encoding": "gzip"}
         headers |= {"If-None-Match": known.etag} if known and known.etag else {}
         with self._asking(f"{self.url}{name}/", headers, may_leave_origin=False) as response:
             if response.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
@@ -80,11 +79,11 @@ class UpstreamClient:
         digest, etag = hashlib.sha256(body).hexdigest(), response.headers.get("etag", "")
         if known and (known.digest, known.etag) == (digest, etag):
             return known
-        media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        content_type = response.headers.get("content-type", "")
         try:
             return ProjectPage(
                 name=name,
-                files=files_in(body, media_type, str(response.url)),
+                files=files_to_pass_on(body, content_type, str(response.url)),
                 digest=digest,
                 etag=etag,
             )

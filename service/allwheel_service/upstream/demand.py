@@ -4,7 +4,7 @@ database.
 
 import threading
 
-from allwheel_service.upstream.pages import ProjectPage
+from allwheel._fetch.pages import ProjectPage
 
 
 class Demand:

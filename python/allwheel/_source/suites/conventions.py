@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from allwheel._source.build_files import text_of
+from allwheel._text import text_of
 
 # In pytest's order of precedence.
 _PYTEST_TABLES = (

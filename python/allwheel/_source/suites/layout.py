@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from allwheel._source.build_files import text_of
 from allwheel._source.suites.conventions import Conventions
 from allwheel._source.suites.tree import DEEPEST, TEST_FOLDER, Tree, is_unrelated
+from allwheel._text import text_of
 
 PYTESTS_PATTERNS = ["test_*.py", "*_test.py"]
 _UNITTESTS_PATTERNS = ["test*.py", "*_tests.py"]

@@ -13,9 +13,9 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from allwheel._source.build_files import text_of
 from allwheel._source.suites.conventions import Conventions, lines_of, read_table
 from allwheel._source.suites.layout import imported_by
+from allwheel._text import text_of
 
 _FOR_TESTS = re.compile(r"(?i)(py|unit-?)?test(s|ing)?")
 _FILE_PATTERNS = ("*req*.txt", "req*/*.txt", "[Tt]est*/*req*.txt")

@@ -2,24 +2,30 @@
 
 import hashlib
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin
+from typing import Any, Self
+from urllib.parse import parse_qsl, unquote, urldefrag, urljoin
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from unearth.collector import IndexHTMLParser
 
-from allwheel._fetch.indexes import SDIST_ENDINGS
-
+SDIST_ENDINGS = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz")
 JSON_PAGE = "application/vnd.pypi.simple.v1+json"
 HTML_PAGES = ("application/vnd.pypi.simple.v1+html", "text/html")
+ACCEPT = f"{JSON_PAGE}, {HTML_PAGES[0]}; q=0.1, {HTML_PAGES[1]}; q=0.01"
+
+
+def is_archive_name(name: str) -> bool:
+    """Whether it names a wheel or a source distribution."""
+    return name.lower().endswith((".whl", *SDIST_ENDINGS))
 
 
 class ListedFile(BaseModel):
-    """As the JSON format has it."""
+    """A file that an index or a lock file lists, in the shape of the index's JSON format."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -29,7 +35,7 @@ class ListedFile(BaseModel):
     )
 
     filename: str
-    url: str
+    url: str = Field(repr=False)  # It may hold a password.
     hashes: dict[str, str] = {}
     requires_python: str | None = None
     core_metadata: bool | dict[str, str] | None = Field(
@@ -38,6 +44,13 @@ class ListedFile(BaseModel):
     size: int | None = None
     upload_time: str | None = None
     yanked: bool | str | None = False
+
+    @classmethod
+    def at(cls, link: str, **facts: Any) -> Self:
+        """The file that an absolute URL names, with any hash in its fragment."""
+        url, fragment = urldefrag(link)
+        filename = unquote(url.partition("?")[0].rpartition("/")[2])
+        return cls(filename=filename, url=url, hashes=_hashes_in(fragment), **facts)
 
     @property
     def is_wheel(self) -> bool:
@@ -48,18 +61,26 @@ class ListedFile(BaseModel):
         return self.hashes.get("sha256", "").lower()
 
     @property
+    def stated_hashes(self) -> set[str]:
+        """As ALGORITHM:DIGEST."""
+        return {f"{algorithm}:{value}".lower() for algorithm, value in self.hashes.items()}
+
+    @property
     def uploaded_at(self) -> float | None:
         with suppress(ValueError):
-            return datetime.fromisoformat(self.upload_time or "").timestamp()
+            moment = datetime.fromisoformat(self.upload_time or "")
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return None
 
 
-class Release(BaseModel):
-    """One version's files."""
+@dataclass(frozen=True)
+class Release:
+    """The files of one version of a project."""
 
+    name: str
     version: str
-    wheels: list[ListedFile] = []
-    sdists: list[ListedFile] = []
+    sdists: list[ListedFile]
+    wheels: list[ListedFile]
 
     @property
     def files(self) -> list[ListedFile]:
@@ -81,6 +102,7 @@ class Release(BaseModel):
 
     @property
     def sdist(self) -> ListedFile | None:
+        """The source distribution to build: one that is not yanked, and a .tar.gz if possible."""
         return min(
             self.sdists,
             key=lambda file: (bool(file.yanked), not file.filename.endswith(".gz")),
@@ -89,9 +111,11 @@ class Release(BaseModel):
 
 
 class ProjectPage(BaseModel):
+    """All the files that an index lists for a project."""
+
     name: str
     files: list[ListedFile]
-    digest: str
+    digest: str = ""
     """Of the reply that it was read from."""
     etag: str = ""
 
@@ -102,9 +126,7 @@ class ProjectPage(BaseModel):
         for file in self.files:
             with suppress(ValueError):
                 version = _version_in(file.filename, self.name)
-                release = found.get(version) or found.setdefault(
-                    version, Release(version=str(version))
-                )
+                release = found.setdefault(version, Release(self.name, str(version), [], []))
                 (release.wheels if file.is_wheel else release.sdists).append(file)
         return dict(sorted(found.items()))
 
@@ -120,6 +142,7 @@ class ProjectPage(BaseModel):
 
 
 def _version_in(filename: str, project: str) -> Version:
+    """The version in the name of one of the project's files. Raises ValueError for any other."""
     if filename.endswith(".whl"):
         name, version, _, _ = parse_wheel_filename(filename)
         if name == project:
@@ -137,47 +160,47 @@ class _JsonPage(BaseModel):
     files: list[ListedFile]
 
 
-def files_in(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:
-    """With absolute URLs. Raises ValueError for anything but a project's page."""
-    # Any other kind of link would be to an installer's own disk, or a script on the farm's origin.
-    return [
-        file
-        for file in _all_files(body, media_type, page_url)
-        if file.url.startswith(("http://", "https://"))
-    ]
-
-
-def _all_files(body: bytes, media_type: str, page_url: str) -> list[ListedFile]:
+def files_in(body: bytes, content_type: str, page_url: str) -> list[ListedFile]:
+    """A page's files, with absolute URLs. Raises ValueError if it is in neither format."""
+    media_type = content_type.partition(";")[0].strip().lower()
     if media_type == JSON_PAGE:
-        files = _JsonPage.model_validate_json(body).files
-        return [file.model_copy(update={"url": _absolute(page_url, file.url)[0]}) for file in files]
+        return [
+            file.model_copy(update={"url": _absolute(page_url, file.url).partition("#")[0]})
+            for file in _JsonPage.model_validate_json(body).files
+        ]
     if media_type not in HTML_PAGES:
         raise ValueError(media_type)
+    # unearth's own readers of whole pages lose sizes, times in HTML, and a yank with no reason.
     parser = IndexHTMLParser()
     parser.feed(body.decode(errors="replace"))
     base = urljoin(page_url, parser.base_url or "")
-    files = [file for anchor in parser.anchors if (file := _linked_by(anchor, base))]
+    files = (_linked_by(anchor, base) for anchor in parser.anchors)
+    return [file for file in files if is_archive_name(file.filename)]
+
+
+def files_to_pass_on(body: bytes, content_type: str, page_url: str) -> list[ListedFile]:
+    """Those that a farm may list. Raises ValueError for anything but a project's page."""
+    files = files_in(body, content_type, page_url)
     # A proxy's sign-in or maintenance page also comes with status 200.
-    if not files and b"pypi:repository-version" not in body:
+    if (
+        not files
+        and JSON_PAGE not in content_type.lower()
+        and b"pypi:repository-version" not in body
+    ):
         raise ValueError("no files")
-    return files
+    # Any other kind of link would be to an installer's own disk, or a script on the farm's origin.
+    return [file for file in files if file.url.startswith(("http://", "https://"))]
 
 
-def _absolute(base: str, link: str) -> tuple[str, str]:
-    """The URL and its fragment."""
-    return urldefrag(link if link.startswith("https://") else urljoin(base, link))
+def _absolute(base: str, link: str) -> str:
+    # urljoin is slow on a page of thousands of links, and most need none.
+    return link if link.startswith("https://") else urljoin(base, link)
 
 
-def _linked_by(anchor: dict[str, Any], base: str) -> ListedFile | None:
-    url, fragment = _absolute(base, anchor.get("href") or "")
-    filename = unquote(url.partition("?")[0].rpartition("/")[2])
-    if not filename.lower().endswith((".whl", *SDIST_ENDINGS)):
-        return None
+def _linked_by(anchor: dict[str, Any], base: str) -> ListedFile:
     metadata = anchor.get("data-core-metadata") or anchor.get("data-dist-info-metadata") or "false"
-    return ListedFile(
-        filename=filename,
-        url=url,
-        hashes=_hashes_in(fragment),
+    return ListedFile.at(
+        _absolute(base, anchor.get("href") or ""),
         requires_python=anchor.get("data-requires-python") or None,
         core_metadata=_hashes_in(metadata) or metadata != "false" or None,
         upload_time=anchor.get("data-upload-time"),
@@ -186,5 +209,4 @@ def _linked_by(anchor: dict[str, Any], base: str) -> ListedFile | None:
 
 
 def _hashes_in(text: str) -> dict[str, str]:
-    algorithm, _, digest = text.partition("&")[0].partition("=")
-    return {algorithm: digest} if digest and algorithm in hashlib.algorithms_guaranteed else {}
+    return {name: value for name, value in parse_qsl(text) if name in hashlib.algorithms_guaranteed}
