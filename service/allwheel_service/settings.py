@@ -51,50 +51,84 @@ _Address = Annotated[SecretStr, AfterValidator(_check_address)]
 
 
 class ServiceSettings(BaseSettings):
-    """The service's settings, each from the variable ALLWHEEL_ and its name."""
+    """The settings of `allwheel serve`. Lists are separated by spaces or commas."""
 
     model_config = SettingsConfigDict(
         env_prefix="ALLWHEEL_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("allwheel"))
+    """The folder for the store and the SQLite files, by default `~/.local/share/allwheel`."""
     database_url: str = Field(default="", repr=False)
+    """A `postgresql://` URL. By default, SQLite is used."""
     broker_url: str = Field(default="", repr=False)
+    """A `redis://` URL for the queue of jobs. By default, SQLite is used."""
     store_url: str = Field(default="", repr=False)
+    """`s3://BUCKET/PREFIX`, to keep the store in a bucket."""
     public_url: str = ""
+    """The farm's address as users see it. Always set it behind a proxy."""
 
     admin_token: SecretStr | None = None
+    """The first admin token. By default one is generated, in `admin-token` in the data folder. To
+    replace that one, delete the file and restart."""
     worker_token: SecretStr | None = None
+    """A token for workers."""
     # Unless the operator sets these two, they follow from whether the farm, or a request, is
     # exposed.
     private: bool | None = None
+    """Whether reading needs a token, apart from `/healthz` and `/docs`. By default, it does where
+    the farm is exposed."""
     allow_host_runner: bool | None = None
+    """Whether to accept workers that use no containers. By default, not where the farm is
+    exposed."""
 
     pythons: _Words = (f"3.{sys.version_info.minor}",)
+    """The Python versions for a build that names none. By default, the service's own."""
     image: str = ""
+    """The build image, which may hold `{arch}`. By default, each worker chooses."""
     allowed_images: _Words = ()
+    """Other images that an upload may name."""
     recipes: DirectoryPath | None = None
+    """A folder of your own recipes."""
 
     upstream_url: _Address | None = None
+    """A package index whose files are listed beside the farm's wheels."""
     upstream_cache_seconds: NonNegativeFloat = 5
+    """How long an upstream page is served before it is fetched again."""
     upstream_timeout_seconds: PositiveFloat = 10
+    """How long to wait for the upstream."""
     reserved_names: _Words = ()
+    """Patterns, such as `acme-*`, of names that are never taken from the upstream."""
     follow_seconds: PositiveFloat = 300
+    """How often each followed package is checked for new releases."""
     follow_delay_hours: float = Field(default=0, ge=0, le=LONGEST_DELAY_HOURS)
+    """How old a release must be before it is built, unless `follow` was given `--delay`."""
     webhook_url: _Address | None = None
+    """Where to report the end of each build."""
     webhook_secret: SecretStr | None = None
+    """The key that signs the webhook's messages."""
 
     max_upload_bytes: ByteSize = ByteSize(500 * 2**20)
+    """The size of an upload, with its published wheels and workload."""
     max_unpacked_bytes: ByteSize = ByteSize(SourceLimits.unpacked_bytes)
+    """The size of each archive in an upload, unpacked."""
     max_unpacked_files: PositiveInt = SourceLimits.files
+    """The number of files in each archive."""
     max_queued_builds: PositiveInt = 500
+    """The number of builds that one token may have queued."""
     wheel_limit: ByteSize = ByteSize(4 * 2**30)
+    """The size of a job's output."""
     log_limit: ByteSize = ByteSize(50 * 2**20)
+    """The size of a job's log."""
 
     lease_seconds: PositiveFloat = 45
+    """How long a silent worker keeps its job."""
     max_attempts: PositiveInt = 3
+    """How often a job is started before it fails."""
     keep_files_days: PositiveFloat = 30
+    """How long uploads and unpublished wheels are kept. A retry needs the upload."""
     keep_logs_days: PositiveFloat = 180
+    """How long logs are kept."""
 
     @property
     def source_limits(self) -> SourceLimits:

@@ -163,6 +163,7 @@ class Client:
             raise
 
     def build(self, build_id: str) -> Build:
+        """Returns a build with its jobs and wheels."""
         return self._ask(Build, "GET", "builds/{}", build_id)
 
     def builds(self, *, project: str | None = None, state: State | None = None) -> Iterator[Build]:
@@ -258,6 +259,7 @@ class Client:
         return folder / names[0]
 
     def cancel(self, build_id: str) -> Build:
+        """Stops a queued or running build."""
         return self._ask(Build, "POST", "builds/{}/cancel", build_id)
 
     def retry(self, build_id: str, options: Mapping[str, object] | None = None) -> Build:
@@ -286,9 +288,10 @@ class Client:
         return self._ask(Wheel, "PUT", "wheels/{}/yank", filename, json={"reason": reason})
 
     def unyank(self, filename: str) -> Wheel:
+        """Undoes a yank."""
         return self._ask(Wheel, "DELETE", "wheels/{}/yank", filename)
 
-    # The rest serves the command line. docs/api.md lists the methods that programs may rely on.
+    # The rest serves the command line. Programs may rely only on docs/reference/python.md.
 
     def health(self) -> Health:
         return self._connection.ask(Health, "GET", "/healthz")

@@ -88,7 +88,7 @@ class Options:
     tools_date: str = _option(
         "text",
         "Resolve the build requirements as of this date. "
-        "For a requirement, it is the published wheel's.",
+        "For a package from an index, the default is its published wheel's upload time.",
         check=_must_be_a_time,
     )
     pins: tuple[str, ...] = _option(
@@ -173,7 +173,7 @@ class Options:
     must_contain: tuple[str, ...] = _option(
         "list",
         "Module or library that the wheel must have. "
-        "For a requirement, the published wheel's are added.",
+        "For a package from an index, those of its published wheel are added.",
     )
     accept_loss: tuple[str, ...] = _option(
         "list", "Name or pattern from must-contain that the wheel may lack."
@@ -198,7 +198,7 @@ class Options:
     )
     tuning: tuple[str, ...] = _option(
         "list",
-        "Lever of tune to use without a search, such as clang or lto.",
+        "Optimisation from tune to apply without a search, such as clang or lto.",
         check=_must_match("|".join(_LEVERS), f"one of {', '.join(_LEVERS)}"),
     )
     fp_contract: bool = _option(

@@ -40,14 +40,16 @@ class LevelReport(_Part):
 
     name: str
     proof: Literal["emulated", "native", "not run"]
-    """Where it ran, be it only an import. An emulated level ran natively too."""
+    """Where the level ran, even if it was only imported. An emulated level ran natively too."""
     native: Run
     emulated: Run
     size: int = 0
     """Compressed bytes that this level adds to the wheel."""
     differs_from_below: bool | None = None
     flags: list[FlagChange] = []
+    """Every compiler flag that was changed."""
     gain: Gain | None = None
+    """The speed on `benchmark-command` against the lowest level."""
 
 
 class BinaryReport(_Part):
@@ -104,8 +106,9 @@ class Report(_Part):
     wheel: FileFacts
     source: FileFacts
     verdict: Literal["fit", "held"] | None = None
-    """None in a report from before there were findings. `findings_of` judges those too."""
+    """Null in a report from a release that had no verdicts."""
     findings: list[Weighed] = []
+    """Everything that the job noticed, and who accepted it."""
     published: FileFacts | None = None
     """The wheel that this one replaces. Without from-source, it is the lowest level."""
     runner: Literal["host", "container"]
@@ -113,6 +116,7 @@ class Report(_Part):
     image_id: str | None = None
     compilers: list[str] = []
     build_requirements: list[str] = []
+    """All that the build's environment held, as NAME==VERSION."""
     test_requirements: list[str] = []
     """All that the tests' environment held, as NAME==VERSION."""
     system_packages: list[str] = []
@@ -126,27 +130,32 @@ class Report(_Part):
     """The identifiers and platforms that cibuildwheel's configuration selects beyond this build."""
     levels: list[LevelReport]
     floor: Floor | None = None
+    """Set if the project's own flags make the wheel start above the baseline."""
     levels_left_out: list[str] = []
+    """The levels that no machine could run."""
     levels_pruned: dict[str, Gain] = {}
     """Built and timed, but left out as no faster than the level below."""
     gain_over_published: Gain | None = None
-    """The whole wheel's, on the highest level that ran. People are shown `speed_headline`."""
+    """The speed against the published wheel, on the highest level that ran."""
     tuning: Tuning | None = None
+    """Each candidate that `tune` tried, and the winner."""
     cpu: str = ""
     """The CPU that built, tested and timed the wheel."""
     built_under_emulation: bool = False
     symbols: FileFacts | None = None
     binaries: list[BinaryReport] = []
     device_code: DeviceCode | None = None
+    """Set if the source has a `.cu` file and the wheel has device code."""
     tests_ran: bool
     why_no_tests_ran: str = "there is no test-command"
     """Empty if some ran."""
     found_tests: FoundTests | None = None
     results_compared: bool = False
+    """Whether a `compare-command` ran."""
     warnings: list[str] = []
     """The messages of the findings, but for those that other fields state."""
     seconds: dict[str, float] = {}
-    """By stage."""
+    """The wall-clock time of each stage."""
 
 
 def details(run: Run) -> str:
