@@ -105,17 +105,17 @@ def test_the_host_installs_nothing_and_gives_the_command(tmp_path):
 
 @pytest.mark.slow
 def test_a_before_build_for_the_image_is_traced_to_its_origin_and_can_be_cleared(tmp_path):
-    table = (
-        "[tool.cibuildwheel]\nbefore-build = 'only-in-the-image clang'\ntest-command = 'pytest"
-        " {project}/tests'"
-    )
+    table = """
+        [tool.cibuildwheel]
+        before-build = "only-in-the-image clang"
+        test-command = "python -m unittest discover -s {project}/tests"
+    """
     project = script_project(tmp_path / "tiny", toml=table)
     with pytest.raises(
         BuildError, match=r"cibuildwheel configuration.*ran on this machine.*--before-build ''"
     ):
         build(project, levels=[V1])
-    report = build(project, levels=[V1], before_build="").report
-    assert "tests-replaced" in [finding.code for finding in report.findings]
+    assert "tests-replaced" in build(project, levels=[V1], before_build="").codes
 
 
 def test_on_the_host_a_missing_nvcc_is_named(monkeypatch):

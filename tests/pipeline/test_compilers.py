@@ -8,7 +8,7 @@ import pytest
 from allwheel._errors import BuildError
 from support.building import CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need
-from support.projects import BUILD_TINY, c_module, c_project, script_project
+from support.projects import BUILD_TINY, c_module, script_project
 
 pytestmark = pytest.mark.slow
 
@@ -76,7 +76,7 @@ def test_multiply_and_add_are_fused_only_on_request(built, tmp_path):
 
 
 def test_a_flag_on_everything_is_refused_with_advice_that_works(tmp_path):
-    project = c_project(tmp_path / "tiny", flags=["-msse4.2", "-mavx2"])
+    project = script_project(tmp_path / "tiny", f"{BUILD_TINY} -msse4.2 -mavx2")
     with pytest.raises(BuildError) as refusal:
         build(project, levels=(V1, V2, V3))
     message = str(refusal.value)

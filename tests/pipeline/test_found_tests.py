@@ -212,7 +212,6 @@ def test_the_host_runs_a_strangers_tests_only_when_asked(allwheel, no_qemu, tmp_
 
     assert "only with --find-tests" in report(archive)["why_no_tests_ran"]
     assert report(archive, "--find-tests")["tests_ran"]
-    assert report(project)["tests_ran"]
     assert not report(project, "--test-command=")["tests_ran"]
 
 

@@ -62,6 +62,7 @@ def with_prebuilt_avx2(tmp_path):
     return project
 
 
+@pytest.mark.full
 def test_avx2_in_a_prebuilt_library_is_caught_by_emulated_tests_under_pytest(with_prebuilt_avx2):
     (with_prebuilt_avx2 / "test_it.py").write_text("import tiny\ndef test_it(): tiny.level()")
     with pytest.raises(

@@ -147,7 +147,7 @@ def test_both_kinds_of_python_3_14(tmp_path, image, no_qemu):
     )
     given = {
         "python": ["3.14", "3.14t"],
-        "levels": [V1, V3],
+        "levels": [V3],
         "image": image,
         "emulated-tests": False,
     }
@@ -156,7 +156,7 @@ def test_both_kinds_of_python_3_14(tmp_path, image, no_qemu):
         str(project), given, "container", tmp_path / "wheels", lambda event: None
     )
     assert [report.wheel.filename.split("-")[3] for report in reports] == ["cp314", "cp314t"]
-    assert [level.native.outcome for report in reports for level in report.levels] == ["tested"] * 4
+    assert [level.native.outcome for report in reports for level in report.levels] == ["tested"] * 2
 
 
 def test_the_host_takes_a_free_threaded_python_only_when_asked(

@@ -115,7 +115,7 @@ def test_a_level_that_is_no_faster_is_left_out_unless_it_is_named(tmp_path, monk
 
 
 def test_pgo_ships_binaries_that_used_the_profile(tmp_path):
-    built = build(c_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL)
+    built = build(script_project(tmp_path / "tiny"), pgo=True, test_command=CHECK_LEVEL)
     for level in built.report.levels:
         assert [change.files for change in level.flags if change.flag == "-fprofile-use"] == [
             ["tiny.c"]

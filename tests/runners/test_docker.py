@@ -18,15 +18,12 @@ from runners.test_engine import (
     test_the_hosts_network_is_left_alone_and_doctor_says_so,
 )
 from runners.test_engine_disk import *  # noqa: F403
-from support.dockerd import copy_from_podman, private_docker
+from support.dockerd import docker_with
 
 
 @pytest.fixture(scope="module")
-def engine(usual_engine, image):
+def engine(usual_engine, image, tmp_path_factory):
     if usual_engine == "docker":
         pytest.skip("the other container tests already run on this machine's Docker")
-    with private_docker() as host, pytest.MonkeyPatch.context() as patch:
-        copy_from_podman(image, host)
-        patch.setenv("DOCKER_HOST", host)
-        patch.setenv("ALLWHEEL_ENGINE", "docker")
+    with docker_with(image, tmp_path_factory.mktemp("bin")):
         yield "docker"

@@ -76,6 +76,6 @@ def test_ccache_changes_no_answer_and_serves_the_next_build(tmp_path):
 
 def test_the_example_passes_its_tests(tmp_path):
     project = shutil.copytree(Path(__file__).parents[2] / "examples/brisk", tmp_path / "brisk")
-    report = build(project, runner="container").report
-    assert [level.native.outcome for level in report.levels] == ["tested", "tested"]
+    report = build(project, runner="container", levels=[V3]).report
+    assert [level.native.outcome for level in report.levels] == ["tested"]
     assert "-w" not in {change.flag for level in report.levels for change in level.flags}

@@ -35,6 +35,7 @@ def test_the_build_and_every_test_get_the_library(tmp_path):
     assert '"libyaml-dev=0.' in built.wheel.with_name(f"{built.wheel.name}.report.json").read_text()
 
 
+@pytest.mark.full
 def test_a_crate_gets_rust_and_cxx_still_needs_no_newer_glibc(tmp_path):
     # It stops there, since a snapshot of a container with Rust takes long.
     script = """

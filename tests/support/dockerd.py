@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
+from support.engines import wrap
 from support.farm_servers import eventually
 from support.needs import missing, need
 
@@ -29,8 +32,6 @@ def can_hold_images_in_memory():
 def private_docker() -> Iterator[str]:
     """Yields its DOCKER_HOST. Containers have the host's network or none."""
     dockerd = need("dockerd")
-    if os.geteuid():
-        missing("dockerd needs root")
     if Path("/sys/class/net/docker0").exists():
         missing("a dockerd without a bridge would remove that of this machine's own Docker")
     # A socket's path must be short, which rules out pytest's folders.
@@ -46,14 +47,7 @@ def private_docker() -> Iterator[str]:
     }
     command += [f"--{flag}={folder / name}" for flag, name in places.items()]
     # dockerd would use the machine's containerd if it saw it, and that one cannot see our mounts.
-    in_memory = ["/run/containerd"]
-    if can_hold_images_in_memory():
-        in_memory.append(str(folder / "data"))
-    mounts = [
-        shlex.join(["mount", "-t", "tmpfs", "-o", "X-mount.mkdir", "tmpfs", path])
-        for path in in_memory
-    ]
-    script = " && ".join([*mounts, f"exec {shlex.join(command)}"])
+    script = f"mount -t tmpfs -o X-mount.mkdir tmpfs /run/containerd && exec {shlex.join(command)}"
     with (folder / "log").open("w") as log:
         # Its mounts end with its namespace, so the folder can always be removed.
         daemon = subprocess.Popen(
@@ -75,25 +69,41 @@ def private_docker() -> Iterator[str]:
         shutil.rmtree(folder)
 
 
-def copy_from_podman(image, host):
-    """As one stream: save and load would each write a copy to the disk first."""
-    config = json.loads(subprocess.check_output(["podman", "image", "inspect", image]))[0]["Config"]
-    changes = [
-        f"--change=ENV {name}={json.dumps(value)}"
-        for name, _, value in (e.partition("=") for e in config["Env"])
-    ]
-    changes += (
-        [f"--change=ENTRYPOINT {json.dumps(config['Entrypoint'])}"]
-        if config.get("Entrypoint")
-        else []
-    )
-    container = subprocess.check_output(
-        ["podman", "create", "--network=none", image, "true"], text=True
-    ).strip()
+@contextmanager
+def docker_with(image, folder):
+    """Makes a private Docker this process's engine, with one of Podman's images.
+
+    The image's /opt is nearly all of its 2 GB, so containers get that as a mount, not as a copy.
+    """
+    with _mounted(image) as root, private_docker() as host, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCKER_HOST", host)
+        patch.setenv("ALLWHEEL_ENGINE", "docker")
+        _import_without_opt(image, root)
+        mounting = f'verb=$1; shift; set -- $verb --volume={root}/opt:/opt:ro "$@"'
+        wrap(patch, folder, "docker", f"case $1 in create|run) {mounting};; esac")
+        yield
+
+
+def _podman(*arguments):
+    return subprocess.check_output(["podman", *arguments], text=True).strip()
+
+
+@contextmanager
+def _mounted(image):
+    if os.geteuid():
+        missing("dockerd needs root")
+    container = _podman("create", "--network=none", image, "true")
     try:
-        with subprocess.Popen(["podman", "export", container], stdout=subprocess.PIPE) as export:
-            command = ["docker", f"--host={host}", "import", *changes, "-", image]
-            subprocess.run(command, stdin=export.stdout, stdout=subprocess.DEVNULL, check=True)
-        assert export.returncode == 0
+        yield _podman("mount", container)
     finally:
-        subprocess.run(["podman", "rm", container], stdout=subprocess.DEVNULL, check=True)
+        _podman("rm", "--force", container)
+
+
+def _import_without_opt(image, root):
+    config = json.loads(_podman("image", "inspect", image))[0]["Config"]
+    variables = (each.partition("=") for each in config["Env"])
+    changes = [f"--change=ENV {name}={json.dumps(value)}" for name, _, value in variables]
+    if config.get("Entrypoint"):
+        changes.append(f"--change=ENTRYPOINT {json.dumps(config['Entrypoint'])}")
+    archive = subprocess.check_output(["tar", "-C", root, "--exclude=./opt/*", "-c", "."])
+    subprocess.check_output(["docker", "import", *changes, "-", image], input=archive)
