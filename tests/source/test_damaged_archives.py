@@ -95,6 +95,13 @@ def test_a_header_of_an_impossible_size_is_refused(tmp_path, kind, size):
         unpacked(tmp_path, gzip.compress(member.tobuf(tarfile.GNU_FORMAT) + archive_of("")))
 
 
+def test_an_endless_chain_of_extended_headers_is_damage(tmp_path):
+    member = tarfile.TarInfo("name")
+    member.type = tarfile.XHDTYPE
+    with pytest.raises(InputError, match="damaged or cut short"):
+        unpacked(tmp_path, member.tobuf(tarfile.GNU_FORMAT) * 2000 + archive_of(""))
+
+
 def test_a_file_may_be_larger_than_any_header(tmp_path):
     files = {"large.bin": bytes(5 * 2**20), "long" * 60: b"after"}
     assert unpacked(tmp_path, archive_of("gz", files)) == files

@@ -111,7 +111,7 @@ def _modules(folder: Path, include_dirs: list[str]) -> dict[str, list[str]]:
                     f"Both {str(defining[module])!r} and {str(source)!r} define the module"
                     f" {module!r}. Remove or rename one."
                 )
-        for base in (source.parent, *include_dirs):
+        for base in (str(source.parent), *include_dirs):
             included.update(Path(os.path.normpath(Path(base, name))) for name in names)
     if not defining:
         raise InputError(

@@ -22,7 +22,7 @@ from typing import IO, Any, Literal
 from allwheel._errors import InputError, TooLargeError
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error)
-_NONSENSE = (EOFError, NotImplementedError, ValueError, OverflowError)
+_NONSENSE = (EOFError, NotImplementedError, ValueError, OverflowError, RecursionError)
 # By a file's first three bytes. Left to guess the format, lzma takes the zeros that may pad an .xz
 # for another stream, cut short.
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
