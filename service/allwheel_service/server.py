@@ -155,7 +155,7 @@ def _listen(address: _Address, port: int) -> socket.socket:
 def _embedded_runner(wanted: str, host_is_allowed: bool) -> str:
     """The `--runner` for the embedded worker."""
     runner = choose_runner(wanted, load_settings())
-    if runner.name == "container":
+    if runner.is_isolated:
         return runner.name
     if not host_is_allowed:
         raise InputError(

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from allwheel._errors import BuildError, UnavailableError
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from allwheel._wheel.device_code import device_code_in
 from support.building import CHECK_LEVEL, V1, V3, build
 from support.cuda import ARCHITECTURE, LINK, NVCC, cuda_project, gpus, has_driver, kernel

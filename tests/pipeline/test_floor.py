@@ -9,7 +9,7 @@ from allwheel._cpu.levels import in_order
 from allwheel._driver.protocol import Floor
 from allwheel._errors import BuildError
 from allwheel._model.options import Configuration, Options
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from allwheel._model.settings import load_settings
 from allwheel._model.target import Target, this_python
 from allwheel._pipeline.floor import floor_rule, is_allowed

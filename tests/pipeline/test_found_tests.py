@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from allwheel._errors import BuildError
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from allwheel._model.verdict import count_of_tests
 from support.building import AVX2, V1, V3, build
 from support.projects import BUILD_TINY, script_project

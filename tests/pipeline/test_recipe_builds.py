@@ -2,7 +2,7 @@
 
 import pytest
 
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from allwheel._pipeline.local_build import build_locally
 from support.building import V1, Installed
 from support.needs import need_level

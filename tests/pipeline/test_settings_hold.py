@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from allwheel._errors import AllwheelError, InputError
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from allwheel._model.target import this_python
 from allwheel._pipeline.local_build import build_locally
 from allwheel._runners.pythons import find_on_host

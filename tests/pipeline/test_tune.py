@@ -3,7 +3,7 @@
 import pytest
 
 from allwheel._errors import InputError
-from allwheel._model.report import remarks
+from allwheel._model.remarks import remarks
 from support.building import V1, V3, build
 from support.needs import need
 from support.projects import BUILD_TINY, script_project

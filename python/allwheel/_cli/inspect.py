@@ -75,10 +75,8 @@ def _print_wheels(found: "Inspection") -> None:
         ("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows
     )
     if found.ceiling:
-        show(
-            f"ALLWHEEL_LEVEL {'was' if found.pid else 'is'}"
-            f" {found.ceiling}{' at its start' * bool(found.pid)}."
-        )
+        setting = f"was {found.ceiling} at its start" if found.pid else f"is {found.ceiling}"
+        show(f"ALLWHEEL_LEVEL {setting}.")
     if any(len(each.possible_levels) > 1 for each in found.packages):
         show("Those levels share the files that it has loaded, so they run the same code.")
 

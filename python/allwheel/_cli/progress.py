@@ -67,7 +67,7 @@ def print_summary(report: "Report") -> None:
     from rich.filesize import decimal
 
     from allwheel._model.proof import proof_of
-    from allwheel._model.report import remarks
+    from allwheel._model.remarks import remarks
     from allwheel._model.speed import speed_headline
     from allwheel._model.verdict import findings_of, verdict_sentence
 
@@ -103,7 +103,7 @@ def print_summary(report: "Report") -> None:
 
 
 def _details(level: "LevelReport") -> str:
-    from allwheel._model.report import details
+    from allwheel._model.remarks import details
 
     native, emulated = details(level.native), details(level.emulated)
     if emulated == native:

@@ -13,7 +13,8 @@ from allwheel._errors import BuildError
 from allwheel._fetch.pages import Release
 from allwheel._fetch.published import PublishedWheels
 from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement
-from allwheel._model.report import Report, describe_floor, describe_recipe, describe_tuning
+from allwheel._model.remarks import describe_floor, describe_recipe, describe_tuning
+from allwheel._model.report import Report
 from allwheel._model.speed import speed_headline
 from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_needed
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence

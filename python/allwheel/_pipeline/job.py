@@ -12,7 +12,8 @@ from allwheel._driver.protocol import (
     Finding,
 )
 from allwheel._errors import BuildError
-from allwheel._model.report import Report, describe_ignored, describe_recipe
+from allwheel._model.remarks import describe_ignored, describe_recipe
+from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings
 from allwheel._pipeline.advice import Adviser, packages_asked_for
 from allwheel._pipeline.inputs import Attempt, Job

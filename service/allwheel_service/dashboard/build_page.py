@@ -6,7 +6,8 @@ from typing import Any
 
 from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._driver.protocol import FlagChange, Gain
-from allwheel._model.report import LevelReport, Report, remarks
+from allwheel._model.remarks import remarks
+from allwheel._model.report import LevelReport, Report
 from allwheel._model.speed import speed_headline
 from allwheel._model.verdict import findings_of, verdict_of_report
 from allwheel_service.dashboard import grid, logs

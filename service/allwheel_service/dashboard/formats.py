@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from allwheel._api.builds import Failure
 from allwheel._driver.culprit import Culprit
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
-from allwheel._model.report import details
+from allwheel._model.remarks import details
 
 _NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
 NO_FAULTS = {NO_EXTENSION: "Nothing to compile", KEEP_PUBLISHED: "Kept as published"}

@@ -40,7 +40,7 @@ def submit(
     SOURCE is a project's folder, .tar.gz or .zip, a C++ file, a git URL, or a requirement.
     """
     from allwheel._client.references import submit_with_references
-    from allwheel._model.report import describe_ignored
+    from allwheel._model.remarks import describe_ignored
     from allwheel._source.config.cibuildwheel_config import ignored_variables
     from allwheel._source.packing.contents import Purpose
 
