@@ -72,7 +72,10 @@ def object_store():
 
 @pytest.fixture
 def bucket_url(object_store, monkeypatch):
-    """An empty store on S3. This process, and those that it starts, have the variables to reach it."""
+    """An empty store on S3.
+
+    This process, and those that it starts, have the variables to reach it.
+    """
     return object_store.new_url_for(monkeypatch)
 
 

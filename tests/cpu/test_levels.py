@@ -1,4 +1,6 @@
-"""The level table against the compilers, and the forwarder's choice against recorded and emulated CPUs."""
+"""The level table against the compilers, and the forwarder's choice against recorded and emulated
+CPUs.
+"""
 
 import subprocess
 
@@ -21,7 +23,8 @@ int main(int count, char **arguments) {
   return printf("%s", LEVEL_NAMES[level_of_cpu(words)]) < 0;
 }
 """
-# Leaf 1 ECX, leaf 7 EBX and ECX, leaf 0x80000001 ECX, and XCR0, as a Zen 4 virtual machine gives them.
+# Leaf 1 ECX, leaf 7 EBX and ECX, leaf 0x80000001 ECX, and XCR0, as a Zen 4 virtual machine gives
+# them.
 ZEN_4 = (0xFEFA3203, 0xF1BF07AB, 0x00405F5E, 0x004003F3, 0x2E7)
 
 

@@ -57,7 +57,10 @@ def test_it_is_the_one_that_pip_would_install(index, tmp_path, python, arch, ima
 
 @pytest.fixture
 def first_job(allwheel, monkeypatch):
-    """Runs `allwheel build` up to its first job. Returns that job's reference, as a name, and its build tag."""
+    """Runs `allwheel build` up to its first job.
+
+    Returns that job's reference, as a name, and its build tag.
+    """
 
     def run(*arguments):
         seen = []

@@ -1,4 +1,7 @@
-"""The few modules that the kit's tests compile. Compiles are slow, so each happens once a run, barely optimised."""
+"""The few modules that the kit's tests compile.
+
+Compiles are slow, so each happens once a run, barely optimised.
+"""
 
 import os
 import shutil
@@ -35,7 +38,10 @@ SANITIZED_LEVELS = [
 
 
 def quick_compiler():
-    """Clang compiles pybind11 a third faster. GCC gets its turn under the sanitizer and in the pipeline."""
+    """Clang compiles pybind11 a third faster.
+
+    GCC gets its turn under the sanitizer and in the pipeline.
+    """
     return shutil.which("clang++") or need("c++")
 
 

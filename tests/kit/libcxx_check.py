@@ -1,4 +1,7 @@
-"""The kit's tests with Clang and libc++, as on macOS. It compiles all again, so only `make test-libcxx` runs it."""
+"""The kit's tests with Clang and libc++, as on macOS.
+
+It compiles all again, so only `make test-libcxx` runs it.
+"""
 
 import os
 import subprocess

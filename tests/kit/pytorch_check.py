@@ -1,4 +1,7 @@
-"""Real PyTorch tensors. PyTorch is too large for CI, so this runs only when named: pytest tests/kit/pytorch_check.py"""
+"""Real PyTorch tensors.
+
+PyTorch is too large for CI, so this runs only when named: pytest tests/kit/pytorch_check.py
+"""
 
 import numpy as np
 import pytest

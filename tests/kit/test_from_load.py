@@ -1,4 +1,7 @@
-"""From a user's own sources to a project and a wheel. The modules are plain C, which compiles at once."""
+"""From a user's own sources to a project and a wheel.
+
+The modules are plain C, which compiles at once.
+"""
 
 import os
 import shutil

@@ -13,7 +13,10 @@ ARRAYS = {
 
 
 def net_of(ops, text):
-    """From lines such as "p = mul x w", separated by semicolons. A gemm has alpha 0.5 and beta -2."""
+    """From lines such as "p = mul x w", separated by semicolons.
+
+    A gemm has alpha 0.5 and beta -2.
+    """
     operators = []
     for line in text.split(";"):
         result, _, kind, *inputs = line.split()

@@ -104,7 +104,9 @@ def test_the_project_does_not_require_allwheel(starter):
 
 
 def make_old(starter):
-    """As an earlier Allwheel wrote it: one header differs, one is missing, and one has since been dropped."""
+    """As an earlier Allwheel wrote it: one header differs, one is missing, and one has since been
+    dropped.
+    """
     copy = write_files(starter / "include/allwheel", {"tensor.h": "old", "detail/dropped.h": "old"})
     (copy / "simd.h").unlink()
     sums = (

@@ -26,7 +26,9 @@ LOAD = "import allwheel; print(allwheel.load('tiny', ['tiny.c']).level())"
 
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch):
-    """A folder with a module, an empty cache, and a compiler that counts its compiles and then runs `hook`."""
+    """A folder with a module, an empty cache, and a compiler that counts its compiles and then runs
+    `hook`.
+    """
     compiler = f"""\
         #!/bin/sh
         case "$*" in --version) cat "{tmp_path}/version"; exit;; esac

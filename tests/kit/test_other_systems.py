@@ -1,4 +1,7 @@
-"""What the suite can check for Windows and macOS. `make test-windows` and `make test-libcxx` run the rest."""
+"""What the suite can check for Windows and macOS.
+
+`make test-windows` and `make test-libcxx` run the rest.
+"""
 
 import re
 import subprocess

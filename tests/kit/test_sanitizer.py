@@ -17,7 +17,8 @@ def test_the_kits_tests_pass_under_address_sanitizer(builds, tmp_path):
     if not Path(runtimes[0]).is_absolute():
         missing("GCC's libasan is not installed")
     sanitized = Builds(builds.folder / "sanitized", sanitized=True)
-    # The inner run compiles its own modules, and the compiler is slower with the sanitizer preloaded.
+    # The inner run compiles its own modules, and the compiler is slower with the sanitizer
+    # preloaded.
     unsanitized_compiler = tmp_path / "g++"
     unsanitized_compiler.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {compiler} "$@"\n')
     unsanitized_compiler.chmod(0o755)

@@ -1,4 +1,6 @@
-"""cpu.h against the level table, and the kernels where Python's tests cannot go: NEON, plain C++, -O3, old CPUs."""
+"""cpu.h against the level table, and the kernels where Python's tests cannot go: NEON, plain C++,
+-O3, old CPUs.
+"""
 
 import re
 import subprocess

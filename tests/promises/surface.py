@@ -1,6 +1,8 @@
-"""Describes the public surface as lines, one fact each, so that a promise is kept if its line is still there.
+"""Describes the public surface as lines, one fact each, so that a promise is kept if its line is
+still there.
 
-What a caller must pass is one fact, so that a new required argument breaks it and a new optional one does not.
+What a caller must pass is one fact, so that a new required argument breaks it and a new optional
+one does not.
 """
 
 import inspect
@@ -163,7 +165,9 @@ def _spellings(parameter, arguments):
 
 
 def setting_facts():
-    """A setting counts if the manual names it and the code has it, as a field of its settings or by its full name."""
+    """A setting counts if the manual names it and the code has it, as a field of its settings or by
+    its full name.
+    """
     manual = "\n".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     documented = set(re.findall(r"(?:`|\bALLWHEEL_)(?:ALLWHEEL_)?([A-Z_]+)\b", manual))
     texts = [

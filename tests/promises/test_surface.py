@@ -1,4 +1,7 @@
-"""What the release offered is still offered. The routes and documents need a farm, and are in the other files."""
+"""What the release offered is still offered.
+
+The routes and documents need a farm, and are in the other files.
+"""
 
 import subprocess
 import sysconfig

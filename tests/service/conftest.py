@@ -6,12 +6,18 @@ from support.farm import LiveFarm
 from support.farm_rig import Rig
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
-def database_url(request):
+def pytest_generate_tests(metafunc):
+    """Repeats a test on PostgreSQL. CI does so only where the test file says that it differs."""
+    if "database" in metafunc.fixturenames:
+        differs = getattr(metafunc.module, "DIFFERS_ON_POSTGRESQL", False)
+        marks = [pytest.mark.slow] if differs else [pytest.mark.slow, pytest.mark.full]
+        metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=marks)])
+
+
+@pytest.fixture
+def database_url(request, database):
     """Empty for the embedded default."""
-    return (
-        request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
-    )
+    return request.getfixturevalue("postgres").new_database() if database == "postgresql" else ""
 
 
 @pytest.fixture
@@ -22,6 +28,8 @@ def rig(tmp_path, database_url):
 
 @pytest.fixture(scope="session")
 def farm(tmp_path_factory):
-    """The embedded default with the host runner, shared: give each test's project a name of its own."""
+    """The embedded default with the host runner, shared: give each test's project a name of its
+    own.
+    """
     with LiveFarm(tmp_path_factory.mktemp("farm"), admin_token="") as farm:
         yield farm

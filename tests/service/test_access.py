@@ -53,7 +53,9 @@ def roles_for(method, path):
 
 
 def guarded_requests(wheel):
-    """The method, URL and route of a request to each of the app's routes, except those that are open to all."""
+    """The method, URL and route of a request to each of the app's routes, except those that are
+    open to all.
+    """
     routes = list(iter_route_contexts(create_app(None).routes))
     assert {route.path for route in routes} >= OPEN_TO_ALL
     assert {

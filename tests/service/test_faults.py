@@ -1,4 +1,7 @@
-"""Builds go on while every part of the farm is killed, frozen or emptied. `make faults` runs the long version."""
+"""Builds go on while every part of the farm is killed, frozen or emptied.
+
+`make faults` runs the long version.
+"""
 
 import itertools
 import random
@@ -57,7 +60,8 @@ def test_every_accepted_build_succeeds_exactly_once(stack, tmp_path):
         for fault in itertools.islice(
             itertools.chain.from_iterable(rounds), max(BUILDS, len(faults.all))
         ):
-            # The first of each fault is sure to meet a job that has not finished. Later ones fall where they may.
+            # The first of each fault is sure to meet a job that has not finished. Later ones fall
+            # where they may.
             gate = Gate(tmp_path / f"gate-{len(accepted)}")
             accepted.append(
                 submit(farm, tmp_path, len(accepted), "" if fault.__name__ in done else gate.code)

@@ -1,4 +1,7 @@
-"""Builds go on while either of two services is killed and their bucket is away. `make faults` runs the long version."""
+"""Builds go on while either of two services is killed and their bucket is away.
+
+`make faults` runs the long version.
+"""
 
 import itertools
 import json
@@ -94,7 +97,9 @@ def submit(farm, folder, number, pause):
 
 
 def reported(receiver):
-    """The signatures of a long run are too old to check, and a killed service can leave a message unfinished."""
+    """The signatures of a long run are too old to check, and a killed service can leave a message
+    unfinished.
+    """
     whole = [
         body for headers, body in receiver.requests if len(body) == int(headers["Content-Length"])
     ]
@@ -130,7 +135,8 @@ def test_every_accepted_build_is_published_exactly_once(tmp_path, object_store):
         )
         accepted, builds, done = [], [], Counter()
         for fault in itertools.islice(rounds, max(BUILDS // BUILDS_PER_FAULT, len(faults.all))):
-            # One job is under way when the fault comes. The other uploads fall before, into and after it.
+            # One job is under way when the fault comes. The other uploads fall before, into and
+            # after it.
             first = submit(farm, tmp_path, len(accepted), 0)
             eventually(
                 lambda build=first: farm.client.build(build.id).state != "queued",
@@ -153,7 +159,8 @@ def test_every_accepted_build_is_published_exactly_once(tmp_path, object_store):
         ids = sorted(build.id for build in builds)
         assert sorted(build.id for build in farm.client.builds()) == ids == sorted(set(ids))
         assert all(len(build.wheels) == 1 for build in builds)
-        # These hashes were noted as the builds ended, and no two attempts of a scripted job give the same bytes.
+        # These hashes were noted as the builds ended, and no two attempts of a scripted job give
+        # the same bytes.
         published = {build.wheels[0].filename: build.wheels[0].sha256 for build in builds}
         assert all(listed_files(each) == published for each in farm.services)
         eventually(lambda: reported(receiver) == set(ids), "the webhook")

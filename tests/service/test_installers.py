@@ -32,7 +32,9 @@ def rig(tmp_path):
 @pytest.fixture
 def install(tmp_path_factory):
     def install(installer, *arguments, refused=False):
-        """Where the installed wheel says it is from, or the complaint of an installer that must be refused."""
+        """Where the installed wheel says it is from, or the complaint of an installer that must be
+        refused.
+        """
         folder = tmp_path_factory.mktemp("site")
         done = run([*INSTALLERS[installer], "--target", folder / "site", *arguments], folder)
         assert bool(done.returncode) == refused, done.stdout + done.stderr

@@ -15,7 +15,8 @@ from support.farm_servers import Redis, eventually
 from support.installers import INSTALLERS, run
 from support.several_services import SeveralServices
 
-# A first download takes a while and cannot be put aside by nginx, so that a service can die in the middle of it.
+# A first download takes a while and cannot be put aside by nginx, so that a service can die in the
+# middle of it.
 SLOW_DOWNLOADS = (
     'map $http_range $rate { "" 4m; default 0; } limit_rate $rate; proxy_max_temp_file_size 0;'
 )

@@ -1,4 +1,7 @@
-"""The committed compose file on a real engine, run with the manual's own commands. `make test-stack` runs this."""
+"""The committed compose file on a real engine, run with the manual's own commands.
+
+`make test-stack` runs this.
+"""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -123,7 +126,10 @@ def retire_a_worker(stack):
 
 
 def upgrade_during_a_job(stack, index, folder):
-    """Returns its build. The old worker can hand in its wheel only if the new service runs before that worker goes."""
+    """Returns its build.
+
+    The old worker can hand in its wheel only if the new service runs before that worker goes.
+    """
     old_service = stack.containers("service")
     build = stack.upload(
         quick_project(folder, version="1.1", during_build=WAIT_FOR_THE_GATE), QUICK

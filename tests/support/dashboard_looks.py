@@ -4,7 +4,8 @@ import itertools
 import os
 from pathlib import Path
 
-# The ratio of WCAG 2 between the colour of each text and the cards behind it. The worst one is returned.
+# The ratio of WCAG 2 between the colour of each text and the cards behind it. The worst one is
+# returned.
 _WORST_CONTRAST = """() => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminance = (layers) => {
@@ -24,7 +25,8 @@ _WORST_CONTRAST = """() => {
 
 def inspect(page, name):
     folder = os.environ.get("DASHBOARD_SCREENSHOTS")
-    # The width decides the layout and the scheme the colours, so for the checks two of the four are enough.
+    # The width decides the layout and the scheme the colours, so for the checks two of the four are
+    # enough.
     pair = itertools.product if folder else zip
     for (size, width), scheme in pair({"wide": 1280, "narrow": 360}.items(), ("light", "dark")):
         page.set_viewport_size({"width": width, "height": 800})

@@ -147,7 +147,10 @@ def _succeed(job, levels, /, symbols=None, **report):
 
 
 def fill_farm(rig):
-    """Build 1 has succeeded on two architectures, 2 failed, 3 was cancelled, 4 runs and 5 waits. A group comes last."""
+    """Build 1 has succeeded on two architectures, 2 failed, 3 was cancelled, 4 runs and 5 waits.
+
+    A group comes last.
+    """
     worker = rig.worker(emulates=ARM)
     build = rig.submit(
         source("fastdist", "2.1.0"),

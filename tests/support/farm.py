@@ -32,7 +32,9 @@ def end(process, how=signal.SIGINT):
 
 
 class LiveFarm:
-    """Use it in a `with` block. `settings` are ALLWHEEL_ variables, in lower case and without the prefix.
+    """Use it in a `with` block.
+
+    `settings` are ALLWHEEL_ variables, in lower case and without the prefix.
 
     With `runner` set, the service has its embedded worker. `add_worker` starts others.
     """
@@ -104,7 +106,10 @@ class LiveFarm:
         eventually(answers, "the service")
 
     def add_worker(self, *arguments, runner="host", program=ALLWHEEL, **settings):
-        """Returns its process at once. It has a worker's token and none of the service's secrets."""
+        """Returns its process at once.
+
+        It has a worker's token and none of the service's secrets.
+        """
         own = {
             "url": self.url,
             "work_dir": self.folder / "work",

@@ -34,7 +34,9 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 def quick_project(
     folder, name="quick", version="1.0", *, during_build="", code="", abi3=False, toml="", files=()
 ):
-    """`during_build` is Python that runs before the compiler, with os, pathlib, subprocess and time imported."""
+    """`during_build` is Python that runs before the compiler, with os, pathlib, subprocess and time
+    imported.
+    """
     module = name.replace("-", "_")
     constants = {
         "MODULE": module,
@@ -64,7 +66,10 @@ def quick_project(
 
 
 class Gate:
-    """Holds a host-runner build in its compile stage until the test opens it. Pass `code` as `during_build`."""
+    """Holds a host-runner build in its compile stage until the test opens it.
+
+    Pass `code` as `during_build`.
+    """
 
     def __init__(self, folder):
         folder.mkdir(parents=True, exist_ok=True)

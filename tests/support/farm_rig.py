@@ -1,4 +1,7 @@
-"""The service in this process, with workers that the test plays over the real routes. Nothing is compiled."""
+"""The service in this process, with workers that the test plays over the real routes.
+
+Nothing is compiled.
+"""
 
 import hashlib
 import io
@@ -262,7 +265,10 @@ class PlayedLease:
         symbols=None,
         **fields,
     ):
-        """`fields` are the report's. Without a verdict among them, it gets one, with the lack of tests accepted."""
+        """`fields` are the report's.
+
+        Without a verdict among them, it gets one, with the lack of tests accepted.
+        """
         job = self.assignment
         name = job["project"] or "learned"
         version = (

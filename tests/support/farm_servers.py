@@ -20,7 +20,9 @@ from support.tiers import only_in_slow_tests
 
 
 def free_port():
-    """One below the range that outgoing connections take, so that it stays free while its server restarts."""
+    """One below the range that outgoing connections take, so that it stays free while its server
+    restarts.
+    """
     while True:
         port = 15000 + int.from_bytes(os.urandom(2)) % 15000
         with socket.socket() as probe, suppress(OSError):
@@ -123,7 +125,8 @@ class Postgres(_Server):
         )
 
     def start(self):
-        # Without fsync it still survives the death of its processes, which is all that the tests do to it.
+        # Without fsync it still survives the death of its processes, which is all that the tests do
+        # to it.
         command = [
             self.programs / "postgres",
             "-D",

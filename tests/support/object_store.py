@@ -23,7 +23,9 @@ _KEY, _SECRET = "farm", "store-secret"
 
 
 def environment_for(endpoint):
-    """With these, the library never looks for Amazon, a metadata service or the user's own files."""
+    """With these, the library never looks for Amazon, a metadata service or the user's
+    own files.
+    """
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ENDPOINT_URL_S3": endpoint,
@@ -46,7 +48,10 @@ def use_only(endpoint, monkeypatch):
 
 
 class ObjectStore:
-    """Use it in a `with` block. A service needs `environment` among its variables, and `new_url()` as its store_url."""
+    """Use it in a `with` block.
+
+    A service needs `environment` among its variables, and `new_url()` as its store_url.
+    """
 
     def __init__(self):
         only_in_slow_tests("SeaweedFS")
@@ -141,7 +146,8 @@ class ObjectStore:
         with suppress(BotoCoreError, ClientError):
             if not self.client.list_buckets()["Buckets"]:
                 self.client.create_bucket(Bucket=BUCKET)
-            # The second write can wait 15 s for a new server's volumes, which is longer than a service waits.
+            # The second write can wait 15 s for a new server's volumes, which is longer than a
+            # service waits.
             for _ in range(2):
                 self.client.put_object(Bucket=BUCKET, Key="probe", Body=b"probe")
             with closing(self.client.get_object(Bucket=BUCKET, Key="probe")["Body"]) as body:

@@ -1,4 +1,7 @@
-"""`allwheel worker`, but a source named scripted-*.tar is not compiled: it gets a made-up wheel. All else is real."""
+"""`allwheel worker`, but a source named scripted-*.tar is not compiled: it gets a made-up wheel.
+
+All else is real.
+"""
 
 import io
 import random

@@ -11,7 +11,10 @@ SCRIPTED = [sys.executable, "-P", str(Path(__file__).with_name("scripted_worker.
 
 
 class SeveralServices(LiveFarm):
-    """Its clients and workers go through nginx. Each of `services` is a LiveFarm, and they start together."""
+    """Its clients and workers go through nginx.
+
+    Each of `services` is a LiveFarm, and they start together.
+    """
 
     def __init__(self, folder, count=2, *, variables=(), nginx_settings="", **settings):
         super().__init__(folder, runner=None, **settings)

@@ -1,4 +1,6 @@
-"""A Docker engine with bridges, in a network of its own that holds a package index and nothing else."""
+"""A Docker engine with bridges, in a network of its own that holds a package index and nothing
+else.
+"""
 
 import os
 import subprocess

@@ -1,4 +1,6 @@
-"""What the stack would take from registries: Debian's packages, Python's, and stand-ins for its images."""
+"""What the stack would take from registries: Debian's packages, Python's, and stand-ins for its
+images.
+"""
 
 import hashlib
 import os

@@ -1,4 +1,7 @@
-"""Which tests `make test-quick` leaves out. What is slow to start refuses a test that is not marked."""
+"""Which tests `make test-quick` leaves out.
+
+What is slow to start refuses a test that is not marked.
+"""
 
 import pytest
 

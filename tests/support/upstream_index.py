@@ -1,4 +1,7 @@
-"""An index on loopback to be a farm's upstream. It can be changed, slowed and broken, and it notes what it is asked."""
+"""An index on loopback to be a farm's upstream.
+
+It can be changed, slowed and broken, and it notes what it is asked.
+"""
 
 import base64
 import json
@@ -101,7 +104,10 @@ class UpstreamIndex:
         return "text/html; charset=utf-8", "\n".join(map(_anchor, files)).encode()
 
     def add(self, name, filename, data, **fields):
-        """Returns the file's entry, which the test may change. `fields` are in Python's spelling."""
+        """Returns the file's entry, which the test may change.
+
+        `fields` are in Python's spelling.
+        """
         self.contents[filename] = data
         file = {
             "filename": filename,
@@ -129,7 +135,10 @@ class UpstreamIndex:
         )
 
     def release(self, name, version="1.0", **fields):
-        """A compiled release. Returns the entries of its source, its Linux wheel and its wheel for macOS."""
+        """A compiled release.
+
+        Returns the entries of its source, its Linux wheel and its wheel for macOS.
+        """
         wheels = [self.add_wheel(name, version, tag, **fields) for tag in (LINUX, MACOS)]
         return [self.add_sdist(name, version, **fields), *wheels]
 

@@ -1,4 +1,6 @@
-"""Runs under Wine as $CC or $CXX, and has Linux's MinGW cross-compiler do the work: python mingw.py g++ ARGUMENTS."""
+"""Runs under Wine as $CC or $CXX, and has Linux's MinGW cross-compiler do the work: python mingw.py
+g++ ARGUMENTS.
+"""
 
 import ctypes
 import os

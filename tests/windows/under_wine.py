@@ -1,4 +1,7 @@
-"""Windows CPython under Wine, with MinGW. It needs set-up.sh, so only `make test-windows` runs it."""
+"""Windows CPython under Wine, with MinGW.
+
+It needs set-up.sh, so only `make test-windows` runs it.
+"""
 
 import json
 import os
@@ -41,7 +44,8 @@ def wine(*command, cwd, status=0, **variables):
         "LANG": "C.UTF-8",
         "WINEPREFIX": str(HOME / "prefix"),
         "WINEDEBUG": "-all",
-        # NumPy needs Microsoft's C library, which comes with this Python. A crash must not wait in a debugger.
+        # NumPy needs Microsoft's C library, which comes with this Python. A crash must not wait in
+        # a debugger.
         "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=",
         "WINEPATH": on_windows(PYTHON.parent / "Library/bin"),
         "DIST_EXTRA_CONFIG": on_windows(HERE / "mingw.cfg"),

@@ -25,7 +25,9 @@ SECONDS = 0.04
 
 
 class FaultyConnection(Connection):
-    """`faults` holds, by the last part of a path, what the next requests lose: the "request" or the "reply"."""
+    """`faults` holds, by the last part of a path, what the next requests lose: the "request" or the
+    "reply".
+    """
 
     def __init__(self, url):
         super().__init__(url, "admin")

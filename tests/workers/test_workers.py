@@ -37,7 +37,8 @@ def test_a_finished_wheel_survives_restarts_and_a_job_past_the_visibility_timeou
     build = farm.submit(quick_project(tmp_path / "project", during_build=gate.code))
     eventually(gate.arrivals)
 
-    # This is the sweep that any worker makes, with the hour made short. The idle worker gets the message.
+    # This is the sweep that any worker makes, with the hour made short. The idle worker gets the
+    # message.
     with kombu.Connection(
         redis_server.url, transport_options={"visibility_timeout": 0}
     ) as connection:

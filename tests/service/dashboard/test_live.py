@@ -18,7 +18,9 @@ _SET_HIDDEN = """(value) => {
 
 @contextmanager
 def relay(url):
-    """Yields another address of the service, and a function that cuts every connection made through it."""
+    """Yields another address of the service, and a function that cuts every connection made through
+    it.
+    """
     listener, ends = socket.create_server(("127.0.0.1", 0)), []
 
     def copy(origin, destination):

@@ -1,4 +1,7 @@
-"""Every page, wide and narrow, light and dark. To look at them, set DASHBOARD_SCREENSHOTS to a folder."""
+"""Every page, wide and narrow, light and dark.
+
+To look at them, set DASHBOARD_SCREENSHOTS to a folder.
+"""
 
 from playwright.sync_api import expect
 

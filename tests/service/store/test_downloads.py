@@ -1,4 +1,6 @@
-"""Files come from a folder and from a bucket alike: whole, by range, at our own URLs, and never damaged."""
+"""Files come from a folder and from a bucket alike: whole, by range, at our own URLs, and never
+damaged.
+"""
 
 import os
 from contextlib import closing

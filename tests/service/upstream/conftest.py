@@ -16,7 +16,10 @@ def upstream():
 
 @pytest.fixture
 def start_farm(tmp_path):
-    """Each farm replaces the one before it, on the same data. By default it asks the upstream every time."""
+    """Each farm replaces the one before it, on the same data.
+
+    By default it asks the upstream every time.
+    """
     with ExitStack() as stack:
 
         def start(upstream, **settings):

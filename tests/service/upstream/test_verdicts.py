@@ -1,4 +1,6 @@
-"""Which wheels may take a published one's place: by their verdicts, and by where their files came from."""
+"""Which wheels may take a published one's place: by their verdicts, and by where their files came
+from.
+"""
 
 import json
 import threading
