@@ -22,7 +22,8 @@ import array, hashlib, random, brisk
 generator = random.Random(0)
 values = array.array("f", [generator.random() for _ in range(1003)])
 brisk.polynomial(values, [0.3, -1.1, 0.7, 2.5])
-print(brisk.hamming(generator.randbytes(4099), generator.randbytes(4099)), hashlib.sha256(values).hexdigest())
+print(brisk.hamming(generator.randbytes(4099), generator.randbytes(4099)),
+    hashlib.sha256(values).hexdigest())
 """
 
 

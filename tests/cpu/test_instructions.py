@@ -38,11 +38,13 @@ X86 = {
     ),
 }
 LOOPS = """
-#define LOOP(name, type, step) void name(type *restrict a, type *restrict b, long n) { while (n--) a[n] = step; }
+#define LOOP(name, type, step) \\
+    void name(type *restrict a, type *restrict b, long n) { while (n--) a[n] = step; }
 LOOP(f, float, a[n] * b[n] + 1)
 LOOP(g, unsigned long, __builtin_popcountl(a[n]) << b[n])
 LOOP(h, short, a[n] * b[n] / 3)
-int dot(signed char *a, signed char *b, long n) { int sum = 0; while (n--) sum += a[n] * b[n]; return sum; }
+int dot(signed char *a, signed char *b, long n)
+    { int sum = 0; while (n--) sum += a[n] * b[n]; return sum; }
 int count(int *p) { return __atomic_add_fetch(p, 1, __ATOMIC_SEQ_CST); }
 """
 

@@ -148,7 +148,8 @@ def arm_forwarder(tmp_path_factory):
         "-olibarm.so",
     )
     main = """#include <dlfcn.h>\n#include <stdio.h>
-        int main(int n, char **v) { return puts(((char *(*)(void))dlsym(dlopen(v[1], RTLD_NOW), "level"))()) < 0; }"""
+        int main(int n, char **v) {
+            return puts(((char *(*)(void))dlsym(dlopen(v[1], RTLD_NOW), "level"))()) < 0; }"""
     compile_c(main, "-omain")
     return folder
 

@@ -151,11 +151,13 @@ def test_each_answer_of_a_driver_gets_its_own_error(start, status, said):
         #include <allwheel/gpu.h>
         #include <cstdio>
         cudaError_t cudaGetLastError() {{ return cudaSuccess; }}
-        cudaError_t cudaDriverGetVersion(int* version) {{ *version = CUDART_VERSION; return cudaSuccess; }}
+        cudaError_t cudaDriverGetVersion(int* version)
+            {{ *version = CUDART_VERSION; return cudaSuccess; }}
         cudaError_t cudaGetDeviceCount(int* count) {{ *count = 1; return {start}; }}
         const char* cudaGetErrorName(cudaError_t) {{ return "name"; }}
         const char* cudaGetErrorString(cudaError_t) {{ return "words"; }}
-        int main() {{ try {{ allwheel::gpu::check({status}); }} catch (std::exception& e) {{ puts(e.what()); }} }}
+        int main() {{ try {{ allwheel::gpu::check({status}); }}
+            catch (std::exception& e) {{ puts(e.what()); }} }}
     """)
     subprocess.run(
         ["g++", f"-I{allwheel.get_include()}", *Nvcc(["g++"], []).include_flags, "main.cpp"],

@@ -33,7 +33,8 @@ def workplace(tmp_path, monkeypatch):
         #!/bin/sh
         case "$*" in --version) cat "{tmp_path}/version"; exit;; esac
         {need("c++")} "$@" || exit
-        case "$*" in *-MD*) hook=$(cat "{tmp_path}/hook"); echo >> "{tmp_path}/compiles"; eval "$hook";; esac
+        case "$*" in *-MD*)
+            hook=$(cat "{tmp_path}/hook"); echo >> "{tmp_path}/compiles"; eval "$hook";; esac
         """
     source = c_module("tiny", code='#include "answer.h"', level="ANSWER")
     files = {"cxx": compiler, "version": "1", "compiles": "", "hook": "", "tiny.c": source}

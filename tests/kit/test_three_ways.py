@@ -20,7 +20,8 @@ def use(example):
     x, total = array("f", [0.1, -2, 3.5]), example.RunningSum()
     scope = example.Scope(x=x)
     example.Operator("scale", {"X": "x"}, {"Out": "y"}, {"factor": 0.3}).run(scope)
-    return [memoryview(example.scale(x, 1.7)).tolist(), total.add(x), total.add(x), memoryview(scope["y"]).tolist()]
+    return [memoryview(example.scale(x, 1.7)).tolist(),
+        total.add(x), total.add(x), memoryview(scope["y"]).tolist()]
 """
 SETUP = """
 import allwheel

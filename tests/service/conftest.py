@@ -7,9 +7,9 @@ from support.farm_rig import Rig
 
 
 def pytest_generate_tests(metafunc):
-    """Repeats a test on PostgreSQL. CI does so only where the test file says that it differs."""
+    """Repeats a test on PostgreSQL. CI does so only where a mark says that it differs there."""
     if "database" in metafunc.fixturenames:
-        differs = getattr(metafunc.module, "DIFFERS_ON_POSTGRESQL", False)
+        differs = metafunc.definition.get_closest_marker("differs_on_postgresql")
         marks = [pytest.mark.slow] if differs else [pytest.mark.slow, pytest.mark.full]
         metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=marks)])
 

@@ -14,7 +14,8 @@ EXTERNAL = """
 [external]
 build-requires = ["dep:virtual/compiler/c", "dep:virtual/compiler/rust", "dep:cargo/ripgrep"]
 host-requires = [
-  "dep:generic/libyaml@>=0.2", "pkg:generic/unheard-of", "dep:github/libgeos/geos", "dep:generic/--force",
+  "dep:generic/libyaml@>=0.2", "pkg:generic/unheard-of",
+      "dep:github/libgeos/geos", "dep:generic/--force",
   "dep:generic/zlib; platform_system == 'Windows'", "dep:generic/zstd; python_version >= '3.12'",
 ]
 """

@@ -10,14 +10,18 @@ _WORST_CONTRAST = """() => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminance = (layers) => {
     for (const colour of layers) { canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1); }
-    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data]
+        .map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
-  const behind = (each) => each ? [...behind(each.parentElement), getComputedStyle(each).backgroundColor] : [];
+  const behind = (each) =>
+      each ? [...behind(each.parentElement), getComputedStyle(each).backgroundColor] : [];
   const hasText = (element) => [...element.childNodes].some((node) => node.nodeValue?.trim());
-  const texts = [...document.body.querySelectorAll("*")].filter((each) => hasText(each) && each.checkVisibility());
+  const texts = [...document.body.querySelectorAll("*")]
+      .filter((each) => hasText(each) && each.checkVisibility());
   return texts.map((each) => {
-    const ratio = luminance([...behind(each), getComputedStyle(each).color]) / luminance(behind(each));
+    const ratio = luminance([...behind(each), getComputedStyle(each).color])
+        / luminance(behind(each));
     return [Math.max(ratio, 1 / ratio), each.outerHTML.slice(0, 200)];
   }).sort((a, b) => a[0] - b[0])[0];
 }"""

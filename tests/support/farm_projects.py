@@ -10,7 +10,8 @@ import base64, hashlib, os, pathlib, subprocess, sys, sysconfig, time, zipfile
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     exec(DURING_BUILD)
     binary = MODULE + (".abi3.so" if ABI3 else sysconfig.get_config_var("EXT_SUFFIX"))
-    flags = ["-I" + sysconfig.get_path("include"), *(["-DPy_LIMITED_API=0x03090000"] if ABI3 else [])]
+    flags = ["-I" + sysconfig.get_path("include"),
+        *(["-DPy_LIMITED_API=0x03090000"] if ABI3 else [])]
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", *flags, "module.c", "-o", binary], check=True)
     python = "cp3%d" % sys.version_info[1]
     tag = "%s-%s-linux_%s" % (python, "abi3" if ABI3 else python, os.uname().machine)
@@ -18,10 +19,13 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     files = {
         binary: pathlib.Path(binary).read_bytes(),
         info + "METADATA": pathlib.Path("PKG-INFO").read_bytes(),
-        info + "WHEEL": ("Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag).encode(),
+        info + "WHEEL": (
+            "Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag).encode(),
     }
-    digest = lambda data: base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-    record = "".join("%s,sha256=%s,%d\\n" % (name, digest(data), len(data)) for name, data in files.items())
+    digest = lambda data: base64.urlsafe_b64encode(
+        hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    record = "".join(
+        "%s,sha256=%s,%d\\n" % (name, digest(data), len(data)) for name, data in files.items())
     files[info + "RECORD"] = (record + info + "RECORD,,\\n").encode()
     name = "%s-%s-%s.whl" % (MODULE, VERSION, tag)
     with zipfile.ZipFile(os.path.join(wheel_directory, name), "w") as wheel:

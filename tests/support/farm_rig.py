@@ -279,14 +279,13 @@ class PlayedLease:
             or "1.0"
         )
         python = f"cp{job['python'].replace('.', '')}"
+        tags = tags or f"{python}-{python}"
         stem = f"{name.replace('-', '_')}-{version}"
-        filename = (
-            filename
-            or f"{stem}-{job['build_tag']}-{tags or f'{python}-{python}'}-{platform}_{job['arch']}.whl"
-        )
+        filename = filename or f"{stem}-{job['build_tag']}-{tags}-{platform}_{job['arch']}.whl"
         metadata = (
             metadata
-            or f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9,<4\n"
+            or f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            "Requires-Python: >=3.9,<4\n"
         )
         wheel = job["wheel"] or {
             "filename": filename,

@@ -58,7 +58,8 @@ class UpstreamIndex:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
-        self.url = f"{self.origin.replace('//', f'//user:{self.password}@') if self.password else self.origin}/simple/"
+        login = f"user:{self.password}@" if self.password else ""
+        self.url = f"http://{login}127.0.0.1:{self._server.server_port}/simple/"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

@@ -15,7 +15,8 @@ from support.farm_servers import eventually
 
 _TRANSFER = """([name, content]) => {
   const transfer = new DataTransfer();
-  transfer.items.add(new File([Uint8Array.from(atob(content), (each) => each.charCodeAt(0))], name));
+  transfer.items.add(
+      new File([Uint8Array.from(atob(content), (each) => each.charCodeAt(0))], name));
   return transfer;
 }"""
 
