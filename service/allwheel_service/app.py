@@ -17,10 +17,11 @@ from allwheel_service.routes import (
     index,
     internal,
     monitoring,
-    operators,
     projects,
+    tokens,
     uploads,
     upstream,
+    workers,
 )
 from allwheel_service.routes.access import POOL_SIZES
 
@@ -45,7 +46,7 @@ def create_app(farm: Farm | None) -> FastAPI:
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, operators, monitoring, index, files, upstream):
+    for module in (builds, projects, workers, tokens, monitoring, index, files, upstream):
         small_requests.include_router(module.router)
     for router in (
         uploads.router,

@@ -6,7 +6,7 @@ A mixed name's page has the upstream's files beside ours. A private name's has o
 from fnmatch import fnmatchcase
 
 from packaging.utils import InvalidName, canonicalize_name
-from sqlalchemy import select, union
+from sqlalchemy import delete, select, union
 from sqlalchemy.orm import Session
 
 from allwheel._api.upstream import Name
@@ -82,6 +82,17 @@ def status_of(farm: Farm, name: str) -> Name:
         page = upstream.current_page(name)
         for sha256 in unknown:
             record_origin(farm, name, sha256, is_upstream=_lists(page, sha256))
+
+
+def decide(farm: Farm, project: str, private: bool | None) -> Name:
+    """Stores an admin's decision on a name or, with None, takes it back."""
+    name = valid_name(project)
+    upstream_of(farm)
+    with farm.database.writing() as session:
+        session.execute(delete(NameRow).where(NameRow.name == name))
+        if private is not None:
+            session.add(NameRow(name=name, private=private))
+    return status_of(farm, name)
 
 
 def origins_of(session: Session, name: str) -> dict[str, bool | None]:

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from packaging.utils import canonicalize_name
+from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Select, false, func, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
-from allwheel._api.builds import UNFINISHED, Build, Group, JobStatus, Page, Project, Resource, Wheel
+from allwheel._api.builds import UNFINISHED, Build, Group, JobStatus, Page, Project, Wheel
 from allwheel._api.operators import Queue, Token, Worker
 from allwheel._cpu.levels import LEVELS
 from allwheel._model.report import Report
@@ -45,7 +46,7 @@ _WITHHELD = (
 )
 
 
-_Resource = TypeVar("_Resource", bound=Resource)
+_Resource = TypeVar("_Resource", bound=BaseModel)
 
 
 def as_resource(kind: type[_Resource], row: Row, **fields: object) -> _Resource:
@@ -225,7 +226,7 @@ class Views:
         job = self.fleet.running.get(row.id)
         if row.retired:
             state = "retired"
-        elif self.fleet.is_online(row):
+        elif row.id in self.fleet.online_ids:
             state = "busy" if job else "idle"
         else:
             state = "offline"
@@ -234,6 +235,7 @@ class Views:
         )
 
     def queues(self) -> list[Queue]:
+        """The jobs of each level that has a job or a worker."""
         group = (JobRow.top_level, JobRow.state)
         counted = select(*group, func.count()).where(JobRow.state.in_(UNFINISHED)).group_by(*group)
         counts = Counter(

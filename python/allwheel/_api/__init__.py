@@ -2,3 +2,7 @@
 
 Programs rely on the REST API's shapes, so their fields are only ever added.
 """
+
+VERSION_HEADER = "Allwheel-Version"
+# Raise it when a client or worker of the last release would do wrong here, or the reverse.
+PROTOCOL_VERSION = "3"

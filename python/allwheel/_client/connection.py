@@ -11,14 +11,12 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from allwheel._api import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._api.builds import ErrorReply
 from allwheel._client.discovery import default_token, default_url
 from allwheel._errors import InputError, NoAnswerError, UnavailableError
 
 TIMEOUT_SECONDS = 600
-VERSION_HEADER = "Allwheel-Version"
-# Raise it when a client or worker of the last release would do wrong here, or the reverse.
-PROTOCOL_VERSION = "3"
 _Model = TypeVar("_Model", bound=BaseModel)
 
 

@@ -23,7 +23,7 @@ from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel._source.archive.unpacking import check_limits
 from allwheel._source.packing.workloads import unpack_workload
 from allwheel_service.builds.results import read_metadata
-from allwheel_service.db.models import BuildRow
+from allwheel_service.db.models import BuildRow, FollowRow
 from allwheel_service.errors import ApiError
 from allwheel_service.store import Incoming, Store
 
@@ -36,8 +36,15 @@ class Input:
     sha256: str
     incoming: Incoming | None = None
 
+    @classmethod
+    def workload_of(cls, row: BuildRow | FollowRow) -> Self | None:
+        if row.workload_sha256:
+            return cls(row.workload_filename or "", row.workload_sha256)
+        return None
+
     @contextmanager
     def at_hand(self, store: Store) -> Iterator[Path]:
+        """The file on this machine's disk, for the block."""
         if self.incoming:
             yield self.incoming.path
         else:
@@ -49,7 +56,7 @@ class Input:
             store.keep(self.incoming)
 
     def is_still_there(self, store: Store) -> bool:
-        """If so, it does not expire soon."""
+        """Whether the file can be had. If so, it does not expire soon."""
         if self.incoming:
             return True
         store.renew(self.sha256)
@@ -67,6 +74,8 @@ def receiving(store: Store, stream: IO[bytes], filename: str) -> Iterator[Input]
 
 @dataclass(frozen=True)
 class Inputs:
+    """All the files of one upload."""
+
     source: Input
     references: tuple[Input, ...] = ()
     """Published wheels of the source's release.
@@ -84,11 +93,7 @@ class Inputs:
             for job in build.jobs
             if job.reference_filename and job.reference_sha256
         )
-        workload = (
-            Input(build.workload_filename or "", build.workload_sha256)
-            if build.workload_sha256
-            else None
-        )
+        workload = Input.workload_of(build)
         source = Input(build.source_filename, build.source_sha256)
         return cls(source, tuple(dict.fromkeys(references)), workload, build.needs_isolation)
 
@@ -96,6 +101,7 @@ class Inputs:
         return [self.source, *self.references, *filter(None, [self.workload])]
 
     def reference_for(self, target: Target) -> Input | None:
+        """The published wheel that pip would install on `target`."""
         if not self.references:
             return None
         by_name = {each.filename: each for each in self.references}
@@ -105,6 +111,7 @@ class Inputs:
 
 
 def check_workload(workload: Input, store: Store, limits: SourceLimits) -> None:
+    """Refuses a workload that cannot be unpacked within the limits."""
     with (
         workload.at_hand(store) as archive,
         tempfile.TemporaryDirectory(dir=store.scratch) as folder,
@@ -115,7 +122,7 @@ def check_workload(workload: Input, store: Store, limits: SourceLimits) -> None:
 def check_reference(
     reference: Input, path: Path, limits: SourceLimits, name: str | None, version: str | None
 ) -> None:
-    """`name` and `version` are the source's."""
+    """Refuses anything but a sound, published wheel of the source's `name` and `version`."""
     try:
         StoredFile(filename=reference.filename, sha256=reference.sha256)
         wheel_name, wheel_version, *_ = parse_wheel_filename(reference.filename)

@@ -44,6 +44,7 @@ def build_by_name(farm: Farm, caller: Caller, requirement: str, given: Mapping[s
 
 
 def parse_requirement(text: str) -> tuple[str, SpecifierSet]:
+    """The name and the versions in a text such as hnswlib==0.8.0."""
     with suppress(InvalidRequirement):
         requirement = Requirement(text.strip())
         if not (requirement.url or requirement.marker):
@@ -63,6 +64,7 @@ def parse_versions(text: str) -> SpecifierSet:
 
 
 def mixed_page(farm: Farm, name: str) -> ProjectPage:
+    """The upstream's current page of a name, which is refused if the name is private."""
     if names.status_of(farm, name).private:
         message = (
             f"The name {name} is private on this farm, so the upstream's releases are not used. "
@@ -76,8 +78,9 @@ def mixed_page(farm: Farm, name: str) -> ProjectPage:
 
 
 def choose_release(page: ProjectPage, wanted: SpecifierSet, pythons: Sequence[str]) -> Release:
-    """The newest that matches and, unless it is pinned, is not yanked and supports one of
-    `pythons`.
+    """The newest release that matches.
+
+    Unless it is pinned, it is not yanked and supports one of `pythons`.
     """
     pinned = is_equality_specifier(wanted)
     usable = [
@@ -104,6 +107,7 @@ def supports(release: Release, pythons: Sequence[str]) -> bool:
 
 
 def source_of(name: str, release: Release) -> ListedFile:
+    """The release's source distribution. A release with nothing to compile is refused."""
     if release.is_pure:
         raise ApiError(
             422,
@@ -134,6 +138,9 @@ def build_release(
     given: Mapping[str, Any],
     workload: Input | None = None,
 ) -> int:
+    """Downloads a release's source and published wheels, and starts its build. Returns its
+    number.
+    """
     sdist = source_of(name, release)
     check_options(given)
     with farm.database.reading() as session:

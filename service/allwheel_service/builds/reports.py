@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from pydantic import ValidationError
 from sqlalchemy import select, update
+from sqlalchemy.orm import selectinload
 
 from allwheel._api.builds import Verdict
 from allwheel._model.report import Report
@@ -37,7 +38,7 @@ def verdict_of_wheel(farm: Farm, wheel: WheelRow) -> Verdict:
     It decides what installers get, so for a wheel that is not yet judged it raises while the store
     is away.
     """
-    return wheel.verdict or _judge(farm, _reports_of(wheel)) or "held"
+    return wheel.verdict or _judge(farm, wheel) or "held"
 
 
 def gives_way(farm: Farm, wheel: WheelRow) -> bool:
@@ -51,26 +52,25 @@ def judge_earlier_wheels(farm: Farm) -> None:
     One whose report is lost is left for a restore.
     """
     is_unjudged = WheelRow.verdict.is_(None)
+    with_jobs = selectinload(WheelRow.build).selectinload(BuildRow.jobs)
     with farm.database.reading() as session:
-        unjudged = {
-            row.filename: _reports_of(row)
-            for row in session.scalars(select(WheelRow).where(is_unjudged))
-        }
-    for filename, reports in unjudged.items():
-        if verdict := _judge(farm, reports):
+        wheels = session.scalars(select(WheelRow).where(is_unjudged).options(with_jobs)).all()
+    for wheel in wheels:
+        if verdict := _judge(farm, wheel):
             with farm.database.writing() as session:
                 # A job that tests the wheel may have held it meanwhile.
-                still_unjudged = update(WheelRow).where(WheelRow.filename == filename, is_unjudged)
+                still_unjudged = update(WheelRow).where(
+                    WheelRow.filename == wheel.filename, is_unjudged
+                )
                 session.execute(still_unjudged.values(verdict=verdict))
 
 
-def _reports_of(wheel: WheelRow) -> list[str]:
+def _judge(farm: Farm, wheel: WheelRow) -> Verdict | None:
+    """The verdict of the reports that built and tested a wheel. None if one is lost or
+    unreadable.
+    """
     tests = (job.report_sha256 for job in wheel.build.jobs if job.tested_wheel == wheel.filename)
-    return [wheel.report_sha256, *filter(None, tests)]
-
-
-def _judge(farm: Farm, reports: list[str]) -> Verdict | None:
-    """The verdict of a wheel with these reports. None if one is lost or unreadable."""
+    reports = filter(None, [wheel.report_sha256, *tests])
     with suppress(LostFileError, ValidationError):
         return "held" if any(_summary_in(farm.store, each).is_held for each in reports) else "fit"
     return None

@@ -1,9 +1,11 @@
 """The dashboard: pages drawn on the server, each kept up to date by one stream of events."""
 
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 
 from allwheel_service.dashboard import pages, responses, sign_in, streams
 from allwheel_service.dashboard.browsers import BrowserMiddleware
+from allwheel_service.errors import ApiError
 
 
 def install(app: FastAPI) -> None:
@@ -13,4 +15,5 @@ def install(app: FastAPI) -> None:
     app.include_router(pages.router)
     app.include_router(sign_in.router)
     app.mount("/static", responses.Assets(packages=[(__name__, "static")]))
-    responses.add_error_pages(app)
+    for kind in (404, ApiError, RequestValidationError):
+        app.add_exception_handler(kind, responses.error_page)

@@ -58,6 +58,10 @@ def _is_browser(request: Request) -> bool:
     )
 
 
+def _origin_host(request: Request) -> str:
+    return request.headers.get("origin", "").partition("://")[2]
+
+
 def is_from_script(request: Request) -> bool:
     return "x-requested-with" in request.headers
 
@@ -79,7 +83,7 @@ def is_from_our_page(request: Request) -> bool:
     """
     if site := request.headers.get("sec-fetch-site"):
         return site == "same-origin"
-    origin = request.headers.get("origin", "").partition("://")[2]
+    origin = _origin_host(request)
     return bool(origin) and origin in (
         request.headers.get("host"),
         urlsplit(base_url(request)).netloc,
@@ -100,8 +104,4 @@ def cookie_path(request: Request) -> str:
     Behind a proxy's prefix, the token must not go to the host's other applications.
     """
     public = urlsplit(base_url(request))
-    return (
-        f"{public.path}/"
-        if request.headers.get("origin", "").partition("://")[2] == public.netloc
-        else "/"
-    )
+    return f"{public.path}/" if _origin_host(request) == public.netloc else "/"

@@ -63,6 +63,7 @@ class LivePage:
 def render(
     template: str, viewer: Viewer, *, only_live_parts: bool = False, **values: object
 ) -> str:
+    """Fills a template with `values` and with what every page needs."""
     page = _TEMPLATES.get_template(template)
     return page.render(
         values,

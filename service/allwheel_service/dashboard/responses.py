@@ -2,12 +2,11 @@
 what went wrong.
 """
 
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from typing import Annotated, Any, cast
+from collections.abc import Callable, Hashable
+from typing import Annotated, Any
 
 import anyio.to_thread
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi.sse import EventSourceResponse
@@ -20,7 +19,7 @@ from allwheel_service.dashboard.browsers import is_from_script, wants_page
 from allwheel_service.dashboard.rendering import LivePage, Viewer, render
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.routes.access import TheFarm, authenticate, base_url, is_private
-from allwheel_service.routes.failures import as_api_error
+from allwheel_service.routes.failures import as_api_error, error_reply
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -77,18 +76,7 @@ def respond(
 
 
 class PageRoute(APIRoute):
-    """A route whose refusals are pages too."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_explain(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except (ApiError, RequestValidationError) as error:
-                return await anyio.to_thread.run_sync(_explain, request, as_api_error(error))
-
-        return handle_or_explain
+    """Marks a route whose refusals are pages too."""
 
 
 def _explain(request: Request, refusal: ApiError) -> Response:
@@ -103,22 +91,13 @@ def _explain(request: Request, refusal: ApiError) -> Response:
     return html_response(render("error.html", viewer, refusal=refusal), refusal.status)
 
 
-def add_error_pages(app: FastAPI) -> None:
-    """Shows a page to a browser that fails to open what is not one, such as a file or the index."""
-    as_json = cast(
-        Callable[[Request, Exception], Awaitable[Response]], app.exception_handlers[HTTPException]
-    )
-
-    async def reply(request: Request, error: Exception) -> Response:
-        if not wants_page(request):
-            return await as_json(request, error)
-        refusal = (
-            error if isinstance(error, ApiError) else not_found("such page", "Check the address.")
-        )
-        return await anyio.to_thread.run_sync(_explain, request, refusal)
-
-    app.add_exception_handler(404, reply)
-    app.add_exception_handler(ApiError, reply)
+async def error_page(request: Request, error: Exception) -> Response:
+    """The reply to a refused request: a page for a page's route or a browser, and else JSON."""
+    if not (isinstance(request.scope.get("route"), PageRoute) or wants_page(request)):
+        return await error_reply(request, error)
+    if isinstance(error, HTTPException):
+        error = not_found("such page", "Check the address.")
+    return await anyio.to_thread.run_sync(_explain, request, as_api_error(error))
 
 
 class Assets(StaticFiles):

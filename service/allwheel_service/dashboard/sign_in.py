@@ -1,4 +1,7 @@
-"""Signing in. A cookie holds the token, and counts for a write only if that comes from one of our own pages."""
+"""Signing in.
+
+A cookie holds the token, and counts for a write only if that comes from one of our own pages.
+"""
 
 from typing import Annotated
 from urllib.parse import quote
@@ -16,7 +19,7 @@ from allwheel_service.dashboard.browsers import (
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
 from allwheel_service.errors import ApiError
-from allwheel_service.routes.access import TheFarm
+from allwheel_service.routes.access import UNKNOWN_TOKEN, TheFarm
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False, max_body_size=2**14)
 
@@ -55,9 +58,7 @@ def sign_in(
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        return _form(
-            request, "The token is unknown or revoked. Ask the farm's operator for a new one."
-        )
+        return _form(request, UNKNOWN_TOKEN)
     if not caller.has("read"):
         return _form(
             request, "That is a worker's token. Use one with the read, upload or admin role."

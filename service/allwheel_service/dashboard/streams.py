@@ -38,7 +38,7 @@ _LOG_END = select(JobRow.state, JobRow.last_event_id).where(JobRow.id == bindpar
 _log = logging.getLogger("allwheel.dashboard")
 
 _Answer = TypeVar("_Answer")
-_Question = tuple[Callable[..., Any], Farm, tuple[Hashable, ...]]
+_Question = tuple[Callable[..., Any], tuple[Hashable, ...]]
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 2
 # When there is much to read, the streams slow down and the rest of the service does not.
@@ -57,12 +57,10 @@ class Poller:
         self._asked: dict[_Question, asyncio.Future[Any]] = {}
         self._rounds: asyncio.Task[None] | None = None
 
-    def ask(
-        self, read: Callable[..., _Answer], farm: Farm, *arguments: Hashable
-    ) -> "asyncio.Future[_Answer]":
-        """The result of `read(farm, *arguments)` in the next round."""
+    def ask(self, read: Callable[..., _Answer], *arguments: Hashable) -> "asyncio.Future[_Answer]":
+        """The result of `read(*arguments)` in the next round."""
         answer = self._asked.setdefault(
-            (read, farm, arguments), asyncio.get_running_loop().create_future()
+            (read, arguments), asyncio.get_running_loop().create_future()
         )
         if not self._rounds or self._rounds.done():
             self._rounds = asyncio.create_task(self._run())
@@ -87,9 +85,9 @@ def _answer_all(questions: list[_Question]) -> tuple[list[object], float]:
     """The answer to each question, and the CPU time that they took."""
     start = time.thread_time()
     results: list[object] = []
-    for read, farm, arguments in questions:
+    for read, arguments in questions:
         try:
-            results.append(read(farm, *arguments))
+            results.append(read(*arguments))
         except Exception as error:  # It ends the streams that asked, and no others.
             results.append(error)
     return results, time.thread_time() - start

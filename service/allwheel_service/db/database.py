@@ -38,10 +38,9 @@ class Database:
             event.listen(self.engine, "engine_disposed", lambda _: for_locks.dispose())
             self.locks = Locks(for_locks)
 
-    @contextmanager
-    def reading(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
-            yield session
+    def reading(self) -> Session:
+        """A session without a transaction, for a `with` block."""
+        return Session(self.engine)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:

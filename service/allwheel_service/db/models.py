@@ -230,12 +230,14 @@ class WheelRow(Row):
 
     build: Mapped[BuildRow] = relationship(back_populates="wheels")
 
-    def sort_key(self) -> tuple[int, list[str]]:
-        """By build, then by Python and platform.
+    @property
+    def tags(self) -> list[str]:
+        """The Python, ABI and platform tags in its name."""
+        return self.filename.split("-")[-3:]
 
-        The file name would sort by the random part of its build tag.
-        """
-        return self.build_id, self.filename.split("-")[-3:]
+    def sort_key(self) -> tuple[int, list[str]]:
+        """By build, then by tags. The file name would sort by the random part of its build tag."""
+        return self.build_id, self.tags
 
 
 class ProjectRow(Row):

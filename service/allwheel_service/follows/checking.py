@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 
 from packaging.specifiers import SpecifierSet
@@ -213,37 +214,26 @@ def _start(
     row: FollowedReleaseRow,
     now: float,
 ) -> None:
-    workload = (
-        Input(follow.workload_filename or "", follow.workload_sha256)
-        if follow.workload_sha256
-        else None
-    )
+    fail = partial(_count_failure, farm, row, now)
     try:
         row.build_id = releases.build_release(
-            farm, caller, follow.name, release, follow.options, workload
+            farm, caller, follow.name, release, follow.options, Input.workload_of(follow)
         )
+        row.state, row.reason = "started", ""
     except ApiError as error:
         if error.status == HTTPStatus.TOO_MANY_REQUESTS:
             row.state, row.reason = "waiting", str(error)
         else:
-            _count_failure(
-                farm,
-                row,
-                str(error),
-                now,
-                may_pass=error.status >= HTTPStatus.INTERNAL_SERVER_ERROR,
-            )
+            fail(str(error), may_pass=error.status >= HTTPStatus.INTERNAL_SERVER_ERROR)
     except InputError as error:
-        _count_failure(farm, row, str(error), now, may_pass=False)
+        fail(str(error), may_pass=False)
     except Exception:
         _log.exception("The build of %s %s could not be started", row.project, row.version)
-        _count_failure(farm, row, "The service failed. Its log has the cause.", now, may_pass=True)
-    else:
-        row.state, row.reason = "started", ""
+        fail("The service failed. Its log has the cause.", may_pass=True)
 
 
 def _count_failure(
-    farm: Farm, row: FollowedReleaseRow, reason: str, now: float, *, may_pass: bool
+    farm: Farm, row: FollowedReleaseRow, now: float, reason: str, *, may_pass: bool
 ) -> None:
     """Notes a build that could not be started. One whose cause `may_pass` is tried again later."""
     row.retry_at = now + farm.settings.follow_seconds * 2**row.attempts

@@ -13,7 +13,7 @@ from allwheel._model.options import check_given
 from allwheel._source.packing.workloads import workload_name
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import releases
-from allwheel_service.builds.inputs import Input, Inputs, check_workload
+from allwheel_service.builds.inputs import Input, check_workload
 from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
 from allwheel_service.db.rows import follow_row
 from allwheel_service.errors import ApiError
@@ -40,7 +40,7 @@ class BuildTemplate:
         if build.project != name:
             raise InputError(f"Build {build.id} is not of {name}. Name one that is.")
         options = {key: value for key, value in build.options.items() if key not in _OF_ONE_BUILD}
-        return cls(options, Inputs.of(build).workload)
+        return cls(options, Input.workload_of(build))
 
 
 def follow(

@@ -18,7 +18,7 @@ _MOST_ROWS = 2000
 
 def record_requests(farm: Farm, now: float) -> None:
     """Adds the requests that were counted in memory to the database."""
-    asked = [(page, page.newest, count) for page, count in names.upstream_of(farm).demand.take()]
+    asked = [(page, page.newest, count) for page, count in names.upstream_of(farm).take_requests()]
     if not asked:
         return
     with farm.database.writing() as session:

@@ -13,9 +13,9 @@ import anyio.to_thread
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
+from allwheel._api import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._api.builds import Build
 from allwheel._api.operators import Role
-from allwheel._client.connection import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel_service.auth.tokens import Caller, find_caller
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
@@ -28,6 +28,7 @@ _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
 # connection. If they kept all, every thread would wait for one, and no request could go on.
 _VIEWS_AT_ONCE = 12
 _FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
+UNKNOWN_TOKEN = "The token is unknown or revoked. Ask the farm's operator for a new one."
 
 
 _Result = TypeVar("_Result")
@@ -172,11 +173,7 @@ def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
     with farm.database.reading() as session:
         caller = find_caller(session, secret)
     if not caller:
-        raise ApiError(
-            401,
-            "bad_token",
-            "The token is unknown or revoked. Ask the farm's operator for a new one.",
-        )
+        raise ApiError(401, "bad_token", UNKNOWN_TOKEN)
     caller.check_role(role)
     return replace(caller, needs_isolation=not allows_host_runner(request))
 

@@ -35,7 +35,7 @@ _EXPECTED = (
 def add_handlers(app: FastAPI) -> None:
     # Starlette logs the traceback of whatever reaches the handler for Exception.
     for kind in (*_EXPECTED, Exception):
-        app.add_exception_handler(kind, _reply)
+        app.add_exception_handler(kind, error_reply)
 
 
 def as_api_error(error: Exception) -> ApiError:
@@ -77,7 +77,8 @@ def as_api_error(error: Exception) -> ApiError:
     )
 
 
-async def _reply(_request: Request, error: Exception) -> Response:
+async def error_reply(_request: Request, error: Exception) -> Response:
+    """The JSON reply for an exception. One that is the service's own fault is logged too."""
     refusal = as_api_error(error)
     if refusal.status >= 500 and isinstance(error, _EXPECTED):
         # The store's and the database's errors have more to tell the operator than the caller.

@@ -67,7 +67,7 @@ def _project_page(request: Request, farm: Farm, name: str) -> Response:
     is_uv = request.headers.get("user-agent", "").startswith("uv/")
     listing = listing_of(farm, name, takes_pinned_yanks=is_uv)
     if farm.upstream and listing.upstream:
-        farm.upstream.demand.count(listing.upstream)
+        farm.upstream.count_request(listing.upstream)
     connection = farm.upstream.connection if farm.upstream else None
     return _reply(request, project_body(listing, media_type, connection))
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import anyio.to_thread
 from fastapi import APIRouter, Header, Path, Request, Response
-from sqlalchemy import select
 
 from allwheel._api.workers import (
     CHECKSUM_HEADER,
@@ -35,8 +34,9 @@ from allwheel_service.routes.access import (
 )
 from allwheel_service.routes.files import stored_file
 from allwheel_service.scheduling import event_log, jobs
-from allwheel_service.scheduling.registration import record_presence
+from allwheel_service.scheduling.registration import record_presence, running_on
 from allwheel_service.store import Incoming
+from allwheel_service.views import as_resource
 
 router = APIRouter(
     prefix="/internal", dependencies=[IS_WORKER], include_in_schema=False, max_body_size=4 * 2**20
@@ -58,10 +58,7 @@ def announce(
 ) -> PresenceReply:
     """Registers a worker, or notes that it is still there or has stopped."""
     settings = farm.settings
-    # A refusal ends a worker at once, so one from before an upgrade first finishes its job.
-    if not (
-        is_other_version(request) and (body.phase == "stopped" or _has_job(farm, worker_id, body))
-    ):
+    if not (is_other_version(request) and _may_finish(farm, worker_id, body)):
         check_version(request, response)
     if body.runner == "host" and not allows_host_runner(request):
         message = (
@@ -76,10 +73,15 @@ def announce(
     )
 
 
-def _has_job(farm: Farm, worker_id: str, body: Presence) -> bool:
-    running = select(JobRow.id).where(JobRow.state == "running", JobRow.worker_id == worker_id)
+def _may_finish(farm: Farm, worker_id: str, presence: Presence) -> bool:
+    """Whether a worker of another version is heard all the same.
+
+    A refusal ends a worker at once, so one from before an upgrade first finishes its job.
+    """
+    if presence.phase != "running":
+        return presence.phase == "stopped"
     with farm.database.reading() as session:
-        return body.phase == "running" and session.scalar(running) is not None
+        return session.scalar(running_on(worker_id)) is not None
 
 
 @router.post("/jobs/{job_id}/claim")
@@ -94,26 +96,21 @@ def claim(job_id: JobId, body: Claim, request: Request, farm: TheFarm) -> Assign
 
 
 def _assignment(job: JobRow) -> Assignment:
-    tested = job.wheel_to_test
+    build, tested = job.build, job.wheel_to_test
     name, sha256 = job.reference_filename, job.reference_sha256
-    return Assignment(
-        # A name that was learned by running the project's code must not choose a cache.
-        project=job.share if job.share == job.build.project else None,
-        build_tag=str(job.build_tag),
-        python=job.python,
-        arch=job.arch,
-        options=job.options,
+    return as_resource(
+        Assignment,
+        job,
         **(job.levels or {}),
-        source_filename=job.build.source_filename,
-        source_sha256=job.build.source_sha256,
-        wheel=StoredFile(filename=tested.filename, sha256=tested.sha256) if tested else None,
-        build_jobs=[
-            PlannedJob(python=each.python, arch=each.arch, options=each.options)
-            for each in job.build.jobs
-        ],
+        # A name that was learned by running the project's code must not choose a cache.
+        project=job.share if job.share == build.project else None,
+        source_filename=build.source_filename,
+        source_sha256=build.source_sha256,
+        wheel=tested and as_resource(StoredFile, tested),
+        build_jobs=[as_resource(PlannedJob, each) for each in build.jobs],
         reference=StoredFile(filename=name, sha256=sha256) if name and sha256 else None,
-        workload_sha256=job.build.workload_sha256,
-        needs_isolation=job.build.needs_isolation,
+        workload_sha256=build.workload_sha256,
+        needs_isolation=build.needs_isolation,
     )
 
 

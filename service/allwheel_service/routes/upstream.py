@@ -8,11 +8,9 @@ from typing import Annotated
 import httpx2
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy import delete
 
 from allwheel._api.upstream import Name, NameRequest
 from allwheel_service import names
-from allwheel_service.db.models import NameRow
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
 from allwheel_service.routes.access import IS_ADMIN, MAY_READ, TheFarm, in_pool
@@ -38,21 +36,13 @@ def decide_name(project: str, body: NameRequest, farm: TheFarm) -> Name:
 
     Uploads may then use it. Needs the admin role.
     """
-    name = names.valid_name(project)
-    names.upstream_of(farm)
-    with farm.database.writing() as session:
-        session.merge(NameRow(name=name, private=body.private))
-    return names.status_of(farm, name)
+    return names.decide(farm, project, body.private)
 
 
 @router.delete("/api/v1/names/{project}", dependencies=[IS_ADMIN])
 def undo_name(project: str, farm: TheFarm) -> Name:
     """Takes back an admin's decision. Needs the admin role."""
-    name = names.valid_name(project)
-    names.upstream_of(farm)
-    with farm.database.writing() as session:
-        session.execute(delete(NameRow).where(NameRow.name == name))
-    return names.status_of(farm, name)
+    return names.decide(farm, project, None)
 
 
 async def _closed_after_reply() -> AsyncIterator[ExitStack]:

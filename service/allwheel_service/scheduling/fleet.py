@@ -56,8 +56,8 @@ class Fleet:
 
     def __init__(self, session: Session, lease_seconds: float) -> None:
         self._session = session
-        self._lease_seconds = lease_seconds
-        rows = session.execute(_KINDS, {"lease_seconds": lease_seconds})
+        self._parameters = {"lease_seconds": lease_seconds}
+        rows = session.execute(_KINDS, self._parameters)
         self.kinds = [
             WorkerKind(arch, json.loads(levels), *counts) for arch, levels, *counts in rows
         ]
@@ -65,6 +65,10 @@ class Fleet:
     @cached_property
     def everyone(self) -> Sequence[WorkerRow]:
         return self._session.scalars(select(WorkerRow).order_by(WorkerRow.name, WorkerRow.id)).all()
+
+    @cached_property
+    def online_ids(self) -> set[str]:
+        return set(self._session.scalars(select(WorkerRow.id).where(_IS_ONLINE), self._parameters))
 
     @cached_property
     def running(self) -> dict[str, Any]:
@@ -75,10 +79,6 @@ class Fleet:
             for job in self._session.execute(jobs.where(JobRow.state == "running"))
         }
 
-    @cached_property
-    def _seen_since(self) -> float:
-        return clock.now(self._session) - self._lease_seconds
-
     @property
     def runnable_levels(self) -> set[str]:
         return {level for kind in self.kinds for level in kind.levels}
@@ -86,9 +86,6 @@ class Fleet:
     @property
     def online(self) -> int:
         return sum(kind.online for kind in self.kinds)
-
-    def is_online(self, worker: WorkerRow) -> bool:
-        return not worker.stopped and worker.seen_on_clock >= self._seen_since
 
     @property
     def default_archs(self) -> list[str]:

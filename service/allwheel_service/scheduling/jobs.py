@@ -3,7 +3,6 @@
 import secrets
 import time
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._api.builds import UNFINISHED, Failure, State, Verdict
@@ -105,13 +104,6 @@ def lose(session: Session, settings: ServiceSettings, job: JobRow, reason: str) 
     fail(session, job, Failure(cause=cause))
 
 
-def lose_jobs_of(session: Session, settings: ServiceSettings, worker: WorkerRow) -> None:
-    for job in session.scalars(
-        select(JobRow).where(JobRow.state == "running", JobRow.worker_id == worker.id)
-    ).all():
-        lose(session, settings, job, f"The worker {worker.name} ended while it ran the job.")
-
-
 def fail(session: Session, job: JobRow, failure: Failure) -> None:
     """Fails the job and its build, and cancels the build's other jobs."""
     job.failure = failure.model_dump()
@@ -136,12 +128,6 @@ def cancel(session: Session, build: BuildRow, by: str) -> None:
         )
 
 
-def twin_of(wheel: WheelRow, build: BuildRow) -> WheelRow | None:
-    """Another job's wheel with the same compatibility tags."""
-    tags = wheel.filename.split("-")[-3:]
-    return next((other for other in build.wheels if other.filename.split("-")[-3:] == tags), None)
-
-
 def succeed(
     session: Session, job: JobRow, report_sha256: str, verdict: Verdict, wheel: WheelRow | None
 ) -> None:
@@ -150,7 +136,8 @@ def succeed(
     `wheel` is None if the job only tested another job's.
     """
     build = job.build
-    if twin := wheel and twin_of(wheel, build):
+    twins = (other for other in build.wheels if wheel and other.tags == wheel.tags)
+    if twin := next(twins, None):
         # Two Pythons built the same abi3 wheel side by side. Only tests of the bytes that we
         # publish count.
         job.tested_wheel = twin.filename
@@ -175,16 +162,12 @@ def succeed(
                     wheel.filename if wheel_covers(wheel.filename, other.python) else None
                 )
     if all(other.state == "succeeded" for other in build.jobs):
-        _publish(session, build)
+        _end_build(session, build, "succeeded")
+        for each in build.wheels:
+            each.published_at = build.finished_at
+        session.merge(ProjectRow(name=build.project))
     else:
         _wait_unless_running(build)
-
-
-def _publish(session: Session, build: BuildRow) -> None:
-    _end_build(session, build, "succeeded")
-    for wheel in build.wheels:
-        wheel.published_at = build.finished_at
-    session.merge(ProjectRow(name=build.project))
 
 
 def _queue_again(session: Session, job: JobRow, reason: str) -> None:

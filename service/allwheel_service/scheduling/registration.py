@@ -2,12 +2,12 @@
 
 import time
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Select, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from allwheel._api.workers import Presence
 from allwheel_service.db import clock
-from allwheel_service.db.models import WorkerRow
+from allwheel_service.db.models import JobRow, WorkerRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import jobs
 from allwheel_service.store import DAY
@@ -18,6 +18,10 @@ _STILL_THERE = (
     .values(last_seen_at=bindparam("at"), seen_on_clock=clock.NOW, stopped=False)
     .returning(WorkerRow.retired)
 )
+
+
+def running_on(worker_id: str) -> Select[JobRow]:
+    return select(JobRow).where(JobRow.state == "running", JobRow.worker_id == worker_id)
 
 
 def record_presence(farm: Farm, worker_id: str, presence: Presence) -> bool:
@@ -46,7 +50,9 @@ def _register(farm: Farm, worker_id: str, presence: Presence) -> bool:
         )
         worker = session.merge(row)
         if presence.phase != "running":
-            jobs.lose_jobs_of(session, farm.settings, worker)
+            for job in session.scalars(running_on(worker_id)).all():
+                reason = f"The worker {worker.name} ended while it ran the job."
+                jobs.lose(session, farm.settings, job, reason)
             _forget_replaced(session, worker, farm.settings.lease_seconds)
     return retired
 

@@ -167,6 +167,4 @@ class Bucket:
 
 
 def _status(error: ClientError) -> int:
-    return error.response.get("ResponseMetadata", {}).get(
-        "HTTPStatusCode", HTTPStatus.INTERNAL_SERVER_ERROR
-    )
+    return error.response["ResponseMetadata"]["HTTPStatusCode"]

@@ -1,1 +1,1 @@
-"""The operator's upstream index: how it is asked, and the copies that are kept of its pages."""
+"""The upstream index: how it is asked, what its pages say, and the copies that are kept."""

@@ -6,7 +6,7 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,7 +22,6 @@ from allwheel_service.store import LostFileError, StoreUnavailableError
 from allwheel_service.store.backend import put_bytes
 from allwheel_service.store.places import backend_for
 from allwheel_service.upstream.connection import UpstreamClient, UpstreamError
-from allwheel_service.upstream.demand import Demand
 
 _PAGES_IN_MEMORY = 256
 _MOST_COPIES = 20_000
@@ -58,13 +57,13 @@ class Upstream:
 
     def __init__(self, settings: ServiceSettings, url: str, scratch: Path) -> None:
         self.connection = UpstreamClient(url, settings.upstream_timeout_seconds)
-        self.demand = Demand()
+        self._demand: dict[str, tuple[ProjectPage, int]] = {}
         self.answers = True
         """Whether the latest request for a page succeeded."""
         self._settings = settings
         self._scratch = scratch
         self._copies = backend_for(settings, "upstream")
-        self._hashing_lock = threading.Lock()
+        self._lock = threading.Lock()
         self._copy = lru_cache(_PAGES_IN_MEMORY)(self._stored_copy)
         self._hashing: dict[str, Future[str]] = {}
 
@@ -100,6 +99,18 @@ class Upstream:
     def last_copy(self, name: str) -> ProjectPage | None:
         """A project's page as it was last seen, without a request."""
         return self._copy(name).page
+
+    def count_request(self, page: ProjectPage) -> None:
+        """Counts an installer's request in memory, so that it does not wait for the database."""
+        with self._lock:
+            _, before = self._demand.get(page.name, (page, 0))
+            self._demand[page.name] = page, before + 1
+
+    def take_requests(self) -> Iterable[tuple[ProjectPage, int]]:
+        """Each page that was served since the last call, and how often."""
+        with self._lock:
+            demand, self._demand = self._demand, {}
+        return demand.values()
 
     def _renew(self, name: str, copy: _Copy) -> ProjectPage | None:
         try:
@@ -151,7 +162,7 @@ class Upstream:
 
         The result is by file name, and lacks those that cannot be downloaded soon.
         """
-        with self._hashing_lock:
+        with self._lock:
             for file in files:
                 earlier = self._hashing.get(file.filename)
                 if not earlier or (
