@@ -10,6 +10,8 @@ from allwheel_service.db import clock
 from allwheel_service.scheduling.jobs import DEADLINE_GRACE
 from allwheel_service.scheduling.scheduler import Scheduler
 
+pytestmark = pytest.mark.differs_on_postgresql
+
 HOUR = 3600
 JUMPS = [5 * HOUR, -HOUR]
 

@@ -4,10 +4,14 @@ import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from allwheel._api.workers import CHECKSUM_HEADER, LEASE_HEADER
 from allwheel_service.scheduling.jobs import DEADLINE_GRACE
 from allwheel_service.scheduling.scheduler import Scheduler
 from support.farm_rig import PlayedLease, sha256, source
+
+pytestmark = pytest.mark.differs_on_postgresql
 
 
 def test_of_many_claims_at_once_one_wins(rig):

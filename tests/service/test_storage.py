@@ -84,6 +84,7 @@ def test_an_empty_database_does_not_empty_the_store(rig, tmp_path):
     assert stored(rig) == before
 
 
+@pytest.mark.differs_on_postgresql
 def test_a_backup_taken_while_it_runs_restores(rig, database_url, tmp_path, request):
     """The steps of docs/operations.md: the database first, then the store."""
     wheel = rig.publish()
@@ -122,6 +123,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects_and_can_run_again(
     assert rig.http.get(wheel["url"]).status_code == 200
 
 
+@pytest.mark.differs_on_postgresql
 def test_rows_of_the_first_release_still_open(tmp_path, database_url):
     """These rows are frozen. Every later migration must carry them along."""
     (tmp_path / "data").mkdir()
