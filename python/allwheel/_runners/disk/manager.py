@@ -17,7 +17,6 @@ from pydantic import BaseModel, ByteSize, ValidationError
 from allwheel._errors import UnavailableError
 from allwheel._file_locks import try_lock
 from allwheel._model.settings import BuilderSettings
-from allwheel._runners.monitor import Monitor
 
 
 class CacheKind(Protocol):
@@ -36,6 +35,15 @@ class CacheKind(Protocol):
 
     def remove(self, name: str) -> bool:
         """False if it stays, as one does that a container has."""
+
+
+class _Monitor(Protocol):
+    """What a cache needs of a job's `Monitor`, whose module imports this package."""
+
+    def check(self) -> None: ...
+
+    @property
+    def cache_is_overfull(self) -> bool: ...
 
 
 class _Entry(BaseModel):
@@ -73,7 +81,7 @@ class CacheManager:
             yield
 
     @contextmanager
-    def filling(self, kind: CacheKind, name: str, monitor: Monitor) -> Iterator[None]:
+    def filling(self, kind: CacheKind, name: str, monitor: _Monitor) -> Iterator[None]:
         """`using`, for a project's cache. If the job overfills it, it is removed at the end."""
         try:
             with self.using(kind, name, monitor.check):
