@@ -22,6 +22,9 @@ from .culprit import Culprit
 from .output import StageError, Step
 from .protocol import failure_of
 
+Variables = Mapping[str, str]
+"""The environment variables of a command."""
+
 NOT_IN_SOURCE = "which is not in the source"
 _TAIL_LINES = 40
 _POLL_SECONDS = 0.25
@@ -66,7 +69,7 @@ class Done:
 def run(
     step: Step,
     command: str | Sequence[str | Path],
-    variables: Mapping[str, str],
+    variables: Variables,
     folder: Path,
     *,
     seconds: float | None = None,
@@ -131,7 +134,7 @@ def must_run(
     step: Step,
     what: str,
     command: Sequence[str | Path],
-    variables: Mapping[str, str],
+    variables: Variables,
     folder: Path,
     advice: str = "",
     seconds: float | None = None,
@@ -142,9 +145,7 @@ def must_run(
         raise StageError(step, f"{what} {done.ending}.{limit_reached() or advice}", done.tail)
 
 
-def run_before(
-    step: Step, option: str, command: str, variables: Mapping[str, str], project: Path
-) -> None:
+def run_before(step: Step, option: str, command: str, variables: Variables, project: Path) -> None:
     """Runs before-all, before-build or before-test."""
     done = run(step, command, variables, project)
     if done.status:
@@ -207,7 +208,7 @@ def limit_reached() -> str:
     return ""
 
 
-def output_of(command: Sequence[str | Path], variables: Mapping[str, str]) -> str:
+def output_of(command: Sequence[str | Path], variables: Variables) -> str:
     """What one of our own tools prints."""
     done = subprocess.run(
         command, env={**variables, "LC_ALL": "C"}, capture_output=True, check=False

@@ -7,12 +7,12 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from . import pip_variables
-from .commands import must_run, output_of, run
+from .commands import Variables, must_run, output_of, run
 from .output import StageError, Step, listed
 from .protocol import Workspace, failure_of, name_of
 
@@ -73,12 +73,12 @@ def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> str:
     return str(joined)
 
 
-def first_on_path(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
+def first_on_path(folder: Path, variables: Variables) -> dict[str, str]:
     return {**variables, "PATH": f"{folder}{os.pathsep}{variables.get('PATH', os.defpath)}"}
 
 
 def with_project_variables(
-    step: Step, workspace: Workspace, variables: Mapping[str, str], project: Path
+    step: Step, workspace: Workspace, variables: Variables, project: Path
 ) -> dict[str, str]:
     """Applies the `environment` option."""
     if not workspace.environment:
@@ -119,7 +119,7 @@ class Venv:
     def site_packages(self) -> Path:
         return next(self.folder.glob("lib/python*/site-packages"))
 
-    def activated(self, variables: Mapping[str, str]) -> dict[str, str]:
+    def activated(self, variables: Variables) -> dict[str, str]:
         return {**first_on_path(self.folder / "bin", variables), "VIRTUAL_ENV": str(self.folder)}
 
     def create(self, step: Step, *, with_pip: bool) -> None:
@@ -133,7 +133,7 @@ class Venv:
         step: Step,
         what: str,
         arguments: Sequence[str],
-        variables: Mapping[str, str],
+        variables: Variables,
         *,
         for_build: bool = False,
         seconds: float | None = None,

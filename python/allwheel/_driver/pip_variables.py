@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from .commands import Variables
 from .protocol import FOLLOWED_PIP_VARIABLES
 
 _ADDED_TO = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "PIP_EXTRA_INDEX_URL")
@@ -28,7 +29,7 @@ _PROJECT_IN_CONTAINER = re.compile(r"(?:(?<!\S)|(?<=file://))/project(?![^/\s])"
 _TRUE = ("y", "yes", "t", "true", "on", "1")
 
 
-def with_builders_kept(builders: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+def with_builders_kept(builders: Variables, variables: Variables) -> dict[str, str]:
     """The project's variables. It can add to the builder's constraints and indexes, not drop."""
     added = {
         name: _joined(builders[name], variables.get(name)) for name in _ADDED_TO if name in builders
@@ -36,7 +37,7 @@ def with_builders_kept(builders: Mapping[str, str], variables: Mapping[str, str]
     return {**variables, **added}
 
 
-def with_constraints(variables: Mapping[str, str], file: Path) -> dict[str, str]:
+def with_constraints(variables: Variables, file: Path) -> dict[str, str]:
     added = {
         name: _joined(variables.get(name), str(file))
         for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT")
@@ -44,9 +45,7 @@ def with_constraints(variables: Mapping[str, str], file: Path) -> dict[str, str]
     return {**variables, **added}
 
 
-def set_by_project(
-    builders: Mapping[str, str], variables: Mapping[str, str], project: Path
-) -> dict[str, str]:
+def set_by_project(builders: Variables, variables: Variables, project: Path) -> dict[str, str]:
     """The PIP_* variables that are followed, and that the project has set or changed."""
     names = (
         name
@@ -67,9 +66,7 @@ def set_by_project(
     return pip
 
 
-def uv_variables(
-    pip: Mapping[str, str], variables: Mapping[str, str], *, for_build: bool
-) -> dict[str, str]:
+def uv_variables(pip: Variables, variables: Variables, *, for_build: bool) -> Variables:
     """The variables for uv. With `for_build`, the build constraints bind the install itself."""
     uv = {**variables, **_indexes(pip, variables)}
     uv.update({new: pip[name] for name in _RENAMED if name in pip for new in _RENAMED[name]})
@@ -82,7 +79,7 @@ def uv_variables(
     return {name: value for name, value in uv.items() if value or not name.startswith("UV_")}
 
 
-def uv_flags(pip: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
+def uv_flags(pip: Variables, arguments: Sequence[str]) -> list[str]:
     flags = [flag for name, flag in _SWITCHES.items() if pip.get(name, "").lower() in _TRUE]
     flags += [
         f"{flag}={word}"
@@ -105,7 +102,7 @@ def uv_flags(pip: Mapping[str, str], arguments: Sequence[str]) -> list[str]:
     ]
 
 
-def _indexes(pip: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+def _indexes(pip: Variables, variables: Variables) -> Variables:
     """The indexes in uv's order: the builder's extra ones, the project's, the builder's own."""
     extra, main = pip.get("PIP_EXTRA_INDEX_URL"), pip.get("PIP_INDEX_URL")
     first, last = variables.get("UV_INDEX"), variables.get("UV_DEFAULT_INDEX")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .commands import must_run, output_of
+from .commands import Variables, must_run, output_of
 from .environments import base_variables
 from .output import StageError, Step
 from .package_sources import set_up_package_sources
@@ -97,7 +97,7 @@ def install_system_packages(
         return []
 
 
-def _has_module(package: SystemPackage, variables: Mapping[str, str]) -> bool:
+def _has_module(package: SystemPackage, variables: Variables) -> bool:
     """Whether the image has a build of its own, which the compiler finds with no flags.
 
     The official image has an SQLite under /opt/_internal, which only pkg-config sees.
@@ -113,7 +113,7 @@ def _install(
     step: Step,
     workspace: Workspace,
     packages: Sequence[SystemPackage],
-    variables: Mapping[str, str],
+    variables: Variables,
 ) -> list[str]:
     manager = _manager()
     if not manager:

@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from ..commands import must_run
+from ..commands import Variables, must_run
 from ..environments import base_variables
 from ..output import StageError, Step
 from ..protocol import ApplicationPlan, BuildPlan
@@ -102,7 +102,7 @@ class BenchmarkBed(Testbed):
         step: Step,
         option: str,
         command: str,
-        variables: Mapping[str, str],
+        variables: Variables,
         seconds: float | None,
         stdout: IO[bytes] | None = None,
     ) -> None:
@@ -135,7 +135,7 @@ class Benchmark:
         self._plan = plan
         self._wheels = {each.name: each for each in wheels}
         self._bed = BenchmarkBed(plan, Path(wheels[0].path))
-        self._variables: dict[str, str] = {}
+        self._variables: Variables = {}
         self.readings: dict[str, list[Reading]] = {}
         self.failed: list[str] = []
 

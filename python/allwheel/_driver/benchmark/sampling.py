@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
-from ..commands import must_run
+from ..commands import Variables, must_run
 from ..output import StageError, Step
 from ..protocol import name_of
 
@@ -27,7 +27,7 @@ class Sampler:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def compile(self, step: Step, toolbox: Path, variables: Mapping[str, str]) -> None:
+    def compile(self, step: Step, toolbox: Path, variables: Variables) -> None:
         compiler = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
         if not compiler:
             raise StageError(
@@ -39,7 +39,7 @@ class Sampler:
         command = [compiler, "-O2", "-shared", "-fPIC", "-pthread", source, "-ldl", "-o", _LIBRARY]
         must_run(step, "compiling the sampler", command, variables, self._folder)
 
-    def added_to(self, variables: Mapping[str, str]) -> dict[str, str]:
+    def added_to(self, variables: Variables) -> Variables:
         preloaded = f"{variables.get('LD_PRELOAD', '')} {self._folder / _LIBRARY}".lstrip()
         return {**variables, "LD_PRELOAD": preloaded, "_ALLWHEEL_SAMPLES": str(self._folder)}
 

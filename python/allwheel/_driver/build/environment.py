@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..commands import limit_reached, run, run_before
+from ..commands import Variables, limit_reached, run, run_before
 from ..environments import Venv, base_variables, with_project_variables
 from ..output import StageError, Step, report
 from ..protocol import DATED_BUILD_FAILED, BuildPlan, Finding, missing_from_source, name_of
@@ -18,7 +17,7 @@ from ..system_packages import install_system_packages
 from ..toolchain.cuda import find_nvcc, install_toolkit, with_toolkit
 from ..toolchain.llvm import Llvm
 from ..toolchain.rust import provide_rust
-from ..toolchain.shims import Toolchain, redirect_sysconfig
+from ..toolchain.shims import Toolchain
 
 _REQUIREMENTS = "the build requirements"
 
@@ -47,7 +46,7 @@ class BuildEnvironment:
         """The index has dates, so the installs of before-build can be held to tools-date too."""
         self._toolkit: Path | None = None
 
-    def variables(self, step: Step, toolchain: Toolchain) -> dict[str, str]:
+    def variables(self, step: Step, toolchain: Toolchain) -> Variables:
         """The project's variables, with the shims in front of every compiler."""
         # Twice: for commands inside `environment`, and after its changes to PATH and CC.
         variables = with_toolkit(self._toolkit, base_variables(self.workspace))
@@ -56,7 +55,7 @@ class BuildEnvironment:
             with_project_variables(step, self.workspace, variables, toolchain.source)
         )
 
-    def plain_variables(self, step: Step) -> dict[str, str]:
+    def plain_variables(self, step: Step) -> Variables:
         """The project's variables, with no shim in the way."""
         variables = self.venv.activated(base_variables(self.workspace))
         return with_project_variables(step, self.workspace, variables, self.workspace.project)
@@ -66,8 +65,8 @@ class BuildEnvironment:
         plan, workspace, project = self.plan, self.workspace, self.workspace.project
         self.system_packages += install_system_packages(step, workspace, workspace.system_packages)
         self.venv.create(step, with_pip=bool(workspace.before_all or plan.before_build))
-        redirect_sysconfig(self.venv)
         toolchain = self._lowest_toolchain("before-all", project)
+        toolchain.redirect_sysconfig(self.venv)
         self.run_option(step, "before-all", workspace.before_all, toolchain)
         if workspace.install_nvcc and not find_nvcc(variables := self.plain_variables(step)):
             self._toolkit, packages = install_toolkit(step, self.venv, variables)
@@ -135,7 +134,7 @@ class BuildEnvironment:
         return ["--reinstall", *sorted(installed & {"setuptools", "wheel"})]
 
     def _install_dated(
-        self, step: Step, what: str, arguments: list[str], variables: Mapping[str, str]
+        self, step: Step, what: str, arguments: list[str], variables: Variables
     ) -> bool:
         """Whether they could be installed as of tools-date."""
         with suppress(StageError):
@@ -145,7 +144,7 @@ class BuildEnvironment:
         return False
 
     def _install_tools(
-        self, step: Step, what: str, wanted: list[str], variables: Mapping[str, str], *if_dated: str
+        self, step: Step, what: str, wanted: list[str], variables: Variables, *if_dated: str
     ) -> None:
         """Installs build requirements as of tools-date, or else today's."""
         date = self._tools_date
@@ -180,7 +179,7 @@ class BuildEnvironment:
     def run_option(self, step: Step, option: str, command: str, toolchain: Toolchain) -> None:
         """Runs before-all or before-build, if it is set."""
         if command:
-            variables = self.variables(step, toolchain)
+            variables = dict(self.variables(step, toolchain))
             # pip cannot exempt a pin from the date.
             if self._dates_commands and not self.workspace.pins:
                 for name in ("PIP_UPLOADED_PRIOR_TO", "UV_EXCLUDE_NEWER"):
@@ -189,7 +188,7 @@ class BuildEnvironment:
             run_before(step, option, command, variables, self.workspace.project)
 
     def call_backend(
-        self, step: Step, toolchain: Toolchain, variables: Mapping[str, str], hook: str, *paths: str
+        self, step: Step, toolchain: Toolchain, variables: Variables, hook: str, *paths: str
     ) -> Any:
         """Calls a hook of PEP 517 on the toolchain's source tree, and returns its result."""
         plan = self.plan

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..commands import must_run, output_of
+from ..commands import Variables, must_run, output_of
 from ..elf import is_elf
 from ..environments import find_tool, first_on_path
 from ..output import StageError, Step, listed
@@ -27,7 +27,7 @@ def repair(
     files: Files,
     wheel: Path,
     destination: Path,
-    variables: Mapping[str, str],
+    variables: Variables,
     outside: Sequence[str],
 ) -> Path:
     """Packs `files` as `wheel`, and returns the repaired wheel, which lies in `destination`.

@@ -23,7 +23,7 @@ from .flags import (
     lever_flags,
     machine_arguments,
     prefix_maps,
-    unremarked,
+    quietly,
 )
 from .nvcc import calling_nvcc, compiles_for_nvcc, original_sources
 from .object_cache import ccache_variables, may_be_ccaches_failure
@@ -72,7 +72,7 @@ def run_compiler(name: str, given: list[str]) -> int:
     rewrite = Rewrite(compiler)
     level, own = machine_arguments(rewrite, command)
     if not command.inputs and not command.generates_code:
-        os.execv(compiler, [compiler, *unremarked(rewrite, level), *own])
+        os.execv(compiler, [compiler, *quietly(rewrite, level), *own])
     invocation = Invocation(
         rewrite, command.inputs, command.outputs if command.generates_code else [command.output]
     )
@@ -81,9 +81,9 @@ def run_compiler(name: str, given: list[str]) -> int:
     # For nvcc, this is where __FILE__ gets its value.
     level += prefix_maps() if compiles_for_nvcc(command) else []
     arguments = [
-        *unremarked(rewrite, level),
+        *quietly(rewrite, level),
         *own,
-        *unremarked(rewrite, kit_headers(command)),
+        *quietly(rewrite, kit_headers(command)),
     ]
     done = invocation.run(invocation.with_arguments(arguments))
     if done.status:
@@ -98,7 +98,7 @@ def _make_code(invocation: Invocation, command: Command, level: list[str], own: 
     after = clang_math_flags(rewrite, command) + (
         clang_link_flags(rewrite) if command.links else []
     )
-    essential = [*unremarked(rewrite, before), *own, *unremarked(rewrite, after)]
+    essential = [*quietly(rewrite, before), *own, *quietly(rewrite, after)]
     profile = profile_flags(rewrite, command, invocation.scratch)
     listing, listing_flags = header_listing(command, invocation.scratch)
     extras = [
@@ -112,7 +112,7 @@ def _make_code(invocation: Invocation, command: Command, level: list[str], own: 
         extras.append("-Wl,--build-id=sha1")
     had_no_level = lacks_optimisation(rewrite, command)
     restored = python_flags(command) if had_no_level else []
-    arguments = [*unremarked(rewrite, restored), *essential, *unremarked(rewrite, extras)]
+    arguments = [*quietly(rewrite, restored), *essential, *quietly(rewrite, extras)]
     variables = ccache_variables(rewrite, command, listing) if invocation.can_repeat else None
     # -MMD would leave the system's headers out of the listing.
     arguments = ["-MD" if word == "-MMD" and variables else word for word in arguments]

@@ -12,6 +12,7 @@ from .rewrite import Rewrite
 from .settings import settings
 
 _FREE_CONTRACTION = ("-ffp-contract=", "-ffast-math", "-Ofast", "-ffp-model=")
+_FINITE_MATH = {"-ffast-math", "-Ofast", "-ffinite-math-only"}
 _STRIPPING = ("-s", "-Wl,-s", "-Wl,--strip-all", "-Wl,--strip-debug")
 _NEEDS_SYMBOLS = {"-q", "--emit-relocs", "--retain-symbols-file"}
 _LEVER_FLAGS = {
@@ -24,7 +25,7 @@ _FORTRAN = ("gfortran", "f77", "f95", "flang")
 _QUIET_START, _QUIET_END = "--start-no-unused-arguments", "--end-no-unused-arguments"
 
 
-def unremarked(rewrite: Rewrite, flags: list[str]) -> list[str]:
+def quietly(rewrite: Rewrite, flags: list[str]) -> list[str]:
     """Our flags, with no warning from Clang if they go unused. The project's own keep theirs."""
     if not flags or not rewrite.is_clang:
         return flags
@@ -80,6 +81,7 @@ def leading_flags(rewrite: Rewrite, command: Command) -> list[str]:
 
 
 def kit_headers(command: Command) -> list[str]:
+    """Lets C++ find the extension kit's headers, after all others."""
     is_cxx = any(
         source.endswith((".cpp", ".cc", ".cxx", ".C", ".c++", ".cu")) for source in command.sources
     )
@@ -115,6 +117,7 @@ def _debug_mark(name: str) -> str:
 
 
 def debug_flags(rewrite: Rewrite, command: Command) -> list[str]:
+    """Debug information is kept only if the option or the project asks for it."""
     if settings.debug_symbols:
         return rewrite.add("-g")
     if _project_wants_debug(command):
@@ -137,11 +140,7 @@ def clang_link_flags(rewrite: Rewrite) -> list[str]:
 
 def clang_math_flags(rewrite: Rewrite, command: Command) -> list[str]:
     """Under -ffast-math, GCC lets code keep an infinity as a marker, and Clang gives garbage."""
-    is_needed = rewrite.compiler in settings.clang and command.flags & {
-        "-ffast-math",
-        "-Ofast",
-        "-ffinite-math-only",
-    }
+    is_needed = rewrite.compiler in settings.clang and command.flags & _FINITE_MATH
     return rewrite.add("-fno-finite-math-only") if is_needed else []
 
 

@@ -51,7 +51,8 @@ def python_flags(command: Command) -> list[str]:
 def _python_level() -> str:
     """Python's last -O flag, or else -O2. Empty if drop-flags names both."""
     levels = (flag for flag in ["-O2", *settings.python_flags] if flag.startswith("-O"))
-    return ["", *(flag for flag in levels if flag not in {"-O0", *settings.drop_flags})][-1]
+    usable = [flag for flag in levels if flag != "-O0" and flag not in settings.drop_flags]
+    return usable[-1] if usable else ""
 
 
 def _may_be_a_probe(command: Command) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..commands import output_of
+from ..commands import Variables, output_of
 from ..environments import Venv, first_on_path
 from ..output import Step
 
@@ -24,7 +24,7 @@ _VERSION = "13.0"
 _HOST_COMPILER_FLAG = re.compile(r"((?:-ccbin|--compiler-bindir)[= ]+)(\S+)")
 
 
-def find_nvcc(variables: Mapping[str, str]) -> str | None:
+def find_nvcc(variables: Variables) -> str | None:
     """The nvcc that builds would find, wherever they usually look."""
     homes = filter(
         None, (variables.get("CUDA_HOME"), variables.get("CUDA_PATH"), "/usr/local/cuda")
@@ -44,7 +44,7 @@ def nvcc_versions(programs: Iterable[str]) -> set[str]:
     return {f"nvcc {version}" for version in re.findall(r"\bV(\d[\d.]+)", answers)}
 
 
-def install_toolkit(step: Step, venv: Venv, variables: Mapping[str, str]) -> tuple[Path, list[str]]:
+def install_toolkit(step: Step, venv: Venv, variables: Variables) -> tuple[Path, list[str]]:
     """Installs nvcc beside the environment. Returns its folder, and each NAME=VERSION."""
     target = venv.workspace.work / "cuda"
     step.say(
@@ -66,9 +66,9 @@ def install_toolkit(step: Step, venv: Venv, variables: Mapping[str, str]) -> tup
     return home, [f"{name.replace('_', '-')}={version}" for name, _, version in names]
 
 
-def with_toolkit(home: Path | None, variables: Mapping[str, str]) -> dict[str, str]:
+def with_toolkit(home: Path | None, variables: Variables) -> Variables:
     if not home:
-        return dict(variables)
+        return variables
     # For a project that links the shared runtime, which auditwheel then copies in.
     searched = {
         name: os.pathsep.join(filter(None, [variables.get(name), str(home / "lib")]))
@@ -82,9 +82,7 @@ def with_toolkit(home: Path | None, variables: Mapping[str, str]) -> dict[str, s
     }
 
 
-def host_compiler_variables(
-    variables: Mapping[str, str], shimmed: Callable[[str], str]
-) -> dict[str, str]:
+def host_compiler_variables(variables: Variables, shimmed: Callable[[str], str]) -> Variables:
     """The variables that name nvcc's host compiler, with shims for it.
 
     nvcc takes gcc from PATH, where the shim is, unless these name another or one lies beside it.

@@ -7,12 +7,12 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..commands import output_of, run
+from ..commands import Variables, output_of, run
 from ..environments import base_variables
 from ..output import Step
 from ..protocol import SystemPackage, Workspace
@@ -52,7 +52,7 @@ class Llvm:
         self._system_packages = system_packages
         self.clang: Clang | None = None
 
-    def provide_clang(self, step: Step, variables: Mapping[str, str]) -> bool:
+    def provide_clang(self, step: Step, variables: Variables) -> bool:
         if not self.clang:
             # An operator's image may have its own. The official image's one cannot profile.
             if not (_programs("clang", variables) and _programs("llvm-profdata", variables)):
@@ -65,9 +65,7 @@ class Llvm:
                 )
         return bool(self.clang)
 
-    def merge(
-        self, step: Step, raw: Path, compilers: Iterable[str], variables: Mapping[str, str]
-    ) -> bool:
+    def merge(self, step: Step, raw: Path, compilers: Iterable[str], variables: Variables) -> bool:
         """Makes RAW.profdata from a folder that is named for its version of LLVM."""
         version = int(raw.name.partition("-")[2] or 0)
         roots = [Path(each).resolve().parent.parent for each in compilers if os.sep in each]
@@ -111,7 +109,7 @@ class Llvm:
                 each for each in installed if each not in self._system_packages
             ]
 
-    def _beside_gcc(self, clang: Path, variables: Mapping[str, str]) -> Clang:
+    def _beside_gcc(self, clang: Path, variables: Variables) -> Clang:
         folders = os.get_exec_path(variables)
         program = find_compiler("g++", folders) or find_compiler("gcc", folders)
         # Without a GCC, Clang keeps its defaults.
@@ -136,7 +134,7 @@ class _Gcc:
     """What the runner's GCC says of its own headers and libraries."""
 
     program: str
-    variables: dict[str, str]
+    variables: Variables
 
     def flags_for_clang(self) -> list[str]:
         own, sysroot = self._ask("-print-file-name=include"), self._ask("-print-sysroot")
@@ -178,7 +176,7 @@ class _Gcc:
         return os.fsdecode(done.stdout + done.stderr).strip("\n")
 
 
-def _programs(name: str, variables: Mapping[str, str]) -> list[Path]:
+def _programs(name: str, variables: Variables) -> list[Path]:
     """Every version on PATH, by its real path."""
     found = []
     for folder in os.get_exec_path(variables):

@@ -89,7 +89,9 @@ class Records:
         blamed: dict[str, list[str]] = {}
         for part in parts if all(part.above for part in parts) else []:
             for flag in part.above:
-                blamed.setdefault(flag, []).extend(map(self._short, part.sources or part.outputs))
+                blamed.setdefault(flag, []).extend(
+                    map(self.shortened, part.sources or part.outputs)
+                )
         return blamed
 
     def failed_modules(self) -> list[str]:
@@ -97,7 +99,7 @@ class Records:
         sources = {source for record in self.all for source in record.sources}
         compiled = {source for record in self.all if record.ok for source in record.sources}
         return [
-            self._short(path)
+            self.shortened(path)
             for path in sorted(sources - compiled)
             if path in self._kept and self._source in Path(path).parents
             if _DEFINES_A_MODULE.search(Path(path).read_bytes())
@@ -107,8 +109,8 @@ class Records:
         """The compiles that are known to be in the wheel. `shipped` are its build ids."""
         return [part for build_id in shipped for part in self.parts_of(build_id)]
 
-    def _possibly_in(self, shipped: set[str]) -> list[Record]:
-        """Also those that may have come through an archive, which the shim does not follow."""
+    def possibly_in(self, shipped: set[str]) -> list[Record]:
+        """Those, and the ones that may have come through an archive, which the shim cannot see."""
         unlinked = (each for each in self.all if self._linked.isdisjoint(each.outputs))
         loose = (each for each in unlinked if each.ok and not each.build_id)
         return [*self._linked_into(shipped), *filterfalse(self._is_probe, loose)]
@@ -117,17 +119,9 @@ class Records:
         """A build deletes the source of a probe. CMake leaves some in a folder of its own."""
         return any(each not in self._kept or "/CMakeFiles/" in each for each in record.sources)
 
-    def cancelled(self, shipped: set[str]) -> dict[str, set[str]]:
-        """Each flag that turned off features of the level, with its files."""
-        files: dict[str, set[str]] = {}
-        for record in self._possibly_in(shipped):
-            for flag in record.cancelling:
-                files.setdefault(flag, set()).update(map(self._short, record.sources))
-        return files
-
     def optimisation_findings(self, shipped: set[str]) -> Iterator[Finding]:
         """What became of the code that the project compiles with no -O."""
-        if restored := [record for record in self._possibly_in(shipped) if record.restored]:
+        if restored := [record for record in self.possibly_in(shipped) if record.restored]:
             flags = dict.fromkeys(flag for record in restored for flag in record.restored)
             yield Finding(
                 "optimisation-restored",
@@ -146,27 +140,28 @@ class Records:
 
     def _listed(self, records: list[Record]) -> str:
         return listed(
-            sorted({self._short(source) for record in records for source in record.sources})
+            sorted({self.shortened(source) for record in records for source in record.sources})
         )
 
     def unseen_cuda_objects(self) -> list[str]:
         """Those that were linked, but whose host code nvcc gave to a compiler with no shim."""
         unseen = sorted(name for name in self._linked - self._made_by.keys() if name.endswith(".o"))
-        return [self._short(name) for name in unseen if holds_any(Path(name), [b".nv_fatbin\0"])]
+        return [self.shortened(name) for name in unseen if holds_any(Path(name), [b".nv_fatbin\0"])]
 
     def flag_changes(self) -> list[FlagChange]:
         files: dict[tuple[Any, str], set[str]] = {}
         for record in self.all:
             for action, flag in record.changes if record.ok else []:
                 files.setdefault((action, flag), set()).update(
-                    map(self._short, record.sources or record.outputs)
+                    map(self.shortened, record.sources or record.outputs)
                 )
         return [
             FlagChange(action, flag, sorted(names)[:_FILES_LISTED], len(names))
             for (action, flag), names in sorted(files.items())
         ]
 
-    def _short(self, path: str) -> str:
+    def shortened(self, path: str) -> str:
+        """The path as a message gives it: below the source or the build's folder, if it is."""
         for base in (self._source, self._folder):
             if base in Path(path).parents:
                 return os.path.relpath(path, base)
@@ -175,14 +170,18 @@ class Records:
 
 def cancelled_levels(by_level: dict[str, Records], shipped: set[str]) -> Iterator[Finding]:
     """A finding for each flag of the project that takes away what a level adds."""
-    cancelled = {level: records.cancelled(shipped) for level, records in by_level.items()}
-    for flag in sorted({flag for flags in cancelled.values() for flag in flags}):
-        levels = [level for level, flags in cancelled.items() if flag in flags]
-        files = sorted({name for level in levels for name in cancelled[level][flag]})
+    blamed: dict[str, dict[str, set[str]]] = {}
+    for level, records in by_level.items():
+        for record in records.possibly_in(shipped):
+            for flag in record.cancelling:
+                files = blamed.setdefault(flag, {}).setdefault(level, set())
+                files.update(map(records.shortened, record.sources))
+    for flag, levels in sorted(blamed.items()):
+        names = listed(sorted(set().union(*levels.values())))
         yield Finding(
             "level-cancelled",
             flag,
-            f"The project's {flag} turns off features of {', '.join(levels)} in {listed(files)}, so"
+            f"The project's {flag} turns off features of {', '.join(levels)} in {names}, so"
             " that code gains less from them, or nothing. If the project does not need the flag,"
             f" pass --drop-flags={flag}.",
         )

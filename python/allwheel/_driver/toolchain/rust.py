@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Mapping
 
-from ..commands import output_of, run
+from ..commands import Variables, output_of, run
 from ..output import Step
 from ..protocol import RustPlan, Workspace
 from ..system_packages import install_system_packages
@@ -23,7 +22,7 @@ export CARGO_HOME=/usr/local RUSTUP_INIT_SKIP_PATH_CHECK=yes
 
 
 def provide_rust(
-    step: Step, workspace: Workspace, rust: RustPlan, variables: Mapping[str, str]
+    step: Step, workspace: Workspace, rust: RustPlan, variables: Variables
 ) -> list[str]:
     """Returns the system packages that it took. It never fails, since Rust may be optional."""
     if shutil.which("cargo", path=variables["PATH"]):
@@ -38,7 +37,7 @@ def provide_rust(
     return packages
 
 
-def _why_not_enough(rust: RustPlan, variables: Mapping[str, str]) -> str:
+def _why_not_enough(rust: RustPlan, variables: Variables) -> str:
     compiler = shutil.which("rustc", path=variables["PATH"])
     found = compiler and re.search(r"\d+\.\d+\.\d+", output_of([compiler, "--version"], variables))
     if not found:

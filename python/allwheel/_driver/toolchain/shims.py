@@ -10,11 +10,11 @@ import shutil
 import sys
 import sysconfig
 import time
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..commands import Variables
 from ..environments import Venv, find_tool, first_on_path
 from ..output import Step
 from ..protocol import BuildPlan, LevelPlan
@@ -116,7 +116,7 @@ class Toolchain:
     def records(self) -> Records:
         return Records(self._records, self.source)
 
-    def in_front_of(self, variables: Mapping[str, str]) -> dict[str, str]:
+    def in_front_of(self, variables: Variables) -> dict[str, str]:
         """`variables`, changed so that every compiler that they lead to is behind the shim."""
         pattern = re.compile(rf"({self.workspace.arch}-[\w.-]+-)?({_COMPILER}|nm)")
         self._path = [
@@ -143,15 +143,33 @@ class Toolchain:
         for name in variables.keys() & {*_COMPILER_VARIABLES, rust_linker}:
             changed[name] = self._by_name(variables[name])
         changed.update(host_compiler_variables(variables, self._by_name))
-        for command in _absolute_in_sysconfig().values():
-            self._by_name(command)
+        self._sysconfig_by_name()
         return changed
+
+    def redirect_sysconfig(self, venv: Venv) -> None:
+        """Some Pythons name their compiler by an absolute path, which would bypass the shim."""
+        if changed := self._sysconfig_by_name():
+            line = f"import sysconfig; sysconfig.get_config_vars().update({changed!r})\n"
+            (venv.site_packages / "allwheel-compilers.pth").write_text(line)
+
+    def _sysconfig_by_name(self) -> dict[str, str]:
+        """Writes the shims for Python's own compiler commands, and returns those that change."""
+        commands = {name: sysconfig.get_config_var(name) or "" for name in _COMPILER_VARIABLES}
+        return {name: new for name, old in commands.items() if (new := self._by_name(old)) != old}
 
     def _by_name(self, command: str) -> str:
         """The command, with a shim in place of each compiler that it gives by its path."""
-        for path in _absolute_compilers(command):
-            self._stand_in(_pinned_name(path), path)
-        return _with_pinned_names(command)
+
+        def shim_for(word: re.Match[str]) -> str:
+            if not shutil.which(word[0]):
+                return word[0]
+            folder, _, program = word[0].rpartition("/")
+            # Build tools go by the ending of a compiler's name, so that stays.
+            name = PINNED + re.sub(r"[^\w+.]", "_", folder) + f"-{program}"
+            self._stand_in(name, word[0])
+            return name
+
+        return re.sub(rf"(?<!\S)/(\S*[/-])?{_COMPILER}(?!\S)", shim_for, command)
 
     def _stand_in(self, name: str, compiler: str) -> None:
         """Writes a shim, if the compiler exists: a build must find none that it would not have."""
@@ -176,41 +194,6 @@ class Toolchain:
             script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
             script.chmod(0o755)
         return script
-
-
-def redirect_sysconfig(venv: Venv) -> None:
-    """Some Pythons name their compiler by an absolute path, which would bypass the shim."""
-    changed = {
-        name: _with_pinned_names(command) for name, command in _absolute_in_sysconfig().items()
-    }
-    if changed:
-        line = f"import sysconfig; sysconfig.get_config_vars().update({changed!r})\n"
-        (venv.site_packages / "allwheel-compilers.pth").write_text(line)
-
-
-def _absolute_in_sysconfig() -> dict[str, str]:
-    commands = {name: str(sysconfig.get_config_var(name) or "") for name in _COMPILER_VARIABLES}
-    return {name: command for name, command in commands.items() if _absolute_compilers(command)}
-
-
-def _absolute_compilers(command: str) -> list[str]:
-    return [
-        word
-        for word in command.split()
-        if re.fullmatch(rf"/(.*[/-])?{_COMPILER}", word) and shutil.which(word)
-    ]
-
-
-def _pinned_name(path: str) -> str:
-    """The name of the shim for a compiler's path. Build tools go by the ending, so that stays."""
-    return PINNED + re.sub(r"[^\w+.]", "_", str(Path(path).parent)) + "-" + Path(path).name
-
-
-def _with_pinned_names(command: str) -> str:
-    compilers = _absolute_compilers(command)
-    return re.sub(
-        r"\S+", lambda word: _pinned_name(word[0]) if word[0] in compilers else word[0], command
-    )
 
 
 def _ccache_variables(plan: BuildPlan) -> dict[str, str]:
