@@ -42,9 +42,7 @@ class Farm:
 
     @contextmanager
     def changing(self) -> Iterator[Session]:
-        """A transaction that may leave a job to send. It wakes the scheduler once it is
-        committed.
-        """
+        """A transaction that may leave a job to send, and so wakes the scheduler at its end."""
         with self.database.writing() as session:
             yield session
         self.changed.set()

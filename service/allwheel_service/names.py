@@ -96,9 +96,7 @@ def decide(farm: Farm, project: str, private: bool | None) -> Name:
 
 
 def origins_of(session: Session, name: str) -> dict[str, bool | None]:
-    """For the SHA-256 of each published wheel's source and base wheel, whether the upstream had
-    that file.
-    """
+    """By SHA-256, whether the upstream had each published wheel's source and base wheel."""
     is_published = (WheelRow.project == name) & IS_PUBLISHED
     sources = select(BuildRow.source_sha256.label("sha256")).join(WheelRow).where(is_published)
     bases = select(WheelRow.base_sha256).where(is_published, WheelRow.base_sha256.is_not(None))
@@ -124,8 +122,9 @@ def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> N
 def check_upload(
     farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source"
 ) -> None:
-    """Refuses a source or base wheel that would make an upstream name private, and so hide the
-    upstream's files.
+    """Refuses a source or base wheel that would make an upstream name private.
+
+    That would hide the upstream's files from installers.
     """
     if not (farm.upstream and name):
         return

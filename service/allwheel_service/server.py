@@ -74,9 +74,7 @@ def serve(data_dir: Path | None, host: str, port: int, runner: str, with_worker:
 
 
 def settings_at(address: _Address, data_dir: Path | None, runner: str) -> ServiceSettings:
-    """The settings for a service that listens at `address`, which are stricter if others can reach
-    it.
-    """
+    """The settings for a service at `address`, which are stricter if others can reach it."""
     settings = load_service_settings(data_dir=data_dir)
     if runner == "host":
         if settings.allow_host_runner is False:

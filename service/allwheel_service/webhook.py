@@ -71,9 +71,7 @@ def _send(http: httpx2.Client, url: str, secret: str, body: bytes) -> str:
 
 
 def _record(farm: Farm, build_id: int, problem: str, now: float) -> None:
-    """Removes a message that was delivered or given up, and sets the time of any other's next
-    attempt.
-    """
+    """Removes a message that was delivered or given up, or else plans its next attempt."""
     with farm.database.writing() as session:
         if not (delivery := session.get(DeliveryRow, build_id)):
             return

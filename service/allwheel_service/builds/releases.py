@@ -138,9 +138,7 @@ def build_release(
     given: Mapping[str, Any],
     workload: Input | None = None,
 ) -> int:
-    """Downloads a release's source and published wheels, and starts its build. Returns its
-    number.
-    """
+    """Downloads a release's source and published wheels, and starts its build."""
     sdist = source_of(name, release)
     check_options(given)
     with farm.database.reading() as session:

@@ -66,9 +66,7 @@ def judge_earlier_wheels(farm: Farm) -> None:
 
 
 def _judge(farm: Farm, wheel: WheelRow) -> Verdict | None:
-    """The verdict of the reports that built and tested a wheel. None if one is lost or
-    unreadable.
-    """
+    """The verdict of a wheel's reports. None if one is lost or unreadable."""
     tests = (job.report_sha256 for job in wheel.build.jobs if job.tested_wheel == wheel.filename)
     reports = filter(None, [wheel.report_sha256, *tests])
     with suppress(LostFileError, ValidationError):

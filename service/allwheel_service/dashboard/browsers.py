@@ -91,9 +91,7 @@ def is_from_our_page(request: Request) -> bool:
 
 
 def cookie_name(request: Request) -> str:
-    """The cookie's name, which holds the port: cookies ignore ports, and two farms may share
-    a host.
-    """
+    """The name holds the port, as cookies ignore ports and two farms may share a host."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"allwheel-{port}" if port.isascii() and port.isdigit() else "allwheel"
 

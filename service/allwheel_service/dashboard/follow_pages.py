@@ -1,6 +1,4 @@
-"""What the dashboard shows of the upstream: the page of follows, and a part of each project's
-page.
-"""
+"""What the dashboard shows of the upstream: the follows, and a part of each project's page."""
 
 from typing import Any
 

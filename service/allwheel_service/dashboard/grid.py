@@ -1,6 +1,4 @@
-"""The grid of a build: a table for each architecture, with a row for each Python and a column
-for each level.
-"""
+"""The grid of a build: for each architecture, a table of Pythons by levels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

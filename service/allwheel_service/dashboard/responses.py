@@ -1,6 +1,4 @@
-"""Answers a browser: with a page, with the page's stream of events, or with a page that says
-what went wrong.
-"""
+"""Answers a browser with a page, a page's stream of events, or an error page."""
 
 from collections.abc import Callable, Hashable
 from typing import Annotated, Any

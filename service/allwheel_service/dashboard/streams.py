@@ -1,6 +1,4 @@
-"""The events that keep an open page up to date: its changed parts, and the new lines of the log
-that it shows.
-"""
+"""The events that keep an open page up to date: its changed parts, and its log's new lines."""
 
 import asyncio
 import json

@@ -44,8 +44,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """A transaction that runs alone, so that a change of state can read, decide and write
-        without a race.
+        """A transaction that runs alone, so that it can read, decide and write without a race.
 
         A farm changes state a few times a second. Do nothing slow in here.
         """

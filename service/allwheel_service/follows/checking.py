@@ -96,9 +96,7 @@ def delay_hours_of(farm: Farm, follow: FollowRow) -> float:
 def _note_new_releases(
     farm: Farm, session: Session, follow: FollowRow, page: ProjectPage, now: float
 ) -> list[FollowedReleaseRow]:
-    """Adds a row for each new release. Returns the rows that may still get a build, newest
-    first.
-    """
+    """Adds a row for each new release. Returns all that may still be built, newest first."""
     known = set(map(Version, follow.known_versions))
     new = [
         each

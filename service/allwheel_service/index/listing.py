@@ -235,9 +235,7 @@ def _rankings(wheel: OurWheel, release: Release) -> tuple[list[str], ...]:
 
 @lru_cache(maxsize=16384)
 def _rank(ours: str, theirs: tuple[str, ...]) -> tuple[list[str], ...]:
-    """For each target that our wheel installs on, all that do, in installers' order of
-    preference.
-    """
+    """For each target that our wheel installs on, all wheels that do, the preferred first."""
     tags = "".join([ours, *theirs] if re.search("-(abi3t?|none)-", ours) else [ours])
     # Where no wheel names a Python, as with py3-none, any one stands for all.
     pythons = {f"3.{minor}" for minor in re.findall(r"-cp3(\d+t?)(?=-)", tags)} or {this_python()}

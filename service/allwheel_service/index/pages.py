@@ -69,9 +69,7 @@ def _project_body(key: _PageKey) -> Body:
 
 
 def _as_served(file: ListedFile, key: _PageKey) -> ListedFile:
-    """An upstream's file with the hash that the farm found, and the farm's link if it passes
-    the file on.
-    """
+    """An upstream's file with any hash that the farm found, and the farm's link if need be."""
     if sha256 := key.listing.found_hashes.get(file.filename):
         file = file.model_copy(update={"hashes": {"sha256": sha256, **file.hashes}})
     if key.connection and key.connection.is_proxied(file):

@@ -1,6 +1,4 @@
-"""What a route can ask for: the farm, a view of it, a caller with a role, and a thread to
-wait on.
-"""
+"""What a route can ask for: the farm, a view of it, a caller with a role, and a thread."""
 
 import base64
 import ipaddress
@@ -138,9 +136,7 @@ async def start_build(
 
 
 def presented_secret(request: Request) -> str:
-    """The token that a request carries, as a bearer, as a password or in a cookie. Empty if
-    none.
-    """
+    """A request's token, from a bearer header, a password or a cookie. Empty if it has none."""
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()

@@ -118,9 +118,7 @@ def links_of_build(build_id: str, views: TheViews) -> Response:
 
 @router.api_route("/projects/{project}/{version}/links", methods=_READ)
 def links_of_version(project: str, version: str, views: TheViews) -> Response:
-    """Leaves out the held wheels that would replace a published one. Their build's page has
-    them.
-    """
+    """One version's wheels, without the held ones that would replace a published wheel."""
     rows = [row for row in published_wheels(views.session, project) if row.version == version]
     return _links_page(
         [views.wheel(row) for row in rows if not gives_way(views.farm, row)], "../../.."

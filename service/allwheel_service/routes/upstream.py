@@ -85,9 +85,7 @@ async def upstream_file(
 
 
 def _linked_url(farm: Farm, name: str, filename: str) -> str:
-    """The upstream's URL of a file. Only a file that the project's page links to is ever
-    asked for.
-    """
+    """The upstream's URL of a file, which must be one that the project's page links to."""
     upstream, listed_name = farm.upstream, filename.removesuffix(".metadata")
     if upstream and not names.status_of(farm, name).private:
         # Not the last copy: its links may have expired, and a lock file's installer asks for no

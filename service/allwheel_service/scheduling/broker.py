@@ -18,8 +18,9 @@ from allwheel._errors import InputError
 
 
 class Broker:
-    """The connection to Redis or the embedded broker. For one thread at a time, apart from
-    `tidy`.
+    """The connection to Redis or the embedded broker.
+
+    It is for one thread at a time, apart from `tidy`.
     """
 
     def __init__(self, url: str) -> None:
@@ -33,9 +34,7 @@ class Broker:
         self._connection: Connection | None = None
 
     def prepare(self) -> None:
-        """Makes the embedded broker's tables and queues, which workers that start together would
-        race to make.
-        """
+        """Makes the embedded broker's tables and queues, before workers race to do so."""
         if self._file:
             with closing(sqlite3.connect(self._file)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")

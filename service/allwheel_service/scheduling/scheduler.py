@@ -107,9 +107,7 @@ class Scheduler:
         return now
 
     def sweep(self, now: float) -> None:
-        """Takes back the jobs whose lease has run out, and fails those that are past their
-        deadline.
-        """
+        """Takes back the jobs whose lease has run out, and fails those past their deadline."""
         overdue = (JobRow.lease_expires_at < now) | (JobRow.deadline < now)
         with self._farm.database.writing() as session:
             while job := session.scalar(

@@ -92,8 +92,9 @@ class Entry:
 
 
 class Backend(Protocol):
-    """A place that holds files by key. Each method raises StoreUnavailableError if it cannot
-    tell.
+    """A place that holds files by key.
+
+    Each method raises StoreUnavailableError if it cannot tell.
     """
 
     def check(self) -> None:

@@ -50,9 +50,7 @@ class _Check:
 
 
 class Store:
-    """The farm's files: it checks their hashes, and keeps them from expiring while they are
-    needed.
-    """
+    """The farm's files, checked against their hashes and kept while they are needed."""
 
     def __init__(
         self, backend: Backend, database: Database, scratch: Path, keep_days: float
@@ -146,8 +144,9 @@ class Store:
         return True
 
     def chunks(self, sha256: str, part: range | None = None) -> Generator[bytes]:
-        """Reads a file, or a `part` of it. A part cannot be checked by itself: ask `whole`
-        first.
+        """Reads a file, or a `part` of it.
+
+        A part cannot be checked by itself: ask `whole` first.
         """
         try:
             if part is None:

@@ -16,9 +16,7 @@ from allwheel_service.store.backend import (
 
 
 class Folder:
-    """A `Backend` that keeps each file under its key, and has it on the disk before `put`
-    returns.
-    """
+    """A `Backend` whose keys are paths. A file is on the disk before `put` returns."""
 
     def __init__(self, root: Path) -> None:
         self._root = root

@@ -1,5 +1,6 @@
-"""Visits every file of a store, several at once, since a bucket takes longer to answer than to send
-a small one.
+"""Visits every file of a store.
+
+It visits several at once, since a bucket takes longer to answer than to send a small file.
 """
 
 import re

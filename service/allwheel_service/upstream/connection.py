@@ -54,9 +54,7 @@ class UpstreamClient:
         )
 
     def is_proxied(self, file: ListedFile) -> bool:
-        """Whether the farm passes the file on itself, since its link needs credentials or may show
-        them.
-        """
+        """Whether the farm passes the file on, since its link needs or may show credentials."""
         return bool(self._credentials) or any(
             part in unquote(file.url) for part in self._path_parts
         )

@@ -1,6 +1,4 @@
-"""A job's build tag, for when its build's number alone would give a file's name a second
-content.
-"""
+"""A job's build tag, which keeps a file's name from getting a second content."""
 
 from alembic import op
 from sqlalchemy import Column, Text
