@@ -61,7 +61,7 @@ class Lease:
         body = Claim(worker_id=worker_id, lease=self._secret).model_dump()
         reply = RootModel[Assignment | None]
         return self._persist(
-            self._service.ask, reply, "POST", f"{self._path}/claim", json=body
+            lambda: self._service.ask(reply, "POST", f"{self._path}/claim", json=body)
         ).root
 
     def kept_alive(self) -> AbstractContextManager[None]:
