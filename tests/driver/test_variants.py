@@ -9,7 +9,6 @@ import pytest
 from allwheel._driver.assemble.assembly import assemble
 from allwheel._driver.assemble.baseline import stated_reasons, with_companions
 from allwheel._driver.assemble.inventory import Compiled, Inventory
-from allwheel._driver.assemble.links import Links
 from allwheel._driver.assemble.symbols import Symbols
 from allwheel._driver.assemble.variants import choose_variants, dispatchable
 from allwheel._driver.elf import read_elf
@@ -44,15 +43,20 @@ def choose(tmp_path):
             ]
             subprocess.run(command, input=source.encode(), cwd=tmp_path / level, check=True)
             by_level[level] = read_elf(tmp_path / level / path, "x86_64")
-        return Compiled(path, kind, by_level)
+        return Compiled(path, kind, by_level, {level: tmp_path / level for level in LEVELS})
 
     def run(files):
         binaries = [compiled(path, *rest) for path, rest in files.items()]
-        links = Links(binaries, {level: tmp_path / level for level in LEVELS})
-        kept = with_companions(stated_reasons(links, Symbols(links, []), []), links, ())
-        variants = run.variants = choose_variants(
-            links, dispatchable(links, must_check_cpu=False) - kept.keys()
-        )
+        for binary in binaries:
+            binary.link(binaries)
+        inventory = Inventory(tmp_path, list(LEVELS), binaries, [], {})
+        kept = with_companions(stated_reasons(inventory, Symbols(inventory), []), inventory, ())
+        forwarded = [
+            each for each in dispatchable(inventory, must_check_cpu=False) if each not in kept
+        ]
+        variants = run.variants = {
+            each.path: files for each, files in choose_variants(forwarded).items()
+        }
         return {path: len(set(chosen.values())) for path, chosen in variants.items()}
 
     return run
@@ -95,7 +99,7 @@ def test_copies_of_a_library_share_their_variants_unless_their_names_differ(choo
 
 def test_a_wheel_of_programs_alone_is_refused():
     with pytest.raises(StageError, match="nothing to dispatch"):
-        assemble(Step("assemble"), None, [], Inventory(Path(), [], [], []), {})
+        assemble(Step("assemble"), None, [], Inventory(Path(), [], [], [], {}), {})
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,16 @@
-"""From the levels' files to the final wheel's. A binary that loses something on the way stays at the baseline."""
+"""From the levels' files to the final wheel's.
+
+A binary that loses something behind a forwarder stays at the baseline, and the layout starts again.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+import mmap
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,23 +18,27 @@ from ..build.builder import LevelWheel
 from ..build.published import Differences, stays_publishers
 from ..output import StageError, Step, listed, report
 from ..protocol import KEEP_PUBLISHED, BuildPlan, Finding
-from .baseline import stated_reasons, with_companions
-from .forwarders import ForwarderFactory
-from .hazards import build_paths, public_layouts
-from .inventory import Inventory
-from .links import Links
+from .baseline import Reasons, stated_reasons, tied_to_other_files, with_companions
+from .forwarders import ForwarderCompiler
+from .interfaces import interfaces
+from .inventory import HEADER_ENDINGS, Inventory
 from .loading import LoadingComparison
 from .symbols import Symbols
-from .variants import Layout, Variants, choose_variants, dispatchable
+from .variants import choose_variants, dispatchable, lay_out
 
 _REASONS_SHOWN = 12
 _NO_MATCH = "our build of it does not match the published one"
+# Assertions and debug information name sources, which nothing opens at run time.
+_SOURCE_ENDINGS = (*HEADER_ENDINGS, ".c", ".cc", ".cpp", ".cu", ".pxd", ".pyx", ".rs")
 
 
 @dataclass(frozen=True)
 class Assembly:
+    """The final wheel's files. Binaries are named by their paths."""
+
     tree: Path
-    variants: Variants
+    variants: dict[str, dict[str, str]]
+    """For each binary with a forwarder, each level's file."""
     kept: dict[str, str]
     """Why each of these binaries is an ordinary file of the lowest level."""
 
@@ -39,144 +50,133 @@ def assemble(
     inventory: Inventory,
     differences: Differences,
 ) -> Assembly:
-    links = Links(
-        inventory.binaries,
-        {each.level.name: plan.workspace.folder_of(each.level) for each in wheels},
-    )
-    if not links.own:
+    if not inventory.own:
         cause = (
-            "the project has programs but no compiled extension or library, so there is nothing to"
-            " dispatch."
+            "the project has programs but no compiled extension or library, so there is nothing "
+            "to dispatch. Build it with cibuildwheel."
         )
-        raise StageError(step, f"{cause} Build it with cibuildwheel.", bad_input=True)
+        raise StageError(step, cause, bad_input=True)
     tree, must_check_cpu = plan.workspace.work / "wheel", wheels[0].level.index > 0
-    candidates = dispatchable(links, must_check_cpu=must_check_cpu)
-    symbols = Symbols(links, [inventory.tree / name for name in inventory.headers])
+    candidates = dispatchable(inventory, must_check_cpu=must_check_cpu)
+    symbols = Symbols(inventory)
+    by_path = {each.path: each for each in inventory.binaries}
     publishers = {
-        path: _NO_MATCH for path, findings in differences.items() if stays_publishers(findings)
+        by_path[path]: _NO_MATCH for path, found in differences.items() if stays_publishers(found)
     }
-    reasons = {
-        **_unsafe_to_vary(plan, inventory, links),
-        **stated_reasons(links, symbols, plan.keep_baseline),
-    }
-    reasons.update(publishers)
-    comparison = LoadingComparison(step, plan, inventory, links, symbols)
-    factory = ForwarderFactory(step, plan, links, wheels[0].path.name)
+    reasons = tied_to_other_files(plan, inventory)
+    reasons |= stated_reasons(inventory, symbols, plan.keep_baseline) | publishers
+    comparison = LoadingComparison(step, plan, inventory, symbols)
+    compiler = ForwarderCompiler(step, plan, wheels[0].path.name, inventory.levels)
     while True:
-        every_reason = with_companions(reasons, links, publishers)
         kept = {
-            path: reason
-            for path, reason in every_reason.items()
-            if path in candidates or path in publishers
+            binary: reason
+            for binary, reason in with_companions(reasons, inventory, publishers).items()
+            if binary in candidates or binary in publishers
         }
-        variants = choose_variants(links, candidates - kept.keys())
-        if plan.builds_on_published and not any(map(links.varies, variants)):
+        variants = choose_variants([each for each in candidates if each not in kept])
+        if plan.builds_on_published and not any(each.varies for each in variants):
             raise keep_published(step, differences, kept)
-        Layout(step, plan.workspace, links, variants, tree).fill(inventory.tree)
-        factory.make_all(symbols, variants, tree)
+        lay_out(step, plan.workspace, inventory, variants, tree)
+        for interface in interfaces(inventory, symbols, variants):
+            compiler.make(interface, variants[interface.binary], tree)
         losses = comparison.losses(tree, variants)
         if not losses:
             break
-        forwarded = {path: loss for path, loss in losses.items() if path in variants}
-        if not forwarded:
-            path, loss = next(iter(losses.items()))
+        if losses.keys().isdisjoint(variants):
+            binary, loss = next(iter(losses.items()))
             raise StageError(
                 step,
-                f"{path} does not load as it does from an ordinary wheel, even with no forwarder:"
-                f" {loss}. To ship only ordinary files, set --keep-baseline '*'.",
+                f"{binary.path} does not load as it does from an ordinary wheel, even with no "
+                f"forwarder: {loss}. To ship only ordinary files, set --keep-baseline '*'.",
             )
-        reasons.update({path: f"behind a forwarder, {loss}" for path, loss in forwarded.items()})
+        reasons |= {
+            each: f"behind a forwarder, {loss}" for each, loss in losses.items() if each in variants
+        }
 
-    report(*(finding for findings in differences.values() for finding in findings))
-    report(
-        *_baseline_findings(
-            plan, links, kept, variants, must_check_cpu and not plan.builds_on_published
-        )
+    assembly = Assembly(
+        tree,
+        {binary.path: files for binary, files in variants.items()},
+        {binary.path: reason for binary, reason in kept.items()},
     )
-    report(*build_paths(plan, tree))
-    if differing := [name for name, binaries in inventory.differing.items() if not binaries]:
-        message = (
-            "These files differ between levels, and are shipped as the lowest has them:"
-            f" {listed(differing)}."
-        )
-        report(Finding("levels-differ", "", message))
-    return Assembly(tree, variants, kept)
+    for findings in differences.values():
+        report(*findings)
+    report(*_remarks(plan, inventory, assembly, must_check_cpu), *_build_paths(plan, tree))
+    return assembly
 
 
-def keep_published(step: Step, differences: Differences, kept: Mapping[str, str]) -> StageError:
-    """The answer when none of our binaries is left."""
-    mended = [
-        finding for findings in differences.values() for finding in findings if finding.is_mended
-    ]
-    report(*mended)
+def keep_published(step: Step, differences: Differences, kept: Reasons) -> StageError:
+    """The end of a job in which none of our binaries is left, with the reasons."""
     # The first of each kind, so that a library's many symbols do not hide the library.
-    messages: dict[tuple[str, str], str] = {}
-    for finding in mended:
+    messages: dict[object, str] = {}
+    for finding in (each for found in differences.values() for each in found if each.is_mended):
+        report(finding)
         messages.setdefault((finding.code, finding.subject.partition(":")[0]), finding.message)
-    lines = [
-        *messages.values(),
-        *(f"{path}: {reason}." for path, reason in kept.items() if reason != _NO_MATCH),
-    ]
-    more = [f"And {len(lines) - _REASONS_SHOWN} more."] if lines[_REASONS_SHOWN:] else []
-    heading = (
-        "keep the published wheel. None of our binaries can take the place of the publisher's."
-    )
-    return StageError(
-        step, "\n".join([heading, *lines[:_REASONS_SHOWN], *more]), code=KEEP_PUBLISHED
-    )
+    lines = list(messages.values())
+    lines += (f"{each.path}: {reason}." for each, reason in kept.items() if reason != _NO_MATCH)
+    if rest := lines[_REASONS_SHOWN:]:
+        lines[_REASONS_SHOWN:] = [f"And {len(rest)} more."]
+    cause = "keep the published wheel. None of our binaries can take the place of the publisher's."
+    return StageError(step, "\n".join([cause, *lines]), code=KEEP_PUBLISHED)
 
 
-def _unsafe_to_vary(plan: BuildPlan, inventory: Inventory, links: Links) -> dict[str, str]:
-    """By path: why a binary must be the one that the wheel's other files were made with."""
-    varying = [each.path for each in links.own if links.varies(each.path)]
-    ties = [(finding, varying) for finding in public_layouts(plan, inventory)]
-    for name, binaries in inventory.differing.items():
-        ties.append(
-            (
-                Finding("file-differs", name, f"{name} is generated differently on each level."),
-                binaries,
-            )
-        )
-    reasons = {}
-    for finding, binaries in (tie for tie in ties if tie[1]):
-        is_accepted = plan.verify.accepts(finding)
-        report(replace(finding, is_mended=not is_accepted))
-        if not is_accepted:
-            reason = (
-                f"it goes with {finding.subject}, which can follow the level ({finding.accept_flag}"
-                " overrides this)"
-            )
-            reasons.update(dict.fromkeys(binaries, reason))
-    return reasons
-
-
-def _baseline_findings(
-    plan: BuildPlan, links: Links, kept: dict[str, str], variants: Variants, must_check_cpu: bool
+def _remarks(
+    plan: BuildPlan, inventory: Inventory, assembly: Assembly, must_check_cpu: bool
 ) -> Iterator[Finding]:
-    lowest, *higher = links.levels
+    """The findings about what the wheel holds for the lowest level only."""
+    lowest, *higher = inventory.levels
     # A file that is the same on every level loses nothing by staying.
-    losing = {path: reason for path, reason in kept.items() if links.varies(path)}
-    for reason in dict.fromkeys(losing.values()):
-        paths = [path for path in losing if losing[path] == reason]
+    losing = defaultdict(list)
+    for binary in inventory.binaries:
+        if binary.path in assembly.kept and binary.varies:
+            losing[assembly.kept[binary.path]].append(binary.path)
+    for reason, paths in losing.items():
         message = f"Shipped at {lowest} only, because {reason}: {listed(paths)}."
         yield Finding("kept-baseline", paths[0], message)
-    if not variants and higher:
+    if higher and not assembly.variants:
         message = (
-            f"No binary has a forwarder, so the wheel holds {lowest} alone, and not"
-            f" {', '.join(higher)}."
+            f"No binary has a forwarder, so the wheel holds {lowest} alone, "
+            f"and not {', '.join(higher)}."
         )
         yield Finding("kept-baseline", "", message)
-    if kept and must_check_cpu:
+    if assembly.kept and must_check_cpu and not plan.builds_on_published:
         message = (
-            f"With no forwarder, these can crash on a CPU below {lowest} instead of saying so:"
-            f" {listed(list(kept))}."
+            f"With no forwarder, these can crash on a CPU below {lowest} instead of saying so: "
+            f"{listed(list(assembly.kept))}."
         )
         yield Finding("no-cpu-check", "", message)
-    paths = list(links.binaries)
+    paths = [each.path for each in inventory.binaries]
     for pattern in plan.keep_baseline:
         if not any(fnmatchcase(path, pattern) for path in paths):
             message = (
-                f"keep-baseline has {pattern!r}, which matches no binary. The wheel has:"
-                f" {listed(paths)}."
+                f"keep-baseline has {pattern!r}, which matches no binary. "
+                f"The wheel has: {listed(paths)}."
             )
             yield Finding("unused-pattern", pattern, message)
+    if differing := [name for name, tied in inventory.differing.items() if not tied]:
+        message = (
+            "These files differ between levels, and are shipped as the lowest has them: "
+            f"{listed(differing)}."
+        )
+        yield Finding("levels-differ", "", message)
+
+
+def _build_paths(plan: BuildPlan, tree: Path) -> Iterator[Finding]:
+    """A finding if files of the wheel name a folder of the build."""
+    work, toolbox = (re.escape(str(each)) for each in (plan.workspace.work, plan.workspace.toolbox))
+    pattern = re.compile(os.fsencode(rf"(?:{work}|{toolbox})/[\w./+-]*"))
+    found = {}
+    for file in sorted(tree.rglob("*")):
+        # A bill of materials is meant to tell where things came from.
+        if not file.is_file() or not file.stat().st_size or file.match("*.dist-info/sboms/*"):
+            continue
+        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
+            named = map(os.fsdecode, pattern.findall(data))
+        if paths := [path for path in named if not path.endswith(_SOURCE_ENDINGS)]:
+            found[str(file.relative_to(tree))] = paths[0]
+    if found:
+        message = (
+            "These files name a folder of the build, which no user will have: "
+            f"{listed(list(found))}. One is {next(iter(found.values()))}. That is harmless unless "
+            "the project uses the path at run time."
+        )
+        yield Finding("build-path", "", message)

@@ -1,85 +1,58 @@
-"""Tells a project with dispatch of its own from one that compiles everything above the level."""
+"""Tells a project with dispatch of its own from one that compiles everything above the level.
+
+The first guards its newer code with a check of the CPU. The second would crash on an old one.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
+
 from ..build.builder import LevelWheel
 from ..output import StageError, Step, levels_advice, listed
-from .inventory import Compiled
+from .inventory import Compiled, Inventory
 
 
 def guarded_levels(binary: Compiled, wheels: list[LevelWheel]) -> list[str]:
-    """Where all of the binary is above the level, so that only the project's own check makes it safe to load."""
-    return [wheel.level.name for wheel in wheels if _blamed(binary, wheel)]
-
-
-def seen_binaries(binaries: list[Compiled], wheel: LevelWheel) -> list[Compiled]:
-    """The project's own, where the shim saw them linked."""
+    """The levels that the whole binary is above, where only the project's check makes it safe."""
     return [
-        each
-        for each in binaries
-        if each.is_own and wheel.records.saw(each.by_level[wheel.level.name].build_id)
+        wheel.level.name
+        for wheel in wheels
+        if (elf := binary.by_level.get(wheel.level.name))
+        and wheel.records.wholly_above(elf.build_id)
     ]
 
 
-def flags_on_everything(
-    binaries: list[Compiled], wheels: list[LevelWheel]
-) -> list[dict[str, list[str]]]:
-    """For each level: if all code was compiled above it, the flags to blame, with their files."""
-    seen = seen_binaries(binaries, wheels[0])
-    blamed_by_level: list[dict[str, list[str]]] = []
-    for wheel in wheels:
-        each_binary = [_blamed(binary, wheel) for binary in seen]
-        blamed: dict[str, list[str]] = {}
-        for flag, files in (
-            item for each in each_binary if all(each_binary) for item in each.items()
-        ):
-            blamed[flag] = sorted({*blamed.get(flag, []), *files})
-        blamed_by_level.append(blamed)
-    return blamed_by_level
+def seen_build_ids(inventory: Inventory, wheel: LevelWheel) -> Iterator[str]:
+    """Those of the project's own binaries that the shim saw linked."""
+    build_ids = (each.by_level[wheel.level.name].build_id for each in inventory.own)
+    return filter(wheel.records.saw, build_ids)
 
 
-def refuse_flags_on_everything(
-    binaries: list[Compiled], wheels: list[LevelWheel], explanation: str
-) -> None:
-    blamed_by_level = flags_on_everything(binaries, wheels)
-    if not blamed_by_level[0]:
-        return
-
-    flags = blamed_by_level[0]
-    files = sorted({name for names in flags.values() for name in names})
-    lowest = wheels[0].level.name
-    raise StageError(
-        Step("assemble", lowest),
-        f"the project compiles all of its code with {' '.join(flags)}, which {lowest} lacks, so on"
-        " such a CPU it "
-        f'could die with "Illegal instruction". The files: {listed(files)}.\n{explanation}'
-        + _remedies(
-            [wheel.level.name for wheel in wheels], [list(each) for each in blamed_by_level]
-        ),
-    )
+def flags_on_everything(inventory: Inventory, wheel: LevelWheel) -> list[dict[str, list[str]]]:
+    """If all code was compiled above the level: for each binary, the flags and their files."""
+    blamed = list(map(wheel.records.wholly_above, seen_build_ids(inventory, wheel)))
+    return blamed if all(blamed) else []
 
 
-def _blamed(binary: Compiled, wheel: LevelWheel) -> dict[str, list[str]]:
-    elf = binary.by_level.get(wheel.level.name)
-    return wheel.records.wholly_above(elf.build_id) if elf else {}
-
-
-def _remedies(levels: list[str], flags_above: list[list[str]]) -> str:
-    remedies = []
-    if [] in flags_above:
-        start = flags_above.index([])
-        remedies.append(
-            f"ship only the levels that have these features: {levels_advice(levels[start:])}"
-        )
+def refusal(inventory: Inventory, wheels: list[LevelWheel], explanation: str) -> StageError:
+    """The error for a project that would crash on its lowest level, with the ways out."""
+    levels = [wheel.level.name for wheel in wheels]
+    blamed = [flags_on_everything(inventory, wheel) for wheel in wheels]
+    flags = [list(dict.fromkeys(chain(*each))) for each in blamed]
+    files = sorted({name for each in blamed[0] for name in chain(*each.values())})
+    raising = ""
+    if [] in flags:
+        advice = levels_advice(levels[flags.index([]) :])
+        raising = f"ship only the levels that have these features: {advice}\nOr you can "
     # Dropping fewer flags is safer, so start at the first level that makes one of them harmless.
-    start = next(
-        (index for index, flags in enumerate(flags_above) if 0 < len(flags) < len(flags_above[0])),
-        0,
-    )
+    start = next((index for index, each in enumerate(flags) if 0 < len(each) < len(flags[0])), 0)
     options = [levels_advice(levels[start:])] if start else []
-    options += [f"--drop-flags={flag}" for flag in flags_above[start]]
-    remedies.append(
-        f"remove flags: {' '.join(options)}\nDropping a flag can change results; check them with"
-        " compare-command."
+    options += [f"--drop-flags={flag}" for flag in flags[start]]
+    return StageError(
+        Step("assemble", levels[0]),
+        f"the project compiles all of its code with {' '.join(flags[0])}, which {levels[0]} lacks, "
+        f'so on such a CPU it could die with "Illegal instruction". The files: {listed(files)}.\n'
+        f"{explanation}You can {raising}remove flags: {' '.join(options)}\n"
+        "Dropping a flag can change results; check them with compare-command.",
     )
-    return "You can " + "\nOr you can ".join(remedies)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..elf import of_the_cxx_runtime
-from .inventory import Compiled
-from .links import Links
+from .inventory import Compiled, Inventory
 from .symbols import Symbols
 from .variants import Variants
 
@@ -16,96 +16,65 @@ _ALWAYS_LINKED = re.compile(r"libc\.so\.6|ld-linux.*")
 
 @dataclass(frozen=True)
 class Interface:
+    """The libraries and symbols of one forwarder."""
+
+    binary: Compiled
     needed: list[str]
-    """The original's libraries: their symbols stay reachable through it, and a missing one stops it loading."""
+    """The original's libraries. Their symbols stay reachable, and a missing one stops the load."""
     exports: list[str]
     required: list[str]
     """Symbols from outside the wheel, without which a library must not seem to load."""
     opens: list[str]
-    """The forwarders below it. Its variant loads their variants, so that they can bind to its symbols."""
+    """The forwarders below it. Its variant loads theirs, so that they can bind to its symbols."""
 
 
-def interfaces(links: Links, symbols: Symbols, variants: Variants) -> dict[str, Interface]:
-    unlinkable = _unlinkable(links, symbols, variants)
-    in_wheel = frozenset().union(*(each.lowest.exports for each in links.binaries.values()))
-    return {
-        path: _interface(links.binaries[path], links, symbols, variants, unlinkable, in_wheel)
-        for path in variants
-    }
+def interfaces(inventory: Inventory, symbols: Symbols, variants: Variants) -> Iterator[Interface]:
+    unlinkable = _unlinkable(symbols, variants)
+    in_wheel = {name for each in inventory.binaries for name in each.lowest.exports}
+    for binary in variants:
+        needed, opens, stands_for = [], set[str](), [binary]
+        for name in binary.lowest.needed:
+            library = binary.needs.get(name)
+            below = library.closure if library else []
+            if library in unlinkable:
+                stands_for += below
+            elif not _ALWAYS_LINKED.fullmatch(name):
+                needed.append(name)
+                opens |= {each.path for each in below if each in variants and each is not binary}
+        exports: set[str] = set()
+        for each in stands_for:
+            offered = symbols.offered(each, through_module=binary.is_module)
+            exports |= offered - each.lowest.thread_locals
+        from_outside = binary.on_every_level(lambda elf: elf.unversioned_imports) - in_wheel
+        required = [] if binary.is_module else sorted(from_outside)
+        yield Interface(binary, needed, sorted(exports), required, sorted(opens))
 
 
-def _unlinkable(links: Links, symbols: Symbols, variants: Variants) -> set[str]:
-    """The ordinary libraries that only a variant may load. A forwarder exports their symbols instead.
+def _unlinkable(symbols: Symbols, variants: Variants) -> set[Compiled]:
+    """The ordinary libraries that only a variant may load. A forwarder exports their symbols.
 
-    One that some level lacks must not be loaded on that level. One that has a symbol in common with a forwarded binary
-    would, if loaded first, ask a resolver that cannot run yet, or bind to a copy of its own.
+    One that some level lacks must not be loaded on that level. One that has a symbol in common with
+    a forwarded binary would, if loaded first, ask a resolver that cannot run yet, or bind to a copy
+    of its own. The ordinary libraries above and below such a one go with it.
     """
-    ordinary = {
-        each.path: each
-        for path in variants
-        for each in links.closure(path)
-        if each.path not in variants
-    }
+    ordinary = {each for binary in variants for each in binary.closure if each not in variants}
     shared: set[str] = set()
-    for binary in (links.binaries[path] for path in variants):
-        shared |= symbols.offered(binary, through_module=binary.kind == "module")
-        # Such as a static variable of an inline function. Type information and virtual tables hold no state.
+    for binary in variants:
+        shared |= symbols.offered(binary, through_module=binary.is_module)
+        # Such as an inline function's static variable. Type information and vtables hold no state.
         shared |= {
             name
             for name in binary.lowest.variables
             if not name.startswith("_ZT") and not of_the_cxx_runtime(name)
         }
-    unlinkable: set[str] = set()
+    unlinkable: set[Compiled] = set()
     while found := {
-        path
-        for path, library in ordinary.items()
-        if path not in unlinkable
-        and (
-            len(library.by_level) < len(links.levels)
-            or shared & (library.lowest.imports | library.lowest.exports)
-        )
+        each
+        for each in ordinary - unlinkable
+        if each.missing_levels or shared & (each.lowest.imports | each.lowest.exports)
     }:
-        above = [
-            path
-            for path in ordinary
-            if found.intersection(each.path for each in links.closure(path))
-        ]
-        for each in (
-            each for path in above for each in links.closure(path) if each.path in ordinary
-        ):
-            unlinkable.add(each.path)
-            shared |= symbols.offered(each, through_module=False)
+        for above in (each for each in ordinary if found.intersection(each.closure)):
+            for library in ordinary.intersection(above.closure):
+                unlinkable.add(library)
+                shared |= symbols.offered(library, through_module=False)
     return unlinkable
-
-
-def _interface(
-    binary: Compiled,
-    links: Links,
-    symbols: Symbols,
-    variants: Variants,
-    unlinkable: set[str],
-    in_wheel: frozenset[str],
-) -> Interface:
-    needed: list[str] = []
-    linked: list[Compiled] = []
-    hidden: list[Compiled] = []
-    for name in binary.lowest.needed:
-        path = links.needs[binary.path].get(name)
-        below = links.closure(path) if path else []
-        if path not in unlinkable:
-            needed += [] if _ALWAYS_LINKED.fullmatch(name) else [name]
-            linked += below
-        else:
-            hidden += below
-
-    is_module = binary.kind == "module"
-    exports: set[str] = set()
-    for each in (binary, *hidden):
-        exports |= symbols.offered(each, through_module=is_module) - each.lowest.thread_locals
-    required = (
-        set()
-        if is_module
-        else binary.on_every_level(lambda elf: elf.unversioned_imports) - in_wheel
-    )
-    opens = {each.path for each in linked if each.path in variants} - {binary.path}
-    return Interface(needed, sorted(exports), sorted(required), sorted(opens))

@@ -1,4 +1,8 @@
-"""A script that loads each binary in a new process, and writes down what is then true, one fact to a line."""
+"""A script that loads each binary in a new process, and writes down what is then true.
+
+Its argument is a request from loading.py. Each line of the result is a fact: the binary's path, the
+kind of fact, and the name that it is about.
+"""
 
 import ctypes
 import json

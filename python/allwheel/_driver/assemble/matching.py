@@ -1,8 +1,9 @@
-"""Decides which of our binaries match the published ones: by their libraries and symbols, and once imported."""
+"""Decides which of our binaries match the published ones: by symbols, and once imported."""
 
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ _MOST_OF_A_KIND = 20
 def match(
     step: Step, builder: Builder, wheels: list[LevelWheel], inventory: Inventory
 ) -> Differences:
-    """`wheels` are those that were compiled, and `inventory` has them."""
+    """The findings for each published binary. `wheels` are the compiled ones, as in `inventory`."""
     plan, published = builder.plan, builder.published
     if not published:
         return {}
@@ -32,31 +33,25 @@ def match(
     for wheel in wheels:
         for path, findings in wheel.differences.items():
             differences[path] += findings
-    if not plan.builds_on_published:
-        ours = {each.path: each.lowest for each in inventory.binaries}
-        for path in (path for path in differences if installed_path(path) in ours):
-            differences[path] += published.differences(path, ours[installed_path(path)])
-        # Its higher levels are compared with its lowest, as for a user's own project.
-        wheels = wheels[:1]
-    undecided = [path for path, findings in differences.items() if not stays_publishers(findings)]
-    built = {installed_path(each.path) for each in inventory.binaries}
-    names = {
-        path: module_name(installed_path(path))
-        for path in undecided
-        if installed_path(path) in built
-    }
-    modules = {
-        path: name for path, name in names.items() if name and published.binaries[path].hooks
-    }
-    for path, finding in (
-        _compare_names(step, builder, published, wheels, modules) if modules else ()
-    ):
-        differences[path].append(published.weighed(finding))
+    ours = {installed_path(each.path): each.lowest for each in inventory.binaries}
+    modules = {}
+    for path, findings in differences.items():
+        elf = ours.get(installed_path(path))
+        if elf and not plan.builds_on_published:
+            findings += published.differences(path, elf)
+        name = published.binaries[path].hooks and module_name(installed_path(path))
+        if elf and name and not stays_publishers(findings):
+            modules[path] = name
+    if modules:
+        # From source, the higher levels are compared with the lowest, as for a user's own project.
+        compared = wheels if plan.builds_on_published else wheels[:1]
+        for path, finding in _compare_names(step, builder, published, compared, modules):
+            differences[path].append(published.weighed(finding))
     return {path: _first_of_each_kind(plan, findings) for path, findings in differences.items()}
 
 
 def _first_of_each_kind(plan: BuildPlan, findings: list[Finding]) -> list[Finding]:
-    """A library that was linked in can bring thousands of symbols."""
+    """Shortens the findings, since a library that was linked in brings thousands of symbols."""
     kinds: dict[tuple[str, bool], list[Finding]] = {}
     for finding in dict.fromkeys(findings):
         kinds.setdefault((finding.code, plan.verify.accepts(finding)), []).append(finding)
@@ -70,6 +65,7 @@ def _compare_names(
     wheels: list[LevelWheel],
     modules: dict[str, str],
 ) -> Iterator[tuple[str, Finding]]:
+    """Imports `modules`, which has their names by path, from each wheel, and compares them."""
     plan = builder.plan
     trees = [
         plan.workspace.folder_of(each.level) / "unpacked" for each in wheels if each.level.runs
@@ -82,7 +78,8 @@ def _compare_names(
     theirs, again, *levels = (dict(rows) for rows in probe.results(plan))
     compared = theirs.keys() & again.keys()
     for path in sorted(modules.keys() - compared):
-        # One that takes capsules would keep the compared modules from their variants, so those vouch for it.
+        # Holding back one that takes capsules would hold back the compared modules too, so
+        # those vouch for it.
         if not compared or published.binaries[path].imports.isdisjoint(OPENING_CAPSULES):
             message = (
                 f"The published {part_of(path)} cannot be imported here, so ours was not compared"
@@ -91,26 +88,21 @@ def _compare_names(
             yield path, Finding("names-unknown", part_of(path), message)
     for ours, path in itertools.product(levels, sorted(compared)):
         part = part_of(path)
-        if path not in ours:
-            yield (
-                path,
-                Finding(
-                    "import-fails",
-                    part,
-                    f"Our {part} cannot be imported, and the published one can.",
-                ),
-            )
+        if path in ours:
+            for finding in _differences(part, ours[path], theirs[path], again[path]):
+                yield path, finding
         else:
-            yield from (
-                (path, each) for each in _differences(part, ours[path], theirs[path], again[path])
-            )
+            message = f"Our {part} cannot be imported, and the published one can."
+            yield path, Finding("import-fails", part, message)
 
 
 def _differences(
     part: str, ours: dict[str, str], theirs: dict[str, str], again: dict[str, str]
 ) -> Iterator[Finding]:
+    """Compares a module's names and constants. `again` is a second import of the published one."""
     for name in sorted(ours.keys() | theirs.keys()):
         owner = name.rpartition(".")[0]
+        # The members of a missing class need no findings of their own.
         if theirs.get(name) != again.get(name) or (owner and (owner in ours) != (owner in theirs)):
             continue
         if name not in ours or name not in theirs:
@@ -119,9 +111,7 @@ def _differences(
             )
             yield Finding("name-differs", f"{part}:{name}", message)
         elif without_paths_and_dates(ours[name]) != without_paths_and_dates(theirs[name]):
-            same = sum(
-                1 for _ in itertools.takewhile(bool, map(str.__eq__, ours[name], theirs[name]))
-            )
+            same = len(os.path.commonprefix([ours[name], theirs[name]]))  # noqa: RUF071
             start = max(same - _LONGEST_VALUE // 2, 0)
             new, old = (value[start:][:_LONGEST_VALUE] for value in (ours[name], theirs[name]))
             message = f"In our {part}, {name} is {new}, and in the published one {old}."

@@ -1,4 +1,7 @@
-"""A script that imports a wheel's modules from a folder, and writes down their names and simple constants."""
+"""A script that imports a wheel's modules from a folder, and writes down their names and constants.
+
+Its argument is a request from matching.py. The result has a line of JSON for each module.
+"""
 
 import importlib
 import json
@@ -31,13 +34,14 @@ def described(value: object, depth: int = 0) -> str:
         return f"{kind.__name__}({', '.join(parts if kind in (tuple, list) else sorted(parts))})"
     with suppress(Exception):
         if hasattr(kind, "__members__") or issubclass(kind, int):
-            return f"{kind.__name__}({described(getattr(value, 'value', None) or int(cast('int', value)), depth + 1)})"
+            number = getattr(value, "value", None) or int(cast("int", value))
+            return f"{kind.__name__}({described(number, depth + 1)})"
     # The type of a function tells Cython 3 from 0.29, which divides differently.
     return f"<{kind.__name__}>"
 
 
 def names_in(owner: object, depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Each name with its value, also within classes, and within submodules that have no file, such as cffi's lib."""
+    """Each name with its value, also in classes and in submodules without a file, as cffi's lib."""
     for name, value in list(vars(owner).items()):
         yield name, "" if name in _SET_BY_THE_IMPORT else described(value)
         is_inner = isinstance(value, type) or (
@@ -58,9 +62,8 @@ def main() -> None:
             print(f"Importing {name}", flush=True)
             # One that fails has no line.
             with suppress(Exception, SystemExit):
-                print(
-                    json.dumps([path, dict(names_in(importlib.import_module(name)))]), file=result
-                )
+                names = dict(names_in(importlib.import_module(name)))
+                print(json.dumps([path, names]), file=result)
 
 
 if __name__ == "__main__":
