@@ -88,10 +88,10 @@ class BenchmarkBed(Testbed):
         self.venv.folder.symlink_to(copy)
         return copy
 
-    def refresh_sources(self, step: Step) -> None:
+    def refresh_sources(self) -> None:
         """A workload can be large, so it is copied again only after a run that changed it."""
         if not self._workload:
-            super().refresh_sources(step)
+            super().refresh_sources()
         elif self._as_copied != _listing(self.cwd):
             shutil.rmtree(self.cwd, ignore_errors=True)
             shutil.copytree(self._workload, self.cwd, symlinks=True)

@@ -81,7 +81,7 @@ class Testbed:
         variables = {name: value for name, value in variables.items() if not name.startswith("UV_")}
         must_run(step, f"installing {wheel.name}", command, variables, self.folder)
 
-    def refresh_sources(self, step: Step) -> None:
+    def refresh_sources(self) -> None:
         """Copies test-sources anew, so that nothing that one run leaves reaches the next."""
         shutil.rmtree(self.cwd, ignore_errors=True)
         # A test may have left a folder that cannot be emptied.
@@ -105,7 +105,7 @@ class Testbed:
         is_stuck: Callable[[], bool] | None = None,
     ) -> Done:
         """Runs a shell command in a fresh `cwd`."""
-        self.refresh_sources(step)
+        self.refresh_sources()
         expanded = self.workspace.expand(command, wheel=self.wheel)
         return run(
             step, expanded, variables, self.cwd, seconds=seconds, stdout=stdout, is_stuck=is_stuck
