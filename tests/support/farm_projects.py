@@ -20,7 +20,8 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
         binary: pathlib.Path(binary).read_bytes(),
         info + "METADATA": pathlib.Path("PKG-INFO").read_bytes(),
         info + "WHEEL": (
-            "Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag).encode(),
+            "Wheel-Version: 1.0\\nGenerator: own\\nRoot-Is-Purelib: false\\nTag: %s\\n" % tag
+        ).encode(),
     }
     digest = lambda data: base64.urlsafe_b64encode(
         hashlib.sha256(data).digest()).rstrip(b"=").decode()
