@@ -99,6 +99,7 @@ def build(
                 listener,
                 published=got.published,
                 is_own_folder=Path(source).is_dir(),
+                origin=got.origin,
             )
     except AllwheelError as error:
         if as_json:
@@ -158,8 +159,11 @@ def fetched(
             yield fetch_source(source, given, Path(scratch), default_archs(), say)
             return
         packed = pack_source(source, Path(scratch), given, say, purpose)
+        origin = packed.contents.origin() if packed.contents else None
         try:
-            yield Fetched(str(packed.archive), packed.options, contents=packed.contents)
+            yield Fetched(
+                str(packed.archive), packed.options, contents=packed.contents, origin=origin
+            )
         except BuildError as error:
             error.cause += advice_on_failure(packed.contents, str(error))
             raise

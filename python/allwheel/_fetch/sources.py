@@ -18,6 +18,7 @@ from allwheel._fetch.index_settings import read_index_settings
 from allwheel._fetch.indexes import Indexes
 from allwheel._fetch.pages import ListedFile, Release, is_archive_name
 from allwheel._fetch.published import PublishedWheels
+from allwheel._model.origin import Origin
 from allwheel._model.target import Target, libc_minor_of, minor_of
 from allwheel._source.packing.contents import Contents
 from allwheel._source.packing.folder import pack
@@ -37,6 +38,7 @@ class Fetched:
     """Set if the source came from an index."""
     contents: Contents | None = None
     """Set if the source was a folder on this machine."""
+    origin: Origin | None = None
 
 
 def fetch_sdist(requirement: str, folder: Path) -> Path:
@@ -114,7 +116,7 @@ def _fetch_url(
     assert packed.contents
     for note in notes_on(packed.contents):
         say(note)
-    return Fetched(str(archive), packed.options)
+    return Fetched(str(archive), packed.options, origin=packed.contents.origin())
 
 
 def download_sdist(

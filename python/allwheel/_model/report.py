@@ -20,6 +20,7 @@ from allwheel._driver.protocol import (
 from allwheel._model.findings import Weighed
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.options import AppliedRecipe
+from allwheel._model.origin import Origin
 
 
 class _Part(BaseModel):
@@ -104,6 +105,8 @@ class Report(_Part):
     arch: str
     wheel: FileFacts
     source: FileFacts
+    origin: Origin | None = None
+    """Set if the source came from a git checkout, or from a CI job with trusted publishing."""
     verdict: Literal["fit", "held"] | None = None
     """Null in a report from a release that had no verdicts."""
     findings: list[Weighed] = []

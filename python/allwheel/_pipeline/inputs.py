@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from allwheel._driver.protocol import Event, Finding, VerifyPlan
 from allwheel._model.options import Configuration, Options
+from allwheel._model.origin import Origin
 from allwheel._model.settings import BuilderSettings
 from allwheel._model.target import Target
 from allwheel._runners.base import Request, Session
@@ -47,6 +48,7 @@ class Job:
     """Settings that the caller knows not to be followed, each with its reason."""
     findings: tuple[Finding, ...] = ()
     """What is known before the job starts."""
+    origin: Origin | None = None
 
     @property
     def options(self) -> Options:

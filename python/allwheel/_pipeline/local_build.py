@@ -18,6 +18,7 @@ from allwheel._driver.protocol import Finding
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._fetch.published import PublishedWheels
+from allwheel._model.origin import Origin
 from allwheel._model.report import Report, is_built_as_pinned
 from allwheel._model.settings import BuilderSettings, load_settings
 from allwheel._model.target import Target, wheel_covers
@@ -44,6 +45,7 @@ def build_locally(
     published: PublishedWheels | None = None,
     reuse: bool = False,
     is_own_folder: bool = False,
+    origin: Origin | None = None,
 ) -> list[Report]:
     """Builds a source. As on the farm, `output` gets the wheels only if every job passed.
 
@@ -86,7 +88,7 @@ def build_locally(
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, planned in enumerate(jobs):
-            job = _sharing_wheel(planned, reports, finished)
+            job = _sharing_wheel(replace(planned, origin=origin), reports, finished)
             action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
             place = f"Python {job.target.python}, {job.target.arch}, in {runner.description}"
             listener(note(f"{action} {place}."))

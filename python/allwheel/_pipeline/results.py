@@ -71,6 +71,7 @@ def make_report(
         wheel=file_facts(product.wheel),
         symbols=file_facts(product.symbols) if product.symbols else None,
         source=file_facts(job.source),
+        origin=job.origin,
         published=file_facts(job.reference) if job.reference else None,
         runner=runner.name,
         image=session.image,

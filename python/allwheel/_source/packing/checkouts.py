@@ -5,7 +5,12 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
+
+from pydantic import ValidationError
+
+from allwheel._model.origin import Origin
 
 _READ_ONLY = ("--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=false")
 # git sets these for its hooks. They would make it answer about another folder.
@@ -122,3 +127,20 @@ def untracked_files(folder: Path) -> list[Path]:
 
 def tracked_files(folder: Path) -> list[str]:
     return listed_by_git(folder, "ls-files", "--recurse-submodules")
+
+
+def origin_of(folder: Path, packed: Iterable[Path]) -> Origin | None:
+    """What git says of a folder's packed files. None unless it tracks some, and has a commit."""
+    if not listed_by_git(folder, "ls-files"):
+        return None
+    tags = ask_git(folder, "tag", "--points-at", "HEAD", "--no-column", "--sort=-v:refname")
+    try:
+        changes = git(folder, "status", "--porcelain", "--untracked-files=no", ".")
+        return Origin(
+            repository=ask_git(folder, "config", "remote.origin.url").strip(),
+            commit=ask_git(folder, "rev-parse", "HEAD").strip(),
+            tag=tags.partition("\n")[0] or None,
+            modified=bool(changes or set(packed).intersection(untracked_files(folder))),
+        )
+    except (subprocess.CalledProcessError, ValidationError):
+        return None

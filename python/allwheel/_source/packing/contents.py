@@ -9,9 +9,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from allwheel._errors import InputError
+from allwheel._model.origin import Origin
 from allwheel._source.build_files import STALE_BUILD_FOLDER, is_script, is_source
 from allwheel._source.packing.built_extensions import is_extension, stale_extensions
-from allwheel._source.packing.checkouts import Checkout, UnreadableCheckoutError, checkout_of
+from allwheel._source.packing.checkouts import (
+    Checkout,
+    UnreadableCheckoutError,
+    checkout_of,
+    origin_of,
+)
 from allwheel._text import text_of
 
 _TOOL_FOLDERS = {".hg", ".svn", ".tox", ".nox", ".eggs", "__pycache__", "node_modules"}
@@ -73,6 +79,9 @@ class Contents:
     has_history: bool = False
     git_fault: str = ""
     """Why git could not tell its files or its history, where packing went on without them."""
+
+    def origin(self) -> Origin | None:
+        return origin_of(self.root, self.packed)
 
 
 def choose_contents(
