@@ -82,6 +82,19 @@ def test_a_published_wheel_stays_where_ours_does_not_install_unless_it_would_win
     assert is_displaced(f"fast-1.0-{tags}.whl", WHEEL.filename, Target("3.11", "x86_64")) != stays
 
 
+def test_a_lines_settings_reach_the_build_and_stay_in_the_copy(index, tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", "hidden")
+    index.add_sdist("fast")
+    text = "fast>=1 --config-settings=blas=mkl -C '--key=a ${KEY}' -C jobs=1  # why"
+    (rebuild,) = prepared(tmp_path, text, {"config-settings": "jobs=2"})
+    assert rebuild.options["config-settings"] == "blas=mkl '--key=a hidden' jobs=2"
+    lock = opened(tmp_path, text)
+    assert lock.copy({lock.entries[0]: Replacement("1.0", [WHEEL], [])}, FARM).splitlines()[-1] == (
+        "fast==1.0 --config-settings=blas=mkl --config-settings='--key=a ${KEY}'"
+        " --config-settings=jobs=1  # why"
+    )
+
+
 def test_included_files_are_written_into_the_copy(tmp_path):
     others = {"more/base.txt": "fast>=1\n-c limits.txt\n-e ../tool", "more/limits.txt": "fast<2"}
     lock = opened(tmp_path, "-rmore/base.txt\nother", **others)
@@ -104,7 +117,13 @@ def test_included_files_are_written_into_the_copy(tmp_path):
         (f"fast==1\n  --hash=sha256:{A}", "line 2: this --hash belongs to no requirement"),
         (f"fast==1 \\ \n  --hash=sha256:{A}", "Remove the spaces after it"),
         (f"fast==1 --hash=sha256:{A} \\ \n  --hash=sha256:{B}", "Remove the spaces after it"),
-        ("--indx https://me:secret@example.org", r"unrecognized arguments: --indx https://\*\*\*@"),
+        ("--indx https://me:secret@example.org", "no such option: --indx"),
+        (
+            "-i a https://me:secret@example.org",
+            r"'https://\*\*\*@example.org' belongs to no option",
+        ),
+        ("fast --global-option=x", "no such option"),
+        ("fast -C blas", "KEY=VALUE"),
         ("-r requirements.txt", "includes itself"),
         ("-r absent.txt", "line 1: Cannot read"),
         ("-c hashed.txt", "would keep the old wheels"),

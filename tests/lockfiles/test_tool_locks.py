@@ -1,5 +1,6 @@
 """uv.lock, as uv writes it, and poetry.lock, in the shape that Poetry 2 writes."""
 
+import re
 import subprocess
 import sys
 
@@ -90,6 +91,27 @@ def test_a_uv_lock_is_not_mistaken_for_that_of_the_project_above(tmp_path, index
     assert "other" in wanted(open_lock_file(app / "saved/uv.lock"))
 
 
+def test_a_hash_that_a_uv_lock_lacks_is_found(tmp_path, index):
+    wheels = [
+        index.add_wheel(name, tag="py3-none-any") for name in ("fast", "win", "extra", "tool")
+    ]
+    app = write_files(tmp_path / "app", {"pyproject.toml": PROJECT})
+    path = uv_lock(app, "--default-index", index.url)
+    text, stated = path.read_text(), f"sha256:{sha256_of(wheels[0])}"
+    path.write_text(text.replace(f', hash = "{stated}"', ""))
+    assert stated not in path.read_text()
+    assert open_lock_file(path).entries[0].hashes == {stated}
+
+    path.write_text(text.replace(stated, f"md5:{A[:32]}"))
+    with pytest.raises(InputError, match="no SHA-256 for a file of fast"):
+        open_lock_file(path)
+
+    path.write_text(re.sub(r"revision = \d+", "revision = 2", text))
+    (app / "pyproject.toml").unlink()
+    with pytest.raises(InputError, match=r"There is no \S+pyproject.toml"):
+        open_lock_file(path)
+
+
 def test_a_uv_locks_local_files_are_found(tmp_path):
     app = write_files(tmp_path / "app", {"pyproject.toml": PROJECT})
     folder = PackageIndex(app / "my wheels")
@@ -169,12 +191,14 @@ def test_a_poetry_lock_gives_what_poetry_would_install(tmp_path, saved):
     [
         ("poetry.lock", POETRY.replace('groups = ["main"]', ""), "Run 'poetry lock' with Poetry 2"),
         ("poetry.lock", POETRY.replace('"2.1"', '"3.0"'), "lock-version"),
+        ("poetry.lock", POETRY.replace("sha256:", "md5:"), "no SHA-256 for a file of Fast_One"),
+        ("poetry.lock", POETRY.replace("sys_platform", "system"), "poetry.lock, at win==1.0"),
         ("poetry.lock", "<<<<<<< HEAD", "not valid TOML"),
         ("uv.lock", "<<<<<<< HEAD", "not valid TOML"),
         ("uv.lock", "version = 99", "uv cannot export"),
         ("uv.lock", "", "uv cannot export"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_an_unusable_lock_is_named(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):

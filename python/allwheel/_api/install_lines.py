@@ -6,6 +6,7 @@ earlier build.
 
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -35,13 +36,25 @@ def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) ->
     )
 
 
-def copy_lines(copy: Path, *, has_hashes: bool) -> dict[str, str]:
-    """The command for each installer, for the copy of a requirements file."""
-    file = ["-r", copy.as_posix()]
-    if has_hashes:
-        return _lines(["--force-reinstall", "--require-hashes", *file])
-    # In one step, pip would also upgrade the dependencies that the file does not name.
-    return _lines(["--force-reinstall", "--no-deps", *file], file)
+def file_lines(file: Path, names: Sequence[str], *, has_hashes: bool) -> dict[str, str]:
+    """The command for each installer that installs a file, and replaces the packages `names`.
+
+    For the copy, it brings in our wheels. For the original, it rolls them back.
+    """
+    uv_flags = [f"--reinstall-package={name}" for name in names]
+    # pip and Poetry can reinstall only everything.
+    removal = f"{shlex.join(['pip', 'uninstall', '-y', *names])} && " if names else ""
+    project = [] if file.parent == Path() else ["--project", file.parent.as_posix()]
+    if file.name == "uv.lock":
+        return {"uv": shlex.join(["uv", "sync", "--frozen", *project, *uv_flags])}
+    if file.name == "poetry.lock":
+        poetry = shlex.join(["poetry", *project])
+        return {"poetry": f"{poetry} run {removal}{poetry} install"}
+    flags = [*(["--require-hashes"] if has_hashes else []), "-r", file.as_posix()]
+    return {
+        "pip": f"{removal}pip install {shlex.join(flags)}",
+        "uv": f"uv pip install {shlex.join([*uv_flags, *flags])}",
+    }
 
 
 def _lines(*steps: list[str]) -> dict[str, str]:

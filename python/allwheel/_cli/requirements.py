@@ -5,9 +5,10 @@ Its imports are slow, so a command imports it only when it runs.
 
 import textwrap
 from collections import Counter
+from functools import partial
 from typing import Any
 
-from allwheel._api.install_lines import copy_lines
+from allwheel._api.install_lines import file_lines
 from allwheel._cli.flags import FileRequest
 from allwheel._cli.output import gain_cell, print_json, print_table, say, show
 from allwheel._errors import AllwheelError
@@ -19,7 +20,7 @@ from allwheel._model.verdict import findings_of
 
 _SMALLEST_SHOWN = 0.005
 # Failures come last, where the eye falls.
-_ORDER = ("skipped", "built", "kept", "failed")
+_ORDER = ("built", "kept", "failed")
 _SPEED_REMARKS = {"faster": "", "slower": "slower", "same": "no clear difference"}
 
 
@@ -64,8 +65,12 @@ def rebuild_requirements(
     if failed:
         say(f"Warning: the rebuild of {failed} failed, so the copy installs what is published.")
     if not as_json:
-        lines = copy_lines(copy, has_hashes=any(each.hashes for each in outcome.lock.entries))
-        show("\n  ".join([f"Wrote {copy}. Install it with one of:", *lines.values()]))
+        names = sorted({each.entry.name for each in rebuilds if each.result == "built"})
+        has_hashes = any(each.hashes for each in outcome.lock.entries)
+        lines = partial(file_lines, names=names, has_hashes=has_hashes)
+        show("\n  ".join([f"Wrote {copy}. Install it with one of:", *lines(copy).values()]))
+        if names:
+            show("\n  ".join(["To roll back:", *lines(request.path).values()]))
 
 
 def _as_json(rebuild: Rebuild) -> dict[str, object]:
@@ -86,16 +91,19 @@ def _as_json(rebuild: Rebuild) -> dict[str, object]:
 
 def _print_packages(rebuilds: list[Rebuild]) -> None:
     show()
-    for each in sorted(rebuilds, key=lambda each: _ORDER.index(each.result or "failed")):
+    skipped = [each for each in rebuilds if each.result == "skipped"]
+    for reason in dict.fromkeys(each.reason for each in skipped):
+        titles = ", ".join(each.title for each in skipped if each.reason == reason)
+        show(f"skipped  {titles}: {reason}")
+    for each in (each for result in _ORDER for each in rebuilds if each.result == result):
         heading, reason = f"{each.result:9}{each.title}", each.reason
-        if each.reports or each.result == "skipped":
+        if each.reports:
             show(f"{heading}: {reason}" if reason else heading)
             details = [*each.notes, *(wheel.filename for wheel in each.wheels)]
         else:
             show(heading)
             details = [reason[:1].upper() + reason[1:] if each.verdict else reason]
-        if each.result != "skipped":
-            show(textwrap.indent("\n".join(details), " " * 11))
+        show(textwrap.indent("\n".join(details), " " * 11))
 
 
 def _print_application(measured: Measured, rebuilds: list[Rebuild]) -> None:

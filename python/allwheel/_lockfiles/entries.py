@@ -36,6 +36,8 @@ class Entry:
     """A pylock.toml's extras and groups, which are all wanted."""
     left_out: str = ""
     """Why the copy lacks it, if it does."""
+    config_settings: str = ""
+    """Those on its line, in the form of the option."""
 
     def applies(self, target: Target) -> bool:
         """Whether an installer would install it on that target."""

@@ -19,6 +19,7 @@ from allwheel._lockfiles.tool_locks import ToolLock
 from allwheel._lockfiles.uv_lock import read_uv_lock
 from allwheel._model.options import check_given
 from allwheel._model.target import Target
+from allwheel._source.config.cibuildwheel_config import merged
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,9 @@ def choose_for(
     """An entry's options, the targets that its marker allows, and any reason to skip it."""
     own = by_package.get(entry.name, PackageOptions())
     given = {**common, **own.given}
+    if entry.config_settings:
+        key = "config-settings"
+        given[key] = merged(key, entry.config_settings, given.get(key, ""))
     pythons, archs = given.get("python") or default_pythons, given.get("archs") or default_archs
     wanted = (Target(python, arch) for python in pythons for arch in archs)
     targets, reason = list(filter(entry.applies, wanted)), ""

@@ -1,5 +1,6 @@
 """Treats a tool's own lock as a requirements file with hashes, which its copy is too."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -9,10 +10,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from unearth import PackageFinder
 
+from allwheel._errors import InputError
 from allwheel._fetch.git import without_credentials
 from allwheel._fetch.index_settings import IndexSettings
 from allwheel._lockfiles.entries import Entry
 from allwheel._lockfiles.requirements_file import RequirementsFile
+
+_WEAK_HASH = re.compile("(?!sha(256|384|512):)")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class ToolLock(RequirementsFile):
             if reason := _why_left_out(package):
                 left_out.append(Entry(canonicalize_name(package.name), None, left_out=reason))
                 remarks += [f"# {package.name}: {reason}"] if package.requirement else []
+            elif not package.hashes or any(map(_WEAK_HASH.match, package.hashes)):
+                raise InputError(
+                    f"{path} has no SHA-256 for a file of {package.name}, and pip takes no weaker"
+                    " hash. Lock it from an index that states one, or give the file that"
+                    " 'uv export --no-hashes' or 'poetry export --without-hashes' writes."
+                )
             else:
                 listed.append(package)
         lines = [*remarks, *_index_lines(listed), *map(_line, listed)]

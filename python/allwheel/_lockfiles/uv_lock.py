@@ -1,6 +1,7 @@
 """Reads what `uv sync` would install from a uv.lock. The format is private, so uv exports it."""
 
 import os
+import re
 import subprocess
 import tempfile
 import tomllib
@@ -15,18 +16,22 @@ from allwheel._fetch.git import without_credentials
 from allwheel._lockfiles.entries import read_table, read_text
 from allwheel._lockfiles.tool_locks import Locked, url_fragment
 
-# Frozen, uv resolves nothing, so it runs no build backend and leaves the lock as it is.
+# Frozen, uv resolves nothing, so it runs no build backend and leaves the lock as it is. It
+# downloads only the files that the lock has no hash for.
 _EXPORT = (
     "export",
     "--frozen",
-    "--offline",
+    "--no-python-downloads",
     "--no-cache",
     "--no-config",
     "--format=pylock.toml",
     "--color=never",
 )
 # Other variables of uv's could name another project, or contradict the flags.
-_FOLLOWED = ("UV_NO_DEV", "UV_NO_GROUP", "UV_NO_DEFAULT_GROUPS")
+_FOLLOWED = re.compile(
+    r"UV_(NO_DEV|NO_GROUP|NO_DEFAULT_GROUPS|OFFLINE|HTTP_\w+|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST"
+    r"|INDEX_\w+_(USERNAME|PASSWORD))"
+)
 
 
 def read_uv_lock(path: Path) -> list[Locked]:
@@ -50,20 +55,22 @@ def _export(path: Path) -> str:
     variables = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("UV_") or name in _FOLLOWED
+        if not name.startswith("UV_") or _FOLLOWED.fullmatch(name)
     }
+    project = path.with_name("pyproject.toml")
     with tempfile.TemporaryDirectory(prefix="allwheel-") as scratch:
         # A lock with no project is read from a copy, or uv would take that of a project further up.
         Path(scratch, path.name).write_text(read_text(path), encoding="utf-8")
-        folder = path.parent if path.with_name("pyproject.toml").is_file() else scratch
+        folder = path.parent if project.is_file() else scratch
         command = [uv.find_uv_bin(), *_EXPORT]
         done = subprocess.run(
             command, cwd=folder, env=variables, capture_output=True, encoding="utf-8", check=False
         )
     if done.returncode:
+        advice = "Run 'uv lock'" if project.is_file() else f"There is no {project}. Put it there"
         raise InputError(
             f"uv cannot export {path}:\n{without_credentials(done.stderr.strip())}\n"
-            "Run 'uv lock', or give the file that 'uv export -o pylock.toml' writes."
+            f"{advice}, or give the file that 'uv export -o pylock.toml' writes."
         )
     return done.stdout
 

@@ -125,11 +125,10 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
         for rebuild in pool.map(preparer.prepare, entries, folders):
             if not rebuild.result:
                 builder.start(rebuild)
-            state: str = rebuild.result or "fetched"
-            if rebuild.build_id:
-                state = f"sent as build {rebuild.build_id}"
-            if rebuild.entry.name not in preparer.passed_over:
-                say(f"{rebuild.title}: {state}")
+            # The summary lists those that are skipped.
+            if rebuild.result != "skipped":
+                state = f"sent as build {rebuild.build_id}" if rebuild.build_id else "fetched"
+                say(f"{rebuild.title}: {rebuild.result or state}")
             rebuilds.append(rebuild)
     finally:
         pool.shutdown(cancel_futures=True)
