@@ -93,3 +93,13 @@ def test_a_test_with_a_long_diff_is_named(tmp_path):
     done = run(step, command, {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, tmp_path)
     cause = command_failure(step, "test-command", command, done, tmp_path, tmp_path).cause
     assert cause.splitlines()[1].startswith("test_lists: ")
+
+
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [("assert json.loads('1') == 2", "AssertionError"), ("json.loads('')", "json.decoder.JSON")],
+)
+def test_a_plain_scripts_failure_has_its_own_file_and_line(tmp_path, statement, error):
+    write_files(tmp_path, {"check.py": f"import json\ndef main():\n    {statement}\nmain()"})
+    done = run(Step("verify"), [sys.executable, "check.py"], os.environ, tmp_path)
+    assert done.first_error.startswith(f"check.py:3: {error}")

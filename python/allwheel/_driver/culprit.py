@@ -17,6 +17,8 @@ _HINT = re.compile(r"rror|ERROR|Exception|undefined|FAIL|E {3}")
 _PYTEST_HEADING = re.compile(r"_+ (\w.*?) _+$")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+\.py\S*)")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR): \w+ \(")
+# A traceback's frame, unless it is in Python's library, an installed package or the driver.
+_OWN_FRAME = re.compile(r'  File "(?!<|.*/lib/python|.*/allwheel_driver/)(?:.*/)?(.+)", line (\d+)')
 _OF_A_COMPILER = re.compile(r"\S+: (?:fatal )?error: |error\[|.*undefined reference")
 # The files with which autoconf, NumPy, CMake, Meson and setup.py try what a compiler can do.
 _OF_A_PROBE = re.compile(
@@ -45,6 +47,8 @@ class Culprit:
         self._line = ""
         self._rank = _NOTHING
         self._heading = ""
+        self._place = ""
+        """The file and line that the traceback being read has reached."""
         self.test = ""
         """The failed test's name, where the line itself lacks it."""
         self._in_run = False
@@ -62,6 +66,11 @@ class Culprit:
             self._in_run = False
         if line.startswith("_") and (heading := _PYTEST_HEADING.match(line)):
             self._heading = heading[1]
+        place = self._place
+        if frame := _OWN_FRAME.match(line):
+            self._place = f"{frame[1]}:{frame[2]}: "
+        elif not line.startswith(" "):
+            self._place = ""
         if not _HINT.search(line):
             return False
         rank = self._rank_of(line)
@@ -71,7 +80,7 @@ class Culprit:
         )
         self._in_run = self._in_run or is_of_compiler
         if is_better:
-            self._line, self._rank = line.strip(), rank
+            self._line, self._rank = place + line.strip(), rank
             self.test = self._heading if line.startswith("E   ") else ""
         return is_better
 
