@@ -216,7 +216,7 @@ def _missing_files(root: Path, package_dir: str, options: Mapping[str, Any]) -> 
     if not (options.get("name") and options.get("version")):
         raise InputError(
             "The source has C or C++ files but no pyproject.toml or setup.py. To build it as"
-            " bare sources, give the options name and version, or give one source file."
+            " bare sources, give the options name and version."
         )
     return packaging_for(package, options["name"], options["version"])
 

@@ -83,7 +83,7 @@ def find_recipe(
         if not version and any(table.versions for table in (first, *overrides)):
             raise InputError(
                 f"The recipe {path.name} depends on the version, which only a build of this source"
-                " would tell. Give the option version, or --no-recipe."
+                " would tell. Give the option version, or turn the option recipe off."
             )
         if first.covers(version):
             tables = [table for table in (first, *overrides) if table.covers(version)]
