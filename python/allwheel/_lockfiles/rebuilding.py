@@ -15,7 +15,7 @@ from allwheel._fetch.published import PublishedWheels
 from allwheel._lockfiles.entries import Entry, LocalWheel, Replacement
 from allwheel._model.remarks import describe_floor, describe_recipe, describe_tuning
 from allwheel._model.report import Report
-from allwheel._model.speed import speed_headline
+from allwheel._model.speed import gain_over_lowest_level, speed_headline
 from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_needed
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
 
@@ -138,14 +138,14 @@ def _target_of(report: Report) -> Target:
 
 def _notes(report: Report) -> list[str]:
     """What follows the verdict. The findings that count against the wheel come first."""
-    best = max(report.levels, key=lambda level: level.gain.ratio if level.gain else 0)
+    gain = gain_over_lowest_level(report)
     return [
         *map(str, sorted(findings_of(report), key=lambda each: not each.stands)),
         *filter(None, [speed_headline(report)]),
         *describe_tuning(report.tuning),
         *describe_recipe(report.recipe),
         *describe_floor(report.floor),
-        *([f"Best gain: {best.gain.ratio:.2f}x, on {best.name}."] if best.gain else []),
+        *([f"Speed: {gain}."] if gain else []),
     ]
 
 

@@ -9,7 +9,13 @@ from allwheel._model.findings import Weighed, listed, verdict_of, weigh
 from allwheel._model.options import Options
 from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report
-from allwheel._model.speed import speed_headline, speed_in_brief, speed_verdict
+from allwheel._model.speed import (
+    gain_over_lowest_level,
+    speed_headline,
+    speed_in_brief,
+    speed_verdict,
+    top_level_gain,
+)
 
 # For reports from before there were findings: a part of each warning that counts against a wheel,
 # with its code.
@@ -145,16 +151,11 @@ class Summary:
 
 def summary_of(report: Report) -> Summary:
     over_published = report.gain_over_published
+    gain = over_published or top_level_gain(report)
     return Summary(
         sentence=verdict_sentence(report),
         is_held=verdict_of_report(report) == "held",
         proof=proof_of_wheel(report),
-        gain=speed_in_brief(over_published) if over_published else _gain_over_lowest_level(report),
-        is_slower=bool(over_published and speed_verdict(over_published) == "slower"),
+        gain=speed_in_brief(over_published) if over_published else gain_over_lowest_level(report),
+        is_slower=bool(gain and speed_verdict(gain) == "slower"),
     )
-
-
-def _gain_over_lowest_level(report: Report) -> str:
-    if timed := [level.gain for level in report.levels[1:] if level.gain]:
-        return f"{timed[-1].ratio:.2f}x as fast as its lowest level"
-    return "no level is faster than its lowest" if report.levels_pruned else ""
