@@ -10,6 +10,7 @@ from allwheel._api.builds import RequestBody, Resource
 from allwheel._model.findings import listed
 
 Role = Literal["read", "upload", "worker", "admin"]
+TokenState = Literal["active", "expired", "revoked"]
 
 _MOST_LISTED = 10
 

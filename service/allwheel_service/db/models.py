@@ -4,6 +4,7 @@ Times are seconds since the epoch, by the service's clock. The exceptions are by
 (`clock.py`): `seen_on_clock`, and a job's `sent_at`, lease and deadline.
 """
 
+import time
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import (
@@ -21,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from allwheel._api.builds import State, Verdict
-from allwheel._api.operators import Role
+from allwheel._api.operators import Role, TokenState
 
 
 class Row(DeclarativeBase):
@@ -57,6 +58,31 @@ class TokenRow(Row):
     """Set on the tokens that the service makes for itself. A new one revokes the one before it."""
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
+    expires_at: Mapped[float | None]
+    publisher: Mapped[dict[str, Any] | None]
+    """Set for a trusted publisher, whose secret nobody has. It acts through minted tokens."""
+
+    @property
+    def state(self) -> TokenState:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= time.time() else "active"
+
+
+class MintedTokenRow(Row):
+    """A trusted publisher's short-lived token, and the CI token that was traded for it.
+
+    The row stays until both have expired, so that no CI token is traded twice.
+    """
+
+    __tablename__ = "minted_tokens"
+
+    identity_sha256: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(unique=True)
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    origin: Mapped[dict[str, Any] | None]
+    expires_at: Mapped[float]
+    identity_expires_at: Mapped[float]
 
 
 class BuildRow(Row):
@@ -89,6 +115,8 @@ class BuildRow(Row):
     options: Mapped[dict[str, Any]]
     fingerprint: Mapped[str] = mapped_column(index=True)
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    origin: Mapped[dict[str, Any] | None]
+    """An `Origin`. Only the service sets its `proved_by`."""
     needs_isolation: Mapped[bool] = mapped_column(server_default=true())
     """Its code is from an index or a URL, or was sent from another machine."""
     retry_of: Mapped[int | None]
@@ -98,6 +126,7 @@ class BuildRow(Row):
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
 
+    token: Mapped[TokenRow] = relationship()
     jobs: Mapped[list["JobRow"]] = relationship(back_populates="build", order_by="JobRow.id")
     wheels: Mapped[list["WheelRow"]] = relationship(
         back_populates="build", order_by="WheelRow.filename"
