@@ -1,5 +1,6 @@
 """What comes out of a runner is not trusted."""
 
+import hashlib
 import json
 import stat
 import zipfile
@@ -27,7 +28,7 @@ LINK = zipfile.ZipInfo("wheel/link")
 LINK.external_attr = (stat.S_IFLNK | 0o777) << 16
 
 
-def packed(folder, files=(), **facts):
+def packed(folder, files=(), base=None, **facts):
     with zipfile.ZipFile(folder / "handover.zip", "w") as archive:
         for name, text in {**FILES, "facts.json": json.dumps(FACTS | facts), **dict(files)}.items():
             archive.writestr(name, text)
@@ -40,6 +41,7 @@ def packed(folder, files=(), **facts):
             target=Target("3.11", "x86_64"),
             build_tag="7",
             expected=("tiny", "1.0"),
+            base=base,
         )
 
 
@@ -67,6 +69,39 @@ def test_the_projects_own_pyinstaller_hooks_stay_in_use(tmp_path):
         exec(archive.read("_allwheel_tiny/__init__.py"), hooks)
     assert entry_points.count("hook-dirs") == entry_points.count("Tiny = tiny:main") == 1
     assert hooks["hook_dirs"]()[:2] == ["/site/_allwheel_tiny", "stdlib"]
+
+
+def test_our_sbom_passes_its_schema_and_stands_beside_the_publishers(tmp_path):
+    # It takes seconds to import, which collecting the tests should not.
+    from cyclonedx.schema import SchemaVersion
+    from cyclonedx.validation.json import JsonStrictValidator
+
+    base = tmp_path / FACTS["wheel_name"]
+    base.write_bytes(b"published")
+    theirs = "tiny-1.0.dist-info/sboms/auditwheel.cdx.json"
+    facts = {
+        "compilers": ["gcc (GCC) 14.2.1"],
+        "build_requirements": ["pip==26.0", "Setuptools_SCM==9.0+local"],
+        "system_packages": ["libyaml-dev=1:0.2.5-1"] * 2,
+    }
+    wheel = packed(tmp_path, {f"wheel/{theirs}": base.name}, base, **facts)
+    with zipfile.ZipFile(wheel) as archive:
+        assert archive.read(theirs).decode() == base.name
+        assert b"sboms/allwheel.cdx.json,sha256=" in archive.read("tiny-1.0.dist-info/RECORD")
+        text = archive.read("tiny-1.0.dist-info/sboms/allwheel.cdx.json").decode()
+
+    validator = JsonStrictValidator(SchemaVersion.V1_6)
+    assert validator.validate_str(text) is None
+    assert validator.validate_str(text.replace("excluded", "unheard of"))
+    sbom = json.loads(text)
+    assert [(each.get("purl", each["name"]), each.get("scope")) for each in sbom["components"]] == [
+        ("allwheel", None),
+        ("gcc (GCC) 14.2.1", "excluded"),
+        ("pkg:pypi/setuptools-scm@9.0%2Blocal", "excluded"),
+        ("libyaml-dev", "excluded"),
+    ]
+    (ancestor,) = sbom["metadata"]["component"]["pedigree"]["ancestors"]
+    assert ancestor["hashes"][0]["content"] == hashlib.sha256(b"published").hexdigest()
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from allwheel._model.manifest import MANIFEST_NAME, Manifest
 from allwheel._model.target import Target
 from allwheel._wheel.handover import Handover, unusable
 from allwheel._wheel.pyinstaller import pyinstaller_files
+from allwheel._wheel.sbom import SBOM_PATH, sbom
 
 _TIME = (1980, 1, 2, 0, 0, 0)
 
@@ -32,12 +33,12 @@ def assemble(
     target: Target,
     build_tag: str | None,
     expected: tuple[str | None, ...],
-    keep_sboms: bool = False,
+    base: Path | None = None,
 ) -> Path:
-    """Writes the wheel into `folder`, with its tags, manifest, PyInstaller hooks and RECORD.
+    """Writes the wheel into `folder`, with its tags, manifest, SBOM, PyInstaller hooks and RECORD.
 
-    `expected` is the project's name and version, where they are known. `keep_sboms` is for a
-    publisher's bill of materials, which stays as it is.
+    `expected` is the project's name and version, where they are known. `base` is the published
+    wheel that ours is built on, whose bill of materials stays as it is.
     """
     dist_info = _checked_dist_info(handover, *expected)
     built_name = handover.facts.wheel_name
@@ -48,10 +49,11 @@ def assemble(
     written = {
         f"{dist_info}/WHEEL": _wheel_file(handover.read(f"{dist_info}/WHEEL"), tags, build_tag),
         f"{dist_info}/{MANIFEST_NAME}": manifest.model_dump_json(indent=1).encode(),
+        f"{dist_info}/{SBOM_PATH}": sbom(handover.facts, base),
         **pyinstaller_files(distribution, manifest, handover, dist_info),
     }
     for name in handover.files:
-        if name.startswith(f"{dist_info}/sboms/auditwheel") and not keep_sboms:
+        if name.startswith(f"{dist_info}/sboms/auditwheel") and not base:
             written[name] = handover.read(name).replace(built_name.encode(), wheel.name.encode())
 
     record = f"{dist_info}/RECORD"
