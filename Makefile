@@ -51,6 +51,7 @@ popular: setup
 bench: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.speed.cold
+	ALLWHEEL_IMAGE=$(or $(IMAGE),localhost/allwheel-standin-debian:latest) $(BIN)/python -m benchmarks.speed.against_published
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py

@@ -17,7 +17,16 @@ from statistics import geometric_mean
 
 from benchmarks.corpus import RESULTS, source_of
 from benchmarks.speed import page
-from benchmarks.speed.wheels import NAMES, PINS, WORKLOADS, by_allwheel, emptied, quietly, report_of
+from benchmarks.speed.wheels import (
+    NAMES,
+    PINS,
+    WORKLOAD_FILES,
+    WORKLOADS,
+    by_allwheel,
+    emptied,
+    quietly,
+    report_of,
+)
 
 from allwheel._cpu.levels import this_cpu
 from allwheel._driver.benchmark.rounds import gain
@@ -89,7 +98,7 @@ def lowest_and_top():
 
 def tuned(name):
     workload = emptied(FOLDER / "workload")
-    for file in (WORKLOADS, WORKLOADS.with_name("everyday.py")):
+    for file in WORKLOAD_FILES:
         (workload / file.name).write_bytes(file.read_bytes())
     command = f"--benchmark-command=python {WORKLOADS.name} {name} train"
     return build(name, "tune", "--tune", f"--workload={workload}", command, *lowest_and_top())

@@ -13,7 +13,31 @@ from benchmarks.corpus import PROJECTS, source_of
 
 NAMES = ("bitarray", "argon2-cffi-bindings", "annoy", "hnswlib", "bottleneck")
 PUBLISHED = ("bitarray", "argon2-cffi-bindings", "bottleneck")
+# Their vector code is chosen at compile time, and their published wheels are for the baseline.
+# They were picked before any of them was timed.
+COMPILE_TIME = ("george", "aplr", "chroma-hnswlib")
+NUMERIC = ("pillow", "scikit-learn", "bottleneck")
 PINS = PROJECTS | {
+    "aplr": {
+        "version": "10.27.0",
+        "sha256": "b8fd7c41a266a07eb6d39ccdf04da78eb11466f849ccada43a1a05380803f31d",
+    },
+    "chroma-hnswlib": {
+        "version": "0.7.6",
+        "sha256": "4dce282543039681160259d29fcde6151cc9106c6461e0485f57cdccd83059b7",
+    },
+    "george": {
+        "version": "0.4.4",
+        "sha256": "dbf5e10aded012a67c48dc52bed5636523552a4ff2775946bad8b9cca9b501e8",
+    },
+    "pillow": {
+        "version": "13.0.0",
+        "sha256": "cdcd1ba258178f7356d74170c9a81ba4eab6a5d55748bc402a5a2a6fe6be3510",
+    },
+    "scikit-learn": {
+        "version": "1.9.1",
+        "sha256": "629cada3e33e2b9bf376cdc7614a47a4140b8aedc1d836579e359736fbd82977",
+    },
     "multidict": {
         "version": "7.3.0",
         "sha256": "585b872616cf8b13fb406ade703174f8adc7787e947e2819ce7558cb6e56ae1c",
@@ -25,6 +49,7 @@ PINS = PROJECTS | {
 }
 FOLDER = Path("build/bench").resolve()
 WORKLOADS = Path(__file__).resolve().with_name("workloads.py")
+WORKLOAD_FILES = [WORKLOADS, *map(WORKLOADS.with_name, ("everyday.py", "numeric.py"))]
 # Nothing of the projects' own test set-up is wanted here.
 _NO_TESTS = [f"--test-{key}=" for key in ("command", "requires", "extras", "groups", "sources")]
 

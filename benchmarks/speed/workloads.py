@@ -13,6 +13,7 @@ import sys
 import time
 
 import everyday
+import numeric
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -133,7 +134,7 @@ def seconds_of_steps(work):
 
 
 def main(name, mode):
-    workload = globals().get(name.replace("-", "_")) or getattr(everyday, name)
+    workload = (vars(everyday) | vars(numeric) | globals())[name.replace("-", "_")]
     if mode in ("train", "brief"):
         steps = seconds_of_steps(workload(seed=1, scale=0.7))
         print(sum(steps if mode == "train" else itertools.islice(steps, 3)))
