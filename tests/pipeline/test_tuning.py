@@ -8,6 +8,7 @@ import pytest
 
 from allwheel._cpu.levels import levels_of
 from allwheel._errors import BuildError, InputError
+from allwheel._model.verdict import verdict_sentence
 from allwheel._pipeline import local_build
 from support.building import CHECK_LEVEL, V1, V2, V3, build
 from support.needs import need, need_level
@@ -105,13 +106,10 @@ def test_a_level_that_is_no_faster_is_left_out_unless_it_is_named(tmp_path, monk
     assert {level.name: level.gain.ratio for level in built.report.levels} == {V1: 1, V3: 2}
     assert built.report.levels_pruned[V2].ratio == 0.8
     assert built.install().run("import tiny; print(tiny.level())", ALLWHEEL_LEVEL=V2) == V1
-    assert [
-        level.name
-        for level in build(project, levels=(V1, V2), benchmark_command=command).report.levels
-    ] == [
-        V1,
-        V2,
-    ]
+    named = build(project, levels=(V1, V2), benchmark_command=command)
+    assert [level.name for level in named.report.levels] == [V1, V2]
+    assert [each.subject for each in named.findings("slower-level")] == [V2]
+    assert f"slower on {V2}" in verdict_sentence(named.report)
 
 
 def test_pgo_ships_binaries_that_used_the_profile(tmp_path):

@@ -47,7 +47,7 @@ HOLDING = {
         "A test that passes on the reference failed or ran out of time here, and was not repeated."
     ),
     "step-left-out": "The project's before-all or before-build did not run.",
-    "slower": "The wheel was measured slower than the published one.",
+    "slower": "The wheel, or one of its levels, was measured slower than the published one.",
     "older-compiler": "The compiler is older than the published wheel's, and nothing was timed.",
     "reference-unusable": (
         "The published wheel could not be read, installed or sent, so nothing was compared with it."
@@ -68,6 +68,7 @@ HOLDING = {
 }
 NOTING = {
     "kept-baseline": "A binary is shipped at the lowest level only.",
+    "slower-level": "A named level is shipped although it was measured slower than the one below.",
     "levels-differ": "A file that no binary depends on differs between levels.",
     "unseen-binary": "The compiler shim did not see some code being built, so it has no levels.",
     "optimisation-restored": "Code that the project compiles with no -O got Python's own flags.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from allwheel._driver.protocol import Finding
@@ -10,6 +11,7 @@ from allwheel._model.options import Options
 from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report
 from allwheel._model.speed import (
+    LEVEL_BAR,
     gain_over_lowest_level,
     speed_headline,
     speed_in_brief,
@@ -53,6 +55,25 @@ def findings_in_fields(report: Report) -> Iterator[Finding]:
         )
     if report.gain_over_published and speed_verdict(report.gain_over_published) == "slower":
         yield Finding("slower", "", speed_headline(report))
+    yield from _slower_levels(report)
+
+
+def _slower_levels(report: Report) -> Iterator[Finding]:
+    """Timing leaves such a level out, unless the user has named it."""
+    is_on_published = report.published and not report.options.get("from-source")
+    for below, level in pairwise(report.levels):
+        if not (level.gain and below.gain and level.differs_from_below):
+            continue
+        best_case = level.gain.high * LEVEL_BAR
+        if best_case < below.gain.low:
+            message = (
+                f"{level.name} ran at {level.gain.ratio / below.gain.ratio:.2f}x the speed of"
+                f" {below.name} on {report.cpu}. To leave it out, take it out of the levels option."
+            )
+            yield Finding("slower-level", level.name, message)
+        # The timing against the published wheel is of the highest level alone.
+        if is_on_published and best_case < 1 and level is not report.levels[-1]:
+            yield Finding("slower", level.name, f"{level.name} is {speed_in_brief(level.gain)}.")
 
 
 def findings_of(report: Report) -> list[Weighed]:
@@ -106,11 +127,13 @@ def verdict_sentence(report: Report) -> str:
         evidence += f", and {subject} is {speed_in_brief(gain)}"
     elif report.published:
         evidence += ", and it was never timed against the published wheel"
-    if standing := list(dict.fromkeys(each.code for each in findings_of(report) if each.stands)):
-        return f"Held for {', '.join(standing)}, so it replaces no published wheel: {evidence}."
-    return (
-        f"{'Fit to replace the published wheel' if report.published else 'Fit to use'}: {evidence}."
-    )
+    findings = findings_of(report)
+    verdict = "Fit to replace the published wheel" if report.published else "Fit to use"
+    if standing := list(dict.fromkeys(each.code for each in findings if each.stands)):
+        verdict = f"Held for {', '.join(standing)}, so it replaces no published wheel"
+    if slower := [each.subject for each in findings if each.code == "slower-level"]:
+        verdict += f", but it is slower on {' and '.join(slower)} than on the level below"
+    return f"{verdict}: {evidence}."
 
 
 def count_of_tests(report: Report) -> str:
