@@ -1,9 +1,12 @@
 """tune with real compilers. The benchmark's times are planted, so the load does not matter."""
 
+import shutil
+
 import pytest
 
 from allwheel._errors import InputError
 from allwheel._model.remarks import remarks
+from allwheel._runners import toolbox
 from support.building import V1, V3, build
 from support.needs import need
 from support.projects import BUILD_TINY, script_project
@@ -69,6 +72,31 @@ def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_p
     assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
         each.flag for each in again.report.levels[0].flags
     }
+
+
+def only_try(folder, monkeypatch, *levers):
+    """Gives the driver a search of one candidate, which spares the test the other builds."""
+    driver = shutil.copytree(toolbox.DRIVER, folder / "driver")
+    with (driver / "tune" / "search.py").open("a") as source:
+        source.write(f"\n_STAGES = [[{levers!r}]]\n")
+    monkeypatch.setattr(toolbox, "DRIVER", driver)
+
+
+def test_if_the_tests_fail_on_the_winner_the_untuned_wheel_is_verified_and_shipped(
+    tmp_path, monkeypatch
+):
+    need("clang")
+    only_try(tmp_path, monkeypatch, "clang")
+    command = "python -c \"import tiny; assert 'gcc' in tiny.level()\""
+    built = build(
+        project(tmp_path / "tiny"), levels=[V1], tune=True, test_command=command, **OPTIONS
+    )
+    report = built.report
+    assert (report.verdict, report.levels[0].native.outcome) == ("fit", "tested")
+    assert (report.tuning.shipped, report.tuning.gain, report.options["tune"]) == ([], None, True)
+    assert [each.outcome for each in report.tuning.candidates] == ["withdrawn"]
+    assert f"verify failed on {V1}: test-command exited" in built.message("not-tuned")
+    assert built.install().run("import tiny; print(tiny.level())") == f"gcc {V1}"
 
 
 def test_clang_keeps_the_infinities_that_fast_math_would_let_it_drop(tmp_path):

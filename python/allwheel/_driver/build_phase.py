@@ -30,7 +30,6 @@ from .protocol import (
     Facts,
     Finding,
     Gain,
-    Tuning,
 )
 from .toolchain.cuda import nvcc_versions
 from .toolchain.records import cancelled_levels
@@ -50,17 +49,17 @@ def build(plan: BuildPlan) -> None:
         builder.environment.prepare(step)
     levels, differences = _compile(builder)
     # The tests' reference. A fault of a tuned build must not be excused for being in that too.
-    untuned_lowest, tuning = levels.compiled[0], None
+    untuned_lowest = levels.compiled[0]
     if plan.tune_seconds and plan.emulated_machine:
         report(Finding("not-tuned", "tune", f"Nothing was tuned, since {_UNDER_EMULATION}."))
     elif plan.tune_seconds:
-        wheels, tuning = tune(builder, stopwatch, levels.compiled, levels.inventory)
+        wheels = tune(builder, stopwatch, levels.compiled, levels.inventory)
         # Even if no candidate won, they were unpacked over the top level's files.
         levels = replace(levels, compiled=wheels, inventory=take_inventory(_STEP, plan, wheels))
-        if tuning and tuning.gain:
+        if wheels[0] is not untuned_lowest:
             differences = match(_STEP, builder, wheels, levels.inventory)
     shutil.rmtree(builder.environment.clean_source, ignore_errors=True)
-    _time_and_assemble(builder, stopwatch, levels, differences, tuning)
+    _time_and_assemble(builder, stopwatch, levels, differences)
     if not plan.builds_on_published:
         workspace.ordinary.mkdir()
         shutil.copy(untuned_lowest.path, workspace.ordinary)
@@ -103,7 +102,6 @@ def _time_and_assemble(
     stopwatch: Stopwatch,
     levels: Levels,
     differences: Differences,
-    tuning: Tuning | None,
 ) -> None:
     plan = builder.plan
     wheels = builder.with_lowest(levels.compiled, levels.lowest)
@@ -143,7 +141,6 @@ def _time_and_assemble(
         gains=gains if assembly.variants else {},
         floor=levels.floor,
         gain_over_published=over_published,
-        tuning=tuning,
     )
     _write_handover(plan, assembly.tree, facts, build_ids)
 

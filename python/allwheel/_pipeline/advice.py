@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from allwheel._driver.protocol import NVCC, Event, Tuning, failure_of
+from allwheel._driver.protocol import NVCC, Event, failure_of
 from allwheel._errors import BuildError
 from allwheel._model.options import Configuration
 from allwheel._model.system_packages import Need, known_name, provider_of, system_package
@@ -33,8 +33,6 @@ class Adviser:
 
     def __init__(self, listener: Listener, configuration: Configuration, *, on_host: bool) -> None:
         self.configuration = configuration
-        self.tuning: Tuning | None = None
-        """Set once the wheel is built."""
         self._on_host = on_host
         self._listener = listener
         self._missing: dict[str, str | None] = {}
@@ -58,9 +56,6 @@ class Adviser:
             advice = [*self._origin(error), *self._what_to_install(error)]
             if error.stage in ("prepare", "compile"):
                 advice += [*self._where_to_get_nvcc(error), " ".join(self._what_to_leave_out())]
-            if self.tuning and self.tuning.gain:
-                levers = "+".join(self.tuning.shipped)
-                advice.append(f"tune built this wheel with {levers}. --no-tune builds without.")
             error.cause += "".join(f"\n{line}" for line in advice if line)
             raise
 

@@ -28,6 +28,7 @@ from allwheel._pipeline.published import (
 )
 from allwheel._pipeline.results import make_report, stop_if_refused
 from allwheel._pipeline.source_checks import ready_source
+from allwheel._pipeline.tuned import require_proven_winner, without_winner
 from allwheel._pipeline.verification import verify
 from allwheel._runners.base import Request, Runner
 from allwheel._runners.monitor import Listener, Monitor
@@ -70,7 +71,7 @@ def run_job(
         try:
             product, report = _attempt(job, runner, settings, workdir, adviser, monitor)
         except BuildError as error:
-            if not (again := next_try(job, error)):
+            if not (again := without_winner(job, error, monitor) or next_try(job, error)):
                 if job.reference and error.stage in ("prepare", "compile"):
                     say_to_keep_published(error, first, job)
                 raise
@@ -122,12 +123,13 @@ def _attempt(
         session.stage(project.root, workspace)
         with state.explaining_failure():
             product = build(attempt)
-        adviser.tuning = product.facts.tuning
         if not job.builds_on_published:
             monitor.report(*state.findings(product.wheel, job.options.environment))
         stop_if_refused(attempt, "audit")
         evidence = verify(attempt, product)
-    return product, make_report(attempt, product, evidence, runner, ignored)
+    report = make_report(attempt, product, evidence, runner, ignored)
+    require_proven_winner(report)
+    return product, report
 
 
 def _unpack_project(job: Job, folder: Path, settings: BuilderSettings) -> Project:

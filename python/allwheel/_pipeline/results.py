@@ -92,7 +92,7 @@ def make_report(
         levels_left_out=[level.name for level in job.levels.left_out],
         levels_pruned={name: gain for name, gain in facts.gains.items() if name not in facts.flags},
         gain_over_published=facts.gain_over_published,
-        tuning=facts.tuning,
+        tuning=monitor.tuning,
         binaries=_binary_reports(product),
         device_code=product.device_code and product.device_code.model_copy(update={"gpus": gpus}),
         tests_ran=not evidence.why_no_tests_ran,

@@ -12,7 +12,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from allwheel._cpu.instructions import describe_fault
 from allwheel._cpu.levels import LEVELS
-from allwheel._driver.protocol import MARKER, STAGES, Event, EventKind, Finding, Message, Stop
+from allwheel._driver.protocol import (
+    MARKER,
+    STAGES,
+    Event,
+    EventKind,
+    Finding,
+    Message,
+    Stop,
+    Tuning,
+)
 from allwheel._errors import AllwheelError, BuildError, CancelledError, InputError
 from allwheel._model.findings import EFFECTS
 from allwheel._model.settings import BuilderSettings
@@ -37,6 +46,8 @@ class Monitor:
         """The wall-clock time of each stage."""
         self.stage = "prepare"
         self.findings: list[Finding] = []
+        self.tuning: Tuning | None = None
+        """The result of the job's search. It outlasts an attempt, as a job searches only once."""
         self._listener = listener
         self._settings = settings
         self._cancel = cancel
@@ -139,8 +150,8 @@ class Monitor:
             elif event := message.event:
                 tail.extend([event.text] if event.kind == "log" else [])
                 self.emit(event.kind, event.stage, event.level, event.text)
-            elif message.finding:
-                self.report(message.finding)
+            elif message.finding or message.tuning:
+                self._record(message)
             elif message.awaits_task:
                 on_task()
             else:
@@ -170,6 +181,11 @@ class Monitor:
             raise BuildError(
                 "the runner's result cannot be read, so nothing is proven.", stage=self.stage
             ) from None
+
+    def _record(self, message: Message) -> None:
+        if message.finding:
+            self.report(message.finding)
+        self.tuning = message.tuning or self.tuning
 
     def _error(self, stop: Stop) -> AllwheelError:
         cause = self.redact(stop.cause)

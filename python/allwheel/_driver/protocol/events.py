@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from .stored import Tuning
+
 MARKER = "::allwheel::"
 """Starts each `Message`, among whatever else the runner prints."""
 STAGES = (
@@ -106,5 +108,7 @@ class Message:
     stop: Stop | None = None
     result: object = None
     finding: Finding | None = None
+    tuning: Tuning | None = None
+    """Sent as soon as the search ends, so that the host knows of a winner that fails later."""
     awaits_task: bool = False
     """The driver waits until the host has had `Workspace.task_archive` run."""

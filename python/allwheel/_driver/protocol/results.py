@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .stored import Binary, FlagChange, Floor, Gain, Judgement, Run, Tuning
+from .stored import Binary, FlagChange, Floor, Gain, Judgement, Run
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Facts:
     floor: Floor | None = None
     system_packages: list[str] = field(default_factory=list)
     gain_over_published: Gain | None = None
-    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Literal
 BinaryKind = Literal["module", "library", "executable", "grafted"]
 CandidateOutcome = Literal[
     "won",
+    "withdrawn",
     "not confirmed",
     "lost",
     "no time",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..assemble.inventory import Inventory, take_inventory
 from ..benchmark.runs import TimedWheel
@@ -12,8 +11,8 @@ from ..benchmark.stopwatch import Stopwatch
 from ..benchmark.tasks import Schedule
 from ..benchmark.training import build_wheels
 from ..build.builder import Builder, LevelWheel
-from ..output import StageError, Step, report
-from ..protocol import CandidateOutcome, Finding, Tuning
+from ..output import StageError, Step, report, send
+from ..protocol import CandidateOutcome, Finding, Message, Tuning
 from ..toolchain.shims import BuildMode
 from .search import Costs, Levers, Search, Timings
 from .suitability import surface_of, usable_levers
@@ -25,8 +24,8 @@ _SLOWEST_CANDIDATE, _START_SECONDS = 5, 30
 
 def tune(
     builder: Builder, stopwatch: Stopwatch, wheels: list[LevelWheel], inventory: Inventory
-) -> tuple[list[LevelWheel], Tuning | None]:
-    """The wheels to ship, which are `wheels` unless a candidate is confirmed as faster, and why."""
+) -> list[LevelWheel]:
+    """The wheels to ship, which are `wheels` unless a candidate is confirmed as faster."""
     plan, start, began = builder.plan, builder.mode.levers, time.monotonic()
     top = [each for each in wheels if each.level.runs][-1]
     with _STEP.beginning():
@@ -38,31 +37,20 @@ def tune(
                 "Nothing was tuned, since benchmark-command never loaded the wheel's compiled code."
             )
             report(Finding("not-tuned", "tune", message))
-            return wheels, None
+            return wheels
         evaluator.patience = _SLOWEST_CANDIDATE * first.run_seconds + _START_SECONDS
         usable, costs = usable_levers(plan, top, inventory), Costs(top.seconds, first.run_seconds)
         search = Search(evaluator, start, usable, costs, began + plan.tune_seconds, time.monotonic)
         winner, gain = search.run()
     candidates, seconds = list(search.candidates.values()), round(time.monotonic() - began, 1)
-    tuning = Tuning(top.level.name, list(start), None, candidates, seconds, plan.tune_seconds)
+    tuning = Tuning(top.level.name, list(winner), gain, candidates, seconds, plan.tune_seconds)
+    send(Message(tuning=tuning))
     name = _name(winner)
     _STEP.say("passed", name)
     if winner == start:
-        return wheels, tuning
+        return wheels
     _STEP.say("note", f"tune chose {name}. Every level is now built that way, and verified.")
-    try:
-        rebuilt = build_wheels(builder, [each.level for each in wheels], BuildMode(winner))
-    except StageError as error:
-        message = (
-            f"The wheel is not tuned: {name} won on {top.level.name}, but failed on"
-            f" {error.step.level} while it was built for every level. The log of"
-            f" {error.step.stage} has the cause."
-        )
-        report(Finding("not-tuned", "tune", message))
-        for wheel in wheels:
-            Step(error.step.stage, wheel.level.name).say("skipped", "shipped without tuning")
-        return wheels, tuning
-    return rebuilt, replace(tuning, shipped=list(winner), gain=gain)
+    return build_wheels(builder, [each.level for each in wheels], BuildMode(winner))
 
 
 def _name(levers: Levers) -> str:

@@ -1,0 +1,38 @@
+"""Tuning never costs the wheel: if the search's winner fails, the job starts again untuned."""
+
+from dataclasses import replace
+
+from allwheel._driver.protocol import KEEP_PUBLISHED, Finding
+from allwheel._errors import BuildError
+from allwheel._model.report import Report
+from allwheel._pipeline.inputs import Job
+from allwheel._runners.monitor import Monitor
+
+
+def require_proven_winner(report: Report) -> None:
+    """Raises BuildError if the wheel is tuned, and its tests leave a doubt."""
+    if not report.tuning or not report.tuning.gain:
+        return
+    for finding in report.findings:
+        if finding.code == "test-unconfirmed" and finding.stands:
+            raise BuildError(finding.message, stage="verify")
+
+
+def without_winner(job: Job, error: BuildError, monitor: Monitor) -> tuple[Job, str] | None:
+    """If a tuned wheel failed: withdraws the winner, and returns the next try with its note."""
+    tuning = monitor.tuning
+    # If the winner is no faster than the published wheel, neither is what it beat.
+    if not tuning or not tuning.gain or (error.stage, error.code) == ("benchmark", KEEP_PUBLISHED):
+        return None
+    untuned, candidates = [], list(tuning.candidates)
+    for place, candidate in enumerate(candidates):
+        if candidate.outcome == "won":
+            untuned, candidates[place] = candidate.against, replace(candidate, outcome="withdrawn")
+    monitor.tuning = replace(tuning, shipped=untuned, gain=None, candidates=candidates)
+    winner = "+".join(tuning.shipped)
+    # A refusal gives its first reason in the second line.
+    cause = " ".join(error.cause.splitlines()[:2])
+    failure = BuildError(cause, stage=error.stage, level=error.level)
+    message = f"The wheel is not tuned. {winner} won the search, but with it {failure}"
+    note = f"The wheel failed with {winner}, so the build starts again without tuning."
+    return job.with_finding(Finding("not-tuned", "tune", message)), note
