@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Select, false, func, select
+from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select, true
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from allwheel._api.builds import UNFINISHED, Build, Group, JobStatus, Page, Project, Wheel
@@ -40,6 +40,7 @@ _LATER = aliased(BuildRow)
 _LATER_IN_GROUP = select(_LATER.id).where(
     _LATER.group_id == BuildRow.group_id, _LATER.id > BuildRow.id
 )
+_LONGEST_SEARCH = 200
 _WITHHELD = (
     "The build has a workload or an environment, so its output is private. Use a token with the"
     " project's upload role."
@@ -77,13 +78,25 @@ def _is_of_project(project: str) -> ColumnElement[bool]:
     )
 
 
-def _name_holds(text: str) -> ColumnElement[bool]:
-    """The condition for a search. A build of an unknown project goes by its file's name."""
-    if not text.isprintable():
+def _is_found_by(text: str) -> ColumnElement[bool]:
+    """The condition for a search, each of whose words must fit."""
+    if not text.isprintable() or len(text) > _LONGEST_SEARCH:
         return false()
+    return and_(true(), *map(_fits_word, text.replace("==", " ").split()))
+
+
+def _fits_word(word: str) -> ColumnElement[bool]:
+    """A word is a build's number, a part of its name, or its version's start.
+
+    While the version is unknown, the build goes by its file's name too.
+    """
     name = func.coalesce(BuildRow.project, BuildRow.likely_project)
-    in_filename = name.is_(None) & BuildRow.source_filename.icontains(text, autoescape=True)
-    return name.contains(canonicalize_name(text), autoescape=True) | in_filename
+    return or_(
+        BuildRow.id == row_id(word.removeprefix("#")),
+        name.contains(canonicalize_name(word), autoescape=True),
+        BuildRow.version.startswith(word, autoescape=True),
+        BuildRow.version.is_(None) & BuildRow.source_filename.icontains(word, autoescape=True),
+    )
 
 
 class Views:
@@ -159,7 +172,7 @@ class Views:
         if project:
             query = query.where(_is_of_project(project))
         if search:
-            query = query.where(_name_holds(search))
+            query = query.where(_is_found_by(search))
         if one_per_group:
             query = query.where(~_LATER_IN_GROUP.exists())
         if state:

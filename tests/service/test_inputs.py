@@ -1,4 +1,4 @@
-"""References and workloads on a farm: from the client, through the store, to the job, and to nobody else."""
+"""References and workloads on a farm: from the client to the job, and to nobody else."""
 
 import io
 import json
@@ -18,7 +18,6 @@ from allwheel._source.archive.unpacking import unpack
 from allwheel._source.packing.workloads import unpack_workload
 from allwheel_service.auth.tokens import find_caller
 from allwheel_service.builds import intake
-from allwheel_service.db.rows import build_row
 from allwheel_service.store import DAY
 from allwheel_workers.attempt import attempt
 from allwheel_workers.lease import Lease
@@ -62,7 +61,7 @@ def quick_rig(tmp_path):
 
 @pytest.fixture
 def at_the_worker(quick_rig, tmp_path, monkeypatch):
-    """Gives a job to a worker's own code. Returns the `Job` that it would run, and what it had to say."""
+    """Gives a job to a worker's own code. Returns the `Job` that it would run, and its notes."""
 
     def run(job_id):
         jobs, folder = [], tmp_path / f"job-{job_id}"
@@ -309,15 +308,15 @@ def test_a_stored_build_can_be_sent_again_with_other_options(quick_rig):
     build = submit(rig, reference(), workload(), options=BENCHMARK)
     worker.claim(build["jobs"][0]).fail()
     with rig.farm.database.reading() as session:
-        caller, earlier = find_caller(session, "admin"), build_row(session, build["id"])
+        caller = find_caller(session, "admin")
 
-    def files_with(options):
-        again = rig.get({"id": intake.retry(rig.farm, caller, earlier, options)})
+    def files_with(changes):
+        again = rig.get({"id": intake.retry(rig.farm, caller, build["id"], changes)})
         assignment = worker.claim(again["jobs"][0]).assignment
         return bool(assignment["reference"]), bool(assignment["workload_sha256"])
 
-    assert files_with({**build["options"], "python": ["3.11"]}) == (True, True)
-    assert files_with({}) == (True, False)
+    assert files_with({"python": ["3.11"]}) == (True, True)
+    assert files_with(dict.fromkeys(build["options"])) == (True, False)
 
 
 def test_its_output_is_only_for_the_projects_uploaders(quick_rig):

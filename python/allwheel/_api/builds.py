@@ -172,6 +172,8 @@ class Build(Resource):
     output_withheld: bool = False
     """It has a workload or `environment`, and the caller lacks its upload role. Jobs then show no
     events or cause."""
+    reused: bool = False
+    """Set in the reply to a request for a build, if the same build existed and none was started."""
 
     @property
     def finished(self) -> bool:

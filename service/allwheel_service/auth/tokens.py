@@ -4,7 +4,7 @@ import hashlib
 import logging
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from packaging.utils import InvalidName, canonicalize_name
@@ -36,6 +36,8 @@ class Caller:
     projects: tuple[str, ...]
     needs_isolation: bool = False
     """The request came by a way on which the farm does not allow the host runner."""
+    has_left: Callable[[], bool] = lambda: False
+    """Whether it has stopped waiting for the reply. Call it on one of the request's threads."""
 
     def has(self, role: Role) -> bool:
         return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]

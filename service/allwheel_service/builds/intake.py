@@ -33,6 +33,7 @@ from allwheel_service.builds.inputs import (
 from allwheel_service.builds.outdated import is_outdated
 from allwheel_service.builds.reports import stored_report
 from allwheel_service.db.models import BuildRow, JobRow
+from allwheel_service.db.rows import build_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import jobs
@@ -159,6 +160,8 @@ def accept(
             # `_add_build` would refuse too, but by then the files are in the store.
             for target, configuration in upload.jobs.items():
                 fleet.choose_levels(configuration.options, target.arch)
+    if caller.has_left():
+        raise InputError("The request was cancelled, so no build was started.")
     for file in inputs.files():
         if file not in spare:
             file.keep(farm.store)
@@ -174,13 +177,26 @@ def accept(
         return build.id
 
 
+def with_changes(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The options after `changes`, in which None takes one out."""
+    return {key: value for key, value in {**options, **changes}.items() if value is not None}
+
+
 def retry(
-    farm: Farm, caller: Caller, earlier: BuildRow, given: Mapping[str, object] | None = None
+    farm: Farm,
+    caller: Caller,
+    build_id: str,
+    changes: Mapping[str, Any],
+    corrected: Inputs | None = None,
 ) -> int:
     """Plans an earlier build afresh, as the workers and the operator's settings may have changed.
 
-    `given` replaces its options. Its workload goes along only while that option stays as it was.
+    Its workload goes along only while that option stays as it was. The files in `corrected`
+    replace those of their kind.
     """
+    with farm.database.reading() as session:
+        earlier = build_row(session, build_id)
+        inputs = Inputs.of(earlier)
     caller.check_project(earlier.known_project)
     is_private = earlier.workload_sha256 or earlier.options.get("environment")
     if is_private and not caller.may_change(earlier.project):
@@ -195,11 +211,11 @@ def retry(
             "unfinished",
             f"Build {earlier.id} is still {earlier.state}. Cancel it first, or wait.",
         )
-    with farm.database.reading() as session:
-        inputs = Inputs.of(session.get_one(BuildRow, earlier.id))
-    given = earlier.options if given is None else given
+    given = with_changes(earlier.options, changes)
     if given.get("workload") != earlier.options.get("workload"):
         inputs = replace(inputs, workload=None)
+    if corrected:
+        inputs = replace(inputs, **{kind: new for kind, new in vars(corrected).items() if new})
     return accept(farm, caller, inputs, given, retry_of=earlier.id, spare_references=True)
 
 

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from sqlalchemy import select
+
 from allwheel._cpu.levels import ARCHS, LEVELS
 from allwheel._driver.protocol import FlagChange, Gain
 from allwheel._model.remarks import remarks
 from allwheel._model.report import LevelReport, Report
-from allwheel._model.speed import speed_headline
+from allwheel._model.speed import LEVEL_BAR, speed_headline, speed_verdict
 from allwheel._model.verdict import findings_of, verdict_of_report
+from allwheel_service.builds.reports import summaries_of_build
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import BuildRow, JobRow, WorkerRow
@@ -31,6 +34,10 @@ class ChartRow:
     gain: Gain | None
     shipped: LevelReport | None
     """None for a level that was timed and left out."""
+
+    @property
+    def verdict(self) -> str | None:
+        return self.gain and speed_verdict(self.gain, LEVEL_BAR)
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,13 @@ def read(views: Views, job_id: str) -> dict[str, Any]:
     report = reports.get(job.id)
     tables = grid.tables(build, reports)
     held_jobs = (key for key, each in reports.items() if verdict_of_report(each) == "held")
+    retries = select(BuildRow.id).where(
+        BuildRow.id > shown.build_id, BuildRow.retry_of == shown.build_id
+    )
     return {
         "build": build,
+        "retries": sorted(views.session.scalars(retries)),
+        "verdicts": summaries_of_build(views.farm, shown.build),
         "job": job,
         "job_options": views.options(shown.options, build.project),
         "tables": tables,

@@ -1,4 +1,4 @@
-"""How the pages word values and"""
+"""How the pages word values and failures."""
 
 import re
 import shlex
@@ -10,12 +10,14 @@ from rich.filesize import decimal
 from allwheel._api.builds import Failure
 from allwheel._driver.culprit import Culprit
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
+from allwheel._model.options import SPECS
 from allwheel._model.remarks import details
 
 _NAMES = {"verify": "Tests", "emulate": "Emulation", "train": "Profiling", "compare": "Comparison"}
 NO_FAULTS = {NO_EXTENSION: "Nothing to compile", KEEP_PUBLISHED: "Kept as published"}
 """By code, the label of a job that had no wheel to give."""
 _QUOTED_ERROR = re.compile(r" Its first error:\n(.*)")
+_FLAG = re.compile(rf"(?<![\w-])--(no-)?({'|'.join(SPECS)})(?![\w-])( '')?")
 
 
 def query(**values: object) -> str:
@@ -50,7 +52,17 @@ def _sentence(cause: str) -> str:
 def _option_value(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return (", ".join(map(str, value)) if isinstance(value, list) else str(value)) or "none"
+
+
+def _without_flags(message: str) -> str:
+    """A message that was written for a terminal, with its flags as the forms' options."""
+
+    def as_option(flag: re.Match[str]) -> str:
+        value = ": Off" if flag[1] else ": None" if flag[3] else ""
+        return f"the option “{flag[2]}{value}”"
+
+    return _FLAG.sub(as_option, message).replace("--runner container", "a worker with containers")
 
 
 def _level_span(levels: list[str], among: list[str]) -> str:
@@ -92,5 +104,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     "sentence": _sentence,
     "shell": shlex.quote,
     "size": decimal,
+    "without_flags": _without_flags,
     "without_quoted_error": without_quoted_error,
 }

@@ -14,7 +14,7 @@ from allwheel_service.db.models import EventBatchRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling.event_log import Line, batches_of, numbered
 
-_LINES_BEFORE, _LINES_AFTER = 2, 7
+_LINES_BEFORE, _LINES_AFTER = 3, 7
 # A command stops soon after its error, and a page cannot wait for a whole log. Both are in
 # characters.
 _MOST_SEARCHED, _COST_OF_A_LINE = 4 * 2**20, 40

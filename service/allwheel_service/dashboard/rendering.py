@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -36,7 +36,7 @@ class Viewer:
     @property
     def sign_in_url(self) -> str:
         here = quote(self.path.lstrip("/")) + (self.query and f"?{self.query}")
-        return f"{self.root}sign-in" + (here and f"?{urlencode({'next': here})}")
+        return f"{self.root}sign-in{formats.query(next=here, switch=int(bool(self.caller)))}"
 
     def views(self, farm: Farm) -> AbstractContextManager[Views]:
         return open_views(farm, self.base_url, self.caller)

@@ -3,6 +3,7 @@
 A cookie holds the token, and counts for a write only if that comes from one of our own pages.
 """
 
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
 
@@ -19,7 +20,7 @@ from allwheel_service.dashboard.browsers import (
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
 from allwheel_service.errors import ApiError
-from allwheel_service.routes.access import UNKNOWN_TOKEN, TheFarm
+from allwheel_service.routes.access import UNKNOWN_TOKEN, TheFarm, authenticate
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False, max_body_size=2**14)
 
@@ -41,8 +42,19 @@ def _form(request: Request, problem: str = "") -> Response:
     return html_response(html, 403 if problem else 200)
 
 
+def _go_to(destination: str) -> Response:
+    # Whatever follows "./" stays on this host.
+    return RedirectResponse("./" + destination.lstrip("/\\"), 303)
+
+
 @router.get("/sign-in")
-def sign_in_page(request: Request) -> Response:
+def sign_in_page(
+    request: Request, farm: TheFarm, destination: _Destination = "", switch: bool = False
+) -> Response:
+    """Whoever has signed in meanwhile, as in another tab, goes on unless they came to `switch`."""
+    with suppress(ApiError):
+        if not switch and authenticate(request, farm, "read"):
+            return _go_to(destination)
     return _form(request)
 
 
@@ -63,8 +75,7 @@ def sign_in(
         return _form(
             request, "That is a worker's token. Use one with the read, upload or admin role."
         )
-    # Whatever follows "./" stays on this host.
-    response = RedirectResponse("./" + destination.lstrip("/\\"), 303)
+    response = _go_to(destination)
     is_secure = request.headers.get("origin", "").startswith("https:")
     name, path = cookie_name(request), cookie_path(request)
     response.set_cookie(

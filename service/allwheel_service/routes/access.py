@@ -2,11 +2,14 @@
 
 import base64
 import ipaddress
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
+import anyio.from_thread
 import anyio.to_thread
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
@@ -128,9 +131,11 @@ async def start_build(
     """Runs `start`, which gives a build's number, and returns that build."""
 
     def start_and_read() -> Build:
+        asked_at = time.time()
         number = start()
         with open_views(request.app.state.farm, base_url(request), caller) as views:
-            return views.build(str(number))
+            build = views.build(str(number))
+        return build.model_copy(update={"reused": build.created_at.timestamp() < asked_at})
 
     return await in_pool(request, pool, start_and_read)
 
@@ -176,7 +181,8 @@ def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
 
 def _caller_with(role: Role) -> Callable[..., Caller]:
     def dependency(request: Request, farm: TheFarm, _: Annotated[object, _DOCUMENTED]) -> Caller:
-        return authenticate(request, farm, role)
+        has_left = partial(anyio.from_thread.run, request.is_disconnected)
+        return replace(authenticate(request, farm, role), has_left=has_left)
 
     return dependency
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -17,7 +17,6 @@ from allwheel._api.builds import (
     ResubmitRequest,
     State,
 )
-from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import groups, intake, releases
 from allwheel_service.db.rows import build_row, job_row
 from allwheel_service.errors import not_found
@@ -37,7 +36,8 @@ def list_builds(
     views: TheViews,
     project: Annotated[str | None, Query(description="Only this project's.")] = None,
     search: Annotated[
-        str | None, Query(description="Only those whose project has this in its name.")
+        str | None,
+        Query(description="Only those that each word fits: a name, version or `#2`."),
     ] = None,
     state: Annotated[State | None, Query(description="Only those in this state.")] = None,
     after: After = None,
@@ -79,7 +79,8 @@ async def retry_build(build_id: str, request: Request, farm: TheFarm, caller: Up
 
     While that one is unfinished, the same request gives it again.
     """
-    return await _retry(request, farm, caller, build_id, {})
+    start = partial(intake.retry, farm, caller, build_id, {})
+    return await start_build(request, caller, "unpacking", start)
 
 
 @router.post("/builds/{build_id}/resubmit", status_code=202)
@@ -89,20 +90,8 @@ async def resubmit_build(
     """Retries a build with some of its options changed, and no new upload. Needs the upload
     role.
     """
-    return await _retry(request, farm, caller, build_id, body.options)
-
-
-async def _retry(
-    request: Request, farm: Farm, caller: Caller, build_id: str, changes: dict[str, Any]
-) -> Build:
-    def retry() -> int:
-        with farm.database.reading() as session:
-            earlier = build_row(session, build_id)
-        merged = earlier.options | changes
-        given = {key: value for key, value in merged.items() if value is not None}
-        return intake.retry(farm, caller, earlier, given)
-
-    return await start_build(request, caller, "unpacking", retry)
+    start = partial(intake.retry, farm, caller, build_id, body.options)
+    return await start_build(request, caller, "unpacking", start)
 
 
 @router.get(

@@ -47,6 +47,13 @@ FORM_SCHEMA: dict[str, Any] = {
             "description": "An archive of one folder, in a copy of which `benchmark-command` runs.",
         },
         "options": {"type": "string", "description": "A JSON object of build options."},
+        "retry_of": {
+            "type": "string",
+            "description": (
+                "A finished build that this one corrects. Its options, references and workload"
+                " stay unless the form changes them. In `options`, null takes one out."
+            ),
+        },
         "fetched": {
             "type": "boolean",
             "description": (
@@ -235,6 +242,8 @@ async def _accept(
                 take(workload) if workload else None,
                 fetched == "true",
             )
+            if earlier := form.get("retry_of"):
+                return intake.retry(farm, caller, str(earlier), given, inputs)
             return intake.accept(farm, caller, inputs, given)
 
     return await start_build(request, caller, "unpacking", accept)

@@ -17,9 +17,9 @@ export function refusal(status, text) {
   }
 }
 
-export async function request(method, path, body) {
+export async function request(method, path, body, signal) {
   const headers = { ...FROM_SCRIPT, "Content-Type": "application/json" };
-  const response = await fetch(root + path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+  const response = await fetch(root + path, { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
     throw new Error(NO_ANSWER);
   });
   if (!response.ok) throw refusal(response.status, await response.text());
@@ -27,7 +27,7 @@ export async function request(method, path, body) {
 }
 
 export function openBuild(build) {
-  location.assign(`${root}builds/${build.id}`);
+  location.assign(`${root}builds/${build.id}${build.reused ? "#reused" : ""}`);
 }
 
 export function showProblem(error) {

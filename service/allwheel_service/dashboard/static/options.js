@@ -1,37 +1,23 @@
-// The fields of build options, and the dialog that sends a build again with some of them changed.
-
-import { openBuild, request, showIn } from "./api.js";
+// The fields of build options.
 
 const READ = {
   text: (text) => text,
   switch: (text) => text === "true",
-  list: (text) => text.split("\n").map((line) => line.trim()),
+  list: (text) => text.split("\n").map((line) => line.trim()).filter(Boolean),
 };
 
-// Those that differ from what the page came with. An emptied one is null.
+// Those that differ from what the page came with. An emptied one is null, so that the project's own applies.
 export function changedOptions(form) {
-  const changed = [...form.querySelectorAll("[data-shape]")].filter((field) => field.value.trim() !== initial(field));
-  const valueOf = (field) => (field.value.trim() ? READ[field.dataset.shape](field.value.trim()) : null);
-  return Object.fromEntries(changed.map((field) => [field.name, valueOf(field)]));
+  const changes = {};
+  for (const field of form.querySelectorAll("[data-shape]")) {
+    const none = field.closest(".field").querySelector("[type=checkbox]");
+    const text = none?.checked ? "" : field.value.trim();
+    if (text === initial(field) && none?.checked === none?.defaultChecked) continue;
+    changes[field.name] = text || none?.checked ? READ[field.dataset.shape](text) : null;
+  }
+  return changes;
 }
 
 function initial(field) {
   return (field.defaultValue ?? field.querySelector("[selected]")?.value ?? "").trim();
-}
-
-export function watchResubmit(dialog) {
-  const form = dialog.querySelector("form");
-  const problem = form.querySelector("[role=alert]");
-  const send = form.querySelector("[type=submit]");
-  addEventListener("pageshow", () => (send.disabled = false));
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    problem.hidden = send.disabled = true;
-    try {
-      openBuild(await request("POST", dialog.dataset.path, { options: changedOptions(form) }));
-    } catch (error) {
-      showIn(problem, error);
-      send.disabled = false;
-    }
-  };
 }

@@ -1,4 +1,4 @@
-// The "New build" dialog. A file may be dropped anywhere on the page.
+// The dialog that starts a new build, or sends one again. A file may be dropped anywhere on the page.
 
 import { FROM_SCRIPT, NO_ANSWER, openBuild, refusal, request, root, showIn } from "./api.js";
 import { changedOptions } from "./options.js";
@@ -7,19 +7,21 @@ export function watchUpload(dialog) {
   const form = dialog.querySelector("form");
   const input = form.elements.source;
   const name = form.elements.requirement;
+  const { retryOf } = dialog.dataset;
   const zone = form.querySelector(".drop");
   const problem = form.querySelector("[role=alert]");
   const progress = form.querySelector(".progress");
   const start = form.querySelector("[type=submit]");
-  let upload = null;
+  const invitation = zone.querySelector("strong").textContent;
+  let attempt = null;
 
   function showFile() {
     const [file] = input.files;
     problem.hidden = true;
-    zone.querySelector("strong").textContent = file?.name ?? "Drop a .tar.gz or .zip here";
+    zone.querySelector("strong").textContent = file?.name ?? invitation;
     zone.querySelector("span").textContent = file ? size(file.size) : "or click to choose one";
     if (!file) return;
-    name.value = "";
+    if (name) name.value = "";
     start.focus();
   }
 
@@ -42,9 +44,11 @@ export function watchUpload(dialog) {
     progress.hidden = true;
   });
   // Otherwise, choosing the same file again would keep it as it was before.
-  input.onclick = name.oninput = forgetFile;
+  input.onclick = forgetFile;
+  name?.addEventListener("input", forgetFile);
   input.onchange = showFile;
-  dialog.onclose = () => upload?.abort();
+  // The service starts no build for a request that was given up.
+  dialog.onclose = () => attempt?.abort();
 
   document.addEventListener("dragover", (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
@@ -67,14 +71,17 @@ export function watchUpload(dialog) {
     showFile();
   });
 
-  async function sendFile(file) {
+  async function sendFile(file, options, signal) {
     showProgress(0, file.size || 1);
     progress.hidden = false;
     // If the service refuses an upload midway, a browser reports only a broken connection.
-    await request("GET", `api/v1/upload-check?size=${file.size}`);
-    upload = new XMLHttpRequest();
+    await request("GET", `api/v1/upload-check?size=${file.size}`, undefined, signal);
+    const body = new FormData();
+    body.append("options", JSON.stringify(options));
+    if (retryOf) body.append("retry_of", retryOf);
+    body.append("source", file);
     try {
-      return dialog.open && (await send(upload, file, changedOptions(form), showProgress));
+      return await send(body, showProgress, signal);
     } catch (error) {
       if (await isReadable(file)) throw error;
       forgetFile();
@@ -82,37 +89,37 @@ export function watchUpload(dialog) {
     }
   }
 
-  function startBuild() {
+  function startBuild(options, signal) {
     const [file] = input.files;
+    if (file) return sendFile(file, options, signal);
+    if (retryOf) return request("POST", `api/v1/builds/${retryOf}/resubmit`, { options }, signal);
     const requirement = name.value.trim();
-    if (file) return sendFile(file);
-    if (requirement) return request("POST", "api/v1/builds/by-name", { requirement, options: changedOptions(form) });
+    if (requirement) return request("POST", "api/v1/builds/by-name", { requirement, options }, signal);
     throw new Error(name.disabled ? "Choose a file." : "Choose a file, or give a package's name.");
   }
 
   form.onsubmit = async (event) => {
     event.preventDefault();
     problem.hidden = start.disabled = true;
+    const { signal } = (attempt = new AbortController());
     try {
-      const build = await startBuild();
-      if (build) return openBuild(build);
+      return openBuild(await startBuild(changedOptions(form), signal));
     } catch (error) {
-      showIn(problem, error);
+      if (!signal.aborted) showIn(problem, error);
     }
     start.disabled = false;
     progress.hidden = true;
   };
 }
 
-// fetch() cannot tell how much it has sent. The result is null if the upload was stopped.
-function send(upload, file, options, showProgress) {
-  const body = new FormData();
-  body.append("options", JSON.stringify(options));
-  body.append("source", file);
+// fetch() cannot tell how much it has sent.
+function send(body, showProgress, signal) {
+  const upload = new XMLHttpRequest();
+  signal.throwIfAborted();
+  signal.onabort = () => upload.abort();
   return new Promise((resolve, reject) => {
     upload.upload.onprogress = ({ loaded, total }) => showProgress(loaded, total);
-    upload.onabort = () => resolve(null);
-    upload.onerror = () => reject(new Error(NO_ANSWER));
+    upload.onabort = upload.onerror = () => reject(new Error(NO_ANSWER));
     upload.onload = () => {
       if (upload.status === 202) resolve(JSON.parse(upload.responseText));
       else reject(refusal(upload.status, upload.responseText));
