@@ -40,7 +40,7 @@ class Queue(Resource):
 
 
 class Retirement(Resource):
-    """The ids of the queued builds that need a level which only one worker runs."""
+    """What retiring a worker does. The first three lists hold the ids of queued builds."""
 
     failing: list[str]
     """These cannot do without it."""
@@ -48,6 +48,8 @@ class Retirement(Resource):
     """These would be built with fewer levels."""
     waiting: list[str]
     """These would wait, as no worker is left."""
+    levels_offline: list[str] = Field(default=[])
+    """The worker's levels that no other online worker runs."""
 
     def __str__(self) -> str:
         fates = (
@@ -55,9 +57,12 @@ class Retirement(Resource):
             (self.reduced, "will lose the levels that only this worker runs"),
             (self.waiting, "will wait, as no other worker is left"),
         )
-        return " ".join(
+        sentences = [
             f"Queued builds {fate}: {listed(ids, _MOST_LISTED)}." for ids, fate in fates if ids
-        )
+        ]
+        if self.levels_offline:
+            sentences.append(f"No other online worker runs {', '.join(self.levels_offline)}.")
+        return " ".join(sentences)
 
 
 class Health(Resource):

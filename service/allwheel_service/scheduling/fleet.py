@@ -126,8 +126,21 @@ class Fleet:
             except InputError:
                 failing.add(job.build_id)
         return Retirement(
-            failing=_ids(failing), reduced=_ids(reduced - failing), waiting=_ids(waiting)
+            failing=_ids(failing),
+            reduced=_ids(reduced - failing),
+            waiting=_ids(waiting),
+            levels_offline=self._levels_only_of(worker),
         )
+
+    def _levels_only_of(self, worker: WorkerRow) -> list[str]:
+        """The levels for which `worker` is the one online worker."""
+        if worker.retired or worker.id not in self.online_ids:
+            return []
+        return [
+            level
+            for level in worker.levels
+            if sum(kind.online for kind in self.kinds if level in kind.levels) == 1
+        ]
 
     def workers_for(self, level: str) -> Sequence[WorkerKind]:
         """The kinds that take a level's jobs: the native ones, or else those that emulate it."""

@@ -185,6 +185,7 @@ def test_retiring_the_only_worker_of_a_level_warns_of_what_then_happens(rig, com
         "failing": ["1"],
         "reduced": ["2"],
         "waiting": [],
+        "levels_offline": X86[3:],
     }
     warnings = re.findall('data-warning="(.+?)">', rig.http.get("/workers").text)
     assert len(warnings) == 1
