@@ -1,22 +1,30 @@
 """Starts, changes and stops a follow."""
 
+import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from packaging.specifiers import SpecifierSet
-from sqlalchemy import delete, update
+from sqlalchemy import delete, select, update
 
 from allwheel._errors import InputError
 from allwheel._fetch.pages import ProjectPage, Release
 from allwheel._model.options import check_given
 from allwheel._source.packing.workloads import workload_name
 from allwheel_service.auth.tokens import Caller
-from allwheel_service.builds import releases
+from allwheel_service.builds import intake, releases
 from allwheel_service.builds.inputs import Input, check_workload
-from allwheel_service.db.models import BuildRow, FollowedReleaseRow, FollowRow
-from allwheel_service.db.rows import follow_row
-from allwheel_service.errors import ApiError
+from allwheel_service.db.models import (
+    IS_PUBLISHED,
+    BuildRow,
+    FollowedReleaseRow,
+    FollowRow,
+    WheelRow,
+)
+from allwheel_service.db.rows import follow_row, row_name
+from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.follows import checking
 
@@ -24,7 +32,7 @@ from allwheel_service.follows import checking
 _ACCEPTING = ("accept", "accept-loss", "accept-failure")
 # A fetched release's must-contain and tools-date come from its own published wheel, and its pins
 # from one lock.
-_OF_ONE_BUILD = ("name", "version", "must-contain", "tools-date", "pins", "rebuild", *_ACCEPTING)
+OF_ONE_BUILD = ("name", "version", "must-contain", "tools-date", "pins", "rebuild", *_ACCEPTING)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class BuildTemplate:
         """The template of an earlier build, without the options that suit only its release."""
         if build.project != name:
             raise InputError(f"Build {build.id} is not of {name}. Name one that is.")
-        options = {key: value for key, value in build.options.items() if key not in _OF_ONE_BUILD}
+        options = {key: value for key, value in build.options.items() if key not in OF_ONE_BUILD}
         return cls(options, Input.workload_of(build))
 
 
@@ -56,6 +64,7 @@ def follow(
     A template or delay that is None stays as it is. `also` names one more release to build.
     """
     caller.check_project(name)
+    template = template or _first_template(farm, name)
     template = template and _checked(farm, template)
     page = releases.mixed_page(farm, name)
     if template and template.workload:
@@ -83,6 +92,38 @@ def follow(
                     seen_at = earlier.seen_at if earlier else now
                     session.merge(_unbuilt(name, release, seen_at, is_pinned=is_pinned))
         checking.check(farm, name, now, page)
+
+
+def _first_template(farm: Farm, name: str) -> BuildTemplate | None:
+    """A new follow goes on from the last published build, so that its wheels are tested alike."""
+    published = select(BuildRow).join(WheelRow).where(WheelRow.project == name, IS_PUBLISHED)
+    with farm.database.reading() as session:
+        last = session.scalar(published.order_by(BuildRow.id.desc()).limit(1))
+        return BuildTemplate.like(last, name) if last and not session.get(FollowRow, name) else None
+
+
+def change_options(farm: Farm, caller: Caller, name: str, changes: Mapping[str, Any]) -> None:
+    """Changes some of a follow's options, for the builds that have not started."""
+    caller.check_project(name)
+    with checking.lock_of(farm, name):
+        with farm.database.reading() as session:
+            row = follow_row(session, name)
+        workload = None if "workload" in changes else Input.workload_of(row)
+        options = intake.with_changes(row.options, changes)
+        _store_template(row, _checked(farm, BuildTemplate(options, workload)))
+        row.token_id = caller.token_id
+        with farm.database.writing() as session:
+            session.merge(row)
+
+
+def dismiss(farm: Farm, caller: Caller, name: str, version: str) -> None:
+    """Gives up one release of a follow."""
+    caller.check_project(name)
+    with checking.lock_of(farm, name), farm.database.writing() as session:
+        row = session.get(FollowedReleaseRow, (name, row_name(version)))
+        if not row:
+            raise not_found(f"followed release {version!r}", "The follow lists its releases.")
+        row.state, row.reason, row.retry_at = "skipped", f"Dismissed by {caller.name}.", math.inf
 
 
 def _unbuilt(name: str, release: Release, seen_at: float, *, is_pinned: bool) -> FollowedReleaseRow:

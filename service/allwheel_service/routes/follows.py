@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.datastructures import FormData, UploadFile
 
-from allwheel._api.builds import Page
+from allwheel._api.builds import Page, ResubmitRequest
 from allwheel._api.upstream import Follow, Wanted
 from allwheel._errors import InputError
 from allwheel_service import names
@@ -22,7 +22,6 @@ from allwheel_service.settings import LONGEST_DELAY_HOURS
 from allwheel_service.views import open_views
 
 router = APIRouter(prefix="/api/v1", tags=["Upstream"], dependencies=[MAY_READ])
-
 _FIELDS = {name: FORM_SCHEMA["properties"][name] for name in ("options", "workload")}
 _FORM = {"content": {"multipart/form-data": {"schema": {"type": "object", "properties": _FIELDS}}}}
 
@@ -49,7 +48,8 @@ async def follow(
 ) -> Follow:
     """Builds the upstream's newest release of a project, and each new one. Needs the upload role.
 
-    A form replaces the stored options and workload. With no body, they stay.
+    A form replaces the stored options and workload. With no body, they stay, and a new follow
+    takes those of the project's last published build.
     """
     name = names.valid_name(project)
     names.upstream_of(farm)
@@ -88,6 +88,19 @@ def _check_fields(form: FormData, like: str) -> None:
             f"A follow's form has no field {min(unknown)!r}. Its fields are 'options' and"
             " 'workload'."
         )
+
+
+# FastAPI reads a JSON body before it looks at the token.
+@router.patch("/follows/{project}", status_code=204, max_body_size=2**18)
+def change_follow(project: str, body: ResubmitRequest, farm: TheFarm, caller: Uploader) -> None:
+    """Changes some of a follow's options, and starts no build. Needs the upload role."""
+    editing.change_options(farm, caller, names.valid_name(project), body.options)
+
+
+@router.delete("/follows/{project}/releases/{version}", status_code=204)
+def dismiss_release(project: str, version: str, farm: TheFarm, caller: Uploader) -> None:
+    """Marks a followed release as skipped, which clears its failure. Needs the upload role."""
+    editing.dismiss(farm, caller, names.valid_name(project), version)
 
 
 @router.delete("/follows/{project}", status_code=204)

@@ -53,6 +53,7 @@ def follow(
 
     With NAME==VERSION or -r, the pinned versions are built too.
     Build options replace the stored ones; with none given, those stay.
+    A new follow with none takes those of the package's last published build.
     """
     if [requirement is not None, bool(requirements), wants_list, stop is not None].count(True) != 1:
         raise click.UsageError("Give one of NAME, -r FILE, --list and --stop NAME.")
