@@ -3,7 +3,8 @@
 Run it on an idle x86-64 machine.
 
 Each finished step is kept in build/bench-tune, and is not done again. With names, only those
-projects are measured.
+projects are measured. With the name twins, identical binaries are timed on this machine, with no
+build.
 """
 
 import json
@@ -16,7 +17,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.corpus import RESULTS, source_of
-from benchmarks.speed import page
+from benchmarks.speed import inside, page
 from benchmarks.speed.wheels import (
     NAMES,
     PINS,
@@ -166,15 +167,18 @@ def speeds(projects, names, ours, reference, mode="time"):
     return [projects[name][mode][reference] / projects[name][mode][ours] for name in names]
 
 
+def false_gains(duels):
+    count = sum(confirms(*_by_round(duel)) for duel in duels)
+    return f"Identical binaries showed a gain in {count} of {len(duels)} timings."
+
+
 def summary(projects, duels, stated, apart):
     published = geometric_mean(speeds(projects, EVERYDAY, "tune", "published"))
     native = geometric_mean(speeds(projects, NAMES, "tune", "native"))
-    false_gains = sum(confirms(*_by_round(duel)) for duel in duels)
     return (
         f"The mean with `tune` is {published:.2f} against the published wheels, and {native:.2f}"
         f" against native. The example application runs {stated:.2f} times as fast, or {apart:.2f}"
-        f" in a separate timing. Identical binaries showed a gain in {false_gains} of {len(duels)}"
-        " timings."
+        f" in a separate timing. {false_gains(duels)}"
     )
 
 
@@ -196,6 +200,9 @@ def by_project(projects):
 
 
 def main(names):
+    if names == ["twins"]:
+        print(false_gains(inside.twins("xxhash")))
+        return
     projects = {name: measure(name) for name in names or (*EVERYDAY, *NAMES)}
     head, rows = by_project(projects)
     print(page.table(head, rows))

@@ -93,6 +93,39 @@ def test_of_forty_duels_of_identical_wheels_at_most_three_claim_a_gain(noise, se
     assert sum(speed_verdict(gain(*times)) == "faster" for times in duels) <= 30
 
 
+def stalls(generator, runs):
+    """Half of all runs take up to 70% longer."""
+    return [1 + generator.choice([0, generator.uniform(0, 0.7)]) for _ in range(runs)]
+
+
+def bursts(generator, runs):
+    """A neighbour is busy for some runs in a row, and then quiet for as long."""
+    is_busy, paces = generator.random() < 0.5, []
+    for _ in range(runs):
+        is_busy ^= generator.random() < 0.15
+        paces.append(1 + generator.expovariate(100) + is_busy * generator.uniform(0.1, 0.7))
+    return paces
+
+
+def confirmations(noise, speed, trials=400, rounds=15):
+    """How many duels confirm a candidate that has this speed."""
+    generator, confirmed = random.Random(0), 0
+    for _ in range(trials):
+        paces, times = iter(noise(generator, 2 * rounds)), {1: {}, -1: {}}
+        for number in range(rounds):
+            for side in (1, -1) if number % 2 else (-1, 1):
+                times[side][number] = next(paces) * generator.gauss(1, 0.005)
+        ours = {number: seconds / speed for number, seconds in times[1].items()}
+        confirmed += confirms(ours, times[-1])
+    return confirmed
+
+
+@pytest.mark.parametrize("noise", [stalls, bursts])
+def test_on_a_busy_machine_a_small_gain_is_confirmed_and_a_false_one_is_not(noise):
+    assert confirmations(noise, 1.05) >= 260
+    assert confirmations(noise, 1) <= 8
+
+
 def test_a_candidate_that_was_only_lucky_is_not_confirmed():
     class Lucky(Machine):
         def time(self, schedule, candidates, seconds):

@@ -7,7 +7,7 @@ from allwheel._model.report import Report
 
 # Two builds of the same code differ by this much, by where it lies in memory.
 _SMALLEST_DIFFERENCE = 1.01
-# The timing of a level stops as soon as its interval clears 1, which noise does one time in ten.
+# The timing of a level stops once its interval clears 1, which noise does one time in twenty.
 LEVEL_BAR = 1.03
 
 

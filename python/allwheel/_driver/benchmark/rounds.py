@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,8 @@ FEWEST_PAIRED_ROUNDS, _MOST_PAIRED_ROUNDS = 7, 41
 FEWEST_SCREENING_ROUNDS, _MOST_SCREENING_ROUNDS = 3, 25
 # A level must be able to gain this much to be worth its bytes.
 _WORTHWHILE = 1.03
+# Levels are judged after every round, which gives noise many chances.
+_WRONG_AT_ONE_LOOK = 0.01
 _BEYOND_NOISE = 1.15
 # Allows for a time that was rounded up.
 _SLACK_SECONDS = 0.05
@@ -46,18 +47,21 @@ class Reading:
 
 
 def gain(seconds: Times, reference: Times, tail: float = 0.05) -> Gain:
-    """The median of each round's ratio, with an interval that assumes nothing about the noise.
+    """The ratio of each side's better runs, since a busy machine only ever adds time.
 
-    `tail` is the chance that the truth lies below it, and the chance that it lies above.
+    `tail` is the chance that the truth lies below its interval, and the chance that it lies above.
+    That interval is a precedence test's, which assumes nothing about the shape of the noise.
     """
-    ratios = sorted(
-        reference[number] / seconds[number] for number in seconds.keys() & reference.keys()
-    )
-    count = len(ratios)
-    outside = 0
-    while sum(math.comb(count, below) for below in range(outside + 2)) <= tail * 2**count:
-        outside += 1
-    return Gain(statistics.median(ratios), ratios[outside], ratios[-1 - outside], count)
+    rounds = seconds.keys() & reference.keys()
+    ours, theirs = (sorted(times[number] for number in rounds) for times in (seconds, reference))
+    count = len(rounds)
+    # Between equals, the chance that the best `lead` of all runs are one side's is within `tail`.
+    lead = 1
+    while lead < count and math.comb(count, lead) > tail * math.comb(2 * count, lead):
+        lead += 1
+    better = min(lead, count // 3 or 1)
+    ratio = sum(theirs[:better]) / sum(ours[:better])
+    return Gain(ratio, theirs[0] / ours[lead - 1], theirs[lead - 1] / ours[0], count)
 
 
 def judge(samples: Samples, named: Collection[str]) -> tuple[list[str], set[str]]:
@@ -65,7 +69,7 @@ def judge(samples: Samples, named: Collection[str]) -> tuple[list[str], set[str]
     below, *higher = samples
     pruned, in_doubt = [], set()
     for level in higher:
-        measured = gain(samples[level], samples[below])
+        measured = gain(samples[level], samples[below], _WRONG_AT_ONE_LOOK)
         if level not in named and measured.high < _WORTHWHILE:
             pruned.append(level)
             continue

@@ -66,7 +66,9 @@ class Stopwatch:
             return wheels, {}
         _STEP.say("passed")
         pruned, _ = judge(samples, self._plan.verify.named_levels)
-        gains = {level: gain(times, samples[timed[0].name]) for level, times in samples.items()}
+        lowest = timed[0].name
+        gains = {level: gain(times, samples[lowest]) for level, times in samples.items()}
+        gains[lowest] = Gain(1, 1, 1, gains[lowest].rounds)
         return [each for each in wheels if each.level.name not in pruned], gains
 
     def time_against_published(self, wheels: list[LevelWheel], tree: Path) -> Gain | None:

@@ -80,7 +80,7 @@ class FlagChange:
 
 @dataclass(frozen=True)
 class Gain:
-    """Speed on benchmark-command as a multiple of another wheel's: a median, its 90% interval."""
+    """Speed on benchmark-command as a multiple of another wheel's, with its 90% interval."""
 
     ratio: float
     low: float
