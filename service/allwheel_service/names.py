@@ -3,9 +3,11 @@
 A mixed name's page has the upstream's files beside ours. A private name's has ours alone.
 """
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import Version
 from sqlalchemy import delete, select, union
 from sqlalchemy.orm import Session
 
@@ -79,9 +81,12 @@ def status_of(farm: Farm, name: str) -> Name:
             unknown = [
                 sha256 for sha256, origin in origins_of(session, name).items() if origin is None
             ]
+            versions = set(
+                session.scalars(select(WheelRow.version).where(WheelRow.project == name))
+            )
         page = upstream.current_page(name)
         for sha256 in unknown:
-            record_origin(farm, name, sha256, is_upstream=_lists(page, sha256))
+            record_origin(farm, name, sha256, is_upstream=_lists(upstream, page, sha256, versions))
 
 
 def decide(farm: Farm, project: str, private: bool | None) -> Name:
@@ -110,6 +115,12 @@ def origins_of(session: Session, name: str) -> dict[str, bool | None]:
     return dict(session.execute(origins).all())
 
 
+def upstream_hashes(session: Session, name: str) -> set[str]:
+    """The SHA-256 of the upstream's files that the project's builds were given."""
+    origins = select(OriginRow.sha256).where(OriginRow.project == name, OriginRow.is_upstream)
+    return set(session.scalars(origins))
+
+
 def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> None:
     """Stores whether a file was the upstream's.
 
@@ -120,7 +131,12 @@ def record_origin(farm: Farm, name: str, sha256: str, *, is_upstream: bool) -> N
 
 
 def check_upload(
-    farm: Farm, caller: Caller, name: str | None, sha256: str, what: str = "source"
+    farm: Farm,
+    caller: Caller,
+    name: str | None,
+    sha256: str,
+    what: str = "source",
+    version: str | None = None,
 ) -> None:
     """Refuses a source or base wheel that would make an upstream name private.
 
@@ -136,20 +152,21 @@ def check_upload(
         return
     try:
         known = known or status_of(farm, name)
-        if known.private or known.basis == "admin":
+        if known.private:
             return
         page = farm.upstream.last_copy(name)
-        page = page if _lists(page, sha256) else farm.upstream.current_page(name)
+        page = page if page and sha256 in page.by_sha256 else farm.upstream.current_page(name)
+        is_upstream = _lists(farm.upstream, page, sha256, filter(None, [version]), what)
     except UpstreamError as error:
         message = (
             f"It cannot be told whether this upload would hide an upstream project. {error} "
             f"If the name is your own, an admin can say so: allwheel name {name} --private"
         )
         raise ApiError(error.status, error.code, message) from None
-    is_upstream = _lists(page, sha256)
     # A name in use stays the upstream's without a page: a mirror may answer 404 while its own
     # source is away.
-    if not is_upstream and (is_in_use or (page and not caller.has("admin"))):
+    is_taken = is_in_use or (page and not caller.has("admin"))
+    if is_taken and not is_upstream and known.basis != "admin":
         raise ApiError(
             403,
             "shadows_upstream",
@@ -172,8 +189,25 @@ def check_result(farm: Farm, build: BuildRow, wheel: WheelRow) -> None:
             if not sha256 or (build.project and session.get(OriginRow, (wheel.project, sha256))):
                 continue
             uploader = caller_of(session.get_one(TokenRow, build.token_id))
-        check_upload(farm, uploader, wheel.project, sha256, what)
+        check_upload(farm, uploader, wheel.project, sha256, what, wheel.version)
 
 
-def _lists(page: ProjectPage | None, sha256: str) -> bool:
-    return bool(page and any(file.sha256 == sha256 for file in page.files))
+def _lists(
+    upstream: Upstream,
+    page: ProjectPage | None,
+    sha256: str,
+    versions: Iterable[str],
+    what: str = "",
+) -> bool:
+    """Whether the page has the file. Those of `versions` that state no hash are downloaded."""
+    if not page or sha256 in page.by_sha256:
+        return bool(page)
+    releases = filter(None, (page.releases.get(Version(each)) for each in versions))
+    files = (
+        file for each in releases for file in (each.sdists if what == "source" else each.files)
+    )
+    return any(
+        sha256 in upstream.sha256_of([file], "current").values()
+        for file in files
+        if not file.sha256
+    )

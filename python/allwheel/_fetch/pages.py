@@ -1,10 +1,12 @@
 """A project's page in a package index, read from either of its formats."""
 
 import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from html.parser import HTMLParser
 from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urldefrag, urljoin
 
@@ -17,6 +19,8 @@ SDIST_ENDINGS = (".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz")
 JSON_PAGE = "application/vnd.pypi.simple.v1+json"
 HTML_PAGES = ("application/vnd.pypi.simple.v1+html", "text/html")
 ACCEPT = f"{JSON_PAGE}, {HTML_PAGES[0]}; q=0.1, {HTML_PAGES[1]}; q=0.01"
+_STATUS_METAS = {"status": "pypi:project-status", "reason": "pypi:project-status-reason"}
+_PLAIN_MARKUP = r"</?(!doctype|!--|html|head|meta charset|title|body|h1|br|hr)[^<>]*>"
 
 
 def is_archive_name(name: str) -> bool:
@@ -57,6 +61,11 @@ class ListedFile(BaseModel):
         return self.filename.endswith(".whl")
 
     @property
+    def tags(self) -> str:
+        """A wheel's name from its Python tag on. Empty for any other file."""
+        return "-".join(self.filename.split("-")[-3:]) if self.is_wheel else ""
+
+    @property
     def sha256(self) -> str:
         return self.hashes.get("sha256", "").lower()
 
@@ -86,7 +95,7 @@ class Release:
     def files(self) -> list[ListedFile]:
         return [*self.sdists, *self.wheels]
 
-    @property
+    @cached_property
     def is_yanked(self) -> bool:
         return all(file.yanked for file in self.files)
 
@@ -118,6 +127,16 @@ class ProjectPage(BaseModel):
     digest: str = ""
     """Of the reply that it was read from."""
     etag: str = ""
+    status: dict[str, str] = {}
+    """The project's `status` and any `reason` for it (PEP 792). Empty if the index states none."""
+
+    @property
+    def is_quarantined(self) -> bool:
+        return self.status.get("status") == "quarantined"
+
+    @cached_property
+    def by_sha256(self) -> dict[str, ListedFile]:
+        return {file.sha256: file for file in self.files}
 
     @cached_property
     def releases(self) -> dict[Version, Release]:
@@ -129,6 +148,12 @@ class ProjectPage(BaseModel):
                 release = found.setdefault(version, Release(self.name, str(version), [], []))
                 (release.wheels if file.is_wheel else release.sdists).append(file)
         return dict(sorted(found.items()))
+
+    @property
+    def strays(self) -> list[ListedFile]:
+        """The files that are in no release."""
+        released = {file.filename for each in self.releases.values() for file in each.files}
+        return [file for file in self.files if file.filename not in released]
 
     @cached_property
     def newest(self) -> Release | None:
@@ -160,6 +185,10 @@ class _JsonPage(BaseModel):
     files: list[ListedFile]
 
 
+class _JsonStatus(BaseModel):
+    status: dict[str, str | None] | None = Field(default=None, alias="project-status")
+
+
 def files_in(body: bytes, content_type: str, page_url: str) -> list[ListedFile]:
     """A page's files, with absolute URLs. Raises ValueError if it is in neither format."""
     media_type = content_type.partition(";")[0].strip().lower()
@@ -178,18 +207,41 @@ def files_in(body: bytes, content_type: str, page_url: str) -> list[ListedFile]:
     return [file for file in files if is_archive_name(file.filename)]
 
 
-def files_to_pass_on(body: bytes, content_type: str, page_url: str) -> list[ListedFile]:
-    """Those that a farm may list. Raises ValueError for anything but a project's page."""
+def page_to_pass_on(name: str, body: bytes, content_type: str, page_url: str) -> ProjectPage:
+    """The page as a farm may list it. Raises ValueError for anything but a project's page."""
     files = files_in(body, content_type, page_url)
-    # A proxy's sign-in or maintenance page also comes with status 200.
-    if (
-        not files
-        and JSON_PAGE not in content_type.lower()
-        and b"pypi:repository-version" not in body
-    ):
-        raise ValueError("no files")
-    # Any other kind of link would be to an installer's own disk, or a script on the farm's origin.
-    return [file for file in files if file.url.startswith(("http://", "https://"))]
+    if JSON_PAGE in content_type.lower():
+        status = _JsonStatus.model_validate_json(body).status or {}
+    else:
+        html, metas = body.decode(errors="replace"), _MetaParser()
+        metas.feed(html.partition("<a ")[0])
+        status = {key: metas.contents.get(meta) for key, meta in _STATUS_METAS.items()}
+        # A proxy's sign-in or maintenance page also comes with status 200.
+        if not (files or "pypi:" in html or _is_bare(html, name)):
+            raise ValueError("no files")
+    page = ProjectPage(name=name, files=[], status={k: v for k, v in status.items() if v})
+    if not page.is_quarantined:
+        # Any other kind of link would be to an installer's disk, or a script on the farm's origin.
+        page.files = [file for file in files if file.url.startswith(("http://", "https://"))]
+    return page
+
+
+class _MetaParser(HTMLParser):
+    """Collects the contents of a page's <meta> tags, by name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.contents: dict[str | None, str | None] = {}
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "meta":
+            self.contents[dict(attrs).get("name")] = dict(attrs).get("content")
+
+
+def _is_bare(html: str, name: str) -> bool:
+    """Whether it holds no more than a heading that names the project."""
+    text = re.sub(_PLAIN_MARKUP, " ", html.lower())
+    return set(map(canonicalize_name, text.split())) <= {"links", "for", name}
 
 
 def _absolute(base: str, link: str) -> str:

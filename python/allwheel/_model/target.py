@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from packaging.specifiers import SpecifierSet
-from packaging.tags import compatible_tags, cpython_tags
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 
 DEFAULT_IMAGE = "manylinux_2_28"
@@ -119,22 +120,21 @@ class Target:
 
     def installable(self, wheel_names: Iterable[str], libc_minor: int) -> list[str]:
         """The manylinux wheels that install with this C library, in pip's order of preference."""
-        platforms = []
-        for minor in range(libc_minor, 4, -1):
-            platforms.append(self.platform_tag.format(minor))
-            if minor in _OLD_POLICIES:
-                platforms.append(f"{_OLD_POLICIES[minor]}_{self.arch}")
-        version, interpreter = (3, minor_of(self.python)), self._abi.removesuffix("t")
-        tags = [
-            *cpython_tags(version, [self._abi], platforms),
-            *compatible_tags(version, interpreter, platforms),
-        ]
-        ranks = {tag: -place for place, tag in enumerate(tags) if tag.platform in platforms}
+        compiled = (name for name in wheel_names if not name.endswith("-any.whl"))
+        return self._ranked(compiled, _tag_ranks(self, libc_minor, None))
+
+    def preferred(self, wheel_names: Iterable[str], *, by_uv: bool = False) -> list[str]:
+        """Wheels of any kind that install with the newest C library, the preferred first."""
+        # pip puts a plain linux tag before the manylinux ones, and uv puts it after them.
+        return self._ranked(wheel_names, _tag_ranks(self, ANY_LIBC_MINOR, not by_uv))
+
+    @staticmethod
+    def _ranked(wheel_names: Iterable[str], ranks: dict[Tag, int]) -> list[str]:
         preference = {}
         for name in wheel_names:
             _, _, build_tag, own_tags = parse_wheel_filename(name)
-            if fitting := own_tags & ranks.keys():
-                preference[name] = max(ranks[tag] for tag in fitting), build_tag
+            if fitting := [ranks[tag] for tag in own_tags if tag in ranks]:
+                preference[name] = max(fitting), build_tag
         return sorted(preference, key=preference.__getitem__, reverse=True)
 
     def marker_environments(self) -> Iterator[dict[str, str]]:
@@ -151,6 +151,24 @@ class Target:
                 "python_version": self.python.removesuffix("t"),
                 "python_full_version": full,
             }
+
+
+@lru_cache(maxsize=32)
+def _tag_ranks(target: Target, libc_minor: int, is_plain_first: bool | None) -> dict[Tag, int]:
+    """The tags that install, the preferred highest. With None, a plain linux tag is left out."""
+    platforms = []
+    for minor in range(libc_minor, 4, -1):
+        platforms.append(target.platform_tag.format(minor))
+        if minor in _OLD_POLICIES:
+            platforms.append(f"{_OLD_POLICIES[minor]}_{target.arch}")
+    if is_plain_first is not None:
+        platforms.insert(0 if is_plain_first else len(platforms), f"{target.system}_{target.arch}")
+    version, abi = (3, minor_of(target.python)), target._abi
+    tags = [
+        *cpython_tags(version, [abi], platforms),
+        *compatible_tags(version, abi.removesuffix("t"), platforms),
+    ]
+    return {tag: -place for place, tag in enumerate(tags)}
 
 
 def wheel_covers(filename: str, python: str) -> bool:

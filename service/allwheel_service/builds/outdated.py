@@ -6,9 +6,10 @@ from allwheel_service.scheduling.fleet import Fleet
 
 
 def is_outdated(build: BuildRow, fleet: Fleet) -> bool:
-    """Whether a wheel of the build is yanked, or lacks a level that the workers now run."""
+    """Whether a wheel of the build is yanked or recalled, or lacks a level of the workers."""
     is_yanked = any(wheel.yanked_reason is not None for wheel in build.wheels)
-    return is_yanked or any(_lacks_a_level(job, fleet) for job in build.jobs)
+    is_recalled = any(wheel.recall_reason and not wheel.is_restored for wheel in build.wheels)
+    return is_yanked or is_recalled or any(_lacks_a_level(job, fleet) for job in build.jobs)
 
 
 def _lacks_a_level(job: JobRow, fleet: Fleet) -> bool:

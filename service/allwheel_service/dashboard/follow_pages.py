@@ -57,7 +57,7 @@ def about_project(views: Views, project: str) -> dict[str, Any] | None:
         "status": status,
         "is_private": is_private,
         "newest": page and page.newest and page.newest.version,
-        "notes": listing.notes_on(farm, views.session, page) if page else [],
+        "notes": listing.known_listing(farm, views.session, project).notes if page else [],
         "follow": follow and follow_of(views, follow),
         "last_build": _last_builds(views, [project]).get(project),
     }

@@ -247,6 +247,11 @@ class WheelRow(Row):
     """Null until every job of its build has succeeded."""
     yanked_reason: Mapped[str | None]
     """Null unless it is yanked."""
+    own_yank_reason: Mapped[str | None]
+    """Set if it was yanked by its own name, and not only with its version."""
+    recall_reason: Mapped[str | None]
+    """Why it was recalled. It is then neither listed nor served, unless it `is_restored`."""
+    is_restored: Mapped[bool] = mapped_column(server_default=false())
     verdict: Mapped[Verdict | None]
     """Fit only if each job that built or tested it says so.
 

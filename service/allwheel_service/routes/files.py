@@ -1,6 +1,8 @@
-"""Published files. None of them ever changes or disappears."""
+"""Published files. None of them ever changes, but a recalled wheel is refused."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -10,7 +12,8 @@ from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
 from allwheel_service.db.rows import row_name, wheel_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
-from allwheel_service.routes.access import MAY_READ, TheViews, is_private
+from allwheel_service.index.recalls import recall_of
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool, is_private
 from allwheel_service.routes.downloads import Download
 from allwheel_service.store import LostFileError
 from allwheel_service.views import Views
@@ -18,13 +21,24 @@ from allwheel_service.views import Views
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 
 
+async def find_recall(filename: str, request: Request, farm: TheFarm) -> str:
+    """Why the file is recalled, if it is. An installer with a lock has asked for no page."""
+    return await in_pool(request, "upstream", lambda: recall_of(farm, filename))
+
+
 @router.api_route("/files/{filename}", methods=["GET", "HEAD"])
-def download(filename: str, request: Request, views: TheViews) -> Response:
+def download(
+    filename: str, request: Request, recall: Annotated[str, Depends(find_recall)], views: TheViews
+) -> Response:
     """Returns a wheel, or its report, METADATA or debug symbols."""
     if filename.endswith(".report.json"):
         wheel = wheel_row(views.session, filename.removesuffix(".report.json"))
         return report_file(request, views, wheel.report_sha256, wheel.build)
-    return stored_file(request, views.farm, _sha256_of(views.session, filename))
+    sha256 = _sha256_of(views.session, filename)
+    if recall:
+        advice = f"Install another file, or ask an admin to run: allwheel restore {filename}"
+        raise ApiError(410, "recalled", f"{recall} {advice}")
+    return stored_file(request, views.farm, sha256)
 
 
 def report_file(

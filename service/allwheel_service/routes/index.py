@@ -1,30 +1,29 @@
 """The package index, and pages for `--find-links`.
 
-The index follows PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700) and
-yanks (592). A page of links holds one build's wheels or one version's, and nothing that could win
-over them.
+The index follows PEP 503, with JSON (691), metadata files (658, 714), sizes and times (700), yanks
+(592) and a project's status (792). A page of links holds one build's wheels or one version's, and
+nothing that could win over them.
 """
 
 import gzip
 from collections.abc import Sequence
 from html import escape
+from typing import Annotated
 from urllib.parse import quote
 
 import mimeparse  # type: ignore[import-untyped]
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from packaging.utils import canonicalize_name
 from sqlalchemy import select
 
-from allwheel._api.builds import Wheel
 from allwheel._fetch.pages import HTML_PAGES, JSON_PAGE
-from allwheel_service.builds.reports import gives_way
-from allwheel_service.db.models import ProjectRow
-from allwheel_service.db.rows import published_wheels
+from allwheel_service.db.models import ProjectRow, WheelRow
+from allwheel_service.db.rows import build_row
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.index.listing import listing_of
 from allwheel_service.index.pages import Body, project_body, write_body
+from allwheel_service.index.recalls import listing_despite_outage, listing_of, recall_of
 from allwheel_service.names import valid_name
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool
 from allwheel_service.routes.files import cache_headers, client_has
@@ -65,11 +64,15 @@ async def project_page(project: str, request: Request, farm: TheFarm) -> Respons
 def _project_page(request: Request, farm: Farm, name: str) -> Response:
     media_type = _negotiate(request)
     is_uv = request.headers.get("user-agent", "").startswith("uv/")
-    listing = listing_of(farm, name, takes_pinned_yanks=is_uv)
+    listing = listing_of(farm, name)
+    # Without an upstream, uv goes on to the published wheel's index only after a 404.
+    has_page = listing.wheels if farm.upstream else listing.releases(for_uv=is_uv)
+    if not (has_page or listing.upstream):
+        raise not_found(f"file of {name!r} in this index", "Build one with 'allwheel submit'.")
     if farm.upstream and listing.upstream:
         farm.upstream.count_request(listing.upstream)
     connection = farm.upstream.connection if farm.upstream else None
-    return _reply(request, project_body(listing, media_type, connection))
+    return _reply(request, project_body(listing, media_type, connection, for_uv=is_uv))
 
 
 def _reply(request: Request, body: Body) -> Response:
@@ -111,26 +114,42 @@ def _negotiate(request: Request) -> str:
     return chosen
 
 
+async def _recalled(build_id: str, request: Request, farm: TheFarm) -> set[str]:
+    """The names of a build's recalled wheels."""
+
+    def find() -> set[str]:
+        with farm.database.reading() as session:
+            names = [wheel.filename for wheel in build_row(session, build_id).wheels]
+        return {name for name in names if recall_of(farm, name)}
+
+    return await in_pool(request, "upstream", find)
+
+
 @router.api_route("/builds/{build_id}/links", methods=_READ)
-def links_of_build(build_id: str, views: TheViews) -> Response:
-    return _links_page(views.build(build_id).wheels, "../..")
+def links_of_build(
+    build_id: str, recalled: Annotated[set[str], Depends(_recalled)], views: TheViews
+) -> Response:
+    """One build's wheels, without the recalled ones."""
+    wheels = [each for each in build_row(views.session, build_id).wheels if each.published_at]
+    return _links_page([each for each in wheels if each.filename not in recalled], "../..")
 
 
 @router.api_route("/projects/{project}/{version}/links", methods=_READ)
-def links_of_version(project: str, version: str, views: TheViews) -> Response:
-    """One version's wheels, without the held ones that would replace a published wheel."""
-    rows = [row for row in published_wheels(views.session, project) if row.version == version]
-    return _links_page(
-        [views.wheel(row) for row in rows if not gives_way(views.farm, row)], "../../.."
+async def links_of_version(project: str, version: str, request: Request, farm: TheFarm) -> Response:
+    """One version's wheels, without those that the farm has yanked, held or recalled."""
+    listing = await in_pool(
+        request, "upstream", lambda: listing_despite_outage(farm, valid_name(project))
     )
+    return _links_page(listing.linked(version), "../../..")
 
 
-def _links_page(wheels: Sequence[Wheel], root: str) -> Response:
+def _links_page(wheels: Sequence[WheelRow], root: str) -> Response:
     if not wheels:
-        raise not_found("published wheel here", "The dashboard lists each project's files.")
+        raise not_found("wheel on offer here", "The dashboard lists each project's files.")
     html = "<!DOCTYPE html>\n<title>Wheels</title>\n"
     for wheel in wheels:
-        yanked = f' data-yanked="{escape(wheel.yanked_reason)}"' if wheel.yanked else ""
+        reason = wheel.yanked_reason
+        yanked = "" if reason is None else f' data-yanked="{escape(reason)}"'
         address = f"{root}/files/{quote(wheel.filename)}#sha256={wheel.sha256}"
         html += f'<a href="{address}"{yanked}>{escape(wheel.filename)}</a><br>\n'
     return HTMLResponse(html, headers={"Cache-Control": "no-store"})

@@ -1,20 +1,34 @@
-"""Projects, their published wheels, and yanks."""
+"""Projects, their published wheels, yanks and recalls."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends, Query, Request
 from sqlalchemy.orm import Session
 
 from allwheel._api.builds import Page, Project, Wheel, YankRequest
+from allwheel._api.index import Choice, ChoiceQuery
 from allwheel._api.versions import pinned
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.db.models import WheelRow
 from allwheel_service.db.rows import published_wheels, wheel_row
 from allwheel_service.errors import not_found
-from allwheel_service.routes.access import MAY_READ, TheViews, Uploader
+from allwheel_service.index.choosing import choices, targets_of
+from allwheel_service.index.recalls import listing_despite_outage, listing_of
+from allwheel_service.names import valid_name
+from allwheel_service.routes.access import (
+    IS_ADMIN,
+    MAY_READ,
+    TheFarm,
+    TheViews,
+    Uploader,
+    base_url,
+    in_pool,
+)
 from allwheel_service.routes.builds import After, Limit
-from allwheel_service.views import Views
+from allwheel_service.routes.files import find_recall
+from allwheel_service.views import Views, open_views
 
 router = APIRouter(prefix="/api/v1", tags=["Projects"], dependencies=[MAY_READ])
 
@@ -26,9 +40,45 @@ def list_projects(views: TheViews, after: After = None, limit: Limit = 100) -> P
 
 
 @router.get("/projects/{project}/wheels")
-def list_wheels(project: str, views: TheViews) -> Page[Wheel]:
-    """Lists a project's published wheels, oldest first."""
-    return Page[Wheel](items=list(map(views.wheel, published_wheels(views.session, project))))
+async def list_wheels(project: str, request: Request, farm: TheFarm) -> Page[Wheel]:
+    """Lists a project's published wheels, oldest first, with what the index does with each."""
+
+    def read() -> list[Wheel]:
+        listed = listing_despite_outage(farm, valid_name(project)).wheels
+        states = {
+            w.row.filename: {"index_state": w.state, "index_reason": w.reason} for w in listed
+        }
+        with open_views(farm, base_url(request)) as views:
+            wheels = map(views.wheel, published_wheels(views.session, project))
+            return [each.model_copy(update=states.get(each.filename)) for each in wheels]
+
+    return Page[Wheel](items=await in_pool(request, "upstream", read))
+
+
+@router.get("/projects/{project}/choices")
+async def list_choices(
+    project: str, query: Annotated[ChoiceQuery, Query()], request: Request, farm: TheFarm
+) -> Page[Choice]:
+    """Says which file an installer takes from the index and why, for each target built for."""
+
+    def read() -> list[Choice]:
+        listing = listing_of(farm, valid_name(project))
+        with farm.database.reading() as session:
+            return choices(listing, targets_of(farm, session, listing.name), query)
+
+    return Page[Choice](items=await in_pool(request, "upstream", read))
+
+
+@router.delete("/wheels/{filename}/recall", dependencies=[IS_ADMIN, Depends(find_recall)])
+def restore(filename: str, views: TheViews) -> Wheel:
+    """Offers a recalled wheel again, until there is a new cause to recall it.
+
+    Needs the admin role.
+    """
+    with views.farm.database.writing() as session:
+        wheel = wheel_row(session, filename)
+        wheel.is_restored = bool(wheel.recall_reason)
+    return views.wheel(wheel_row(views.session, filename))
 
 
 @router.put("/wheels/{filename}/yank")
@@ -39,13 +89,14 @@ def yank(
 
     The file stays. Needs the upload role.
     """
-    return _set_yank(views, caller, partial(_named, filename), body.reason if body else "")[0]
+    reason = body.reason if body else ""
+    return _set_yank(views, caller, partial(_named, filename), reason, is_own=True)[0]
 
 
 @router.delete("/wheels/{filename}/yank")
 def undo_yank(filename: str, caller: Uploader, views: TheViews) -> Wheel:
     """Undoes a yank. Needs the upload role."""
-    return _set_yank(views, caller, partial(_named, filename), None)[0]
+    return _set_yank(views, caller, partial(_named, filename), None, is_own=True)[0]
 
 
 @router.put("/projects/{project}/versions/{version}/yank")
@@ -62,7 +113,10 @@ def yank_version(
 
 @router.delete("/projects/{project}/versions/{version}/yank")
 def undo_version_yank(project: str, version: str, caller: Uploader, views: TheViews) -> Page[Wheel]:
-    """Undoes the yanks of every wheel that `project==version` takes. Needs the upload role."""
+    """Undoes a version's yank. A wheel that was yanked by its own name stays yanked.
+
+    Needs the upload role.
+    """
     return Page[Wheel](items=_set_yank(views, caller, partial(_of_version, project, version), None))
 
 
@@ -78,11 +132,21 @@ def _of_version(project: str, version: str, session: Session) -> list[WheelRow]:
 
 
 def _set_yank(
-    views: Views, caller: Caller, find: Callable[[Session], list[WheelRow]], reason: str | None
+    views: Views,
+    caller: Caller,
+    find: Callable[[Session], list[WheelRow]],
+    reason: str | None,
+    *,
+    is_own: bool = False,
 ) -> list[Wheel]:
-    """Yanks the wheels that `find` gives or, with no reason at all, undoes their yanks."""
+    """Yanks the wheels that `find` gives or, with no reason at all, undoes their yanks.
+
+    A yank that `is_own` is of that file, and outlasts one of its version.
+    """
     with views.farm.database.writing() as session:
         for wheel in find(session):
             caller.check_project(wheel.project)
-            wheel.yanked_reason = reason
+            if is_own:
+                wheel.own_yank_reason = reason
+            wheel.yanked_reason = wheel.own_yank_reason if reason is None else reason
     return list(map(views.wheel, find(views.session)))

@@ -2,17 +2,16 @@
 
 import hashlib
 import logging
-import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -21,7 +20,7 @@ from allwheel_service.settings import ServiceSettings
 from allwheel_service.store import LostFileError, StoreUnavailableError
 from allwheel_service.store.backend import put_bytes
 from allwheel_service.store.places import backend_for
-from allwheel_service.upstream.connection import UpstreamClient, UpstreamError
+from allwheel_service.upstream.connection import UpstreamClient, UpstreamError, require_success
 
 _PAGES_IN_MEMORY = 256
 _MOST_COPIES = 20_000
@@ -30,6 +29,9 @@ _MOST_BYTES = 2 * 2**30
 _PATIENCE = 0.25
 # A copy that is in use is written again this often, which keeps it from expiring.
 _REWRITE_SECONDS = 3600
+
+Freshness = Literal["known", "recent", "current"]
+"""How new an answer must be: the last one, at most a few seconds old, or asked for now."""
 
 _Result = TypeVar("_Result")
 _log = logging.getLogger("allwheel.upstream")
@@ -65,7 +67,9 @@ class Upstream:
         self._copies = backend_for(settings, "upstream")
         self._lock = threading.Lock()
         self._copy = lru_cache(_PAGES_IN_MEMORY)(self._stored_copy)
-        self._hashing: dict[str, Future[str]] = {}
+        self._hashing: dict[str, tuple[Future[str], float]] = {}
+        """By file name, the latest request for a hash, and its time."""
+        self._hashes: dict[str, str] = {}
 
     def page(self, name: str) -> ProjectPage | None:
         """A project's page, at most a few seconds old.
@@ -157,32 +161,42 @@ class Upstream:
                 self._copies.delete(self._key(name))
             copy.stored_at = time.monotonic()
 
-    def sha256_of(self, files: Sequence[ListedFile]) -> dict[str, str]:
-        """Downloads and hashes files whose page states no SHA-256.
+    def sha256_of(self, files: Collection[ListedFile], freshness: Freshness) -> dict[str, str]:
+        """Hashes files whose page states no SHA-256. A file is checked as often as a page is.
 
-        The result is by file name, and lacks those that cannot be downloaded soon.
+        The result is by file name. A file that cannot be had soon keeps its last hash, if any. For
+        a current one, that is an UpstreamError.
         """
+        if freshness == "current":
+            return {file.filename: self._find_sha256(file) for file in files}
+        due = time.monotonic() - self._settings.upstream_cache_seconds
+        names = [file.filename for file in files]
         with self._lock:
             for file in files:
-                earlier = self._hashing.get(file.filename)
-                if not earlier or (
-                    earlier.done() and isinstance(earlier.exception(), UpstreamError | OSError)
-                ):
-                    self._hashing[file.filename] = _in_background(partial(self._find_sha256, file))
-            requests = {self._hashing[file.filename]: file.filename for file in files}
-        done, _ = wait(requests, self._settings.upstream_timeout_seconds * _PATIENCE)
-        return {requests[each]: each.result() for each in done if not each.exception()}
+                request, asked_at = self._hashing.get(file.filename, (None, due))
+                if not request or (request.done() and asked_at <= due):
+                    request = _in_background(partial(self._find_sha256, file))
+                    self._hashing[file.filename] = request, time.monotonic()
+        if freshness == "recent":
+            patience = self._settings.upstream_timeout_seconds * _PATIENCE
+            wait([self._hashing[name][0] for name in names], patience)
+        return {name: self._hashes[name] for name in names if self._hashes.get(name)}
 
     def _find_sha256(self, file: ListedFile) -> str:
-        name = f"files/{file.filename}"
-        if re.fullmatch(b"[0-9a-f]{64}", stored := self._read(name)):
-            return stored.decode()
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            sha256 = self.connection.download(
-                file, Path(folder, "file"), self._settings.wheel_limit
-            )
-        with _or_in_memory():
-            put_bytes(self._copies, self._key(name), sha256.encode(), self._scratch)
+        """Downloads the file, unless the upstream says that it is the one that was hashed."""
+        key = f"files/{file.filename}"
+        sha256, _, known = self._read(key).decode().partition(" ")
+        self._hashes.setdefault(file.filename, sha256)
+        with self.connection.opening(file.url) as response:
+            require_success(response)
+            stamp = response.headers.get("etag") or response.headers.get("last-modified") or ""
+        if not (stamp and stamp == known):
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+                path = Path(folder, "file")
+                sha256 = self.connection.download(file, path, self._settings.wheel_limit)
+            with _or_in_memory():
+                put_bytes(self._copies, self._key(key), f"{sha256} {stamp}".encode(), self._scratch)
+        self._hashes[file.filename] = sha256
         return sha256
 
     def forget_copies(self, unused_since: float) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import httpx2
 
 from allwheel._errors import InputError, TooLargeError
-from allwheel._fetch.pages import ACCEPT, ListedFile, ProjectPage, files_to_pass_on
+from allwheel._fetch.pages import ACCEPT, ListedFile, ProjectPage, page_to_pass_on
 from allwheel_service.errors import ApiError
 
 _LARGEST_PAGE = 128 * 2**20
@@ -79,14 +79,10 @@ class UpstreamClient:
             return known
         content_type = response.headers.get("content-type", "")
         try:
-            return ProjectPage(
-                name=name,
-                files=files_to_pass_on(body, content_type, str(response.url)),
-                digest=digest,
-                etag=etag,
-            )
+            page = page_to_pass_on(name, body, content_type, str(response.url))
         except ValueError:
             raise UpstreamError("answered with something other than a project's page") from None
+        return page.model_copy(update={"digest": digest, "etag": etag})
 
     def _whole_page(self, response: httpx2.Response) -> bytes:
         body, deadline = bytearray(), time.monotonic() + _TIMEOUTS_PER_PAGE * self._timeout

@@ -51,17 +51,14 @@ def test_yanks_python_versions_and_metadata_carry_over(rig, upstream, speaks_jso
     )
 
 
-def test_our_wheel_is_yanked_with_its_release_and_when_that_is_deleted(rig, upstream):
+def test_our_wheel_is_yanked_with_its_release(rig, upstream):
     release = upstream.release("tiny")
-    upstream.release("tiny", "0.9")
     ours = rig.publish()["filename"]
     for file in release:
         file["yanked"] = "corrupts data"
     assert files(rig)[ours]["yanked"] == "The upstream has yanked this release: corrupts data"
-    del upstream.projects["tiny"][:3]
-    assert files(rig)[ours]["yanked"] == "The upstream no longer has this release."
-    assert "tiny-0.9.tar.gz" in files(rig)
-    upstream.release("tiny")
+    for file in release:
+        file["yanked"] = False
     assert files(rig)[ours]["yanked"] is False
 
 

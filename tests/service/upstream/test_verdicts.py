@@ -243,7 +243,7 @@ def test_withdrawing_the_base_wheel_recalls_ours(rig, upstream):
     base["yanked"] = "wrong sums"
     assert ("wrong sums" in yanked(rig, on_base), yanked(rig, from_source)) == (True, False)
     upstream.projects["tiny"].remove(base)
-    assert (bool(yanked(rig, on_base)), yanked(rig, from_source)) == (True, False)
+    assert (rig.http.get(on_base["url"]).status_code, yanked(rig, from_source)) == (410, False)
 
 
 def test_summaries_lead_with_the_verdict_and_say_how_to_accept(rig, upstream):
