@@ -173,18 +173,19 @@ def judged(farm: Farm, listing: Listing, freshness: Freshness, *, is_private: bo
         listing.found_hashes = farm.upstream.sha256_of(unhashed.values(), freshness)
         listing.found_files = {sha: unhashed[name] for name, sha in listing.found_hashes.items()}
     good_tags: dict[Version, set[str]] = defaultdict(set)
-    # Those in doubt come last, since they give way to the others.
-    for wheel in sorted(listing.wheels, key=lambda each: bool(each.doubt)):
+    # The held come last, since they give way to the others.
+    for wheel in sorted(listing.wheels, key=lambda each: each.doubt == _HELD):
         if is_private:
             wheel.withdrawal = PRIVATE_NAME if wheel.is_rebuild else ""
         elif listing.upstream or freshness != "known":
             wheel.withdrawal = _withdrawal(listing, wheel)
         # With no upstream, only a reference shows that there is a published wheel.
         has_rival = wheel.row.has_reference and not farm.upstream
-        others = {*good_tags[wheel.version], *(file.tags for file in wheel.rivals)}
+        others = {file.tags for file in wheel.rivals}
+        others |= good_tags[wheel.version] if wheel.doubt == _HELD else set()
         has_rival |= any(_contests(wheel.tags, tags) for tags in others)
         wheel.state, wheel.reason = _state(listing, wheel, has_rival)
-        if wheel.state == "offered" and not wheel.doubt:
+        if wheel.state in ("offered", "upstream_yanked") and wheel.doubt != _HELD:
             good_tags[wheel.version].add(wheel.tags)
     return listing
 
