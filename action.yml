@@ -1,38 +1,67 @@
 name: Allwheel
-description: Build and test one manylinux wheel that holds every CPU level and picks the best at import.
+description: >-
+  Takes the place of pypa/cibuildwheel, and runs 'allwheel release'. Each CPython manylinux wheel
+  holds every CPU level, and picks the best at import.
 inputs:
-  source:
-    description: A project's folder, .tar.gz or .zip, a git URL, or a requirement.
+  package:
+    description: The package's folder within the working directory, or its source distribution.
+    default: ""
+  package-dir:
+    description: Another name for package.
     default: .
-  output:
-    description: Folder for the wheels and their reports.
+  output-dir:
+    description: Folder for the files to upload. Reports go beside it, as in wheelhouse-reports.
     default: wheelhouse
-  runner:
-    description: container, host or auto.
-    default: container
-  python:
-    description: CPython versions to build for, separated by spaces.
+  config-file:
+    description: cibuildwheel's configuration file. By default, the package's own.
+    default: ""
+  only:
+    description: The one identifier to build, such as cp313-manylinux_x86_64.
+    default: ""
+  extras:
+    description: cibuildwheel's extras, separated by commas. With uv, that program is put on PATH.
+    default: ""
+  python-path:
+    description: The Python to install Allwheel with, 3.11 or newer. By default, setup-python's.
     default: ""
   options:
-    description: More flags for 'allwheel build', quoted as in a shell. Nothing in them is expanded.
+    description: More flags for the command, quoted as in a shell. Nothing in them is expanded.
     default: ""
+  runner:
+    description: Where to build the CPython manylinux wheels. It is container, host or auto.
+    default: container
   install-emulator:
-    description: Install QEMU with apt, so that each level also runs on its oldest CPU.
+    description: On Linux, install QEMU with apt, so that each level also runs on its oldest CPU.
     default: "true"
+  source:
+    description: >-
+      A project's folder, .tar.gz or .zip, a git URL, or a requirement. With it, the action runs
+      'allwheel build' in place of a release, and the reports go with the wheels.
+    default: ""
+  python:
+    description: >-
+      CPython versions to build for, separated by spaces. With it, or with --python or --archs in
+      options, the action runs 'allwheel build' too.
+    default: ""
+  output:
+    description: Another name for output-dir.
+    default: ""
 outputs:
   wheels:
     description: The wheels' paths, as a JSON list.
-    value: ${{ steps.build.outputs.wheels }}
+    value: ${{ steps.build.outputs.wheels || steps.build-on-windows.outputs.wheels }}
 runs:
   using: composite
   steps:
     - id: python
+      # It has Pythons for no other architecture.
+      if: inputs.python-path == '' && (runner.arch == 'X64' || runner.arch == 'ARM64')
       uses: actions/setup-python@v6
       with:
         python-version: "3.11 - 3.14"
         update-environment: false
     - name: Install the emulator
-      if: inputs.install-emulator == 'true'
+      if: inputs.install-emulator == 'true' && runner.os == 'Linux'
       shell: bash
       run: |
         if ! command -v "qemu-$(uname -m)" "qemu-$(uname -m)-static" >/dev/null; then
@@ -44,19 +73,52 @@ runs:
     - name: Install Allwheel
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        PYTHON: ${{ inputs.python-path || steps.python.outputs.python-path || 'python3' }}
+        EXTRAS: ${{ inputs.extras }}
       run: |
         "$PYTHON" -m venv --clear "$RUNNER_TEMP/allwheel"
-        "$RUNNER_TEMP/allwheel/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
+        programs=$RUNNER_TEMP/allwheel/bin
+        [ -d "$programs" ] || programs=$RUNNER_TEMP/allwheel/Scripts
+        "$programs/python" -m pip install --quiet "$GITHUB_ACTION_PATH" "cibuildwheel[$EXTRAS]"
+        # A folder of its own, so that the job's Python stays first on PATH.
+        if [[ $EXTRAS == *uv* ]]; then
+          mkdir "$RUNNER_TEMP/allwheel/extras"
+          cp "$programs"/uv* "$RUNNER_TEMP/allwheel/extras"
+          echo "$RUNNER_TEMP/allwheel/extras" >> "$GITHUB_PATH"
+        fi
+    # Git's bash would put its own link.exe before Microsoft's.
+    - id: build-on-windows
+      name: Build
+      if: runner.os == 'Windows'
+      shell: pwsh
+      env:
+        INPUT_PACKAGE: ${{ inputs.package }}
+        INPUT_PACKAGE_DIR: ${{ inputs.package-dir }}
+        INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+        INPUT_CONFIG_FILE: ${{ inputs.config-file }}
+        INPUT_ONLY: ${{ inputs.only }}
+        INPUT_OPTIONS: ${{ inputs.options }}
+        INPUT_RUNNER: ${{ inputs.runner }}
+        INPUT_SOURCE: ${{ inputs.source }}
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_OUTPUT: ${{ inputs.output }}
+      run: |
+        & "$env:RUNNER_TEMP\allwheel\Scripts\python.exe" -I -m allwheel._cli.action
     - id: build
       name: Build
+      if: runner.os != 'Windows'
       shell: bash
       # Through variables, so that no input is ever read as shell code.
       env:
-        INPUT_SOURCE: ${{ inputs.source }}
-        INPUT_OUTPUT: ${{ inputs.output }}
-        INPUT_RUNNER: ${{ inputs.runner }}
-        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_PACKAGE: ${{ inputs.package }}
+        INPUT_PACKAGE_DIR: ${{ inputs.package-dir }}
+        INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+        INPUT_CONFIG_FILE: ${{ inputs.config-file }}
+        INPUT_ONLY: ${{ inputs.only }}
         INPUT_OPTIONS: ${{ inputs.options }}
+        INPUT_RUNNER: ${{ inputs.runner }}
+        INPUT_SOURCE: ${{ inputs.source }}
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_OUTPUT: ${{ inputs.output }}
       run: |
         "$RUNNER_TEMP/allwheel/bin/python" -I -m allwheel._cli.action

@@ -1,4 +1,4 @@
-"""The build step of action.yml: runs `allwheel build`, and writes its outputs and summary."""
+"""The build step of action.yml: runs a release or a build, and writes its outputs and summary."""
 
 import io
 import json
@@ -27,23 +27,29 @@ def main() -> int:
         say(f"Error: cannot split the input 'options' into words ({error}). Check its quotes.")
         return InputError.exit_status
     flags += [f"--python={version}" for version in inputs["INPUT_PYTHON"].replace(",", " ").split()]
-    flags += [f"--output={inputs['INPUT_OUTPUT']}", f"--runner={inputs['INPUT_RUNNER']}", "--json"]
-    command = [
-        sys.executable,
-        "-I",
-        "-m",
-        "allwheel",
-        "build",
-        *flags,
-        "--",
-        inputs["INPUT_SOURCE"],
-    ]
+    source, package = inputs["INPUT_SOURCE"], inputs["INPUT_PACKAGE"] or inputs["INPUT_PACKAGE_DIR"]
+    # Inputs that choose the wheels themselves ask for those alone.
+    is_build = source or any(flag.startswith(("--python", "--archs")) for flag in flags)
+    if Path(package).is_file():
+        source, package = package, "."
+    # To cibuildwheel, a folder is the package, and the working directory is the project.
+    package_dir = os.path.relpath(package or ".")
+    values = {
+        "package-dir": "" if package_dir == "." else Path(package_dir).as_posix(),
+        "config-file": inputs["INPUT_CONFIG_FILE"],
+        "only": inputs["INPUT_ONLY"],
+        "output": inputs["INPUT_OUTPUT"] or inputs["INPUT_OUTPUT_DIR"],
+        "runner": inputs["INPUT_RUNNER"],
+    }
+    flags += [f"--{name}={value}" for name, value in values.items() if value]
+    verb = ["build"] if is_build else ["release", "--add"]
+    command = [sys.executable, "-I", "-m", "allwheel", *verb, *flags, "--json", "--", source or "."]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     result = json.loads(done.stdout or "{}")
     if done.returncode:
         if failure := result.get("failure"):
             is_kept = failure["code"] == KEEP_PUBLISHED
-            heading = "Kept as published." if is_kept else "No wheel was built."
+            heading = "Kept as published." if is_kept else "The build failed."
             _add_to_summary(heading, plain(failure["cause"]))
         return done.returncode
 

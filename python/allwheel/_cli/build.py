@@ -85,7 +85,7 @@ def build(
         builder = LocalBuilder(runner, output, say, lambda: show_progress(verbose))
         rebuild_requirements(source, given, builder, as_json)
         return
-    try:
+    with reporting_failure(as_json):
         require_linux("build", _INSTEAD)
         with (
             fetched(source, given, lambda: [platform.machine()], Purpose.LOCAL) as got,
@@ -101,10 +101,6 @@ def build(
                 is_own_folder=Path(source).is_dir(),
                 origin=got.origin,
             )
-    except AllwheelError as error:
-        if as_json:
-            print_json({"wheels": [], "reports": [], "failure": _failure(error)})
-        raise
     if as_json:
         wheels = dict.fromkeys(output / report.wheel.filename for report in reports)
         print_json({"wheels": list(wheels), "reports": reports, "failure": None})
@@ -128,6 +124,17 @@ def print_files(
     contents = pack(Path(source), Path(os.devnull), given, purpose).contents
     assert contents
     show("\n".join(listing_of(contents)))
+
+
+@contextmanager
+def reporting_failure(as_json: bool) -> Iterator[None]:
+    """With --json, a failure is a result too."""
+    try:
+        yield
+    except AllwheelError as error:
+        if as_json:
+            print_json({"wheels": [], "reports": [], "failure": _failure(error)})
+        raise
 
 
 def _failure(error: AllwheelError) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ from allwheel._kit.project_files import (
 from allwheel._text import text_of
 
 WORKFLOW = ".github/workflows/wheels.yml"
-_JOB_FOR_OTHER_SYSTEMS = re.compile(rb"  others:\n(    .*\n)+")
+_OTHER_SYSTEMS = b", ubuntu-24.04-arm, macos-latest, windows-latest"
 
 
 @contextmanager
@@ -119,7 +119,7 @@ def _packaging(name: str, setup: Setup, test: str) -> dict[str, bytes]:
         "setup.py": files["setup.py"].encode(),
         "MANIFEST.in": _template("MANIFEST.in.in", module),
         f"tests/test_{module}.py": _template(test, module),
-        WORKFLOW: _JOB_FOR_OTHER_SYSTEMS.sub(b"", workflow) if setup.has_cuda else workflow,
+        WORKFLOW: workflow.replace(_OTHER_SYSTEMS, b"") if setup.has_cuda else workflow,
         **header_copy(),
     }
 

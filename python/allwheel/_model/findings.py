@@ -47,6 +47,9 @@ HOLDING = {
         "A test that passes on the reference failed or ran out of time here, and was not repeated."
     ),
     "step-left-out": "The project's before-all or before-build did not run.",
+    "setting-not-followed": (
+        "In a release, a cibuildwheel setting that could change the wheel was not followed."
+    ),
     "slower": "The wheel, or one of its levels, was measured slower than the published one.",
     "older-compiler": "The compiler is older than the published wheel's, and nothing was timed.",
     "reference-unusable": (

@@ -49,6 +49,10 @@ class Job:
     findings: tuple[Finding, ...] = ()
     """What is known before the job starts."""
     origin: Origin | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For the build and the tests. They can be secrets, so no report has them."""
+    is_release: bool = False
+    """cibuildwheel has read the project's configuration for this job, and builds what it leaves."""
 
     @property
     def options(self) -> Options:

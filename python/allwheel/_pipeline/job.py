@@ -108,6 +108,7 @@ def _attempt(
         wants_nvcc = NVCC in packages_asked_for(configuration)
         workspace = replace(
             plan.workspace,
+            variables={**plan.workspace.variables, **job.variables},
             may_use_cuda=wants_nvcc or any(project.root.rglob("*.cu")),
             install_nvcc=wants_nvcc and runner.is_isolated,
         )
@@ -134,9 +135,8 @@ def _attempt(
 
 def _unpack_project(job: Job, folder: Path, settings: BuilderSettings) -> Project:
     options, root = job.options, job.unpack(folder, settings)
-    project = read_project(
-        root, {"package-dir": options.package_dir, "name": options.name, "version": options.version}
-    )
+    given = {"package-dir": options.package_dir, "name": options.name, "version": options.version}
+    project = read_project(root, given, cibuildwheel={} if job.is_release else None)
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
     return project

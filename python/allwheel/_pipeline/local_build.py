@@ -57,14 +57,6 @@ def build_locally(
     indexes = published.index_settings if published and needs_other_packages else None
     settings = with_configured_indexes(load_settings(), indexes)
 
-    def image_id_of(job: Job) -> str:
-        """This pulls the image if the machine lacks it."""
-        with (
-            standalone_request(job.configuration, job.target, settings, listener) as request,
-            runner.session(request) as session,
-        ):
-            return session.image_id
-
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         packed = pack_source(source, scratch, given)
@@ -78,8 +70,10 @@ def build_locally(
         if published:
             jobs = [_with_reference(job, published, runner) for job in jobs]
         if reuse:
-            digest = _digest_of_inputs(jobs, runner, settings)
-            if earlier := _earlier_build(output, digest, jobs, image_id_of):
+            digest = digest_of_inputs(jobs, packed.archive, runner, settings)
+            if earlier := _earlier_build(
+                output, digest, jobs, lambda job: image_id_of(job, runner, settings, listener)
+            ):
                 listener(note(f"The same build is in {output}. --rebuild makes it again."))
                 return earlier
             # The random part ensures that a file name never gets a second content.
@@ -88,7 +82,7 @@ def build_locally(
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, planned in enumerate(jobs):
-            job = _sharing_wheel(replace(planned, origin=origin), reports, finished)
+            job = sharing_wheel(replace(planned, origin=origin), reports, finished)
             action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
             place = f"Python {job.target.python}, {job.target.arch}, in {runner.description}"
             listener(note(f"{action} {place}."))
@@ -126,7 +120,7 @@ def _with_reference(job: Job, published: PublishedWheels, runner: Runner) -> Job
     return replace(job, reference=published.reference_for(job.target, libc_minor))
 
 
-def _sharing_wheel(job: Job, earlier: list[Report], finished: Path) -> Job:
+def sharing_wheel(job: Job, earlier: list[Report], finished: Path) -> Job:
     """If an earlier job's wheel covers this Python, the job only tests it. A hold carries over."""
     for report in earlier:
         name = report.wheel.filename
@@ -137,10 +131,21 @@ def _sharing_wheel(job: Job, earlier: list[Report], finished: Path) -> Job:
     return job
 
 
-def _digest_of_inputs(jobs: Sequence[Job], runner: Runner, settings: BuilderSettings) -> str:
+def image_id_of(job: Job, runner: Runner, settings: BuilderSettings, listener: Listener) -> str:
+    """This pulls the image if the machine lacks it."""
+    with (
+        standalone_request(job.configuration, job.target, settings, listener) as request,
+        runner.session(request) as session,
+    ):
+        return session.image_id
+
+
+def digest_of_inputs(
+    jobs: Sequence[Job], source: Path | None, runner: Runner, settings: BuilderSettings
+) -> str:
     """The start of a build tag. Pins are left out: a report tells if a changed one matters."""
     inputs: list[object] = [version("allwheel"), runner.inherited_variables()]
-    files = [jobs[0].source, settings.constraints]
+    files = [source, settings.constraints]
     for job in jobs:
         configuration = job.with_options(rebuild=False, pins=()).configuration
         image = runner.image_for(configuration, job.target.arch)

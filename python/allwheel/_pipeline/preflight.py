@@ -93,7 +93,7 @@ def ignored_settings(
     )
     if options.accept_failure and (has_own_command or not options.find_tests):
         ignored["accept-failure"] = "it is only for tests that are found, and none are looked for"
-    wanted = project.cibuildwheel_image(target)
+    wanted = configuration.cibuildwheel_image or project.cibuildwheel_image(target)
     if image is None:
         images = {"image": options.image, target.image_key: wanted}
         ignored |= {

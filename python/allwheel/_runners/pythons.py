@@ -52,7 +52,8 @@ def require_in_image(target: Target, image: str, listing: str) -> None:
         raise InputError(
             f"The image {image} has no Python {target.python}; "
             f"it has {versions_in(listing) or 'none in /opt/python'}. "
-            "Take that version out of the option 'python', or name another image."
+            "Take that version out of the option 'python' (in a release, add it to CIBW_SKIP),"
+            " or name another image."
         )
 
 

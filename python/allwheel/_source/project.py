@@ -141,8 +141,16 @@ class Project:
             ) from None
 
 
-def read_project(root: Path, given: Mapping[str, object], recipes: Path | None = None) -> Project:
-    """Reads the source that is unpacked in `root`. `recipes` is the operator's folder of them."""
+def read_project(
+    root: Path,
+    given: Mapping[str, object],
+    recipes: Path | None = None,
+    cibuildwheel: Mapping[str, Any] | None = None,
+) -> Project:
+    """Reads the source that is unpacked in `root`. `recipes` is the operator's folder of them.
+
+    `cibuildwheel` is a table to take in place of the project's cibuildwheel configuration.
+    """
     options = check_given(given)
     at_root = _root_pyproject(root, options.get("package-dir"))
     package_dir = options.get("package-dir")
@@ -166,7 +174,10 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
     own_options |= {**options, "package-dir": package_dir}
     facts = static_metadata(package, pyproject)
     tools = subtable(at_root, "tool") if package != root else {}
-    unread = filter(tools.get, ["cibuildwheel"] if from_root else ["allwheel", "cibuildwheel"])
+    unread = [] if from_root else ["allwheel"]
+    if cibuildwheel is None:
+        cibuildwheel = _cibuildwheel_table(package, pyproject)
+        unread.append("cibuildwheel")
     name, version = (
         agreed(key, facts.get(key), own_options.get(key)) for key in ("name", "version")
     )
@@ -182,10 +193,10 @@ def read_project(root: Path, given: Mapping[str, object], recipes: Path | None =
         version=version,
         requires_python=valid_specifier(facts.get("requires_python")),
         missing_files=missing_files,
-        unread_tables=tuple(f"the root's [tool.{name}]" for name in unread),
+        unread_tables=tuple(f"the root's [tool.{name}]" for name in unread if tools.get(name)),
         rust=rust_plan(root, package, subtable(pyproject, "build-system").get("requires")),
         _pyproject=pyproject,
-        _cibuildwheel=_cibuildwheel_table(package, pyproject),
+        _cibuildwheel=cibuildwheel,
         _own_options=own_options,
         _given=options,
         is_sdist=is_packed,

@@ -37,6 +37,8 @@ _OUR_OUTPUT = re.compile(
 _KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(key|p12|pfx|ppk)", re.I)
 _KEY_TEXT = re.compile("-----BEGIN [A-Z ]*PRIVATE KEY")
 _LARGEST_KEY = 2**16
+FINISHED = ".allwheel-finished"
+"""Where a release keeps files for its reruns, inside OUTPUT-reports."""
 
 
 class Purpose(Enum):
@@ -173,7 +175,9 @@ class _Walk:
         if path.name in _TOOL_FOLDERS or _has_mark(path, _MARKS_OF_A_TOOL):
             return Reason.TOOL
         name = path.relative_to(self.root).as_posix()
-        if _PRODUCTS.search(name) or _has_mark(path, _MARKS_OF_A_BUILD):
+        # The last marks are those of a release's two folders.
+        marks = (*_MARKS_OF_A_BUILD, FINISHED, f"{path}-reports/{FINISHED}")
+        if _PRODUCTS.search(name) or _has_mark(path, marks):
             return Reason.PRODUCT
         return None
 
