@@ -13,6 +13,7 @@ from allwheel._source.planner import Capabilities
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
 Verdict = Literal["fit", "held"]
+IndexState = Literal["offered", "upstream_yanked", "yanked", "held", "recalled", "unlisted"]
 
 _Item = TypeVar("_Item")
 
@@ -126,6 +127,16 @@ class Wheel(Resource):
     verdict: Verdict | None = None
     """A held wheel replaces no published one. Null while a wheel from before verdicts waits for the
     store."""
+    recall_reason: str | None = None
+    """Why it was recalled. It is then neither listed nor served, unless it `is_restored`."""
+    is_restored: bool = False
+    index_state: IndexState | None = None
+    """What the index does with it. Set only in the list of a project's wheels."""
+    index_reason: str = ""
+
+    @property
+    def is_recalled(self) -> bool:
+        return bool(self.recall_reason) and not self.is_restored
 
 
 class Build(Resource):

@@ -4,9 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
-from allwheel._api.builds import RequestBody, Resource
-
-IndexState = Literal["offered", "upstream_yanked", "yanked", "held", "recalled", "unlisted"]
+from allwheel._api.builds import IndexState, RequestBody, Resource
 
 
 class ChoiceQuery(RequestBody):

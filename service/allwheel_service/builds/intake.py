@@ -140,9 +140,9 @@ def accept(
         # With the option set, a worker that knows of no workload refuses the job.
         options["workload"] = workload_name(inputs.workload.filename)
     upload = _read_upload(farm, caller, inputs, options, retry_of)
-    names.check_upload(farm, caller, upload.project, inputs.source.sha256)
+    names.check_upload(farm, caller, upload.project, inputs.source.sha256, "source", upload.version)
     for base in upload.bases.values():
-        names.check_upload(farm, caller, upload.project, base.sha256, "reference")
+        names.check_upload(farm, caller, upload.project, base.sha256, "reference", upload.version)
     if retry_of and inputs.references:
         _check_added_targets(farm, upload, retry_of)
     spare = [each for each in inputs.references if each not in upload.references.values()]

@@ -11,7 +11,7 @@ from packaging.version import Version
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._api.index import IndexState
+from allwheel._api.builds import IndexState
 from allwheel._cpu.levels import ARCHS
 from allwheel._driver.protocol import Finding
 from allwheel._fetch.pages import ListedFile, ProjectPage, Release
