@@ -16,6 +16,8 @@ from allwheel_service.follows.checking import check_due
 from allwheel_service.scheduling.periodic import repeat
 
 _PAUSE_SECONDS = 2
+# This leaves some of the follows' ten locks to those who change a follow.
+_FOLLOWS_AT_ONCE = 8
 
 
 @contextmanager
@@ -27,7 +29,9 @@ def running(farm: Farm, local_url: str) -> Iterator[None]:
     base_url = farm.settings.public_url.rstrip("/") or local_url
     start("webhook", partial(webhook.deliver_due, farm, base_url))
     if farm.upstream:
-        start("follows", partial(check_due, farm))
+        # Each passes over a follow that another is at, so a slow download holds up only its own.
+        for _ in range(_FOLLOWS_AT_ONCE):
+            start("follows", partial(check_due, farm))
         start("wanted", partial(wanted.record_requests, farm))
     try:
         yield

@@ -15,6 +15,7 @@ from allwheel._api.builds import BuildEnded
 from allwheel_service.db.models import BuildRow, DeliveryRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling import event_log
+from allwheel_service.upstream.deadlines import client_with_deadline
 from allwheel_service.views import open_views
 
 _SECONDS_BEFORE_RETRIES = (10, 60, 300, 1800, 7200)
@@ -41,7 +42,7 @@ def _deliver(farm: Farm, base_url: str, now: float) -> None:
         with farm.database.writing() as session:
             session.execute(delete(DeliveryRow))
         return
-    with httpx2.Client(timeout=_TIMEOUT_SECONDS) as http:
+    with client_with_deadline(silence=_TIMEOUT_SECONDS, deadline=_TIMEOUT_SECONDS) as http:
         for build_id in sorted(due):
             with open_views(farm, base_url) as views:
                 body = BuildEnded(build=views.build(str(build_id))).model_dump_json().encode()

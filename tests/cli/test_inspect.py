@@ -218,7 +218,7 @@ def test_the_printed_lines_deploy_onto_an_environment_that_has_those_versions(
     build_file = ["build", "-r", "r.txt", "--runner", "host", "--levels", V1, "--no-emulated-tests"]
     build_file += ["--from-source", "--no-find-tests"]
     lines = [
-        each.strip() for each in allwheel(*build_file)[1].splitlines() if "pip install" in each
+        each.strip() for each in allwheel(*build_file)[1].splitlines() if "-r r.allwheel" in each
     ]
     assert [each.split()[0] for each in lines] == ["pip", "uv"]
     for deploy in lines:

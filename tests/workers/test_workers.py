@@ -10,7 +10,9 @@ import pytest
 
 from support.farm import LiveFarm, end
 from support.farm_projects import Gate, quick_project
+from support.farm_rig import source
 from support.farm_servers import eventually, is_running
+from support.several_services import SCRIPTED
 
 
 @pytest.fixture
@@ -170,3 +172,13 @@ def test_a_worker_whose_engine_is_broken_steps_back_for_the_others(farm, tmp_pat
     assert "Cannot get the image" in "".join(
         event.text for event in farm.client.events(farm.wait(build).jobs[0].id)
     )
+
+
+def test_a_builds_second_job_does_not_wait_behind_later_builds(farm, tmp_path):
+    builds = []
+    for name, pythons in (("first", ["3.11", "3.12"]), ("later", ["3.11"])):
+        (tmp_path / f"scripted-{name}.tar").write_bytes(source(name))
+        builds.append(farm.submit(tmp_path / f"scripted-{name}.tar", python=pythons))
+    farm.add_worker(program=SCRIPTED)
+    starts = [job.started_at for build in builds for job in farm.wait(build).jobs]
+    assert starts == sorted(starts)

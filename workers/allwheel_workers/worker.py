@@ -169,19 +169,31 @@ class Worker:
             self._lease.cancel.set()
 
     def _take(self, job_id: int) -> None:
-        """Answers the broker's offer of a job."""
+        """Answers the broker's offer of a job, and goes on with the rest of its build.
+
+        The messages of those jobs are sent only now, so they lie behind those of later builds.
+        """
+        for other in self._try_job(job_id):
+            if not (self._draining or self._pause):
+                self._try_job(other)
+
+    def _try_job(self, job_id: int) -> list[int]:
+        """Runs the job if it is to be had. Returns its build's later jobs for the architecture."""
         self._lease = lease = Lease(self._service, job_id, self._lease_seconds)
         try:
             if self._draining:
                 self._service.send("POST", f"/internal/jobs/{job_id}/decline", timeout=5)
             elif assignment := lease.claim(self._slot.id):
                 self._pause_after(self._run_job(lease, assignment))
+                jobs = assignment.build_jobs
+                return [job.id for job in jobs if job.id > job_id and job.arch == assignment.arch]
             else:
                 _log.info("Job %s is not to be had: it has ended, or another worker has it", job_id)
         except AllwheelError as error:
             _log.info("Job %s is given up: %s", job_id, error)
         finally:
             self._lease = None
+        return []
 
     def _run_job(self, lease: Lease, assignment: Assignment) -> Outcome:
         _log.info("Job %s starts, with the build tag %s", lease.job_id, assignment.build_tag)

@@ -89,6 +89,7 @@ class StoredFile(BaseModel):
 class PlannedJob(BaseModel):
     """One job of a build, as the others see it."""
 
+    id: int
     python: str
     arch: str
     options: dict[str, Any]

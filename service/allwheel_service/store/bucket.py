@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -113,7 +113,8 @@ class Bucket:
             raise StoreUnavailableError(f"The store at {self} broke off {key}: {error}") from None
 
     def delete(self, key: str) -> None:
-        with self._asking():
+        # Google, unlike Amazon, minds that the file is already gone.
+        with self._asking(), suppress(self._client.exceptions.NoSuchKey):
             self._client.delete_object(Bucket=self._name, Key=self._prefix + key)
 
     def entries(self) -> Iterator[Entry]:

@@ -28,6 +28,14 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(SENT[stored])
 
+    def do_DELETE(self):
+        missing = "NoSuchKey" if self.path.startswith("/wheels/") else "NoSuchBucket"
+        body = f"<?xml version='1.0'?><Error><Code>{missing}</Code></Error>".encode()
+        self.send_response(404)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
 
 @pytest.fixture
 def state(monkeypatch):
@@ -47,3 +55,10 @@ def test_one_broken_download_does_not_hold_up_the_others(state):
     with pytest.raises(StoreUnavailableError):
         state(b"broken off")
     assert state(b"whole") == "whole"
+
+
+@pytest.mark.usefixtures("state")
+def test_a_missing_file_counts_as_deleted_unless_the_bucket_is_missing():
+    bucket_at("s3://wheels/farm").delete("gone")
+    with pytest.raises(StoreUnavailableError):
+        bucket_at("s3://mistyped/farm").delete("gone")
