@@ -246,7 +246,7 @@ def test_a_worker_cannot_fill_the_database_with_its_log(rig):
 
 
 def test_no_order_of_events_breaks_the_promises(rig):
-    """A finished build never changes, only whole builds are published, and every build can finish."""
+    """A finished build never changes, only whole builds are published, and all can finish."""
     chance = random.Random(1)
     workers = [rig.worker(), rig.worker()]
     builds = [rig.submit(source(f"p{number}"), {"python": ["3.11", "3.12"]}) for number in range(6)]
