@@ -1,14 +1,14 @@
 """A rerun repeats nothing that is finished, and keeps nothing that is stale."""
 
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from allwheel._errors import InputError
 from allwheel._release.folder import ReleaseFolder, source_digest
-from support.checkouts import git
+from support.checkouts import commit, git
 from support.projects import c_project, write_files
 
 
@@ -27,7 +27,7 @@ def run(steps, source="one", output="out", *, add=False, rebuild=False):
 
         folder.step(lambda: [name, settings], make)
 
-    with suppress(RuntimeError):
+    with suppress(RuntimeError), closing(folder):
         for name, settings in steps.items():
             step(name, settings)
     return built
@@ -62,6 +62,13 @@ def test_a_file_that_is_not_ours_stops_the_release_and_stays(name):
     with pytest.raises(InputError, match=name):
         run({"a": 1})
     assert held() == before
+
+
+def test_git_sees_no_new_file_while_later_steps_run(tmp_path):
+    commit(tmp_path, {})
+    folder = ReleaseFolder(Path("out"), "one", add=False, rebuild=False)
+    folder.step(list, lambda made: write_files(made, {"a.whl": "", "a.whl.report.json": ""}))
+    assert git(tmp_path, "status", "--porcelain") == ""
 
 
 def test_add_keeps_the_wheels_of_an_earlier_step():

@@ -74,11 +74,25 @@ def test_other_systems_are_one_run_of_cibuildwheel(selected, monkeypatch, system
         {"CIBW_ARCHS": "z80"},
         {"CIBW_ENVIRONMENT": "'"},
         {"CIBW_SKIP": "*"},
+        {"CIBW_BUILD": "cp38-* cp312-*"},
+        {"CIBW_BUILD": "cp312-* cp313-manylinx*"},
+        {"CIBW_FREE_THREADED_SUPPORT": "1"},
+        {"CIBW_BEFORE_BUILD": "{pip} install six"},
     ],
 )
 def test_a_wrong_setting_is_an_input_error(selected, wrong):
     with pytest.raises(InputError, match="cibuildwheel"):
         selected(**wrong)
+
+
+def test_a_skip_that_matches_nothing_is_a_warning(selected):
+    (warning,) = selected(CIBW_SKIP="*-musllinux* *-musl_linux*").warnings
+    assert "*-musl_linux*" in warning
+
+
+def test_another_architectures_image_is_not_ours(selected):
+    (job,) = jobs_of(selected(CIBW_BUILD="cp312-*", CIBW_MANYLINUX_S390X_IMAGE="other")).values()
+    assert not job.configuration.cibuildwheel_image
 
 
 def test_our_jobs_follow_the_file_its_overrides_and_the_variables(selected, tmp_path):

@@ -2,6 +2,7 @@
 
 import platform
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,18 +69,19 @@ def release(
     from allwheel._source.packing.contents import Purpose
     from allwheel._source.project import read_project
 
-    with (
-        reporting_failure(as_json),
-        tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as scratch,
-        fetched(str(source), given, list, Purpose.LOCAL) as got,
-    ):
-        root = source.resolve() if source.is_dir() else unpack(source, Path(scratch, "source"))
-        project = read_project(root, given)
+    with reporting_failure(as_json), ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        got = stack.enter_context(fetched(str(source), given, list, Purpose.LOCAL))
+        root = source.resolve() if source.is_dir() else unpack(source, Path(scratch))
+        project = read_project(root, given, cibuildwheel={})
         selection = select(root, project.package_dir, config_file, only)
+        for warning in selection.warnings:
+            say(f"cibuildwheel warns: {warning}")
         say(f"Selected: {', '.join(selection.identifiers)}.")
 
         digest = source_digest(root, given)
-        folder = ReleaseFolder(output, digest, add=add, rebuild=given.get("rebuild", False))
+        folder = ReleaseFolder(output, digest, add=add, rebuild=project.common_options.rebuild)
+        stack.callback(folder.close)
         if sdist is None:
             place = selection.options.platform, platform.machine()
             sdist = place == ("linux", "x86_64") and source.is_dir() and not only

@@ -32,19 +32,22 @@ class ReleaseFolder:
     """The output folder, and the one for reports beside it.
 
     Each step's files are kept under a hash of its inputs. A run takes all of them out of the two
-    folders, and each of its steps then puts back its own. So even a failed run leaves none stale.
+    folders, and ends by putting back those of its own steps. Even a failed run leaves none stale.
+    Meanwhile git sees no new file, which some tools would mark in a version.
     """
 
     def __init__(self, output: Path, source: str, *, add: bool, rebuild: bool) -> None:
         """`source` is a `source_digest`. With `add`, the folders keep what they hold."""
         self.output, self.reports = output, Path(f"{output}-reports")
-        self.delivered: list[Path] = []
+        self.delivered: dict[Path, Path] = {}
+        """Each file's place, and where it is kept."""
         self._steps = self.reports / FINISHED / source
         self._rebuild = rebuild
         try:
             if not add:
                 self._clear()
             self._steps.mkdir(parents=True, exist_ok=True)
+            (self._steps.parent / ".gitignore").write_text("*\n")
             output.mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(
@@ -69,11 +72,11 @@ class ReleaseFolder:
             )
         for place in ours:
             place.unlink()
-        for steps in set(finished.glob("*")) - {self._steps}:
+        for steps in set(finished.glob("*/")) - {self._steps}:
             shutil.rmtree(steps)
 
     def step(self, inputs: Callable[[], object], make: Callable[[Path], object]) -> list[Path]:
-        """Delivers the files that `make` puts in a folder, unless the same inputs made them before.
+        """Returns the files that `make` puts in a folder, unless the same inputs made them before.
 
         `inputs` is asked again afterwards, since making them may have pulled an image.
         """
@@ -87,10 +90,13 @@ class ReleaseFolder:
                 make(made := Path(scratch, "files").absolute())
                 shutil.rmtree(kept(), ignore_errors=True)
                 made.rename(kept())
-        places = {self._place_of(file): file for file in sorted(kept().iterdir())}
-        for place, file in places.items():
+        files = sorted(kept().iterdir())
+        for file in files:
             # Ours come first, and PyPy's py3-none wheel can have the name of one.
-            if place not in self.delivered:
-                shutil.copyfile(file, place)
-                self.delivered.append(place)
-        return list(places)
+            self.delivered.setdefault(self._place_of(file), file)
+        return files
+
+    def close(self) -> None:
+        """Puts the files of the steps that have finished in their places."""
+        for place, file in self.delivered.items():
+            shutil.copyfile(file, place)

@@ -1,5 +1,6 @@
 """Makes a release's source distribution."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -41,4 +42,10 @@ def make_sdist(project: Project, given: Mapping[str, Any], folder: ReleaseFolder
                     f"The source distribution did not build; its log is above. {_WITHOUT}"
                 )
 
-        folder.step(lambda: [project.package_dir, packed.contents and packed.contents.packed], make)
+        # The backend runs on this machine, and may read any variable.
+        inputs = [
+            project.package_dir,
+            packed.contents and packed.contents.packed,
+            sorted(os.environ.items()),
+        ]
+        folder.step(lambda: inputs, make)

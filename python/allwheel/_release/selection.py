@@ -10,7 +10,7 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cibuildwheel.__main__ import _compute_platform
+from cibuildwheel.__main__ import _compute_platform, detect_errors, detect_warnings
 from cibuildwheel.errors import FatalError
 from cibuildwheel.options import CommandLineArguments, Options
 from cibuildwheel.platforms import ALL_PLATFORM_MODULES, get_build_identifiers
@@ -27,6 +27,7 @@ class Selection:
     root: Path
     options: Options
     identifiers: list[str]
+    warnings: list[str]
 
     @property
     def ours(self) -> list[Target]:
@@ -47,9 +48,8 @@ class Selection:
         groups: dict[str, list[str]] = {}
         for each in self.identifiers:
             if each not in ours:
-                groups.setdefault(each.partition("-")[2] if "linux" in each else "", []).append(
-                    each
-                )
+                container = each.partition("-")[2] if "linux" in each else ""
+                groups.setdefault(container, []).append(each)
         return groups.values()
 
     def settings_of(self, identifier: str) -> list[object]:
@@ -88,7 +88,14 @@ class Selection:
         others = (each for each in self.identifiers if each not in group)
         skip = " ".join([self.options.globals.build_selector.skip_config, *others])
         variables = {**os.environ, "CIBW_SKIP": skip}
-        if subprocess.call(command, cwd=self.root, env=variables, stdout=sys.stderr):
+        process = subprocess.Popen(command, cwd=self.root, env=variables, stdout=sys.stderr)
+        try:
+            # After Ctrl-C, subprocess.call would kill it before it has removed its container.
+            process.wait()
+        except SystemExit:
+            process.terminate()
+            raise
+        if process.returncode:
             raise AllwheelError(
                 f"cibuildwheel failed on {', '.join(group)}; its log is above."
                 " Run the release again to go on from there, or leave them out with CIBW_SKIP."
@@ -117,6 +124,10 @@ def select(root: Path, package_dir: str, config_file: str, only: str) -> Selecti
             options.defaults.build_options(None)
             for identifier in identifiers:
                 options.build_options(identifier)
+            # This raises for a selector in `build` that matches nothing, such as an old Python.
+            warnings = list(detect_warnings(options=options))
+            if errors := list(detect_errors(options=options, identifiers=identifiers)):
+                raise ValueError(" ".join(errors))
     except (FatalError, ValueError) as error:
         raise InputError(f"cibuildwheel refuses the configuration: {error}") from None
     if not (identifiers or chosen.allow_empty):
@@ -124,4 +135,4 @@ def select(root: Path, package_dir: str, config_file: str, only: str) -> Selecti
             "cibuildwheel selects nothing to build on this machine."
             " Check build, skip, archs and --only, or set CIBW_ALLOW_EMPTY=1."
         )
-    return Selection(root, options, identifiers)
+    return Selection(root, options, identifiers, warnings)

@@ -78,7 +78,8 @@ def build_ours(
         # This also finds a Python that the image lacks, before anything is compiled.
         image_ids = [image_id_of(job, runner, settings, listener) for job in jobs]
         for job, image_id in zip(jobs, image_ids, strict=True):
-            deliver(sharing_wheel(job, reports, folder.output), image_id)
+            job = sharing_wheel(job, reports, folder.output)
+            deliver(replace(job, wheel=job.wheel and folder.delivered[job.wheel]), image_id)
     return reports
 
 
@@ -107,8 +108,9 @@ def plan_job(
     }
     if asked.repair_command != default.repair_command:
         table["repair-wheel-command"] = asked.repair_command
-    if asked.manylinux_images and asked.manylinux_images != default.manylinux_images:
-        table[target.image_key] = asked.manylinux_images[target.arch]
+    image, usual_image = ((each.manylinux_images or {})[target.arch] for each in (asked, default))
+    if image != usual_image:
+        table[target.image_key] = image
     if asked.test_selector(target.identifier):
         table |= _test_settings(asked)
     else:
