@@ -1,7 +1,7 @@
 """Reads rows as the API's resources, for one reader. The routes and the dashboard share these."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,18 +12,19 @@ from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select, tr
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from allwheel._api.builds import UNFINISHED, Build, Group, JobStatus, Page, Project, Wheel
-from allwheel._api.operators import Queue, Token, Worker
+from allwheel._api.operators import Queue, Worker
 from allwheel._cpu.levels import LEVELS
 from allwheel._model.report import Report
+from allwheel_service.auth.limits import limit_to_projects
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import privacy
 from allwheel_service.builds.reports import stored_report, summaries_of_build, verdict_of_wheel
 from allwheel_service.db.models import (
     BuildRow,
+    GroupRow,
     JobRow,
     ProjectRow,
     Row,
-    TokenRow,
     WheelRow,
     WorkerRow,
 )
@@ -34,7 +35,9 @@ from allwheel_service.scheduling import event_log
 from allwheel_service.scheduling.fleet import Fleet
 from allwheel_service.store import StoreUnavailableError
 
-_WHOLE_BUILDS = select(BuildRow).options(selectinload(BuildRow.jobs), selectinload(BuildRow.wheels))
+_WHOLE_BUILDS = select(BuildRow).options(
+    selectinload(BuildRow.jobs), selectinload(BuildRow.wheels), selectinload(BuildRow.token)
+)
 
 _LATER = aliased(BuildRow)
 _LATER_IN_GROUP = select(_LATER.id).where(
@@ -54,12 +57,6 @@ def as_resource(kind: type[_Resource], row: Row, **fields: object) -> _Resource:
     """A resource whose fields, unless they are given, are the row's columns of the same name."""
     shared = kind.model_fields.keys() & row.__table__.columns.keys()
     return kind.model_validate({name: getattr(row, name) for name in shared} | fields)
-
-
-def token_of(row: TokenRow, secret: str | None = None) -> Token:
-    return as_resource(
-        Token, row, id=str(row.id), revoked=row.revoked_at is not None, secret=secret
-    )
 
 
 def _without_output(job: JobStatus) -> JobStatus:
@@ -102,15 +99,10 @@ def _fits_word(word: str) -> ColumnElement[bool]:
 class Views:
     """What one reader may see of the farm, through one session."""
 
-    def __init__(
-        self,
-        farm: Farm,
-        session: Session,
-        base_url: str,
-        find_reader: Callable[[], Caller | None] = lambda: None,
-    ) -> None:
-        """`find_reader` tells who looks. It is asked only about something private."""
-        self._find_reader = find_reader
+    def __init__(self, farm: Farm, session: Session, base_url: str, reader: Caller | None) -> None:
+        if reader and reader.is_confined:
+            limit_to_projects(session, reader)
+        self._reader = reader
         self.session = session
         self.farm = farm
         self.base_url = base_url
@@ -118,10 +110,6 @@ class Views:
     @cached_property
     def fleet(self) -> Fleet:
         return Fleet(self.session, self.farm.settings.lease_seconds)
-
-    @cached_property
-    def _reader(self) -> Caller | None:
-        return self._find_reader()
 
     def may_see_private(self, project: str | None) -> bool:
         """Whether the reader has the project's upload role. A likely name is not enough."""
@@ -174,7 +162,8 @@ class Views:
         if search:
             query = query.where(_is_found_by(search))
         if one_per_group:
-            query = query.where(~_LATER_IN_GROUP.exists())
+            is_group_hidden = BuildRow.group_id.not_in(select(GroupRow.id))
+            query = query.where(~_LATER_IN_GROUP.exists() | is_group_hidden)
         if state:
             query = query.where(BuildRow.state == state)
         if after:
@@ -240,7 +229,7 @@ class Views:
         if row.retired:
             state = "retired"
         elif row.id in self.fleet.online_ids:
-            state = "busy" if job else "idle"
+            state = "busy" if row.id in self.fleet.busy_ids else "idle"
         else:
             state = "offline"
         return as_resource(
@@ -270,7 +259,7 @@ class Views:
 
     def jobs_without_level(self) -> int:
         """How many jobs are in no queue, as no worker has told which levels there are."""
-        count = select(func.count()).where(JobRow.state == "queued", JobRow.top_level.is_(None))
+        count = select(func.count(JobRow.id)).filter_by(state="queued", top_level=None)
         return self.session.execute(count).scalar_one()
 
     def _build(self, row: BuildRow) -> Build:
@@ -278,6 +267,7 @@ class Views:
         jobs = [_without_output(job) if is_withheld else job for job in map(self._job, row.jobs)]
         summaries = summaries_of_build(self.farm, row)
         url = f"{self.base_url}/builds/{row.id}"
+        group = self.session.get(GroupRow, row.group_id) if row.group_id else None
         wheels = sorted(row.wheels, key=WheelRow.sort_key) if row.state == "succeeded" else []
         return as_resource(
             Build,
@@ -286,7 +276,8 @@ class Views:
             output_withheld=is_withheld,
             options=self.options(row.options, row.project),
             likely_project=None if row.project else row.likely_project,
-            group_id=row.group_id and str(row.group_id),
+            group_id=group and str(group.id),
+            sent_by=row.token.name,
             retry_of=row.retry_of and str(row.retry_of),
             failure=next((job.failure for job in jobs if job.failure), None),
             jobs=jobs,
@@ -326,6 +317,6 @@ class Views:
 
 @contextmanager
 def open_views(farm: Farm, base_url: str, reader: Caller | None = None) -> Iterator[Views]:
-    """Views for a reader who is already known, with a session that lasts for the block."""
+    """Views with a session that lasts for the block."""
     with farm.database.reading() as session:
-        yield Views(farm, session, base_url, lambda: reader)
+        yield Views(farm, session, base_url, reader)

@@ -25,6 +25,7 @@ OPEN_TO_ALL = {
 }
 FOR_UPLOADERS = {
     *("PUT /api/v1/follows/{project}", "DELETE /api/v1/follows/{project}"),
+    *("PATCH /api/v1/follows/{project}", "DELETE /api/v1/follows/{project}/releases/{version}"),
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
@@ -47,7 +48,7 @@ def roles_for(method, path):
         return {"worker", "admin"}
     if f"{method} {path}" in FOR_UPLOADERS:
         return {"upload", "admin"}
-    if method in ("GET", "HEAD") and not path.startswith("/api/v1/tokens"):
+    if method in ("GET", "HEAD") and not path.endswith("/tokens"):
         return {"read", "upload", "admin"}
     return {"admin"}
 
@@ -138,7 +139,7 @@ def test_a_token_for_named_projects_touches_no_other(rig):
         assert rig.http.request(method, f"/api/v1/{path}", headers=bearer(token)).status_code == 403
     assert (
         rig.http.post(
-            "/api/v1/tokens", json={"name": "x", "role": "read", "projects": ["a"]}
+            "/api/v1/tokens", json={"name": "x", "role": "worker", "projects": ["a"]}
         ).status_code
         == 400
     )

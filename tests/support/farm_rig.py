@@ -123,9 +123,8 @@ class Rig:
         self.farm.settings = self.farm.settings.model_copy(update=settings)
 
     def new_token(self, role, projects=()):
-        made = self.http.post(
-            "/api/v1/tokens", json={"name": role, "role": role, "projects": list(projects)}
-        )
+        fields = {"name": role, "role": role, "projects": list(projects), "new_projects": True}
+        made = self.http.post("/api/v1/tokens", json=fields)
         return made.raise_for_status().json()["secret"]
 
     def upload(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from allwheel._driver.protocol import KEEP_PUBLISHED
+from allwheel._model.origin import Origin
 from allwheel._model.settings import SourceLimits
 from allwheel._source.planner import Capabilities
 
@@ -171,6 +172,10 @@ class Build(Resource):
     gain: str | None = None
     """Once it has succeeded with a `benchmark-command`, what its wheels gained, in words for
     people."""
+    sent_by: str = ""
+    """The name of the token that sent it."""
+    origin: Origin | None = None
+    """Set if the source came from a git checkout, or from a CI job with trusted publishing."""
     likely_project: str | None = None
     """While `project` is null, the name that its `setup.py` seems to give. Filters and tokens'
     limits go by it."""

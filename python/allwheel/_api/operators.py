@@ -76,7 +76,10 @@ class TokenRequest(RequestBody):
     """One line of at most 100 characters."""
     role: Role
     projects: list[str] = Field(default=[], max_length=1000)
-    """For the upload role: the only projects that it may build. Empty for all."""
+    """For the read and upload roles: the only projects that it may use. Empty for all."""
+    new_projects: bool = False
+    """Accepts a project's name even if it looks mistyped."""
+    expires_in_days: float | None = Field(default=None, gt=0, le=36500)
 
     @field_validator("name")
     @classmethod
@@ -95,5 +98,11 @@ class Token(Resource):
     projects: list[str]
     created_at: datetime
     revoked: bool
+    state: TokenState
+    expires_at: datetime | None
+    unknown_projects: list[str]
+    """Those of `projects` that have no wheel on the farm."""
+    cancelled_builds: list[str]
+    """The builds that revoking it cancelled."""
     secret: str | None = None
     """Shown once, when the token is made."""

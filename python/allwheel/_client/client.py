@@ -358,8 +358,8 @@ class Client:
     def tokens(self) -> list[Token]:
         return self._ask(Page[Token], "GET", "tokens").items
 
-    def create_token(self, name: str, role: str, projects: Sequence[str]) -> Token:
-        fields = {"name": name, "role": role, "projects": projects}
+    def create_token(self, **fields: object) -> Token:
+        """`fields` are those of `TokenRequest`, which the farm checks."""
         return self._ask(Token, "POST", "tokens", json=fields)
 
     def revoke_token(self, token_id: str) -> Token:

@@ -22,6 +22,7 @@ _ROLES_THAT_MAY = {
     "worker": {"worker"},
     "admin": set(),
 }
+UNKNOWN_TOKEN = "The token has expired, or is unknown or revoked. Ask the operator for a new one."
 _REPLACED = "replaced"
 _log = logging.getLogger("allwheel.service")
 
@@ -34,6 +35,8 @@ class Caller:
     name: str
     role: str
     projects: tuple[str, ...]
+    is_confined: bool = False
+    """It is limited to projects and the farm is private, so it may read no other."""
     needs_isolation: bool = False
     """The request came by a way on which the farm does not allow the host runner."""
     has_left: Callable[[], bool] = lambda: False
@@ -41,6 +44,9 @@ class Caller:
 
     def has(self, role: Role) -> bool:
         return self.role == "admin" or self.role in _ROLES_THAT_MAY[role]
+
+    def may_read(self, project: str) -> bool:
+        return not self.is_confined or project in self.projects
 
     def may_change(self, project: str | None) -> bool:
         """Whether it may build, cancel and yank for `project`."""
@@ -59,14 +65,15 @@ class Caller:
         """Refuses a token that is limited to other projects."""
         if not self.projects or project in self.projects:
             return
-        advice = (
-            f"Ask the operator for one that covers {project}."
-            if project
-            else (
+        if not project:
+            advice = (
                 "The source does not state its name: set the 'name' option, or send a source"
                 " distribution."
             )
-        )
+        else:
+            # The name may be from a build that it cannot see.
+            shown = project if self.may_read(project) else "this project too"
+            advice = f"Ask the operator for one that covers {shown}."
         raise ApiError(
             403, "forbidden", f"This token is limited to {', '.join(self.projects)}. {advice}"
         )
@@ -76,17 +83,15 @@ def new_secret() -> str:
     return f"aw_{secrets.token_urlsafe(32)}"
 
 
-def _hash(secret: str) -> str:
+def hashed(secret: str) -> str:
     # A generated secret has 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def find_caller(session: Session, secret: str) -> Caller | None:
-    """The holder of `secret`. None if it is unknown or revoked."""
-    row = session.scalar(
-        select(TokenRow).where(TokenRow.sha256 == _hash(secret), TokenRow.revoked_at.is_(None))
-    )
-    return caller_of(row) if row else None
+    """The holder of `secret`. None if it is unknown, expired or revoked."""
+    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == hashed(secret)))
+    return caller_of(row) if row and row.state == "active" else None
 
 
 def caller_of(token: TokenRow) -> Caller:
@@ -102,12 +107,13 @@ def add_token(
         )
     except InvalidName as error:
         raise InputError(f"A project's {error}. Write it as in a requirements file.") from None
-    if names and role != "upload":
+    if names and role not in ("read", "upload"):
         raise InputError(
-            "Only an upload token can be limited to projects. Change the role or drop the projects."
+            "Only a read or upload token can be limited to projects. Change the role or drop the"
+            " projects."
         )
     row = TokenRow(
-        name=name, role=role, projects=names, sha256=_hash(secret), created_at=time.time()
+        name=name, role=role, projects=names, sha256=hashed(secret), created_at=time.time()
     )
     session.add(row)
     session.flush()
@@ -116,7 +122,7 @@ def add_token(
 
 def install_own_token(session: Session, secret: str, purpose: str, role: Role) -> None:
     """Makes `secret` the one token with this purpose. One that an admin revoked stays revoked."""
-    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == _hash(secret)))
+    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == hashed(secret)))
     if row and row.role != role:
         raise InputError(
             f"The {purpose} token is known as one with the {row.role} role. Make a new one for this"
@@ -125,7 +131,7 @@ def install_own_token(session: Session, secret: str, purpose: str, role: Role) -
     others = (
         TokenRow.purpose == purpose,
         TokenRow.revoked_at.is_(None),
-        TokenRow.sha256 != _hash(secret),
+        TokenRow.sha256 != hashed(secret),
     )
     session.execute(
         update(TokenRow).where(*others).values(revoked_at=time.time(), purpose=_REPLACED)

@@ -21,7 +21,7 @@ from allwheel._source.packing.folder import folder_in_source
 from allwheel._source.packing.workloads import workload_name
 from allwheel._source.planner import plan_build
 from allwheel_service import names
-from allwheel_service.auth.tokens import Caller
+from allwheel_service.auth.tokens import UNKNOWN_TOKEN, Caller
 from allwheel_service.builds import groups
 from allwheel_service.builds.inputs import (
     Input,
@@ -32,7 +32,7 @@ from allwheel_service.builds.inputs import (
 )
 from allwheel_service.builds.outdated import is_outdated
 from allwheel_service.builds.reports import stored_report
-from allwheel_service.db.models import BuildRow, JobRow
+from allwheel_service.db.models import BuildRow, JobRow, TokenRow
 from allwheel_service.db.rows import build_row
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
@@ -110,7 +110,9 @@ def terms(farm: Farm) -> UploadTerms:
 
 
 def check_room(session: Session, settings: ServiceSettings, caller: Caller) -> None:
-    """Refuses a token whose queue is full."""
+    """Refuses a token whose queue is full, or that was revoked while its request was under way."""
+    if session.get_one(TokenRow, caller.token_id).revoked_at:
+        raise ApiError(401, "bad_token", UNKNOWN_TOKEN)
     queued = select(func.count()).where(
         BuildRow.state == "queued", BuildRow.token_id == caller.token_id
     )

@@ -5,14 +5,17 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import JSONResponse
+from sqlalchemy import func, select
 
-from allwheel._api.builds import State
+from allwheel._api.builds import UNFINISHED, State
 from allwheel_service.dashboard import build_lists, build_page, follow_pages, project_pages
 from allwheel_service.dashboard.responses import PageRoute, Reader, respond
 from allwheel_service.dashboard.streams import LINES_PER_READ, WatchedLog
+from allwheel_service.db.models import BuildRow
 from allwheel_service.db.rows import build_row, group_row, job_row, published_wheels
 from allwheel_service.errors import not_found
-from allwheel_service.routes.access import TheFarm, TheViews
+from allwheel_service.routes.access import IS_ADMIN, TheFarm, TheViews
+from allwheel_service.routes.tokens import list_tokens
 from allwheel_service.scheduling.event_log import lines_between
 from allwheel_service.views import Views
 
@@ -109,6 +112,17 @@ def _read_workers(views: Views) -> dict[str, Any]:
         "jobs_without_level": views.jobs_without_level(),
         "broker_answers": views.farm.broker_answers,
     }
+
+
+@router.get("/tokens", dependencies=[IS_ADMIN])
+def tokens(request: Request, viewer: Reader) -> Response:
+    return respond(request, viewer, "tokens.html", _read_tokens)
+
+
+def _read_tokens(views: Views) -> dict[str, Any]:
+    counts = select(BuildRow.token_id, func.count()).group_by(BuildRow.token_id)
+    unfinished = views.session.execute(counts.where(BuildRow.state.in_(UNFINISHED)))
+    return {"tokens": list_tokens(views).items, "unfinished": dict(unfinished.all())}
 
 
 @router.get("/docs")

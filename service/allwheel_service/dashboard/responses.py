@@ -16,7 +16,7 @@ from allwheel_service.dashboard import streams
 from allwheel_service.dashboard.browsers import is_from_script, wants_page
 from allwheel_service.dashboard.rendering import LivePage, Viewer, render
 from allwheel_service.errors import ApiError, not_found
-from allwheel_service.routes.access import TheFarm, authenticate, base_url, is_private
+from allwheel_service.routes.access import TheFarm, base_url, is_private, reader_of
 from allwheel_service.routes.failures import as_api_error, error_reply
 
 _POLICY = (
@@ -37,12 +37,7 @@ def viewer_of(request: Request, caller: Caller | None = None) -> Viewer:
 
 
 def _reader(request: Request, farm: TheFarm) -> Viewer:
-    try:
-        return viewer_of(request, authenticate(request, farm, "read"))
-    except ApiError:
-        if is_private(request):
-            raise
-        return viewer_of(request)
+    return viewer_of(request, reader_of(request, farm))
 
 
 Reader = Annotated[Viewer, Depends(_reader)]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from allwheel_service.auth.tokens import find_caller
+from allwheel_service.auth.tokens import UNKNOWN_TOKEN, find_caller
 from allwheel_service.dashboard.browsers import (
     cookie_name,
     cookie_path,
@@ -20,7 +20,7 @@ from allwheel_service.dashboard.browsers import (
 from allwheel_service.dashboard.rendering import render
 from allwheel_service.dashboard.responses import PageRoute, html_response, viewer_of
 from allwheel_service.errors import ApiError
-from allwheel_service.routes.access import UNKNOWN_TOKEN, TheFarm, authenticate
+from allwheel_service.routes.access import TheFarm, authenticate
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False, max_body_size=2**14)
 

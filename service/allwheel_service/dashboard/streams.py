@@ -152,7 +152,7 @@ def _read_page(
 ) -> _PageUpdate | None:
     """The page's live parts, unless its stamp is still `known`.
 
-    None once the viewer's token is revoked.
+    None once the viewer's token has ended.
     """
     with farm.database.reading() as session:
         jobs = session.execute(_PROGRESS, {"build": build_id}).all() if build_id else []
@@ -164,7 +164,7 @@ def _read_page(
         stamp = f"{period} {hash(tuple(jobs))}"
         if stamp == known:
             return _PageUpdate(stamp, b"", finished)
-        if viewer.caller and session.get_one(TokenRow, viewer.caller.token_id).revoked_at:
+        if viewer.caller and session.get_one(TokenRow, viewer.caller.token_id).state != "active":
             return None
     html = page.html(farm, viewer, only_live_parts=True)
     return _PageUpdate(stamp, format_sse_event(event="page", data_str=json.dumps(html)), finished)

@@ -26,9 +26,7 @@ from allwheel_service.farm import Farm
 HOUR = 3600
 # The wait doubles each time, so by default the attempts span ten hours.
 MOST_ATTEMPTS = 8
-_REVOKED = (
-    "The token that started this follow was revoked, so nothing is built. Follow it again to go on."
-)
+_PAUSED = "This follow's token is {}, so nothing is built. Follow it again to go on."
 # Each lock takes one of 14 connections, and the scheduler must always get one.
 _AT_ONCE = threading.Semaphore(10)
 
@@ -67,7 +65,7 @@ def check(farm: Farm, name: str, now: float, page: ProjectPage | None = None) ->
         # First, so that whatever goes wrong, the others get their turn.
         follow.due_at = now + farm.settings.follow_seconds
         token = session.get_one(TokenRow, follow.token_id)
-    problem = _REVOKED if token.revoked_at else None
+    problem = None if token.state == "active" else _PAUSED.format(token.state)
     try:
         page = None if problem else page or releases.mixed_page(farm, name)
     except ApiError as error:

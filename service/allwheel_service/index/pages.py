@@ -41,7 +41,7 @@ def project_body(
     """A project's page. A large one has thousands of files, and is too slow to write each time."""
     own = tuple((w.row.filename, w.state, w.reason, w.is_rebuild) for w in listing.wheels)
     contents = (own, *listing.found_hashes.items(), listing.upstream and listing.upstream.digest)
-    latest = _latest(listing.name, media_type, connection, for_uv)
+    latest = _latest(listing.name, media_type, connection, for_uv, bool(own))
     if not (body := latest.get(contents)):
         body = write_body(_project_page(listing, connection, for_uv), media_type, listing.notes)
         latest.clear()

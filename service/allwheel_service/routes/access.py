@@ -13,11 +13,12 @@ import anyio.from_thread
 import anyio.to_thread
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
+from packaging.utils import canonicalize_name
 
 from allwheel._api import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._api.builds import Build
 from allwheel._api.operators import Role
-from allwheel_service.auth.tokens import Caller, find_caller
+from allwheel_service.auth.tokens import UNKNOWN_TOKEN, Caller, find_caller
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
 from allwheel_service.settings import ServiceSettings
@@ -29,7 +30,6 @@ _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
 # connection. If they kept all, every thread would wait for one, and no request could go on.
 _VIEWS_AT_ONCE = 12
 _FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
-UNKNOWN_TOKEN = "The token is unknown or revoked. Ask the farm's operator for a new one."
 
 
 _Result = TypeVar("_Result")
@@ -110,16 +110,6 @@ def base_url(request: Request) -> str:
     return str(request.app.state.farm.settings.public_url or request.base_url).rstrip("/")
 
 
-def _views(request: Request, farm: TheFarm) -> Iterator[Views]:
-    with farm.database.reading() as session:
-        yield Views(
-            farm,
-            session,
-            base_url(request),
-            lambda: find_caller(session, presented_secret(request)),
-        )
-
-
 async def in_pool(request: Request, pool: Pool, action: Callable[[], _Result]) -> _Result:
     """Runs something slow on threads of its own kind, so that it cannot starve the heartbeats."""
     return await anyio.to_thread.run_sync(action, limiter=request.app.state.pools[pool])
@@ -176,7 +166,11 @@ def authenticate(request: Request, farm: Farm, role: Role) -> Caller:
     if not caller:
         raise ApiError(401, "bad_token", UNKNOWN_TOKEN)
     caller.check_role(role)
-    return replace(caller, needs_isolation=not allows_host_runner(request))
+    return replace(
+        caller,
+        is_confined=bool(caller.projects) and is_private(request),
+        needs_isolation=not allows_host_runner(request),
+    )
 
 
 def _caller_with(role: Role) -> Callable[..., Caller]:
@@ -187,12 +181,36 @@ def _caller_with(role: Role) -> Callable[..., Caller]:
     return dependency
 
 
-def check_reader(request: Request, farm: TheFarm, _: Annotated[object, _DOCUMENTED]) -> None:
-    if is_private(request):
-        authenticate(request, farm, "read")
+def reader_of(request: Request, farm: Farm) -> Caller | None:
+    """Who asks. Only a private farm refuses a request that has no reader's token."""
+    try:
+        return authenticate(request, farm, "read")
+    except ApiError:
+        if is_private(request):
+            raise
+        return None
 
 
-MAY_READ = Depends(check_reader)
+def _check_reader(
+    request: Request, farm: TheFarm, _: Annotated[object, _DOCUMENTED]
+) -> Caller | None:
+    reader, project = reader_of(request, farm), request.path_params.get("project")
+    # The index decides for itself, as a project's installers need its dependencies too.
+    is_index = request.scope["path"].startswith("/simple/")
+    if reader and reader.is_confined and project and not is_index:
+        reader.check_project(canonicalize_name(project))
+    return reader
+
+
+MAY_READ = Depends(_check_reader)
+TheReader = Annotated[Caller | None, MAY_READ]
+
+
+def _views(request: Request, farm: TheFarm, reader: TheReader) -> Iterator[Views]:
+    with open_views(farm, base_url(request), reader) as views:
+        yield views
+
+
 IS_ADMIN = Depends(_caller_with("admin"))
 IS_WORKER = Depends(_caller_with("worker"))
 Uploader = Annotated[Caller, Depends(_caller_with("upload"))]

@@ -18,14 +18,16 @@ from packaging.utils import canonicalize_name
 from sqlalchemy import select
 
 from allwheel._fetch.pages import HTML_PAGES, JSON_PAGE
+from allwheel_service.auth.tokens import Caller
 from allwheel_service.db.models import ProjectRow, WheelRow
 from allwheel_service.db.rows import build_row
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
+from allwheel_service.index.listing import Listing
 from allwheel_service.index.pages import Body, project_body, write_body
 from allwheel_service.index.recalls import listing_despite_outage, listing_of, recall_of
 from allwheel_service.names import valid_name
-from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool
+from allwheel_service.routes.access import MAY_READ, TheFarm, TheReader, TheViews, in_pool
 from allwheel_service.routes.files import cache_headers, client_has
 
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
@@ -54,17 +56,21 @@ def to_project_page(project: str) -> Response:
 
 
 @router.api_route("/simple/{project}/", methods=_READ)
-async def project_page(project: str, request: Request, farm: TheFarm) -> Response:
+async def project_page(
+    project: str, request: Request, farm: TheFarm, reader: TheReader
+) -> Response:
     name = valid_name(project)
     if project != name:
         return RedirectResponse(f"../{name}/", 301)
-    return await in_pool(request, "upstream", lambda: _project_page(request, farm, name))
+    return await in_pool(request, "upstream", lambda: _project_page(request, farm, reader, name))
 
 
-def _project_page(request: Request, farm: Farm, name: str) -> Response:
+def _project_page(request: Request, farm: Farm, reader: Caller | None, name: str) -> Response:
     media_type = _negotiate(request)
     is_uv = request.headers.get("user-agent", "").startswith("uv/")
     listing = listing_of(farm, name)
+    if reader and not reader.may_read(name):
+        listing = _public_part(farm, reader, listing)
     # Without an upstream, uv goes on to the published wheel's index only after a 404.
     has_page = listing.wheels if farm.upstream else listing.releases(for_uv=is_uv)
     if not (has_page or listing.upstream):
@@ -73,6 +79,20 @@ def _project_page(request: Request, farm: Farm, name: str) -> Response:
         farm.upstream.count_request(listing.upstream)
     connection = farm.upstream.connection if farm.upstream else None
     return _reply(request, project_body(listing, media_type, connection, for_uv=is_uv))
+
+
+def _public_part(farm: Farm, reader: Caller, listing: Listing) -> Listing:
+    """The upstream's own files of a project that the reader may not read.
+
+    A name of the farm's own is refused, since after a 404 an installer would look elsewhere.
+    """
+    if farm.upstream and listing.upstream:
+        is_refused = any(map(farm.upstream.connection.is_proxied, listing.upstream.files))
+    else:
+        is_refused = bool(listing.wheels)
+    if is_refused:
+        reader.check_project(listing.name)
+    return Listing(listing.name, listing.upstream, [])
 
 
 def _reply(request: Request, body: Body) -> Response:

@@ -23,9 +23,9 @@ from allwheel_service.db.models import JobRow, WorkerRow
 _IS_ONLINE = ~WorkerRow.stopped & (
     WorkerRow.seen_on_clock >= clock.NOW - bindparam("lease_seconds")
 )
-_IS_BUSY = WorkerRow.id.in_(
-    select(JobRow.worker_id).where(JobRow.state == "running", JobRow.worker_id.is_not(None))
-)
+# By the table and not the class, since a job that the reader may not see keeps its worker busy too.
+_JOBS = JobRow.__table__.c
+_BUSY_IDS = select(_JOBS.worker_id).where(_JOBS.state == "running", _JOBS.worker_id.is_not(None))
 _ALIKE = (WorkerRow.arch, cast(WorkerRow.levels, Text))
 # Every upload and every status asks this, so the database does the counting.
 _KINDS = (
@@ -33,7 +33,7 @@ _KINDS = (
         *_ALIKE,
         func.count(),
         func.count().filter(_IS_ONLINE),
-        func.count().filter(_IS_ONLINE & ~_IS_BUSY),
+        func.count().filter(_IS_ONLINE & WorkerRow.id.not_in(_BUSY_IDS)),
     )
     .where(~WorkerRow.retired)
     .group_by(*_ALIKE)
@@ -69,6 +69,10 @@ class Fleet:
     @cached_property
     def online_ids(self) -> set[str]:
         return set(self._session.scalars(select(WorkerRow.id).where(_IS_ONLINE), self._parameters))
+
+    @cached_property
+    def busy_ids(self) -> set[str]:
+        return set(self._session.scalars(_BUSY_IDS))
 
     @cached_property
     def running(self) -> dict[str, Any]:

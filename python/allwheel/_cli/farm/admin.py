@@ -25,6 +25,7 @@ def token() -> None:
     epilog="""\b
 Examples:
   allwheel token create ci --role upload --project hnswlib
+  allwheel token create auditor --role read --project hnswlib --expires-in-days 30
   allwheel token create rack-7 --role worker"""
 )
 @click.argument("name")
@@ -38,12 +39,16 @@ Examples:
     "--project",
     "projects",
     multiple=True,
-    help="Limit an upload token to this project. Can be repeated.",
+    help="Limit a read or upload token to this project. Can be repeated.",
 )
+@click.option("--new-projects", is_flag=True, help="Accept a project's name that looks mistyped.")
+@click.option("--expires-in-days", type=float, metavar="DAYS", help="Default: it never expires.")
 @json_flag
-def create(name: str, role: str, projects: tuple[str, ...], as_json: bool) -> None:
+def create(as_json: bool, **fields: object) -> None:
     """Make a token and print it. It cannot be shown again."""
-    made = connect().create_token(name, role, projects)
+    made = connect().create_token(**fields)
+    for project in made.unknown_projects:
+        say(f"Note: the farm has no wheel of {project} yet.")
     print_json(made) if as_json else show(made.secret)
 
 
@@ -61,23 +66,26 @@ def list_tokens(as_json: bool) -> None:
             each.name,
             each.role,
             ", ".join(each.projects),
-            "revoked" if each.revoked else "active",
+            each.state,
+            f"{each.expires_at.astimezone():%Y-%m-%d %H:%M %Z}" if each.expires_at else "never",
         )
         for each in tokens
     ]
-    print_table(("id", "name", "role", "limited to", "state"), rows)
+    print_table(("id", "name", "role", "limited to", "state", "expires"), rows)
 
 
 @token.command(epilog="Example: allwheel token revoke 3")
 @click.argument("token_id", metavar="ID")
 @json_flag
 def revoke(token_id: str, as_json: bool) -> None:
-    """Revoke a token for good."""
+    """Revoke a token for good, and cancel its unfinished builds."""
     revoked = connect().revoke_token(token_id)
     if as_json:
         print_json(revoked)
     else:
         show(f"Revoked token {revoked.id} ({revoked.name}).")
+        if revoked.cancelled_builds:
+            show(f"Cancelled its builds: {', '.join(revoked.cancelled_builds)}.")
 
 
 def retire_worker(name: str) -> None:

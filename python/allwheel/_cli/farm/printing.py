@@ -39,6 +39,7 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
     from allwheel._model.verdict import findings_of
 
     show(headline(build))
+    show(f"Sent by {build.sent_by}.")
     if build.summary:
         show(build.summary)
     rows = []
