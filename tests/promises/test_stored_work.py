@@ -2,15 +2,19 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import zipfile
+from contextlib import closing
 
 import pytest
 
+from allwheel._api.workers import LEASE_HEADER
 from allwheel._model.report import Report
 from promises.stored import FINISHED, INTERRUPTED, QUEUED, Backup, stored_farm, stored_file
 from promises.surface import RELEASED, broken, document_facts
 from support.farm import ALLWHEEL
+from support.farm_rig import PlayedLease
 from support.needs import need, need_level
 
 pytestmark = pytest.mark.slow
@@ -56,6 +60,24 @@ def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
     assert any("benchmark-command never loaded" in warning for warning in timed["warnings"])
     gain = Report.model_json_schema()["$defs"]["Gain"]["properties"]
     assert gain.keys() >= {"ratio", "low", "high", "rounds"}
+
+
+def test_the_releases_worker_hands_in_the_job_that_ran_across_the_upgrade(tmp_path):
+    with stored_farm(tmp_path, Backup.of_aebc4de("sqlite"), lease_seconds=3600) as farm:
+        with closing(sqlite3.connect(farm.data / "allwheel.db")) as database:
+            query = "SELECT id, lease, python, arch FROM jobs WHERE state = 'running'"
+            [(job_id, lease, python, arch)] = database.execute(query)
+        source = farm.recorded(INTERRUPTED)["source_sha256"]
+        fetched = farm.http.get(
+            f"/internal/jobs/{job_id}/files/{source}", headers={LEASE_HEADER: lease}
+        )
+        assert fetched.status_code == 200
+        # Both releases gave a job its build's number as the build tag.
+        assignment = {"project": "interrupted", "build_tag": INTERRUPTED}
+        assignment |= {"python": python, "arch": arch, "wheel": None, "reference": None}
+        PlayedLease(farm.http, job_id, lease, assignment).succeed().raise_for_status()
+        build = farm.client.build(INTERRUPTED)
+    assert (build.state, build.failure, build.jobs[0].attempts) == ("succeeded", None, 1)
 
 
 def test_check_reads_the_released_wheel(tmp_path):
