@@ -1,10 +1,18 @@
 """A cibuildwheel configuration's tests give way if a source distribution cannot pass them."""
 
+import threading
+from dataclasses import replace
+
 import pytest
 import tomlkit
 
 from allwheel._errors import BuildError
-from support.building import V1, V3, build
+from allwheel._model.settings import load_settings
+from allwheel._pipeline.job import run_job
+from allwheel._pipeline.local_build import _plan_jobs
+from allwheel._runners import choose_runner
+from allwheel._source.packing.folder import pack_source
+from support.building import V1, V3, build, without_qemu
 from support.projects import plain_wheel, script_project
 
 pytestmark = pytest.mark.slow
@@ -100,3 +108,18 @@ def test_a_repository_and_the_users_own_options_stay_strict(tmp_path, published)
     (project / "PKG-INFO").unlink()
     with pytest.raises(BuildError, match="test-sources names 'tests'"):
         build(project)
+
+
+def test_a_job_that_only_tests_runs_before_all_once_when_its_tests_give_way(tmp_path, published):
+    project = configured(tmp_path, {"test-command": FAILS})
+    wheel = build(project, levels=[V1], test_command="", find_tests=False).wheel
+    given = {"levels": [V1], "before-all": f"echo ran >>{tmp_path}/runs"}
+    settings = load_settings()
+    [job] = _plan_jobs(pack_source(str(project), tmp_path).archive, given, settings, True)
+    job, runner = replace(job, wheel=wheel, reference=published), choose_runner("host", settings)
+    with without_qemu():
+        result = run_job(
+            job, runner, settings, tmp_path / "work", tmp_path / "out", print, threading.Event()
+        )
+    assert replacement(result.report)
+    assert (tmp_path / "runs").read_text() == "ran\n"

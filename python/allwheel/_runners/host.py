@@ -174,7 +174,7 @@ class _HostSession:
     cache_folder: str
     image: str | None = None
     image_id: str = ""
-    _has_built: bool = False
+    _has_run_before_all: bool = False
 
     def stage(self, source: Path, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -203,15 +203,15 @@ class _HostSession:
         shutil.move(sealed_inputs, self._workspace.sealed_inputs)
         self._drive(["build"], NoneType)
         shutil.rmtree(self._workspace.sealed_inputs, ignore_errors=True)
-        self._has_built = True
+        self._has_run_before_all = True
         return self._workspace.handover
 
     def set_up_tests(self, inbox: Path) -> None:
         shutil.copytree(inbox, self._workspace.inbox, dirs_exist_ok=True)
-        # A build has run before-all already.
-        self._drive(
-            ["set-up-tests"] if self._has_built else ["before-all", "set-up-tests"], NoneType
-        )
+        if not self._has_run_before_all:
+            self._drive(["before-all"], NoneType)
+            self._has_run_before_all = True
+        self._drive(["set-up-tests"], NoneType)
 
     def test(self, phase: Phase, result: type[Result]) -> Result:
         return self._drive([phase], result)
