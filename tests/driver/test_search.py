@@ -10,6 +10,9 @@ from allwheel._driver.protocol import LEVERS
 from allwheel._driver.tune.search import Costs, Search, Timings, confirms
 from allwheel._model.speed import speed_verdict
 
+# Those of a project that builds at -O3, with no further options.
+USUAL_LEVERS = set(LEVERS) - {"O3", "reorder-math"}
+
 
 class Machine:
     def __init__(self, seed, speeds=(), *, noise=0.1, costs=None, broken=(), crashing=()):
@@ -44,7 +47,7 @@ class Machine:
         }
         return Timings(how(candidates, self.time_once, deadline - self.now, self.clock), failed)
 
-    def search(self, budget=900, start=(), usable=LEVERS):
+    def search(self, budget=900, start=(), usable=USUAL_LEVERS):
         search = Search(self, start, usable, self.costs, budget, self.clock)
         winner, confirmed = search.run()
         return (

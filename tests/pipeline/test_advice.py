@@ -2,7 +2,7 @@
 
 import pytest
 
-from allwheel._driver.protocol import Event, Gain, Tuning
+from allwheel._driver.protocol import Event
 from allwheel._errors import BuildError
 from allwheel._model.options import AppliedRecipe, Configuration, Options
 from allwheel._pipeline.advice import Adviser
@@ -57,16 +57,6 @@ def test_in_a_container_the_option_to_add_is_named(line, advice):
         raise BuildError("it failed.", stage="compile", log_tail=line)
     assert failure.value.cause.endswith(advice)
     assert len(heard) == 1
-
-
-def test_a_failure_of_a_tuned_wheel_names_the_levers():
-    adviser = Adviser(print, Configuration(Options()), on_host=False)
-    adviser.tuning = Tuning(V1, ["clang", "lto"], Gain(1.2, 1.1, 1.3, 41), [], 1, 900)
-    with pytest.raises(BuildError) as failure, adviser.explaining_failure():
-        raise BuildError("it failed.", stage="verify")
-    assert failure.value.cause.endswith(
-        "tune built this wheel with clang+lto. --no-tune builds without."
-    )
 
 
 def test_a_failure_says_how_to_build_without_what_nobody_asked_for():

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 
@@ -63,9 +64,8 @@ def test_a_wheel_of_ordinary_files_links_to_an_excluded_library(tmp_path):
         " {dest_dir} {wheel}'"
     )
     script = f"{BUILD_TINY} {other}"
-    project = script_project(
-        tmp_path / "tiny", script, code="extern const char *other;", level="other", toml=toml
-    )
+    code = "extern const char *other; const char *varies = COMPILED_LEVEL;"
+    project = script_project(tmp_path / "tiny", script, code=code, level="other", toml=toml)
     built = build(project, keep_baseline=["*"], environment=f"LD_LIBRARY_PATH={tmp_path}")
 
     assert [each.path.partition(".")[0] for each in built.report.binaries] == ["tiny"]
@@ -75,6 +75,17 @@ def test_a_wheel_of_ordinary_files_links_to_an_excluded_library(tmp_path):
         built.install().run("import tiny; print(tiny.level())", LD_LIBRARY_PATH=str(tmp_path))
         == "first"
     )
+
+
+def test_levels_with_the_same_code_give_an_ordinary_wheel(tmp_path):
+    built = build(script_project(tmp_path / "tiny", level='"plain"'))
+
+    assert built.findings("same-code")
+    assert [level.name for level in built.report.levels] == [V1]
+    with zipfile.ZipFile(built.wheel) as archive:
+        (module,) = (name for name in archive.namelist() if ".dist-info/" not in name)
+    assert module.endswith(".so")
+    assert built.install().run("import tiny; print(tiny.level())") == "plain"
 
 
 @pytest.mark.parametrize(

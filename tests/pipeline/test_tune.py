@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from allwheel._errors import InputError
+from allwheel._errors import BuildError, InputError
 from allwheel._model.remarks import remarks
 from allwheel._runners import toolbox
 from support.building import V1, V3, build
@@ -66,10 +66,10 @@ def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_p
     again = build(
         source,
         levels=[V1],
-        tuning=["clang", "lto", "local-binding", "unroll"],
+        tuning=["clang", "lto", "local-binding", "O3", "unroll"],
     )
     assert again.install().run("import tiny; print(tiny.level())") == f"odd clang {V1}"
-    assert {"-flto", "-Wl,-Bsymbolic-functions", "-funroll-loops"} <= {
+    assert {"-flto", "-Wl,-Bsymbolic-functions", "-O3", "-funroll-loops"} <= {
         each.flag for each in again.report.levels[0].flags
     }
 
@@ -117,7 +117,7 @@ def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
     # No candidate fits this budget, and the report still lists each.
     monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "0.01")
     tuning = build(source, levels=[V1], tune=True, **OPTIONS).report.tuning
-    assert [each.levers for each in tuning.candidates] == [["pgo"], ["lto"], ["unroll"]]
+    assert [each.levers for each in tuning.candidates] == [["pgo"], ["O3"], ["lto"], ["unroll"]]
     assert (tuning.shipped, {each.outcome for each in tuning.candidates}) == ([], {"no time"})
     with pytest.raises(InputError, match=r"how symbols bind in libf\.so"):
         build(source, levels=[V1], tuning=["local-binding"])
@@ -126,3 +126,47 @@ def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
 def test_tune_needs_a_benchmark(tmp_path):
     with pytest.raises(InputError, match="needs something to time"):
         build(script_project(tmp_path / "tiny"), tune=True)
+
+
+ARITHMETIC = """
+#include <float.h>
+#include <math.h>
+volatile double tenth = 0.1, ten = 10, huge = DBL_MAX, least = DBL_MIN;
+static const char *arithmetic(void) {
+    double infinite = huge * ten;
+    if (!isinf(infinite) || !isnan(infinite * (ten - 10)) || least / ten == 0) return "damaged";
+    return tenth * ten - 1 ? "fused" : "apart";
+}
+"""
+FUSING_IS_FASTER = BENCHMARK.replace('"clang"', '"fused"')
+TEST_ARITHMETIC = "python -c \"import tiny; assert tiny.level() != 'damaged'\""
+
+
+def arithmetic_project(folder):
+    files = {"bench.py": FUSING_IS_FASTER}
+    return script_project(folder, BUILD_TINY, files, code=ARITHMETIC, level="arithmetic()")
+
+
+def test_reordered_arithmetic_can_win_and_keeps_the_special_numbers(tmp_path, monkeypatch):
+    only_try(tmp_path, monkeypatch, "reorder-math")
+    options = {"tune": True, "reorder_math": True, "test_command": TEST_ARITHMETIC, **OPTIONS}
+    built = build(arithmetic_project(tmp_path / "tiny"), levels=[V3], **options)
+    assert built.report.tuning.shipped == ["reorder-math"]
+    assert built.install().run("import tiny; print(tiny.level())") == "fused"
+
+
+@pytest.mark.full
+def test_reordered_arithmetic_is_not_tried_unless_asked_for(tmp_path, monkeypatch):
+    only_try(tmp_path, monkeypatch, "reorder-math")
+    built = build(arithmetic_project(tmp_path / "tiny"), levels=[V3], tune=True, **OPTIONS)
+    assert built.report.tuning.candidates == []
+
+
+def test_reordered_arithmetic_does_not_ship_untested(tmp_path):
+    source = arithmetic_project(tmp_path / "tiny")
+    with pytest.raises(InputError, match="Add tune"):
+        build(source, reorder_math=True)
+    with pytest.raises(InputError, match="Turn the tests on"):
+        build(source, tune=True, reorder_math=True, test_command="", **OPTIONS)
+    with pytest.raises(BuildError, match="none ran"):
+        build(source, levels=[V1], tuning=["reorder-math"])

@@ -71,6 +71,7 @@ HOLDING = {
 }
 NOTING = {
     "kept-baseline": "A binary is shipped at the lowest level only.",
+    "same-code": "Every level compiled to the same code, so the wheel is an ordinary one.",
     "slower-level": "A named level is shipped although it was measured slower than the one below.",
     "levels-differ": "A file that no binary depends on differs between levels.",
     "unseen-binary": "The compiler shim did not see some code being built, so it has no levels.",

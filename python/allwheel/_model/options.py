@@ -201,6 +201,9 @@ class Options:
         "Optimisation from tune to apply without a search, such as clang or lto.",
         check=_must_match("|".join(_LEVERS), f"one of {', '.join(_LEVERS)}"),
     )
+    reorder_math: bool = _option(
+        "switch", "Let tune try reordering floating-point sums. Last digits can then differ."
+    )
     fp_contract: bool = _option(
         "switch", "Let the compiler fuse multiply and add. Results can then differ by level."
     )

@@ -11,6 +11,10 @@ from allwheel._runners.monitor import Monitor
 
 def require_proven_winner(report: Report) -> None:
     """Raises BuildError if the wheel is tuned, and its tests leave a doubt."""
+    levers = report.tuning.shipped if report.tuning else report.options.get("tuning", [])
+    if "reorder-math" in levers and not report.tests_ran:
+        cause = f"reorder-math needs tests that pass, and none ran: {report.why_no_tests_ran}."
+        raise BuildError(cause, stage="verify")
     if not report.tuning or not report.tuning.gain:
         return
     for finding in report.findings:

@@ -124,6 +124,7 @@ def build_plan(
         rust=project.rust if may_install else None,
         tuning=list(options.tuning),
         tune_seconds=settings.tune_seconds if options.tune and not request.monitor.tuning else 0,
+        reorder_math=options.reorder_math,
         has_workload=(sealed_inputs / verify.workspace.workload.name).exists(),
         published=published.name if published else "",
         from_source=options.from_source,

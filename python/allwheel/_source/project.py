@@ -237,7 +237,17 @@ def _stated_options(pyproject: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_benchmark_options(options: Options) -> None:
-    """Refuses an option that needs benchmark-command, if there is none."""
+    """Refuses an option that lacks the benchmark, the search or the tests that it needs."""
+    if options.reorder_math and not (options.tune or "reorder-math" in options.tuning):
+        raise InputError(
+            "Option 'reorder-math' only lets tune try that. Add tune, or drop reorder-math."
+        )
+    reorders = options.reorder_math or "reorder-math" in options.tuning
+    if reorders and not (options.test_command or options.find_tests):
+        raise InputError(
+            "reorder-math changes results, so the project's tests must pass on it. "
+            "Turn the tests on, or drop reorder-math."
+        )
     if options.benchmark_command:
         return
     if options.pgo and not options.test_command:

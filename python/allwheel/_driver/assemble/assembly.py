@@ -65,6 +65,8 @@ def assemble(
     }
     reasons = tied_to_other_files(plan, inventory)
     reasons |= stated_reasons(inventory, symbols, plan.keep_baseline) | publishers
+    if inventory.levels_are_alike and not must_check_cpu:
+        reasons |= dict.fromkeys(candidates, "every level compiled to the same code")
     comparison = LoadingComparison(step, plan, inventory, symbols)
     compiler = ForwarderCompiler(step, plan, wheels[0].path.name, inventory.levels)
     while True:
@@ -133,11 +135,13 @@ def _remarks(
         message = f"Shipped at {lowest} only, because {reason}: {listed(paths)}."
         yield Finding("kept-baseline", paths[0], message)
     if higher and not assembly.variants:
-        message = (
-            f"No binary has a forwarder, so the wheel holds {lowest} alone, "
-            f"and not {', '.join(higher)}."
+        code, cause = (
+            ("same-code", "Every level compiled to the same code")
+            if inventory.levels_are_alike
+            else ("kept-baseline", "No binary has a forwarder")
         )
-        yield Finding("kept-baseline", "", message)
+        message = f"{cause}, so this is an ordinary wheel for {lowest}, without {listed(higher)}."
+        yield Finding(code, "", message)
     if assembly.kept and must_check_cpu and not plan.builds_on_published:
         message = (
             f"With no forwarder, these can crash on a CPU below {lowest} instead of saying so: "

@@ -107,6 +107,11 @@ class Inventory:
     def own(self) -> list[Compiled]:
         return [each for each in self.binaries if each.is_own]
 
+    @property
+    def levels_are_alike(self) -> bool:
+        """Whether there are several, and all compiled to the same code."""
+        return len(self.levels) > 1 and not any(each.varies for each in self.own)
+
 
 def take_inventory(step: Step, plan: BuildPlan, wheels: list[LevelWheel]) -> Inventory:
     folders = {wheel.level.name: plan.workspace.folder_of(wheel.level) for wheel in wheels}

@@ -11,7 +11,10 @@ FOLLOWED_PIP_VARIABLES = (
     *("PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_PROXY"),
 )
 """The variables in `environment` that our installs follow. The host reports the others."""
-LEVERS = ("clang", "pgo", "lto", "local-binding", "unroll", "vector-256", "vector-512")
+LEVERS = (
+    *("clang", "pgo", "lto", "local-binding", "O3", "unroll", "always-vectorise"),
+    *("vector-256", "vector-512", "reorder-math"),
+)
 """What `tune` can change in a build. The option tuning takes all but pgo, an option itself."""
 WIDTHS = frozenset({"vector-256", "vector-512"})
 NVCC = "nvcc"

@@ -290,6 +290,7 @@ class BuildPlan(PlanFile):
     """The levers of every build."""
     tune_seconds: float = 0
     """The budget of the search, if there is to be one."""
+    reorder_math: bool = False
     has_workload: bool = False
     published: str = ""
     """The name of the published wheel, which lies in the toolbox."""

@@ -18,6 +18,7 @@ from .flags import (
     clang_link_flags,
     clang_math_flags,
     debug_flags,
+    is_at_o2,
     kit_headers,
     leading_flags,
     lever_flags,
@@ -98,6 +99,7 @@ def _make_code(invocation: Invocation, command: Command, level: list[str], own: 
     after = clang_math_flags(rewrite, command) + (
         clang_link_flags(rewrite) if command.links else []
     )
+    after += rewrite.add("-O3") if "O3" in settings.levers and is_at_o2(command) else []
     essential = [*quietly(rewrite, before), *own, *quietly(rewrite, after)]
     profile = profile_flags(rewrite, command, invocation.scratch)
     listing, listing_flags = header_listing(command, invocation.scratch)
@@ -149,6 +151,7 @@ def _make_code(invocation: Invocation, command: Command, level: list[str], own: 
         profiled=profiled,
         restored=restored,
         unoptimised=had_no_level and not restored,
+        at_o2=is_at_o2(command),
         nvcc=calling_nvcc(),
     )
     return done.show()

@@ -1,4 +1,4 @@
-"""The flags that the shim gives GCC and Clang. None of them lets arithmetic be reordered."""
+"""The flags that the shim gives GCC and Clang. Only reorder-math changes any arithmetic."""
 
 from __future__ import annotations
 
@@ -20,6 +20,11 @@ _LEVER_FLAGS = {
     "unroll": ["-funroll-loops"],
     "vector-256": ["-mprefer-vector-width=256"],
     "vector-512": ["-mprefer-vector-width=512"],
+    # Not -ffast-math, which assumes that there is no NaN or infinity, and flushes subnormals.
+    "reorder-math": [
+        *("-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-fno-math-errno"),
+        "-ffp-contract=fast",
+    ],
 }
 _FORTRAN = ("gfortran", "f77", "f95", "flang")
 _QUIET_START, _QUIET_END = "--start-no-unused-arguments", "--end-no-unused-arguments"
@@ -74,9 +79,8 @@ def prefix_maps() -> list[str]:
 def leading_flags(rewrite: Rewrite, command: Command) -> list[str]:
     """What goes first, so that the project's own flags can overrule it."""
     stated = command.flags - settings.drop_flags
-    may_contract = settings.fp_contract or any(
-        flag.startswith(_FREE_CONTRACTION) for flag in stated
-    )
+    is_allowed = settings.fp_contract or "reorder-math" in settings.levers
+    may_contract = is_allowed or any(flag.startswith(_FREE_CONTRACTION) for flag in stated)
     return prefix_maps() + ([] if may_contract else rewrite.add("-ffp-contract=off"))
 
 
@@ -144,10 +148,17 @@ def clang_math_flags(rewrite: Rewrite, command: Command) -> list[str]:
     return rewrite.add("-fno-finite-math-only") if is_needed else []
 
 
+def is_at_o2(command: Command) -> bool:
+    levels = [flag for flag in command.options.values() if flag.startswith("-O")]
+    return [flag for flag in levels if flag not in settings.drop_flags][-1:] == ["-O2"]
+
+
 def lever_flags(rewrite: Rewrite, command: Command) -> list[str]:
     """What the levers add. It goes before the project's own flags, which can turn each off."""
     levers = settings.levers
     flags = [flag for lever in levers for flag in _LEVER_FLAGS.get(lever, [])]
+    if "always-vectorise" in levers and not rewrite.is_clang:
+        flags.append("-fvect-cost-model=unlimited")
     if "local-binding" in levers and command.links_library:
         flags.append("-Wl,-Bsymbolic-functions")
     # The assembly that holds device code has the same labels in every file, so cannot be merged.

@@ -40,6 +40,7 @@ class Record:
     """Python's own flags, which the compile got because it had no -O."""
     unoptimised: bool = False
     """It had no -O, and got none."""
+    at_o2: bool = False
     nvcc: str = ""
     """The one that called the compiler."""
 

@@ -21,8 +21,9 @@ Levers = tuple[str, ...]
 # Each stage adds one of its steps to the best so far.
 # The likeliest gains come first, in case time runs out.
 _STAGES: list[list[Levers]] = [
+    [("reorder-math",)],
     [("pgo",), ("clang", "pgo"), ("clang",)],
-    [("lto", "local-binding"), ("unroll",), ("vector-512",), ("vector-256",)],
+    [("O3",), ("lto", "local-binding"), ("unroll",), ("vector-512",), ("vector-256",)],
 ]
 _WORTHWHILE = 1.01
 # The chance that a candidate which is no faster passes the confirmation, at most.

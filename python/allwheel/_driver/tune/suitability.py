@@ -54,6 +54,10 @@ def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> s
     # Unlike GCC, Clang inlines an exported function, which other code then cannot replace.
     # Its flag against that would stop it from inlining templates too.
     usable |= {"unroll"} | (set() if linked_to(inventory) else {"clang", "local-binding"})
+    if any(record.at_o2 and record.sources for record in wheel.records.all):
+        usable.add("O3")
+    if plan.reorder_math:
+        usable.add("reorder-math")
     if "__AVX512F__" in wheel.level.macros and WIDTHS.isdisjoint(plan.tuning):
         usable |= WIDTHS
     return usable
