@@ -30,6 +30,8 @@ def run(steps, source="one", output="out", *, add=False, rebuild=False):
     with suppress(RuntimeError), closing(folder):
         for name, settings in steps.items():
             step(name, settings)
+    reused = {file.stem for file in folder.reused if file.suffix == ".whl"}
+    assert reused == {name for name in steps if steps[name]} - set(built)
     return built
 
 

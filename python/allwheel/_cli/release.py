@@ -77,7 +77,7 @@ def release(
         selection = select(root, project.package_dir, config_file, only)
         for warning in selection.warnings:
             say(f"cibuildwheel warns: {warning}")
-        say(f"Selected: {', '.join(selection.identifiers)}.")
+        say(f"Selected: {', '.join(selection.identifiers) or 'no wheel'}.")
 
         digest = source_digest(root, given)
         folder = ReleaseFolder(output, digest, add=add, rebuild=project.common_options.rebuild)
@@ -103,4 +103,8 @@ def release(
         return
     for report in reports:
         print_summary(report)
-    show("\n".join(["", *map(str, files), f"The reports are in {folder.reports}"]))
+    show("")
+    for file in files:
+        is_reused = folder.delivered[file] in folder.reused
+        show(f"{file} (from an earlier run)" if is_reused else str(file))
+    show(f"The reports are in {folder.reports}")

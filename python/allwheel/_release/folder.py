@@ -41,6 +41,8 @@ class ReleaseFolder:
         self.output, self.reports = output, Path(f"{output}-reports")
         self.delivered: dict[Path, Path] = {}
         """Each file's place, and where it is kept."""
+        self.reused: list[Path] = []
+        """The kept files that an earlier run made."""
         self._steps = self.reports / FINISHED / source
         self._rebuild = rebuild
         try:
@@ -85,7 +87,9 @@ class ReleaseFolder:
             text = repr([version("allwheel"), inputs()])
             return self._steps / hashlib.sha256(text.encode()).hexdigest()[:24]
 
-        if self._rebuild or not kept().exists():
+        if kept().exists() and not self._rebuild:
+            self.reused += kept().iterdir()
+        else:
             with tempfile.TemporaryDirectory(dir=self._steps) as scratch:
                 make(made := Path(scratch, "files").absolute())
                 shutil.rmtree(kept(), ignore_errors=True)
