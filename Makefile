@@ -55,6 +55,7 @@ bench: setup
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py
+	$(BIN)/python -m benchmarks.plan
 
 bench-tune: setup
 	$(BIN)/python -m benchmarks.speed.tune $(PROJECTS)

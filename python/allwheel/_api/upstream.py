@@ -6,7 +6,7 @@ from typing import Any, Literal
 from allwheel._api.builds import RequestBody, Resource
 
 # The codes of refusals that are usual among a requirements file's packages.
-NOTHING_TO_FOLLOW = ("pure_python", "no_source", "private_name", "not_found")
+NOTHING_TO_FOLLOW = ("pure_python", "no_source", "advised_keep", "private_name", "not_found")
 
 
 class Name(Resource):
@@ -86,3 +86,6 @@ class Wanted(Resource):
     requests: int
     """How often its page in the index was asked for."""
     asked_at: datetime
+    advice: Literal["build", "measure", "keep"] | None = None
+    """As from `allwheel plan`. It is known once `follow -r` has had this version read."""
+    advice_reason: str | None = None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from allwheel._cli import build, check, cpu, doctor, init, inspect, release
+from allwheel._cli import build, check, cpu, doctor, init, inspect, plan, release
 from allwheel._cli.farm import admin, builds, follow, serve, store, submit
 from allwheel._cli.output import say
 from allwheel._errors import AllwheelError, UnavailableError, is_disk_full
@@ -39,6 +39,7 @@ def cli() -> None:
 
 
 for _command in (
+    plan.plan,
     build.build,
     release.release,
     check.check,

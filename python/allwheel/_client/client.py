@@ -341,9 +341,12 @@ class Client:
         also: str,
         delay_hours: float | None,
         say: Callable[[str], object],
+        *,
+        unless_keep: bool = False,
     ) -> Follow:
         """Follows a project, and builds the versions in `also`. With no options, the old stay."""
         query = {"also": also} | ({} if delay_hours is None else {"delay_hours": str(delay_hours)})
+        query["unless_keep"] = str(unless_keep).lower()
         with self._form(given, [], say) as (options, files):
             if options:
                 files.append(("options", (None, json.dumps(options))))

@@ -18,6 +18,7 @@ class Decoded:
 
     first_use: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each feature beyond the architecture's baseline, an instruction's address and text."""
+    mnemonics: set[str] = field(default_factory=set)
     is_valid: bool = True
     """All of it decodes to instructions that a program may run."""
 
@@ -30,7 +31,8 @@ _X86_BASELINE = re.compile(
 _X86_HARMLESS = re.compile(r"(endbr|tzcnt|xgetbv|pause|rdssp|incssp|prefetch|cldemote|bnd)")
 
 
-_x86_features_by_kind: dict[object, list[str]] = {}
+# The mnemonic and the features of each kind of instruction that has been seen.
+_x86_kinds: dict[object, tuple[str, list[str]]] = {}
 
 
 def _decode_x86(code: bytes, address: int) -> Decoded:
@@ -41,9 +43,11 @@ def _decode_x86(code: bytes, address: int) -> Decoded:
             continue
         kinds_seen.add(kind)
         decoded.is_valid &= not instruction.is_invalid and not instruction.is_privileged
-        if kind not in _x86_features_by_kind:
-            _x86_features_by_kind[kind] = _x86_features(instruction)
-        for feature in _x86_features_by_kind[kind]:
+        if kind not in _x86_kinds:
+            _x86_kinds[kind] = f"{instruction:G}".split()[0], _x86_features(instruction)
+        mnemonic, features = _x86_kinds[kind]
+        decoded.mnemonics.add(mnemonic)
+        for feature in features:
             decoded.first_use.setdefault(feature, (instruction.ip, f"{instruction:G}"))
     return decoded
 
@@ -96,6 +100,7 @@ def _decode_arm(code: bytes, address: int) -> Decoded:
     for place, _, mnemonic, operands in _arm_decoder().disasm_lite(code, address):
         text = f"{mnemonic} {operands}"
         decoded.is_valid &= mnemonic != ".byte"
+        decoded.mnemonics.add(mnemonic)
         found = _ARM_PATTERN.match(text)
         # Outline atomics load a flag that says whether the CPU has LSE, and branch on it.
         if found and found.lastgroup and (found.lastgroup, *recent) != ("LSE", "ldrb", "cbz"):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from allwheel._api.upstream import NOTHING_TO_FOLLOW, Follow
 from allwheel._client.client import Client
 from allwheel._errors import InputError
-from allwheel._lockfiles.reading import choose_for, constrained, read_packages
+from allwheel._lockfiles.reading import choose_for, constrained, overrides_keep, read_packages
 from allwheel._source.packing.workloads import take_workload
 
 
@@ -48,8 +48,11 @@ def follow_file(
             versions = str(constrained(lock, entry, targets).specifier)
             if entry.release:
                 versions = f"=={entry.release.version}"
+            unless_keep = not overrides_keep(entry, options, by_package)
             try:
-                follow = client.follow(entry.name, options, versions, delay_hours, say)
+                follow = client.follow(
+                    entry.name, options, versions, delay_hours, say, unless_keep=unless_keep
+                )
             except InputError as error:
                 if error.code == "no_upstream":
                     raise

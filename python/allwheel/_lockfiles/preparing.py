@@ -1,27 +1,27 @@
 """Decides whether to rebuild an entry of a file, and fetches what its build needs."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from unearth.evaluator import is_equality_specifier
 
+from allwheel._advice.rules import NO_SOURCE, PURE, advise
 from allwheel._driver.protocol import name_of
 from allwheel._errors import InputError
 from allwheel._fetch.indexes import Indexes
 from allwheel._fetch.published import PublishedWheels
 from allwheel._fetch.sources import download_sdist, rebuild_options, target_pythons
 from allwheel._lockfiles.entries import Entry, LockFile
-from allwheel._lockfiles.reading import PackageOptions, choose_for, constrained
-from allwheel._lockfiles.rebuilding import PURE_PYTHON, Rebuild, has_wheel_for
+from allwheel._lockfiles.reading import PackageOptions, choose_for, constrained, overrides_keep
+from allwheel._lockfiles.rebuilding import Rebuild, has_wheel_for
 from allwheel._model.target import Target
-from allwheel._source.archive.unpacking import unpack
 
-_COMPILED_SUFFIX = re.compile(r"(?i)\.(c|cc|cpp|cxx|c\+\+|cu|pyx|rs|f|f90|f95|s|zig|go)")
-# With these, Python is compiled, or the C is written at build time.
-_COMPILING_WORD = re.compile(rb"cffi_modules|ext[_-]modules|mypyc|cythonize|nuitka|pythran")
+_FETCHES_AT_ONCE = 8
 _FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
 
 
@@ -36,6 +36,15 @@ class Preparer:
     default_archs: Sequence[str]
     passed_over: Collection[str] = ()
     """Those that take too little of an application's time."""
+
+    def prepare_all(self, scratch: Path) -> Generator[Rebuild, None, None]:
+        """Each entry's rebuild, in the file's order. Several are fetched at a time."""
+        folders = [scratch / str(number) for number in range(len(self.lock.entries))]
+        pool = ThreadPoolExecutor(_FETCHES_AT_ONCE)
+        try:
+            yield from pool.map(self.prepare, self.lock.entries, folders)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def prepare(self, entry: Entry, scratch: Path) -> Rebuild:
         """The entry's rebuild. Its `result` is None if it is ready to be built."""
@@ -65,23 +74,22 @@ class Preparer:
             constrained(self.lock, entry, targets), target_pythons(given)
         )
         wheels = [wheel.filename for wheel in release.wheels]
-        if release.is_pure:
-            return PURE_PYTHON
-        if entry.name in self.passed_over:
+        if entry.name in self.passed_over and not release.is_pure:
             if not release.sdists or has_wheel_for(wheels, targets[0]):
                 return "it takes too little of the time"
             # Without a wheel, each server would compile it for its own CPU.
             given = {key: value for key, value in given.items() if key not in _FOR_TIMING}
-        if not release.sdists:
-            return "it has no source distribution"
-        rebuild.sdist = download_sdist(self.indexes, release, scratch, entry.hashes)
-        if not (release.has_linux_wheel or _may_compile(rebuild.sdist, scratch / "unpacked")):
-            return PURE_PYTHON
         # A file that lists the release's files gives each its own hash.
         hashes = frozenset() if entry.release else entry.hashes
         rebuild.published = PublishedWheels(
             release, self.lock.index_settings, scratch / "published", hashes
         )
+        fetch_source = cache(lambda: download_sdist(self.indexes, release, scratch, entry.hashes))
+        rebuild.advice = advice = advise(rebuild.published, targets, fetch_source)
+        is_insisted_on = overrides_keep(entry, given, self.by_package)
+        if advice in (PURE, NO_SOURCE) or (advice.action == "keep" and not is_insisted_on):
+            return advice.reason
+        rebuild.sdist = fetch_source()
         if pins := self._pins_for(entry, given, targets):
             given["pins"] = pins
         rebuild.options = rebuild_options(rebuild.published, given, archs, rebuild.notes.append)
@@ -104,12 +112,3 @@ class Preparer:
             elif any(map(other.applies, targets)):
                 pins.add(f"{other.name}{specifier}")
         return sorted(pins)
-
-
-def _may_compile(sdist: Path, folder: Path) -> bool:
-    """Whether a source has code to compile, or its configuration names a way to make some."""
-    root = unpack(sdist, folder)
-    configs = (root / name for name in ("setup.py", "setup.cfg", "pyproject.toml"))
-    if any(path.is_file() and _COMPILING_WORD.search(path.read_bytes()) for path in configs):
-        return True
-    return any(_COMPILED_SUFFIX.fullmatch(path.suffix) for path in root.rglob("*"))

@@ -113,6 +113,14 @@ def choose_for(
     return given, targets, reason
 
 
+def overrides_keep(
+    entry: Entry, given: Mapping[str, Any], by_package: Mapping[str, PackageOptions]
+) -> bool:
+    """Whether the user has asked for a rebuild of an entry, even if its advice is `keep`."""
+    has_own_options = entry.name in by_package or entry.config_settings
+    return bool(has_own_options or given.get("workload") or given.get("from-source"))
+
+
 def constrained(lock: LockFile, entry: Entry, targets: list[Target]) -> Requirement:
     """The entry's name, with all that the file and its constraints say of its version."""
     requirement = Requirement(entry.name)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from packaging.utils import parse_wheel_filename
 
+from allwheel._advice.rules import PURE, Advice
 from allwheel._api.builds import Wheel
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain
 from allwheel._errors import BuildError
@@ -19,8 +20,6 @@ from allwheel._model.speed import gain_over_lowest_level, speed_headline
 from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_needed
 from allwheel._model.verdict import findings_of, verdict_of_report, verdict_sentence
 
-PURE_PYTHON = "it is pure Python"
-
 
 @dataclass
 class Rebuild:
@@ -32,6 +31,7 @@ class Rebuild:
     verdict: Literal["fit", "held", "refused"] | None = None
     reason: str = ""
     release: Release | None = None
+    advice: Advice | None = None
     sdist: Path | None = None
     published: PublishedWheels | None = None
     options: dict[str, Any] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Rebuild:
         """Sets the result after a build that gave no wheel."""
         assert self.release
         if error.code == NO_EXTENSION and not self.release.has_linux_wheel:
-            self.skip(f"{PURE_PYTHON}, as its build showed")
+            self.skip(f"{PURE.reason}, as its build showed")
         elif error.code == KEEP_PUBLISHED:
             self.verdict = "refused"
             self.keep(error.cause)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,6 @@ from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._source.packing.workloads import take_workload
 from allwheel._source.planner import Capabilities
 
-_FETCHES_AT_ONCE = 8
 Say = Callable[[str], None]
 
 
@@ -118,11 +117,9 @@ def _require_writable(copy: Path) -> None:
 
 def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) -> list[Rebuild]:
     """Fetches the packages, several at a time, and starts each that is to be built."""
-    entries, rebuilds = preparer.lock.entries, []
-    folders = [scratch / str(number) for number in range(len(entries))]
-    pool = ThreadPoolExecutor(_FETCHES_AT_ONCE)
-    try:
-        for rebuild in pool.map(preparer.prepare, entries, folders):
+    rebuilds = []
+    with closing(preparer.prepare_all(scratch)) as prepared:
+        for rebuild in prepared:
             if not rebuild.result:
                 builder.start(rebuild)
             # The summary lists those that are skipped.
@@ -130,8 +127,6 @@ def _start_all(preparer: Preparer, builder: Builder, scratch: Path, say: Say) ->
                 state = f"sent as build {rebuild.build_id}" if rebuild.build_id else "fetched"
                 say(f"{rebuild.title}: {rebuild.result or state}")
             rebuilds.append(rebuild)
-    finally:
-        pool.shutdown(cancel_futures=True)
     return rebuilds
 
 

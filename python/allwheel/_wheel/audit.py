@@ -4,14 +4,14 @@ import shutil
 import struct
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import IO
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from allwheel._cpu.instructions import CPU_CHECK, DECODERS, feature_name
+from allwheel._cpu.instructions import CPU_CHECK, DECODERS, Decoded, feature_name
 from allwheel._cpu.levels import Level, level_named
 from allwheel._driver.protocol import Binary
 from allwheel._wheel.binaries import DAMAGED_ELF, sections_of
@@ -71,23 +71,34 @@ def _scan(
     uses: dict[str, str] = {}
     try:
         elf = ELFFile(file)
-        for address, code, is_function in _code(elf):
+        for _, decoded in decoded_functions(elf, arch):
             on_progress()
-            decoded = DECODERS[arch](code, address)
-            # Assembly keeps tables among its code, and data seldom decodes without an error.
-            if is_function or decoded.is_valid:
-                for feature, (place, text) in decoded.first_use.items():
-                    uses.setdefault(feature, f"'{text}' at {place:#x}")
-        names = sections_of(elf, ".dynstr")
+            for feature, (place, text) in decoded.first_use.items():
+                uses.setdefault(feature, f"'{text}' at {place:#x}")
+        return uses, has_cpu_check(elf, uses)
     except DAMAGED_ELF:
         return {"unreadable": "it is not a valid ELF file"}, False
-    return uses, CPU_CHECK in uses or any(query in names for query in _CPU_QUERIES)
+
+
+def has_cpu_check(elf: ELFFile, features: Container[str]) -> bool:
+    """Whether a binary whose instructions need `features` asks what the CPU can do."""
+    names = sections_of(elf, ".dynstr")
+    return CPU_CHECK in features or any(query in names for query in _CPU_QUERIES)
+
+
+def decoded_functions(elf: ELFFile, arch: str) -> Iterator[tuple[int, Decoded]]:
+    """The size and the instructions of each function, and of any code between them."""
+    for address, code, is_function in _code(elf):
+        decoded = DECODERS[arch](code, address)
+        # Assembly keeps tables among its code, and data seldom decodes without an error.
+        if is_function or decoded.is_valid:
+            yield len(code), decoded
 
 
 def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
     """Each stretch of code: its address, its bytes, and whether it is known as a function."""
     functions = _function_ranges(elf)
-    for base, offset, size in _executable_areas(elf):
+    for base, offset, size in executable_areas(elf):
         position, stretches = base, []
         for start, end in functions:
             if position <= start < end <= base + size:
@@ -99,7 +110,7 @@ def _code(elf: ELFFile) -> Iterator[tuple[int, bytes, bool]]:
                 yield start, elf.stream.read(min(end - start, elf.stream_len)), is_function
 
 
-def _executable_areas(elf: ELFFile) -> list[tuple[int, int, int]]:
+def executable_areas(elf: ELFFile) -> list[tuple[int, int, int]]:
     """The address, offset and size of each executable section, or else of each such segment."""
     return [
         (each["sh_addr"], each["sh_offset"], each["sh_size"])

@@ -4,7 +4,7 @@ import shutil
 import struct
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from elftools.common.exceptions import ELFError
@@ -18,10 +18,14 @@ DAMAGED_ELF = (ELFError, struct.error, ValueError, OverflowError)
 
 
 def read_binaries(
-    archive: zipfile.ZipFile, arch: str, read: Callable[[ELFFile], _Fact], if_damaged: _Fact
+    archive: zipfile.ZipFile,
+    arch: str,
+    read: Callable[[ELFFile], _Fact],
+    if_damaged: _Fact,
+    among: Iterable[str] | None = None,
 ) -> Iterator[tuple[str, _Fact]]:
     """Each binary's name, and what `read` finds in it. The audit reports a damaged one."""
-    for name in archive.namelist():
+    for name in archive.namelist() if among is None else among:
         with archive.open(name) as packed:
             if not is_loadable(header := packed.read(20), arch):
                 continue

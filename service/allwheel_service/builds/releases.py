@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from unearth.evaluator import is_equality_specifier
 
+from allwheel._advice.rules import Advice, advise
 from allwheel._client.references import references_for
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import IndexSettings
@@ -18,7 +19,7 @@ from allwheel._fetch.pages import ListedFile, ProjectPage, Release
 from allwheel._fetch.published import PublishedWheels
 from allwheel._fetch.sources import rebuild_options
 from allwheel._model.options import check_given
-from allwheel._model.target import allows
+from allwheel._model.target import Target, allows
 from allwheel_service import names
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import intake
@@ -128,6 +129,17 @@ class _UpstreamWheels(PublishedWheels):
 
     def _save(self, wheel: ListedFile, folder: Path) -> Path:
         return _download(self.farm, wheel, folder)
+
+
+def advice_for(farm: Farm, release: Release, targets: Sequence[Target]) -> Advice:
+    """Downloads what it needs of a release, and says whether it is worth building."""
+    with tempfile.TemporaryDirectory(dir=farm.store.scratch) as folder:
+        return advise(
+            _UpstreamWheels(release, IndexSettings(), Path(folder, "published"), farm=farm),
+            targets,
+            lambda: _download(farm, source_of(release.name, release), Path(folder, "source")),
+            farm.settings.source_limits,
+        )
 
 
 def build_release(

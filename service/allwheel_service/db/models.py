@@ -405,6 +405,8 @@ class WantedRow(Row):
     has_wheels: Mapped[bool]
     requests: Mapped[int] = mapped_column(BigInteger)
     asked_at: Mapped[float]
+    advice: Mapped[str | None]
+    advice_reason: Mapped[str | None]
 
 
 class DeliveryRow(Row):

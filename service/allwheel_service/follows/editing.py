@@ -26,7 +26,7 @@ from allwheel_service.db.models import (
 from allwheel_service.db.rows import follow_row, row_name
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
-from allwheel_service.follows import checking
+from allwheel_service.follows import advising, checking
 
 # Whoever accepted a finding had read it, and a later release can have another under the same code.
 _ACCEPTING = ("accept", "accept-loss", "accept-failure")
@@ -58,6 +58,8 @@ def follow(
     template: BuildTemplate | None,
     also: SpecifierSet,
     delay_hours: float | None,
+    *,
+    unless_keep: bool = False,
 ) -> None:
     """Starts or changes a follow, and starts its first builds.
 
@@ -69,6 +71,8 @@ def follow(
     page = releases.mixed_page(farm, name)
     if template and template.workload:
         template.workload.keep(farm.store)
+    elif unless_keep:
+        advising.refuse_if_kept(farm, page, also, template.options if template else {})
     now = time.time()
     with checking.lock_of(farm, name):
         with farm.database.writing() as session:

@@ -3,7 +3,9 @@
 from itertools import islice
 
 from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
 
+from allwheel._advice.rules import Advice
 from allwheel._api.upstream import Wanted
 from allwheel._fetch.pages import Release
 from allwheel_service import names
@@ -29,26 +31,37 @@ def record_requests(farm: Farm, now: float) -> None:
             # An installer has been shown something new, so its follow need not wait for its turn.
             has_changed = (FollowRow.name == page.name) & (FollowRow.page_digest != page.digest)
             session.execute(update(FollowRow).where(has_changed).values(due_at=0))
-            row = session.get(WantedRow, page.name)
             if newest and _may_be_compiled(newest):
-                total = count + (row.requests if row else 0)
-                session.merge(
-                    WantedRow(
-                        name=page.name,
-                        version=newest.version,
-                        has_wheels=bool(newest.wheels),
-                        requests=total,
-                        asked_at=now,
-                    )
-                )
-            elif row:
-                session.delete(row)
+                row = _row_for(session, newest, now)
+                row.requests, row.asked_at = row.requests + count, now
+            else:
+                session.execute(delete(WantedRow).where(WantedRow.name == page.name))
         kept = (
             select(WantedRow.name)
             .order_by(WantedRow.requests.desc(), WantedRow.asked_at.desc())
             .limit(_MOST_ROWS)
         )
         session.execute(delete(WantedRow).where(WantedRow.name.not_in(kept)))
+
+
+def record_advice(farm: Farm, newest: Release, advice: Advice, now: float) -> None:
+    if not _may_be_compiled(newest):
+        return
+    with farm.database.writing() as session:
+        row = _row_for(session, newest, now)
+        row.advice, row.advice_reason = advice.action, advice.reason
+
+
+def _row_for(session: Session, newest: Release, now: float) -> WantedRow:
+    """A project's row, brought up to its newest release."""
+    row = session.get(WantedRow, newest.name) or WantedRow(
+        name=newest.name, requests=0, asked_at=now
+    )
+    if row.version != newest.version:
+        row.advice = row.advice_reason = None
+    row.version, row.has_wheels = newest.version, bool(newest.wheels)
+    session.add(row)
+    return row
 
 
 def _may_be_compiled(release: Release) -> bool:
@@ -64,6 +77,6 @@ def most_wanted(views: Views, limit: int) -> list[Wanted]:
 
     unfollowed = select(WantedRow).where(WantedRow.name.not_in(select(FollowRow.name)))
     rows = views.session.scalars(
-        unfollowed.order_by(WantedRow.requests.desc(), WantedRow.name)
+        unfollowed.where(WantedRow.requests > 0).order_by(WantedRow.requests.desc(), WantedRow.name)
     ).all()
     return [as_resource(Wanted, row) for row in islice(filter(is_mixed, rows), limit)]

@@ -45,6 +45,9 @@ async def follow(
     like: Annotated[
         str, Query(description="A build whose options and workload to use, in place of a form.")
     ] = "",
+    unless_keep: Annotated[
+        bool, Query(description="Refuse a new follow with no workload if its advice is `keep`.")
+    ] = False,
 ) -> Follow:
     """Builds the upstream's newest release of a project, and each new one. Needs the upload role.
 
@@ -65,7 +68,9 @@ async def follow(
                 template = editing.BuildTemplate(
                     options, receive(farm, stack, workload) if workload else None
                 )
-            editing.follow(farm, caller, name, template, wanted, delay_hours)
+            editing.follow(
+                farm, caller, name, template, wanted, delay_hours, unless_keep=unless_keep
+            )
         with open_views(farm, base_url(request), caller) as views:
             return follow_of(views, follow_row(views.session, name))
 

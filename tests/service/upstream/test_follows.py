@@ -1,7 +1,9 @@
 """Following a project, with workers that the test plays."""
 
+import io
 import json
 import time
+import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -12,10 +14,11 @@ from allwheel._errors import AllwheelError
 from allwheel_service.follows.checking import HOUR, MOST_ATTEMPTS, check_due
 from allwheel_service.follows.wanted import record_requests
 from allwheel_service.store import DAY
-from support.farm_rig import bearer, sha256
+from support.farm_rig import bearer, played_wheel, sha256
 from support.installers import INSTALLERS
+from support.machine_code import GUARDED, compiled
 from support.package_index import MACHINE
-from support.upstream_index import PURE
+from support.upstream_index import LINUX, PURE
 
 
 @pytest.fixture
@@ -294,6 +297,40 @@ def test_the_most_wanted_are_compiled_asked_for_and_not_followed(rig, upstream, 
         "often",
         "source",
     ]
+
+
+@pytest.mark.skipif(MACHINE != "x86_64", reason="The C is for x86-64.")
+def test_a_file_leaves_what_is_to_be_kept_and_the_most_wanted_show_why(rig, upstream, tmp_path):
+    binary = compiled(GUARDED)
+    upstream.release("pinned", "0.9")
+    for name in ("kept", "own", "pinned", "unreachable"):
+        upstream.add_sdist(name)
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+        packed = io.BytesIO(played_wheel(f"{name}-1.0", metadata))
+        with zipfile.ZipFile(packed, "a") as wheel:
+            wheel.writestr("fast.so", binary)
+        upstream.add(name, f"{name}-1.0-{LINUX}.whl", packed.getvalue())
+    upstream.replies["/files/unreachable"] = (503, {}, b"")
+    (tmp_path / "r.txt").write_text("kept\nown\npinned==0.9\nunreachable")
+    (tmp_path / "p.toml").write_text("[own]")
+
+    def results(*flags):
+        packages = json.loads(follow(rig, "-r", tmp_path / "r.txt", "--json", *flags))["packages"]
+        return [each["result"] for each in packages]
+
+    def advice_when_asked_for():
+        rig.http.get("/simple/kept/")
+        record_requests(rig.farm, time.time())
+        return [each["advice"] for each in rig.http.get("/api/v1/wanted").json()["items"]]
+
+    assert results("--package-options", tmp_path / "p.toml") == ["skipped", *["followed"] * 3]
+    # What is followed already goes on.
+    assert results() == ["skipped", *["followed"] * 3]
+    assert rig.http.get("/api/v1/wanted").json()["items"] == []
+    assert advice_when_asked_for() == ["keep"]
+    assert "<b>keep</b>" in rig.http.get("/follows").text
+    upstream.release("kept", "2.0")
+    assert advice_when_asked_for() == [None]
 
 
 def test_each_release_is_built_with_its_own_date_and_no_locks_pins(rig, upstream):

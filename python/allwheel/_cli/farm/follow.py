@@ -25,7 +25,7 @@ Examples:
   allwheel follow --stop hnswlib"""
 )
 @click.argument("requirement", metavar="[NAME]", required=False)
-@requirements_flag(help="Follow each compiled package of a requirements or lock file.")
+@requirements_flag(help="Follow a requirements or lock file's packages, except those to keep.")
 @package_options_flag
 @click.option(
     "--delay",
