@@ -16,6 +16,7 @@ from allwheel_service.routes import (
     follows,
     index,
     internal,
+    keys,
     monitoring,
     projects,
     tokens,
@@ -46,7 +47,7 @@ def create_app(farm: Farm | None) -> FastAPI:
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, workers, tokens, monitoring, index, files, upstream):
+    for module in (builds, projects, workers, tokens, keys, monitoring, index, files, upstream):
         small_requests.include_router(module.router)
     for router in (
         uploads.router,

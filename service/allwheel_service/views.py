@@ -215,6 +215,7 @@ class Views:
             build_id=str(row.build_id),
             url=url + row.filename,
             report_url=f"{url}{row.filename}.report.json",
+            provenance_url=row.provenance_sha256 and f"{url}{row.filename}.intoto.jsonl",
             symbols_url=row.symbols_filename and url + row.symbols_filename,
             yanked=row.yanked_reason is not None,
             yanked_reason=row.yanked_reason or "",

@@ -28,6 +28,7 @@ FOR_UPLOADERS = {
     *("PATCH /api/v1/follows/{project}", "DELETE /api/v1/follows/{project}/releases/{version}"),
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
+    "PATCH /api/v1/follows/{project}",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
     *(
         "POST /api/v1/builds/{build_id}/resubmit",
@@ -66,7 +67,9 @@ def guarded_requests(wheel):
         if route.path in OPEN_TO_ALL:
             continue
         for suffix in (
-            ("", ".metadata", ".report.json") if route.path == "/files/{filename}" else ("",)
+            ("", ".metadata", ".report.json", ".intoto.jsonl")
+            if route.path == "/files/{filename}"
+            else ("",)
         ):
             values = defaultdict(
                 lambda: 1, filename=wheel + suffix, project="tiny", token_id=99, worker_id="0" * 12

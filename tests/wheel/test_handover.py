@@ -1,6 +1,5 @@
 """What comes out of a runner is not trusted."""
 
-import hashlib
 import json
 import stat
 import zipfile
@@ -28,7 +27,7 @@ LINK = zipfile.ZipInfo("wheel/link")
 LINK.external_attr = (stat.S_IFLNK | 0o777) << 16
 
 
-def packed(folder, files=(), base=None, **facts):
+def packed(folder, files=(), keep_sboms=False, **facts):
     with zipfile.ZipFile(folder / "handover.zip", "w") as archive:
         for name, text in {**FILES, "facts.json": json.dumps(FACTS | facts), **dict(files)}.items():
             archive.writestr(name, text)
@@ -41,7 +40,7 @@ def packed(folder, files=(), base=None, **facts):
             target=Target("3.11", "x86_64"),
             build_tag="7",
             expected=("tiny", "1.0"),
-            base=base,
+            keep_sboms=keep_sboms,
         )
 
 
@@ -76,17 +75,15 @@ def test_our_sbom_passes_its_schema_and_stands_beside_the_publishers(tmp_path):
     from cyclonedx.schema import SchemaVersion
     from cyclonedx.validation.json import JsonStrictValidator
 
-    base = tmp_path / FACTS["wheel_name"]
-    base.write_bytes(b"published")
     theirs = "tiny-1.0.dist-info/sboms/auditwheel.cdx.json"
     facts = {
         "compilers": ["gcc (GCC) 14.2.1"],
         "build_requirements": ["pip==26.0", "Setuptools_SCM==9.0+local"],
         "system_packages": ["libyaml-dev=1:0.2.5-1"] * 2,
     }
-    wheel = packed(tmp_path, {f"wheel/{theirs}": base.name}, base, **facts)
+    wheel = packed(tmp_path, {f"wheel/{theirs}": FACTS["wheel_name"]}, keep_sboms=True, **facts)
     with zipfile.ZipFile(wheel) as archive:
-        assert archive.read(theirs).decode() == base.name
+        assert archive.read(theirs).decode() == FACTS["wheel_name"]
         assert b"sboms/allwheel.cdx.json,sha256=" in archive.read("tiny-1.0.dist-info/RECORD")
         text = archive.read("tiny-1.0.dist-info/sboms/allwheel.cdx.json").decode()
 
@@ -100,8 +97,7 @@ def test_our_sbom_passes_its_schema_and_stands_beside_the_publishers(tmp_path):
         ("pkg:pypi/setuptools-scm@9.0%2Blocal", "excluded"),
         ("libyaml-dev", "excluded"),
     ]
-    (ancestor,) = sbom["metadata"]["component"]["pedigree"]["ancestors"]
-    assert ancestor["hashes"][0]["content"] == hashlib.sha256(b"published").hexdigest()
+    assert sbom["metadata"]["component"]["purl"] == "pkg:pypi/tiny@1.0"
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,8 @@ class Wheel(Resource):
     report_url: str
     symbols_url: str | None
     """Set if it was built with `debug-symbols`."""
+    provenance_url: str | None = None
+    """Its signed statement. Null for a wheel from before the farm signed any."""
     published_at: datetime
     yanked: bool
     yanked_reason: str

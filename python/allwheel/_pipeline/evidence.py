@@ -33,6 +33,9 @@ class Evidence:
     """Empty if some ran."""
 
 
+NO_EVIDENCE = Evidence(Verification({}, {}), None, "the wheel was only built")
+
+
 def weigh_audit(
     doubted: list[Audited], audited: list[Audited], sightings: LoadEvidence
 ) -> list[Finding]:

@@ -49,6 +49,8 @@ class Job:
     findings: tuple[Finding, ...] = ()
     """What is known before the job starts."""
     origin: Origin | None = None
+    is_tested: bool = True
+    """False for a wheel that is only compared with an earlier one, and then thrown away."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """For the build and the tests. They can be secrets, so no report has them."""
     is_release: bool = False

@@ -16,6 +16,7 @@ from allwheel._model.remarks import describe_ignored, describe_recipe
 from allwheel._model.report import Report
 from allwheel._model.settings import BuilderSettings
 from allwheel._pipeline.advice import Adviser, packages_asked_for
+from allwheel._pipeline.evidence import NO_EVIDENCE
 from allwheel._pipeline.inputs import Attempt, Job
 from allwheel._pipeline.preflight import check_ahead, ignored_settings
 from allwheel._pipeline.product import Product, build
@@ -127,7 +128,7 @@ def _attempt(
         if not job.builds_on_published:
             monitor.report(*state.findings(product.wheel, job.options.environment))
         stop_if_refused(attempt, "audit")
-        evidence = verify(attempt, product)
+        evidence = verify(attempt, product) if job.is_tested else NO_EVIDENCE
     report = make_report(attempt, product, evidence, runner, ignored)
     require_proven_winner(report)
     return product, report

@@ -46,11 +46,12 @@ def build_locally(
     reuse: bool = False,
     is_own_folder: bool = False,
     origin: Origin | None = None,
+    adjust: Callable[[Job], Job] = replace,
 ) -> list[Report]:
     """Builds a source. As on the farm, `output` gets the wheels only if every job passed.
 
     With `reuse`, the wheels get a build tag that stands for their inputs, and a build that is in
-    `output` already is not made again.
+    `output` already is not made again. `adjust` has the last word on each planned job.
     """
     # The packages that a file lists beside this one come from the file's own indexes.
     needs_other_packages = given.get("benchmark-requires") or given.get("pins")
@@ -82,7 +83,7 @@ def build_locally(
         finished = scratch / "finished"
         reports: list[Report] = []
         for number, planned in enumerate(jobs):
-            job = sharing_wheel(replace(planned, origin=origin), reports, finished)
+            job = sharing_wheel(adjust(replace(planned, origin=origin)), reports, finished)
             action = f"Testing {job.wheel.name} on" if job.wheel else "Building for"
             place = f"Python {job.target.python}, {job.target.arch}, in {runner.description}"
             listener(note(f"{action} {place}."))

@@ -89,7 +89,7 @@ def _built_now(attempt: Attempt) -> Product:
             target=job.target,
             build_tag=job.build_tag,
             expected=(project.name, project.version),
-            base=job.reference if job.builds_on_published else None,
+            keep_sboms=job.builds_on_published,
         )
         product = Product(wheel, manifest, handover.facts, write_symbols(handover, wheel))
     path.unlink()

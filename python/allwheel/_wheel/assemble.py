@@ -33,12 +33,12 @@ def assemble(
     target: Target,
     build_tag: str | None,
     expected: tuple[str | None, ...],
-    base: Path | None = None,
+    keep_sboms: bool = False,
 ) -> Path:
     """Writes the wheel into `folder`, with its tags, manifest, SBOM, PyInstaller hooks and RECORD.
 
-    `expected` is the project's name and version, where they are known. `base` is the published
-    wheel that ours is built on, whose bill of materials stays as it is.
+    `expected` is the project's name and version, where they are known. `keep_sboms` is for a
+    publisher's bill of materials, which stays as it is.
     """
     dist_info = _checked_dist_info(handover, *expected)
     built_name = handover.facts.wheel_name
@@ -49,11 +49,11 @@ def assemble(
     written = {
         f"{dist_info}/WHEEL": _wheel_file(handover.read(f"{dist_info}/WHEEL"), tags, build_tag),
         f"{dist_info}/{MANIFEST_NAME}": manifest.model_dump_json(indent=1).encode(),
-        f"{dist_info}/{SBOM_PATH}": sbom(handover.facts, base),
+        f"{dist_info}/{SBOM_PATH}": sbom(handover.facts),
         **pyinstaller_files(distribution, manifest, handover, dist_info),
     }
     for name in handover.files:
-        if name.startswith(f"{dist_info}/sboms/auditwheel") and not base:
+        if name.startswith(f"{dist_info}/sboms/auditwheel") and not keep_sboms:
             written[name] = handover.read(name).replace(built_name.encode(), wheel.name.encode())
 
     record = f"{dist_info}/RECORD"

@@ -4,11 +4,9 @@ It must come out the same for the same inputs. So it has no time, serial number 
 ours, and no library chooses its bytes.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -20,14 +18,8 @@ SBOM_PATH = "sboms/allwheel.cdx.json"
 _Component = dict[str, Any]
 
 
-def sbom(facts: Facts, base: Path | None) -> bytes:
-    """`base` is the published wheel that ours is built on."""
+def sbom(facts: Facts) -> bytes:
     name, wheel_version = facts.wheel_name.split("-")[:2]
-    wheel = _python_package(name, wheel_version)
-    if base:
-        with base.open("rb") as file:
-            digest = {"alg": "SHA-256", "content": hashlib.file_digest(file, "sha256").hexdigest()}
-        wheel["pedigree"] = {"ancestors": [{"type": "file", "name": base.name, "hashes": [digest]}]}
     added = {
         "type": "library",
         "name": "allwheel",
@@ -39,7 +31,7 @@ def sbom(facts: Facts, base: Path | None) -> bytes:
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
-        "metadata": {"component": wheel},
+        "metadata": {"component": _python_package(name, wheel_version)},
         "components": [added, *tools],
     }
     return json.dumps(document, indent=1).encode()

@@ -47,6 +47,11 @@ def masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def redactor_of(environment: str) -> Redactor:
+    """Masks each word of the option's values."""
+    return Redactor(_NAME.sub("", word) for word in _WORD.findall(environment))
+
+
 def masked_report(report: Report, build: BuildRow) -> Report:
     """The report without the environment's values, and without what can quote private output."""
     if report.findings and has_private_output(build):
@@ -54,8 +59,7 @@ def masked_report(report: Report, build: BuildRow) -> Report:
         report = report.model_copy(
             update={"findings": findings, "warnings": [_WITHHELD] * len(report.warnings)}
         )
-    words = _WORD.findall(report.options.get("environment") or "")
-    if not words:
+    if not (environment := report.options.get("environment")):
         return report
-    quoting = Redactor(_NAME.sub("", word) for word in words).in_report(report)
+    quoting = redactor_of(environment).in_report(report)
     return quoting.model_copy(update={"options": masked_options(report.options)})

@@ -17,6 +17,7 @@ from allwheel._api.workers import StoredFile, Success
 from allwheel._model.report import Report
 from allwheel._model.verdict import verdict_of_report
 from allwheel_service import names
+from allwheel_service.builds.provenance import store_provenance
 from allwheel_service.db.models import ExpiryRow, JobRow, WheelRow
 from allwheel_service.errors import ApiError
 from allwheel_service.farm import Farm
@@ -50,6 +51,8 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
             names.check_result(farm, job.build, wheel)
     except ApiError as error:
         problem = str(error)
+    if wheel and not problem:
+        wheel.provenance_sha256 = store_provenance(farm, job, wheel, report)
     with farm.changing() as session:
         job = jobs.held_job(session, job_id, lease)
         if problem := problem or (_disagreement(job, wheel) if wheel else ""):
@@ -101,7 +104,9 @@ def _examine(farm: Farm, job: JobRow, success: Success, report: Report) -> Wheel
 
 def _symbols_name(wheel: str, sent: str) -> str:
     # The name starts with the wheel's, so that no job can take a name that belongs to another.
-    if not sent.startswith(f"{wheel}.symbols.") or sent.endswith((".whl", ".metadata", ".json")):
+    if not sent.startswith(f"{wheel}.symbols.") or sent.endswith(
+        (".whl", ".metadata", ".json", ".jsonl")
+    ):
         raise ValueError(f"the debug symbols, {sent}, are not named after the wheel.")
     return sent
 

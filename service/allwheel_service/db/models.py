@@ -85,6 +85,17 @@ class MintedTokenRow(Row):
     identity_expires_at: Mapped[float]
 
 
+class SigningKeyRow(Row):
+    """A key for provenance, as PEM text. The newest one signs."""
+
+    __tablename__ = "signing_keys"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    public_key: Mapped[str]
+    private_key: Mapped[str | None]
+    """Null once it is replaced."""
+
+
 class BuildRow(Row):
     """One upload, whose jobs' wheels are published together or not at all."""
 
@@ -142,7 +153,12 @@ class BuildRow(Row):
         parts = [
             each
             for wheel in self.wheels
-            for each in (wheel.sha256, wheel.metadata_sha256, wheel.symbols_sha256)
+            for each in (
+                wheel.sha256,
+                wheel.metadata_sha256,
+                wheel.symbols_sha256,
+                wheel.provenance_sha256,
+            )
         ]
         return list(filter(None, [*parts, *(job.report_sha256 for job in self.jobs)]))
 
@@ -243,6 +259,8 @@ class WheelRow(Row):
     report_sha256: Mapped[str]
     symbols_filename: Mapped[str | None] = mapped_column(index=True)
     symbols_sha256: Mapped[str | None] = mapped_column(index=True)
+    provenance_sha256: Mapped[str | None] = mapped_column(index=True)
+    """Of its signed statement. Null if it is from before there were any."""
     published_at: Mapped[float | None]
     """Null until every job of its build has succeeded."""
     yanked_reason: Mapped[str | None]

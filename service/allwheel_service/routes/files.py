@@ -10,7 +10,7 @@ from allwheel_service.builds import privacy
 from allwheel_service.builds.reports import report_in
 from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
 from allwheel_service.db.rows import row_name, wheel_row
-from allwheel_service.errors import ApiError
+from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
 from allwheel_service.index.recalls import recall_of
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, in_pool, is_private
@@ -30,7 +30,7 @@ async def find_recall(filename: str, request: Request, farm: TheFarm) -> str:
 def download(
     filename: str, request: Request, recall: Annotated[str, Depends(find_recall)], views: TheViews
 ) -> Response:
-    """Returns a wheel, or its report, METADATA or debug symbols."""
+    """Returns a wheel, or its report, provenance, METADATA or debug symbols."""
     if filename.endswith(".report.json"):
         wheel = wheel_row(views.session, filename.removesuffix(".report.json"))
         return report_file(request, views, wheel.report_sha256, wheel.build)
@@ -63,6 +63,10 @@ def report_file(
 def _sha256_of(session: Session, filename: str) -> str:
     if filename.endswith(".metadata"):
         return wheel_row(session, filename.removesuffix(".metadata")).metadata_sha256
+    if filename.endswith(".intoto.jsonl"):
+        if signed := wheel_row(session, filename.removesuffix(".intoto.jsonl")).provenance_sha256:
+            return signed
+        raise not_found("statement", "The wheel is from before the farm signed any. Build it anew.")
     symbols = select(WheelRow.symbols_sha256).where(
         WheelRow.symbols_filename == row_name(filename), IS_PUBLISHED
     )

@@ -22,6 +22,7 @@ def _results(*states: str) -> Uses:
         .where(in_state),
         "{}.report.json": with_job.add_columns(JobRow.report_sha256),
         "{}.metadata": wheels.add_columns(WheelRow.metadata_sha256),
+        "{}.intoto.jsonl": wheels.add_columns(WheelRow.provenance_sha256),
         "The archive of debug symbols for {}": wheels.add_columns(WheelRow.symbols_sha256),
         "{}": wheels.add_columns(WheelRow.sha256),
     }

@@ -31,7 +31,7 @@ _PRODUCTS = re.compile(
 _COMPILED = re.compile(r"\.(o|a|so(\.\d+)*)$")
 # A report, debug symbols or a lock's copy, which may have been left half written.
 _OUR_OUTPUT = re.compile(
-    r".+\.whl((\.python[\w.]+)?\.report\.json|\.symbols\.tar\.gz)"
+    r".+\.whl((\.python[\w.]+)?\.report\.json|\.symbols\.tar\.gz|\.intoto\.jsonl)"
     r"|(.+\.allwheel\.\w+|\.?pylock\.(.+-)?allwheel\.toml)(\.part)?"
 )
 _KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(key|p12|pfx|ppk)", re.I)

@@ -1,0 +1,1 @@
+"""A wheel's signed statement of how it was built, and building it again from that."""
