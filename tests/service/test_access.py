@@ -28,7 +28,6 @@ FOR_UPLOADERS = {
     *("PATCH /api/v1/follows/{project}", "DELETE /api/v1/follows/{project}/releases/{version}"),
     *("POST /api/v1/builds", "GET /api/v1/upload-check", "POST /legacy", "POST /legacy/"),
     "GET /api/v1/upload-terms",
-    "PATCH /api/v1/follows/{project}",
     *("POST /api/v1/builds/{build_id}/cancel", "POST /api/v1/builds/{build_id}/retry"),
     *(
         "POST /api/v1/builds/{build_id}/resubmit",

@@ -91,7 +91,8 @@ def test_the_commands_of_a_maintainer(farm, tmp_path):
     (build,) = json.loads(farm.cli("status", "--project", "by_cli", "--json").stdout)
     (wheel,) = build["wheels"]
     saved = {path.name for path in (tmp_path / "out").iterdir()}
-    assert saved == {wheel[url].rpartition("/")[2] for url in ("url", "report_url", "symbols_url")}
+    urls = ("url", "report_url", "symbols_url", "provenance_url")
+    assert saved == {wheel[url].rpartition("/")[2] for url in urls}
     assert wheel["url"] in farm.cli("status", build["id"]).stdout
     assert "a line of the log" in farm.cli("logs", build["id"], "--follow").stdout
     assert json.loads(farm.cli("download", build["id"], "--json").stdout) == [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from allwheel._cli import build, check, cpu, doctor, init, inspect, plan, release
+from allwheel._cli import build, check, cpu, doctor, init, inspect, plan, release, verify
 from allwheel._cli.farm import admin, builds, follow, serve, store, submit
 from allwheel._cli.output import say
 from allwheel._errors import AllwheelError, UnavailableError, is_disk_full
@@ -43,6 +43,7 @@ for _command in (
     build.build,
     release.release,
     check.check,
+    verify.verify,
     init.init,
     inspect.inspect,
     cpu.cpu,
@@ -60,6 +61,7 @@ for _command in (
     builds.yank,
     admin.name,
     admin.token,
+    verify.key,
 ):
     cli.add_command(_command)
 

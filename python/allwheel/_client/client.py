@@ -238,16 +238,14 @@ class Client:
                     on_event(job, event)
 
     def download(self, wheel: Wheel, folder: str | os.PathLike[str]) -> Path:
-        """Saves the wheel with its report and any debug symbols, and returns its path.
+        """Saves the wheel with its report, provenance and any debug symbols, and returns its path.
 
         The wheel is checked against its hash.
         """
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        symbols = [wheel.symbols_url] if wheel.symbols_url else []
-        names = [
-            Path(each).name for each in (wheel.filename, *symbols, f"{wheel.filename}.report.json")
-        ]
+        beside = (wheel.symbols_url, wheel.provenance_url, f"{wheel.filename}.report.json")
+        names = [Path(each).name for each in (wheel.filename, *beside) if each]
         # All arrive before any is in place, so that a failure leaves no report without its wheel.
         with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as arriving:
             for name in names:
@@ -307,6 +305,12 @@ class Client:
 
     def metadata(self, wheel: Wheel) -> bytes:
         return self._connection.send("GET", f"/files/{_quoted(wheel.filename)}.metadata")
+
+    def provenance(self, filename: str) -> bytes:
+        return self._connection.send("GET", f"/files/{_quoted(filename)}.intoto.jsonl")
+
+    def keys(self, *, replace: bool = False) -> bytes:
+        return self._connection.send("POST" if replace else "GET", "/api/v1/keys")
 
     def make_group(self, request: GroupRequest) -> Group:
         return self._ask(Group, "POST", "groups", json=request.model_dump())

@@ -29,7 +29,7 @@ class Parameters(BaseModel):
     given: dict[str, Any]
     """Likewise, those that do not follow from the source."""
     environment: list[str]
-    """The names that the option `environment` sets."""
+    """The names that the option `environment` sets. A mask stands for those that are unclear."""
     origin: dict[str, Any] | None
 
 

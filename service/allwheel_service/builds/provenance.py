@@ -4,7 +4,6 @@ Anyone may come to hold a statement, so it has nothing that only a project's upl
 """
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from allwheel._model.options import SPECS, Configuration
@@ -26,6 +25,14 @@ _NAMED_SECRET = re.compile(
     |   -(?:u|user) [\s=]+ (?=\S*:)
     )
     (?:"[^"]*"|'[^']*'|\S)+"""
+)
+_EXPANSION = r"\$\w+ | \$\{[\w:+/.-]+\} | \$\((?!\s*case\b)[\w /.=-]+\)"
+# bashlex, which cibuildwheel reads these with, never returns on some texts.
+_ASSIGNMENT = re.compile(
+    rf"""(?axs) (?:^|\s) \s* (\w+) =
+    (?: [^\s'"\\`$;&|<>()] | \\. | {_EXPANSION} | '[^']*'
+    |   "(?:[^"\\`$] | \\. | {_EXPANSION})*+" )*+
+    """
 )
 # What only the worker can know.
 _FROM_THE_REPORT = {
@@ -95,13 +102,15 @@ def _statement(job: JobRow, wheel: WheelRow, report: Report, farm_url: str) -> d
 
 
 def _names_in(environment: str) -> list[str]:
-    """The names that shell assignments set. Empty if they cannot be told from the values."""
-    # Its parser is slow to import, and has many kinds of error for shell that it does not know.
-    from cibuildwheel.environment import split_env_items
+    """The names that shell assignments set.
 
-    with suppress(Exception):
-        return [re.findall(r"^\w+(?==)", item)[0] for item in split_env_items(environment)]
-    return []
+    A mask stands for the rest, from where only a shell could tell a name from a value.
+    """
+    names, end = [], 0
+    while assignment := _ASSIGNMENT.match(environment, end):
+        names.append(assignment[1])
+        end = assignment.end()
+    return [*names, MASK] if environment[end:].strip() else names
 
 
 def _public(options: dict[str, Any], environment: str) -> dict[str, Any]:
