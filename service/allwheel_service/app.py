@@ -19,6 +19,7 @@ from allwheel_service.routes import (
     keys,
     monitoring,
     projects,
+    publishing,
     tokens,
     uploads,
     upstream,
@@ -47,7 +48,18 @@ def create_app(farm: Farm | None) -> FastAPI:
 
     # FastAPI reads a JSON body before it looks at the token.
     small_requests = APIRouter(max_body_size=2**18)
-    for module in (builds, projects, workers, tokens, keys, monitoring, index, files, upstream):
+    for module in (
+        builds,
+        projects,
+        workers,
+        tokens,
+        keys,
+        publishing,
+        monitoring,
+        index,
+        files,
+        upstream,
+    ):
         small_requests.include_router(module.router)
     for router in (
         uploads.router,

@@ -21,6 +21,7 @@ def basic(user, password):
 
 OPEN_TO_ALL = {
     *("/healthz", "/sign-in", "/sign-out", "/static"),
+    *("/.well-known/pytp", "/_/oidc/audience", "/_/oidc/mint-token", "/_/oidc/burn-token"),
     *("/docs", "/docs/openapi.json", "/openapi.json", "/static-offline-docs"),
 }
 FOR_UPLOADERS = {

@@ -77,3 +77,5 @@ def test_the_commands(rig):
     rig.submit(token=made.stdout.strip())
     assert "never" not in run("list").stdout.splitlines()[-1]
     assert run("revoke 2").stdout.endswith("builds: 1.\n")
+    for flags in ("--claim sub=a", "--issuer i --claim sub", "--issuer i --claim a=1 --claim a=2"):
+        assert run(f"create ci --project tiny {flags}").exit_code == 2

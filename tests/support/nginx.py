@@ -18,13 +18,13 @@ _CERTIFICATE = (
 
 
 @contextmanager
-def nginx_before(farm_url, folder):
+def nginx_before(farm_url, folder, *more_pages):
     """With TLS and a path prefix. Yields the farm's public address and the certificate's path."""
     folder.mkdir()
     subprocess.run(
         [need("openssl"), *_CERTIFICATE.split()], cwd=folder, check=True, capture_output=True
     )
-    (location,) = _blocks_in("farm.md")
+    location = "".join(block for page in ("farm.md", *more_pages) for block in _blocks_in(page))
     port = free_port()
     server = f"""server {{
         listen 127.0.0.1:{port} ssl; ssl_certificate certificate.pem; ssl_certificate_key key.pem;

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from allwheel._api.builds import RequestBody, Resource
+from allwheel._api.publishing import Publisher
 from allwheel._model.findings import listed
 
 Role = Literal["read", "upload", "worker", "admin"]
@@ -80,6 +81,8 @@ class TokenRequest(RequestBody):
     new_projects: bool = False
     """Accepts a project's name even if it looks mistyped."""
     expires_in_days: float | None = Field(default=None, gt=0, le=36500)
+    publisher: Publisher | None = None
+    """Makes a trusted publisher, which has no secret."""
 
     @field_validator("name")
     @classmethod
@@ -90,7 +93,7 @@ class TokenRequest(RequestBody):
 
 
 class Token(Resource):
-    """An access token."""
+    """An access token or a trusted publisher."""
 
     id: str
     name: str
@@ -100,6 +103,7 @@ class Token(Resource):
     revoked: bool
     state: TokenState
     expires_at: datetime | None
+    publisher: Publisher | None
     unknown_projects: list[str]
     """Those of `projects` that have no wheel on the farm."""
     cancelled_builds: list[str]

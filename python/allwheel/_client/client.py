@@ -31,6 +31,7 @@ from allwheel._client.connection import TIMEOUT_SECONDS, Connection, RefusalErro
 from allwheel._cpu.levels import ARCHS
 from allwheel._errors import InputError, UnavailableError
 from allwheel._model.options import check_given
+from allwheel._model.origin import Origin
 from allwheel._model.report import Report
 from allwheel._source.archive.sizes import largest_parts, sizes_in
 from allwheel._source.packing.contents import Contents, Purpose
@@ -55,8 +56,8 @@ class Client:
     """Talks to a farm. Use it in a `with` block, or call `close`.
 
     `url` defaults to ALLWHEEL_URL and `token` to ALLWHEEL_TOKEN; without them, to a service that
-    this user runs on this machine. Methods raise `InputError` when the service refuses, and
-    `UnavailableError` when it does not answer.
+    this user runs on this machine. In a CI job with no token, it uses trusted publishing. Methods
+    raise `InputError` when the service refuses, and `UnavailableError` when it does not answer.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Client:
         *,
         references: Iterable[str | os.PathLike[str]] = (),
         fetched: bool = False,
+        origin: Origin | None = None,
     ) -> Build:
         """Uploads a project's folder, .tar.gz or .zip, or a C++ file.
 
@@ -99,7 +101,8 @@ class Client:
 
         `references` are the published wheels that ours will replace: at most one for each Python
         and architecture. Set `fetched` for a source that you took from an index or a URL: a worker
-        then runs it on its host only with `--runner host`.
+        then runs it on its host only with `--runner host`. `origin` states an archive's commit; a
+        checkout's is read from git.
         """
         given = check_given(options or {})
         parts = [("reference", Path(each)) for each in references]
@@ -115,6 +118,8 @@ class Client:
                 # It chose the files, and means nothing to the farm.
                 given.pop("include", None)
                 fields = {"options": json.dumps(given), "fetched": json.dumps(fetched)}
+                if origin := origin or (packed.contents.origin() if packed.contents else None):
+                    fields["origin"] = origin.model_dump_json()
                 build = self._ask(Build, "POST", "builds", data=fields, files=files)
         if packed.contents:
             self._sent_folders[build.id] = packed.contents
@@ -368,6 +373,9 @@ class Client:
     def create_token(self, **fields: object) -> Token:
         """`fields` are those of `TokenRequest`, which the farm checks."""
         return self._ask(Token, "POST", "tokens", json=fields)
+
+    def mint_token(self) -> str:
+        return self._connection.mint_token()
 
     def revoke_token(self, token_id: str) -> Token:
         return self._ask(Token, "DELETE", "tokens/{}", token_id)

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from allwheel._api import PROTOCOL_VERSION, VERSION_HEADER
 from allwheel._api.builds import ErrorReply
+from allwheel._api.publishing import LONGEST_SECONDS, MintedToken
 from allwheel._client.discovery import default_token, default_url
-from allwheel._errors import InputError, NoAnswerError, UnavailableError
+from allwheel._client.publishing import MintedAuth, has_identity, identity_token
+from allwheel._errors import AllwheelError, InputError, NoAnswerError, UnavailableError
 
 TIMEOUT_SECONDS = 600
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -52,7 +54,9 @@ class Connection:
         token = (token or parsed.password or default_token(self.url)).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token holds characters that no token has. Copy it again.")
+        self._minted = MintedAuth(self.mint_token) if has_identity() and not token else None
         self._http = httpx2.Client(
+            auth=self._minted,
             base_url=self.url,
             headers={VERSION_HEADER: PROTOCOL_VERSION}
             | ({"Authorization": f"Bearer {token}"} if token else {}),
@@ -63,7 +67,17 @@ class Connection:
             verify=parsed.scheme == "https",
         )
 
+    def mint_token(self) -> str:
+        """Trades this CI job's OIDC token for an upload token."""
+        body = {"token": identity_token(self.url), "seconds": LONGEST_SECONDS}
+        return self.ask(MintedToken, "POST", "/_/oidc/mint-token", json=body, auth=None).token
+
     def close(self) -> None:
+        if self._minted and (token := self._minted.token):
+            self._minted = None
+            # It expires anyway.
+            with suppress(AllwheelError):
+                self.send("POST", "/_/oidc/burn-token", json={"token": token}, timeout=10)
         self._http.close()
 
     @contextmanager

@@ -9,19 +9,24 @@ from allwheel._client.connection import RefusalError
 from allwheel._errors import InputError
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.options import Configuration, Options
+from allwheel._model.origin import Origin
 from allwheel._model.target import ANY_LIBC_MINOR, Target, libc_minor_of
 from allwheel._source.planner import plan_build
 
 
 def submit_with_references(
-    client: Client, archive: Path, options: dict[str, Any], published: PublishedWheels | None
+    client: Client,
+    archive: Path,
+    options: dict[str, Any],
+    published: PublishedWheels | None,
+    origin: Origin | None = None,
 ) -> Build:
     """Uploads them together. Alone, its wheel would replace one that it was not compared with."""
     references = (
         references_for(archive, options, published, client.upload_terms()) if published else []
     )
     try:
-        return client.submit(archive, options, references=references, fetched=True)
+        return client.submit(archive, options, references=references, fetched=True, origin=origin)
     except RefusalError as error:
         if references and error.code == "too_large":
             advice = (

@@ -1,6 +1,7 @@
 """Where a build's source came from."""
 
 import re
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -25,6 +26,9 @@ class Origin(BaseModel):
     proved_by: str | None = None
     """The issuer whose token proved that a CI job for this commit sent the source. Null if the
     sender only stated it."""
+
+    def as_stated(self) -> Self:
+        return self.model_copy(update={"proved_by": None})
 
     @field_validator("repository")
     @classmethod

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.utils import InvalidName, canonicalize_name
 from sqlalchemy import select, update
@@ -13,7 +13,8 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.operators import Role
 from allwheel._errors import InputError
-from allwheel_service.db.models import TokenRow
+from allwheel._model.origin import Origin
+from allwheel_service.db.models import MintedTokenRow, TokenRow
 from allwheel_service.errors import ApiError
 
 _ROLES_THAT_MAY = {
@@ -35,6 +36,10 @@ class Caller:
     name: str
     role: str
     projects: tuple[str, ...]
+    minted_sha256: str | None = None
+    """Set for the short-lived token of a trusted publisher."""
+    origin: Origin | None = None
+    """What the CI token that was traded for this one proved."""
     is_confined: bool = False
     """It is limited to projects and the farm is private, so it may read no other."""
     needs_isolation: bool = False
@@ -90,8 +95,26 @@ def hashed(secret: str) -> str:
 
 def find_caller(session: Session, secret: str) -> Caller | None:
     """The holder of `secret`. None if it is unknown, expired or revoked."""
-    row = session.scalar(select(TokenRow).where(TokenRow.sha256 == hashed(secret)))
-    return caller_of(row) if row and row.state == "active" else None
+    sha256 = hashed(secret)
+    if row := session.scalar(select(TokenRow).filter_by(sha256=sha256)):
+        return caller_of(row) if row.state == "active" else None
+    if not (minted := session.scalar(select(MintedTokenRow).filter_by(sha256=sha256))):
+        return None
+    caller = replace(
+        caller_of(session.get_one(TokenRow, minted.token_id)),
+        minted_sha256=sha256,
+        origin=Origin.model_validate(minted.origin) if minted.origin else None,
+    )
+    return caller if is_active(session, caller) else None
+
+
+def is_active(session: Session, caller: Caller) -> bool:
+    """Whether the caller's token still works."""
+    if caller.minted_sha256:
+        end = select(MintedTokenRow.expires_at).filter_by(sha256=caller.minted_sha256)
+        if (session.scalar(end) or 0) <= time.time():
+            return False
+    return session.get_one(TokenRow, caller.token_id).state == "active"
 
 
 def caller_of(token: TokenRow) -> Caller:

@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from allwheel._api.workers import StoredFile
 from allwheel._model.manifest import has_manifest
+from allwheel._model.origin import Origin
 from allwheel._model.settings import SourceLimits
 from allwheel._model.target import ANY_LIBC_MINOR, Target
 from allwheel._source.archive.unpacking import check_limits
@@ -85,6 +86,7 @@ class Inputs:
     workload: Input | None = None
     needs_isolation: bool = False
     """As for a source that was fetched from an index or a URL."""
+    origin: Origin | None = None
 
     @classmethod
     def of(cls, build: BuildRow) -> Self:
@@ -95,7 +97,10 @@ class Inputs:
         )
         workload = Input.workload_of(build)
         source = Input(build.source_filename, build.source_sha256)
-        return cls(source, tuple(dict.fromkeys(references)), workload, build.needs_isolation)
+        origin = Origin.model_validate(build.origin) if build.origin else None
+        return cls(
+            source, tuple(dict.fromkeys(references)), workload, build.needs_isolation, origin
+        )
 
     def files(self) -> list[Input]:
         return [self.source, *self.references, *filter(None, [self.workload])]

@@ -71,6 +71,11 @@ class _Upload:
             if not self.jobs[target].options.from_source
         }
 
+    def fits_origin_of(self, build: BuildRow) -> bool:
+        """A proved origin is never given up for an earlier build with another."""
+        origin = self.inputs.origin
+        return not (origin and origin.proved_by) or build.origin == origin.model_dump()
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for two uploads that would give the same wheels."""
@@ -217,7 +222,11 @@ def retry(
     if given.get("workload") != earlier.options.get("workload"):
         inputs = replace(inputs, workload=None)
     if corrected:
+        inputs = replace(inputs, origin=None)
         inputs = replace(inputs, **{kind: new for kind, new in vars(corrected).items() if new})
+    if inputs.origin and (corrected or given != earlier.options):
+        # The CI job did not send all of this.
+        inputs = replace(inputs, origin=inputs.origin.as_stated())
     return accept(farm, caller, inputs, given, retry_of=earlier.id, spare_references=True)
 
 
@@ -316,6 +325,8 @@ def _same_build(session: Session, upload: _Upload) -> BuildRow | None:
     """The newest build that makes this upload needless."""
     same = select(BuildRow).where(BuildRow.fingerprint == upload.fingerprint)
     for build in session.scalars(same.order_by(BuildRow.id.desc())).all():
+        if not upload.fits_origin_of(build):
+            continue
         if upload.retry_of:
             # As after a double click. The options count, since the fingerprint omits `rebuild`.
             is_same_retry = (build.retry_of, build.options) == (upload.retry_of, upload.given)
@@ -337,6 +348,7 @@ def _same_but_for_other_pins(farm: Farm, upload: _Upload) -> int | None:
             (build.id, build.result_files, [job.report_sha256 for job in build.jobs])
             for build in _recent_builds(session, upload.inputs, BuildRow.state == "succeeded")
             if upload.fingerprint_with(pins=build.options.get("pins", ())) == build.fingerprint
+            and upload.fits_origin_of(build)
             and not is_outdated(build, fleet)
         ]
     for build_id, files, report_hashes in candidates:
@@ -363,6 +375,7 @@ def _add_build(session: Session, fleet: Fleet, caller: Caller, upload: _Upload) 
         options=upload.given,
         fingerprint=upload.fingerprint,
         token_id=caller.token_id,
+        origin=upload.inputs.origin.model_dump() if upload.inputs.origin else None,
         created_at=time.time(),
     )
     for target, configuration in upload.jobs.items():

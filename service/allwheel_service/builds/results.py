@@ -1,11 +1,12 @@
 """Checks what a worker sends back before any of it counts."""
 
+import json
 import os
 import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from packaging.metadata import parse_email
 from packaging.specifiers import SpecifierSet
@@ -38,6 +39,9 @@ def take_success(farm: Farm, job_id: int, lease: str, success: Success) -> None:
     try:
         _check_files(farm, success, earlier_files)
         report = _read_report(farm.store, success.report)
+        if report.origin or job.build.origin:
+            stored = _report_with_origin(farm.store, success.report, job.build.origin)
+            success = success.model_copy(update={"report": stored})
         wheel = _examine(farm, job, success, report)
     except LostFileError as error:
         with farm.changing() as session:
@@ -81,6 +85,14 @@ def _read_report(store: Store, sha256: str) -> Report:
     if store.whole(sha256).size > LARGEST_TEXT:
         raise ValueError("its report is too large.")
     return Report.model_validate_json(b"".join(store.chunks(sha256)))
+
+
+def _report_with_origin(store: Store, sha256: str, origin: dict[str, Any] | None) -> str:
+    """Stores a report again with its build's origin, which is not for a worker to say."""
+    text = json.dumps(json.loads(store.read(sha256)) | {"origin": origin}, indent=2)
+    with store.receiving([f"{text}\n".encode()]) as report:
+        store.keep(report)
+    return report.sha256
 
 
 def _examine(farm: Farm, job: JobRow, success: Success, report: Report) -> WheelRow | None:

@@ -12,8 +12,9 @@ from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from sqlalchemy import Text, bindparam, cast, exc, select
 
 from allwheel._api.builds import UNFINISHED
+from allwheel_service.auth.tokens import is_active
 from allwheel_service.dashboard.rendering import LivePage, Viewer
-from allwheel_service.db.models import JobRow, TokenRow
+from allwheel_service.db.models import JobRow
 from allwheel_service.farm import Farm
 from allwheel_service.scheduling.event_log import lines_between
 from allwheel_service.store import StoreUnavailableError
@@ -164,7 +165,7 @@ def _read_page(
         stamp = f"{period} {hash(tuple(jobs))}"
         if stamp == known:
             return _PageUpdate(stamp, b"", finished)
-        if viewer.caller and session.get_one(TokenRow, viewer.caller.token_id).state != "active":
+        if viewer.caller and not is_active(session, viewer.caller):
             return None
     html = page.html(farm, viewer, only_live_parts=True)
     return _PageUpdate(stamp, format_sse_event(event="page", data_str=json.dumps(html)), finished)

@@ -58,12 +58,12 @@ def settings_for(request: Request) -> ServiceSettings:
     is_forwarded |= any(name.startswith(_FORWARDING_HEADERS) for name in request.headers)
     return (
         settings.when_exposed()
-        if is_forwarded or not _is_loopback(request.headers.get("host", ""))
+        if is_forwarded or not is_loopback(request.headers.get("host", ""))
         else settings
     )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     """Whether a Host header names this machine by its text alone.
 
     Any site can point a name of its own at 127.0.0.1.

@@ -77,7 +77,7 @@ def as_api_error(error: Exception) -> ApiError:
     )
 
 
-async def error_reply(_request: Request, error: Exception) -> Response:
+async def error_reply(request: Request, error: Exception) -> Response:
     """The JSON reply for an exception. One that is the service's own fault is logged too."""
     refusal = as_api_error(error)
     if refusal.status >= 500 and isinstance(error, _EXPECTED):
@@ -89,8 +89,15 @@ async def error_reply(_request: Request, error: Exception) -> Response:
         headers = {"WWW-Authenticate": 'Basic realm="Allwheel"'}
     elif isinstance(refusal, StoreUnavailableError):
         headers = {"Retry-After": "3"}
-    return JSONResponse(
-        {"error": {"code": refusal.code, "message": encodable(str(refusal))}},
-        refusal.status,
-        headers,
-    )
+    message = encodable(str(refusal))
+    body = {"error": {"code": refusal.code, "message": message}}
+    if not request.scope["path"].startswith(("/_/oidc/", "/.well-known/pytp")):
+        return JSONResponse(body, refusal.status, headers)
+    # Clients of trusted publishing read RFC 9457's fields, and PyPI's list.
+    problem = {
+        "status": refusal.status,
+        "title": HTTPStatus(refusal.status).phrase,
+        "detail": message,
+        "errors": [{"code": refusal.code, "description": message}],
+    }
+    return JSONResponse(body | problem, refusal.status, headers, "application/problem+json")

@@ -1,18 +1,20 @@
-"""Access tokens, which only an admin may see or change."""
+"""Access tokens and trusted publishers, which only an admin may see or change."""
 
 from difflib import get_close_matches
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from allwheel._api.builds import UNFINISHED, Page
 from allwheel._api.operators import Token, TokenRequest
+from allwheel._errors import InputError
 from allwheel_service.auth import tokens
 from allwheel_service.db.models import BuildRow, ProjectRow, TokenRow
 from allwheel_service.db.rows import token_row
 from allwheel_service.errors import ApiError
 from allwheel_service.routes.access import IS_ADMIN, TheFarm, TheViews
+from allwheel_service.routes.publishing import audience_of
 from allwheel_service.scheduling import jobs
 from allwheel_service.store import DAY
 from allwheel_service.views import as_resource
@@ -21,13 +23,18 @@ router = APIRouter(prefix="/api/v1", tags=["Tokens"], dependencies=[IS_ADMIN])
 
 
 @router.post("/tokens", status_code=201)
-def create_token(body: TokenRequest, farm: TheFarm) -> Token:
-    """Makes a token. Only this reply has the secret. Needs the admin role."""
+def create_token(body: TokenRequest, request: Request, farm: TheFarm) -> Token:
+    """Makes a token or trusted publisher. Only this reply has a secret. Needs the admin role."""
     secret = tokens.new_secret()
     with farm.database.writing() as session:
         row = tokens.add_token(session, secret, body.name, body.role, body.projects)
         row.expires_at = body.expires_in_days and row.created_at + body.expires_in_days * DAY
-        made = _token_of(session, row, secret)
+        if body.publisher:
+            audience_of(request, farm)
+            if not (body.projects and body.role == "upload"):
+                raise InputError("Give a trusted publisher the upload role and a project.")
+            row.publisher = body.publisher.model_dump()
+        made = _token_of(session, row, None if body.publisher else secret)
         if not body.new_projects:
             _check_spelling(session, made)
         return made
@@ -50,7 +57,7 @@ def _check_spelling(session: Session, token: Token) -> None:
 
 @router.get("/tokens")
 def list_tokens(views: TheViews) -> Page[Token]:
-    """Lists the tokens. Needs the admin role."""
+    """Lists the tokens and trusted publishers. Needs the admin role."""
     # The embedded worker gets a new token at each start.
     of_interest = TokenRow.purpose.is_(None) | TokenRow.revoked_at.is_(None)
     rows = views.session.scalars(select(TokenRow).where(of_interest).order_by(TokenRow.id))

@@ -9,11 +9,13 @@ from typing import Annotated, Any
 import anyio.to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from allwheel._api.builds import Build, UploadTerms
 from allwheel._errors import InputError, TooLargeError
+from allwheel._model.origin import Origin
 from allwheel_service.auth.tokens import Caller
 from allwheel_service.builds import intake
 from allwheel_service.builds.inputs import Input, Inputs, receiving
@@ -47,6 +49,10 @@ FORM_SCHEMA: dict[str, Any] = {
             "description": "An archive of one folder, in a copy of which `benchmark-command` runs.",
         },
         "options": {"type": "string", "description": "A JSON object of build options."},
+        "origin": {
+            "type": "string",
+            "description": "A JSON object with the source's `repository`, `commit` and `tag`.",
+        },
         "retry_of": {
             "type": "string",
             "description": (
@@ -209,6 +215,22 @@ async def options_in(form: FormData) -> dict[str, Any]:
     return options
 
 
+def _origin_in(form: FormData, proved: Origin | None) -> Origin | None:
+    """The origin that CI's token proved, unless the form states another commit."""
+    if not (text := form.get("origin")):
+        return proved
+    try:
+        stated = Origin.model_validate_json(str(text)).as_stated()
+    except ValidationError:
+        raise InputError(
+            "The field 'origin' is not valid. Send a JSON object with the commit's whole hash as"
+            " 'commit', and any 'repository' and 'tag'."
+        ) from None
+    if proved and proved.commit == stated.commit:
+        return proved.model_copy(update={"modified": stated.modified})
+    return stated
+
+
 def receive(farm: Farm, stack: ExitStack, file: UploadFile) -> Input:
     """An uploaded file as a build's input, which lasts as long as `stack`."""
     return stack.enter_context(receiving(farm.store, file.file, file.filename or ""))
@@ -226,6 +248,8 @@ async def _accept(
     if fetched not in ("true", "false"):
         raise InputError("The field 'fetched' must be true or false.")
     given = await options_in(form)
+    # A fetched source is not the CI job's own checkout.
+    origin = _origin_in(form, None if fetched == "true" else caller.origin)
     _check_size(farm, sum(each.size or 0 for each in (file, *references, workload) if each))
 
     def accept() -> int:
@@ -241,6 +265,7 @@ async def _accept(
                 tuple(map(take, references)),
                 take(workload) if workload else None,
                 fetched == "true",
+                origin,
             )
             if earlier := form.get("retry_of"):
                 return intake.retry(farm, caller, str(earlier), given, inputs)

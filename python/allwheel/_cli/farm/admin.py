@@ -18,7 +18,16 @@ Examples:
   allwheel token revoke 3"""
 )
 def token() -> None:
-    """Make, list and revoke a farm's tokens. Needs an admin token."""
+    """Make, list and revoke a farm's tokens. All but mint need an admin token."""
+
+
+def _claims(
+    _context: click.Context, _flag: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    claims = {name: value for name, _, value in (each.partition("=") for each in given) if value}
+    if len(claims) < len(given):
+        raise click.BadParameter("Write each as NAME=VALUE, and give no name twice.")
+    return claims
 
 
 @token.command(
@@ -43,13 +52,31 @@ Examples:
 )
 @click.option("--new-projects", is_flag=True, help="Accept a project's name that looks mistyped.")
 @click.option("--expires-in-days", type=float, metavar="DAYS", help="Default: it never expires.")
+@click.option("--issuer", metavar="URL", help="Make a trusted publisher for this OIDC issuer.")
+@click.option(
+    "--claim",
+    "claims",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_claims,
+    help="With --issuer: what a CI job's token must have. Can be repeated.",
+)
 @json_flag
-def create(as_json: bool, **fields: object) -> None:
+def create(issuer: str | None, claims: dict[str, str], as_json: bool, **fields: object) -> None:
     """Make a token and print it. It cannot be shown again."""
-    made = connect().create_token(**fields)
+    if bool(issuer) != bool(claims):
+        raise click.UsageError("--issuer and --claim go together.")
+    publisher = {"issuer": issuer, "claims": claims} if issuer else None
+    made = connect().create_token(**fields, publisher=publisher)
     for project in made.unknown_projects:
         say(f"Note: the farm has no wheel of {project} yet.")
-    print_json(made) if as_json else show(made.secret)
+    print_json(made) if as_json else show(made.secret or f"Made trusted publisher {made.id}.")
+
+
+@token.command(epilog="Example: export ALLWHEEL_TOKEN=$(allwheel token mint)")
+def mint() -> None:
+    """Trade this CI job's OIDC token for an upload token, and print that."""
+    show(connect().mint_token())
 
 
 @token.command("list", epilog="Example: allwheel token list --json")
@@ -64,7 +91,7 @@ def list_tokens(as_json: bool) -> None:
         (
             each.id,
             each.name,
-            each.role,
+            f"{each.role}, by {each.publisher.issuer}" if each.publisher else each.role,
             ", ".join(each.projects),
             each.state,
             f"{each.expires_at.astimezone():%Y-%m-%d %H:%M %Z}" if each.expires_at else "never",

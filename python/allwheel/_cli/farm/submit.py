@@ -83,7 +83,9 @@ def submit(
     client = connect()
     with fetched(source, given, client.archs, Purpose.UPLOAD) as got:
         if os.path.lexists(source):
-            build = client.submit(got.archive, got.options)
+            build = client.submit(got.archive, got.options, origin=got.origin)
         else:
-            build = submit_with_references(client, Path(got.archive), got.options, got.published)
+            build = submit_with_references(
+                client, Path(got.archive), got.options, got.published, got.origin
+            )
     wait_as_asked(client, build, contents=got.contents, **waiting)

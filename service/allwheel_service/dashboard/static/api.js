@@ -7,7 +7,7 @@ export const NO_ANSWER = "The service does not answer. Check your connection, th
 const ASK_AGAIN_MILLISECONDS = 2000;
 
 export function refusal(status, text) {
-  if (status === 401) return new Error("You are signed out, or your token was revoked. Reload the page and sign in.");
+  if (status === 401) return new Error("You are signed out, or your token was revoked or has expired. Reload the page and sign in.");
   try {
     return new Error(JSON.parse(text).error.message);
   } catch {
