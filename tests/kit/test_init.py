@@ -46,6 +46,8 @@ def test_the_starters_sdist_installs_and_passes_its_test_with_no_allwheel(tmp_pa
         [sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, folder],
         check=True,
     )
+    sdist = tmp_path / "my_loop-0.1.0.tar.gz"
+    subprocess.run([sys.executable, "-m", "twine", "check", "--strict", sdist], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "clean"], check=True)
     environment = {
         **os.environ,
@@ -54,14 +56,7 @@ def test_the_starters_sdist_installs_and_passes_its_test_with_no_allwheel(tmp_pa
         "CPATH": "",
         "PYTHONPATH": "",
     }
-    install = [
-        "--python",
-        python,
-        "install",
-        "--no-cache-dir",
-        "--no-compile",
-        tmp_path / "my_loop-0.1.0.tar.gz",
-    ]
+    install = ["--python", python, "install", "--no-cache-dir", "--no-compile", sdist]
     subprocess.run([sys.executable, "-m", "pip", *install], env=environment, check=True)
     assert not list((tmp_path / "clean").rglob("allwheel*"))
     command = project.common_options.test_command.replace("python", python, 1).split()
