@@ -25,10 +25,15 @@ def source_of(name, projects=PROJECTS):
         return project["git"]
     folder = RESULTS / "sources" / name
     if not any(folder.glob("*.tar.gz")):
-        from allwheel._fetch.sources import fetch_sdist
+        from packaging.requirements import Requirement
 
-        folder.mkdir(parents=True, exist_ok=True)
-        fetch_sdist(f"{name}=={project['version']}", folder)
+        from allwheel._fetch.index_settings import read_index_settings
+        from allwheel._fetch.indexes import Indexes
+        from allwheel._fetch.sources import download_sdist
+
+        with Indexes(read_index_settings()) as indexes:
+            release = indexes.release(Requirement(f"{name}=={project['version']}"))
+            download_sdist(indexes, release, folder)
     (archive,) = folder.glob("*.tar.gz")
     if hashlib.sha256(archive.read_bytes()).hexdigest() != project["sha256"]:
         sys.exit(f"{archive} does not have its pinned hash. Delete it and run this again.")

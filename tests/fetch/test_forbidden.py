@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from allwheel._errors import InputError
-from allwheel._fetch.sources import fetch_sdist
+from support.package_index import fetch_sdist
 
 
 @pytest.fixture

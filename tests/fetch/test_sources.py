@@ -6,11 +6,11 @@ import pytest
 
 from allwheel._errors import InputError, UnavailableError
 from allwheel._fetch.index_settings import read_index_settings, with_configured_indexes
-from allwheel._fetch.sources import fetch_sdist, fetch_source
+from allwheel._fetch.sources import fetch_source
 from allwheel._model.settings import BuilderSettings
 from allwheel._wheel.contents import missing_parts, parts_among
 from support.farm_projects import quick_project
-from support.package_index import CPYTHON, PackageIndex, sha256_of
+from support.package_index import CPYTHON, PackageIndex, fetch_sdist, sha256_of
 from support.projects import write_files
 
 

@@ -11,7 +11,9 @@ import threading
 import zipfile
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+from allwheel._fetch.sources import fetch_source
 from allwheel._model.target import this_python
 from support.farm_projects import quick_project
 
@@ -23,6 +25,11 @@ SUFFIX = f".cpython-{CPYTHON[2:]}-{MACHINE}-linux-gnu.so"
 
 def sha256_of(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def fetch_sdist(requirement, folder):
+    """The source distribution that a build by name would get."""
+    return Path(fetch_source(requirement, {}, folder, ["x86_64"], print).archive)
 
 
 class PackageIndex:

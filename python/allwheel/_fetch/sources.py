@@ -1,7 +1,6 @@
 """Turns a SOURCE that is a requirement or a URL into an archive, with its options."""
 
 import re
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,13 +18,11 @@ from allwheel._fetch.indexes import Indexes
 from allwheel._fetch.pages import ListedFile, Release, is_archive_name
 from allwheel._fetch.published import PublishedWheels
 from allwheel._model.origin import Origin
-from allwheel._model.target import Target, libc_minor_of, minor_of
+from allwheel._model.target import Target, libc_minor_of, minor_of, this_python
 from allwheel._source.packing.contents import Contents
 from allwheel._source.packing.folder import pack
 from allwheel._source.packing.listing import notes_on
 from allwheel._wheel.contents import as_option, contents_of
-
-_THIS_PYTHON = f"3.{sys.version_info.minor}"
 
 
 @dataclass(frozen=True)
@@ -39,13 +36,6 @@ class Fetched:
     contents: Contents | None = None
     """Set if the source was a folder on this machine."""
     origin: Origin | None = None
-
-
-def fetch_sdist(requirement: str, folder: Path) -> Path:
-    """Saves the source distribution of the newest release that matches."""
-    with Indexes(read_index_settings()) as indexes:
-        release = indexes.release(_requirement(requirement), [_THIS_PYTHON])
-        return download_sdist(indexes, release, folder)
 
 
 def fetch_source(
@@ -78,7 +68,7 @@ def fetch_source(
 
 
 def target_pythons(given: Mapping[str, Any]) -> list[str]:
-    return list(given.get("python") or [_THIS_PYTHON])
+    return list(given.get("python") or [this_python()])
 
 
 def _requirement(text: str) -> Requirement:
