@@ -191,7 +191,7 @@ def judge(
     reason, doubted, evidence = "It holds instructions above the baseline", audited, LoadEvidence()
     if oldest and oldest.outcome == "tested":
         evidence = shown.sightings
-        passes = (each for each in evidence.witnesses if each.cpu_level == oldest.level)
+        passes = (each for each in evidence.emulated_passes if each.cpu_level == oldest.level)
         needed = next((each.restored for each in passes), [])
         doubted = [file for each in audited if (file := _left_to_show(each, oldest, needed))]
         reason += f", but its tests pass on an emulated {oldest.cpu}"

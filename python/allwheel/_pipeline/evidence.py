@@ -59,7 +59,7 @@ def _findings(
         path = file.binary.path
         # Whether anything in the wheel could choose these instructions by the CPU.
         has_check = has_dispatch or file.checks_cpu or file.level.name in file.binary.guarded_levels
-        standing = _standing_of(file, sightings) if sightings.witnesses else "untested"
+        standing = _standing_of(file, sightings) if sightings.emulated_passes else "untested"
         guarded, gap = shown_guarded.setdefault(path, set()), _GAPS.get(standing)
         # Only a forwarder tells whether the tests use a file on the real CPU. Python code may
         # guard a file that has none.
@@ -97,7 +97,7 @@ def _standing_of(file: Audited, sightings: LoadEvidence) -> Standing:
     # CPU has some of the features.
     runs = [
         run
-        for run in sightings.witnesses
+        for run in sightings.emulated_passes
         if binary.variants.get(run.level, binary.path) == file.file
         and (run.level == level.name or all(_lacks(run, feature) for feature in provable))
     ]

@@ -53,7 +53,7 @@ class EmulatedPass:
 class LoadEvidence:
     """Which files the tests loaded, and where: what the audit's findings are weighed against."""
 
-    witnesses: list[EmulatedPass] = field(default_factory=list)
+    emulated_passes: list[EmulatedPass] = field(default_factory=list)
     loaded_natively: list[str] = field(default_factory=list)
     """The paths of binaries, whichever variant it was."""
 
