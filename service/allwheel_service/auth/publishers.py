@@ -69,8 +69,8 @@ def _publisher_for(session: Session, claims: dict[str, Any]) -> TokenRow:
     if matching:
         message = "Several trusted publishers match. Ask an admin for one with all their projects."
         raise ApiError(403, "several_publishers", message)
-    nearest = ", ".join(min(differing.values(), key=len, default=()))
-    message = f"No trusted publisher matches the CI job's claims {nearest}. Ask an admin."
+    nearest = min(differing.values(), key=len, default=[])
+    message = f"No trusted publisher matches the job's claims {', '.join(nearest)}. Ask an admin."
     raise ApiError(403, "wrong_claims", message)
 
 
