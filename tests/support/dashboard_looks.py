@@ -2,11 +2,12 @@
 
 import itertools
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 # The ratio of WCAG 2 between the colour of each text and the cards behind it. The worst one is
 # returned.
-_WORST_CONTRAST = """() => {
+_WORST_CONTRAST = """(selector) => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminance = (layers) => {
     for (const colour of layers) { canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1); }
@@ -17,7 +18,7 @@ _WORST_CONTRAST = """() => {
   const behind = (each) =>
       each ? [...behind(each.parentElement), getComputedStyle(each).backgroundColor] : [];
   const hasText = (element) => [...element.childNodes].some((node) => node.nodeValue?.trim());
-  const texts = [...document.body.querySelectorAll("*")]
+  const texts = [...document.body.querySelectorAll(selector)]
       .filter((each) => hasText(each) && each.checkVisibility());
   return texts.map((each) => {
     const ratio = luminance([...behind(each), getComputedStyle(each).color])
@@ -25,6 +26,42 @@ _WORST_CONTRAST = """() => {
     return [Math.max(ratio, 1 / ratio), each.outerHTML.slice(0, 200)];
   }).sort((a, b) => a[0] - b[0])[0];
 }"""
+
+_OUTSIDE_THE_MARGINS = """() => [...document.querySelectorAll("main :is(a, button, .badge)")]
+  .filter((each) => each.checkVisibility() && !each.closest("dialog, .scrolls"))
+  .filter((each) => {
+    const holder = each.closest(".card, main");
+    const edge = holder.getBoundingClientRect().right
+        - parseFloat(getComputedStyle(holder).paddingRight);
+    return each.getBoundingClientRect().right > edge + 1;
+  }).map((each) => each.outerHTML)"""
+_BUTTONS = "button, .button"
+_BUTTON_STATES = (["hover"], ["focus", "focus-visible"], ["hover", "active"])
+
+
+@contextmanager
+def _buttons_in(page, states):
+    """Puts every button in these states at once, which one pointer cannot."""
+    tools = page.context.new_cdp_session(page)
+    document = tools.send("DOM.getDocument")["root"]["nodeId"]
+    tools.send("CSS.enable")
+    found = tools.send("DOM.querySelectorAll", {"nodeId": document, "selector": _BUTTONS})
+    for button in found["nodeIds"]:
+        tools.send("CSS.forcePseudoState", {"nodeId": button, "forcedPseudoClasses": states})
+    yield
+    tools.detach()
+
+
+def inspect_buttons(page):
+    """Checks the contrast of the page's buttons in each state, enabled and disabled."""
+    buttons = page.locator(_BUTTONS)
+    for states in _BUTTON_STATES:
+        with _buttons_in(page, states):
+            for scheme, is_off in itertools.product(("light", "dark"), (True, False)):
+                page.emulate_media(color_scheme=scheme)
+                buttons.evaluate_all("(all, off) => all.forEach((b) => b.disabled = off)", is_off)
+                contrast, element = page.evaluate(_WORST_CONTRAST, _BUTTONS)
+                assert contrast >= 4.5, (states, scheme, element)
 
 
 def inspect(page, name):
@@ -36,8 +73,12 @@ def inspect(page, name):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme)
         if folder:
-            page.screenshot(path=Path(folder, f"{name}-{size}-{scheme}.png"), full_page=True)
+            for suffix, states in {"": [], "-pointer": ["hover"]}.items():
+                with _buttons_in(page, states):
+                    path = Path(folder, f"{name}-{size}-{scheme}{suffix}.png")
+                    page.screenshot(path=path, full_page=True)
+        assert not page.evaluate(_OUTSIDE_THE_MARGINS), name
         assert page.evaluate("document.documentElement.scrollWidth") <= width, f"{name} overflows"
-        contrast, element = page.evaluate(_WORST_CONTRAST)
+        contrast, element = page.evaluate(_WORST_CONTRAST, "*")
         assert contrast >= 4.5, (name, scheme, element)
     assert page.locator("main img").count() == 0

@@ -41,11 +41,6 @@ def verdict_of_wheel(farm: Farm, wheel: WheelRow) -> Verdict:
     return wheel.verdict or _judge(farm, wheel) or "held"
 
 
-def gives_way(farm: Farm, wheel: WheelRow) -> bool:
-    """Whether it is held, and its build showed that there is a published wheel."""
-    return wheel.has_reference and verdict_of_wheel(farm, wheel) == "held"
-
-
 def judge_earlier_wheels(farm: Farm) -> None:
     """Stores the verdicts of wheels from before there were any.
 

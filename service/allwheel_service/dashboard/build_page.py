@@ -15,9 +15,10 @@ from allwheel._model.verdict import findings_of, verdict_of_report
 from allwheel_service.builds.reports import summaries_of_build
 from allwheel_service.dashboard import grid, logs
 from allwheel_service.dashboard.installing import install_lines
-from allwheel_service.db.models import BuildRow, JobRow, WorkerRow
+from allwheel_service.db.models import BuildRow, FollowRow, JobRow, WorkerRow
 from allwheel_service.db.rows import job_row
 from allwheel_service.errors import not_found
+from allwheel_service.follows.editing import OF_ONE_BUILD
 from allwheel_service.views import Views
 
 # The page starts with this many of the log's last lines, and fetches earlier ones when they are
@@ -83,6 +84,8 @@ def read(views: Views, job_id: str) -> dict[str, Any]:
         "build": build,
         "retries": sorted(views.session.scalars(retries)),
         "verdicts": summaries_of_build(views.farm, shown.build),
+        "is_followed": bool(build.project and views.session.get(FollowRow, build.project)),
+        "of_one_build": OF_ONE_BUILD,
         "job": job,
         "job_options": views.options(shown.options, build.project),
         "tables": tables,

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from rich.filesize import decimal
 
-from allwheel._api.builds import Failure
+from allwheel._api.builds import Failure, Wheel
 from allwheel._driver.culprit import Culprit
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.options import SPECS
@@ -72,6 +72,15 @@ def _level_span(levels: list[str], among: list[str]) -> str:
     return ", ".join(levels)
 
 
+def _taken_back(wheels: list[Wheel]) -> list[str]:
+    """Words for what has happened to some or all of these wheels since they were published."""
+    fates = {
+        "yanked": [wheel.yanked for wheel in wheels],
+        "recalled": [wheel.is_recalled for wheel in wheels],
+    }
+    return [word if all(met) else f"partly {word}" for word, met in fates.items() if any(met)]
+
+
 def stage_name(stage: str) -> str:
     return _NAMES.get(stage, stage.capitalize())
 
@@ -92,7 +101,7 @@ def error_line(failure: Failure) -> str:
     return quoted[1] if quoted else str(Culprit(failure.log_tail.splitlines()))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., object]] = {
     "counted": _counted,
     "details": details,
     "duration": _duration,
@@ -104,6 +113,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "sentence": _sentence,
     "shell": shlex.quote,
     "size": decimal,
+    "taken_back": _taken_back,
     "without_flags": _without_flags,
     "without_quoted_error": without_quoted_error,
 }

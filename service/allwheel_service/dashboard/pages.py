@@ -14,7 +14,9 @@ from allwheel_service.dashboard.streams import LINES_PER_READ, WatchedLog
 from allwheel_service.db.models import BuildRow
 from allwheel_service.db.rows import build_row, group_row, job_row, published_wheels
 from allwheel_service.errors import not_found
-from allwheel_service.routes.access import IS_ADMIN, TheFarm, TheViews
+from allwheel_service.index.recalls import listing_despite_outage
+from allwheel_service.names import valid_name
+from allwheel_service.routes.access import IS_ADMIN, TheFarm, TheViews, in_pool
 from allwheel_service.routes.tokens import list_tokens
 from allwheel_service.scheduling.event_log import lines_between
 from allwheel_service.views import Views
@@ -81,14 +83,31 @@ def projects(request: Request, viewer: Reader, after: str = "") -> Response:
 
 
 @router.get("/projects/{project}")
-def project(request: Request, viewer: Reader, views: TheViews, project: str) -> Response:
-    name = published_wheels(views.session, project)[0].project
-    return respond(request, viewer, "project.html", project_pages.read_one, name)
+async def project(
+    request: Request,
+    viewer: Reader,
+    farm: TheFarm,
+    project: str,
+    start: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
+    def answer() -> Response:
+        with viewer.views(farm) as views:
+            name = published_wheels(views.session, project)[0].project
+        # Drawing uses the last copy of the upstream's page, which this brings up to date.
+        listing_despite_outage(farm, name)
+        return respond(request, viewer, "project.html", project_pages.read_one, name, start)
+
+    return await in_pool(request, "upstream", answer)
 
 
 @router.get("/follows")
 def follows(request: Request, viewer: Reader) -> Response:
-    return respond(request, viewer, "follows.html", follow_pages.read)
+    return respond(request, viewer, "follows.html", follow_pages.read_list)
+
+
+@router.get("/follows/{project}")
+def follow(request: Request, viewer: Reader, project: str) -> Response:
+    return respond(request, viewer, "follow.html", follow_pages.read_one, valid_name(project))
 
 
 @router.get("/workers")

@@ -1,7 +1,7 @@
 """What the list of projects and a project's page show."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,59 +9,16 @@ from packaging.version import Version
 from sqlalchemy import case, func, select
 from sqlalchemy.orm import selectinload
 
-from allwheel._api.versions import latest, pinned
-from allwheel_service.builds.reports import gives_way, stored_summary, summaries_of_build
-from allwheel_service.dashboard.follow_pages import about_project
+from allwheel_service.builds.reports import stored_summary, summaries_of_build
+from allwheel_service.dashboard.follow_pages import about_project, in_index
 from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
-from allwheel_service.db.rows import published_wheels
+from allwheel_service.index.listing import Listing, OurWheel
 from allwheel_service.views import Views
 
 _PROJECTS_PER_PAGE = 100
+_VERSIONS_PER_PAGE = 20
 _NEVER = datetime.fromtimestamp(0, UTC)
-
-
-@dataclass(frozen=True)
-class VersionWheels:
-    """One version's published wheels."""
-
-    version: str
-    wheels: list[WheelRow]
-    """Newest build first."""
-
-    @property
-    def offered(self) -> list[WheelRow]:
-        return [wheel for wheel in self.wheels if wheel.yanked_reason is None]
-
-    @property
-    def is_prerelease(self) -> bool:
-        return Version(self.version).is_prerelease
-
-
-class ProjectWheels:
-    """One project's published wheels by version, highest first."""
-
-    def __init__(self, wheels: Iterable[WheelRow]) -> None:
-        self.wheels = sorted(
-            wheels, key=lambda wheel: (Version(wheel.version), wheel.build_id), reverse=True
-        )
-        versions: dict[str, list[WheelRow]] = {}
-        for wheel in self.wheels:
-            versions.setdefault(wheel.version, []).append(wheel)
-        self.releases = {
-            version: VersionWheels(version, files) for version, files in versions.items()
-        }
-        self.latest = self.releases.get(
-            latest({key: bool(each.offered) for key, each in self.releases.items()}) or ""
-        )
-
-    def pinned_with(self, version: str) -> list[str]:
-        """The other versions that a pin of this one takes."""
-        return [
-            other
-            for other in self.releases
-            if "+" in other and other != version and other in pinned(version)
-        ]
 
 
 @dataclass
@@ -70,26 +27,28 @@ class _ProjectTotals:
 
     files: int = 0
     published_at: datetime = _NEVER
-    builds: dict[str, int | None] = field(default_factory=dict)
-    """For each version, the newest with a file that is not yanked."""
+    builds: dict[Version, int] = field(default_factory=dict)
+    """For each version, the newest with a file that is not yanked or recalled, or else 0."""
 
     @property
-    def latest(self) -> str | None:
-        return latest({version: bool(build) for version, build in self.builds.items()})
+    def highest(self) -> Version | None:
+        return max(filter(self.builds.get, self.builds), default=None)
 
 
 def read_list(views: Views, after: str) -> dict[str, Any]:
     """The values of the list of projects."""
     page = views.projects(after=after, limit=_PROJECTS_PER_PAGE)
     projects = {project.name: _ProjectTotals() for project in page.items}
-    newest_offered = func.max(case((WheelRow.yanked_reason.is_(None), WheelRow.build_id)))
+    is_good = WheelRow.yanked_reason.is_(None) & (
+        WheelRow.recall_reason.is_(None) | WheelRow.is_restored
+    )
     versions = (
         select(
             WheelRow.project,
             WheelRow.version,
             func.count(),
             func.max(WheelRow.published_at),
-            newest_offered,
+            func.max(case((is_good, WheelRow.build_id), else_=0)),
         )
         .where(WheelRow.project.in_(projects), IS_PUBLISHED)
         .group_by(WheelRow.project, WheelRow.version)
@@ -98,8 +57,8 @@ def read_list(views: Views, after: str) -> dict[str, Any]:
         totals = projects[name]
         totals.files += files
         totals.published_at = max(totals.published_at, datetime.fromtimestamp(at or 0, UTC))
-        totals.builds[version] = build
-    newest = [each.builds[picked] for each in projects.values() if (picked := each.latest)]
+        totals.builds[Version(version)] = max(build, totals.builds.get(Version(version), 0))
+    newest = [each.builds[picked] for each in projects.values() if (picked := each.highest)]
     builds = views.session.scalars(
         select(BuildRow).where(BuildRow.id.in_(newest)).options(selectinload(BuildRow.jobs))
     )
@@ -112,23 +71,39 @@ def read_list(views: Views, after: str) -> dict[str, Any]:
     }
 
 
-def read_one(views: Views, project: str) -> dict[str, Any]:
-    """The values of a project's page."""
-    wheels = ProjectWheels(published_wheels(views.session, project))
-    files = {
-        version: list(map(views.wheel, each.wheels)) for version, each in wheels.releases.items()
-    }
-    unyanked = (row for each in wheels.releases.values() for row in reversed(each.offered))
-    offered = {row.version: row for row in unyanked if not gives_way(views.farm, row)}
+def read_one(views: Views, project: str, start: int) -> dict[str, Any]:
+    """The values of a project's page, which leaves out the `start` highest versions."""
+    values = in_index(views, project)
+    by_version: dict[Version, list[OurWheel]] = defaultdict(list)
+    for wheel in reversed(values["listing"].wheels):
+        by_version[wheel.version].append(wheel)
+    versions, end = sorted(by_version, reverse=True), start + _VERSIONS_PER_PAGE
     return {
+        **values,
         "project": project,
-        "wheels": wheels,
         "upstream": about_project(views, project),
-        "files": files,
-        "install_lines": {
-            version: install_lines(views, views.wheel(row)) for version, row in offered.items()
-        },
-        "summaries": {
-            row.filename: stored_summary(views.farm, row.report_sha256) for row in wheels.wheels
-        },
+        "cards": [
+            _card(views, replace(values["listing"], wheels=by_version[version]), versions)
+            for version in versions[start:end]
+        ],
+        "start": start,
+        "next": end if end < len(versions) else None,
+    }
+
+
+def _card(views: Views, listing: Listing, versions: list[Version]) -> dict[str, Any]:
+    """The values for the listing of one version, in any spelling, among all of the `versions`."""
+    version, rows = listing.wheels[0].version, [each.row for each in listing.wheels]
+    linked = (row for spelling in {row.version for row in rows} for row in listing.linked(spelling))
+    newest = max(linked, key=WheelRow.sort_key, default=None)
+    # The list of files tells of a stored recall itself.
+    unexplained = [w for w in listing.wheels if w.state != "recalled" or not w.row.recall_reason]
+    return {
+        "version": version,
+        "local_versions": [v for v in versions if v.local and Version(v.public) == version],
+        "files": list(map(views.wheel, rows)),
+        "can_restore": any(row.own_yank_reason is None for row in rows),
+        "notes": replace(listing, wheels=unexplained).notes,
+        "install_lines": newest and install_lines(views, views.wheel(newest)),
+        "summaries": {row.filename: stored_summary(views.farm, row.report_sha256) for row in rows},
     }

@@ -50,7 +50,7 @@ token_row = _finder(TokenRow, "token", "List the tokens with 'allwheel token lis
 worker_row = _finder(
     WorkerRow, "worker", "List the workers with 'allwheel status --workers'.", row_name
 )
-follow_row = _finder(FollowRow, "follow of", "List them with 'allwheel follow --list'.", row_name)
+follow_row = _finder(FollowRow, "follow of", "Check the name, or follow it first.", row_name)
 
 
 def wheel_row(session: Session, filename: str) -> WheelRow:

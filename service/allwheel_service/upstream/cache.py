@@ -60,8 +60,7 @@ class Upstream:
     def __init__(self, settings: ServiceSettings, url: str, scratch: Path) -> None:
         self.connection = UpstreamClient(url, settings.upstream_timeout_seconds)
         self._demand: dict[str, tuple[ProjectPage, int]] = {}
-        self.answers = True
-        """Whether the latest request for a page succeeded."""
+        self._failed_name = ""
         self._settings = settings
         self._scratch = scratch
         self._copies = backend_for(settings, "upstream")
@@ -70,6 +69,16 @@ class Upstream:
         self._hashing: dict[str, tuple[Future[str], float]] = {}
         """By file name, the latest request for a hash, and its time."""
         self._hashes: dict[str, str] = {}
+
+    @property
+    def answers(self) -> bool:
+        """Whether the latest request for a page succeeded."""
+        return not self._failed_name
+
+    def try_again(self) -> None:
+        """Repeats the latest request if it failed, and does not wait for the answer."""
+        if self._failed_name:
+            _in_background(partial(self.page, self._failed_name))
 
     def page(self, name: str) -> ProjectPage | None:
         """A project's page, at most a few seconds old.
@@ -122,11 +131,11 @@ class Upstream:
         except UpstreamError as error:
             if self.answers:
                 _log.warning("For %s: %s The last copies of its pages are served.", name, error)
-            self.answers = False
+            self._failed_name = name
             raise
         finally:
             copy.answered_at = time.monotonic()
-        self.answers = True
+        self._failed_name = ""
         self._store(name, copy, page)
         copy.page = page
         return page

@@ -5,7 +5,7 @@ To look at them, set DASHBOARD_SCREENSHOTS to a folder.
 
 from playwright.sync_api import expect
 
-from support.dashboard_looks import inspect
+from support.dashboard_looks import inspect, inspect_buttons
 from support.dashboard_scenes import MARKUP, X86, fill_farm, sign_in
 
 
@@ -82,11 +82,13 @@ def test_a_busy_farm_shows_each_state(rig, page):
 
     page.get_by_role("button", name="New build").click()
     inspect(page, "upload")
+    inspect_buttons(page)
     page.get_by_text("Options").click()
     inspect(page, "upload-options")
     page.goto(f"{rig.url}/projects/fastdist")
     page.get_by_role("button", name="Yank").first.click()
     inspect(page, "yank")
+    inspect_buttons(page)
     page.goto(f"{rig.url}/builds/4")
     rig.http.post("/api/v1/builds/4/cancel").raise_for_status()
     page.get_by_role("button", name="Change options").click()

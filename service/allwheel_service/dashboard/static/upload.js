@@ -103,13 +103,24 @@ export function watchUpload(dialog) {
     problem.hidden = start.disabled = true;
     const { signal } = (attempt = new AbortController());
     try {
-      return openBuild(await startBuild(changedOptions(form), signal));
+      const options = changedOptions(form);
+      const build = await startBuild(options, signal);
+      if (form.elements.keep?.checked) await changeFollow(form.elements.keep.dataset, options, build);
+      return openBuild(build);
     } catch (error) {
       if (!signal.aborted) showIn(problem, error);
     }
     start.disabled = false;
     progress.hidden = true;
   };
+}
+
+async function changeFollow({ follow, except }, changes, build) {
+  const lasting = Object.entries(changes).filter(([key]) => !except.split(" ").includes(key));
+  if (!lasting.length) return;
+  await request("PATCH", `api/v1/follows/${follow}`, { options: Object.fromEntries(lasting) }).catch((error) => {
+    throw new Error(`Build ${build.id} has started, but the follow was not changed. ${error.message}`);
+  });
 }
 
 // fetch() cannot tell how much it has sent.
