@@ -82,10 +82,8 @@ def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel
     assert "3 built, 1 skipped, 0 failed." in out
     assert "skipped  pure 1.0: it is pure Python" in out
     assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
-    assert (
-        "3 succeeded, 1 skipped"
-        in farm.http.get(re.search(r"All of its builds: (\S+)", err)[1]).text
-    )
+    (address,) = re.findall(r"All of its builds: (\S+)", err)
+    assert re.search("(?s)3 built, 1 skipped.*pure 1.0.*pure Python", farm.http.get(address).text)
     copy = (tmp_path / "requirements.allwheel.txt").read_text()
     assert [sha256_of(file) in copy for file in files["alpha"]] == [True, False, True]
     for installer in INSTALLERS:

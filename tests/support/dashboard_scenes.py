@@ -245,4 +245,9 @@ def fill_farm(rig):
         "build_ids": ["9", "10", "11"],
         "not_sent": [MARKUP],
     }
-    rig.http.post("/api/v1/groups", json={**group, "skipped": 24}).raise_for_status()
+    left_out = [
+        {"title": "six 1.17.0", "result": "skipped", "reason": "it is pure Python"},
+        {"title": "textdiff 1.0", "result": "kept", "reason": "ours is held", "build_id": "10"},
+    ]
+    group |= {"skipped": 1, "left_out": left_out}
+    rig.http.post("/api/v1/groups", json=group).raise_for_status()

@@ -234,6 +234,15 @@ class ResubmitRequest(RequestBody):
     """Only those that change. Null takes one out, so that the project's own setting applies."""
 
 
+class LeftOut(RequestBody):
+    """A package for which a file's copy has no wheel of the farm's."""
+
+    title: _Label
+    result: Literal["kept", "skipped", "failed"]
+    reason: _Label = ""
+    build_id: str | None = Field(default=None, max_length=20)
+
+
 class GroupRequest(RequestBody):
     name: _Label
     """The file's."""
@@ -244,6 +253,8 @@ class GroupRequest(RequestBody):
     """The packages that failed before they had a build."""
     skipped: int = Field(default=0, ge=0, lt=2**30)
     """How many packages need no build."""
+    left_out: list[LeftOut] = Field(default=[], max_length=4000)
+    """Those that need no build, and those whose build was of no use to the sender."""
 
 
 class Group(Resource):

@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from allwheel._api.builds import Build, GroupRequest, Wheel
+from packaging.utils import is_normalized_name
+
+from allwheel._api.builds import Build, GroupRequest, LeftOut, Wheel
 from allwheel._client.client import Client
 from allwheel._client.connection import RefusalError
 from allwheel._client.references import submit_with_references
@@ -24,6 +26,19 @@ from allwheel._runners import choose_runner
 from allwheel._source.planner import Capabilities
 
 _Result = TypeVar("_Result")
+
+
+def _left_out(rebuild: Rebuild) -> LeftOut | None:
+    """What a group's page says of a package. More people may read that than the file or a log."""
+    result = rebuild.result
+    if result is None or result == "built" or (result == "failed" and not rebuild.build_id):
+        return None
+    return LeftOut(
+        title=rebuild.title if is_normalized_name(rebuild.entry.name) else "A path or URL",
+        result=result,
+        reason=rebuild.reason if rebuild.wheels or not rebuild.build_id else "",
+        build_id=rebuild.build_id,
+    )
 
 
 @dataclass
@@ -68,19 +83,23 @@ class FarmBuilder:
             given.get("archs"),
         ]
         name = f"{path.resolve().parent.name}/{path.name}"
+        unsent = [each for each in rebuilds if not each.build_id]
         request = GroupRequest(
             name=name,
             key=hashlib.sha256(json.dumps([name, identity]).encode()).hexdigest(),
             build_ids=build_ids,
-            not_sent=[each.title for each in rebuilds if each.result == "failed"],
-            skipped=sum(each.result == "skipped" for each in rebuilds),
+            not_sent=[each.title for each in unsent if each.result == "failed"],
+            skipped=sum(each.result == "skipped" for each in unsent),
+            left_out=list(filter(None, map(_left_out, rebuilds))),
         )
         try:
-            self.say(f"All of its builds: {self.client.make_group(request).url}")
+            message = f"All of its builds: {self.client.make_group(request).url}"
         except RefusalError as error:
-            self.say(
+            message = (
                 f"The dashboard shows these builds one by one, as the farm made no group: {error}"
             )
+        if not all(each.result for each in rebuilds):
+            self.say(message)
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         assert rebuild.build_id

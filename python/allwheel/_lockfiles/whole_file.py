@@ -43,7 +43,7 @@ class Builder(Protocol):
         """Called for every package before any is finished."""
 
     def gather(self, path: Path, given: Mapping[str, Any], rebuilds: Sequence[Rebuild]) -> None:
-        """Called once all have been started."""
+        """Called once all have been started, and again once all have their results."""
 
     def finish(self, rebuild: Rebuild, heading: str) -> None:
         """Builds the package, or waits for its build, and sets its result."""
@@ -97,6 +97,7 @@ def rebuild_file(
             builder.finish(rebuild, f"[{number}/{len(started)}] {rebuild.title}")
         if application:
             application.keep_the_faster(rebuilds, partial(builder.wheel_of, scratch=scratch))
+        builder.gather(path, given, rebuilds)
 
     failed = [each for each in rebuilds if each.result == "failed"]
     measured = application.measured if application else None

@@ -23,6 +23,7 @@ def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
     group.name, group.sent_at = request.name, time.time()
     group.build_ids = [each.id for each in builds]
     group.not_sent, group.skipped = request.not_sent, request.skipped
+    group.left_out = [each.model_dump() for each in request.left_out]
     session.add(group)
     session.flush()
     for build in builds:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from allwheel._api.builds import Build, State
+from allwheel._api.builds import Build, LeftOut, State
 from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION
 from allwheel._model.verdict import Summary
 from allwheel_service.builds.reports import summaries_of_build
@@ -22,11 +22,13 @@ _MOST_URGENT_FIRST = (
     "cancelled",
     "running",
     "queued",
-    "succeeded",
+    "built",
     "kept as published",
     "skipped",
 )
 _RESULTS_BY_CODE = {NO_EXTENSION: "skipped", KEEP_PUBLISHED: "kept as published"}
+# As the command's summary has them.
+_WORDS = {"succeeded": "built", "kept": "kept as published"}
 
 
 class _GroupOverview:
@@ -39,13 +41,19 @@ class _GroupOverview:
         states = session.execute(
             select(BuildRow.id, BuildRow.state).where(BuildRow.id.in_(row.build_ids))
         )
-        self.results: dict[int, str] = dict(states.all())
+        self.results: dict[int, str] = {key: _WORDS.get(state, state) for key, state in states}
         failed = select(JobRow.build_id, JobRow.failure).where(
             JobRow.build_id.in_(row.build_ids), JobRow.state == "failed"
         )
         for number, failure in session.execute(failed):
             if failure and failure.get("code") in _RESULTS_BY_CODE:
                 self.results[number] = _RESULTS_BY_CODE[failure["code"]]
+        left_out = list(map(LeftOut.model_validate, row.left_out))
+        self.skipped = [each for each in left_out if not each.build_id]
+        self.reasons = {each.build_id: each.reason for each in left_out}
+        # A retry has another number, so it is not bound by what became of the first build.
+        said = {each.build_id: _WORDS.get(each.result, each.result) for each in left_out}
+        self.results = {key: said.get(str(key), result) for key, result in self.results.items()}
         counts = Counter(self.results.values()) + Counter(
             failed=len(row.not_sent), skipped=row.skipped
         )
@@ -79,7 +87,7 @@ def read_list(views: Views, project: str, exact: bool, state: str, after: str) -
 def read_group(views: Views, group_id: str) -> dict[str, Any]:
     """The values of a group's page."""
     group, builds = _GroupOverview(views.session, group_id), views.group(group_id).builds
-    rows = [(build, group.results.get(int(build.id), build.state)) for build in builds]
+    rows = [(build, group.results.get(int(build.id), "queued")) for build in builds]
     return {
         "group": group,
         "rows": sorted(rows, key=lambda row: (_MOST_URGENT_FIRST.index(row[1]), row[0].title)),

@@ -46,7 +46,7 @@ def _file_name(url: str) -> str:
 
 def _sentence(cause: str) -> str:
     """A cause with a capital, unless it begins with a name, such as an option's or a module's."""
-    return re.sub(r"^(the|an?|it|cannot) ", lambda word: word[0].capitalize(), cause)
+    return re.sub(r"^(the|an?|its?|ours|cannot) ", lambda word: word[0].capitalize(), cause)
 
 
 def _option_value(value: object) -> str:

@@ -177,6 +177,7 @@ class GroupRow(Row):
     build_ids: Mapped[list[Any]]
     not_sent: Mapped[list[str]]
     skipped: Mapped[int]
+    left_out: Mapped[list[Any]] = mapped_column(server_default="[]")
 
 
 class JobRow(Row):

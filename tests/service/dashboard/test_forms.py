@@ -1,10 +1,12 @@
 """The dialogs and buttons, in a browser."""
 
 import os
+import threading
 from contextlib import closing
 
 from playwright.sync_api import expect
 
+from allwheel_service.builds import intake
 from support.dashboard_scenes import X86, running_job, sign_in
 from support.farm_rig import Rig, source
 from support.farm_servers import eventually
@@ -50,6 +52,30 @@ def test_a_failed_build_is_sent_again_with_changed_options_and_back_sends_nothin
     expect(page.locator("#upload [role=alert]")).to_have_text("Choose a file.")
 
 
+def test_a_corrected_source_keeps_the_options_and_the_same_upload_says_so(rig, page, tmp_path):
+    own = "[tool.allwheel]\nbefore-build = 'wrong'"
+    rig.worker().claim(rig.submit(source(more=own), {"test-command": "pytest"})["jobs"][0]).fail()
+    (tmp_path / "mended.tar").write_bytes(source(version="1.1", more=own))
+    other_tab = page.context.new_page()
+    other_tab.goto(f"{rig.url}/sign-in?next=builds/1")
+    sign_in(page, rig.url)
+    other_tab.reload()
+    assert other_tab.url == f"{rig.url}/builds/1"
+    other_tab.close()
+
+    for is_reused in (False, True):
+        page.goto(f"{rig.url}/builds/1")
+        expect(page.locator("#retries a")).to_have_text(["#2"] * is_reused)
+        page.get_by_role("button", name="Change options").click()
+        page.locator("[name=source]").set_input_files(tmp_path / "mended.tar")
+        page.get_by_text("Other options").click()
+        page.get_by_label("No before-build").check()
+        page.get_by_role("button", name="Start build").click()
+        expect(page.locator("h1")).to_have_text("tiny 1.1 #2")
+        expect(page.locator("#reused")).to_be_visible(visible=is_reused)
+    assert rig.get({"id": 2})["options"] == {"test-command": "pytest", "before-build": ""}
+
+
 def test_a_file_that_is_empty_or_was_packed_again_is_called_so(rig, page, console, tmp_path):
     def send():
         page.get_by_role("button", name="Start build").click()
@@ -74,10 +100,30 @@ def test_a_file_that_is_empty_or_was_packed_again_is_called_so(rig, page, consol
     console.clear()
 
 
-def test_a_package_is_built_by_name(page, console, tmp_path):
+def test_a_package_is_built_by_name_unless_that_is_cancelled(page, console, tmp_path, monkeypatch):
+    def accept(farm, caller, *arguments, **keywords):
+        """The real one, after a fetch that lasts until the browser has gone."""
+        if not finished:
+            fetching.set()
+            eventually(caller.has_left, "the end of the request")
+        try:
+            return real_accept(farm, caller, *arguments, **keywords)
+        finally:
+            finished.append(True)
+
+    real_accept, fetching, finished = intake.accept, threading.Event(), []
+    monkeypatch.setattr(intake, "accept", accept)
     with UpstreamIndex() as upstream, closing(Rig(tmp_path, upstream_url=upstream.url)) as rig:
         upstream.release("tiny", "1.5")
         sign_in(page, rig.url)
+        page.get_by_role("button", name="New build").click()
+        page.locator("[name=requirement]").fill("tiny")
+        page.get_by_role("button", name="Start build").click()
+        eventually(fetching.is_set, "the fetch")
+        page.get_by_role("button", name="Cancel").click()
+        eventually(lambda: finished, "the end of the fetch")
+        assert rig.http.get("/api/v1/builds").json()["items"] == []
+
         page.get_by_role("button", name="New build").click()
         page.get_by_text("Options").click()
         page.locator("[name=test-command]").fill("pytest")

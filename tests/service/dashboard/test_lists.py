@@ -2,13 +2,18 @@
 
 import html
 import re
+from pathlib import Path
 
 import pytest
 
 from allwheel import Client
-from allwheel._driver.protocol import NO_EXTENSION, Gain
+from allwheel._driver.protocol import KEEP_PUBLISHED, NO_EXTENSION, Gain
 from allwheel._errors import InputError
+from allwheel._lockfiles.builders import FarmBuilder
+from allwheel._lockfiles.entries import Entry
+from allwheel._lockfiles.rebuilding import Rebuild
 from allwheel._source.config.setup_script import likely_name
+from allwheel_service.dashboard import project_pages
 from support.dashboard_scenes import COMPILER_OUTPUT, X86, Job, running_job, text_of
 from support.farm_rig import bearer, source
 from support.reports import level_report
@@ -65,6 +70,8 @@ def test_failed_builds_are_found_by_a_name_that_only_setup_py_has_and_by_part_of
     assert listed(rig, "project=AST&state=failed") == ["3", "1"]
     assert listed(rig, "project=fast&exact=1") == ["3"]
     assert listed(rig, "project=slow") == listed(rig, "project=%25") == ["2"]
+    assert listed(rig, "project=%232") == ["2"]
+    assert listed(rig, "project=fast+1.0") == listed(rig, "project=fast==1.0") == ["3"]
     for query, expected in (
         ("project=fast", ["3"]),
         ("project=Fast_Lib", ["1"]),
@@ -196,14 +203,88 @@ def test_retiring_the_only_worker_of_a_level_warns_of_what_then_happens(rig, com
     assert rig.http.get(check(older.id)).json()["waiting"] == ["2", "3"]
 
 
+def test_retiring_the_only_online_worker_warns_though_an_offline_one_has_its_levels(rig):
+    worker, other = rig.worker(), rig.worker()
+    assert not re.findall('data-warning="([^"]+)"', rig.http.get("/workers").text)
+    other.announce("stopped")
+    check = rig.http.get(f"/api/v1/workers/{worker.id}/retire-check").json()
+    assert check["levels_offline"] == X86
+    (warning,) = re.findall('data-warning="([^"]+)"', rig.http.get("/workers").text)
+    assert X86[0] in warning
+
+
+def test_a_projects_page_is_paged_by_version(rig, monkeypatch):
+    monkeypatch.setattr(project_pages, "_VERSIONS_PER_PAGE", 2)
+    for version in ("1.9", "1.10", "1.2"):
+        rig.publish(version=version)
+    first = rig.http.get("/projects/tiny").text
+    (older,) = re.findall('rel="next" href="(.*?)"', first)
+    second = rig.http.get(f"/projects/tiny{older}").text
+    versions = [re.findall('id="version-(.*?)"', each) for each in (first, second)]
+    assert versions == [["1.10", "1.9"], ["1.2"]]
+    assert 'rel="next"' not in second
+
+
+@pytest.mark.parametrize(
+    ("gain", "look", "words"),
+    [
+        (Gain(0.32, 0.3, 0.34, 9), "held", "slower than its lowest level (0.32x)"),
+        (Gain(1.09, 1.01, 1.2, 9), "succeeded", "no clear difference from its lowest level"),
+    ],
+)
+def test_a_builds_page_opens_with_its_verdict_and_neither_loss_nor_noise_is_a_gain(
+    rig, command, gain, look, words
+):
+    levels = [level_report(X86[0], gain=Gain(1, 1, 1, 9)), level_report(X86[2], gain=gain)]
+    rig.publish(levels=levels)
+    assert f'id="verdict" class="notice {look}"' in rig.http.get("/builds/1").text
+    for text in (text_of(rig, "/builds/1"), text_of(rig, "/"), command("status", "1")):
+        assert words in text
+        assert "as fast" not in text
+
+
+def test_a_failure_advises_the_forms_options_and_no_flags(rig):
+    running_job(rig).lease.fail("it lacks a library. Pass --system-packages, or --no-find-tests.")
+    for path in ("/", "/builds/1"):
+        text = text_of(rig, path)
+        assert "“system-packages”" in text
+        assert not re.search("--(system-packages|no-find-tests)", text)
+
+
+def test_a_groups_page_has_the_commands_rows_and_counts_and_no_private_text(rig):
+    def rebuild(name, result, reason, build_id=None):
+        return Rebuild(Entry(name, None), result, reason=reason, build_id=build_id)
+
+    rig.publish("quick"), rig.publish("even")
+    running_job(rig, "refused").lease.fail("it differs", code=KEEP_PUBLISHED)
+    rebuilds = [
+        rebuild("quick", "built", "", "1"),
+        rebuild("even", "kept", "ours is not clearly faster", "2"),
+        rebuild("refused", "kept", "secret output", "3"),
+        rebuild("six", "skipped", "it is pure Python"),
+        rebuild("https://example.org/a.zip?key=secret", "skipped", "it is from no index"),
+    ]
+    with Client(rig.url, "admin") as client:
+        rebuilds[1].wheels = client.wheels("even")
+        FarmBuilder(client, print, None, None, "auto", None).gather(Path("r.txt"), {}, rebuilds)
+    text = text_of(rig, "/groups/1")
+    assert "1 built, 2 kept as published, 2 skipped" in text
+    assert "even 1.0 Kept as published Ours is not clearly faster" in text
+    assert "six Skipped It is pure Python. A path or URL Skipped" in text
+    assert "secret" not in text
+
+
 def test_latest_is_what_pip_picks_and_a_version_is_yanked_at_once(rig, command):
     def latest():
-        (version,) = re.findall(r"Version (\S+) \d files? Latest", text_of(rig, "/projects/tiny"))
-        assert f" {version} 4 versions, 5 files" in text_of(rig, "/projects")
+        text = text_of(rig, "/projects/tiny")
+        (version,) = re.findall(r"Version (\S+) \d files? Installed by default", text)
+        assert f"the farm's wheel of {version}," in text
         return version
 
-    for version in ("1.0", "1!2.0", "1!2.0", "1!2.0+local.1", "1!3.0rc1"):
+    for version in ("1.0", "1!2.0.0", "1!2.0", "1!2.0+local.1", "1!3.0rc1"):
         rig.publish(version=version)
+    assert "1!3.0rc1 4 versions, 5 files" in text_of(rig, "/projects")
+    assert "Version 1!2.0 2 files" in text_of(rig, "/projects/tiny")
     assert latest() == "1!2.0+local.1"
     (path,) = re.findall(
         r'"PUT (\S+)" data-question="Yank tiny 1!2.0 and 1!2.0\+local.1',
@@ -211,14 +292,16 @@ def test_latest_is_what_pip_picks_and_a_version_is_yanked_at_once(rig, command):
     )
     assert len(rig.http.put(f"/{path}", json={"reason": "wrong"}).json()["items"]) == 3
     assert latest() == "1.0"
+    assert re.findall(r"#(\d) tiny \S+ [^#]*Yanked", text_of(rig, "/")) == ["4", "3", "2"]
     assert "tiny==1!2.0" not in text_of(rig, "/projects/tiny")
     assert command("yank", "tiny==1!2.0", "--undo").count("Restored") == 3
     for version in ("1!2", "1"):
         command("yank", f"tiny=={version}")
-    assert latest() == "1!3.0rc1"
+    # For pip, a yanked release is still a reason to pass over a pre-release.
+    assert "Installed by default" not in text_of(rig, "/projects/tiny")
     command("yank", "tiny==1!3.0rc1")
     assert "All yanked" in text_of(rig, "/projects")
-    assert "pip install" not in text_of(rig, "/projects/tiny")
+    assert "pip install --" not in text_of(rig, "/projects/tiny")
     for version, status in (("9", 404), ("1.*", 400), ("x", 400)):
         assert rig.http.put(f"/api/v1/projects/tiny/versions/{version}/yank").status_code == status
     limited = bearer(rig.new_token("upload", ["other"]))

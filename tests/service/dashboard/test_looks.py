@@ -70,7 +70,12 @@ def test_a_busy_farm_shows_each_state(rig, page):
         (
             "group",
             "/groups/1",
-            ["2 failed, 2 succeeded, 24 skipped", "slower than the published wheel", MARKUP],
+            [
+                "2 failed, 1 built, 1 kept as published, 1 skipped",
+                "six 1.17.0 Skipped It is pure Python",
+                "slower than the published wheel",
+                MARKUP,
+            ],
         ),
         ("builds", "/", ["murmur 5.2 Waits for a worker", MARKUP]),
     ]:
