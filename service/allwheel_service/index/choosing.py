@@ -36,7 +36,12 @@ def choices(
     shown = listing.releases(for_uv=query.installer == "uv")
     answers = []
     for target in dict.fromkeys(Target(query.python or t.python, t.arch) for t in targets):
-        usable = {version: _usable(files, target, query) for version, files in shown.items()}
+        usable = {}
+        for each in sorted(wanted.filter(shown, prereleases=True), reverse=True):
+            usable[each] = _usable(shown[each], target, query)
+            # No lower version can win, and an open page asks this of every follow each second.
+            if not (each.is_prerelease or all(file.yanked for file in usable[each])):
+                break
         versions = sorted(wanted.filter(each for each in usable if usable[each]), reverse=True)
         offered = [(version, file) for version in versions for file in usable[version]]
         good = [(version, file) for version, file in offered if not file.yanked]
