@@ -15,6 +15,10 @@ from sqlalchemy import select, update
 from allwheel import Client
 from allwheel._cli.main import cli
 from allwheel._errors import AllwheelError
+from allwheel._model.settings import load_settings
+from allwheel._provenance.rebuilding import options_to_repeat
+from allwheel._provenance.statement import read_statement
+from allwheel._source.planner import Capabilities, plan_build
 from allwheel_service.builds.provenance import _names_in, _public
 from allwheel_service.db.models import BuildRow, SigningKeyRow, WheelRow
 from support.farm_rig import Rig, bearer, played_wheel, sha256, source
@@ -256,6 +260,22 @@ def test_verify_refuses_whatever_was_changed(quick_rig, tmp_path):
     assert allwheel("verify", renamed)[0] == 1
     change_one_byte(wheel)
     assert allwheel("verify", wheel)[0] == 1
+
+
+@pytest.mark.parametrize("winner", [[], ["lto", "pgo"], ["reorder-math"]])
+def test_a_rebuild_applies_the_winner_of_tune_with_no_search(winner, quick_rig, tmp_path):
+    options = {"tune": True, "reorder-math": True, "benchmark-command": "run"}
+    quick_rig.publish(given=options | {"test-command": "test", "find-tests": False})
+    (wheel,) = quick_rig.http.get("/api/v1/projects/tiny/wheels").json()["items"]
+    recorded, reported = read_statement(
+        statement_of(quick_rig, wheel), download(quick_rig, tmp_path)
+    )
+    again = options_to_repeat(recorded, reported | {"tuning": winner}, {})
+    (archive := tmp_path / "tiny.tar").write_bytes(source())
+    with plan_build(archive, again, Capabilities.of_this_machine(load_settings())) as plan:
+        (planned,) = (each.options for each in plan.jobs.values())
+    assert (planned.tune, [*planned.tuning, *["pgo"] * planned.pgo]) == (False, winner)
+    assert bool(planned.benchmark_command) == planned.pgo
 
 
 def test_a_rebuild_asks_for_what_the_statement_leaves_out(quick_rig, tmp_path):

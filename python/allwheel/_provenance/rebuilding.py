@@ -37,13 +37,15 @@ def options_to_repeat(
         "compare-command": "",
         "pgo": recorded.options.get("pgo", False),
         "tune": False,
+        "reorder-math": False,
         "rebuild": True,
     }
     if levers := reported["tuning"]:
         options |= {"pgo": "pgo" in levers, "tuning": [each for each in levers if each != "pgo"]}
     options |= given
     if not options["pgo"]:
-        options |= dict.fromkeys(_FOR_PROFILES, "")
+        # No tests run, but some tuning is refused if they are turned off.
+        options |= dict.fromkeys(_FOR_PROFILES, "") | {"find-tests": True}
     if lacking := [f"--{key}" for key in options if MASK in str(options[key]) and key not in given]:
         raise InputError(
             f"The statement leaves out what may be secret. Give the build's {', '.join(lacking)}."
