@@ -20,7 +20,7 @@ from allwheel._provenance.rebuilding import options_to_repeat
 from allwheel._provenance.statement import read_statement
 from allwheel._source.planner import Capabilities, plan_build
 from allwheel_service.builds.provenance import _names_in, _public
-from allwheel_service.db.models import BuildRow, SigningKeyRow, WheelRow
+from allwheel_service.db.models import SigningKeyRow, WheelRow
 from support.farm_rig import Rig, bearer, played_wheel, sha256, source
 from support.needs import need
 
@@ -99,9 +99,6 @@ def test_the_statement_has_the_services_own_record_of_the_inputs(quick_rig):
     worker = quick_rig.worker()
     form = {"files": files, "data": {"options": json.dumps(options)}}
     build = quick_rig.http.post("/api/v1/builds", **form).raise_for_status().json()
-    origin = {"repository": "https://example.org/tiny", "commit": "a" * 40}
-    with quick_rig.farm.database.writing() as session:
-        session.execute(update(BuildRow).values(origin=origin))
     # The played worker misstates the source's hash too.
     worker.claim(build["jobs"][0]).succeed(options={"pgo": True}, image="ours", image_id="f00")
     (wheel,) = quick_rig.get(build)["wheels"]
@@ -124,7 +121,7 @@ def test_the_statement_has_the_services_own_record_of_the_inputs(quick_rig):
         "fp-contract": True,
     }
     assert "fp-contract" not in parameters["given"]
-    assert (parameters["environment"], parameters["origin"]) == (["LICENCE", "B"], origin)
+    assert (parameters["environment"], parameters["origin"]) == (["LICENCE", "B"], None)
     assert definition["internalParameters"].items() >= {"image": "ours", "image_id": "f00"}.items()
     assert [word for word in ("hunter22", "customers") if word in json.dumps(statement)] == []
 

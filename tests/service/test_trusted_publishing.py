@@ -217,6 +217,7 @@ def test_submit_on_gitlab_and_a_token_for_several_commands(rig, issuer, job, tmp
     job({"ALLWHEEL_TOKEN": "admin"}, "token", "create", "gitlab", *flags)
     (archive := tmp_path / "tiny.tar.gz").write_bytes(source())
     variables = {"ALLWHEEL_ID_TOKEN": issuer.token(rig.url)}
+    worker, saving = rig.worker(), ["-o", str(tmp_path), "--json"]
     build = json.loads(job(variables, "submit", str(archive), "--json"))
     assert Origin(**build["origin"]) == Origin(
         repository=f"{issuer.url}/acme/tiny", commit=COMMIT, tag="v1", proved_by=issuer.url
@@ -227,6 +228,11 @@ def test_submit_on_gitlab_and_a_token_for_several_commands(rig, issuer, job, tmp
 
     token = job({"ALLWHEEL_ID_TOKEN": issuer.token(rig.url)}, "token", "mint").strip()
     assert "Sent by gitlab" in job({"ALLWHEEL_TOKEN": token}, "status", build["id"])
+
+    worker.claim(build["jobs"][0]).succeed()
+    (wheel,) = json.loads(job({"ALLWHEEL_TOKEN": token}, "download", build["id"], *saving))
+    verified = job({"ALLWHEEL_TOKEN": token}, "verify", wheel)
+    assert f"v1 {COMMIT}, proved by {issuer.url}" in verified
 
 
 def test_a_jobs_token_is_not_sent_in_the_clear(monkeypatch):

@@ -67,9 +67,13 @@ def verify(
     keys = key.read_bytes() if key else connect().keys()
     recorded, reported = read_statement(signed_statement(envelope, keys), wheel)
     show(f"Verified: a key from {key or connect().url} signed {wheel.name}")
-    facts = {"image": reported["image"], "environment": " ".join(recorded.environment)}
-    for name, value in (recorded.files | (recorded.origin or {}) | facts).items():
-        show(f"  {name}: {value or 'no'}")
+    facts = {
+        "origin": recorded.origin and recorded.origin.describe(),
+        "image": reported["image"],
+        "environment": " ".join(recorded.environment),
+    }
+    for name, value in (recorded.files | facts).items():
+        show(f"  {name}: {value or 'none'}")
     if reported["runner"] == "host":
         show("Its job ran in no container. On the service's machine, it could have read the key.")
     if not rebuild:

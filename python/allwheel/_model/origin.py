@@ -30,6 +30,11 @@ class Origin(BaseModel):
     def as_stated(self) -> Self:
         return self.model_copy(update={"proved_by": None})
 
+    def describe(self) -> str:
+        place = " ".join(filter(None, [self.repository, self.tag, self.commit]))
+        basis = f"proved by {self.proved_by}" if self.proved_by else "as stated"
+        return f"{place}{', with changes' if self.modified else ''}, {basis}"
+
     @field_validator("repository")
     @classmethod
     def _without_credentials(cls, remote: str | None) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from allwheel._errors import AllwheelError, InputError
+from allwheel._model.origin import Origin
 
 BUILD_TYPE = "urn:allwheel:build:1"
 
@@ -30,7 +31,7 @@ class Parameters(BaseModel):
     """Likewise, those that do not follow from the source."""
     environment: list[str]
     """The names that the option `environment` sets. A mask stands for those that are unclear."""
-    origin: dict[str, Any] | None
+    origin: Origin | None
 
 
 def descriptor(name: str, sha256: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from allwheel._model.options import SPECS, Configuration
+from allwheel._model.origin import Origin
 from allwheel._model.report import Report
 from allwheel._provenance.statement import BUILD_TYPE, Parameters, descriptor
 from allwheel._runners.redaction import MASK
@@ -79,7 +80,7 @@ def _statement(job: JobRow, wheel: WheelRow, report: Report, farm_url: str) -> d
         options=_public(options, environment),
         given=_public(given, environment),
         environment=_names_in(environment),
-        origin=build.origin,
+        origin=Origin(**build.origin) if build.origin else None,
     )
     return {
         "_type": "https://in-toto.io/Statement/v1",

@@ -40,10 +40,8 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
 
     show(headline(build))
     show(f"Sent by {build.sent_by}.")
-    if origin := build.origin:
-        place = " ".join(filter(None, [origin.repository, origin.tag, origin.commit]))
-        basis = f"proved by {origin.proved_by}" if origin.proved_by else "as stated"
-        show(f"Origin: {place}{', with changes' if origin.modified else ''}, {basis}.")
+    if build.origin:
+        show(f"Origin: {build.origin.describe()}.")
     if build.summary:
         show(build.summary)
     rows = []
