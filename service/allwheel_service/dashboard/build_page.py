@@ -38,7 +38,7 @@ class ChartRow:
 
     @property
     def verdict(self) -> str | None:
-        return self.gain and speed_verdict(self.gain, LEVEL_BAR)
+        return speed_verdict(self.gain, LEVEL_BAR) if self.gain else None
 
 
 @dataclass(frozen=True)
