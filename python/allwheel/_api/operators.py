@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from allwheel._api.builds import RequestBody, Resource
 from allwheel._api.publishing import Publisher
-from allwheel._model.findings import listed
+from allwheel._driver.protocol import listed
 
 Role = Literal["read", "upload", "worker", "admin"]
 TokenState = Literal["active", "expired", "revoked"]

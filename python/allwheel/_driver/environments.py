@@ -13,8 +13,8 @@ from pathlib import Path
 
 from . import pip_variables
 from .commands import Variables, must_run, output_of, run
-from .output import StageError, Step, listed
-from .protocol import Workspace, failure_of, name_of
+from .output import StageError, Step
+from .protocol import Workspace, failure_of, listed, name_of
 
 SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLE_VARIABLES = (

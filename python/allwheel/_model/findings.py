@@ -1,6 +1,6 @@
 """The table of findings, and the verdict that follows from those of a wheel."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -144,8 +144,3 @@ def weigh(findings: Iterable[Finding], acceptances: Mapping[str, Acceptor]) -> l
 def verdict_of(findings: Iterable[Weighed]) -> Literal["fit", "held", "refused"]:
     effects = {each.effect for each in findings if each.stands}
     return "refused" if "refuse" in effects else "held" if effects else "fit"
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Names for a message, cut short if they are many."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

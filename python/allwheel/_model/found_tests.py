@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
-from allwheel._driver.protocol import REFERENCES, Finding, Judgement, Suite
-from allwheel._model.findings import listed
+from allwheel._driver.protocol import REFERENCES, Finding, Judgement, Suite, listed
 
 _NAMES_SHOWN = 3
 _MOST_EXCLUSIONS = 20

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from allwheel._driver.protocol import Finding
-from allwheel._model.findings import Weighed, listed, verdict_of, weigh
+from allwheel._driver.protocol import Finding, listed
+from allwheel._model.findings import Weighed, verdict_of, weigh
 from allwheel._model.options import Options
 from allwheel._model.proof import Proof, proof_of_wheel
 from allwheel._model.report import Report

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from allwheel._driver.protocol import Binary, Facts, Finding, FloorRule
+from allwheel._driver.protocol import Binary, Facts, Finding, FloorRule, listed
 from allwheel._errors import InputError
-from allwheel._model.findings import listed
 from allwheel._model.manifest import Manifest, read_manifest
 from allwheel._model.report import DeviceCode
 from allwheel._pipeline.floor import floor_rule, is_allowed

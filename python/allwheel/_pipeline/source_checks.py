@@ -11,11 +11,10 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from allwheel._driver.protocol import Finding
+from allwheel._driver.protocol import Finding, listed
 from allwheel._errors import BuildError
 from allwheel._source.packing.built_extensions import is_extension, module_of, stale_extensions
 from allwheel._source.packing.git_versions import may_ask_git
-from allwheel._source.packing.listing import first_few
 from allwheel._source.project import Project
 from allwheel._text import text_of
 
@@ -41,10 +40,10 @@ class SourceState:
     @property
     def notes(self) -> Iterator[str]:
         if self.stale:
-            yield f"Left out, since the source can build them again: {first_few(self.stale)}."
+            yield f"Left out, since the source can build them again: {listed(self.stale)}."
         if self.empty_submodules:
             yield (
-                f"These git submodules are empty: {first_few(self.empty_submodules)}. "
+                f"These git submodules are empty: {listed(self.empty_submodules)}. "
                 "If the build needs them, run 'git submodule update --init --recursive' "
                 "in a checkout and build that."
             )

@@ -14,9 +14,9 @@ from allwheel._driver.protocol import (
     Verification,
     VerifyInput,
     VerifyPlan,
+    listed,
 )
 from allwheel._errors import BuildError
-from allwheel._model.findings import listed
 from allwheel._model.found_tests import FoundTests
 from allwheel._model.manifest import from_site_packages
 from allwheel._model.options import key_of

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+from allwheel._driver.protocol import listed
 from allwheel._errors import InputError
 from allwheel._source.packing.contents import FINISHED, Reason
 from allwheel._source.packing.folder import pack
-from allwheel._source.packing.listing import first_few
 
 
 def source_digest(root: Path, given: Mapping[str, object]) -> str:
@@ -69,7 +69,7 @@ class ReleaseFolder:
         }
         if others := sorted(path.name for path in self.output.glob("[!.]*") if path not in ours):
             raise InputError(
-                f"{self.output} holds files that no release put there: {first_few(others)}."
+                f"{self.output} holds files that no release put there: {listed(others)}."
                 " Move them away, name another folder with -o, or keep them with --add."
             )
         for place in ours:

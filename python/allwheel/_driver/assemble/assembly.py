@@ -16,8 +16,8 @@ from pathlib import Path
 
 from ..build.builder import LevelWheel
 from ..build.published import Differences, stays_publishers
-from ..output import StageError, Step, listed, report
-from ..protocol import KEEP_PUBLISHED, BuildPlan, Finding
+from ..output import StageError, Step, report
+from ..protocol import KEEP_PUBLISHED, BuildPlan, Finding, listed
 from .baseline import Reasons, stated_reasons, tied_to_other_files, with_companions
 from .forwarders import ForwarderCompiler
 from .interfaces import interfaces

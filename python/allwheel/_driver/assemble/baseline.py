@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from ..elf import holds_any
-from ..output import listed, report
-from ..protocol import BuildPlan, Finding
+from ..output import report
+from ..protocol import BuildPlan, Finding, listed
 from .inventory import Compiled, Inventory
 from .symbols import Symbols
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ..build.builder import LevelWheel
-from ..output import StageError, Step, levels_advice, listed
+from ..output import StageError, Step, levels_advice
+from ..protocol import listed
 from .inventory import Compiled, Inventory
 
 

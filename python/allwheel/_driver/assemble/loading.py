@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..output import Step, listed
-from ..protocol import BuildPlan
+from ..output import Step
+from ..protocol import BuildPlan, listed
 from ..sealed import Probe
 from .inventory import Compiled, Inventory
 from .symbols import Symbols, is_cxx

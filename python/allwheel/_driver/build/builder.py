@@ -14,8 +14,16 @@ from pathlib import Path
 
 from ..elf import holds_any, is_elf
 from ..environments import Venv
-from ..output import StageError, Step, levels_advice, listed, report
-from ..protocol import DATED_BUILD_FAILED, LEVERS, NO_EXTENSION, BuildPlan, Finding, LevelPlan
+from ..output import StageError, Step, levels_advice, report
+from ..protocol import (
+    DATED_BUILD_FAILED,
+    LEVERS,
+    NO_EXTENSION,
+    BuildPlan,
+    Finding,
+    LevelPlan,
+    listed,
+)
 from ..shim.real_names import SHIM_MARKS, with_real_names
 from ..toolchain.records import Records
 from ..toolchain.shims import BuildMode, Toolchain

@@ -11,8 +11,8 @@ from pathlib import Path
 from ..commands import Variables, must_run, output_of
 from ..elf import is_elf
 from ..environments import find_tool, first_on_path
-from ..output import StageError, Step, listed
-from ..protocol import GPU_DRIVER_LIBRARIES, BuildPlan, LevelPlan, installed_path
+from ..output import StageError, Step
+from ..protocol import GPU_DRIVER_LIBRARIES, BuildPlan, LevelPlan, installed_path, listed
 from .unpacking import Files, pack
 
 _NEEDS_A_LEVEL = re.compile(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 FOLLOWED_PIP_VARIABLES = (
     *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
@@ -36,6 +37,12 @@ def is_loadable(header: bytes, arch: str) -> bool:
         and machine == _ELF_MACHINES[arch]
         and kind in (ELF_EXECUTABLE, _ELF_SHARED)
     )
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a message, cut short if they are many."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def name_of(requirement: str) -> str:

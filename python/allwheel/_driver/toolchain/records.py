@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..elf import holds_any
-from ..output import listed
-from ..protocol import Finding, FlagChange
+from ..protocol import Finding, FlagChange, listed
 
 _DEFINES_A_MODULE = re.compile(rb"PyMODINIT_FUNC|PyInit_\w|\b(PYBIND11|NB|BOOST_PYTHON)_MODULE\b")
 _FILES_LISTED = 20

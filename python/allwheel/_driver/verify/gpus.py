@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ..commands import must_run, output_of
 from ..elf import holds_any, read_elf
-from ..output import Step, listed, report
-from ..protocol import GPU_DRIVER_LIBRARIES, Finding
+from ..output import Step, report
+from ..protocol import GPU_DRIVER_LIBRARIES, Finding, listed
 from .wheel import WheelUnderTest
 
 # The prefix of each library's functions, and the status by which they say that there is no driver.

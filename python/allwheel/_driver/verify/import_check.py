@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..output import StageError, Step, levels_advice, listed, report
-from ..protocol import Finding
+from ..output import StageError, Step, levels_advice, report
+from ..protocol import Finding, listed
 from .reference import Reference
 from .wheel import WheelUnderTest
 

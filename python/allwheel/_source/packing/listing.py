@@ -1,9 +1,10 @@
 """Tells the user what was packed from a folder, and what was not."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
+from allwheel._driver.protocol import listed
 from allwheel._errors import InputError
 from allwheel._source.packing.contents import Contents, Reason
 
@@ -20,7 +21,7 @@ def refuse_untracked(contents: Contents) -> None:
     if names := _left_out(contents, Reason.UNTRACKED):
         raise InputError(
             "Nothing was sent, since git neither tracks nor ignores these:"
-            f" {first_few(names, _LONG_LIST)}.\n"
+            f" {listed(names, _LONG_LIST)}.\n"
             "To send a file, 'git add' it, or name it with --include PATTERN."
             " To keep it here, add it to .gitignore or .git/info/exclude.\n"
             "'allwheel submit FOLDER --list-files' lists everything.",
@@ -32,7 +33,7 @@ def notes_on_left_out(contents: Contents) -> Iterator[str]:
     """A line for each reason, except for tools' folders, which nobody expects in an archive."""
     for reason in Reason:
         if reason is not Reason.TOOL and (names := _left_out(contents, reason)):
-            yield f"Left out ({reason.value}): {first_few(names)}."
+            yield f"Left out ({reason.value}): {listed(names)}."
 
 
 def notes_on(contents: Contents) -> Iterator[str]:
@@ -45,7 +46,7 @@ def notes_on(contents: Contents) -> Iterator[str]:
         yield "For a folder, --list-files lists everything."
     if contents.unmatched:
         yield (
-            f"Option 'include' matches nothing in the source with: {first_few(contents.unmatched)}."
+            f"Option 'include' matches nothing in the source with: {listed(contents.unmatched)}."
         )
     if contents.git_fault:
         yield (
@@ -60,7 +61,7 @@ def advice_on_failure(contents: Contents | None, failure: str) -> str:
         return ""
     names.sort(key=lambda name: Path(name).name not in failure)
     return (
-        f"\n\nThese were left out of the source: {first_few(names, _LONG_LIST)}. "
+        f"\n\nThese were left out of the source: {listed(names, _LONG_LIST)}. "
         "If the build needs one, name it with --include PATTERN."
     )
 
@@ -74,11 +75,6 @@ def listing_of(contents: Contents) -> Iterator[str]:
         yield f"packed    {_HISTORY}"
     for path, reason in sorted(contents.left_out.items()):
         yield f"left out  {_name(path, contents)}  ({reason.value})"
-
-
-def first_few(names: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _left_out(contents: Contents, *reasons: Reason) -> list[str]:

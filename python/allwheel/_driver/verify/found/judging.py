@@ -13,8 +13,8 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import combinations
 
-from ...output import StageError, Step, listed, report
-from ...protocol import Finding, Judgement, Run, SetAside, Suite
+from ...output import StageError, Step, report
+from ...protocol import Finding, Judgement, Run, SetAside, Suite, listed
 from ..emulation.emulator import Emulator, Obstacle
 from ..reference import Reference
 from ..wheel import WheelUnderTest

@@ -6,7 +6,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from ...output import Step, listed
+from ...output import Step
+from ...protocol import listed
 from ..reference import Reference
 from .runs import Outcomes, file_of
 
