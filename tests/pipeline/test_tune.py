@@ -1,11 +1,14 @@
 """tune with real compilers. The benchmark's times are planted, so the load does not matter."""
 
 import shutil
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from allwheel._errors import BuildError, InputError
 from allwheel._model.remarks import remarks
+from allwheel._pipeline.local_build import build_locally
 from allwheel._runners import toolbox
 from support.building import V1, V3, build
 from support.needs import need
@@ -164,9 +167,28 @@ def test_reordered_arithmetic_is_not_tried_unless_asked_for(tmp_path, monkeypatc
 
 def test_reordered_arithmetic_does_not_ship_untested(tmp_path):
     source = arithmetic_project(tmp_path / "tiny")
-    with pytest.raises(InputError, match="Add tune"):
-        build(source, reorder_math=True)
     with pytest.raises(InputError, match="Turn the tests on"):
         build(source, tune=True, reorder_math=True, test_command="", **OPTIONS)
     with pytest.raises(BuildError, match="none ran"):
         build(source, levels=[V1], tuning=["reorder-math"])
+
+
+@pytest.mark.full
+def test_reorder_math_without_a_search_is_reported_as_ignored(tmp_path):
+    built = build(arithmetic_project(tmp_path / "tiny"), levels=[V3], reorder_math=True)
+    assert list(built.report.ignored_settings) == ["reorder-math"]
+    assert built.install().run("import tiny; print(tiny.level())") == "apart"
+
+
+@pytest.mark.full
+def test_a_rebuild_that_is_only_compared_needs_no_tests_to_reorder(tmp_path):
+    given = {"levels": [V1], "tuning": ["reorder-math"], "test-command": ""}
+    (report,) = build_locally(
+        str(arithmetic_project(tmp_path / "tiny")),
+        given,
+        "host",
+        tmp_path / "out",
+        lambda _event: None,
+        adjust=partial(replace, is_tested=False),
+    )
+    assert "-fassociative-math" in {each.flag for each in report.levels[0].flags}

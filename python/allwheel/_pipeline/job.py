@@ -130,7 +130,8 @@ def _attempt(
         stop_if_refused(attempt, "audit")
         evidence = verify(attempt, product) if job.is_tested else NO_EVIDENCE
     report = make_report(attempt, product, evidence, runner, ignored)
-    require_proven_winner(report)
+    if job.is_tested:
+        require_proven_winner(report)
     return product, report
 
 

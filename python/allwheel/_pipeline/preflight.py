@@ -93,6 +93,8 @@ def ignored_settings(
     )
     if options.accept_failure and (has_own_command or not options.find_tests):
         ignored["accept-failure"] = "it is only for tests that are found, and none are looked for"
+    if options.reorder_math and not (options.tune or "reorder-math" in options.tuning):
+        ignored["reorder-math"] = "it only lets tune try that, and tune is off"
     wanted = configuration.cibuildwheel_image or project.cibuildwheel_image(target)
     if image is None:
         images = {"image": options.image, target.image_key: wanted}

@@ -237,13 +237,8 @@ def _stated_options(pyproject: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_benchmark_options(options: Options) -> None:
-    """Refuses an option that lacks the benchmark, the search or the tests that it needs."""
-    if options.reorder_math and not (options.tune or "reorder-math" in options.tuning):
-        raise InputError(
-            "Option 'reorder-math' only lets tune try that. Add tune, or drop reorder-math."
-        )
-    reorders = options.reorder_math or "reorder-math" in options.tuning
-    if reorders and not (options.test_command or options.find_tests):
+    """Refuses an option that lacks the benchmark or the tests that it needs."""
+    if options.tune and options.reorder_math and not (options.test_command or options.find_tests):
         raise InputError(
             "reorder-math changes results, so the project's tests must pass on it. "
             "Turn the tests on, or drop reorder-math."
