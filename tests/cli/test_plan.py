@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from allwheel._advice.source_code import file_choosing_vectors
+from allwheel._advice.source_code import file_choosing_vectors, may_compile
 from cli.test_application import BURN
 from support.farm_projects import quick_project
 from support.machine_code import ASKING, COUNTING, GUARDED, SCALING, compiled, padding
@@ -112,6 +112,11 @@ def test_only_a_condition_on_wide_vectors_in_shipped_code_counts(tmp_path, name,
     assert [arch for arch in ("x86_64", "aarch64") if file_choosing_vectors(root, arch)] == archs
 
 
+@pytest.mark.parametrize("name", ["CMakeLists.txt", "src/loops.pyx.tp", "build.py"])
+def test_a_source_that_fetches_or_writes_its_code_is_not_pure(tmp_path, name):
+    assert may_compile(write_files(tmp_path / "source", {name: "mypycify(modules)"}))
+
+
 def test_it_runs_nothing_of_a_package_and_ends_with_the_next_command(index, allwheel, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
     index.add_sdist(
@@ -144,17 +149,19 @@ def test_a_benchmark_adds_each_share_and_rules_out_what_takes_no_time(index, pla
         index.add_sdist(name)
         index.add_built_wheel(name, code=BURN)
     index.add_sdist("wheelless")
+    publish(index, "dispatching", GUARDED)
     app = write_files(
         tmp_path / "app", {"bench.py": "import ctypes, hot\nctypes.CDLL(hot.__file__).burn(90)"}
     )
     flags = ["--runner", "host", "--benchmark-command", "python bench.py", "--workload", app]
-    result = plan(["hot", "idle", "wheelless"], *flags)
+    result = plan(["hot", "idle", "dispatching", "wheelless"], *flags)
     assert advice_in(result) == {
         "hot": ("measure", "plain-code"),
         "idle": ("keep", "small-share"),
+        "dispatching": ("keep", "small-share"),
         "wheelless": ("build", "no-wheel"),
     }
-    assert [each["share"] > 0.3 for each in result["packages"]] == [True, False, False]
+    assert [each["share"] > 0.3 for each in result["packages"]] == [True, False, False, False]
 
 
 def test_a_rebuild_leaves_what_is_to_be_kept_unless_the_user_says_otherwise(
@@ -173,3 +180,8 @@ def test_a_rebuild_leaves_what_is_to_be_kept_unless_the_user_says_otherwise(
 
     assert result() == "skipped"
     assert result("--package-options", "p.toml") == result("--from-source") == "kept"
+
+    index.add_sdist("script", make=lambda folder, *_: write_files(folder, {"setup.py": ""}))
+    write_files(tmp_path, {"r.txt": "script", "p.toml": "[script]"})
+    assert result("--from-source") == "skipped"
+    assert result("--package-options", "p.toml") == "kept"

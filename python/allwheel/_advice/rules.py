@@ -40,9 +40,9 @@ class Advice:
     reason: str
 
     @property
-    def is_about_speed(self) -> bool:
-        """Whether a rebuild could make the package faster, and is not needed for it to run."""
-        return self.action == "measure" or self.code == "vector-code"
+    def is_needed(self) -> bool:
+        """Whether the package needs a rebuild to run everywhere, whatever its speed."""
+        return self.code in ("no-wheel", "unportable")
 
 
 PURE = Advice("keep", "pure", "it is pure Python")
@@ -96,8 +96,11 @@ def _advise_for(
         return Advice("measure", "unread", "its wheel has no code that could be read")
     if code.features and not code.can_choose:
         needs = ", ".join(sorted(code.features)[:4])
-        risk = "with no working check of the CPU, so it may crash on older ones"
-        return Advice("build", "unportable", f"its wheel uses {needs} {risk}")
+        reason = (
+            f"its wheel uses {needs} with no working check of the CPU, so it may crash on older"
+            " ones; only a build with from-source leaves that code out"
+        )
+        return Advice("build", "unportable", reason)
     if sizes["wide"] >= _DISPATCHING_SHARE * own:
         return Advice("keep", "dispatches", "its wheel already chooses vector code by the CPU")
     if code.features:

@@ -68,9 +68,10 @@ def _advised(rebuild: Rebuild, shares: Mapping[str, float] | None) -> AdvisedPac
         advice = Advice("measure", "failed", rebuild.reason)
     elif not advice:
         advice = Advice("keep", "skipped", rebuild.reason)
-    elif advice.is_about_speed and share is not None and share < SMALLEST_SHARE:
-        advice = Advice("keep", "small-share", "it takes too little of the time")
-    elif advice.action == "keep" and not rebuild.result:
-        advice = replace(advice, reason=f"{advice.reason}, but your options have it built")
+    elif not (rebuild.result or advice.is_needed):
+        if share is not None and share < SMALLEST_SHARE:
+            advice = Advice("keep", "small-share", "it takes too little of the time")
+        elif advice.action == "keep":
+            advice = replace(advice, reason=f"{advice.reason}, but your options have it built")
     version = rebuild.release.version if rebuild.release else None
     return AdvisedPackage(name, version, advice.action, advice.code, advice.reason, share)

@@ -87,7 +87,11 @@ class Preparer:
         fetch_source = cache(lambda: download_sdist(self.indexes, release, scratch, entry.hashes))
         rebuild.advice = advice = advise(rebuild.published, targets, fetch_source)
         is_insisted_on = overrides_keep(entry, given, self.by_package)
-        if advice in (PURE, NO_SOURCE) or (advice.action == "keep" and not is_insisted_on):
+        if advice in (PURE, NO_SOURCE):
+            # Only its own options can say that a source which looks pure has code to compile.
+            is_guess = advice is PURE and not release.is_pure
+            is_insisted_on = is_guess and entry.name in self.by_package
+        if advice.action == "keep" and not is_insisted_on:
             return advice.reason
         rebuild.sdist = fetch_source()
         if pins := self._pins_for(entry, given, targets):
