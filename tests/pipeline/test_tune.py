@@ -12,7 +12,7 @@ from allwheel._pipeline.local_build import build_locally
 from allwheel._runners import toolbox
 from support.building import V1, V3, build
 from support.needs import need
-from support.projects import BUILD_TINY, script_project
+from support.projects import BUILD_TINY, script_project, write_files
 
 pytestmark = pytest.mark.slow
 
@@ -171,6 +171,14 @@ def test_reordered_arithmetic_does_not_ship_untested(tmp_path):
         build(source, tune=True, reorder_math=True, test_command="", **OPTIONS)
     with pytest.raises(BuildError, match="none ran"):
         build(source, levels=[V1], tuning=["reorder-math"])
+
+
+@pytest.mark.full
+def test_a_found_test_that_named_reordering_breaks_is_not_excused(tmp_path):
+    tests = "import tiny\ndef test_a(): tiny.level()\ndef test_b(): assert tiny.level() == 'apart'"
+    source = write_files(arithmetic_project(tmp_path / "tiny"), {"tests/test_sums.py": tests})
+    with pytest.raises(BuildError, match="also do without reorder-math"):
+        build(source, levels=[V3], tuning=["reorder-math"], find_tests=True)
 
 
 @pytest.mark.full

@@ -11,9 +11,23 @@ from allwheel._runners.monitor import Monitor
 
 def require_proven_winner(report: Report) -> None:
     """Raises BuildError if the wheel is tuned, and its tests leave a doubt."""
-    levers = report.tuning.shipped if report.tuning else report.options.get("tuning", [])
+    named = report.options.get("tuning", [])
+    levers = report.tuning.shipped if report.tuning else named
     if "reorder-math" in levers and not report.tests_ran:
         cause = f"reorder-math needs tests that pass, and none ran: {report.why_no_tests_ran}."
+        raise BuildError(cause, stage="verify")
+    judgement = report.found_tests.judgement if report.found_tests else None
+    # A named lever is in our own reference too, which would excuse the tests that it breaks.
+    if (
+        "reorder-math" in named
+        and judgement
+        and judgement.reference != "published"
+        and "fails on the reference" in judgement.counts_set_aside
+    ):
+        cause = (
+            "some found tests fail, and nothing shows that they also do without reorder-math."
+            " Name those that must pass in test-command, or take reorder-math out of tuning."
+        )
         raise BuildError(cause, stage="verify")
     if not report.tuning or not report.tuning.gain:
         return
