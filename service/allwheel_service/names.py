@@ -135,8 +135,8 @@ def check_upload(
     caller: Caller,
     name: str | None,
     sha256: str,
-    what: str = "source",
-    version: str | None = None,
+    what: str,
+    version: str | None,
 ) -> None:
     """Refuses a source or base wheel that would make an upstream name private.
 

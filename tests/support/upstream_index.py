@@ -6,6 +6,7 @@ It can be changed, slowed and broken, and it notes what it is asked.
 import base64
 import json
 import threading
+import time
 from contextlib import suppress
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,6 +30,8 @@ class UpstreamIndex:
         self.states_hashes = states_hashes
         self.password = password
         self.projects = {}
+        self.statuses = {}
+        """By project, its status (PEP 792), which only a JSON page states."""
         self.contents = {}
         self.replies = {}
         """By the start of a path, the status, headers and body that replace the usual ones."""
@@ -37,6 +40,8 @@ class UpstreamIndex:
         self.answering = threading.Event()
         """While it is clear, requests hang."""
         self.answering.set()
+        self.trickles = {}
+        """By the start of a path, the start of a reply that then gains a byte now and again."""
 
     def __enter__(self):
         index = self
@@ -45,6 +50,9 @@ class UpstreamIndex:
             def do_GET(self):
                 index.requests.append((self.path, self.headers))
                 index.answering.wait()
+                for start, reply in list(index.trickles.items()):
+                    if self.path.startswith(start):
+                        return self.trickle(start, reply)
                 status, headers, body = index._answer(self.path, self.headers)
                 with suppress(ConnectionError):
                     self.send_response(status)
@@ -52,6 +60,16 @@ class UpstreamIndex:
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(body)
+                return None
+
+            do_HEAD = do_POST = do_GET  # noqa: N815
+
+            def trickle(self, start, reply):
+                with suppress(ConnectionError):
+                    self.wfile.write(reply)
+                    while start in index.trickles:
+                        self.wfile.write(b"x")
+                        time.sleep(0.02)
 
             def log_message(self, *_):
                 pass
@@ -64,6 +82,7 @@ class UpstreamIndex:
         return self
 
     def __exit__(self, *_):
+        self.trickles.clear()
         self.answering.set()
         self._server.shutdown()
         self._server.server_close()
@@ -98,10 +117,10 @@ class UpstreamIndex:
             file if self.states_hashes else {**file, "hashes": {}} for file in self.projects[name]
         ]
         if self.speaks_json:
-            return (
-                JSON,
-                json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}).encode(),
-            )
+            page = {"meta": {"api-version": "1.1"}, "name": name, "files": files}
+            if name in self.statuses:
+                page["project-status"] = {"status": self.statuses[name]}
+            return JSON, json.dumps(page).encode()
         return "text/html; charset=utf-8", "\n".join(map(_anchor, files)).encode()
 
     def add(self, name, filename, data, **fields):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from allwheel._cli.farm.connect import connect
 from allwheel._cli.flags import json_flag, require_linux, requirements_flag
 from allwheel._cli.output import print_json, print_table, show
 from allwheel._errors import AllwheelError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Examples:
   allwheel inspect --python /srv/app/.venv/bin/python
   allwheel inspect -r requirements.allwheel.txt
+  allwheel inspect --farm
   allwheel inspect --pid 4242 --json"""
 )
 @click.option(
@@ -40,20 +42,40 @@ Examples:
         "Exit with 1 if they differ."
     ),
 )
+@click.option(
+    "--farm",
+    is_flag=True,
+    help="Ask the farm about each wheel. Exit with 1 if one is recalled or yanked.",
+)
 @json_flag
-def inspect(python: str | None, pid: int | None, requirements: Path | None, as_json: bool) -> None:
+def inspect(
+    python: str | None, pid: int | None, requirements: Path | None, farm: bool, as_json: bool
+) -> None:
     """Show which packages are our wheels, and at which level they run. None of them is imported."""
-    from allwheel._installed.inspection import inspect_environment, inspect_process
+    from allwheel._installed.inspection import (
+        inspect_environment,
+        inspect_process,
+        with_index_state,
+    )
 
     require_linux("inspect", "Run it on the machine that has the wheels.")
     if pid and python:
         raise click.UsageError("Give either --python or --pid.")
     found = inspect_process(pid, requirements) if pid else inspect_environment(python, requirements)
+    if farm:
+        client = connect()
+        found.packages = [with_index_state(each, client) for each in found.packages]
     if as_json:
         print_json(found)
     else:
         _print_wheels(found)
         _print_differences(found)
+    withdrawn = ("recalled", "yanked", "upstream_yanked")
+    if names := " ".join(each.name for each in found.packages if each.index_state in withdrawn):
+        raise AllwheelError(
+            f"Recalled or yanked: {names}. To roll back, uninstall each, install your requirements"
+            " again, and restart. If the farm no longer offers that version, pin another first."
+        )
     if found.differences:
         names = ", ".join(dict.fromkeys(each.name for each in found.differences))
         raise AllwheelError(
@@ -74,6 +96,10 @@ def _print_wheels(found: "Inspection") -> None:
     print_table(
         ("package", "version", "build", "levels", "loaded" if found.pid else "this CPU picks"), rows
     )
+    for each in found.packages:
+        if each.index_state:
+            state = each.index_state.replace("_", " ")
+            show(f"{each.name} on the farm: {state}. {each.index_reason}".rstrip())
     if found.ceiling:
         setting = f"was {found.ceiling} at its start" if found.pid else f"is {found.ceiling}"
         show(f"ALLWHEEL_LEVEL {setting}.")

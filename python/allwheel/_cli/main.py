@@ -59,6 +59,7 @@ for _command in (
     builds.cancel,
     builds.retry,
     builds.yank,
+    builds.restore,
     admin.name,
     admin.token,
     verify.key,

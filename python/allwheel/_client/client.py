@@ -24,6 +24,7 @@ from allwheel._api.builds import (
     UploadTerms,
     Wheel,
 )
+from allwheel._api.index import Choice
 from allwheel._api.operators import Health, Retirement, Token, Worker
 from allwheel._api.upstream import Follow, Name
 from allwheel._api.workers import encodable
@@ -298,6 +299,19 @@ class Client:
 
     def health(self) -> Health:
         return self._connection.ask(Health, "GET", "/healthz")
+
+    def yank_version(self, project: str, version: str, reason: str | None) -> list[Wheel]:
+        """With None, it undoes the yank."""
+        method, body = ("DELETE", None) if reason is None else ("PUT", {"reason": reason})
+        route = "projects/{}/versions/{}/yank"
+        return self._ask(Page[Wheel], method, route, project, version, json=body).items
+
+    def restore(self, filename: str) -> Wheel:
+        return self._ask(Wheel, "DELETE", "wheels/{}/recall", filename)
+
+    def choices(self, project: str, version: str | None = None) -> list[Choice]:
+        query = {"version": version} if version else {}
+        return self._ask(Page[Choice], "GET", "projects/{}/choices", project, params=query).items
 
     def report(self, job_id: str) -> Report:
         return self._ask(Report, "GET", "jobs/{}/report", job_id)

@@ -3,14 +3,19 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from allwheel._cpu.levels import this_cpu
+from allwheel._errors import InputError
 from allwheel._installed.differences import Difference, copy_of, differences
 from allwheel._installed.environment import environment_of
 from allwheel._installed.loaded import chosen_level, loaded_by
 from allwheel._installed.packages import Package, by_name, packages_in
 from allwheel._installed.process import Process
 from allwheel._model.target import Target, this_python
+
+if TYPE_CHECKING:
+    from allwheel._client.client import Client
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class OurWheel:
     state: str = "installed"
     """For a process, one of `Loaded`'s."""
     possible_levels: tuple[str, ...] = ()
+    index_state: str | None = None
+    """If the farm was asked, what its index does with the wheel, or `unknown`."""
+    index_reason: str = ""
 
 
 @dataclass
@@ -71,6 +79,21 @@ def inspect_process(pid: int, requirements: Path | None) -> Inspection:
             stale = Difference(name, "what is installed", "files from before; restart it")
             found.differences.append(stale)
     return found
+
+
+def with_index_state(wheel: OurWheel, client: "Client") -> OurWheel:
+    """The wheel, with what the farm's index now does with it."""
+    try:
+        known = client.wheels(wheel.name)
+    except InputError as error:
+        if error.code != "not_found":
+            raise
+        known = []
+    # Each job's build tag has a random part, so another farm's wheel never matches.
+    for each in known:
+        if each.filename.split("-")[2] == wheel.build_tag:
+            return replace(wheel, index_state=each.index_state, index_reason=each.index_reason)
+    return replace(wheel, index_state="unknown", index_reason="This farm did not build it.")
 
 
 def _our_wheel(package: Package) -> OurWheel | None:

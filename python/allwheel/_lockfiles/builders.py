@@ -108,10 +108,11 @@ class FarmBuilder:
         build = self.wait(build)
         # The farm's public address, which may not be the one that this client uses.
         self.index_url = f"{build.url.removesuffix(f'/builds/{build.id}')}/simple/"
-        if any(wheel.yanked for wheel in build.wheels):
+        if any(wheel.yanked or wheel.is_recalled for wheel in build.wheels):
             rebuild.wheels = build.wheels
             rebuild.fail(
-                f"The wheels of build {build.id} were yanked. Pass --rebuild to make new ones."
+                f"The wheels of build {build.id} were yanked or recalled. Pass --rebuild to make"
+                " new ones."
             )
         elif build.state == "succeeded":
             rebuild.succeed(build.wheels, [self.client.report(job.id) for job in build.jobs])

@@ -38,7 +38,8 @@ def download(
     if recall:
         advice = f"Install another file, or ask an admin to run: allwheel restore {filename}"
         raise ApiError(410, "recalled", f"{recall} {advice}")
-    return stored_file(request, views.farm, sha256)
+    # A wheel may be recalled later, so a cache must ask again.
+    return stored_file(request, views.farm, sha256, is_lasting=not views.farm.upstream)
 
 
 def report_file(
@@ -91,12 +92,16 @@ def stored_file(
     sha256: str,
     media_type: str = "application/octet-stream",
     if_lost: ApiError | None = None,
+    *,
+    is_lasting: bool = True,
 ) -> Response:
     """The reply for a stored file.
 
     `if_lost` replaces the usual refusal for a missing or damaged one.
     """
-    headers = cache_headers(request, sha256, "max-age=31536000, immutable")
+    headers = cache_headers(
+        request, sha256, "max-age=31536000, immutable" if is_lasting else "no-cache"
+    )
     if client_has(request, sha256):
         return Response(status_code=304, headers=headers)
     return Download(farm.store, sha256, media_type, headers, if_lost)

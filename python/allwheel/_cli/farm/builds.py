@@ -30,7 +30,7 @@ Examples:
   allwheel status --workers"""
 )
 @click.argument("build_id", metavar="[BUILD]", required=False)
-@click.option("--project", help="List only this project's builds.")
+@click.option("--project", help="List only this project's builds, and say what installers get.")
 @click.option(
     "--state",
     type=click.Choice(["queued", "running", "succeeded", "failed", "cancelled"]),
@@ -64,9 +64,13 @@ def status(
     elif build_id is not None:
         build = client.build(build_id)
         print_json(build) if as_json else printing.print_build(build, client.reports(build))
+        if build.project and build.wheels and not as_json:
+            printing.print_choices(client, build.project, build.version)
     else:
         builds = list(islice(client.builds(project=project, state=state), limit))
         print_json(builds) if as_json else printing.print_builds(builds)
+        if project and builds and not as_json:
+            printing.print_choices(client, project)
 
 
 @click.command(
@@ -171,28 +175,61 @@ def yank(target: str, reason: str, undo: bool, as_json: bool) -> None:
     The files stay.
     """
     client = connect()
-    names = _wheel_names(client, target)
-    if not names:
-        raise InputError(f"{target} has no published wheel. See 'allwheel status'.")
-    wheels = [client.unyank(name) if undo else client.yank(name, reason) for name in names]
+    name, _, version = (part.strip() for part in target.partition("=="))
+    if version:
+        wheels = client.yank_version(name, version, None if undo else reason)
+    elif names := _wheel_names(client, target):
+        wheels = [client.unyank(each) if undo else client.yank(each, reason) for each in names]
+    else:
+        raise InputError(
+            f"{target} names no published wheel. Give NAME==VERSION, a wheel's file name, or the"
+            " number of a build that has succeeded."
+        )
     if as_json:
         print_json(wheels)
-    else:
-        for wheel in wheels:
+        return
+    for wheel in wheels:
+        if undo and wheel.yanked:
+            show(f"Still yanked by its own name: {wheel.filename}")
+        else:
             show(f"{'Restored' if undo else 'Yanked'} {wheel.filename}")
 
 
-def _wheel_names(client: "Client", target: str) -> list[str]:
+@click.command(
+    epilog="""\b
+Examples:
+  allwheel restore hnswlib
+  allwheel restore 42"""
+)
+@click.argument("target")
+@json_flag
+def restore(target: str, as_json: bool) -> None:
+    """Offer recalled wheels again. Needs an admin token.
+
+    The farm recalls a wheel when the upstream withdraws what it was built from. TARGET is NAME,
+    NAME==VERSION, a wheel's file name, or a build.
+    """
     from allwheel._api.versions import pinned
 
-    if target.endswith(".whl"):
-        return [target]
+    client = connect()
+    name, _, version = (part.strip() for part in target.partition("=="))
+    names = _wheel_names(client, target) or [
+        wheel.filename
+        for wheel in client.wheels(name)
+        if not version or wheel.version in pinned(version)
+    ]
+    wheels = [wheel for wheel in map(client.restore, names) if wheel.is_restored]
+    if not wheels:
+        raise InputError(f"{target} has no recalled wheel. To undo a yank, use 'yank --undo'.")
+    if as_json:
+        print_json(wheels)
+        return
+    for wheel in wheels:
+        show(f"Restored {wheel.filename} despite this: {wheel.recall_reason}")
+
+
+def _wheel_names(client: "Client", target: str) -> list[str]:
+    """The wheels that a file's name or a build's number stands for. Empty for other text."""
     if target.isdigit():
         return [wheel.filename for wheel in client.build(target).wheels]
-    name, _, version = (part.strip() for part in target.partition("=="))
-    if not version:
-        raise InputError(
-            f"Say which wheels to yank: {name}==VERSION, a wheel's file name, or a build's number."
-        )
-    wanted = pinned(version)
-    return [wheel.filename for wheel in client.wheels(name) if wanted.contains(wheel.version)]
+    return [target] if target.endswith(".whl") else []

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from allwheel._cli.output import print_table, show
 from allwheel._driver.protocol import KEEP_PUBLISHED
-from allwheel._errors import BuildError
+from allwheel._errors import AllwheelError, BuildError
 
 if TYPE_CHECKING:
     from allwheel._api.builds import Build, Failure
     from allwheel._api.operators import Worker
+    from allwheel._client.client import Client
     from allwheel._model.report import Report
 
 
@@ -67,9 +68,20 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
         show(finding)
     for wheel in build.wheels:
         held = " (held)" if wheel.verdict == "held" else ""
-        show(f"{wheel.url}{held}{' (yanked)' if wheel.yanked else ''}")
+        recalled = " (recalled)" if wheel.is_recalled else ""
+        show(f"{wheel.url}{held}{' (yanked)' if wheel.yanked else ''}{recalled}")
     if build.failure:
         show(describe_failure(build.failure))
+
+
+def print_choices(client: "Client", project: str, version: str | None = None) -> None:
+    """Prints what installers get from the farm's index, with a pin if there is a `version`."""
+    asked = f"{project}=={version}" if version else project
+    try:
+        for each in client.choices(project, version):
+            show(f"{asked} on {each.python} {each.arch}: {each.reason}")
+    except AllwheelError as error:
+        show(f"What installers get for {asked} is not known. {error}")
 
 
 def print_builds(builds: Sequence["Build"]) -> None:
