@@ -13,6 +13,7 @@ from pydantic import (
     ByteSize,
     DirectoryPath,
     Field,
+    FilePath,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -93,10 +94,12 @@ class ServiceSettings(BaseSettings):
 
     upstream_url: _Address | None = None
     """A package index whose files are listed beside the farm's wheels."""
+    upstream_password_file: FilePath | None = None
+    """Holds the password of the user in the upstream's URL. It is read for each request."""
     upstream_cache_seconds: NonNegativeFloat = 5
     """How long an upstream page is served before it is fetched again."""
     upstream_timeout_seconds: PositiveFloat = 10
-    """How long to wait for the upstream."""
+    """How long the upstream may be silent. A reply may take 12 times that, and 10 s per MB."""
     reserved_names: _Words = ()
     """Patterns, such as `acme-*`, of names that are never taken from the upstream."""
     follow_seconds: PositiveFloat = 300
@@ -186,6 +189,11 @@ def _with_checked_upstream(settings: ServiceSettings) -> ServiceSettings:
         raise InputError(
             "ALLWHEEL_UPSTREAM_URL has a query, which no index's URL has. Give the one that pip"
             " uses."
+        )
+    if settings.upstream_password_file and not url.username:
+        raise InputError(
+            "ALLWHEEL_UPSTREAM_PASSWORD_FILE needs a user. Write it into ALLWHEEL_UPSTREAM_URL, as"
+            " in https://USER@HOST/simple/."
         )
     if url.userinfo and settings.private is False:
         raise InputError(

@@ -58,7 +58,9 @@ class Upstream:
     """
 
     def __init__(self, settings: ServiceSettings, url: str, scratch: Path) -> None:
-        self.connection = UpstreamClient(url, settings.upstream_timeout_seconds)
+        self.connection = UpstreamClient(
+            url, settings.upstream_timeout_seconds, settings.upstream_password_file
+        )
         self._demand: dict[str, tuple[ProjectPage, int]] = {}
         self._failed_name = ""
         self._settings = settings

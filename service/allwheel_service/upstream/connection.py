@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from http import HTTPStatus
@@ -15,11 +14,12 @@ import httpx2
 from allwheel._errors import InputError, TooLargeError
 from allwheel._fetch.pages import ACCEPT, ListedFile, ProjectPage, page_to_pass_on
 from allwheel_service.errors import ApiError
+from allwheel_service.upstream.deadlines import client_with_deadline
 
 _LARGEST_PAGE = 128 * 2**20
 _MOST_REDIRECTS = 5
-# A page that keeps trickling in may take this many times the timeout.
-_TIMEOUTS_PER_PAGE = 12
+# A reply that keeps trickling in may take this many times the timeout.
+_TIMEOUTS_PER_REPLY = 12
 
 
 class UpstreamError(ApiError):
@@ -39,25 +39,31 @@ class UpstreamError(ApiError):
 class UpstreamClient:
     """Fetches the upstream's pages and files. Its credentials go to its own origin alone."""
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, password_file: Path | None) -> None:
         given = httpx2.URL(url)
         self.url = httpx2.URL(f"{str(given.copy_with(userinfo=b'')).rstrip('/')}/")
         # Some indexes take a token as a part of the path, and nothing tells which part it is.
         self._path_parts = set(given.path.split("/")) - {"", "simple"}
-        basic = base64.b64encode(f"{given.username}:{given.password}".encode()).decode()
-        self._credentials = {"Authorization": f"Basic {basic}"} if given.userinfo else {}
-        self._timeout = timeout
+        self._login = (given.username, given.password) if given.userinfo else None
+        self._password_file = password_file
         self._user_agent = f"allwheel/{version('allwheel')}"
-        # A proxied download keeps its connection for long, and must not make pages wait for one.
-        self._http = httpx2.Client(
-            timeout=timeout, limits=httpx2.Limits(max_keepalive_connections=20)
-        )
+        self._http = client_with_deadline(silence=timeout, deadline=_TIMEOUTS_PER_REPLY * timeout)
+
+    def _credentials(self) -> dict[str, str]:
+        if not self._login:
+            return {}
+        user, password = self._login
+        try:
+            # Anew each time, as some indexes' passwords last only hours.
+            password = self._password_file.read_text().strip() if self._password_file else password
+        except (OSError, UnicodeError):
+            raise UpstreamError("needs ALLWHEEL_UPSTREAM_PASSWORD_FILE to be readable") from None
+        basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+        return {"Authorization": f"Basic {basic}"}
 
     def is_proxied(self, file: ListedFile) -> bool:
         """Whether the farm passes the file on, since its link needs or may show credentials."""
-        return bool(self._credentials) or any(
-            part in unquote(file.url) for part in self._path_parts
-        )
+        return bool(self._login) or any(part in unquote(file.url) for part in self._path_parts)
 
     def page(self, name: str, known: ProjectPage | None) -> ProjectPage | None:
         """Fetches a project's page.
@@ -85,13 +91,11 @@ class UpstreamClient:
         return page.model_copy(update={"digest": digest, "etag": etag})
 
     def _whole_page(self, response: httpx2.Response) -> bytes:
-        body, deadline = bytearray(), time.monotonic() + _TIMEOUTS_PER_PAGE * self._timeout
+        body = bytearray()
         for chunk in response.iter_bytes():
             body += chunk
             if len(body) > _LARGEST_PAGE:
                 raise UpstreamError(f"sent a page of more than {_LARGEST_PAGE // 2**20} MB")
-            if time.monotonic() > deadline:
-                raise UpstreamError("sent a page too slowly", timed_out=True)
         return bytes(body)
 
     def opening(
@@ -142,9 +146,7 @@ class UpstreamClient:
             ) as response:
                 yield response
         except httpx2.TimeoutException:
-            raise UpstreamError(
-                f"did not answer within {self._timeout:g} seconds", timed_out=True
-            ) from None
+            raise UpstreamError("answers too slowly", timed_out=True) from None
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             raise UpstreamError(f"does not answer ({str(error) or type(error).__name__})") from None
 
@@ -164,7 +166,7 @@ class UpstreamClient:
                 )
             own = {
                 **headers,
-                **(self._credentials if is_origin else {}),
+                **(self._credentials() if is_origin else {}),
                 "User-Agent": self._user_agent,
             }
             response = self._http.send(
