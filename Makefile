@@ -4,7 +4,7 @@ RUNNER ?= container
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: setup docs demo test test-quick test-full lint image image-debian corpus popular bench bench-tune bench-farm faults test-arm
-.PHONY: test-windows test-libcxx test-cuda test-stack
+.PHONY: histories test-windows test-libcxx test-cuda test-stack
 
 setup: .venv/.installed
 
@@ -63,6 +63,9 @@ bench-tune: setup
 faults: setup
 	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults.py -k production
 	FAULT_BUILDS=200 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults_of_several.py
+
+histories: setup
+	HISTORIES=200 $(BIN)/pytest -s tests/service/upstream/test_histories.py
 
 bench-farm: setup
 	$(BIN)/python -m benchmarks.throughput $(BUILDS:%=--builds %) $(ARRANGEMENTS)
