@@ -56,6 +56,7 @@ bench: setup
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py
 	$(BIN)/python -m benchmarks.plan
+	$(BIN)/python benchmarks/mixed_page.py
 
 bench-tune: setup
 	$(BIN)/python -m benchmarks.speed.tune $(PROJECTS)
@@ -65,7 +66,7 @@ faults: setup
 	FAULT_BUILDS=200 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults_of_several.py
 
 histories: setup
-	HISTORIES=200 $(BIN)/pytest -s tests/service/upstream/test_histories.py
+	HISTORIES=200 $(BIN)/pytest tests/service/upstream/test_histories.py
 
 bench-farm: setup
 	$(BIN)/python -m benchmarks.throughput $(BUILDS:%=--builds %) $(ARRANGEMENTS)
