@@ -50,6 +50,10 @@ def upstream_of(farm: Farm) -> Upstream:
     return farm.upstream
 
 
+def is_reserved(farm: Farm, name: str) -> bool:
+    return any(fnmatchcase(name, canonicalize_name(each)) for each in farm.settings.reserved_names)
+
+
 def stored_status(farm: Farm, session: Session, name: str) -> Name | None:
     """Whether a name is private, from the database alone.
 
@@ -58,9 +62,7 @@ def stored_status(farm: Farm, session: Session, name: str) -> Name | None:
     """
     if decision := session.get(NameRow, name):
         return Name(name=name, private=decision.private, basis="admin")
-    if any(
-        fnmatchcase(name, canonicalize_name(pattern)) for pattern in farm.settings.reserved_names
-    ):
+    if is_reserved(farm, name):
         return Name(name=name, private=True, basis="reserved")
     origins = set(origins_of(session, name).values())
     if None in origins and False not in origins:

@@ -111,6 +111,9 @@ class Views:
     def fleet(self) -> Fleet:
         return Fleet(self.session, self.farm.settings.lease_seconds)
 
+    def may_read(self, project: str) -> bool:
+        return not self._reader or self._reader.may_read(project)
+
     def may_see_private(self, project: str | None) -> bool:
         """Whether the reader has the project's upload role. A likely name is not enough."""
         return bool(self._reader and self._reader.may_change(project))

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,7 @@ def _fetch_job(lease: Lease, assignment: Assignment, folder: Path, disposable: b
         build_tag=assignment.build_tag,
         wheel=lease.fetch(tested.sha256, folder / "tested" / tested.filename) if tested else None,
         project_name=assignment.project,
+        private_wheels=partial(lease.private_wheels, folder=folder / "private"),
         build_targets=tuple(Target(each.python, each.arch) for each in assignment.build_jobs),
     )
 

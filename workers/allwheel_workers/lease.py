@@ -24,6 +24,7 @@ from allwheel._api.workers import (
     Heartbeat,
     Outcome,
     SentEvent,
+    StoredFile,
 )
 from allwheel._client.connection import Connection, DiskFullError, RefusalError, ServiceFaultError
 from allwheel._driver.protocol import Event
@@ -85,6 +86,17 @@ class Lease:
         path = f"{self._path}/files/{sha256}"
         self._persist(self._service.download, path, destination, sha256, headers=self._headers)
         return destination
+
+    def private_wheels(self, requirements: list[str], folder: Path) -> dict[str, Path | None]:
+        """For those with private names, and what they need: the farm's wheel, if there is one."""
+        reply, path = RootModel[dict[str, StoredFile | None]], f"{self._path}/private-wheels"
+        wheels = self._persist(
+            lambda: self._service.ask(reply, "POST", path, json=requirements, headers=self._headers)
+        ).root
+        return {
+            name: self.fetch(wheel.sha256, folder / wheel.filename) if wheel else None
+            for name, wheel in wheels.items()
+        }
 
     def upload(self, path: Path) -> str:
         """Returns the file's SHA-256."""

@@ -6,34 +6,33 @@ earlier build.
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from packaging.metadata import parse_email
-
-_INSTALLERS = {"pip": "pip install", "uv": "uv pip install"}
-
-
-def has_dependencies(metadata: bytes) -> bool:
-    """Whether a wheel with this METADATA needs other packages. Those of extras do not count."""
-    fields, _ = parse_email(metadata)
-    return any(not re.search(r";.*\bextra\s*==", each) for each in fields.get("requires_dist", []))
+# Each with its flag for the main index. uv's --index-url would lose to UV_DEFAULT_INDEX.
+_INSTALLERS = {"pip": ("pip install", "--index-url"), "uv": ("uv pip install", "--default-index")}
 
 
-def wheel_lines(links_url: str, requirement: str, *, with_dependencies: bool) -> dict[str, str]:
-    """The command for each installer. It names only `links_url`, as an index's wheel could win."""
-    address = urlsplit(links_url)
-    place = ["--no-index", "--find-links", links_url]
+def wheel_lines(
+    links: Mapping[str, str], *, with_dependencies: bool, index_url: str = ""
+) -> dict[str, str]:
+    """The command for each installer, from requirements and their pages of links on one farm.
+
+    Its first step names no index, whose wheel could win. The second adds the other dependencies.
+    """
+    address = urlsplit(next(iter(links.values())))
+    is_loopback = re.fullmatch(r"localhost|::1|127\.[\d.]+", address.hostname or "")
     # pip ignores a page on plain HTTP, loopback aside.
-    if address.scheme == "http" and not re.fullmatch(
-        r"localhost|::1|127\.[\d.]+", address.hostname or ""
-    ):
-        place += ["--trusted-host", address.netloc]
-    return _lines(
-        ["--force-reinstall", "--no-deps", *place, requirement],
-        [requirement] if with_dependencies else [],
-    )
+    trust = ["--trusted-host", address.netloc] * (address.scheme == "http" and not is_loopback)
+    places = [word for url in links.values() if url for word in ("--find-links", url)]
+    first = ["--force-reinstall", "--no-deps", "--no-index", *places, *trust, *links]
+    lines = {}
+    for name, (command, flag) in _INSTALLERS.items():
+        second = [*([flag, index_url, *trust] if index_url else []), *links]
+        steps = [first, second] if with_dependencies else [first]
+        lines[name] = " && ".join(f"{command} {shlex.join(step)}" for step in steps)
+    return lines
 
 
 def file_lines(file: Path, names: Sequence[str], *, has_hashes: bool) -> dict[str, str]:
@@ -54,11 +53,4 @@ def file_lines(file: Path, names: Sequence[str], *, has_hashes: bool) -> dict[st
     return {
         "pip": f"{removal}pip install {shlex.join(flags)}",
         "uv": f"uv pip install {shlex.join([*uv_flags, *flags])}",
-    }
-
-
-def _lines(*steps: list[str]) -> dict[str, str]:
-    return {
-        name: " && ".join(f"{command} {shlex.join(step)}" for step in steps if step)
-        for name, command in _INSTALLERS.items()
     }

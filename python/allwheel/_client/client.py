@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from allwheel._api.builds import (
     Build,
@@ -322,8 +322,8 @@ class Client:
             return [self.report(job.id) for job in build.jobs] if build.summary else []
         return []
 
-    def metadata(self, wheel: Wheel) -> bytes:
-        return self._connection.send("GET", f"/files/{_quoted(wheel.filename)}.metadata")
+    def install_lines(self, build: Build) -> dict[str, str]:
+        return self._ask(RootModel[dict[str, str]], "GET", "builds/{}/install", build.id).root
 
     def provenance(self, filename: str) -> bytes:
         return self._connection.send("GET", f"/files/{_quoted(filename)}.intoto.jsonl")

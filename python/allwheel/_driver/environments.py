@@ -14,7 +14,7 @@ from pathlib import Path
 from . import pip_variables
 from .commands import Variables, must_run, output_of, run
 from .output import StageError, Step
-from .protocol import Workspace, failure_of, listed, name_of
+from .protocol import PRIVATE_CONSTRAINTS, Workspace, failure_of, listed, name_of
 
 SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLE_VARIABLES = (
@@ -53,6 +53,8 @@ def base_variables(workspace: Workspace) -> dict[str, str]:
     if (constraints := workspace.toolbox / "constraints.txt").exists():
         names = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
         variables.update(dict.fromkeys(names, str(constraints)))
+    if (private := workspace.toolbox / PRIVATE_CONSTRAINTS).exists():
+        variables = pip_variables.with_constraints(variables, private)
     if workspace.pins:
         pins = workspace.toolbox / "pins.txt"
         if not pins.exists():
@@ -71,6 +73,13 @@ def _write_bundle(workspace: Workspace, joined: Path, *more: Path) -> str:
     parts = [*more, workspace.toolbox / "operator-ca.pem", *map(Path, SYSTEM_BUNDLES)]
     joined.write_bytes(b"\n".join(part.read_bytes() for part in parts if part.is_file()))
     return str(joined)
+
+
+def free_own_name(workspace: Workspace, wheel: Path) -> None:
+    """Unbinds the project's own name, which may not have been known before its build."""
+    if (private := workspace.toolbox / PRIVATE_CONSTRAINTS).exists():
+        own, lines = name_of(wheel.name.partition("-")[0]), private.read_text().splitlines()
+        private.write_text("\n".join(line for line in lines if name_of(line) != own))
 
 
 def first_on_path(folder: Path, variables: Variables) -> dict[str, str]:

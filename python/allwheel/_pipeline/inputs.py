@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,6 +53,8 @@ class Job:
     """False for a wheel that is only compared with an earlier one, and then thrown away."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """For the build and the tests. They can be secrets, so no report has them."""
+    private_wheels: Callable[[list[str]], Mapping[str, Path | None]] | None = None
+    """Asks a farm which requirements have private names, and fetches its wheel for each."""
     is_release: bool = False
     """cibuildwheel has read the project's configuration for this job, and builds what it leaves."""
 

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +34,7 @@ from allwheel._pipeline.verification import verify
 from allwheel._runners.base import Request, Runner
 from allwheel._runners.monitor import Listener, Monitor
 from allwheel._runners.plans import verify_plan
+from allwheel._source.mentions import mentioned_requirements
 from allwheel._source.project import Project, read_project
 
 
@@ -101,7 +102,8 @@ def _attempt(
     state = ready_source(project)
     for note in (*describe_recipe(configuration.applied_recipe), *state.notes):
         monitor.emit("note", "prepare", text=note)
-    request = Request(configuration, job.target, job.project_name, workdir, monitor)
+    private = _private_wheels(job, project, monitor)
+    request = Request(configuration, job.target, job.project_name, workdir, monitor, private)
     check_ahead(project, runner, request, job.later_jobs)
 
     with adviser.explaining_failure(), runner.session(request) as session:
@@ -142,6 +144,16 @@ def _unpack_project(job: Job, folder: Path, settings: BuilderSettings) -> Projec
     for name, text in project.missing_files.items():
         (root / project.package_dir / name).write_text(text, encoding="utf-8")
     return project
+
+
+def _private_wheels(job: Job, project: Project, monitor: Monitor) -> Mapping[str, Path | None]:
+    if not job.private_wheels:
+        return {}
+    wheels = job.private_wheels(mentioned_requirements(project.root, [repr(job.options)]))
+    for name, wheel in sorted(wheels.items()):
+        answer = f"only {wheel.name} supplies it" if wheel else "this job cannot install it"
+        monitor.emit("note", "prepare", text=f"{name} is a private name, so {answer}.")
+    return wheels
 
 
 def _deliver(job: Job, product: Product, report: Report, workdir: Path, output: Path) -> JobResult:

@@ -1,8 +1,8 @@
 """What a job needs from a runner."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
@@ -24,6 +24,8 @@ class Request:
     """Selects the cache. Without it, none is used."""
     workdir: Path
     monitor: Monitor
+    private_wheels: Mapping[str, Path | None] = field(default_factory=dict)
+    """Names that no index may supply, each with the wheel to install, if there is one."""
 
 
 class Session(Protocol):

@@ -7,7 +7,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -31,7 +31,7 @@ from allwheel._runners.disk.manager import CacheManager
 from allwheel._runners.monitor import Monitor
 from allwheel._runners.process import variables_matching
 from allwheel._runners.pythons import find_on_host
-from allwheel._runners.toolbox import add_launcher, find_qemu, write_toolbox
+from allwheel._runners.toolbox import add_launcher, add_private_wheels, find_qemu, write_toolbox
 
 _COMPILING_VARIABLES = (
     "CC|CXX|FC|(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH"
@@ -89,6 +89,7 @@ class HostRunner:
             yield _HostSession(
                 self._settings,
                 monitor,
+                request.private_wheels,
                 python,
                 str(temporary),
                 str(root),
@@ -167,6 +168,7 @@ class _HostSession:
 
     _settings: BuilderSettings
     _monitor: Monitor
+    _private_wheels: Mapping[str, Path | None]
     _python: str
     _temporary: str
     root: str
@@ -180,6 +182,7 @@ class _HostSession:
         self._workspace = workspace
         shutil.move(source, workspace.project)
         write_toolbox(workspace.toolbox, workspace.arch, self._settings)
+        add_private_wheels(workspace.toolbox, workspace.toolbox, self._private_wheels)
         add_launcher(workspace.toolbox, "auditwheel", [sys.executable, "-I", "-m", "auditwheel"])
         scripts = sysconfig.get_path("scripts")
         programs = {

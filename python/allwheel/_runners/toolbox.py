@@ -4,11 +4,12 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from allwheel._cpu.level_header import level_header
 from allwheel._csrc import CSRC
+from allwheel._driver.protocol import PRIVATE_CONSTRAINTS
 from allwheel._model.settings import BuilderSettings
 
 DRIVER = Path(__file__).parents[1] / "_driver"
@@ -35,6 +36,23 @@ def write_toolbox(toolbox: Path, arch: str, settings: BuilderSettings) -> None:
         shutil.copyfile(settings.ca_bundle, toolbox / "operator-ca.pem")
     if settings.constraints:
         shutil.copyfile(settings.constraints, toolbox / "constraints.txt")
+
+
+def add_private_wheels(
+    toolbox: Path, toolbox_in_runner: Path, wheels: Mapping[str, Path | None]
+) -> None:
+    """Adds them, and constraints by which an installer takes each name's wheel or nothing."""
+    if not wheels:
+        return
+    (toolbox / "private").mkdir()
+    lines = []
+    for name, wheel in wheels.items():
+        if wheel:
+            shutil.copyfile(wheel, toolbox / "private" / wheel.name)
+            lines.append(f"{name} @ {(toolbox_in_runner / 'private' / wheel.name).as_uri()}")
+        else:
+            lines.append(f"{name}==0+private.name.with.no.wheel.for.this.job")
+    (toolbox / PRIVATE_CONSTRAINTS).write_text("\n".join(lines), encoding="utf-8")
 
 
 def find_qemu(arch: str) -> str | None:

@@ -14,11 +14,11 @@ from allwheel._model.speed import LEVEL_BAR, speed_headline, speed_verdict
 from allwheel._model.verdict import findings_of, verdict_of_report
 from allwheel_service.builds.reports import summaries_of_build
 from allwheel_service.dashboard import grid, logs
-from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import BuildRow, FollowRow, JobRow, WorkerRow
 from allwheel_service.db.rows import job_row
 from allwheel_service.errors import not_found
 from allwheel_service.follows.editing import OF_ONE_BUILD
+from allwheel_service.index.installing import install_lines
 from allwheel_service.views import Views
 
 # The page starts with this many of the log's last lines, and fetches earlier ones when they are

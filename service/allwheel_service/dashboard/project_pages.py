@@ -11,8 +11,8 @@ from sqlalchemy.orm import selectinload
 
 from allwheel_service.builds.reports import stored_summary, summaries_of_build
 from allwheel_service.dashboard.follow_pages import about_project, in_index
-from allwheel_service.dashboard.installing import install_lines
 from allwheel_service.db.models import IS_PUBLISHED, BuildRow, WheelRow
+from allwheel_service.index.installing import install_lines
 from allwheel_service.index.listing import Listing, OurWheel
 from allwheel_service.views import Views
 

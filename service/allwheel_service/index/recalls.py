@@ -27,7 +27,7 @@ def listing_of(
     is_private = bool(farm.upstream and names.status_of(farm, name).private)
     upstream = None if is_private else farm.upstream
     is_sure = freshness == "current"
-    page = upstream and (upstream.current_page(name) if is_sure else upstream.page(name))
+    page = (upstream.current_page if is_sure else upstream.page)(name) if upstream else None
     listing = Listing(name, page, wheels)
     judged(farm, listing, freshness if upstream else "known", is_private=is_private)
     changed = [

@@ -21,6 +21,7 @@ from allwheel_service.builds import groups, intake, releases
 from allwheel_service.db.rows import build_row, job_row
 from allwheel_service.errors import not_found
 from allwheel_service.farm import Farm
+from allwheel_service.index.installing import install_lines
 from allwheel_service.routes.access import MAY_READ, TheFarm, TheViews, Uploader, start_build
 from allwheel_service.routes.files import report_file
 from allwheel_service.scheduling import event_log, jobs
@@ -61,6 +62,15 @@ async def build_by_name(
 def get_build(build_id: str, views: TheViews) -> Build:
     """Returns a build with its jobs and, once it has succeeded, its wheels."""
     return views.build(build_id)
+
+
+@router.get("/builds/{build_id}/install")
+def get_install_lines(build_id: str, views: TheViews) -> dict[str, str]:
+    """Returns the commands that install a build's wheels, for `pip` and for `uv`."""
+    build = views.build(build_id)
+    if not build.wheels:
+        raise not_found(f"published wheel of build {build.id}", "Wait until it has succeeded.")
+    return install_lines(views, build.wheels[0], build.links_url)
 
 
 @router.post("/builds/{build_id}/cancel")

@@ -1,9 +1,11 @@
 """The workers' routes. Those of a job need its lease, beside a worker's token."""
 
+from functools import partial
 from typing import Annotated
 
 import anyio.to_thread
 from fastapi import APIRouter, Header, Path, Request, Response
+from sqlalchemy import select
 
 from allwheel._api.workers import (
     CHECKSUM_HEADER,
@@ -19,11 +21,13 @@ from allwheel._api.workers import (
     StoredFile,
 )
 from allwheel._errors import TooLargeError
+from allwheel._model.target import Target
 from allwheel_service.builds import results
 from allwheel_service.db import clock
-from allwheel_service.db.models import JobRow
+from allwheel_service.db.models import IS_PUBLISHED, JobRow, WheelRow
 from allwheel_service.errors import ApiError, not_found
 from allwheel_service.farm import Farm
+from allwheel_service.index.dependencies import is_rebuild, parsed, private_wheels
 from allwheel_service.routes.access import (
     IS_WORKER,
     TheFarm,
@@ -122,14 +126,40 @@ def decline(job_id: JobId, farm: TheFarm) -> None:
             job.sent_at = None
 
 
+@router.post("/jobs/{job_id}/private-wheels")
+def find_private_wheels(
+    job_id: JobId, lease: Lease, requirements: list[str], farm: TheFarm
+) -> dict[str, StoredFile | None]:
+    """Says which of the requirements have private names, and gives the farm's wheel for each."""
+    with farm.database.reading() as session:
+        job = jobs.held_job(session, job_id, lease)
+        # A stranger's code must not see them, and means the public packages of those names.
+        if is_rebuild(session, job.build):
+            return {}
+        wanted, targets = parsed(requirements), [Target(job.python, job.arch)]
+        may_read = partial(_may_read, farm, job)
+        wheels = private_wheels(farm, session, job.build.known_project, wanted, targets, may_read)
+        return {name: as_resource(StoredFile, row) if row else None for name, row in wheels.items()}
+
+
+def _may_read(farm: Farm, job: JobRow, project: str) -> bool:
+    """Whether the job's code gets that project's wheels: only if its sender could read them."""
+    allowed = job.build.token.projects
+    return not allowed or project in allowed or farm.settings.private is False
+
+
 @router.get("/jobs/{job_id}/files/{sha256}")
 def get_input(
     job_id: JobId, sha256: str, lease: Lease, request: Request, farm: TheFarm
 ) -> Response:
     """Returns one of the files that the job is made from."""
     with farm.database.reading() as session:
-        assignment = _assignment(jobs.held_job(session, job_id, lease))
-    wheels = [each.sha256 for each in (assignment.wheel, assignment.reference) if each]
+        job = jobs.held_job(session, job_id, lease)
+        assignment = _assignment(job)
+        wheels = [each.sha256 for each in (assignment.wheel, assignment.reference) if each]
+        owners = select(WheelRow.project).where(WheelRow.sha256 == sha256, IS_PUBLISHED)
+        if any(_may_read(farm, job, project) for project in session.scalars(owners).all()):
+            wheels.append(sha256)
     if sha256 not in (assignment.source_sha256, assignment.workload_sha256, *wheels):
         raise not_found("such input of this job", "Claim it again.")
     lost = ApiError(

@@ -92,15 +92,7 @@ def watch(client: "Client", build: "Build", verbose: bool) -> "Build":
 
 
 def _install_lines(client: "Client", build: "Build") -> str:
-    from allwheel._api.install_lines import has_dependencies, wheel_lines
-
-    metadata = client.metadata(build.wheels[0])
-    assert build.links_url
-    lines = wheel_lines(
-        build.links_url,
-        f"{build.project}=={build.version}",
-        with_dependencies=has_dependencies(metadata),
-    )
+    lines = client.install_lines(build)
     is_held = any(wheel.verdict == "held" for wheel in build.wheels)
     return "\n  ".join(
         [f"Install it{', although it is held,' if is_held else ''} with one of:", *lines.values()]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+PRIVATE_CONSTRAINTS = "private-names.txt"
+"""In the toolbox: binds a farm's private names to its own wheels."""
 FOLLOWED_PIP_VARIABLES = (
     *("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_PRE", "PIP_UPLOADED_PRIOR_TO"),
     *("PIP_NO_BINARY", "PIP_ONLY_BINARY", "PIP_NO_DEPS"),

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from ..commands import Done, command_failure, must_run, run, run_before
-from ..environments import Venv, base_variables, with_project_variables
+from ..environments import Venv, base_variables, free_own_name, with_project_variables
 from ..output import StageError, Step
 from ..protocol import VerifyPlan, installed_path, missing_from_source
 
@@ -41,6 +41,7 @@ class Testbed:
         """Makes the environment anew, runs before-test, and installs wheel and requirements."""
         plan, workspace = self.plan, self.workspace
         shutil.rmtree(self.folder, ignore_errors=True)
+        free_own_name(workspace, self.wheel)
         self.venv.create(step, with_pip=bool(plan.before_test) or "pip" in plan.test_command)
         variables = self.variables(step)
         if plan.before_test:

@@ -23,7 +23,13 @@ from allwheel._runners.container.network import JobNetwork, guard_network
 from allwheel._runners.container.sealed import SealedContainer
 from allwheel._runners.container.starting import try_container
 from allwheel._runners.disk.caches import Volumes
-from allwheel._runners.toolbox import DRIVER, add_portable_copy, find_qemu, write_toolbox
+from allwheel._runners.toolbox import (
+    DRIVER,
+    add_portable_copy,
+    add_private_wheels,
+    find_qemu,
+    write_toolbox,
+)
 
 # cibuildwheel copies out only what is named like a wheel.
 _HANDOVER_NAME = "handover-0-py3-none-linux_any.whl"
@@ -83,6 +89,7 @@ class ContainerSession:
         if containers.gpu_flags:
             containers.try_gpu(self._image)
         write_toolbox(self._toolbox, workspace.arch, self._settings)
+        add_private_wheels(self._toolbox, workspace.toolbox, self._request.private_wheels)
         shutil.move(source, self._package / "source")
         tools = {
             f"qemu-{workspace.arch}": find_qemu(workspace.arch),
