@@ -42,7 +42,10 @@ def choices(
             # No lower version can win, and an open page asks this of every follow each second.
             if not (each.is_prerelease or all(file.yanked for file in usable[each])):
                 break
-        versions = sorted(wanted.filter(each for each in usable if usable[each]), reverse=True)
+        # For pip, but not for uv, even a yanked release rules out the pre-releases.
+        counts_yanked = query.installer == "pip" or query.version
+        known = (v for v in usable if any(counts_yanked or not file.yanked for file in usable[v]))
+        versions = sorted(wanted.filter(known), reverse=True)
         offered = [(version, file) for version in versions for file in usable[version]]
         good = [(version, file) for version, file in offered if not file.yanked]
         # Only a pin takes a yanked file, and only if there is no other.
