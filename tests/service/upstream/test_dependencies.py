@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from allwheel._client.client import Client
 from allwheel._client.connection import Connection
 from allwheel._model.settings import load_settings
 from allwheel._runners import choose_runner
@@ -144,3 +145,12 @@ def test_a_real_job_is_tested_with_the_farms_wheels(start_farm, upstream, tmp_pa
     seen = (tmp_path / "seen").read_text()
     assert seen.startswith("farm base-1.0farm core-1.0upstream")
     assert "upstream tool-1.0" in seen
+
+
+def test_a_reader_of_one_project_is_not_sent_to_a_public_index(start_farm, upstream):
+    rig = start_farm(None, private=True)
+    publish_core(rig, upstream)
+    wheel = publish(rig, "app", requires=["core"])
+    with Client(rig.url, rig.new_token("read", ["app"])) as client:
+        lines = client.install_lines(client.build(wheel["build_id"]))
+    assert all(line.partition(" && ")[0].endswith(" app==1.0 core") for line in lines.values())
