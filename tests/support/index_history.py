@@ -69,6 +69,8 @@ class History:
         stem = f"{self.name}-{version}"
         fields = {"upload_time": f"{VERSIONS[version]}-01-01T00:00:00Z"}
         fields["requires_python"] = self.random.choice([">=3.8"] * 15 + [">=3.99"])
+        if any(file.version == version for file in self.files.values()):
+            fields["requires_python"] = ">=3.8"
         entries = [self.upstream.add_sdist(self.name, version, **fields)]
         for tag in (self.random.choice(_THEIR_TAGS), MACOS):
             content = self._wheel(version, origin=tag)
@@ -83,6 +85,9 @@ class History:
         version, (sdist, wheel, _) = self.random.choice(list(self._sources.items()))
         if self.is_private:
             version, sdist = self.random.choice(list(VERSIONS)), None
+            # `uv lock` takes one Requires-Python for all files of a version.
+            if any(each["requires-python"] != ">=3.8" for each in self._sources.get(version, [])):
+                return None
         elif not self.is_listed(sdist):
             return None
         is_compared = sdist and self.is_listed(wheel) and "cp38" not in wheel["filename"]
