@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from allwheel._fetch.sources import fetch_source
 from allwheel._model.origin import Origin
+from allwheel._source.packing.contents import Purpose, choose_contents
 from allwheel._source.packing.folder import pack_source
 from support.checkouts import commit, git
 
@@ -63,6 +64,14 @@ def test_a_checkout_gives_its_commit_and_says_when_the_files_differ(tmp_path):
     assert origin_of(folder) == clean.model_copy(update={"commit": head, "tag": None})
     (folder / "untracked.c").write_text("int changed;")
     assert origin_of(folder).modified
+
+
+def test_an_ignored_file_is_a_change_once_it_is_sent(tmp_path):
+    folder = tmp_path / "fast"
+    commit(folder, {**PROJECT, ".gitignore": "made.c\n", "src/kept.c": ""})
+    (folder / "src/made.c").touch()
+    for include in ([], ["src/made.c"]):
+        assert choose_contents(folder, Purpose.UPLOAD, include).origin().modified == bool(include)
 
 
 def test_a_folder_that_git_does_not_track_has_no_origin(tmp_path):

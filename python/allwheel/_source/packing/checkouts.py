@@ -129,9 +129,9 @@ def tracked_files(folder: Path) -> list[str]:
     return listed_by_git(folder, "ls-files", "--recurse-submodules")
 
 
-def origin_of(folder: Path, packed: Iterable[Path]) -> Origin | None:
+def origin_of(folder: Path, files: Iterable[Path]) -> Origin | None:
     """What git says of a folder's packed files. None unless it tracks some, and has a commit."""
-    if not listed_by_git(folder, "ls-files"):
+    if not (tracked := {_key(folder / name) for name in tracked_files(folder)}):
         return None
     tags = ask_git(folder, "tag", "--points-at", "HEAD", "--no-column", "--sort=-v:refname")
     try:
@@ -140,7 +140,7 @@ def origin_of(folder: Path, packed: Iterable[Path]) -> Origin | None:
             repository=ask_git(folder, "config", "remote.origin.url").strip(),
             commit=ask_git(folder, "rev-parse", "HEAD").strip(),
             tag=tags.partition("\n")[0] or None,
-            modified=bool(changes or set(packed).intersection(untracked_files(folder))),
+            modified=bool(changes) or any(_key(each) not in tracked for each in files),
         )
     except (subprocess.CalledProcessError, ValidationError):
         return None

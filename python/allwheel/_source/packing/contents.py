@@ -83,7 +83,7 @@ class Contents:
     """Why git could not tell its files or its history, where packing went on without them."""
 
     def origin(self) -> Origin | None:
-        return origin_of(self.root, self.packed)
+        return origin_of(self.root, filter(_is_file, self.packed))
 
 
 def choose_contents(
