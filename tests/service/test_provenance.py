@@ -235,6 +235,13 @@ def test_services_share_the_key_and_a_new_one_leaves_old_statements_valid(
         assert list(map(bool, private)) == [False, True]
 
 
+def test_only_the_services_user_can_read_the_key_in_a_folder_that_is_open(tmp_path):
+    (data := tmp_path / "data").mkdir(mode=0o755)
+    with closing(Rig(data)) as rig:
+        rig.http.get("/api/v1/keys").raise_for_status()
+        assert {each.stat().st_mode & 0o777 for each in data.glob("allwheel.db*")} == {0o600}
+
+
 def test_verify_refuses_whatever_was_changed(quick_rig, tmp_path):
     quick_rig.publish()
     wheel = download(quick_rig, tmp_path)

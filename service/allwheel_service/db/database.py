@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +114,10 @@ def _sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
+        # It holds the signing key, and its folder may be open to others. SQLite gives the files
+        # that it makes beside it the same mode.
+        with suppress(OSError):
+            Path(f"{url.database}").chmod(0o600)
         # The driver would begin a transaction only at its first write, after the reads that decided
         # it.
         connection.isolation_level = None
