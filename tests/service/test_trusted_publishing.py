@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -145,6 +146,15 @@ def test_a_minted_token_ends_in_time_or_when_burnt_and_its_builds_go_on(rig, iss
     trade(rig, issuer.token(rig.url, iat=0)).raise_for_status()
     assert code_of(trade(rig, used)) == "token_reused"
     assert rig.get(build)["state"] == "queued"
+
+
+def test_a_minted_token_leaves_no_follow_behind(rig, issuer):
+    rig.farm.upstream = Mock()
+    headers = bearer(minted(rig, issuer))
+    assert code_of(rig.http.put("/api/v1/follows/tiny", headers=headers)) == "forbidden"
+    change = {"options": {"before-build": "true"}}
+    reply = rig.http.patch("/api/v1/follows/tiny", json=change, headers=headers)
+    assert code_of(reply) == "forbidden"
 
 
 def test_revoking_a_publisher_ends_its_tokens_and_cancels_their_builds(rig, issuer):

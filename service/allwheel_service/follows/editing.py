@@ -65,7 +65,7 @@ def follow(
 
     A template or delay that is None stays as it is. `also` names one more release to build.
     """
-    caller.check_project(name)
+    _check_owner(caller, name)
     template = template or _first_template(farm, name)
     template = template and _checked(farm, template)
     page = releases.mixed_page(farm, name)
@@ -98,6 +98,14 @@ def follow(
         checking.check(farm, name, now, page)
 
 
+def _check_owner(caller: Caller, name: str) -> None:
+    """A follow goes on running its owner's commands, so it must not outlive that token."""
+    caller.check_project(name)
+    if caller.minted_sha256:
+        message = "A CI job's short-lived token cannot own a follow. Use a stored upload token."
+        raise ApiError(403, "forbidden", message)
+
+
 def _first_template(farm: Farm, name: str) -> BuildTemplate | None:
     """A new follow goes on from the last published build, so that its wheels are tested alike."""
     published = select(BuildRow).join(WheelRow).where(WheelRow.project == name, IS_PUBLISHED)
@@ -108,7 +116,7 @@ def _first_template(farm: Farm, name: str) -> BuildTemplate | None:
 
 def change_options(farm: Farm, caller: Caller, name: str, changes: Mapping[str, Any]) -> None:
     """Changes some of a follow's options, for the builds that have not started."""
-    caller.check_project(name)
+    _check_owner(caller, name)
     with checking.lock_of(farm, name):
         with farm.database.reading() as session:
             row = follow_row(session, name)
