@@ -284,6 +284,7 @@ def test_a_rebuild_applies_the_winner_of_tune_with_no_search(winner, quick_rig, 
 
 def test_a_rebuild_asks_for_what_the_statement_leaves_out(quick_rig, tmp_path):
     options = {"environment": "LICENCE=hunter22", "test-command": "TOKEN=1 test"}
+    options |= {"accept-failure": "test[https://x]", "test-requires": "x @ https://x/x.whl"}
     quick_rig.publish(given=options, runner="host")
     flags = ["verify", download(quick_rig, tmp_path), "--rebuild"]
     (other := tmp_path / "other.tar").write_bytes(source(more="# changed"))

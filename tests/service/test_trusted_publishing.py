@@ -245,6 +245,14 @@ def test_submit_on_gitlab_and_a_token_for_several_commands(rig, issuer, job, tmp
     assert f"v1 {COMMIT}, proved by {issuer.url}" in verified
 
 
+def test_verify_trades_a_gitlab_jobs_token_once(rig, issuer, job, tmp_path):
+    rig.publish()
+    with allwheel.Client(rig.url, "admin") as client:
+        wheel = client.download(client.wheels("tiny")[0], tmp_path)
+    wheel.with_name(f"{wheel.name}.intoto.jsonl").unlink()
+    assert wheel.name in job({"ALLWHEEL_ID_TOKEN": issuer.token(rig.url)}, "verify", str(wheel))
+
+
 def test_a_jobs_token_is_not_sent_in_the_clear(monkeypatch):
     monkeypatch.setenv("ALLWHEEL_ID_TOKEN", "secret")
     assert identity_token("https://farm.invalid/wheels") == "secret"

@@ -1,6 +1,6 @@
 """`allwheel verify` and `allwheel key`: did this farm build this wheel, and from what?"""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +62,13 @@ def verify(
 
     if (source or given) and not rebuild:
         raise click.UsageError("--source and build options go with --rebuild.")
+    # Each client would trade a CI job's token, which is good only once.
+    farm = cache(connect)
     beside = Path(f"{wheel}.intoto.jsonl")
-    envelope = beside.read_bytes() if beside.is_file() else connect().provenance(wheel.name)
-    keys = key.read_bytes() if key else connect().keys()
+    envelope = beside.read_bytes() if beside.is_file() else farm().provenance(wheel.name)
+    keys = key.read_bytes() if key else farm().keys()
     recorded, reported = read_statement(signed_statement(envelope, keys), wheel)
-    show(f"Verified: a key from {key or connect().url} signed {wheel.name}")
+    show(f"Verified: a key from {key or farm().url} signed {wheel.name}")
     facts = {
         "origin": recorded.origin and recorded.origin.describe(),
         "image": reported["image"],

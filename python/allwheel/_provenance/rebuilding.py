@@ -19,7 +19,15 @@ from allwheel._runners.redaction import MASK
 from allwheel._source.planner import LevelChoice
 
 # Once the levels are chosen, these shape a wheel only through its profile.
-_FOR_PROFILES = ("before-test", "test-command", "benchmark-command", "workload")
+_FOR_PROFILES = (
+    "before-test",
+    "test-command",
+    "test-requires",
+    "accept-failure",
+    "benchmark-command",
+    "benchmark-requires",
+    "workload",
+)
 
 
 def options_to_repeat(
