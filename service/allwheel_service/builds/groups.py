@@ -13,7 +13,8 @@ from allwheel_service.db.rows import build_row
 
 def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
     """Stores a group, in place of the caller's earlier one with the same key."""
-    builds = [build_row(session, each) for each in dict.fromkeys(request.build_ids)]
+    sent = (build_row(session, each) for each in request.build_ids)
+    builds = list(dict.fromkeys(_stand_in(session, build) for build in sent))
     for build in builds:
         caller.check_project(build.known_project)
     earlier = select(GroupRow).where(
@@ -29,6 +30,13 @@ def record(session: Session, caller: Caller, request: GroupRequest) -> GroupRow:
     for build in builds:
         build.group_id = group.id
     return group
+
+
+def _stand_in(session: Session, build: BuildRow) -> BuildRow:
+    """The build or, if it gave no wheel, the retry that has taken its place meanwhile."""
+    retries = select(BuildRow).filter_by(retry_of=build.id, group_id=build.group_id)
+    retry = build.state != "succeeded" and session.scalar(retries.where(BuildRow.id > build.id))
+    return _stand_in(session, retry) if retry else build
 
 
 def take_place(session: Session, build: BuildRow, earlier: BuildRow) -> None:

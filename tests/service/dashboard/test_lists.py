@@ -427,6 +427,15 @@ def test_a_build_is_sent_again_with_changed_options_and_only_once(rig, command):
         Client(rig.url, "admin").retry("1", {"workload": "work"})
 
 
+def test_a_retry_keeps_its_place_when_the_command_sends_its_group_again(rig):
+    request = {"name": "app/r.txt", "key": "k", "build_ids": [rig.submit(source())["id"]]}
+    rig.http.post("/api/v1/groups", json=request).raise_for_status()
+    for action in ("1/cancel", "1/retry", "2/cancel", "2/retry"):
+        rig.http.post(f"/api/v1/builds/{action}").raise_for_status()
+    group = rig.http.post("/api/v1/groups", json=request).json()
+    assert [build["id"] for build in group["builds"]] == ["3"]
+
+
 def test_a_files_builds_are_one_row_and_one_table(rig):
     worker = rig.worker()
     worker.claim(rig.submit(source("broken"))["jobs"][0]).fail("it lacks a library.")
