@@ -127,6 +127,8 @@ class ProjectPage(BaseModel):
     digest: str = ""
     """Of the reply that it was read from."""
     etag: str = ""
+    read_at: float = 0
+    """When a farm first got that reply."""
     status: dict[str, str] = {}
     """The project's `status` and any `reason` for it (PEP 792). Empty if the index states none."""
 
@@ -239,9 +241,9 @@ class _MetaParser(HTMLParser):
 
 
 def _is_bare(html: str, name: str) -> bool:
-    """Whether it holds no more than a heading that names the project."""
-    text = re.sub(_PLAIN_MARKUP, " ", html.lower())
-    return set(map(canonicalize_name, text.split())) <= {"links", "for", name}
+    """Whether it is markup with no more than a heading that names the project."""
+    text, tags = re.subn(_PLAIN_MARKUP, " ", html.lower())
+    return tags > 0 and set(map(canonicalize_name, text.split())) <= {"links", "for", name}
 
 
 def _absolute(base: str, link: str) -> str:

@@ -172,13 +172,17 @@ def judged(farm: Farm, listing: Listing, freshness: Freshness, *, is_private: bo
         unhashed = {file.filename: file for file in rivals if not file.sha256}
         listing.found_hashes = farm.upstream.sha256_of(unhashed.values(), freshness)
         listing.found_files = {sha: unhashed[name] for name, sha in listing.found_hashes.items()}
+    last_copy = listing.upstream if freshness == "known" else None
     good_tags: dict[Version, set[str]] = defaultdict(set)
     # The held come last, since they give way to the others.
     for wheel in sorted(listing.wheels, key=lambda each: each.doubt == _HELD):
         if is_private:
             wheel.withdrawal = PRIVATE_NAME if wheel.is_rebuild else ""
         elif listing.upstream or freshness != "known":
-            wheel.withdrawal = _withdrawal(listing, wheel)
+            cause = _withdrawal(listing, wheel)
+            # A copy from before the wheel may be from before its release, too.
+            is_early = last_copy and last_copy.read_at < (wheel.row.published_at or 0)
+            wheel.withdrawal = None if cause and is_early else cause
         # With no upstream, only a reference shows that there is a published wheel.
         has_rival = wheel.row.has_reference and not farm.upstream
         others = {file.tags for file in wheel.rivals}
@@ -228,10 +232,11 @@ def recall_after(wheel: OurWheel) -> tuple[str | None, bool]:
     cause that the admin saw, and ends with it.
     """
     reason, is_restored = wheel.row.recall_reason, wheel.row.is_restored
-    if wheel.withdrawal in (None, reason):
+    is_lasting = reason not in (None, PRIVATE_NAME) and not is_restored
+    outlasted = ("", PRIVATE_NAME) if is_lasting else ()
+    if wheel.withdrawal in (None, reason, *outlasted):
         return reason, is_restored
-    ends = is_restored or reason == PRIVATE_NAME
-    return wheel.withdrawal or (None if ends else reason), False
+    return wheel.withdrawal or None, False
 
 
 def _state(listing: Listing, wheel: OurWheel, has_rival: bool) -> tuple[IndexState, str]:

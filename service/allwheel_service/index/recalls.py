@@ -38,8 +38,10 @@ def listing_of(
     if changed and upstream and not is_sure:
         # A copy may be older than the wheel's release, so only the upstream's own word is stored.
         with suppress(UpstreamError):
-            return listing_of(farm, name, filename, "current") if upstream.answers else listing
-    elif changed:
+            if upstream.answers:
+                return listing_of(farm, name, filename, "current")
+        return judged(farm, listing, "known", is_private=False)
+    if changed:
         with farm.database.writing() as session:
             for wheel in changed:
                 reason, is_restored = recall_after(wheel)

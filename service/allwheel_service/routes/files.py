@@ -1,5 +1,6 @@
 """Published files. None of them ever changes, but a recalled wheel is refused."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -21,9 +22,14 @@ from allwheel_service.views import Views
 router = APIRouter(dependencies=[MAY_READ], include_in_schema=False)
 
 
+def _wheel_of(filename: str) -> str:
+    """The wheel's name, from its own or that of its METADATA or debug symbols."""
+    return re.sub(r"(?<=\.whl)\.(metadata|symbols\..*)$", "", filename)
+
+
 async def find_recall(filename: str, request: Request, farm: TheFarm) -> str:
-    """Why the file is recalled, if it is. An installer with a lock has asked for no page."""
-    return await in_pool(request, "upstream", lambda: recall_of(farm, filename))
+    """Why the wheel is recalled, if it is. An installer with a lock has asked for no page."""
+    return await in_pool(request, "upstream", lambda: recall_of(farm, _wheel_of(filename)))
 
 
 @router.api_route("/files/{filename}", methods=["GET", "HEAD"])
@@ -36,7 +42,8 @@ def download(
         return report_file(request, views, wheel.report_sha256, wheel.build)
     sha256 = _sha256_of(views.session, filename)
     if recall:
-        advice = f"Install another file, or ask an admin to run: allwheel restore {filename}"
+        name = _wheel_of(filename)
+        advice = f"Install another file, or ask an admin to run: allwheel restore {name}"
         raise ApiError(410, "recalled", f"{recall} {advice}")
     # A wheel may be recalled later, so a cache must ask again.
     return stored_file(request, views.farm, sha256, is_lasting=not views.farm.upstream)

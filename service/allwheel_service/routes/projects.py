@@ -44,7 +44,10 @@ async def list_wheels(project: str, request: Request, farm: TheFarm) -> Page[Whe
     """Lists a project's published wheels, oldest first, with what the index does with each."""
 
     def read() -> list[Wheel]:
-        listed = listing_despite_outage(farm, valid_name(project)).wheels
+        # First, since `inspect` asks about wheels from elsewhere, whose names may be private.
+        with farm.database.reading() as session:
+            name = published_wheels(session, project)[0].project
+        listed = listing_despite_outage(farm, name).wheels
         states = {
             w.row.filename: {"index_state": w.state, "index_reason": w.reason} for w in listed
         }

@@ -185,7 +185,7 @@ class Upstream:
         with self._lock:
             for file in files:
                 request, asked_at = self._hashing.get(file.filename, (None, due))
-                if not request or (request.done() and asked_at <= due):
+                if not request or (freshness == "recent" and request.done() and asked_at <= due):
                     request = _in_background(partial(self._find_sha256, file))
                     self._hashing[file.filename] = request, time.monotonic()
         if freshness == "recent":

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from http import HTTPStatus
@@ -88,7 +89,7 @@ class UpstreamClient:
             page = page_to_pass_on(name, body, content_type, str(response.url))
         except ValueError:
             raise UpstreamError("answered with something other than a project's page") from None
-        return page.model_copy(update={"digest": digest, "etag": etag})
+        return page.model_copy(update={"digest": digest, "etag": etag, "read_at": time.time()})
 
     def _whole_page(self, response: httpx2.Response) -> bytes:
         body = bytearray()

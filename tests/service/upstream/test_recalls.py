@@ -95,6 +95,8 @@ def test_what_the_upstream_withdraws_is_recalled_until_an_admin_restores_it(
     # As from a lock, so before any page was asked for.
     refused = run([*INSTALLERS["uv"], "--target", "site", wheel["url"]], tmp_path)
     assert "410" in refused.stderr
+    assert rig.http.get(f"{wheel['url']}.metadata").status_code == 410
+    assert rig.http.get(wheel["report_url"]).status_code == 200
     assert wheel["filename"] not in rig.http.get("/simple/tiny/", headers={"Accept": JSON}).text
     for links in ("/builds/1/links", "/projects/tiny/1.0/links"):
         assert rig.http.get(links).status_code == 404
@@ -125,11 +127,44 @@ def test_an_empty_html_page_is_a_deletion_and_an_outage_is_not(rig, upstream):
     upstream.release("tiny")
     rig.publish(**OURS)
     html = {"Content-Type": "text/html"}
-    for reply in [(503, {}, b""), (200, html, b"<h1>Down for maintenance</h1>")]:
+    for reply in [(503, {}, b""), (200, html, b""), (200, html, b"<h1>Down for maintenance</h1>")]:
         upstream.replies["/simple/"] = reply
         assert states(rig) == ["offered"]
     upstream.replies["/simple/"] = (200, html, b"<!DOCTYPE html><html><body></body></html>")
     assert states(rig) == ["recalled"]
+
+
+def test_in_an_outage_only_a_copy_from_after_the_wheel_recalls_it(start_farm, upstream):
+    other_service, rig = start_farm(upstream), start_farm(upstream)
+    upstream.release("tiny", "0.9")
+    page(other_service)
+    upstream.release("tiny")
+    url = f"/files/{rig.publish(**OURS)['filename']}"
+    upstream.replies["/simple/"] = (503, {}, b"")
+    assert other_service.http.get(url).status_code == 200
+
+    upstream.replies.clear()
+    quarantine(upstream)
+    # As a follow's check does, which stores no recall.
+    rig.farm.upstream.current_page("tiny")
+    upstream.replies["/simple/"] = (503, {}, b"")
+    assert rig.http.get(url).status_code == 410
+
+
+def test_a_recall_outlasts_a_time_as_a_private_name(rig, upstream):
+    upstream.release("tiny")
+    rig.publish(**OURS)
+    quarantine(upstream)
+    assert states(rig) == ["recalled"]
+    upstream.statuses.clear()
+    for private in (True, False):
+        rig.http.put("/api/v1/names/tiny", json={"private": private}).raise_for_status()
+        assert states(rig) == ["recalled"]
+
+
+def test_the_upstream_is_not_asked_about_a_wheel_from_elsewhere(rig, upstream):
+    assert rig.http.get("/api/v1/projects/secret/wheels").status_code == 404
+    assert not upstream.times_asked("/simple/secret/")
 
 
 def test_an_upstream_without_hashes_is_known_by_its_files(start_farm):
