@@ -40,11 +40,11 @@ def print_build(build: "Build", reports: Sequence["Report"]) -> None:
     from allwheel._model.verdict import findings_of
 
     show(headline(build))
+    if build.summary:
+        show(build.summary)
     show(f"Sent by {build.sent_by}.")
     if build.origin:
         show(f"Origin: {build.origin.describe()}.")
-    if build.summary:
-        show(build.summary)
     rows = []
     for job in build.jobs:
         running = [
