@@ -81,6 +81,7 @@ def test_a_hashed_file_gives_three_wheels_and_one_skip(farm, published, allwheel
     assert status == 0, out + err
     assert "3 built, 1 skipped, 0 failed." in out
     assert "skipped  pure 1.0: it is pure Python" in out
+    assert (out + err).count("pure 1.0") == 1
     assert len(list(tmp_path.glob("wheels/*.whl"))) == len(COMPILED)
     (address,) = re.findall(r"All of its builds: (\S+)", err)
     assert re.search("(?s)3 built, 1 skipped.*pure 1.0.*pure Python", farm.http.get(address).text)
