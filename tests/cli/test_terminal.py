@@ -138,13 +138,8 @@ def test_help_imports_nothing_heavy():
 def examples():
     helps = [command.epilog or "" for command in (cli, *cli.commands.values())]
     manuals = [page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md")]
-    return sorted(
-        set(
-            re.findall(
-                r"(?m)^(?: *|Example: )allwheel (.+?)(?: +[|#] .*)?$", "\n".join(helps + manuals)
-            )
-        )
-    )
+    text = "\n".join(helps + manuals).replace("\\\n", "")
+    return sorted(set(re.findall(r"(?m)^(?: *|Example: )allwheel (.+?)(?: +[|#>] .*)?$", text)))
 
 
 @pytest.mark.parametrize("example", examples())

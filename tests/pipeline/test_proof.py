@@ -91,9 +91,7 @@ def test_a_result_that_differs_by_level_is_shown(tmp_path):
 
 def test_a_result_that_differs_by_chance_is_not_blamed_on_a_level(tmp_path):
     with pytest.raises(BuildError, match="prints something else each time"):
-        build(
-            script_project(tmp_path / "tiny", level='"same"'), compare_command=f"{CALL}; date +%N"
-        )
+        build(script_project(tmp_path / "tiny"), compare_command=f"date +%N; {CALL}")
 
 
 CHILD_OF_UNITTEST = """
