@@ -115,9 +115,8 @@ def test_a_project_with_its_own_dispatch_keeps_its_flags_and_its_guarded_module(
         "guard.py": "from . import tiny\nif tiny.level() == 'wide':\n    from . import fast\n",
     }
     level = '__builtin_cpu_supports("avx2") ? wide() : "narrow"'
-    project = script_project(
-        tmp_path / "tiny", script, files, code="const char *wide(void);", level=level
-    )
+    code = "const char *wide(void), *varies = COMPILED_LEVEL;"
+    project = script_project(tmp_path / "tiny", script, files, code=code, level=level)
     report = build(project, emulate=True, test_command="python -c 'import pkg'").report
     fast, tiny = report.binaries
     assert (fast.guarded_levels, tiny.guarded_levels) == ([V1], [])

@@ -114,7 +114,7 @@ def test_the_documented_pip_settings_make_our_wheel_win(rig, install, public_ind
 def run_offered_line(rig, page, installer, public_index, folder):
     """In the environment `folder`/environment. Returns where its last wheel says it is from."""
     start = {"pip": "pip install", "uv": "uv pip install"}[installer]
-    line = html.unescape(re.search(f"<code>({start} .*?)</code>", rig.http.get(page).text)[1])
+    line = html.unescape(re.search(f"<code>({start} --.*?)</code>", rig.http.get(page).text)[1])
     programs = (
         f'pip() {{ {shlex.join(PIP)} --python environment "$@"; }}; uv() {{ {shlex.join(UV)}'
         ' "$@"; }'

@@ -170,7 +170,7 @@ def doubt_about_stated(readings: Mapping[str, Sequence[Reading]]) -> str:
         for clock in ("stated", "elapsed")
     )
     for first, second in itertools.permutations(readings, 2):
-        by_our_clock = gain(elapsed[first], elapsed[second])
+        by_our_clock = gain(elapsed[first], elapsed[second], _WRONG_AT_ONE_LOOK)
         is_faster = by_our_clock.low > _BEYOND_NOISE and by_our_clock.rounds >= _FEWEST_ROUNDS
         if is_faster and gain(stated[second], stated[first]).low > _BEYOND_NOISE:
             return f"it is higher on {first} than on {second}, where the command takes longer"
