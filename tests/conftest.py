@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from hypothesis import settings
 
+from allwheel import _driver
 from allwheel._errors import UnavailableError
 from allwheel._model.settings import BuilderSettings
-from allwheel._runners.toolbox import DRIVER
 from support.farm_servers import Postgres, Redis
 from support.needs import missing
 from support.tiers import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
@@ -95,4 +95,4 @@ def _private_cache(tmp_path_factory):
 
 def pytest_sessionstart():
     """Gives the driver the bytecode that pip would, which an editable install lacks."""
-    compileall.compile_dir(DRIVER, quiet=2)
+    compileall.compile_dir(_driver.__path__[0], quiet=2)

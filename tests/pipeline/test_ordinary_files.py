@@ -77,6 +77,7 @@ def test_a_wheel_of_ordinary_files_links_to_an_excluded_library(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_levels_with_the_same_code_give_an_ordinary_wheel(tmp_path):
     built = build(script_project(tmp_path / "tiny", level='"plain"'))
 
