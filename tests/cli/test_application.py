@@ -106,6 +106,7 @@ def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_farms_copy_does_not_lead_to_a_wheel_that_was_no_faster(
     application, allwheel, index, tmp_path, monkeypatch
 ):

@@ -129,6 +129,7 @@ def test_a_pylock_is_rebuilt(farm, published, allwheel, tmp_path):
     assert_installs_ours("uv", summary["copy"], tmp_path / "uv")
 
 
+@pytest.mark.full
 def test_a_loss_blocks_publishing_until_it_is_accepted(farm, index, allwheel, tmp_path):
     index.add_sdist("lossy")
     index.add_built_wheel("lossy", files={"lossy.libs/libwebp-0123abcd.so.7": ""})

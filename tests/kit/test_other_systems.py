@@ -32,6 +32,7 @@ def test_only_the_headers_with_a_fallback_go_beyond_standard_cpp():
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_the_headers_compile_with_libcxx():
     folders = (allwheel.get_include(), pybind11.get_include(), sysconfig.get_path("include"))
     flags = [

@@ -3,10 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from kit.builds import SUITES, Builds
 from support.needs import missing, need
 
 
+@pytest.mark.full
 def test_the_kits_tests_pass_under_address_sanitizer(builds, tmp_path):
     compiler = need("g++")
     # The C++ library must be there from the start, or the sanitizer cannot intercept exceptions.

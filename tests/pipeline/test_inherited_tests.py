@@ -57,8 +57,16 @@ def test_a_command_that_fails_on_the_published_wheel_too_gives_way_without_a_sec
     ("table", "cause"),
     [
         ({"test-command": "python -m unittest discover -s {project}/tests"}, "test-command exited"),
-        ({"test-command": FAILS, "test-sources": "tests"}, "test-sources names 'tests'"),
-        ({"test-command": FAILS, "before-test": "sh ci/server.sh"}, "before-test exited"),
+        pytest.param(
+            {"test-command": FAILS, "test-sources": "tests"},
+            "test-sources names 'tests'",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            {"test-command": FAILS, "before-test": "sh ci/server.sh"},
+            "before-test exited",
+            marks=pytest.mark.full,
+        ),
     ],
 )
 def test_tests_that_the_source_distribution_left_out_give_way_with_no_published_wheel(
@@ -110,6 +118,7 @@ def test_a_repository_and_the_users_own_options_stay_strict(tmp_path, published)
         build(project)
 
 
+@pytest.mark.full
 def test_a_job_that_only_tests_runs_before_all_once_when_its_tests_give_way(tmp_path, published):
     project = configured(tmp_path, {"test-command": FAILS})
     wheel = build(project, levels=[V1], test_command="", find_tests=False).wheel

@@ -208,7 +208,11 @@ def test_with_no_binary_of_ours_left_the_published_wheel_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "start", ['__asm__("vzeroupper");', 'if (!__builtin_cpu_supports("avx")) exit(1);']
+    "start",
+    [
+        '__asm__("vzeroupper");',
+        pytest.param('if (!__builtin_cpu_supports("avx")) exit(1);', marks=pytest.mark.full),
+    ],
 )
 def test_a_published_binary_that_needs_a_newer_cpu_is_not_our_failure(tmp_path, start):
     code = (

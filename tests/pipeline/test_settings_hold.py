@@ -139,6 +139,7 @@ PyMODINIT_FUNC PyInit_tiny(void) {{ return PyModuleDef_Init(&definition); }}
 """
 
 
+@pytest.mark.full
 def test_both_kinds_of_python_3_14(tmp_path, image, no_qemu):
     need_level(V3)
     project = script_project(tmp_path / "tiny", BUILD_TINY, {"tiny.c": NEEDS_NO_GIL})

@@ -35,7 +35,7 @@ def submit(farm, folder, number, during_build):
 @pytest.mark.filterwarnings(
     "ignore:The ``noload`` loader strategy"
 )  # kombu's, in its SQLite transport
-@pytest.mark.parametrize("stack", ["production", "embedded"])
+@pytest.mark.parametrize("stack", ["production", pytest.param("embedded", marks=pytest.mark.full)])
 def test_every_accepted_build_succeeds_exactly_once(stack, tmp_path):
     chance = random.Random(SEED)
     with ExitStack() as servers:
