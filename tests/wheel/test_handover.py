@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from allwheel._driver.protocol import Binary
 from allwheel._errors import BuildError
 from allwheel._model.manifest import Manifest
 from allwheel._model.target import Target
@@ -23,6 +24,7 @@ FILES = {
     "wheel/tiny-1.0.dist-info/METADATA": "Name: tiny\nVersion: 1.0\n",
     "wheel/tiny-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nBuild: 3\nTag: old\n",
 }
+MODULE = Binary("tiny.so", "module", "x86_64_v1", variants={"x86_64_v1": "tiny.so.x86_64_v1"})
 LINK = zipfile.ZipInfo("wheel/link")
 LINK.external_attr = (stat.S_IFLNK | 0o777) << 16
 
@@ -32,7 +34,7 @@ def packed(folder, files=(), keep_sboms=False, **facts):
         for name, text in {**FILES, "facts.json": json.dumps(FACTS | facts), **dict(files)}.items():
             archive.writestr(name, text)
     with open_handover(folder / "handover.zip", 10_000) as handover:
-        manifest = Manifest(levels=["x86_64_v1"], binaries=[])
+        manifest = Manifest(levels=["x86_64_v1"], binaries=[MODULE])
         return assemble(
             handover,
             manifest,

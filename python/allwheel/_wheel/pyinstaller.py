@@ -51,6 +51,8 @@ def pyinstaller_files(
     distribution: str, manifest: Manifest, handover: Handover, dist_info: str
 ) -> dict[str, bytes]:
     """The files to add to the wheel, by name, with its new entry_points.txt."""
+    if not any(binary.variants for binary in manifest.binaries):
+        return {}
     entry_points_name = f"{dist_info}/entry_points.txt"
     declared = handover.read(entry_points_name) if entry_points_name in handover.files else b""
     package = f"_allwheel_{distribution.lower().replace('.', '_')}"
