@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/python examples/demo.py
 
 test: setup
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile -m "not full"
 
 test-quick: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not full"

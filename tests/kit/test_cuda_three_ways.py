@@ -17,7 +17,7 @@ from support.cuda import ARCHITECTURE, NO_GPU, need_gpu
 from support.farm import LiveFarm
 from support.needs import need, need_level
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.full]
 
 ONE_ARCHITECTURE = f"-arch=sm_{ARCHITECTURE}"
 WITHOUT_A_GPU = "import array, mixed; mixed.scale(array.array('f', [1]), 2)"

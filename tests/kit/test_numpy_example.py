@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/beside_numpy.cpp"
 
 
+@pytest.mark.full
 def test_the_example_agrees_with_numpy(builds):
     module, (x, y) = builds.load("beside_numpy", EXAMPLE), floats(2, 1000)
     assert module.dot(x, y) == pytest.approx(x.astype("float64") @ y, abs=1e-4)

@@ -156,6 +156,7 @@ def test_a_static_tensor_may_outlive_python(probe):
     )
 
 
+@pytest.mark.full
 def test_two_modules_pass_tensors_to_each_other(probe, example):
     scaled = example.scale(probe.same(np.ones(3, "float32")), 2)
     assert probe.total(scaled) == 6

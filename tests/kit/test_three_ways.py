@@ -55,6 +55,7 @@ def test_load(through_load):
     )
 
 
+@pytest.mark.full
 def test_setuptools(tmp_path, through_load):
     shutil.copy(SOURCES / "example.cpp", write_files(tmp_path, {"setup.py": SETUP}))
     environment = {**os.environ, "CC": quick_compiler(), "CXX": quick_compiler()}

@@ -117,6 +117,7 @@ def test_an_import_is_held_to_the_published_wheels_though_the_command_passes(tmp
     assert items == ["import-fails:pkg.other", "flush-to-zero"]
 
 
+@pytest.mark.full
 def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shares_that(
     tmp_path, published
 ):
@@ -132,6 +133,7 @@ def test_a_test_that_fails_only_under_emulation_counts_unless_the_reference_shar
     assert items == ["test-fails:test_it.py::test_ours"]
 
 
+@pytest.mark.full
 def test_a_test_that_runs_out_of_time_holds_the_wheel(tmp_path, published, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_FOUND_TEST_SECONDS", "18")
     test = (

@@ -72,6 +72,7 @@ def test_with_no_engine_a_wheel_is_only_audited(allwheel, tmp_path, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_sse3_is_above_the_baseline(check, tmp_path):
     code = 'const char *sum(void) { __asm__ volatile("haddps %xmm0, %xmm0"); return ""; }'
     report = check(ordinary_wheel(tmp_path, code=code, level="sum()"), *CALL)
@@ -91,6 +92,7 @@ def test_tests_vouch_only_for_the_files_that_they_use(check, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_higher_levels_file_is_checked_on_its_own_cpu(check, tmp_path):
     code = (
         '#ifdef __AVX2__\n#define RUN __asm__ volatile("aesenc %xmm0, %xmm0")\n#else\n#define'

@@ -85,6 +85,7 @@ def test_the_report_has_the_size_of_device_code_and_the_gpus_of_the_tests(built)
     assert ("No GPU" in " ".join(remarks(built.report))) != bool(gpus())
 
 
+@pytest.mark.full
 def test_a_lost_architecture_is_a_finding_and_the_gpus_are_the_drivers(tmp_path, published, driver):
     built = build(
         cuda_project(tmp_path / "project"),

@@ -52,6 +52,7 @@ def test_a_baseline_that_a_dependency_rules_out_is_tested_on_the_next_cpu(tmp_pa
         build_with_dependency(tmp_path / "tiny", "pmulld", code=WIDE, level="wide()")
 
 
+@pytest.mark.full
 def test_a_dependency_that_needs_only_sse3_gets_it_and_the_report_says_so(tmp_path):
     run = build_with_dependency(tmp_path / "tiny", "haddps").report.levels[0].emulated
     assert (run.outcome, run.cpu, run.note.startswith("with SSE3, since")) == (
@@ -86,6 +87,7 @@ def test_a_package_that_reads_cpuinfo_sees_the_emulated_cpu(tmp_path):
     ]
 
 
+@pytest.mark.full
 def test_tests_that_list_processes_still_run_under_emulation(tmp_path):
     command = "python -c \"import os, tiny; assert 'self' in os.listdir('/proc')\""
     (level,) = build(

@@ -273,6 +273,7 @@ def test_auditwheel_finds_the_tag_true(built):
     assert json.loads(shown.stdout)["overall_tag"] in built.wheel.name
 
 
+@pytest.mark.full
 def test_pyinstaller_collects_the_variants(built, tmp_path):
     environment = Installed(built.wheel, "pyinstaller", folder=tmp_path / "environment")
     (tmp_path / "app.py").write_text(EVERY_LEVEL)

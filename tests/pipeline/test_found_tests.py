@@ -157,6 +157,7 @@ def test_bugs_on_one_level_fail_the_build_and_name_their_tests(tmp_path):
     assert re.findall(r"--accept test-fails:(\S+)", cause) == names
 
 
+@pytest.mark.full
 def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_options_repeat_them(
     tmp_path,
 ):
@@ -180,6 +181,7 @@ def test_tests_within_the_package_run_in_the_installed_one_and_the_printed_optio
     assert (strict.found_tests, strict.levels[0].native.passed) == (None, 1)
 
 
+@pytest.mark.full
 def test_an_illegal_instruction_in_a_found_test_fails_the_build(tmp_path):
     code = (
         "#include <cpuid.h>\nconst char *risky(void) { int a, b, c, d; __cpuid(1, a, b, c, d);"

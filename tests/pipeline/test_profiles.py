@@ -70,6 +70,7 @@ def test_threads_and_forked_workers_leave_their_profile(tmp_path, compiler):
     assert "pgo" in [each.subject for each in built.findings("not-tuned")]
 
 
+@pytest.mark.full
 def test_what_before_test_puts_in_the_project_is_there_after_a_second_build_in_place(tmp_path):
     options = {
         "before_build": "echo 'int f;' | cc -c -xc - -o f.o",

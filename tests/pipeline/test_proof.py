@@ -183,6 +183,7 @@ def test_a_test_that_fails_only_on_the_old_cpu_fails_the_build(tmp_path):
         )
 
 
+@pytest.mark.full
 def test_a_dependencys_own_limit_does_not_fail_the_wheel(tmp_path):
     script = (
         "mkdir out/pkg; echo import numpy > out/pkg/__init__.py; cc $SHARED tiny.c -o"

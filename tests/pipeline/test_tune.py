@@ -150,6 +150,7 @@ def arithmetic_project(folder):
     return script_project(folder, BUILD_TINY, files, code=ARITHMETIC, level="arithmetic()")
 
 
+@pytest.mark.full
 def test_reordered_arithmetic_can_win_and_keeps_the_special_numbers(tmp_path, monkeypatch):
     only_try(tmp_path, monkeypatch, "reorder-math")
     options = {"tune": True, "reorder_math": True, "test_command": TEST_ARITHMETIC, **OPTIONS}

@@ -37,6 +37,7 @@ def cache_hits(cache):
     )
 
 
+@pytest.mark.full
 def test_a_rebuild_compiles_only_what_changed_and_keeps_the_levels_apart(tmp_path, cache):
     project = script_project(tmp_path / "tiny", TWO_FILES, {"word.c": "int word = 1;"})
     first = build(project).wheel.read_bytes()

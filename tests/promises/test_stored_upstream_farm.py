@@ -67,6 +67,7 @@ def test_the_environment_stays_secret(farm):
     assert "not-for-readers" not in anonymous.raise_for_status().text
 
 
+@pytest.mark.full
 def test_the_store_is_whole_and_moves_to_a_bucket(farm, bucket_url):
     farm.environment |= {key: value for key, value in os.environ.items() if "AWS" in key}
     farm.cli("store", "copy", farm.data / "store", bucket_url).check_returncode()

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.full)])
+@pytest.mark.full
 def test_a_worker_finishes_the_unfinished_builds(tmp_path, database):
     need_level("x86_64_v3")
     need("python3.11")

@@ -5,6 +5,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import pytest
 from elftools.elf.elffile import ELFFile
 
 from support.building import V3, build
@@ -39,6 +40,7 @@ def defines(binary, name):
     return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
 
 
+@pytest.mark.full
 def test_an_outside_library_that_links_to_ours_can_be_first_to_load_libstdcxx(
     image, tmp_path, monkeypatch
 ):

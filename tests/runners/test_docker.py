@@ -17,7 +17,7 @@ from runners.test_engine import (
     test_copied_files_belong_to_root_whoever_owns_them_here,
     test_the_hosts_network_is_left_alone_and_doctor_says_so,
 )
-from runners.test_engine_disk import *  # noqa: F403
+from runners.test_engine_disk import own_name, test_only_idle_volumes_with_our_label_go
 from support.dockerd import docker_with
 
 

@@ -68,6 +68,7 @@ def test_a_build_removes_its_folders(tmp_path, gate, prefix, signals, status):
     assert not Path(f"/proc/{compiler}").exists()
 
 
+@pytest.mark.full
 def test_a_closed_terminal_costs_the_job_no_attempt(tmp_path, gate):
     with LiveFarm(tmp_path / "farm") as farm:
         build = farm.submit(quick_project(tmp_path / "project", during_build=gate.code))

@@ -245,6 +245,7 @@ def test_the_hosts_network_is_left_alone_and_doctor_says_so(engine, owner, tmp_p
         assert any("could not add the routes" in event.text for event in events)
 
 
+@pytest.mark.full
 def test_an_index_on_loopback_is_named_if_the_container_has_a_network_of_its_own(
     owner, tmp_path, monkeypatch
 ):

@@ -31,6 +31,7 @@ def test_a_docker_that_is_podman_is_driven_as_podman(tmp_path, monkeypatch, want
     assert find_engine(BuilderSettings(engine=wanted)) == Engine("podman")
 
 
+@pytest.mark.full
 def test_an_auditwheel_from_before_6_3_repairs_every_level(in_the_image, tmp_path):
     # The official images name their policy in this variable.
     launcher = (
@@ -44,6 +45,7 @@ def test_an_auditwheel_from_before_6_3_repairs_every_level(in_the_image, tmp_pat
     assert built.install().run("import tiny; print(tiny.level())") == V3
 
 
+@pytest.mark.full
 def test_a_python_that_needs_its_variables_starts_cibuildwheel(in_the_image, tmp_path):
     """It finds a library only through LD_LIBRARY_PATH, and its packages only through PYTHONPATH."""
     write_files(

@@ -142,6 +142,7 @@ def test_a_job_goes_on_without_a_cache_folder(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_worker_names_the_disk_limit_then_builds_on_and_trims_after_each_job(tmp_path):
     writes = (
         f"pathlib.Path('large').write_bytes(os.urandom({30 * MIB})); import time; time.sleep(120)\n"

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from support.farm import LiveFarm
 from support.farm_projects import quick_project
 from support.farm_servers import eventually
@@ -9,6 +11,7 @@ from support.farm_servers import eventually
 PYTHONS = ["3.11", "3.12", "3.14", "3.9"]
 
 
+@pytest.mark.full
 def test_one_upload_gives_a_tested_wheel_for_each_python(image, tmp_path):
     with LiveFarm(tmp_path / "farm", runner="container", image=image) as farm:
         farm.add_worker(runner="container")

@@ -106,6 +106,7 @@ def reported(receiver):
     return {json.loads(body)["build"]["id"] for body in whole}
 
 
+@pytest.mark.full
 def test_every_accepted_build_is_published_exactly_once(tmp_path, object_store):
     chance = random.Random(SEED)
     with ExitStack() as stack:

@@ -92,6 +92,7 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_full_disk_fails_the_upload_or_the_job_and_the_next_build_works(small_disk, tmp_path):
     gate = Gate(tmp_path / "gate")
     noise = "import random; pathlib.Path('noise').write_bytes(random.randbytes(4 * 2**20))\n"

@@ -183,6 +183,7 @@ def processes_at(gate):
     return [build, *build.children()]
 
 
+@pytest.mark.full
 def test_a_cancel_ends_the_whole_tree_and_a_retry_builds_again(farm, tmp_path):
     gate = Gate(tmp_path / "gate")
     build = farm.submit(
@@ -203,6 +204,7 @@ def test_a_cancel_ends_the_whole_tree_and_a_retry_builds_again(farm, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_build(tmp_path):
     gate = Gate(tmp_path / "gate")
     with LiveFarm(tmp_path / "farm") as farm:

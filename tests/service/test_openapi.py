@@ -16,7 +16,6 @@ from support.needs import need
 
 
 @pytest.mark.slow
-@pytest.mark.differs_on_postgresql
 def test_schemathesis_finds_no_server_error(rig, tmp_path):
     wheel = rig.publish()
     rig.submit(source("waiting"))

@@ -31,6 +31,7 @@ def gate(tmp_path):
     return Gate(tmp_path / "gate")
 
 
+@pytest.mark.full
 def test_a_finished_wheel_survives_restarts_and_a_job_past_the_visibility_timeout_runs_once(
     farm, gate, redis_server, tmp_path
 ):
@@ -87,6 +88,7 @@ def test_a_worker_drains_on_sigterm_and_one_for_a_single_job_exits_after_it(farm
     ]
 
 
+@pytest.mark.full
 def test_a_killed_workers_successor_removes_its_leftovers_and_takes_its_job(farm, gate, tmp_path):
     dumps_environment = f"pathlib.Path({str(tmp_path / 'seen')!r}).write_text(repr(os.environ))\n"
     token = farm.new_token("worker")
@@ -121,6 +123,7 @@ def test_a_killed_workers_successor_removes_its_leftovers_and_takes_its_job(farm
     ] == ["retired"]
 
 
+@pytest.mark.full
 def test_a_retired_file_keeps_a_restarted_worker_retired_until_it_is_removed(farm, tmp_path):
     def states():
         return [worker["state"] for worker in farm.http.get("/api/v1/workers").json()["items"]]
@@ -156,6 +159,7 @@ def test_the_time_limit_fails_a_job_and_a_revoked_worker_stops(farm, gate, tmp_p
     assert "unknown or revoked" in farm.log()
 
 
+@pytest.mark.full
 def test_a_worker_whose_engine_is_broken_steps_back_for_the_others(farm, tmp_path, monkeypatch):
     engine = tmp_path / "bin/podman"
     engine.parent.mkdir()

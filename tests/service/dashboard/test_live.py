@@ -4,6 +4,7 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 
+import pytest
 from playwright.sync_api import expect
 
 from support.dashboard_scenes import X86, running_job, sign_in
@@ -88,6 +89,7 @@ def test_the_log_resumes_with_no_line_lost_or_doubled(rig, page, console):
     console.clear()
 
 
+@pytest.mark.full
 def test_a_log_of_100_000_lines_can_be_followed_searched_and_entered(rig, page):
     job = running_job(rig)
     job.stage("compile", X86[:2], ending=None)

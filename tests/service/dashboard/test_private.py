@@ -3,6 +3,7 @@
 import itertools
 import platform
 
+import pytest
 from playwright.sync_api import expect
 
 from allwheel._model.target import this_python
@@ -47,6 +48,7 @@ def test_a_browser_gets_a_page_for_a_missing_file(rig):
     assert rig.anonymous.get("/api/v1/builds", headers=JAVA).status_code == 401
 
 
+@pytest.mark.full
 def test_everything_works_behind_nginx_with_tls_and_a_prefix(rig, browser, tmp_path):
     rig.configure(pythons=(this_python(),))
     wheel = rig.publish(arch=platform.machine())
