@@ -88,10 +88,17 @@ def application(index, no_qemu, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_only_what_takes_the_time_is_built_and_only_what_is_faster_is_kept(
-    application, allwheel, tmp_path
+    application, allwheel, tmp_path, monkeypatch
 ):
-    status, out, err = allwheel("build", *application)
+    monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "0.01")
+    status, out, err = allwheel("build", *application, "--tune")
     assert status == 0, out + err
+    searches = {
+        path.name.partition("-")[0]: json.loads(path.read_text())["tuning"]
+        for path in tmp_path.glob("wheelhouse/*.report.json")
+    }
+    assert (searches["hot"]["budget"], searches["cold"]) == (0.01, None)
+    assert 0.002 <= searches["even"]["budget"] < 0.005
     rows = {line.split()[0]: line for line in out.splitlines() if "%" in line}
     assert rows["hot"].split()[3:] == ["2.00x", "(2.00-2.00)", "ours"]
     assert "published: ours is not clearly faster" in rows["even"]

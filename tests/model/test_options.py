@@ -121,6 +121,7 @@ ALLOWED_WORDS = {
     "pins": ["numpy==2.1.0"],
     "python": ["3.9", "3.13t"],
     "tools-date": ["2024-05-31T12:00:00Z"],
+    "tune-percent": ["1", "100"],
     "tuning": ["clang", "vector-256"],
     "test-sources": ["tests", "data/ü.txt"],
 }

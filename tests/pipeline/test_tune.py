@@ -118,8 +118,9 @@ def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
         f"{BUILD_TINY}; echo 'int f(void) {{ return 1; }}' | cc $SHARED -xc - -o out/libf.so",
     )
     # No candidate fits this budget, and the report still lists each.
-    monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "0.01")
-    tuning = build(source, levels=[V1], tune=True, **OPTIONS).report.tuning
+    monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "1")
+    tuning = build(source, levels=[V1], tune=True, tune_percent="1", **OPTIONS).report.tuning
+    assert tuning.budget == 0.01
     assert [each.levers for each in tuning.candidates] == [["pgo"], ["O3"], ["lto"], ["unroll"]]
     assert (tuning.shipped, {each.outcome for each in tuning.candidates}) == ([], {"no time"})
     with pytest.raises(InputError, match=r"how symbols bind in libf\.so"):

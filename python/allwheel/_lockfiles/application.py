@@ -28,6 +28,8 @@ from allwheel._runners.monitor import Listener
 
 # Below this, even a package half again as fast would not show in the application's time.
 SMALLEST_SHARE = 0.03
+# A shorter search could seldom build and confirm even one candidate.
+_LEAST_EFFORT = 20
 _FOR_ALL_PACKAGES = {"python", "archs", "workload", "benchmark-command", "benchmark-requires"}
 Progress = Callable[[], AbstractContextManager[Listener]]
 
@@ -103,12 +105,13 @@ class WholeApplication:
             "benchmark-requires": requires,
         }
 
-    def passed_over(self) -> set[str]:
-        """The packages that take too little of the time to be worth a build."""
+    def efforts(self) -> dict[str, int]:
+        """The percent of a whole search that each package is worth. With 0, it is not built."""
+        shares = {each.name: self.measured.shares.get(each.name, 0) for each in self._entries}
+        largest = max(shares.values(), default=0)
         return {
-            each.name
-            for each in self._entries
-            if self.measured.shares.get(each.name, 0) < SMALLEST_SHARE
+            name: max(round(100 * share / largest), _LEAST_EFFORT) if share >= SMALLEST_SHARE else 0
+            for name, share in shares.items()
         }
 
     def keep_the_faster(

@@ -1,9 +1,9 @@
 """Decides whether to rebuild an entry of a file, and fetches what its build needs."""
 
 import re
-from collections.abc import Collection, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from allwheel._lockfiles.rebuilding import Rebuild, has_wheel_for
 from allwheel._model.target import Target
 
 _FETCHES_AT_ONCE = 8
-_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "pgo")
+_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "tune-percent", "pgo")
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Preparer:
     given: Mapping[str, Any]
     by_package: Mapping[str, PackageOptions]
     default_archs: Sequence[str]
-    passed_over: Collection[str] = ()
-    """Those that take too little of an application's time."""
+    efforts: Mapping[str, int] = field(default_factory=dict)
+    """For an application, what `WholeApplication.efforts` gives."""
 
     def prepare_all(self, scratch: Path) -> Generator[Rebuild, None, None]:
         """Each entry's rebuild, in the file's order. Several are fetched at a time."""
@@ -74,7 +74,10 @@ class Preparer:
             constrained(self.lock, entry, targets), target_pythons(given)
         )
         wheels = [wheel.filename for wheel in release.wheels]
-        if entry.name in self.passed_over and not release.is_pure:
+        effort = self.efforts.get(entry.name)
+        if effort and given.get("tune"):
+            given.setdefault("tune-percent", str(effort))
+        if effort == 0 and not release.is_pure:
             if not release.sdists or has_wheel_for(wheels, targets[0]):
                 return "it takes too little of the time"
             # Without a wheel, each server would compile it for its own CPU.

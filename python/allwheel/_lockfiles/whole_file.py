@@ -78,7 +78,7 @@ def rebuild_file(
     capabilities = builder.get_ready()
 
     with tempfile.TemporaryDirectory(prefix="allwheel-", ignore_cleanup_errors=True) as folder:
-        scratch, application, passed_over = Path(folder), None, set()
+        scratch, application, efforts = Path(folder), None, {}
         if given.get("workload"):
             target = application_target(given, by_package, capabilities.pythons)
             # Once for all packages, so that they get the same files.
@@ -87,9 +87,9 @@ def rebuild_file(
             application = WholeApplication(
                 lock, given, target, builder.runner, builder.progress, say
             )
-            given, passed_over = application.options(), application.passed_over()
+            given, efforts = application.options(), application.efforts()
         with Indexes(lock.index_settings) as indexes:
-            preparer = Preparer(lock, indexes, given, by_package, capabilities.archs, passed_over)
+            preparer = Preparer(lock, indexes, given, by_package, capabilities.archs, efforts)
             rebuilds = _start_all(preparer, builder, scratch, say)
         builder.gather(path, given, rebuilds)
         started = [each for each in rebuilds if not each.result]

@@ -17,6 +17,8 @@ from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
 _LEVERS = [lever for lever in LEVERS if lever != "pgo"]
+SAME_BUILD: Mapping[str, Any] = {"rebuild": False, "tune_percent": ""}
+"""Blanks the options that make no build a new one. A measured share differs from run to run."""
 
 
 def _must_match(pattern: str, expected: str) -> Callable[[str], None]:
@@ -195,6 +197,12 @@ class Options:
     )
     tune: bool = _option(
         "switch", "Try compilers, flags and pgo on benchmark-command, and ship the fastest."
+    )
+    tune_percent: str = _option(
+        "text",
+        "The part of its time limit that tune may use. "
+        "With -r, the default follows the package's share of the benchmark's time.",
+        check=_must_match(r"[1-9]\d?|100", "a whole number from 1 to 100"),
     )
     tuning: tuple[str, ...] = _option(
         "list",

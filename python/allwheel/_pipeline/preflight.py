@@ -95,6 +95,8 @@ def ignored_settings(
         ignored["accept-failure"] = "it is only for tests that are found, and none are looked for"
     if options.reorder_math and not (options.tune or "reorder-math" in options.tuning):
         ignored["reorder-math"] = "it only lets tune try that, and tune is off"
+    if options.tune_percent and not options.tune:
+        ignored["tune-percent"] = "it only limits tune, and tune is off"
     wanted = configuration.cibuildwheel_image or project.cibuildwheel_image(target)
     if image is None:
         images = {"image": options.image, target.image_key: wanted}

@@ -45,6 +45,7 @@ def options_to_repeat(
         "compare-command": "",
         "pgo": recorded.options.get("pgo", False),
         "tune": False,
+        "tune-percent": "",
         "reorder-math": False,
         "rebuild": True,
     }

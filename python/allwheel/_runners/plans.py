@@ -101,6 +101,7 @@ def build_plan(
     may_install = (
         verify.workspace.in_container and "system-packages" not in request.configuration.cleared
     )
+    tune_seconds = settings.tune_seconds * int(options.tune_percent or 100) / 100
     return BuildPlan(
         verify=verify,
         requires=system["requires"],
@@ -123,7 +124,7 @@ def build_plan(
         floor_rule=floor_rule,
         rust=project.rust if may_install else None,
         tuning=list(options.tuning),
-        tune_seconds=settings.tune_seconds if options.tune and not request.monitor.tuning else 0,
+        tune_seconds=tune_seconds if options.tune and not request.monitor.tuning else 0,
         reorder_math=options.reorder_math,
         has_workload=(sealed_inputs / verify.workspace.workload.name).exists(),
         published=published.name if published else "",
