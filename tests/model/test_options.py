@@ -115,6 +115,7 @@ ALLOWED_WORDS = {
     "drop-flags": ["-maes", "-march=native"],
     "system-packages": ["libyaml", "g++"],
     "image": ["manylinux_2_28", "registry.test/image:1"],
+    "include": ["data", "keys/*.pem"],
     "levels": ["x86_64_v1", "aarch64_sve"],
     "name": ["a", "My_own.project-2"],
     "package-dir": [".", "src/a..b"],
@@ -128,7 +129,11 @@ ALLOWED_WORDS = {
 
 
 def valid_values(spec):
-    words = st.sampled_from(ALLOWED_WORDS[spec.key]) if spec.key in ALLOWED_WORDS else WORDS
+    words = (
+        st.sampled_from(ALLOWED_WORDS[spec.key])
+        if spec.key in ALLOWED_WORDS or spec.check
+        else WORDS
+    )
     return {"switch": st.booleans(), "list": st.lists(words, min_size=1, max_size=3)}.get(
         spec.shape, words
     )
