@@ -25,7 +25,7 @@ library libdep.so.7; mv $LIBRARIES/libdep.so.7 $LIBRARIES/libdep.so.2.$RELEASE
 ln -s libdep.so.2.$RELEASE $LIBRARIES/libdep.so.7; module same $LIBRARIES/libdep.so.7
 library libmoved.so.$RELEASE; module moved $LIBRARIES/libmoved.so.$RELEASE
 for name in constant accepted dated symbol named companion generated listed nested inlined \\
-    unloadable; do
+    unloadable rounding; do
     module $name
 done
 module gaining $LIBRARIES/libdep.so.7
@@ -82,6 +82,8 @@ FILES = {
         "companion", code='void *take(void) { return PyCapsule_Import("pkg.optional.api", 0); }'
     ),
     "generated.c": c_module("generated"),
+    # It is linked without -lm, and only the lowest level calls that library.
+    "rounding.c": c_module("rounding", code="double down(double x) { return floor(x); }"),
 }
 MODULES = [name.removesuffix(".c") for name in FILES if name not in ("dep.c", "unloadable.c")]
 
@@ -141,7 +143,7 @@ def test_only_the_binaries_that_match_are_ours_and_they_use_the_publishers_libra
         print(ctypes.CDLL(modules["same"].__file__).uses())
     """
     assert built.install().run(code, ALLWHEEL_LEVEL=V3).splitlines() == [
-        "['accepted', 'dated', 'same']",
+        "['accepted', 'dated', 'rounding', 'same']",
         "2",
     ]
 

@@ -5,6 +5,7 @@ pyelftools cannot serve here: it needs Python 3.10, and the driver runs under 3.
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import mmap
 import os
@@ -85,6 +86,15 @@ class Elf:
         return digest.hexdigest()
 
 
+def of_the_c_library(symbol: str) -> bool:
+    try:
+        # libm's handle has libc too.
+        ctypes.CDLL("libm.so.6")[symbol]
+    except (AttributeError, UnicodeError):
+        return False
+    return True
+
+
 def of_the_cxx_runtime(symbol: str) -> bool:
     return bool(_OF_THE_CXX_RUNTIME.match(symbol))
 
@@ -106,6 +116,13 @@ def _mapped(path: Path) -> mmap.mmap:
     """A binary can be too large to read into memory."""
     with path.open("rb") as file:
         return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+
+def _is_from_a_library(symbol: re.Match[str]) -> bool:
+    if version := symbol["version"]:
+        return not _VERSION_OF_A_RUNTIME.match(version)
+    # Linked without -lm, a function such as floor has no version. A higher level inlines it.
+    return not of_the_c_library(symbol["name"])
 
 
 def _names(symbols: Iterable[re.Match[str]]) -> frozenset[str]:
@@ -165,9 +182,7 @@ def read_elf(path: Path, arch: str) -> Elf | None:
         unversioned_imports=_names(
             each for each in required if each["type"] != "TLS" and not each["version"]
         ),
-        library_imports=_names(
-            each for each in required if not _VERSION_OF_A_RUNTIME.match(each["version"] or "")
-        ),
+        library_imports=_names(filter(_is_from_a_library, required)),
         # The first definition is the file's own name, which gold writes into every library.
         defines_versions=bool(re.search(r"\(VERDEFNUM\) +(?!1$)\d", text, re.MULTILINE)),
         glibc=max(map(int, re.findall(r"@GLIBC_2\.(\d+)", text)), default=0),

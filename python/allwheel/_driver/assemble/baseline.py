@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from ..elf import holds_any
+from ..elf import holds_any, of_the_c_library
 from ..output import report
 from ..protocol import BuildPlan, Finding, listed
 from .inventory import Compiled, Inventory
@@ -90,19 +89,10 @@ def _beyond_a_forwarder(binary: Compiled, symbols: Symbols) -> str:
         return ""
     if elf.defines_versions:
         return "it has symbol versions"
-    # Preloaded, such a library is called while the loader is at work. libm's handle has libc too.
-    c_library = ctypes.CDLL("libm.so.6")
-    if names := sorted(name for name in elf.strong_exports if _defines(c_library, name)):
+    # Preloaded, such a library is called while the loader is at work.
+    if names := sorted(filter(of_the_c_library, elf.strong_exports)):
         return f"it stands in for functions of the C library ({listed(names, 3)})"
     return ""
-
-
-def _defines(library: ctypes.CDLL, symbol: str) -> bool:
-    try:
-        library[symbol]
-    except (AttributeError, UnicodeError):
-        return False
-    return True
 
 
 def _as_a_plugin(library: Compiled, inventory: Inventory) -> str:
