@@ -12,7 +12,7 @@ from allwheel._pipeline.local_build import build_locally
 from allwheel._runners import toolbox
 from support.building import V1, V3, build
 from support.needs import need
-from support.projects import BUILD_TINY, script_project, write_files
+from support.projects import BUILD_TINY, plain_wheel, script_project, write_files
 
 pytestmark = pytest.mark.slow
 
@@ -36,11 +36,15 @@ print((1 if "clang" in tiny.level() else 4) / 128 + random.random() / 1e5)
 OPTIONS = {"benchmark_command": "python {project}/bench.py"}
 
 
-def project(folder, script=BUILD_TINY):
+def project(folder, script=BUILD_TINY, code=""):
     """With lto, it gives another result."""
     script = f'SHARED="$SHARED ${{CARGO_PROFILE_RELEASE_LTO:+-DLTO}}"; {script}'
     return script_project(
-        folder, script, {"bench.py": BENCHMARK}, code=MADE_BY, level="RESULT MADE_BY COMPILED_LEVEL"
+        folder,
+        script,
+        {"bench.py": BENCHMARK},
+        code=MADE_BY + code,
+        level="RESULT MADE_BY COMPILED_LEVEL",
     )
 
 
@@ -69,7 +73,7 @@ def test_the_winner_is_confirmed_built_for_every_level_and_can_be_repeated(tmp_p
     again = build(
         source,
         levels=[V1],
-        tuning=["clang", "lto", "local-binding", "O3", "unroll"],
+        tuning=["clang", "lto", "local-binding", "O3", "unroll", "always-vectorise"],
     )
     assert again.install().run("import tiny; print(tiny.level())") == f"odd clang {V1}"
     assert {"-flto", "-Wl,-Bsymbolic-functions", "-O3", "-funroll-loops"} <= {
@@ -83,6 +87,15 @@ def only_try(folder, monkeypatch, *levers):
     with (driver / "tune" / "search.py").open("a") as source:
         source.write(f"\n_STAGES = [[{levers!r}]]\n")
     monkeypatch.setattr(toolbox, "DRIVER", driver)
+
+
+def test_a_candidate_that_no_longer_matches_the_published_binary_is_out(tmp_path, monkeypatch):
+    only_try(tmp_path, monkeypatch, "lto")
+    code = "#ifndef LTO\nint exported;\n#endif"
+    published = plain_wheel(project(tmp_path / "theirs", code=code))
+    source = project(tmp_path / "tiny", code=code)
+    built = build(source, reference=published, tune=True, accept=["slower"], **OPTIONS)
+    assert [each.outcome for each in built.report.tuning.candidates] == ["other contents"]
 
 
 def test_if_the_tests_fail_on_the_winner_the_untuned_wheel_is_verified_and_shipped(
@@ -121,7 +134,8 @@ def test_a_library_keeps_its_binding(tmp_path, monkeypatch):
     monkeypatch.setenv("ALLWHEEL_TUNE_SECONDS", "1")
     tuning = build(source, levels=[V1], tune=True, tune_percent="1", **OPTIONS).report.tuning
     assert tuning.budget == 0.01
-    assert [each.levers for each in tuning.candidates] == [["pgo"], ["O3"], ["lto"], ["unroll"]]
+    tried = [lever for each in tuning.candidates for lever in each.levers]
+    assert tried == ["pgo", "O3", "lto", "unroll", "always-vectorise"]
     assert (tuning.shipped, {each.outcome for each in tuning.candidates}) == ([], {"no time"})
     with pytest.raises(InputError, match=r"how symbols bind in libf\.so"):
         build(source, levels=[V1], tuning=["local-binding"])

@@ -23,7 +23,10 @@ Levers = tuple[str, ...]
 _STAGES: list[list[Levers]] = [
     [("reorder-math",)],
     [("pgo",), ("clang", "pgo"), ("clang",)],
-    [("O3",), ("lto", "local-binding"), ("unroll",), ("vector-512",), ("vector-256",)],
+    [
+        *(("O3",), ("lto", "local-binding"), ("unroll",)),
+        *(("vector-512",), ("vector-256",), ("always-vectorise",)),
+    ],
 ]
 _WORTHWHILE = 1.01
 # The chance that a candidate which is no faster passes the confirmation, at most.

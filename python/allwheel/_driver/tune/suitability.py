@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..assemble.inventory import Compiled, Inventory
 from ..build.builder import LevelWheel
+from ..build.published import stays_publishers
 from ..output import StageError, Step
 from ..protocol import WIDTHS, BuildPlan
 
@@ -53,7 +54,8 @@ def usable_levers(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> s
         return usable
     # Unlike GCC, Clang inlines an exported function, which other code then cannot replace.
     # Its flag against that would stop it from inlining templates too.
-    usable |= {"unroll"} | (set() if linked_to(inventory) else {"clang", "local-binding"})
+    usable |= set() if linked_to(inventory) else {"clang", "local-binding"}
+    usable |= {"unroll", "always-vectorise"}
     if any(record.at_o2 and record.sources for record in wheel.records.all):
         usable.add("O3")
     if plan.reorder_math:
@@ -69,6 +71,8 @@ class Surface:
 
     names: frozenset[str]
     exports: frozenset[tuple[str, str]]
+    publishers: frozenset[str]
+    """The binaries that stay the publisher's, which can hold the others at the lowest level."""
     glibc: int
     code: tuple[str, ...]
 
@@ -77,6 +81,7 @@ class Surface:
         return (
             self.names == other.names
             and self.exports >= other.exports
+            and self.publishers <= other.publishers
             and self.glibc <= other.glibc
         )
 
@@ -90,4 +95,8 @@ def surface_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Surf
         (path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks
     )
     glibc = max(wheel.oldest_glibc(plan), _OLDEST_GLIBC_IN_USE)
-    return Surface(names, exports, glibc, tuple(elf.fingerprint(folder) for elf in own.values()))
+    publishers = frozenset(
+        path for path, findings in wheel.differences.items() if stays_publishers(findings)
+    )
+    code = tuple(elf.fingerprint(folder) for elf in own.values())
+    return Surface(names, exports, publishers, glibc, code)
