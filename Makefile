@@ -51,7 +51,8 @@ popular: setup
 bench: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.speed.cold
-	ALLWHEEL_IMAGE=$(or $(IMAGE),localhost/allwheel-standin-debian:latest) $(BIN)/python -m benchmarks.speed.against_published
+	ALLWHEEL_IMAGE=$(or $(IMAGE),localhost/allwheel-standin-debian:latest) \
+		$(BIN)/python -m benchmarks.speed.against_published --tune --reorder-math
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py

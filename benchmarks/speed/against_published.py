@@ -30,6 +30,12 @@ from allwheel._cpu.levels import this_cpu
 from allwheel._model.target import this_python
 
 HEADINGS = {"default": "Defaults", "tune": "`tune`", "reorder-math": "`reorder-math`"}
+# A search takes long, so each is made only where there is a question for it to answer.
+PACKAGES = {
+    "default": (*COMPILE_TIME, *NUMERIC),
+    "tune": NUMERIC,
+    "reorder-math": ("scikit-learn", "bottleneck"),
+}
 
 
 def flags_for(name, kind):
@@ -74,7 +80,7 @@ def gains_of(name, kinds):
         }
         kept.write_text(json.dumps(seconds_of(name, candidates)))
     seconds = json.loads(kept.read_text())
-    return [seconds["published"] / seconds[kind] for kind in kinds]
+    return {kind: seconds["published"] / seconds[kind] for kind in kinds}
 
 
 def main():
@@ -84,14 +90,20 @@ def main():
     parser.add_argument("--no-timing", action="store_true", help="only build the wheels")
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
-    kinds, known = ["default", *(arguments.kinds or [])], (*COMPILE_TIME, *NUMERIC)
+    kinds, known = ["default", *(arguments.kinds or [])], PACKAGES["default"]
     if unknown := set(arguments.names) - set(known):
         parser.error(f"{min(unknown)} is not among {', '.join(known)}")
-    names = arguments.names or known
+    wanted = {
+        name: [kind for kind in kinds if name in PACKAGES[kind]]
+        for name in arguments.names or known
+    }
     if arguments.no_timing:
-        print(*(wheel_of(name, kind) for name in names for kind in kinds), sep="\n")
+        print(*(wheel_of(name, kind) for name in wanted for kind in wanted[name]), sep="\n")
         return
-    rows = [[name, *(f"{gain:.2f}" for gain in gains_of(name, kinds))] for name in names]
+    rows = []
+    for name in wanted:
+        gains = gains_of(name, wanted[name])
+        rows.append([name, *(f"{gains[kind]:.2f}" if kind in gains else "" for kind in kinds)])
     cpu = this_cpu()
     machine = f"Measured on {cpu.model} ({cpu.levels[-1].name}), CPython {this_python()}."
     table = page.table(["Speed, published = 1", *map(HEADINGS.get, kinds)], rows)
