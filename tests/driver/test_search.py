@@ -70,7 +70,7 @@ def test_levers_that_gain_are_found_and_combined_and_one_that_loses_is_not(seed)
     winner, confirmed, outcomes = Machine(seed, speeds, noise=0.03).search()
     assert winner == ("clang", "pgo", "lto", "local-binding", "unroll")
     assert confirmed.ratio == pytest.approx(1.2 * 1.1**3, rel=0.05)
-    assert sorted(outcomes.values()) == ["lost"] * 8 + ["won"]
+    assert sorted(outcomes.values()) == ["lost"] * 7 + ["won"]
 
 
 def test_a_clear_loser_gets_the_fewest_turns():

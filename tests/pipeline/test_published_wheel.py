@@ -83,7 +83,7 @@ FILES = {
     ),
     "generated.c": c_module("generated"),
     # It is linked without -lm, and only the lowest level calls that library.
-    "rounding.c": c_module("rounding", code="double down(double x) { return floor(x); }"),
+    "rounding.c": c_module("rounding", code="double fused(double x) { return fma(x, x, 1); }"),
 }
 MODULES = [name.removesuffix(".c") for name in FILES if name not in ("dep.c", "unloadable.c")]
 

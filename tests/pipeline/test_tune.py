@@ -98,6 +98,20 @@ def test_a_candidate_that_no_longer_matches_the_published_binary_is_out(tmp_path
     assert [each.outcome for each in built.report.tuning.candidates] == ["other contents"]
 
 
+def test_a_winner_with_other_constants_than_the_published_gives_way(tmp_path, monkeypatch):
+    need("clang")
+    only_try(tmp_path, monkeypatch, "clang")
+    code = (
+        "#undef PyModule_Create\n#define PyModule_Create(d) ({ PyObject *m ="
+        ' PyModule_Create2(d, 3); PyModule_AddStringConstant(m, "BY", MADE_BY); m; })'
+    )
+    published = plain_wheel(project(tmp_path / "theirs", code=code))
+    source = project(tmp_path / "tiny", code=code)
+    built = build(source, reference=published, tune=True, accept=["slower"], **OPTIONS)
+    assert [each.outcome for each in built.report.tuning.candidates] == ["withdrawn"]
+    assert "no longer matches" in built.message("not-tuned")
+
+
 def test_if_the_tests_fail_on_the_winner_the_untuned_wheel_is_verified_and_shipped(
     tmp_path, monkeypatch
 ):

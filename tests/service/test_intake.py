@@ -77,7 +77,6 @@ def test_the_same_upload_gives_the_same_build_unless_that_failed(rig):
     worker = rig.worker()
     first = rig.submit()
     assert rig.submit(options={"python": ["3.11"], "rebuild": False})["id"] == first["id"]
-    assert rig.submit(options={"tune-percent": "40"})["id"] == first["id"]
     assert rig.submit(options={"fp-contract": True})["id"] != first["id"]
 
     worker.claim(first["jobs"][0]).fail()

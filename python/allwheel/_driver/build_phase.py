@@ -17,7 +17,7 @@ from .assemble.matching import match
 from .benchmark.runs import BenchmarkBed
 from .benchmark.stopwatch import Stopwatch
 from .build.builder import Builder, LevelWheel
-from .build.published import Differences, stays_publishers
+from .build.published import Differences, publishers_among, stays_publishers
 from .build.unpacking import files_in
 from .commands import output_of
 from .elf import read_elf
@@ -57,7 +57,10 @@ def build(plan: BuildPlan) -> None:
         # Even if no candidate won, they were unpacked over the top level's files.
         levels = replace(levels, compiled=wheels, inventory=take_inventory(_STEP, plan, wheels))
         if wheels[0] is not untuned_lowest:
+            before = publishers_among(differences)
             differences = match(_STEP, builder, wheels, levels.inventory)
+            if lost := sorted(publishers_among(differences) - before):
+                raise StageError(_STEP, f"our {lost[0]} no longer matches the published one.")
     shutil.rmtree(builder.environment.clean_source, ignore_errors=True)
     _time_and_assemble(builder, stopwatch, levels, differences)
     if not plan.builds_on_published:

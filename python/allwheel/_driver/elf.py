@@ -12,6 +12,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from .commands import output_of
@@ -86,6 +87,7 @@ class Elf:
         return digest.hexdigest()
 
 
+@cache
 def of_the_c_library(symbol: str) -> bool:
     try:
         # libm's handle has libc too.
@@ -121,7 +123,7 @@ def _mapped(path: Path) -> mmap.mmap:
 def _is_from_a_library(symbol: re.Match[str]) -> bool:
     if version := symbol["version"]:
         return not _VERSION_OF_A_RUNTIME.match(version)
-    # Linked without -lm, a function such as floor has no version. A higher level inlines it.
+    # Linked without -lm, a function such as fma has no version. A higher level inlines it.
     return not of_the_c_library(symbol["name"])
 
 

@@ -28,8 +28,8 @@ from allwheel._runners.monitor import Listener
 
 # Below this, even a package half again as fast would not show in the application's time.
 SMALLEST_SHARE = 0.03
-# A shorter search could seldom build and confirm even one candidate.
-_LEAST_EFFORT = 20
+# By the least share. The steps are coarse, so that a second run finds the first one's builds.
+_EFFORTS = {0.2: 100, 0.1: 50, SMALLEST_SHARE: 25, 0: 0}
 _FOR_ALL_PACKAGES = {"python", "archs", "workload", "benchmark-command", "benchmark-requires"}
 Progress = Callable[[], AbstractContextManager[Listener]]
 
@@ -108,9 +108,8 @@ class WholeApplication:
     def efforts(self) -> dict[str, int]:
         """The percent of a whole search that each package is worth. With 0, it is not built."""
         shares = {each.name: self.measured.shares.get(each.name, 0) for each in self._entries}
-        largest = max(shares.values(), default=0)
         return {
-            name: max(round(100 * share / largest), _LEAST_EFFORT) if share >= SMALLEST_SHARE else 0
+            name: next(effort for least, effort in _EFFORTS.items() if share >= least)
             for name, share in shares.items()
         }
 

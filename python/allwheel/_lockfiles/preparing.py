@@ -22,7 +22,8 @@ from allwheel._lockfiles.rebuilding import Rebuild, has_wheel_for
 from allwheel._model.target import Target
 
 _FETCHES_AT_ONCE = 8
-_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "tune", "tune-percent", "pgo")
+_FOR_TUNING = ("tune", "tune-percent", "reorder-math")
+_FOR_TIMING = ("workload", "benchmark-command", "benchmark-requires", "pgo", *_FOR_TUNING)
 
 
 @dataclass(frozen=True)

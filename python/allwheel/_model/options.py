@@ -17,8 +17,6 @@ from allwheel._model.system_packages import NAME as _PACKAGE_NAME
 
 Shape = Literal["text", "command", "environment", "settings", "list", "switch"]
 _LEVERS = [lever for lever in LEVERS if lever != "pgo"]
-SAME_BUILD: Mapping[str, Any] = {"rebuild": False, "tune_percent": ""}
-"""Blanks the options that make no build a new one. A measured share differs from run to run."""
 
 
 def _must_match(pattern: str, expected: str) -> Callable[[str], None]:
@@ -201,7 +199,7 @@ class Options:
     tune_percent: str = _option(
         "text",
         "The part of its time limit that tune may use. "
-        "With -r, the default follows the package's share of the benchmark's time.",
+        "With -r and a workload, the default follows the package's share of the benchmark's time.",
         check=_must_match(r"[1-9]\d?|100", "a whole number from 1 to 100"),
     )
     tuning: tuple[str, ...] = _option(
@@ -364,7 +362,8 @@ def _canonical(spec: OptionSpec, value: object) -> str | bool | list[str]:
     texts = [value] if isinstance(value, str) else value
     if not isinstance(texts, list | tuple) or (spec.shape == "text" and not isinstance(value, str)):
         expected = "a list of strings" if spec.shape == "list" else "a string"
-        raise InputError(f"expected {expected}, not {value!r}.")
+        hint = " Put it in quotes." if isinstance(value, int | float) else ""
+        raise InputError(f"expected {expected}, not {value!r}.{hint}")
     for text in texts:
         _check_text(spec, text)
     if spec.shape == "list":

@@ -119,7 +119,10 @@ def describe_tuning(tuning: Tuning | None) -> Iterator[str]:
     ]:
         yield f"Candidates not shipped: {', '.join(others)}."
     if any(each.outcome == "no time" for each in tuning.candidates):
-        yield "To try them all, use a shorter benchmark-command or a higher ALLWHEEL_TUNE_SECONDS."
+        yield (
+            "To try them all, use a shorter benchmark-command, a higher ALLWHEEL_TUNE_SECONDS or,"
+            " with -r, --tune-percent 100."
+        )
 
 
 def _describe_candidate(candidate: Candidate) -> str:

@@ -18,7 +18,6 @@ from allwheel._driver.protocol import Finding
 from allwheel._errors import InputError
 from allwheel._fetch.index_settings import with_configured_indexes
 from allwheel._fetch.published import PublishedWheels
-from allwheel._model.options import SAME_BUILD
 from allwheel._model.origin import Origin
 from allwheel._model.report import Report, is_built_as_pinned
 from allwheel._model.settings import BuilderSettings, load_settings
@@ -149,10 +148,10 @@ def digest_of_inputs(
     inputs: list[object] = [version("allwheel"), runner.inherited_variables()]
     files = [source, settings.constraints]
     for job in jobs:
-        configuration = job.with_options(**SAME_BUILD, pins=()).configuration
+        configuration = job.with_options(rebuild=False, pins=()).configuration
         image = runner.image_for(configuration, job.target.arch)
         levels = [[level.name, level in job.levels.untested] for level in job.levels.shipped]
-        inputs.append([job.target.identifier, image, levels, configuration.to_json()])
+        inputs.append([job.target.identifier, image, levels, configuration.set_values()])
         files += [job.reference, job.workload]
     inputs += [file and file_facts(file).sha256 for file in files]
     digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from allwheel._api.builds import UNFINISHED, UploadTerms
 from allwheel._errors import InputError
-from allwheel._model.options import SAME_BUILD, Configuration, check_given
+from allwheel._model.options import Configuration, check_given
 from allwheel._model.report import is_built_as_pinned
 from allwheel._model.target import DEFAULT_IMAGE, Target
 from allwheel._source.config.setup_script import likely_name
@@ -85,7 +85,7 @@ class _Upload:
         wanted = []
         for target, configuration in self.jobs.items():
             options = replace(
-                configuration.options, python=(), archs=(), **SAME_BUILD, **changed_options
+                configuration.options, python=(), archs=(), rebuild=False, **changed_options
             )
             # Only what is set counts, so that a release with a new option finds the older builds.
             # Where a command came from changes only what its failure says.

@@ -36,6 +36,10 @@ def stays_publishers(findings: list[Finding]) -> bool:
     return any(each.is_mended for each in findings)
 
 
+def publishers_among(differences: Differences) -> frozenset[str]:
+    return frozenset(path for path, findings in differences.items() if stays_publishers(findings))
+
+
 class Published:
     """The published wheel, unpacked."""
 

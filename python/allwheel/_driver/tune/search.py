@@ -127,7 +127,8 @@ class Search:
         return (best, measured) if has_won else (self._start, None)
 
     def _with(self, base: Levers, step: Collection[str]) -> Levers:
-        wanted = {*base, *(lever for lever in step if lever in self._usable)}
+        only_for_gcc = {"always-vectorise"} if "clang" in base else set()
+        wanted = {*base, *(set(step).intersection(self._usable) - only_for_gcc)}
         return tuple(lever for lever in LEVERS if lever in wanted)
 
     def _stage(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..assemble.inventory import Compiled, Inventory
 from ..build.builder import LevelWheel
-from ..build.published import stays_publishers
+from ..build.published import publishers_among
 from ..output import StageError, Step
 from ..protocol import WIDTHS, BuildPlan
 
@@ -95,8 +95,5 @@ def surface_of(plan: BuildPlan, wheel: LevelWheel, inventory: Inventory) -> Surf
         (path, name) for path, elf in own.items() for name in elf.strong_exports | elf.hooks
     )
     glibc = max(wheel.oldest_glibc(plan), _OLDEST_GLIBC_IN_USE)
-    publishers = frozenset(
-        path for path, findings in wheel.differences.items() if stays_publishers(findings)
-    )
     code = tuple(elf.fingerprint(folder) for elf in own.values())
-    return Surface(names, exports, publishers, glibc, code)
+    return Surface(names, exports, publishers_among(wheel.differences), glibc, code)
