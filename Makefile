@@ -35,6 +35,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/generate_reference.py
+	$(BIN)/python -m benchmarks.speed.chart
 
 image:
 	docker/make-standin-image.sh

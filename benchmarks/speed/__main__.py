@@ -44,7 +44,6 @@ def main():
     (FOLDER / "results.json").write_text(json.dumps(results, indent=1))
     print(page.figures(results))
     page.replace_section("speed", page.for_the_manual(results))
-    page.CHART.write_text(page.chart(results["projects"]))
 
 
 main()

@@ -24,6 +24,7 @@ from benchmarks.speed.wheels import (
     emptied,
     install,
     quietly,
+    report_of,
 )
 
 from allwheel._cpu.levels import this_cpu
@@ -83,6 +84,15 @@ def gains_of(name, kinds):
     return {kind: seconds["published"] / seconds[kind] for kind in kinds}
 
 
+def cell(name, kind, gains):
+    """A gain, with what the search shipped for it."""
+    if kind not in gains:
+        return ""
+    tuning = report_of(wheel_of(name, kind))["tuning"]
+    shipped = f" ({'+'.join(tuning['shipped']) or 'untuned'})" if tuning else ""
+    return f"{gains[kind]:.2f}{shipped}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for kind in ("tune", "reorder-math"):
@@ -103,7 +113,7 @@ def main():
     rows = []
     for name in wanted:
         gains = gains_of(name, wanted[name])
-        rows.append([name, *(f"{gains[kind]:.2f}" if kind in gains else "" for kind in kinds)])
+        rows.append([name, *(cell(name, kind, gains) for kind in kinds)])
     cpu = this_cpu()
     machine = f"Measured on {cpu.model} ({cpu.levels[-1].name}), CPython {this_python()}."
     table = page.table(["Speed, published = 1", *map(HEADINGS.get, kinds)], rows)

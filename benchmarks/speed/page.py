@@ -5,12 +5,6 @@ from pathlib import Path
 from statistics import geometric_mean
 
 PAGE = Path(__file__).parents[2] / "docs/measurements.md"
-CHART = PAGE.parent / "images/speed.svg"
-_BARS = {
-    "x86_64_v1": ("baseline", "#8a94a6"),
-    "default": ("Allwheel", "#2f7ed8"),
-    "pgo": ("with pgo", "#1a9e6e"),
-}
 
 
 def table(head, rows):
@@ -137,26 +131,3 @@ def for_the_manual(results):
         f" {min(sizes):.1f} to {max(sizes):.1f} times the size of a stripped plain wheel."
     )
     return "\n\n".join([f"Measured on {results['machine']}.", select(head, rows, shown), cost])
-
-
-def chart(projects):
-    gains = {
-        name: {key: each["seconds"]["x86_64_v1"] / each["seconds"][key] for key in _BARS}
-        for name, each in projects.items()
-    }
-    scale = 380 / max(gain for each in gains.values() for gain in each.values())
-    parts = []
-    for row, (name, each) in enumerate(gains.items()):
-        top = 12 + 62 * row
-        parts.append(f'<text x="150" y="{top + 28}" text-anchor="end">{name}</text>')
-        for place, (key, (label, colour)) in enumerate(_BARS.items()):
-            y, width = top + 17 * place, each[key] * scale
-            parts.append(f'<rect x="160" y="{y}" width="{width:.0f}" height="14" fill="{colour}"/>')
-            parts.append(
-                f'<text x="{166 + width:.0f}" y="{y + 11}">{each[key]:.2f}x {label}</text>'
-            )
-    size = f'width="680" height="{14 + 62 * len(gains)}"'
-    head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
-    )
-    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
