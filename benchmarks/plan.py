@@ -24,14 +24,16 @@ from allwheel._model.target import ANY_LIBC_MINOR, Target, this_python
 
 FOLDER = Path("build/bench-plan").resolve()
 MOST_SECONDS, MOST_MEGABYTES = 60, 500
-# The best level's speed over the published wheel's, or else over the baseline's. They are from
-# docs/measurements.md, and those of Pillow and scikit-learn from trial builds on a Zen 3.
+# The best level's speed over the published wheel's, or else the baseline's: docs/measurements.md.
 GAINS = {
     "bitarray": 3.16,
     "annoy": 1.99,
     "argon2-cffi-bindings": 1.77,
+    "pillow": 1.55,
+    "george": 1.47,
+    "aplr": 1.34,
+    "chroma-hnswlib": 1.29,
     "hnswlib": 1.26,
-    "pillow": 1.08,
     "scikit-learn": 1.06,
     "bottleneck": 1.04,
     "xxhash": 1.01,
