@@ -35,7 +35,6 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/generate_reference.py
-	$(BIN)/python -m benchmarks.speed.chart
 
 image:
 	docker/make-standin-image.sh
@@ -54,6 +53,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.speed.cold
 	ALLWHEEL_IMAGE=$(or $(IMAGE),localhost/allwheel-standin-debian:latest) \
 		$(BIN)/python -m benchmarks.speed.against_published --tune --reorder-math
+	$(BIN)/python -m benchmarks.speed.chart
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/dashboard.py log
 	$(BIN)/python benchmarks/kit.py
@@ -62,6 +62,7 @@ bench: setup
 
 bench-tune: setup
 	$(BIN)/python -m benchmarks.speed.tune $(PROJECTS)
+	$(BIN)/python -m benchmarks.speed.chart
 
 faults: setup
 	FAULT_BUILDS=50 FAULT_SEED=$(or $(SEED),1) $(BIN)/pytest -s tests/service/test_faults.py -k production

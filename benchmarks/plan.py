@@ -35,15 +35,14 @@ GAINS = {
     "chroma-hnswlib": 1.29,
     "hnswlib": 1.26,
     "scikit-learn": 1.06,
-    "bottleneck": 1.04,
     "xxhash": 1.01,
     "msgpack": 1.00,
     "multidict": 1.00,
     "lz4": 1.00,
-    "pywavelets": 1.00,
     "ujson": 0.99,
     "simplejson": 0.99,
     "regex": 0.99,
+    "bottleneck": 0.97,
 }
 EXPECTED = {"hnswlib": "build", **dict.fromkeys(COMPILE_TIME, "build"), "numpy": "keep"}
 

@@ -5,7 +5,7 @@ import re
 from benchmarks.speed.page import PAGE
 from benchmarks.speed.wheels import COMPILE_TIME, NUMERIC
 
-_BARS = {"by default": "#2f7ed8", "trained on a benchmark": "#1a9e6e"}
+_BARS = {"by default": "#2f7ed8", "with tuning": "#1a9e6e"}
 _LEFT, _LONGEST, _ROW = 170, 440, 28
 
 
@@ -20,9 +20,8 @@ def gains_by_kind():
     """Each package's gains over its published wheel, or with none, over a baseline build."""
     gains = {}
     for name, row in rows_of("speed").items():
-        reference = float(row["published"].replace("none", "1"))
         top_level = [column for column in row if column.startswith("v")][-1]
-        gains[name] = [float(row[column]) / reference for column in (top_level, "`pgo`")]
+        gains[name] = [float(row[top_level]) / float(row["published"].replace("none", "1"))]
     vector = [name for name in gains if name not in NUMERIC]
     everyday = {name: row for name, row in rows_of("tune").items() if row["Against"] == "published"}
     for name, row in (rows_of("published") | everyday).items():
