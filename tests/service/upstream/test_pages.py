@@ -140,7 +140,8 @@ def test_only_so_many_copies_are_kept(start_farm, upstream, tmp_path, monkeypatc
             os.utime(copy, (time.time() - 60,) * 2)
         upstream.release(name)
         files(rig, name)
-    room = 1 if limit == "_MOST_COPIES" else copy.stat().st_size
+    largest = max(copy.stat().st_size for copy in tmp_path.glob("data/upstream/*"))
+    room = 1 if limit == "_MOST_COPIES" else largest
     monkeypatch.setattr(f"allwheel_service.upstream.cache.{limit}", room)
     rig.scheduler.tidy(time.time())
     upstream.replies["/"] = (500, {}, b"")
